@@ -1,20 +1,32 @@
 cmake_minimum_required(VERSION 3.25)
-project(stridegen VERSION 0.1.0 LANGUAGES C CXX)
+project(stridegen VERSION 0.1.0 LANGUAGES C CXX
+        DESCRIPTION "An ahead-of-time kernel generator for strided and aligned buffers")
 
+option(STRIDEGEN_BUILD_TESTS "Build the tests and the samples" ${PROJECT_IS_TOP_LEVEL})
+
+# Only this folder and those below it see these settings, so a parent project keeps its own.
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+if(PROJECT_IS_TOP_LEVEL)
+  include(cmake/development.cmake)
+endif()
 
+include(GNUInstallDirs)
 find_package(Threads REQUIRED)
 find_package(fmt 9 CONFIG REQUIRED)
 find_package(dlpack CONFIG REQUIRED)
 
-enable_testing()
 foreach(folder runtime tir te lower targets driver)
   if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
     add_subdirectory(${folder})
   endif()
 endforeach()
+
+if(STRIDEGEN_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
