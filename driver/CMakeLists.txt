@@ -1,0 +1,17 @@
+find_package(CLI11 2 CONFIG REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
+if(NOT sources)
+  return()
+endif()
+add_library(stridegen_driver STATIC ${sources})
+target_include_directories(stridegen_driver PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(stridegen_driver
+                      PUBLIC stridegen_te fmt::fmt
+                      PRIVATE stridegen_lower stridegen_targets Threads::Threads)
+
+file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cc)
+add_executable(stridegen ${cli_sources})
+target_link_libraries(stridegen PRIVATE stridegen_driver CLI11::CLI11)
+set_source_files_properties(cli/arguments.cc PROPERTIES
+                            COMPILE_DEFINITIONS STRIDEGEN_VERSION="${PROJECT_VERSION}")

@@ -1,0 +1,44 @@
+// The command line as data.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "driver/compile.h"
+
+namespace stridegen::cli {
+
+enum class Command : uint8_t { compile, check, list_defines, explain, run, bench, devices };
+
+using Assignments = std::vector<std::pair<std::string, std::string>>;
+
+// What `run` and `bench` call, on what, and where.
+struct CallOptions {
+  std::string kernel;  // empty: the file's only one
+  Assignments values;  // symbols, scalars and .npy files, by name
+  Assignments outputs;
+  std::string device;
+  int threads = 0;  // 0: the usable cores
+  uint64_t seed = 0;
+  bool verify = false;
+  std::optional<double> tolerance;
+  double seconds = 1;
+};
+
+struct Invocation {
+  Command command = Command::compile;
+  std::string source_path;
+  driver::Options options;
+  std::string output_folder = ".";
+  bool emit_shared = false;
+  std::vector<std::string> link_arguments;
+  CallOptions call;
+};
+
+// Nothing once --help or --version has been answered. Throws driver::UsageError.
+std::optional<Invocation> parse_arguments(int count, const char* const* words);
+
+}  // namespace stridegen::cli

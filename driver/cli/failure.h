@@ -1,0 +1,28 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <stdexcept>
+#include <utility>
+
+#include "driver/compile.h"
+
+namespace stridegen::cli {
+
+// A fault in the input that has no place in the source: an unreadable file, a refused call.
+class Failure : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+template <class... Args>
+[[noreturn]] void give_up(fmt::format_string<Args...> format, Args&&... args) {
+  throw Failure(fmt::format(format, std::forward<Args>(args)...));
+}
+
+template <class... Args>
+[[noreturn]] void wrong_usage(fmt::format_string<Args...> format, Args&&... args) {
+  throw driver::UsageError(fmt::format(format, std::forward<Args>(args)...));
+}
+
+}  // namespace stridegen::cli

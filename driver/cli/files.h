@@ -1,0 +1,35 @@
+// Reading inputs, and writing outputs so that a failure leaves the earlier ones whole.
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <limits>
+#include <string>
+#include <vector>
+
+#include "driver/compile.h"
+
+namespace stridegen::cli {
+
+// Stops after `most_bytes`. All of these throw Failure.
+std::string read_file(const std::filesystem::path& path,
+                      size_t most_bytes = std::numeric_limits<size_t>::max());
+
+// Writes every file under a temporary name, and only then renames them all. Makes folders as
+// needed. Runs that share `folder` take turns, so that their files do not mix.
+void write_files(const std::filesystem::path& folder, const std::vector<driver::File>& files);
+
+class TemporaryFolder {
+ public:
+  TemporaryFolder();
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+  ~TemporaryFolder();
+
+  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+
+ private:
+  std::filesystem::path path_;
+};
+
+}  // namespace stridegen::cli

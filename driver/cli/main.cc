@@ -1,0 +1,135 @@
+// Carries out a command, and turns whatever goes wrong into a message and an exit status.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <csignal>
+#include <cstdio>
+#include <cstring>
+#include <filesystem>
+#include <new>
+
+#include "driver/cli/arguments.h"
+#include "driver/cli/failure.h"
+#include "driver/cli/files.h"
+#include "driver/cli/link.h"
+#include "driver/cli/report.h"
+#include "driver/compile.h"
+#include "te/check/check.h"
+#include "te/parse/parser.h"
+#include "tir/limits.h"
+
+namespace stridegen::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int input_fault = 1;
+constexpr int usage_fault = 2;
+
+Source read_source(const std::string& path) {
+  return {path, read_file(path, limits::file_bytes + 1)};
+}
+
+void compile_to_folder(const Invocation& invocation, const Source& source) {
+  driver::Options options = invocation.options;
+  const bool keeps_object = options.emit.contains(driver::Emit::obj);
+  if (invocation.emit_shared) options.emit.insert(driver::Emit::obj);
+  std::vector<driver::File> files = driver::compile(source.text, options);
+
+  if (invocation.emit_shared) {
+    const auto object = std::ranges::find(files, options.stem + ".o", &driver::File::path);
+    expect(object != files.end(), "the compiler gave no object to link");
+    const TemporaryFolder scratch;
+    std::string library = read_file(link_shared(object->bytes, invocation.link_arguments, scratch));
+    if (!keeps_object) files.erase(object);
+    files.push_back({options.stem + ".so", std::move(library)});
+  }
+  for (const driver::File& file : files) {
+    std::error_code absent;
+    if (fs::equivalent(fs::path(invocation.output_folder) / file.path, source.path, absent)) {
+      wrong_usage("the output {} would replace the source; give the source the ending .te",
+                  file.path);
+    }
+  }
+  write_files(invocation.output_folder, files);
+}
+
+void check(driver::Options options, const Source& source) {
+  options.emit.clear();
+  driver::compile(source.text, options);
+}
+
+// Only parses, since a default may make no sense until it is overridden.
+void list_defines(const Source& source) {
+  for (const std::string& name : te::overridable_names(te::parse_file(source.text))) {
+    fmt::print("{}\n", name);
+  }
+}
+
+void carry_out(const Invocation& invocation, const Source& source) {
+  if (source.text.size() > limits::file_bytes) {
+    fail({}, "the file is larger than the limit of {} MiB", limits::file_bytes >> 20);
+  }
+  switch (invocation.command) {
+    case Command::compile: compile_to_folder(invocation, source); break;
+    case Command::check: check(invocation.options, source); break;
+    case Command::list_defines: list_defines(source); break;
+    case Command::explain:
+      fmt::print("{}", driver::explain(source.text, invocation.options));
+      break;
+    case Command::run:
+    case Command::bench:
+    case Command::devices: wrong_usage("this command is not supported by this release");
+  }
+}
+
+int complain(std::string_view message, int status) {
+  std::fflush(stdout);
+  std::fputs(render(message, errors_take_colour()).c_str(), stderr);
+  return status;
+}
+
+int complain(const CompileError& error, const Source& source) {
+  const size_t shown = std::min<size_t>(error.diagnostics.size(), limits::errors);
+  for (size_t index = 0; index < shown; ++index) {
+    std::fputs(render(error.diagnostics[index], source, errors_take_colour()).c_str(), stderr);
+  }
+  return input_fault;
+}
+
+int run_program(int count, const char* const* words) {
+  Source source;
+  try {
+    if (const std::optional<Invocation> invocation = parse_arguments(count, words)) {
+      if (invocation->command != Command::devices) source = read_source(invocation->source_path);
+      carry_out(*invocation, source);
+    }
+    if (std::fflush(stdout) != 0) give_up("cannot write the output: {}", std::strerror(errno));
+    return 0;
+  } catch (const CompileError& error) {
+    return complain(error, source);
+  } catch (const driver::UsageError& error) {
+    return complain(fmt::format("{}\nSee `stridegen --help`.", error.what()), usage_fault);
+  } catch (const Failure& error) {
+    return complain(error.what(), input_fault);
+  } catch (const std::system_error& error) {
+    return complain(error.what(), input_fault);
+  } catch (const std::bad_alloc&) {
+    return complain("out of memory", input_fault);
+  } catch (const std::exception& error) {
+    return complain(fmt::format("internal error: {}\nThis is a fault in stridegen, not in your "
+                                "input. Please report it, with the file and the command.",
+                                error.what()),
+                    input_fault);
+  }
+}
+
+}  // namespace
+}  // namespace stridegen::cli
+
+int main(int count, char** words) {
+  // A write past the user's file size limit then fails like one to a full disk.
+  std::signal(SIGXFSZ, SIG_IGN);
+  return stridegen::cli::run_program(count, words);
+}
