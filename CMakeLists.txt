@@ -3,6 +3,12 @@ project(stridegen VERSION 0.1.0 LANGUAGES C CXX
         DESCRIPTION "An ahead-of-time kernel generator for strided and aligned buffers")
 
 option(STRIDEGEN_BUILD_TESTS "Build the tests and the samples" ${PROJECT_IS_TOP_LEVEL})
+option(STRIDEGEN_INSTALL "Install stridegen along with this build" ${PROJECT_IS_TOP_LEVEL})
+
+if(CMAKE_CROSSCOMPILING AND NOT PROJECT_IS_TOP_LEVEL)
+  message(FATAL_ERROR "The compiler must run on the host, so it cannot be a subproject of a cross "
+                      "build. Install stridegen for the host and use find_package(stridegen).")
+endif()
 
 # Only this folder and those below it see these settings, so a parent project keeps its own.
 set(CMAKE_CXX_STANDARD 20)
@@ -37,4 +43,8 @@ endif()
 if(STRIDEGEN_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
+  add_subdirectory(bench)
+endif()
+if(STRIDEGEN_INSTALL AND TARGET stridegen)
+  include(cmake/package.cmake)
 endif()
