@@ -1,0 +1,451 @@
+#include "te/evaluate/arithmetic.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+namespace stridegen::te::reference {
+namespace {
+
+using tir::Device;
+using tir::Op;
+using tir::Reducer;
+using tir::Scalar;
+using tir::Wide;
+
+Wide least_integer(Scalar type) {
+  return tir::is_signed(type) ? -(Wide{1} << (tir::bits(type) - 1)) : 0;
+}
+Wide greatest_integer(Scalar type) {
+  return least_integer(type) + (Wide{1} << tir::bits(type)) - 1;
+}
+
+Wide divide_down(Wide a, Wide b) {
+  if (b == 0) return 0;
+  return a / b - (a % b != 0 && (a < 0) != (b < 0) ? 1 : 0);
+}
+
+Wide integer_operation(Op op, Scalar type, Wide a, Wide b) {
+  const bool count_fits = b >= 0 && b < tir::bits(type);
+  switch (op) {
+    case Op::add: return a + b;
+    case Op::sub: return a - b;
+    case Op::mul: return static_cast<uint64_t>(a) * static_cast<uint64_t>(b);
+    case Op::div: return divide_down(a, b);
+    case Op::mod: return b == 0 ? 0 : a - divide_down(a, b) * b;
+    case Op::neg: return -a;
+    case Op::min: return std::min(a, b);
+    case Op::max: return std::max(a, b);
+    case Op::abs: return a < 0 ? -a : a;
+    case Op::shl: return count_fits ? static_cast<uint64_t>(a) << b : 0;
+    case Op::shr: return a >> (count_fits ? b : 64);
+    case Op::bit_and: return a & b;
+    case Op::bit_or: return a | b;
+    case Op::bit_xor: return a ^ b;
+    case Op::bit_not: return type == Scalar::boolean ? a == 0 : ~a;
+    case Op::logical_not: return a == 0;
+    case Op::eq: return a == b;
+    case Op::ne: return a != b;
+    case Op::lt: return a < b;
+    case Op::le: return a <= b;
+    case Op::floor:
+    case Op::ceil:
+    case Op::round: return a;
+    case Op::is_nan: return 0;
+    default: break;
+  }
+  throw InternalError("the evaluator met an integer operation that the language lacks");
+}
+
+// A float operand: the evaluator's number, and the interval that a kernel's may lie in.
+struct Real {
+  double number = 0;
+  double error = 0;
+
+  [[nodiscard]] double low() const { return widened(-1); }
+  [[nodiscard]] double high() const { return widened(1); }
+  [[nodiscard]] bool is_sharp() const { return error <= Value::loose || !std::isfinite(number); }
+  [[nodiscard]] bool may_be_zero() const { return error > 0 && std::fabs(number) <= error; }
+  [[nodiscard]] bool may_be_finite() const { return error > 0 && std::isinf(number); }
+
+ private:
+  [[nodiscard]] double widened(double side) const {
+    return is_sharp() ? number : std::nextafter(number + side * error, side * INFINITY);
+  }
+};
+
+// Below this, a device may take a number for zero. It holds `f16` and `bf16` as `f32`.
+double flush_limit(Scalar type, Device device) {
+  return device == Device::cpu ? 0 : least_normal(type == Scalar::f64 ? type : Scalar::f32);
+}
+
+Real operand_of(Value value, Scalar type, Device device) {
+  const double number = to_real(value, type);
+  const double limit = flush_limit(type, device);
+  const bool may_flush =
+      (number != 0 || value.error > Value::loose) && std::fabs(number) - value.error < limit;
+  return {number, may_flush ? value.error + limit : value.error};
+}
+
+double float_operation(Op op, double a, double b) {
+  switch (op) {
+    case Op::add: return a + b;
+    case Op::sub: return a - b;
+    case Op::mul: return a * b;
+    case Op::div: return a / b;
+    case Op::min: return std::isnan(a) || a < b ? a : b;
+    case Op::max: return std::isnan(a) || a > b ? a : b;
+    case Op::floor: return std::floor(a);
+    case Op::ceil: return std::ceil(a);
+    case Op::round: return std::nearbyint(a);
+    case Op::sqrt: return std::sqrt(a);
+    case Op::rsqrt: return 1 / std::sqrt(a);
+    case Op::exp: return std::exp(a);
+    case Op::log: return std::log(a);
+    case Op::tanh: return std::tanh(a);
+    case Op::erf: return std::erf(a);
+    case Op::sin: return std::sin(a);
+    case Op::cos: return std::cos(a);
+    case Op::pow: return std::pow(a, b);
+    default: throw InternalError("the evaluator met a float operation that the language lacks");
+  }
+}
+
+// How far the operands' errors can move the result. Away from its poles each operation but `sin`
+// and `cos` is monotonic in each operand, so the corners of the intervals are the worst cases.
+double spread_of(Op op, Real a, Real b, double result) {
+  const bool has_pole =
+      ((op == Op::rsqrt || op == Op::pow) && a.may_be_zero()) || (op == Op::div && b.may_be_zero());
+  if (has_pole) return Value::unbounded;
+  if (a.is_sharp() && b.is_sharp()) return 0;
+  if (op == Op::sin || op == Op::cos) return a.error;
+  if (op == Op::pow && a.low() < 0 && !b.is_sharp()) return Value::unbounded;
+  if (op == Op::mul && (std::isinf(a.number) || std::isinf(b.number)) &&
+      (a.may_be_zero() || b.may_be_zero())) {
+    return Value::unbounded;
+  }
+  double spread = 0;
+  for (const double x : {a.low(), a.high()}) {
+    for (const double y : {b.low(), b.high()}) {
+      const double corner = float_operation(op, x, y);
+      if (std::isnan(corner) != std::isnan(result)) return Value::unbounded;
+      if (corner != result && !std::isnan(corner)) {
+        spread = std::max(spread, std::fabs(corner - result));
+      }
+    }
+  }
+  return spread;
+}
+
+// The error of the operation itself, beyond a correct rounding, for an `f32` or `f64` result.
+double own_error(Op op, Scalar type, Real a, Real b, double result, Device device) {
+  const bool is_cpu = device == Device::cpu;
+  const bool is_vulkan = device == Device::vulkan;
+  const auto ulps = [&](double count) { return count * spacing(result, type); };
+  const double unit = spacing(1, type);
+  const double x = std::fabs(a.number);
+  switch (op) {
+    case Op::div: {
+      // Vulkan bounds a quotient's error only where the divisor's reciprocal is a normal number.
+      const bool is_extreme =
+          is_vulkan && std::isfinite(b.number) && std::fabs(b.number) * least_normal(type) > 1;
+      return is_extreme ? Value::unbounded : is_cpu ? 0 : ulps(3);
+    }
+    case Op::sqrt: return is_cpu ? 0 : ulps(5);
+    case Op::rsqrt: return ulps(is_cpu ? 2 : 5);
+    case Op::exp: return ulps(is_vulkan ? 4 + 2 * std::min(x, 800.0) : 4.5);
+    case Op::log: return ulps(4.5) + (is_vulkan && x >= 0.5 && x <= 2 ? 4 * unit : 0);
+    case Op::tanh: return is_vulkan ? ulps(16) + 8 * unit : ulps(is_cpu ? 4.5 : 5.5);
+    case Op::erf: return is_vulkan ? 1e-6 : ulps(is_cpu ? 4.5 : 16.5);
+    case Op::sin:
+    case Op::cos: return !is_vulkan ? ulps(4.5) : x <= 1e4 ? 1e-3 : Value::unbounded;
+    case Op::pow: {
+      if (!is_vulkan || x == 0 || !std::isfinite(x * b.number)) return ulps(is_cpu ? 4.5 : 16.5);
+      // Inherited from exp2(b * log2(a)).
+      return ulps(16 + std::fabs(b.number) * (8 + 8 * std::fabs(std::log2(x))));
+    }
+    default: return 0;
+  }
+}
+
+// Rounds `exact` to the type, given how far a kernel's unrounded result may be from it.
+Value finish(long double exact, double spread, Scalar type, Device device) {
+  Value result = from_real(exact, type);
+  const double number = to_real(result, type);
+  if (std::isnan(number)) return {result.bits, std::isinf(spread) ? spread : Value::loose};
+  if (!(spread < Value::unbounded)) return unknown_value;
+  if (std::isinf(exact)) return result;
+  const double greatest = greatest_finite(type);
+  const double magnitude = std::fabs(static_cast<double>(exact));
+  if (std::isinf(number)) {
+    if (spread > 0 && magnitude - spread <= greatest * 1.01) return unknown_value;
+    return {result.bits, Value::loose};
+  }
+  if (spread > 0) {
+    if (magnitude + spread >= greatest) return unknown_value;
+    result.error = spread + spacing(magnitude + spread, type);
+  }
+  const double limit = flush_limit(type, device);
+  if ((exact != 0 || spread > 0) && magnitude - spread < limit) result.error += limit;
+  return result;
+}
+
+Value float_result(Op op, Scalar type, Real a, Real b, Device device) {
+  if (a.may_be_finite() || b.may_be_finite()) return unknown_value;
+  const double exact = float_operation(op, a.number, b.number);
+  const Scalar working_type = tir::is_half(type) ? Scalar::f32 : type;
+  double spread = spread_of(op, a, b, exact);
+  if (std::isfinite(exact)) spread += own_error(op, working_type, a, b, exact, device);
+  Value result = finish(exact, spread, type, device);
+  if (!result.is_known()) return result;
+
+  // A fused product, or a narrow float held as `f32`, skips the rounding.
+  const double number = to_real(result, type);
+  const bool from_finite = std::isfinite(a.number) && std::isfinite(b.number);
+  if ((op == Op::mul || tir::is_half(type)) && from_finite && !std::isnan(number)) {
+    const bool is_inexact = op == Op::mul && type == Scalar::f64
+                                ? std::fma(a.number, b.number, -number) != 0
+                                : exact != number;
+    if (is_inexact) result.error += std::isinf(number) ? 0 : spacing(number, type) / 2;
+    if (is_inexact) result.error = std::max(result.error, Value::loose);
+  }
+  const bool either_zero = op == Op::min || op == Op::max || a.error > 0 || b.error > 0 ||
+                           (device != Device::cpu && op != Op::mul && op != Op::div);
+  if (number == 0 && either_zero) result.error = std::max(result.error, Value::loose);
+  return result;
+}
+
+Value compare_floats(Op op, Real a, Real b) {
+  if (a.may_be_finite() || b.may_be_finite()) return unknown_value;
+  const bool may_cross = a.low() <= b.high() && b.low() <= a.high();
+  if (may_cross && !(a.is_sharp() && b.is_sharp())) return unknown_value;
+  switch (op) {
+    case Op::eq: return {a.number == b.number};
+    case Op::ne: return {a.number != b.number};
+    case Op::lt: return {a.number < b.number};
+    default: return {a.number <= b.number};
+  }
+}
+
+Value saturate(double number, Scalar type) {
+  if (std::isnan(number)) return {};
+  const auto whole = static_cast<Wide>(std::clamp(number, -0x1p65, 0x1p65));
+  return from_integer(std::clamp(whole, least_integer(type), greatest_integer(type)), type);
+}
+
+// The ends of the interval are rounded as the value is.
+Value round_interval(Real real, Scalar type) {
+  Value result = from_real(real.number, type);
+  const double number = to_real(result, type);
+  if (std::isnan(number)) return {result.bits, Value::loose};
+  for (const double end : {real.low(), real.high()}) {
+    const double rounded = to_real(from_real(end, type), type);
+    if (rounded != number) result.error = std::max(result.error, std::fabs(rounded - number));
+  }
+  if ((number == 0 || real.may_be_finite()) && real.error > 0) {
+    result.error = std::max(result.error, Value::loose);
+  }
+  return result;
+}
+
+Value convert(Scalar type, Scalar from, Value value, Device device) {
+  if (!tir::is_float(from)) {
+    const Wide number = to_integer(value, from);
+    return tir::is_float(type) ? from_real(static_cast<long double>(number), type)
+                               : from_integer(number, type);
+  }
+  const Real real = operand_of(value, from, device);
+  if (type == Scalar::boolean) return compare_floats(Op::ne, real, {});
+  if (real.may_be_finite() && type != from) return unknown_value;
+  if (!tir::is_float(type)) {
+    const Value low = saturate(real.low(), type);
+    return low.bits == saturate(real.high(), type).bits ? low : unknown_value;
+  }
+  Value result = round_interval(real, type);
+  // A device may flush what only became subnormal in the new type.
+  if (real.number != 0 &&
+      std::fabs(real.number) < (device == Device::cpu ? 0 : least_normal(type))) {
+    result.error += least_normal(type);
+  }
+  // A product may still fuse across a cast that changes nothing.
+  if (type == from && !tir::is_half(type)) result.error = std::max(result.error, real.error);
+  return result;
+}
+
+Value reinterpret(Scalar type, Scalar from, Value value) {
+  if (value.error > 0) return unknown_value;
+  return type == Scalar::boolean || from == Scalar::boolean ? Value{value.bits != 0} : value;
+}
+
+Value change_sign(Op op, Scalar type, Value value, Device device) {
+  const uint64_t sign = uint64_t{1} << (tir::bits(type) - 1);
+  const Real real = operand_of(value, type, device);
+  return {op == Op::neg ? value.bits ^ sign : value.bits & ~sign,
+          std::isnan(real.number) ? Value::loose : real.error};
+}
+
+// The exponent of the lowest bit that is set, for a finite number that is not 0.
+int lowest_bit(double number) {
+  const auto bits = std::bit_cast<uint64_t>(number);
+  const int field = static_cast<int>(bits >> 52 & 0x7FF);
+  return field - 1075 + std::countr_zero(bits | uint64_t{1} << 52);
+}
+
+}  // namespace
+
+Value compute(Op op, Scalar type, Scalar from, const Operands& operands, Device device) {
+  const auto [x, y, z] = operands;
+  if (!x.is_known() || !y.is_known() || !z.is_known()) return unknown_value;
+  if (op == Op::cast) return convert(type, from, x, device);
+  if (op == Op::bitcast) return reinterpret(type, from, x);
+  if (op == Op::fma) {
+    return compute(Op::add, type, from, {compute(Op::mul, type, from, {x, y}, device), z}, device);
+  }
+  if (!tir::is_float(from)) {
+    return from_integer(integer_operation(op, from, to_integer(x, from), to_integer(y, from)),
+                        type);
+  }
+  if (op == Op::neg || op == Op::abs) return change_sign(op, type, x, device);
+  const Real a = operand_of(x, from, device);
+  const Real b = operand_of(y, from, device);
+  if (op == Op::is_nan) return {std::isnan(a.number)};
+  if (type == Scalar::boolean) return compare_floats(op, a, b);
+  return float_result(op, type, a, b, device);
+}
+
+Value as_stored(Value value, Scalar type) {
+  if (type == Scalar::boolean) return {value.bits != 0, value.error};
+  if (!tir::is_half(type) || value.error <= Value::loose || !value.is_known()) return value;
+  // An intermediate that is not stored stays unrounded, so the old error still counts.
+  const Value rounded = round_interval({to_real(value, type), value.error}, type);
+  return {value.bits, std::max(value.error, rounded.error)};
+}
+
+Accumulator::Accumulator(Reducer reducer, Scalar type, Device device, bool rounds_each_step)
+    : reducer_(reducer),
+      type_(type),
+      working_type_(tir::is_half(type) && !rounds_each_step ? Scalar::f32 : type),
+      device_(device) {
+  const bool is_float = tir::is_float(type);
+  if (reducer == Reducer::prod || reducer == Reducer::all) {
+    best_.bits = 1;
+    total_ = magnitude_ = 1;
+  } else if (reducer == Reducer::max) {
+    best_ = is_float ? from_real(-INFINITY, type) : from_integer(least_integer(type), type);
+  } else if (reducer == Reducer::min) {
+    best_ = is_float ? from_real(INFINITY, type) : from_integer(greatest_integer(type), type);
+  }
+}
+
+void Accumulator::add(Value term) {
+  const auto combine = [&](Op op) { best_ = compute(op, type_, type_, {best_, term}, device_); };
+  known_ = known_ && term.is_known();
+  if (!known_) return;
+  const bool is_float = tir::is_float(type_);
+  switch (reducer_) {
+    case Reducer::sum: is_float ? add_to_float_sum(term) : combine(Op::add); break;
+    case Reducer::prod: is_float ? add_to_float_product(term) : combine(Op::mul); break;
+    case Reducer::any: combine(Op::bit_or); break;
+    case Reducer::all: combine(Op::bit_and); break;
+    case Reducer::max:
+    case Reducer::min:
+    case Reducer::argmax:
+    case Reducer::argmin: add_candidate(term); break;
+  }
+  ++count_;
+}
+
+void Accumulator::add_to_float_sum(Value term) {
+  const Real real = operand_of(term, type_, device_);
+  known_ = !real.may_be_finite();
+  total_ += real.number;
+  if (!std::isfinite(real.number)) return;
+  magnitude_ += std::fabs(real.number);
+  if (!real.is_sharp()) error_ += real.error;
+  if (real.number != 0) quantum_ = std::min(quantum_, lowest_bit(real.number));
+}
+
+void Accumulator::add_to_float_product(Value term) {
+  const Real real = operand_of(term, type_, device_);
+  known_ = !real.may_be_finite() && (real.is_sharp() || !real.may_be_zero());
+  total_ *= real.number;
+  if (!std::isfinite(real.number) || real.number == 0) return;
+  const double size = std::fabs(real.number);
+  (size > 1 ? magnitude_ : smallest_) *= size;
+  if (!real.is_sharp()) error_ += std::log1p(real.error / size);
+}
+
+void Accumulator::add_candidate(Value term) {
+  const bool wants_greatest = reducer_ == Reducer::max || reducer_ == Reducer::argmax;
+  bool wins = count_ == 0;
+  if (tir::is_float(type_)) {
+    // Seen as a search for the greatest.
+    const double side = wants_greatest ? 1 : -1;
+    const Real candidate = operand_of(term, type_, device_);
+    const Real leader = operand_of(best_, type_, device_);
+    known_ = !candidate.may_be_finite();
+    if (count_ > 0 && std::isnan(leader.number)) return;
+    wins = wins || std::isnan(candidate.number) || side * candidate.number > side * leader.number;
+    if (!candidate.is_sharp()) error_ = std::max(error_, candidate.error);
+    if (const Real loser = wins ? leader : candidate; count_ > 0) {
+      best_rival_ = std::max(best_rival_, side * loser.number + loser.error);
+    }
+  } else {
+    const Wide difference = to_integer(term, type_) - to_integer(best_, type_);
+    wins = wins || (wants_greatest ? difference > 0 : difference < 0);
+  }
+  if (wins) {
+    best_ = term;
+    best_at_ = count_;
+  }
+}
+
+Value Accumulator::rounded(double error) const {
+  Value result = finish(total_, error, type_, device_);
+  // The `f32` total of narrow floats need not be rounded before its next use.
+  const double number = to_real(result, type_);
+  if (std::isfinite(number) && number != total_ && error == 0) {
+    result.error += spacing(number, type_) / 2;
+  }
+  if (number == 0) result.error = std::max(result.error, Value::loose);
+  return result;
+}
+
+Value Accumulator::float_sum() const {
+  if (magnitude_ + error_ > greatest_finite(working_type_) / 2) return unknown_value;
+  // Where every partial sum is a small enough multiple of one power of two, no order rounds.
+  const double step = spacing(magnitude_ + error_, working_type_);
+  const bool is_exact =
+      count_ <= 1 || (error_ == 0 && (magnitude_ == 0 || std::ilogb(step) <= quantum_));
+  return rounded(error_ + (is_exact ? 0 : static_cast<double>(count_) * step));
+}
+
+Value Accumulator::float_product() const {
+  if (magnitude_ > greatest_finite(working_type_) / 2 ||
+      smallest_ < 2 * least_normal(working_type_)) {
+    return unknown_value;
+  }
+  const double roundings =
+      count_ <= 1 ? 0 : static_cast<double>(count_) * spacing(1, working_type_);
+  const double size = std::isfinite(total_) ? std::fabs(static_cast<double>(total_)) : 0;
+  return rounded(size * std::expm1(error_ + roundings));
+}
+
+Value Accumulator::result() const {
+  if (!known_) return unknown_value;
+  const bool wants_place = reducer_ == Reducer::argmax || reducer_ == Reducer::argmin;
+  const Value place = from_integer(best_at_, Scalar::i64);
+  if (!tir::is_float(type_)) return wants_place ? place : best_;
+  if (reducer_ == Reducer::sum) return float_sum();
+  if (reducer_ == Reducer::prod) return float_product();
+
+  const Real leader = operand_of(best_, type_, device_);
+  const double side = reducer_ == Reducer::max || reducer_ == Reducer::argmax ? 1 : -1;
+  const bool is_contested = error_ > 0 && best_rival_ >= side * leader.number - leader.error;
+  if (wants_place) return is_contested ? unknown_value : place;
+  if (std::isinf(leader.number)) return best_;
+  const bool is_loose = leader.number == 0 || std::isnan(leader.number);
+  return {best_.bits, std::max(is_contested ? error_ : leader.error, is_loose ? Value::loose : 0)};
+}
+
+}  // namespace stridegen::te::reference

@@ -1,0 +1,59 @@
+// The language's operations on single values, each with the error that it allows.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "te/evaluate/value.h"
+#include "tir/expr.h"
+#include "tir/target.h"
+
+namespace stridegen::te::reference {
+
+using Operands = std::array<Value, 3>;
+
+// Any operation that needs all its operands. `from` is the first operand's type.
+Value compute(tir::Op op, tir::Scalar type, tir::Scalar from, const Operands& operands,
+              tir::Device device);
+
+// What a buffer holds after a store, which always rounds.
+Value as_stored(Value value, tir::Scalar type);
+
+// A reduction in progress. Its error bound holds for any order of the terms.
+class Accumulator {
+ public:
+  // `rounds_each_step`: partial results have the terms' own type, even `f16` or `bf16`.
+  Accumulator(tir::Reducer reducer, tir::Scalar type, tir::Device device,
+              bool rounds_each_step = false);
+
+  void add(Value term);
+  [[nodiscard]] Value result() const;
+
+ private:
+  void add_to_float_sum(Value term);
+  void add_to_float_product(Value term);
+  void add_candidate(Value term);
+  [[nodiscard]] Value float_sum() const;
+  [[nodiscard]] Value float_product() const;
+  [[nodiscard]] Value rounded(double error) const;
+
+  tir::Reducer reducer_;
+  tir::Scalar type_;
+  tir::Scalar working_type_;
+  tir::Device device_;
+  int64_t count_ = 0;
+  bool known_ = true;
+
+  Value best_;  // the result so far, but for float sums and products
+  int64_t best_at_ = -1;
+  double best_rival_ =
+      -Value::unbounded;  // how far any other candidate could reach, errors included
+
+  long double total_ = 0;
+  double magnitude_ = 0;     // of a sum's terms together; of a product's greatest partial result
+  double smallest_ = 1;      // a product's least partial result
+  double error_ = 0;         // that the terms bring along; relative in a product
+  int quantum_ = INT32_MAX;  // each term of a sum is a multiple of two to this power
+};
+
+}  // namespace stridegen::te::reference

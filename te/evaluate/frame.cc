@@ -1,0 +1,230 @@
+#include "te/evaluate/frame.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "te/evaluate/arithmetic.h"
+#include "tir/limits.h"
+
+namespace stridegen::te::reference {
+
+using tir::Op;
+using tir::Scalar;
+
+void refuse(Refusal::Cause cause, std::string message) { throw Refusal{cause, std::move(message)}; }
+
+int64_t element_count(const Shape& shape) {
+  constexpr int64_t most = int64_t{1} << 28;
+  if (std::ranges::any_of(shape, [](int64_t extent) { return extent <= 0; })) return 0;
+  int64_t count = 1;
+  for (const int64_t extent : shape) {
+    if (extent > most / count) {
+      refuse(Refusal::Cause::unsupported,
+             fmt::format("the shape {} is too large to evaluate", to_string(shape)));
+    }
+    count *= extent;
+  }
+  return count;
+}
+
+Shape row_major_strides(const Shape& shape) {
+  Shape strides(shape.size());
+  uint64_t stride = 1;  // may wrap where an extent is 0
+  for (size_t axis = shape.size(); axis-- > 0; stride *= shape[axis]) {
+    strides[axis] = static_cast<int64_t>(stride);
+  }
+  return strides;
+}
+
+std::string to_string(const Shape& shape) { return fmt::format("[{}]", fmt::join(shape, ", ")); }
+
+Value& Array::at(std::span<const int64_t> index) const {
+  int64_t position = 0;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (index[axis] < 0 || index[axis] >= shape[axis]) {
+      refuse(Refusal::Cause::bounds,
+             fmt::format("{}{} is outside the shape {}", name,
+                         to_string(Shape(index.begin(), index.end())), to_string(shape)));
+    }
+    position = position * shape[axis] + index[axis];
+  }
+  return storage->elements[places.empty() ? position : places[position]];
+}
+
+// Expressions are DAGs, so each distinct one remembers its last value.
+struct Frame::Node {
+  tir::Expr expr;
+  std::vector<Node*> operands;
+  std::vector<Node*> free_variables;
+  const Array* array = nullptr;  // of a load
+  Value value;
+  uint64_t time = 0;  // when `value` was computed or assigned; 0 for never
+};
+
+Frame::Frame(tir::Device device) : device_(device) {}
+Frame::~Frame() = default;
+
+Frame::Node& Frame::node_for(const tir::Expr& expr) {
+  const bool is_variable = expr.op() == Op::variable;
+  std::unique_ptr<Node>& entry = is_variable ? variables_[expr->id] : nodes_[&*expr];
+  if (entry) return *entry;
+  entry = std::make_unique<Node>();
+  Node& node = *entry;
+  node.expr = expr;
+  if (is_variable) node.free_variables = {&node};
+  for (const tir::Expr& operand : expr->operands) {
+    node.operands.push_back(&node_for(operand));
+    for (Node* variable : node.operands.back()->free_variables) {
+      if (std::ranges::count(node.free_variables, variable) == 0) {
+        node.free_variables.push_back(variable);
+      }
+    }
+  }
+  if (expr.op() == Op::reduce) {
+    for (size_t at = 1; at < node.operands.size(); at += 2) {
+      std::erase(node.free_variables, node.operands[at]);
+    }
+  }
+  return node;
+}
+
+void Frame::assign(Node& variable, Value value) {
+  variable.value = value;
+  variable.time = ++clock_;
+}
+
+void Frame::set(const tir::Var& variable, Value value) { assign(node_for(variable), value); }
+void Frame::unset(const tir::Var& variable) { node_for(variable).time = 0; }
+
+tir::Exprs Frame::unbound_in(const tir::Expr& expr) {
+  tir::Exprs unbound;
+  for (const Node* variable : node_for(expr).free_variables) {
+    if (variable->time == 0) unbound.push_back(variable->expr);
+  }
+  return unbound;
+}
+
+void Frame::put(const tir::Buffer& buffer, Array array) {
+  arrays_[buffer->id] = std::move(array);
+  memory_changed_ = ++clock_;
+}
+
+const Array& Frame::array(const tir::Buffer& buffer) {
+  if (!arrays_.contains(buffer->id)) {
+    expect(buffer->scope == tir::Scope::table, "the evaluator met a tensor before its definition");
+    auto table = std::make_shared<Storage>(Storage{buffer->element, integers(buffer->shape)});
+    for (const tir::Expr& value : buffer->constants) table->elements.push_back(evaluate(value));
+    table->strides = row_major_strides(table->shape);
+    arrays_[buffer->id] = {buffer->name, table->shape, table};
+  }
+  return arrays_[buffer->id];
+}
+
+Value Frame::evaluate(const tir::Expr& expr) { return value_of(node_for(expr)); }
+
+int64_t Frame::integer(const tir::Expr& expr) {
+  return static_cast<int64_t>(to_integer(evaluate(expr), expr.scalar()));
+}
+
+Shape Frame::integers(const tir::Exprs& exprs) {
+  Shape values;
+  for (const tir::Expr& expr : exprs) values.push_back(integer(expr));
+  return values;
+}
+
+Value Frame::value_of(Node& node) {
+  if (node.expr.op() == Op::variable) {
+    expect(node.time != 0, "the evaluator met a variable without a value");
+    return node.value;
+  }
+  bool is_current = node.time >= memory_changed_;
+  for (const Node* variable : node.free_variables) is_current &= node.time >= variable->time;
+  if (!is_current) {
+    node.value = recompute(node);
+    node.time = clock_;
+  }
+  return node.value;
+}
+
+Value Frame::recompute(Node& node) {
+  const tir::ExprNode& expr = *node.expr;
+  const Scalar type = expr.type.scalar;
+  const auto operand = [&](size_t at) { return value_of(*node.operands[at]); };
+  switch (expr.op) {
+    case Op::constant:
+      return tir::is_float(type) ? from_real(expr.real, type) : from_integer(expr.integer, type);
+    case Op::load: return load(node);
+    case Op::reduce: return reduce(node);
+    case Op::select: {
+      const Value condition = operand(0);
+      return condition.is_known() ? operand(condition.bits != 0 ? 1 : 2) : unknown_value;
+    }
+    case Op::logical_and:
+    case Op::logical_or: {
+      const Value left = operand(0);
+      const bool decides = (left.bits != 0) == (expr.op == Op::logical_or);
+      return decides || !left.is_known() ? left : operand(1);
+    }
+    default: {
+      Operands values;
+      for (size_t at = 0; at < node.operands.size(); ++at) values.at(at) = operand(at);
+      return compute(expr.op, type, expr.operands[0].scalar(), values, device_);
+    }
+  }
+}
+
+Value Frame::load(Node& node) {
+  const size_t rank = node.operands.size() - 1;
+  if (value_of(*node.operands[rank]).bits == 0) return unknown_value;
+  std::array<int64_t, limits::rank> index;
+  for (size_t axis = 0; axis < rank; ++axis) {
+    const Value subscript = value_of(*node.operands[axis]);
+    if (!subscript.is_known()) return unknown_value;
+    index.at(axis) = static_cast<int64_t>(to_integer(subscript, node.expr[axis].scalar()));
+  }
+  if (node.array == nullptr) node.array = &array(node.expr->buffer);
+  const Value element = node.array->at({index.data(), rank});
+  return node.expr.scalar() == Scalar::boolean ? Value{element.bits != 0, element.error} : element;
+}
+
+Value Frame::reduce(Node& node) {
+  Node& body = *node.operands[0];
+  Accumulator total(node.expr->reducer, body.expr.scalar(), device_);
+  const bool is_known =
+      iterate(std::span(node.operands).subspan(1), [&] { total.add(value_of(body)); });
+  return is_known ? total.result() : unknown_value;
+}
+
+// `ranges` holds a variable, its extent, the next variable, and so on.
+bool Frame::iterate(std::span<Node* const> ranges, const std::function<void()>& visit) {
+  if (ranges.empty()) {
+    visit();
+    return true;
+  }
+  Node& variable = *ranges[0];
+  const Value extent = value_of(*ranges[1]);
+  const tir::Wide count = to_integer(extent, ranges[1]->expr.scalar());
+  // A shared reduction may stand inside a copy of itself.
+  const Value outer = variable.value;
+  const bool was_bound = variable.time != 0;
+  bool is_known = extent.is_known();
+  for (int64_t at = 0; at < count && is_known; ++at) {
+    assign(variable, {static_cast<uint64_t>(at)});
+    is_known = iterate(ranges.subspan(2), visit);
+  }
+  assign(variable, outer);
+  if (!was_bound) variable.time = 0;
+  return is_known;
+}
+
+bool Frame::for_each_point(const tir::Ranges& ranges, const std::function<void()>& visit) {
+  std::vector<Node*> nodes;
+  for (const tir::Range& range : ranges) {
+    nodes.push_back(&node_for(range.var));
+    nodes.push_back(&node_for(range.extent));
+  }
+  return iterate(nodes, visit);
+}
+
+}  // namespace stridegen::te::reference
