@@ -12,6 +12,7 @@ target_link_libraries(stridegen_driver
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cc)
 add_executable(stridegen ${cli_sources})
-target_link_libraries(stridegen PRIVATE stridegen_driver CLI11::CLI11)
+target_link_libraries(stridegen PRIVATE stridegen_driver stridegen_runtime CLI11::CLI11
+                                        ${CMAKE_DL_LIBS})
 set_source_files_properties(cli/arguments.cc PROPERTIES
                             COMPILE_DEFINITIONS STRIDEGEN_VERSION="${PROJECT_VERSION}")

@@ -191,8 +191,6 @@ class Parser {
         ->type_name("N");
     command.add_option("--seed", call.seed, "Of the random data (default 0)")->type_name("N");
     command.add_flag("--verify", call.verify, "Compare the outputs with the reference evaluator's");
-    command.add_option("--tolerance", call.tolerance, "The relative error that --verify allows")
-        ->type_name("E");
     add_link_option(command);
     command.footer(call_examples);
     return command;
@@ -242,8 +240,6 @@ class Parser {
     call.outputs = split_assignments(outputs_, "-o NAME=FILE.npy");
     if (call.threads < 0) wrong_usage("--threads must not be negative");
     if (!(call.seconds >= 0)) wrong_usage("--seconds must not be negative");
-    if (call.tolerance && !(*call.tolerance >= 0)) wrong_usage("--tolerance must not be negative");
-    if (call.tolerance) call.verify = true;
     if (call.device.empty()) call.device = tir::to_string(target);
     const tir::Device implied =
         device_named("a --device's kind", call.device.substr(0, call.device.find(':')));

@@ -24,7 +24,6 @@ struct CallOptions {
   int threads = 0;  // 0: the usable cores
   uint64_t seed = 0;
   bool verify = false;
-  std::optional<double> tolerance;
   double seconds = 1;
 };
 

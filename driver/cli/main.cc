@@ -1,5 +1,6 @@
 // Carries out a command, and turns whatever goes wrong into a message and an exit status.
 #include <fmt/core.h>
+#include <stridegen/runtime.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -10,10 +11,12 @@
 #include <new>
 
 #include "driver/cli/arguments.h"
+#include "driver/cli/bench.h"
 #include "driver/cli/failure.h"
 #include "driver/cli/files.h"
 #include "driver/cli/link.h"
 #include "driver/cli/report.h"
+#include "driver/cli/run.h"
 #include "driver/compile.h"
 #include "te/check/check.h"
 #include "te/parse/parser.h"
@@ -67,6 +70,14 @@ void list_defines(const Source& source) {
   }
 }
 
+void list_devices() {
+  const auto print = [](void*, const sg_device_info* device) {
+    std::printf("%-10s %s\n", device->name, device->description);
+    if (*device->feature_names != '\0') std::printf("%-10s %s\n", "", device->feature_names);
+  };
+  sg_list_devices(print, nullptr);
+}
+
 void carry_out(const Invocation& invocation, const Source& source) {
   if (source.text.size() > limits::file_bytes) {
     fail({}, "the file is larger than the limit of {} MiB", limits::file_bytes >> 20);
@@ -78,9 +89,9 @@ void carry_out(const Invocation& invocation, const Source& source) {
     case Command::explain:
       fmt::print("{}", driver::explain(source.text, invocation.options));
       break;
-    case Command::run:
-    case Command::bench:
-    case Command::devices: wrong_usage("this command is not supported by this release");
+    case Command::run: run(invocation, source.text); break;
+    case Command::bench: bench(invocation, source.text); break;
+    case Command::devices: list_devices(); break;
   }
 }
 
@@ -112,6 +123,8 @@ int run_program(int count, const char* const* words) {
   } catch (const driver::UsageError& error) {
     return complain(fmt::format("{}\nSee `stridegen --help`.", error.what()), usage_fault);
   } catch (const Failure& error) {
+    return complain(error.what(), input_fault);
+  } catch (const sg::Error& error) {
     return complain(error.what(), input_fault);
   } catch (const std::system_error& error) {
     return complain(error.what(), input_fault);

@@ -1,0 +1,97 @@
+#include "driver/cli/loaded_call.h"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+
+#include "driver/cli/failure.h"
+#include "driver/cli/link.h"
+
+namespace stridegen::cli {
+
+void LoadedCall::CloseLibrary::operator()(void* library) const { dlclose(library); }
+
+LoadedCall::LoadedCall(const Invocation& invocation, std::string_view source,
+                       const te::Kernel& kernel, Inputs& inputs)
+    : kernel_(kernel),
+      context_(invocation.call.device),
+      tensors_(kernel.params.size()),
+      arguments_(kernel.params.size()) {
+  if (invocation.call.threads > 0) context_.set_threads(invocation.call.threads);
+  load(invocation, source);
+  for (size_t at = 0; at < arguments_.size(); ++at) {
+    Input& input = inputs.params[at];
+    sg_value& argument = arguments_[at];
+    if (const auto* integer = std::get_if<int64_t>(&input.value)) {
+      const bool is_bool = kernel.params[at].scalar.scalar() == tir::Scalar::boolean;
+      argument.kind = is_bool ? SG_VALUE_BOOL : SG_VALUE_INT;
+      argument.as.integer = *integer;
+    } else if (const auto* real = std::get_if<double>(&input.value)) {
+      argument.kind = SG_VALUE_FLOAT;
+      argument.as.real = *real;
+    } else {
+      upload(at, inputs.symbols, input);
+      argument.kind = SG_VALUE_TENSOR;
+      argument.as.tensor = tensors_[at]->get();
+    }
+  }
+}
+
+void LoadedCall::load(const Invocation& invocation, std::string_view source) {
+  driver::Options options = invocation.options;
+  options.emit = {driver::Emit::obj};
+  const std::vector<driver::File> files = driver::compile(source, options);
+  expect(files.size() == 1, "the compiler gave no object to link");
+
+  const TemporaryFolder scratch;
+  const auto path = link_shared(files.front().bytes, invocation.link_arguments, scratch);
+  library_.reset(dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL));
+  if (!library_) {
+    const std::string reason = dlerror();
+    const size_t undefined = reason.find("undefined symbol");
+    if (undefined == std::string::npos) give_up("cannot load the kernels: {}", reason);
+    give_up("cannot load the kernels: {}; supply an extern with --link FILE or --link=-lLIBRARY",
+            reason.substr(undefined));
+  }
+  const std::string name = options.prefix + kernel_.name + "_signature";
+  void* function = dlsym(library_.get(), name.c_str());
+  expect(function != nullptr, "the object lacks the kernel's signature");
+  signature_ = reinterpret_cast<const sg_signature* (*)()>(function)();
+}
+
+void LoadedCall::upload(size_t param, const Symbols& symbols, Input& input) {
+  const te::TensorInfo& declared = *kernel_.params[param].tensor;
+  auto& array = std::get<HostArray>(input.value);
+
+  // The signature has only the constants, and here the symbols' values are known too.
+  sg_param form = signature_->params[param];
+  Shape strides;
+  for (const tir::Expr& stride : declared.strides) {
+    strides.push_back(symbols.value_of(stride).value_or(SG_NOT_CONSTANT));
+  }
+  if (declared.strided && array.is_column_major()) strides = array.strides();
+  if (!strides.empty()) form.strides = strides.data();
+  if (declared.elem_offset.defined()) {
+    form.elem_offset = symbols.value_of(declared.elem_offset).value_or(form.elem_offset);
+  }
+
+  const DLTensor host = array.tensor();
+  context_.copy(host, *tensors_[param].emplace(context_, array.shape(), host.dtype, &form));
+  if (declared.strides.empty()) return;
+  HostArray placed = download(param, array.is_column_major());
+  if (!input.file.empty() && placed.bytes() != array.bytes()) {
+    give_up("the strides of {} make some elements share memory, but their values in {} differ",
+            declared.name(), input.file);
+  }
+  array = std::move(placed);
+}
+
+HostArray LoadedCall::download(size_t param, bool column_major) const {
+  const DLTensor& tensor = **tensors_[param];
+  HostArray array(kernel_.params[param].tensor->buffer->element,
+                  Shape(tensor.shape, tensor.shape + tensor.ndim), column_major);
+  context_.copy(tensor, array.tensor());
+  return array;
+}
+
+}  // namespace stridegen::cli

@@ -1,0 +1,129 @@
+#include "driver/cli/run.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <deque>
+
+#include "driver/cli/failure.h"
+#include "driver/cli/files.h"
+#include "driver/cli/npy.h"
+#include "te/evaluate/evaluate.h"
+
+namespace stridegen::cli {
+namespace {
+
+bool is_written(const te::Operand& param) { return param.tensor && param.tensor->is_written(); }
+
+size_t find_output(const te::Kernel& kernel, const std::string& name) {
+  std::vector<std::string> names;
+  for (size_t at = 0; at < kernel.params.size(); ++at) {
+    if (!is_written(kernel.params[at])) continue;
+    names.push_back(kernel.params[at].tensor->name());
+    if (names.back() == name) return at;
+  }
+  wrong_usage("{} has no output {} (it has {}){}", kernel.name, name, fmt::join(names, ", "),
+              suggest(name, names));
+}
+
+void check_output_names(const te::Kernel& kernel, const Assignments& outputs) {
+  for (const auto& [name, path] : outputs) {
+    find_output(kernel, name);
+    if (std::ranges::count(outputs, path, &Assignments::value_type::second) > 1) {
+      wrong_usage("two outputs would go to {}", path);
+    }
+  }
+}
+
+te::Evaluation evaluate(const te::Kernel& kernel, Inputs& inputs, tir::Device device) {
+  std::deque<DLTensor> tensors;
+  std::vector<te::Argument> arguments;
+  for (Input& input : inputs.params) {
+    if (auto* array = std::get_if<HostArray>(&input.value)) {
+      arguments.emplace_back(&tensors.emplace_back(array->tensor()));
+    } else if (const auto* real = std::get_if<double>(&input.value)) {
+      arguments.emplace_back(*real);
+    } else {
+      arguments.emplace_back(std::get<int64_t>(input.value));
+    }
+  }
+  return te::evaluate(kernel, arguments, device);
+}
+
+void verify(const te::Evaluation& expected, const LoadedCall& loaded) {
+  if (expected.refusal) {
+    if (expected.refusal->cause == te::Refusal::Cause::unsupported) {
+      give_up("cannot verify: {}", expected.refusal->message);
+    }
+    throw InternalError("the kernel accepted a call that the reference evaluator refuses: " +
+                        expected.refusal->message);
+  }
+  for (const te::Output& output : expected.outputs) {
+    HostArray got = loaded.download(output.param);
+    if (const std::optional<std::string> mismatch = te::compare(output, got.tensor())) {
+      throw InternalError("the kernel differs from the reference evaluator: " + *mismatch);
+    }
+    const auto open = std::ranges::count(output.elements, false, &te::Value::is_known);
+    fmt::print("{} agrees with the reference evaluator{}\n", output.name,
+               open == 0 ? ""
+                         : fmt::format(", but rounding leaves {} of its {} elements free to differ",
+                                       open, output.elements.size()));
+  }
+}
+
+void save(const te::Kernel& kernel, const Assignments& outputs, const LoadedCall& loaded) {
+  std::vector<driver::File> files;
+  for (const auto& [name, path] : outputs) {
+    files.push_back({path, format_npy(loaded.download(find_output(kernel, name)))});
+  }
+  if (!files.empty()) write_files(".", files);
+}
+
+void print_unsaved(const te::Kernel& kernel, const Assignments& outputs, const LoadedCall& loaded) {
+  for (size_t at = 0; at < kernel.params.size(); ++at) {
+    if (!is_written(kernel.params[at])) continue;
+    const std::string& name = kernel.params[at].tensor->name();
+    if (std::ranges::count(outputs, name, &Assignments::value_type::first) > 0) continue;
+    const HostArray array = loaded.download(at);
+    fmt::print("{}: {} ={}{}\n", name, describe(array.type(), array.shape()),
+               array.shape().size() > 1 ? '\n' : ' ', to_text(array));
+  }
+}
+
+// So that a forgotten file cannot pass unnoticed.
+void say_what_is_random(const te::Kernel& kernel, const Inputs& inputs) {
+  std::vector<std::string> names;
+  for (size_t at = 0; at < kernel.params.size(); ++at) {
+    const te::Tensor& param = kernel.params[at].tensor;
+    if (param && param->role != te::Role::output && inputs.params[at].file.empty()) {
+      names.push_back(param->name());
+    }
+  }
+  if (!names.empty()) fmt::print("random data for {}\n", fmt::join(names, ", "));
+}
+
+}  // namespace
+
+void run(const Invocation& invocation, std::string_view source, const AfterFirstCall& then) {
+  const CallOptions& options = invocation.call;
+  const te::Module module = driver::load_module(source, invocation.options);
+  const te::Kernel& kernel = choose_kernel(module, options.kernel);
+  check_output_names(kernel, options.outputs);
+  Inputs inputs = gather_inputs(kernel, options);
+
+  const LoadedCall loaded(invocation, source, kernel, inputs);
+  loaded.call();
+  loaded.context().sync();
+  say_what_is_random(kernel, inputs);
+  if (options.verify) verify(evaluate(kernel, inputs, invocation.options.device), loaded);
+  save(kernel, options.outputs, loaded);
+  then(kernel, inputs, loaded);
+}
+
+void run(const Invocation& invocation, std::string_view source) {
+  run(invocation, source, [&](const te::Kernel& kernel, const Inputs&, const LoadedCall& loaded) {
+    print_unsaved(kernel, invocation.call.outputs, loaded);
+  });
+}
+
+}  // namespace stridegen::cli
