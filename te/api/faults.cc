@@ -1,0 +1,36 @@
+#include "te/api/faults.h"
+
+#include <algorithm>
+
+#include "te/check/check.h"
+#include "te/parse/parser.h"
+
+namespace stridegen::te {
+namespace {
+
+// The line around a span, cut if long, with a caret under the span's start.
+std::string quote(const std::string& source, Span span) {
+  constexpr size_t reach = 60;
+  if (span.length == 0) return "";
+  const size_t at = span.offset;
+  const size_t line_start = at == 0 ? 0 : source.rfind('\n', at - 1) + 1;
+  const size_t start = std::max(line_start, at - std::min(at, reach));
+  const size_t end = std::min(source.find('\n', at), at + reach);
+  return "\n  " + source.substr(start, end - start) + "\n  " + std::string(at - start, ' ') + "^";
+}
+
+}  // namespace
+
+std::string describe_faults(const std::string& source) {
+  std::string text;
+  try {
+    check(parse_file(source));
+  } catch (const CompileError& error) {
+    for (const Diagnostic& diagnostic : error.diagnostics) {
+      text += (text.empty() ? "" : "\n") + diagnostic.message + quote(source, diagnostic.span);
+    }
+  }
+  return text;
+}
+
+}  // namespace stridegen::te
