@@ -1,0 +1,31 @@
+// Calls a kernel under watch. Each argument's whole parent is mirrored between two pages that
+// fault, or on the device; afterwards the outputs must be the evaluator's, and no other byte may
+// have changed.
+#pragma once
+
+#include <string>
+
+#include "tests/support/arguments.h"
+#include "tests/support/library.h"
+
+namespace stridegen::test {
+
+struct Outcome {
+  sg_status status = SG_OK;
+  std::string message;
+  std::string fault;  // how the call broke the promise; empty if it kept it
+
+  int64_t compared = 0;  // elements of the outputs
+  int64_t unknown = 0;   // those for which any result would do
+  int64_t scratch_requests = 0;
+  int64_t launches = 0;
+};
+
+// Leaves the results in the arguments' parents. A view goes into an image or behind a table of row
+// pointers where its parameter needs that, unless it is tweaked. On the CPU a call that is accepted
+// runs twice: with each parent against the first guard page, and against the second.
+Outcome call(const LoadedKernel& kernel, const Arguments& arguments);
+
+std::string status_name(sg_status status);
+
+}  // namespace stridegen::test

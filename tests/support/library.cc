@@ -1,0 +1,139 @@
+#include "tests/support/library.h"
+
+#include <dlfcn.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <filesystem>
+#include <fstream>
+#include <map>
+#include <stdexcept>
+
+namespace stridegen::test {
+namespace {
+
+namespace fs = std::filesystem;
+
+class TemporaryFolder {
+ public:
+  TemporaryFolder() {
+    std::string pattern = fs::temp_directory_path() / "stridegen-test-XXXXXX";
+    if (mkdtemp(pattern.data()) == nullptr) throw std::runtime_error("cannot make " + pattern);
+    path_ = pattern;
+  }
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  ~TemporaryFolder() {
+    std::error_code ignored;
+    fs::remove_all(path_, ignored);
+  }
+
+  [[nodiscard]] std::string path(const std::string& name) const { return path_ / name; }
+
+  void write(const std::string& name, const std::string& bytes) const {
+    fs::create_directories((path_ / name).parent_path());
+    std::ofstream(path(name), std::ios::binary) << bytes;
+  }
+
+ private:
+  fs::path path_;
+};
+
+void run(std::vector<std::string> command) {
+  std::vector<char*> words;
+  for (std::string& word : command) words.push_back(word.data());
+  words.push_back(nullptr);
+  pid_t child = 0;
+  int status = 0;
+  if (posix_spawnp(&child, words[0], nullptr, nullptr, words.data(), environ) != 0 ||
+      waitpid(child, &status, 0) != child || status != 0) {
+    throw std::runtime_error(command[0] + " failed");
+  }
+}
+
+}  // namespace
+
+driver::Options options_for(const std::string& target) {
+  driver::Options options;
+  options.verify_each_pass = true;
+  if (target == "opencl") {
+    options.device = tir::Device::opencl;
+  } else if (target == "vulkan") {
+    options.device = tir::Device::vulkan;
+  } else if (target != "cpu") {
+    options.cpus = {target};
+  }
+  return options;
+}
+
+bool host_can_run(const std::string& target) {
+#if defined(__x86_64__)
+  if (target == "x86-64-v3") return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+  if (target == "x86-64-v4")
+    return __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw");
+  return true;
+#else
+  return !target.starts_with("x86-64");
+#endif
+}
+
+sg_context* context_for(tir::Device device) {
+  // Never destroyed, as a driver may be unloaded first at exit.
+  static auto& contexts = *new std::map<tir::Device, sg::Context>;
+  const auto [entry, is_new] = contexts.try_emplace(device, to_string(device));
+  // An odd number, so that work does not divide evenly.
+  if (is_new && device == tir::Device::cpu) entry->second.set_threads(3);
+  return entry->second.get();
+}
+
+Library::Library(const std::string& source, driver::Options options, const std::string& c_source)
+    : options_(std::move(options)), module_(driver::load_module(source, options_)) {
+  const TemporaryFolder folder;
+  for (const driver::File& file : driver::compile(source, options_))
+    folder.write(file.path, file.bytes);
+  const std::string shared = folder.path("kernels.so");
+  // Without the default libraries, so that a call into libgcc fails the link.
+  std::vector<std::string> command = {"cc",
+                                      "-shared",
+                                      "-fPIC",
+                                      "-nodefaultlibs",
+                                      "-Wl,-Bsymbolic,--no-undefined",
+                                      "-o",
+                                      shared,
+                                      folder.path(options_.stem + ".o")};
+  if (!c_source.empty()) {
+    folder.write("externs.c", c_source);
+    command.insert(command.end(), {"-I", folder.path("."), folder.path("externs.c")});
+  }
+  command.insert(command.end(), {"-lm", "-lc"});
+  run(command);
+  void* handle = dlopen(shared.c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (handle == nullptr) throw std::runtime_error(dlerror());
+  handle_.reset(handle, dlclose);
+}
+
+void* Library::symbol(const std::string& name) const {
+  void* address = dlsym(handle_.get(), name.c_str());
+  if (address == nullptr) throw std::runtime_error("the library lacks " + name);
+  return address;
+}
+
+std::vector<LoadedKernel> Library::kernels() const {
+  std::vector<LoadedKernel> found;
+  for (const auto& kernel : module_.kernels) {
+    if (kernel->linkage != te::Linkage::defined) continue;
+    const auto signature = reinterpret_cast<const sg_signature* (*)()>(
+        symbol(options_.prefix + kernel->name + "_signature"));
+    found.push_back({kernel, signature(), options_.device});
+  }
+  return found;
+}
+
+LoadedKernel Library::operator[](const std::string& name) const {
+  for (const LoadedKernel& kernel : kernels()) {
+    if (kernel.definition->name == name) return kernel;
+  }
+  throw std::runtime_error("the source has no kernel " + name);
+}
+
+}  // namespace stridegen::test

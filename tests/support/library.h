@@ -1,0 +1,43 @@
+// Compiles .te text, links it with `cc` and loads it: the object that a user would get.
+#pragma once
+
+#include <stridegen/runtime.h>
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "driver/compile.h"
+
+namespace stridegen::test {
+
+// `target` is "opencl", "vulkan", "cpu" for the default levels, or one CPU level: "x86-64-v3".
+driver::Options options_for(const std::string& target);
+bool host_can_run(const std::string& target);
+
+// One for each device, made on first use. Throws where the driver is missing.
+sg_context* context_for(tir::Device device);
+
+struct LoadedKernel {
+  std::shared_ptr<const te::Kernel> definition;
+  const sg_signature* signature = nullptr;
+  tir::Device device = tir::Device::cpu;
+};
+
+class Library {
+ public:
+  // `c_source` is linked in, and may include "kernels.h". Throws what driver::compile throws.
+  Library(const std::string& source, driver::Options options, const std::string& c_source = "");
+
+  LoadedKernel operator[](const std::string& name) const;
+  // All but the externs, in source order.
+  [[nodiscard]] std::vector<LoadedKernel> kernels() const;
+  [[nodiscard]] void* symbol(const std::string& name) const;
+
+ private:
+  driver::Options options_;
+  te::Module module_;
+  std::shared_ptr<void> handle_;
+};
+
+}  // namespace stridegen::test
