@@ -1,0 +1,73 @@
+# Also builds on its own, so that an installed package can build the runtime for another machine.
+cmake_minimum_required(VERSION 3.25)
+project(stridegen_runtime LANGUAGES CXX)
+
+set(STRIDEGEN_DEVICES AUTO CACHE STRING
+  "OpenCL and Vulkan in the runtime: ON, OFF, or AUTO for those whose headers are found")
+set_property(CACHE STRIDEGEN_DEVICES PROPERTY STRINGS AUTO ON OFF)
+if(NOT DEFINED STRIDEGEN_RUNTIME_INCLUDE_DIR)
+  set(STRIDEGEN_RUNTIME_INCLUDE_DIR ${CMAKE_CURRENT_SOURCE_DIR}/include)
+endif()
+
+include(CheckIncludeFileCXX)
+include(GNUInstallDirs)
+find_package(Threads REQUIRED)
+
+add_library(stridegen_abi INTERFACE)
+target_include_directories(stridegen_abi INTERFACE
+  "$<BUILD_INTERFACE:${STRIDEGEN_RUNTIME_INCLUDE_DIR}>"
+  "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>")
+set_target_properties(stridegen_abi PROPERTIES EXPORT_NAME abi)
+# Installed headers have a copy of DLPack's beside them.
+if(NOT EXISTS "${STRIDEGEN_RUNTIME_INCLUDE_DIR}/stridegen/dlpack.h")
+  find_package(dlpack CONFIG REQUIRED)
+  target_link_libraries(stridegen_abi INTERFACE $<BUILD_INTERFACE:dlpack::dlpack>)
+endif()
+
+add_library(stridegen_runtime SHARED
+  api.cc
+  context.cc
+  device.cc
+  drivers.cc
+  failure.cc
+  host_memory.cc
+  placement.cc
+  strided_copy.cc
+  tensor_copy.cc
+  tensor_store.cc
+  thread_pool.cc
+  view.cc)
+if(NOT TARGET stridegen::runtime)
+  add_library(stridegen::runtime ALIAS stridegen_runtime)
+endif()
+target_compile_features(stridegen_runtime PRIVATE cxx_std_20)
+target_compile_options(stridegen_runtime PRIVATE -fno-semantic-interposition)
+target_include_directories(stridegen_runtime PRIVATE ${CMAKE_CURRENT_SOURCE_DIR}/..)
+target_link_libraries(stridegen_runtime PUBLIC stridegen_abi PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+target_link_options(stridegen_runtime PRIVATE
+  "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
+set_target_properties(stridegen_runtime PROPERTIES
+  EXPORT_NAME runtime
+  SOVERSION 1
+  VISIBILITY_INLINES_HIDDEN ON
+  LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+
+# Only headers are needed: the loaders are opened at run time.
+function(stridegen_runtime_add_driver api header)
+  if(NOT STRIDEGEN_DEVICES)
+    return()
+  endif()
+  check_include_file_cxx(${header} STRIDEGEN_FOUND_${api}_HEADER)
+  if(STRIDEGEN_FOUND_${api}_HEADER)
+    target_sources(stridegen_runtime PRIVATE ${ARGN})
+    target_compile_definitions(stridegen_runtime PRIVATE STRIDEGEN_HAS_${api})
+    return()
+  endif()
+  unset(STRIDEGEN_FOUND_${api}_HEADER CACHE) # Look again once it is installed.
+  if(STRIDEGEN_DEVICES STREQUAL "AUTO")
+    message(STATUS "stridegen: <${header}> is missing, so the runtime leaves its devices out")
+  else()
+    message(FATAL_ERROR "STRIDEGEN_DEVICES is ${STRIDEGEN_DEVICES}, but <${header}> is missing")
+  endif()
+endfunction()
+

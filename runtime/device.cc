@@ -1,0 +1,222 @@
+#include "runtime/device.h"
+
+#include <algorithm>
+#include <string_view>
+#include <utility>
+
+#include "runtime/failure.h"
+#include "runtime/host_memory.h"
+#include "runtime/view.h"
+
+namespace stridegen::runtime {
+namespace {
+
+// Images are reused only at their exact size, so several are kept.
+constexpr int kIdleScratchImages = 16;
+
+bool is_buffer(const sg_memory_info& memory) { return memory.kind == SG_MEMORY_BUFFER; }
+
+std::string size_text(const int64_t* extent, int64_t dimensions) {
+  const std::string plane = text(extent[0], " x ", extent[1]);
+  return dimensions == 3 ? text(plane, " x ", extent[2]) : plane;
+}
+
+void check_features(uint32_t needed, uint32_t offered) {
+  if (const uint32_t missing = needed & ~offered; missing != 0) {
+    fail(SG_ERR_LIMIT, "the device lacks the feature ", feature_names(missing));
+  }
+}
+
+}  // namespace
+
+std::string feature_names(uint32_t features) {
+  static constexpr std::array<std::string_view, 9> kNames = {
+      "int64",           "float64",         "storage_8bit",           "storage_16bit",
+      "images",          "image_3d_writes", "extended_image_formats", "float32_specials",
+      "float64_specials"};
+  std::string names;
+  for (size_t bit = 0; bit < 32; ++bit) {
+    if ((features >> bit & 1U) == 0) continue;
+    if (!names.empty()) names += ", ";
+    names += bit < kNames.size() ? text(kNames[bit]) : text("number ", bit);
+  }
+  return names;
+}
+
+DLDataType image_dtype(const sg_memory_info& image) {
+  return {static_cast<uint8_t>(image.dtype % 256), static_cast<uint8_t>(image.dtype / 256), 1};
+}
+
+int64_t content_bytes(const sg_memory_info& memory) {
+  if (is_buffer(memory)) return memory.bytes;
+  return checked_mul(element_count(memory.extent), memory.channels * image_dtype(memory).bits / 8);
+}
+
+bool same_image_form(const sg_memory_info& a, const sg_memory_info& b) {
+  return a.kind == b.kind && std::ranges::equal(a.extent, b.extent) && a.channels == b.channels &&
+         a.dtype == b.dtype;
+}
+
+void* Device::allocate(const sg_memory_info& wanted) {
+  sg_memory_info form = wanted;
+  if (is_buffer(wanted)) {
+    if (wanted.bytes < 0 || wanted.bytes > limits_.allocation_bytes) {
+      fail(SG_ERR_LIMIT, "a buffer of ", wanted.bytes, " bytes is past the device's limit of ",
+           limits_.allocation_bytes);
+    }
+    // Atomics on narrow elements touch whole words.
+    form.bytes = round_up(std::max<int64_t>(wanted.bytes, 1), 4);
+  } else {
+    if (std::ranges::count(form.extent, 0) > 0) std::ranges::fill(form.extent, 1);
+    check_image(form);
+  }
+  std::unique_ptr<Memory> memory = create(form);
+  memory->info = wanted;
+  return add(std::move(memory));
+}
+
+void* Device::add(std::unique_ptr<Memory> memory) {
+  void* handle = memory->handle;
+  memories_.emplace(handle, std::move(memory));
+  return handle;
+}
+
+void Device::check_image(const sg_memory_info& image) const {
+  check_features(SG_FEATURE_IMAGES, limits_.features);
+  if (image.kind != SG_MEMORY_IMAGE_2D && image.kind != SG_MEMORY_IMAGE_3D) {
+    fail(SG_ERR_ARGS, "an image must have 2 or 3 dimensions, but has ", image.kind);
+  }
+  if (image.channels != 1 && image.channels != 4) {
+    fail(SG_ERR_ARGS, "an image must have 1 or 4 channels, but has ", image.channels);
+  }
+  const auto& limit = image.kind == SG_MEMORY_IMAGE_2D ? limits_.image_2d : limits_.image_3d;
+  for (size_t axis = 0; axis < 3; ++axis) {
+    if (image.extent[axis] < 1 || image.extent[axis] > limit[axis]) {
+      fail(SG_ERR_LIMIT, "an image of ", size_text(image.extent, image.kind),
+           " texels is past the device's limit of ", size_text(limit.data(), image.kind));
+    }
+  }
+  if (content_bytes(image) > limits_.allocation_bytes) {
+    fail(SG_ERR_LIMIT, "an image of ", content_bytes(image),
+         " bytes is past the device's limit of ", limits_.allocation_bytes);
+  }
+}
+
+sg_memory_info Device::describe(void* handle, const char* name) {
+  if (handle == nullptr) fail(SG_ERR_NULL, name, " has elements, but its data is NULL");
+  const auto found = memories_.find(handle);
+  return found != memories_.end() ? found->second->info : describe_foreign(handle, name);
+}
+
+sg_memory_info Device::describe_bindable(void* handle, const char* name) {
+  const sg_memory_info info = describe(handle, name);
+  if (is_buffer(info) && info.bytes > limits_.binding_bytes) {
+    fail(SG_ERR_LIMIT, name, " needs a buffer of ", info.bytes,
+         " bytes, but the device lets a shader reach only ", limits_.binding_bytes);
+  }
+  return info;
+}
+
+void* Device::placeholder_image(int64_t kind, int64_t dtype, int64_t channels) {
+  const sg_memory_info form{kind, 0, {1, 1, 1}, channels, dtype, 0};
+  for (void* handle : placeholders_) {
+    if (same_image_form(memories_.at(handle)->info, form)) return handle;
+  }
+  placeholders_.reserve(placeholders_.size() + 1);
+  return placeholders_.emplace_back(allocate(form));
+}
+
+// Work runs in order, so memory that one call released can serve the next at once.
+void* Device::acquire_scratch(const sg_memory_info& wanted) {
+  sg_memory_info form = wanted;
+  if (form.kind == SG_MEMORY_IMAGE_2D) form.extent[2] = 1;
+  Scratch* scratch = find_idle_scratch(form);
+  if (scratch == nullptr) {
+    sg_memory_info capacity = form;
+    if (is_buffer(form)) {
+      const int64_t limit = std::min(limits_.binding_bytes, limits_.allocation_bytes);
+      if (form.bytes > limit) {
+        fail(SG_ERR_LIMIT, "a scratch buffer of ", form.bytes,
+             " bytes is past the device's limit of ", limit);
+      }
+      capacity.bytes = std::min(with_room_to_grow(form.bytes), limit);
+    }
+    make_room_for_scratch(form);
+    scratch_.reserve(scratch_.size() + 1);
+    scratch = &scratch_.emplace_back(Scratch{allocate(capacity), capacity, false});
+    ++scratch_allocations_;
+  }
+  scratch->in_use = true;
+  memories_.at(scratch->handle)->info = form;
+  return scratch->handle;
+}
+
+Device::Scratch* Device::find_idle_scratch(const sg_memory_info& wanted) {
+  Scratch* best = nullptr;
+  for (Scratch& scratch : scratch_) {
+    const sg_memory_info& has = scratch.capacity;
+    const bool fits = is_buffer(wanted)
+                          ? is_buffer(has) && wanted.bytes >= 0 && has.bytes >= wanted.bytes
+                          : same_image_form(has, wanted);
+    if (fits && !scratch.in_use && (best == nullptr || has.bytes < best->capacity.bytes)) {
+      best = &scratch;
+    }
+  }
+  return best;
+}
+
+// A new buffer replaces an idle one, so there are never more than were once in use together.
+void Device::make_room_for_scratch(const sg_memory_info& wanted) {
+  const auto is_rival = [&](const Scratch& scratch) {
+    return !scratch.in_use && is_buffer(scratch.capacity) == is_buffer(wanted);
+  };
+  if (std::ranges::count_if(scratch_, is_rival) < (is_buffer(wanted) ? 1 : kIdleScratchImages)) {
+    return;
+  }
+  const auto oldest = std::ranges::find_if(scratch_, is_rival);
+  free(oldest->handle);
+  scratch_.erase(oldest);
+}
+
+void Device::release_scratch(void* handle) noexcept {
+  const auto found = std::ranges::find(scratch_, handle, &Scratch::handle);
+  if (found != scratch_.end()) found->in_use = false;
+}
+
+int64_t Device::scratch_bytes() const {
+  int64_t total = 0;
+  for (const Scratch& scratch : scratch_) total += content_bytes(scratch.capacity);
+  return total;
+}
+
+void Device::prepare(const sg_shader& shader, int64_t loop_turns) {
+  check_features(shader.features, limits_.features);
+  if (loop_turns > limits_.loop_turns) {
+    fail(SG_ERR_LIMIT, "one invocation may run ", loop_turns,
+         " loop iterations, but the driver ends loops after ", limits_.loop_turns);
+  }
+  check_sizes(shader);
+  build(shader);
+}
+
+void Device::check_sizes(const sg_shader& shader) const {
+  const auto check = [](int64_t needed, int64_t limit, const char* what) {
+    if (needed > limit) {
+      fail(SG_ERR_LIMIT, "a shader needs ", needed, " ", what, ", but the device allows ", limit);
+    }
+  };
+  check(shader.shared_bytes, limits_.shared_bytes, "bytes of shared memory");
+  int64_t invocations = 1;
+  for (size_t axis = 0; axis < 3; ++axis) {
+    check(shader.group_size[axis], limits_.group_size[axis], "invocations along a workgroup axis");
+    invocations *= shader.group_size[axis];
+  }
+  check(invocations, limits_.group_invocations, "invocations in a workgroup");
+  static constexpr std::array kBindingNames = {"buffers", "images to read", "images to write"};
+  for (size_t kind = 0; kind < kBindingNames.size(); ++kind) {
+    check(std::count(shader.bindings, shader.bindings + shader.binding_count, kind),
+          limits_.bindings[kind], kBindingNames[kind]);
+  }
+}
+
+}  // namespace stridegen::runtime

@@ -1,0 +1,139 @@
+// What OpenCL and Vulkan have in common: the book of allocations, reused scratch memory and the
+// checks against a device's limits. All work runs in the order of the calls.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "stridegen/runtime.h"
+
+namespace stridegen::runtime {
+
+struct DeviceSummary {
+  std::string description;
+  uint32_t features = 0;
+};
+
+// "int64, float64" for SG_FEATURE_INT64 | SG_FEATURE_FLOAT64.
+std::string feature_names(uint32_t features);
+
+DLDataType image_dtype(const sg_memory_info& image);
+// Of a buffer, or of an image's elements.
+int64_t content_bytes(const sg_memory_info& memory);
+bool same_image_form(const sg_memory_info& a, const sg_memory_info& b);
+
+// Equally long pieces of a buffer, and their places in host memory or in a second buffer. Where
+// there are several, neither pitch is less than `bytes`.
+struct Rows {
+  int64_t bytes;
+  int64_t count;
+  int64_t offset;
+  int64_t pitch;
+  int64_t other_offset;
+  int64_t other_pitch;
+};
+
+class Device {
+ public:
+  Device(const Device&) = delete;
+  Device& operator=(const Device&) = delete;
+  virtual ~Device() = default;
+
+  [[nodiscard]] DLDevice id() const { return id_; }
+  [[nodiscard]] int64_t builds() const { return builds_; }
+  [[nodiscard]] int64_t scratch_allocations() const { return scratch_allocations_; }
+  [[nodiscard]] int64_t scratch_bytes() const;
+
+  void* allocate(const sg_memory_info& wanted);
+  // For allocated and wrapped memory alike. Work that uses it may still be in flight.
+  void free(void* handle) noexcept { memories_.erase(handle); }
+  // `name` is the tensor's in a message.
+  sg_memory_info describe(void* handle, const char* name);
+  // The same, but refuses memory that a shader cannot be given.
+  sg_memory_info describe_bindable(void* handle, const char* name);
+
+  void* acquire_scratch(const sg_memory_info& wanted);
+  void release_scratch(void* handle) noexcept;
+
+  void prepare(const sg_shader& shader, int64_t loop_turns);
+  virtual void launch(const sg_shader& shader, void* const* handles, const std::byte* scalars,
+                      const std::array<int64_t, 3>& groups) = 0;
+  virtual void flush() = 0;
+  virtual void finish() = 0;
+
+  // These are complete when they return, and touch no byte between the rows.
+  virtual void write(void* buffer, std::span<const Rows> rows, const std::byte* host) = 0;
+  virtual void read(void* buffer, std::span<const Rows> rows, std::byte* host) = 0;
+  virtual void copy(void* to_buffer, std::span<const Rows> rows, void* from_buffer) = 0;
+  virtual void write_image(void* image, const sg_memory_info& form, const std::byte* host) = 0;
+  virtual void read_image(void* image, const sg_memory_info& form, std::byte* host) = 0;
+
+ protected:
+  struct Limits {
+    uint32_t features = 0;
+    int64_t allocation_bytes = 0;
+    int64_t binding_bytes = INT64_MAX;
+    std::array<int64_t, 3> image_2d{};
+    std::array<int64_t, 3> image_3d{};
+    int64_t shared_bytes = 0;
+    int64_t group_invocations = 0;
+    std::array<int64_t, 3> group_size{};
+    std::array<int64_t, 3> bindings{};  // By SG_BINDING_*.
+    int64_t loop_turns = INT64_MAX;
+  };
+
+  // A buffer or an image. Its destructor lets go of the driver's objects.
+  struct Memory {
+    Memory() = default;
+    Memory(const Memory&) = delete;
+    Memory& operator=(const Memory&) = delete;
+    virtual ~Memory() = default;
+
+    void* handle = nullptr;  // The `data` of its tensors.
+    sg_memory_info info{};   // As it was asked for, which may be less than there is.
+  };
+
+  Device() = default;
+
+  // `form` is within the limits and has no size of 0.
+  virtual std::unique_ptr<Memory> create(const sg_memory_info& form) = 0;
+  // For a handle that is not in the book.
+  virtual sg_memory_info describe_foreign(void* handle, const char* name) = 0;
+  // Does nothing the second time.
+  virtual void build(const sg_shader& shader) = 0;
+
+  void* add(std::unique_ptr<Memory> memory);
+  void check_image(const sg_memory_info& image) const;
+  // Refuses a shader whose sizes are past the limits.
+  void check_sizes(const sg_shader& shader) const;
+  // A small image for a binding whose tensor has no elements.
+  void* placeholder_image(int64_t kind, int64_t dtype, int64_t channels);
+
+  DLDevice id_{};
+  Limits limits_;
+  int64_t builds_ = 0;
+  // A derived destructor clears this while its driver objects still live.
+  std::unordered_map<void*, std::unique_ptr<Memory>> memories_;
+
+ private:
+  struct Scratch {
+    void* handle;
+    sg_memory_info capacity;
+    bool in_use;
+  };
+
+  Scratch* find_idle_scratch(const sg_memory_info& wanted);
+  void make_room_for_scratch(const sg_memory_info& wanted);
+
+  std::vector<Scratch> scratch_;  // Oldest first.
+  int64_t scratch_allocations_ = 0;
+  std::vector<void*> placeholders_;
+};
+
+}  // namespace stridegen::runtime

@@ -1,0 +1,52 @@
+#include "runtime/drivers.h"
+
+#include <dlfcn.h>
+#include <link.h>
+
+#include "runtime/failure.h"
+
+namespace stridegen::runtime {
+namespace {
+
+// Meta-loaders such as volk give their pointer variables the names of the functions.
+bool is_function(void* address) {
+  Dl_info object{};
+  void* entry = nullptr;
+  if (dladdr1(address, &object, &entry, RTLD_DL_SYMENT) == 0 || entry == nullptr) return false;
+  return ELF64_ST_TYPE(static_cast<const ElfW(Sym)*>(entry)->st_info) == STT_FUNC;
+}
+
+[[noreturn, maybe_unused]] void left_out(const char* api) {
+  fail(SG_ERR_DRIVER, "this runtime was built without ", api);
+}
+
+}  // namespace
+
+void* driver_function(const char* library, const char* name) {
+  void* function = dlsym(RTLD_DEFAULT, name);
+  if (function != nullptr && is_function(function)) return function;
+  void* loaded = dlopen(library, RTLD_NOW | RTLD_LOCAL);
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): glibc keeps the message for each thread.
+  if (loaded == nullptr) fail(SG_ERR_DRIVER, "cannot load the driver's loader: ", dlerror());
+  function = dlsym(loaded, name);
+  if (function == nullptr) fail(SG_ERR_DRIVER, library, " lacks ", name);
+  return function;
+}
+
+#ifndef STRIDEGEN_HAS_OPENCL
+std::vector<DeviceSummary> list_opencl_devices() { return {}; }
+std::unique_ptr<Device> open_opencl(int /*index*/) { left_out("OpenCL"); }
+std::unique_ptr<Device> adopt_opencl(void* /*queue*/) { left_out("OpenCL"); }
+void* wrap_opencl(Device& /*device*/, void* /*memory*/) { left_out("OpenCL"); }
+#endif
+
+#ifndef STRIDEGEN_HAS_VULKAN
+std::vector<DeviceSummary> list_vulkan_devices() { return {}; }
+std::unique_ptr<Device> open_vulkan(int /*index*/) { left_out("Vulkan"); }
+std::unique_ptr<Device> adopt_vulkan(const sg_vulkan_device& /*device*/) { left_out("Vulkan"); }
+void* wrap_vulkan(Device& /*device*/, uint64_t /*object*/, const sg_memory_info& /*form*/) {
+  left_out("Vulkan");
+}
+#endif
+
+}  // namespace stridegen::runtime

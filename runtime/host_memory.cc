@@ -1,0 +1,52 @@
+#include "runtime/host_memory.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "runtime/failure.h"
+
+namespace stridegen::runtime {
+namespace {
+
+constexpr int64_t kHugePageBytes = int64_t{2} << 20;
+
+}  // namespace
+
+HostBlock::HostBlock(int64_t bytes, int64_t align_bytes) : bytes_(bytes) {
+  // Strided walks over a large block miss the TLB on every row, unless its pages are huge.
+  const bool large = bytes >= 2 * kHugePageBytes;
+  const std::align_val_t alignment{
+      static_cast<size_t>(std::max(align_bytes, large ? kHugePageBytes : kCacheLineBytes))};
+  const auto size = static_cast<size_t>(std::max<int64_t>(bytes, 1));
+  void* data = bytes < 0 ? nullptr : ::operator new(size, alignment, std::nothrow);
+  if (data == nullptr) fail(SG_ERR_MEMORY, "cannot allocate ", bytes, " bytes of host memory");
+  data_ = {static_cast<std::byte*>(data), Delete{alignment}};
+  if (large) madvise(data, size / kHugePageBytes * kHugePageBytes, MADV_HUGEPAGE);
+}
+
+void* ScratchStack::acquire(int64_t bytes) {
+  if (depth_ == blocks_.size()) blocks_.emplace_back();
+  HostBlock& block = blocks_[depth_];
+  if (block.data() == nullptr || block.bytes() < bytes || bytes < 0) {
+    block = HostBlock();  // First, so that the old and the new block are never both held.
+    block = HostBlock(with_room_to_grow(bytes));
+    ++allocations_;
+  }
+  ++depth_;
+  return block.data();
+}
+
+int64_t ScratchStack::held_bytes() const {
+  int64_t total = 0;
+  for (const HostBlock& block : blocks_) total += block.bytes();
+  return total;
+}
+
+int64_t with_room_to_grow(int64_t bytes) {
+  if (bytes < 8) return bytes;
+  return round_up(bytes, static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(bytes)) / 8));
+}
+
+}  // namespace stridegen::runtime

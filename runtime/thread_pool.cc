@@ -1,0 +1,238 @@
+#include "runtime/thread_pool.h"
+
+#include <linux/futex.h>
+#include <pthread.h>
+#include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cfenv>
+#include <chrono>
+#include <climits>
+#include <csignal>
+#include <fstream>
+#include <new>
+#include <vector>
+
+#include "runtime/host_memory.h"
+
+namespace stridegen::runtime {
+namespace {
+
+// Long enough to bridge the gap between two kernels, where a sleep would cost a wake-up of about
+// the same length.
+constexpr std::chrono::microseconds kSpinTime{100};
+constexpr uint64_t kChunksPerWorker = 8;
+
+// Threads do not survive fork. A team that was made under an earlier count has no helpers.
+uint32_t fork_count() {
+  static std::atomic<uint32_t> count = 0;
+  [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] { ++count; });
+  return count.load(std::memory_order_relaxed);
+}
+
+void relax_cpu() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
+#endif
+}
+
+// A word that threads wait on: first spinning, then asleep. It uses a futex, and not a condition
+// variable, because that leaves no lock for a forked child to inherit.
+struct alignas(kCacheLineBytes) Signal {
+  std::atomic<uint32_t> word = 0;
+  std::atomic<uint32_t> sleepers = 0;
+
+  template <class Predicate>
+  uint32_t await(const Predicate& ready) {
+    const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
+    for (uint32_t turn = 1;; ++turn) {
+      const uint32_t seen = word.load(std::memory_order_acquire);
+      if (ready(seen)) return seen;
+      relax_cpu();
+      if (turn % 256 != 0) continue;
+      if (std::chrono::steady_clock::now() > deadline) break;
+      sched_yield();  // The thread that we wait for may need this very core.
+    }
+    ++sleepers;
+    uint32_t seen = word.load();
+    for (; !ready(seen); seen = word.load()) futex(FUTEX_WAIT_PRIVATE, seen);
+    --sleepers;
+    return seen;
+  }
+
+  // Follows a change of `word`.
+  void wake() {
+    if (sleepers.load() != 0) futex(FUTEX_WAKE_PRIVATE, INT_MAX);
+  }
+
+  void futex(int operation, uint32_t value) {
+    syscall(SYS_futex, &word, operation, value, nullptr, nullptr, 0);
+  }
+};
+
+// The quota in whole cores, from cgroup v2 or v1; 0 for none.
+int64_t cpu_quota() {
+  int64_t quota = 0;
+  int64_t period = 0;
+  if (!(std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period)) {
+    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_quota_us") >> quota;
+    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_period_us") >> period;
+  }
+  return quota > 0 && period > 0 ? (quota + period - 1) / period : 0;
+}
+
+}  // namespace
+
+int usable_cores() {
+  cpu_set_t mask;
+  int64_t cores = sched_getaffinity(0, sizeof mask, &mask) == 0 ? CPU_COUNT(&mask)
+                                                                : sysconf(_SC_NPROCESSORS_ONLN);
+  if (const int64_t quota = cpu_quota(); quota > 0) cores = std::min(cores, quota);
+  return static_cast<int>(std::clamp<int64_t>(cores, 1, ThreadPool::kMaxThreads));
+}
+
+class ThreadPool::Team {
+ public:
+  explicit Team(int threads) : workers_(static_cast<size_t>(threads)) {
+    // Helpers inherit a mask that leaves the process's signals to its own threads.
+    sigset_t blocked;
+    sigset_t previous;
+    sigfillset(&blocked);
+    for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGPROF}) sigdelset(&blocked, fault);
+    pthread_sigmask(SIG_BLOCK, &blocked, &previous);
+    for (; started_ < workers_.size(); ++started_) {
+      Worker& worker = workers_[started_];
+      worker.team = this;
+      if (pthread_create(&worker.thread, nullptr, help, &worker) != 0) break;
+    }
+    pthread_sigmask(SIG_SETMASK, &previous, nullptr);
+  }
+  Team(const Team&) = delete;
+  Team& operator=(const Team&) = delete;
+
+  ~Team() {
+    if (forks_ != fork_count()) return;
+    stopping_ = true;
+    ++round_.word;
+    round_.wake();
+    for (size_t i = 1; i < started_; ++i) pthread_join(workers_[i].thread, nullptr);
+  }
+
+  [[nodiscard]] bool serves(int threads) const {
+    return workers_.size() == static_cast<size_t>(threads) && forks_ == fork_count();
+  }
+
+  void run(uint64_t count, sg_task task, void* closure) {
+    task_ = task;
+    closure_ = closure;
+    shares_ = std::min<uint64_t>(started_, count);
+    chunk_ = std::max<uint64_t>(count / (shares_ * kChunksPerWorker), 1);
+    fegetmode(&float_mode_);
+    uint64_t begin = 0;
+    for (uint64_t i = 0; i < shares_; ++i) {
+      workers_[i].next.store(begin, std::memory_order_relaxed);
+      begin += count / shares_ + (i < count % shares_ ? 1 : 0);
+      workers_[i].end = begin;
+    }
+
+    gate_.word.store(kOpen, std::memory_order_release);
+    ++round_.word;
+    round_.wake();
+    work(0);
+    if (gate_.word.fetch_sub(kOpen) != kOpen) gate_.await([](uint32_t gate) { return gate == 0; });
+  }
+
+ private:
+  // The gate is this bit, plus the number of helpers that are inside the loop.
+  static constexpr uint32_t kOpen = 1U << 31U;
+
+  struct alignas(kCacheLineBytes) Worker {
+    std::atomic<uint64_t> next = 0;  // What is left of this worker's share: [next, end).
+    uint64_t end = 0;
+    Team* team = nullptr;
+    pthread_t thread{};
+  };
+
+  static void* help(void* argument) {
+    const auto* worker = static_cast<Worker*>(argument);
+    Team& team = *worker->team;
+    const auto index = static_cast<uint64_t>(worker - team.workers_.data());
+    pthread_setname_np(pthread_self(), "stridegen");
+    for (uint32_t done = 0;;) {
+      done = team.round_.await([done](uint32_t round) { return round != done; });
+      if (team.stopping_) return nullptr;
+      if (!team.enter()) continue;
+      // The caller's rounding and flushing, so that the bits do not depend on who computes them.
+      fesetmode(&team.float_mode_);
+      if (index < team.shares_) team.work(index);
+      if (--team.gate_.word == 0) team.gate_.wake();
+    }
+  }
+
+  bool enter() {
+    uint32_t gate = gate_.word.load();
+    while (gate >= kOpen) {
+      if (gate_.word.compare_exchange_weak(gate, gate + 1)) return true;
+    }
+    return false;
+  }
+
+  // A worker starts on its own share, which its cache may hold from the last call, then takes
+  // chunks from the others.
+  void work(uint64_t index) {
+    for (uint64_t turn = 0; turn < shares_; ++turn) {
+      Worker& owner = workers_[(index + turn) % shares_];
+      while (owner.next.load(std::memory_order_relaxed) < owner.end) {
+        const uint64_t begin = owner.next.fetch_add(chunk_, std::memory_order_relaxed);
+        if (begin >= owner.end) break;
+        task_(closure_, static_cast<int64_t>(begin),
+              static_cast<int64_t>(std::min(begin + chunk_, owner.end)),
+              static_cast<int64_t>(index));
+      }
+    }
+  }
+
+  Signal round_;
+  Signal gate_;
+  std::vector<Worker> workers_;  // The first is the caller.
+  size_t started_ = 1;
+  uint32_t forks_ = fork_count();
+  std::atomic<bool> stopping_ = false;
+
+  // The current loop. Written only while the gate is closed and empty.
+  sg_task task_ = nullptr;
+  void* closure_ = nullptr;
+  uint64_t shares_ = 0;
+  uint64_t chunk_ = 0;
+  femode_t float_mode_{};
+};
+
+ThreadPool::ThreadPool() = default;
+ThreadPool::~ThreadPool() = default;
+
+void ThreadPool::parallel_for(int threads, int64_t count, sg_task task, void* closure) noexcept {
+  if (count <= 0) return;
+  if (threads <= 1 || count == 1 || running_.load(std::memory_order_relaxed)) {
+    task(closure, 0, count, 0);
+    return;
+  }
+  threads = std::min(threads, kMaxThreads);
+  if (!team_ || !team_->serves(threads)) {
+    team_.reset();
+    try {
+      team_ = std::make_unique<Team>(threads);
+    } catch (const std::bad_alloc&) {
+      task(closure, 0, count, 0);
+      return;
+    }
+  }
+  running_.store(true, std::memory_order_relaxed);
+  team_->run(static_cast<uint64_t>(count), task, closure);
+  running_.store(false, std::memory_order_relaxed);
+}
+
+}  // namespace stridegen::runtime
