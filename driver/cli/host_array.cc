@@ -61,18 +61,22 @@ std::optional<int64_t> size_in_bytes(tir::Scalar type, const Shape& shape) {
   return size;
 }
 
+void check_fits_in_memory(tir::Scalar type, const Shape& shape) {
+  const std::optional<int64_t> size = size_in_bytes(type, shape);
+  if (!size || *size / sysconf(_SC_PAGESIZE) > sysconf(_SC_PHYS_PAGES)) {
+    give_up("an array {} does not fit in this machine's memory", describe(type, shape));
+  }
+}
+
 std::string describe(tir::Scalar type, const Shape& shape) {
   return fmt::format("{}[{}]", tir::to_string(type), fmt::join(shape, ", "));
 }
 
 HostArray::HostArray(tir::Scalar type, Shape shape, bool column_major)
     : type_(type), shape_(std::move(shape)), strides_(shape_.size()), column_major_(column_major) {
-  const std::optional<int64_t> size = size_in_bytes(type, shape_);
-  if (!size || *size / sysconf(_SC_PAGESIZE) > sysconf(_SC_PHYS_PAGES)) {
-    give_up("an array {} does not fit in this machine's memory", describe(type, shape_));
-  }
-  bytes_.resize(*size);
-  int64_t stride = *size > 0 ? 1 : 0;
+  check_fits_in_memory(type, shape_);
+  bytes_.resize(*size_in_bytes(type, shape_));
+  int64_t stride = bytes_.empty() ? 0 : 1;
   for (size_t step = 0; step < shape_.size(); ++step) {
     const size_t axis = column_major ? step : shape_.size() - 1 - step;
     strides_[axis] = stride;

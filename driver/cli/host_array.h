@@ -17,12 +17,14 @@ using Shape = std::vector<int64_t>;
 
 // Nothing where it passes 63 bits.
 std::optional<int64_t> size_in_bytes(tir::Scalar type, const Shape& shape);
+// Throws Failure unless such an array can fit in the machine's memory.
+void check_fits_in_memory(tir::Scalar type, const Shape& shape);
 std::string describe(tir::Scalar type, const Shape& shape);  // "f32[3, 5]"
 
 // Dense, in the machine's byte order.
 class HostArray {
  public:
-  // Zeros. Throws Failure if they cannot fit in the machine's memory.
+  // Zeros. Throws Failure if they are too many.
   HostArray(tir::Scalar type, Shape shape, bool column_major = false);
 
   [[nodiscard]] tir::Scalar type() const { return type_; }

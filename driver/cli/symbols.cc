@@ -137,12 +137,17 @@ Shape Symbols::stored_shape(const te::Tensor& param) const {
     wrong_usage("the shape of {} is not known; add {}=NUMBER", param->name(),
                 fmt::join(missing, "=NUMBER "));
   }
-  Shape shape = stored_shape_with(param, {});
-  if (std::ranges::any_of(shape, [](int64_t extent) { return extent < 0; })) {
-    give_up("{} would be {}, which has a negative extent{}", param->name(),
-            describe(param->buffer->element, shape), sources_of_shape(param));
+  Shape logical;
+  for (const tir::Expr& extent : param->buffer->shape) {
+    logical.push_back(value_of(extent).value_or(0));
   }
-  return shape;
+  if (std::ranges::any_of(logical, [](int64_t extent) { return extent < 0; })) {
+    give_up("{} would be {}, which has a negative extent{}", param->name(),
+            describe(param->buffer->element, logical), sources_of_shape(param));
+  }
+  // First, since the evaluator walks a layout's indices.
+  check_fits_in_memory(param->buffer->element, logical);
+  return stored_shape_with(param, {});
 }
 
 std::string Symbols::sources_of_shape(const te::Tensor& param) const {
