@@ -1,0 +1,13 @@
+if(NOT TARGET stridegen)
+  return()
+endif()
+
+add_executable(driver_test compile_test.cc diagnostics_test.cc manual_test.cc run_test.cc shell.cc)
+target_include_directories(driver_test PRIVATE ${PROJECT_SOURCE_DIR})
+target_compile_definitions(driver_test PRIVATE
+                           STRIDEGEN_PROGRAM_DIR="$<TARGET_FILE_DIR:stridegen>"
+                           STRIDEGEN_DOCS_DIR="${PROJECT_SOURCE_DIR}/docs"
+                           STRIDEGEN_VERSION="${PROJECT_VERSION}")
+target_link_libraries(driver_test PRIVATE GTest::gtest_main)
+add_dependencies(driver_test stridegen)
+gtest_discover_tests(driver_test TEST_PREFIX driver.)
