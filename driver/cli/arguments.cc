@@ -203,7 +203,8 @@ class Parser {
     for (const CLI::Option* option : command.get_options()) known.push_back(option->get_name());
     for (const std::string& word : app_.remaining(true)) {
       if (word.starts_with('-') && word != "--") {
-        wrong_usage("{} has no option {}{}", command.get_name(), word, suggest(word, known));
+        wrong_usage("{} has no option {}{}", command.get_name(), word,
+                    word.starts_with("--") ? suggest(word, known) : "");
       }
       if (word.ends_with(".te") && !chosen.empty()) {
         wrong_usage("{} takes one file, but {} came too", command.get_name(), word);
