@@ -41,7 +41,9 @@ if(NOT TARGET stridegen::runtime)
   add_library(stridegen::runtime ALIAS stridegen_runtime)
 endif()
 target_compile_features(stridegen_runtime PRIVATE cxx_std_20)
-target_compile_options(stridegen_runtime PRIVATE -fno-semantic-interposition)
+# Vulkan's structs are filled in by name, and the rest is meant to be zero.
+target_compile_options(stridegen_runtime PRIVATE
+  -fno-semantic-interposition -Wno-missing-field-initializers)
 target_include_directories(stridegen_runtime PRIVATE ${CMAKE_CURRENT_SOURCE_DIR}/..)
 target_link_libraries(stridegen_runtime PUBLIC stridegen_abi PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 target_link_options(stridegen_runtime PRIVATE
@@ -71,3 +73,6 @@ function(stridegen_runtime_add_driver api header)
   endif()
 endfunction()
 
+stridegen_runtime_add_driver(OPENCL CL/cl.h opencl/device.cc opencl/loader.cc)
+stridegen_runtime_add_driver(VULKAN vulkan/vulkan_core.h
+  vulkan/batch_queue.cc vulkan/connection.cc vulkan/device.cc vulkan/resources.cc)

@@ -57,6 +57,22 @@ bool same_image_form(const sg_memory_info& a, const sg_memory_info& b) {
          a.dtype == b.dtype;
 }
 
+void refuse_image_type(const sg_memory_info& image) {
+  fail(SG_ERR_DTYPE, "an image must hold f32, f16, i32, u32, i8 or u8, but the type is ",
+       image_dtype(image));
+}
+
+void refuse_image_format(const sg_memory_info& image) {
+  fail(SG_ERR_LIMIT, "the device lacks ", image.kind, "-D images of ", image_dtype(image), " with ",
+       image.channels == 4 ? "4 channels" : "1 channel");
+}
+
+void check_limit(int64_t needed, int64_t limit, const char* what) {
+  if (needed > limit) {
+    fail(SG_ERR_LIMIT, "a shader needs ", needed, " ", what, ", but the device allows ", limit);
+  }
+}
+
 void* Device::allocate(const sg_memory_info& wanted) {
   sg_memory_info form = wanted;
   if (is_buffer(wanted)) {
@@ -195,27 +211,22 @@ void Device::prepare(const sg_shader& shader, int64_t loop_turns) {
     fail(SG_ERR_LIMIT, "one invocation may run ", loop_turns,
          " loop iterations, but the driver ends loops after ", limits_.loop_turns);
   }
-  check_sizes(shader);
   build(shader);
 }
 
 void Device::check_sizes(const sg_shader& shader) const {
-  const auto check = [](int64_t needed, int64_t limit, const char* what) {
-    if (needed > limit) {
-      fail(SG_ERR_LIMIT, "a shader needs ", needed, " ", what, ", but the device allows ", limit);
-    }
-  };
-  check(shader.shared_bytes, limits_.shared_bytes, "bytes of shared memory");
+  check_limit(shader.shared_bytes, limits_.shared_bytes, "bytes of shared memory");
   int64_t invocations = 1;
   for (size_t axis = 0; axis < 3; ++axis) {
-    check(shader.group_size[axis], limits_.group_size[axis], "invocations along a workgroup axis");
+    check_limit(shader.group_size[axis], limits_.group_size[axis],
+                "invocations along a workgroup axis");
     invocations *= shader.group_size[axis];
   }
-  check(invocations, limits_.group_invocations, "invocations in a workgroup");
+  check_limit(invocations, limits_.group_invocations, "invocations in a workgroup");
   static constexpr std::array kBindingNames = {"buffers", "images to read", "images to write"};
   for (size_t kind = 0; kind < kBindingNames.size(); ++kind) {
-    check(std::count(shader.bindings, shader.bindings + shader.binding_count, kind),
-          limits_.bindings[kind], kBindingNames[kind]);
+    check_limit(std::count(shader.bindings, shader.bindings + shader.binding_count, kind),
+                limits_.bindings[kind], kBindingNames[kind]);
   }
 }
 

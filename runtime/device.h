@@ -27,6 +27,11 @@ DLDataType image_dtype(const sg_memory_info& image);
 // Of a buffer, or of an image's elements.
 int64_t content_bytes(const sg_memory_info& memory);
 bool same_image_form(const sg_memory_info& a, const sg_memory_info& b);
+// For a type that no image can hold, and for a format that this device lacks.
+[[noreturn]] void refuse_image_type(const sg_memory_info& image);
+[[noreturn]] void refuse_image_format(const sg_memory_info& image);
+// Refuses a shader that needs more of something than the device has.
+void check_limit(int64_t needed, int64_t limit, const char* what);
 
 // Equally long pieces of a buffer, and their places in host memory or in a second buffer. Where
 // there are several, neither pitch is less than `bytes`.

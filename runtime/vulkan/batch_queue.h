@@ -1,0 +1,77 @@
+// Makes a Vulkan queue behave like an in-order stream. Commands are recorded into numbered
+// batches, each after a barrier, and a small ring of batches is reused, so memory stays flat.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+
+#include "runtime/vulkan/connection.h"
+#include "runtime/vulkan/resources.h"
+
+namespace stridegen::runtime::vulkan {
+
+class BatchQueue {
+ public:
+  // What one batch, and so one command, can have.
+  static constexpr uint32_t kDescriptors = 1024;
+  static constexpr uint32_t kScalarBytes = 64 << 10;
+
+  explicit BatchQueue(const Connection& vk) : vk_(vk) {}
+  BatchQueue(const BatchQueue&) = delete;
+  BatchQueue& operator=(const BatchQueue&) = delete;
+  ~BatchQueue() { wait_quietly(open_batch()); }
+
+  // Where to record one command, which will see all that earlier ones wrote. Its batch has room
+  // for one set of `descriptors`, and for `scalar_bytes`.
+  VkCommandBuffer next_command(uint32_t descriptors = 0, uint32_t scalar_bytes = 0);
+  VkDescriptorSet allocate_set(VkDescriptorSetLayout layout, uint32_t descriptors);
+  VkDescriptorBufferInfo store_scalars(std::span<const std::byte> scalars);
+  // Both are skipped where the batch already has them bound.
+  void bind(const Pipeline& pipeline, VkDescriptorSet set);
+
+  // The number of the batch that is being recorded, or will be. The first is 1.
+  [[nodiscard]] uint64_t open_batch() const { return open_; }
+
+  void submit();
+  // Until that batch and all before it are done, and the host sees what they wrote.
+  void wait(uint64_t batch);
+  // For destructors. If that loses work, the next `wait` fails.
+  void wait_quietly(uint64_t batch) noexcept;
+
+ private:
+  struct Batch {
+    Owned<VkCommandPool> command_pool;
+    VkCommandBuffer commands = VK_NULL_HANDLE;
+    Owned<VkDescriptorPool> descriptor_pool;
+    Owned<VkFence> fence;
+    Buffer scalars;          // Made on first use.
+    uint64_t in_flight = 0;  // Its number, from submission until it is seen to be done.
+  };
+
+  // Of the open batch.
+  struct Usage {
+    uint32_t commands = 0;
+    uint32_t descriptors = 0;
+    VkDeviceSize scalar_bytes = 0;
+    VkPipeline pipeline = VK_NULL_HANDLE;
+    VkDescriptorSet set = VK_NULL_HANDLE;
+  };
+
+  Batch& current() { return *ring_[open_ % ring_.size()]; }
+  [[nodiscard]] std::unique_ptr<Batch> make_batch() const;
+  void begin();
+  void await(Batch& batch);
+  void barrier(VkPipelineStageFlags from_stages, VkAccessFlags from_access,
+               VkPipelineStageFlags to_stages, VkAccessFlags to_access);
+
+  const Connection& vk_;
+  std::array<std::unique_ptr<Batch>, 8> ring_;
+  uint64_t open_ = 1;
+  Usage used_;
+  bool lost_work_ = false;
+};
+
+}  // namespace stridegen::runtime::vulkan

@@ -1,0 +1,449 @@
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <string_view>
+#include <utility>
+
+#include "runtime/drivers.h"
+#include "runtime/failure.h"
+#include "runtime/shader_cache.h"
+#include "runtime/vulkan/batch_queue.h"
+
+namespace stridegen::runtime {
+namespace vulkan {
+namespace {
+
+// Mesa's lavapipe silently ends an invocation's loops after this many iterations in all.
+constexpr int64_t kLavapipeLoopTurns = 65535;
+// A dispatch of this many invocations is worth a submission of its own, to start it at once.
+constexpr double kEagerInvocations = 1 << 20;
+constexpr VkDeviceSize kKeptStagingBytes = VkDeviceSize{16} << 20;
+constexpr size_t kRegionsPerCopy = 4096;
+
+using Grid = std::array<uint32_t, 3>;
+
+// Calls visit(offset, other_offset, bytes) for each row.
+template <class Visit>
+void for_each_row(std::span<const Rows> rows, const Visit& visit) {
+  for (const Rows& each : rows) {
+    for (int64_t row = 0; row < each.count; ++row) {
+      visit(static_cast<size_t>(each.offset + row * each.pitch),
+            static_cast<size_t>(each.other_offset + row * each.other_pitch),
+            static_cast<size_t>(each.bytes));
+    }
+  }
+}
+
+class VulkanDevice final : public Device {
+ public:
+  explicit VulkanDevice(std::unique_ptr<Connection> connection)
+      : connection_(std::move(connection)), vk_(*connection_), queue_(vk_) {
+    id_ = {kDLVulkan, vk_.index};
+    const VkPhysicalDeviceLimits& limits = vk_.properties.limits;
+    limits_.features = vk_.features;
+    limits_.allocation_bytes =
+        static_cast<int64_t>(std::min<VkDeviceSize>(vk_.allocation_bytes, INT64_MAX)) / 4 * 4;
+    limits_.binding_bytes = int64_t{limits.maxStorageBufferRange} / 4 * 4;
+    limits_.image_2d = {limits.maxImageDimension2D, limits.maxImageDimension2D, 1};
+    limits_.image_3d.fill(limits.maxImageDimension3D);
+    limits_.shared_bytes = limits.maxComputeSharedMemorySize;
+    limits_.group_invocations = limits.maxComputeWorkGroupInvocations;
+    std::ranges::copy(limits.maxComputeWorkGroupSize, limits_.group_size.begin());
+    const uint32_t most = BatchQueue::kDescriptors / 4;
+    limits_.bindings = {std::min(limits.maxPerStageDescriptorStorageBuffers, most),
+                        std::min(limits.maxPerStageDescriptorSampledImages, most),
+                        std::min(limits.maxPerStageDescriptorStorageImages, most)};
+    if (std::string_view(vk_.properties.deviceName).starts_with("llvmpipe")) {
+      limits_.loop_turns = kLavapipeLoopTurns;
+    }
+  }
+  VulkanDevice(const VulkanDevice&) = delete;
+  VulkanDevice& operator=(const VulkanDevice&) = delete;
+
+  ~VulkanDevice() override {
+    queue_.wait_quietly(queue_.open_batch());
+    memories_.clear();
+  }
+
+  void* wrap(uint64_t object, sg_memory_info form) {
+    const bool is_buffer = form.kind == SG_MEMORY_BUFFER;
+    if (form.kind == SG_MEMORY_IMAGE_2D) form.extent[2] = 1;
+    const VkBuffer buffer = is_buffer ? std::bit_cast<VkBuffer>(object) : VK_NULL_HANDLE;
+    const VkImage image = is_buffer ? VK_NULL_HANDLE : std::bit_cast<VkImage>(object);
+    // One handle for one object, or kernels could not see that two tensors overlap.
+    for (const auto& [handle, known] : memories_) {
+      if (resource(handle).buffer != buffer || resource(handle).image != image) continue;
+      if (is_buffer ? known->info.bytes == form.bytes : same_image_form(known->info, form)) {
+        return handle;
+      }
+      fail(SG_ERR_ARGS, "the object is already wrapped, with another size or format");
+    }
+    auto wrapped = std::make_unique<Resource>(queue_);
+    wrapped->info = form;
+    wrapped->buffer = buffer;
+    wrapped->range = static_cast<VkDeviceSize>(form.bytes);
+    wrapped->image = image;
+    if (!is_buffer) {
+      check_image(form);
+      wrapped->view = make_image_view(vk_, image, form);
+    }
+    return add(std::move(wrapped));
+  }
+
+  void launch(const sg_shader& shader, void* const* handles, const std::byte* scalars,
+              const std::array<int64_t, 3>& groups) override {
+    Program& program = programs_.prepared(shader);
+    bound_.clear();
+    for (uint32_t i = 0; i < shader.binding_count; ++i) {
+      bound_.push_back(&resource(handles[i] != nullptr ? handles[i] : placeholder_for(shader, i)));
+    }
+    scalars_.assign(scalars, scalars + shader.scalar_bytes);
+    scalars_.resize(std::max<size_t>(round_up(shader.scalar_bytes, 4), SG_GROUP_BASE_BYTES));
+
+    double invocations = 1;
+    for (size_t axis = 0; axis < 3; ++axis) {
+      if (groups[axis] > UINT32_MAX) {
+        fail(SG_ERR_LIMIT, "a grid of ", groups[axis], " workgroups along one axis is too large");
+      }
+      invocations *= static_cast<double>(groups[axis] * shader.group_size[axis]);
+    }
+    const uint32_t* most = vk_.properties.limits.maxComputeWorkGroupCount;
+    for (int64_t z = 0; z < groups[2]; z += most[2]) {
+      for (int64_t y = 0; y < groups[1]; y += most[1]) {
+        for (int64_t x = 0; x < groups[0]; x += most[0]) {
+          const Grid base = {static_cast<uint32_t>(x), static_cast<uint32_t>(y),
+                             static_cast<uint32_t>(z)};
+          Grid count{};
+          for (size_t axis = 0; axis < 3; ++axis) {
+            count[axis] = std::min(static_cast<uint32_t>(groups[axis]) - base[axis], most[axis]);
+          }
+          dispatch(shader, program, base, count);
+        }
+      }
+    }
+    if (invocations >= kEagerInvocations) queue_.submit();
+  }
+
+  void flush() override { queue_.submit(); }
+  void finish() override { queue_.wait(queue_.open_batch()); }
+
+  void write(void* buffer, std::span<const Rows> rows, const std::byte* host) override {
+    Resource& to = resource(buffer);
+    if (std::byte* mapped = to.own_buffer.mapped) {
+      queue_.wait(to.last_batch);
+      for_each_row(rows, [&](size_t offset, size_t host_offset, size_t bytes) {
+        std::memcpy(mapped + offset, host + host_offset, bytes);
+      });
+      return;
+    }
+    const Buffer& staging = staging_for(total_bytes(rows));
+    BufferCopy copy(*this, staging.handle.get(), to.buffer, {&to});
+    size_t staged = 0;
+    for_each_row(rows, [&](size_t offset, size_t host_offset, size_t bytes) {
+      std::memcpy(staging.mapped + staged, host + host_offset, bytes);
+      copy.add({staged, offset, bytes});
+      staged += bytes;
+    });
+    copy.complete();
+    trim_staging();
+  }
+
+  void read(void* buffer, std::span<const Rows> rows, std::byte* host) override {
+    Resource& from = resource(buffer);
+    if (const std::byte* mapped = from.own_buffer.mapped) {
+      queue_.wait(from.last_batch);
+      for_each_row(rows, [&](size_t offset, size_t host_offset, size_t bytes) {
+        std::memcpy(host + host_offset, mapped + offset, bytes);
+      });
+      return;
+    }
+    const Buffer& staging = staging_for(total_bytes(rows));
+    BufferCopy copy(*this, from.buffer, staging.handle.get(), {&from});
+    size_t staged = 0;
+    for_each_row(rows, [&](size_t offset, size_t /*host_offset*/, size_t bytes) {
+      copy.add({offset, staged, bytes});
+      staged += bytes;
+    });
+    copy.complete();
+    staged = 0;
+    for_each_row(rows, [&](size_t /*offset*/, size_t host_offset, size_t bytes) {
+      std::memcpy(host + host_offset, staging.mapped + staged, bytes);
+      staged += bytes;
+    });
+    trim_staging();
+  }
+
+  void copy(void* to_buffer, std::span<const Rows> rows, void* from_buffer) override {
+    Resource& to = resource(to_buffer);
+    Resource& from = resource(from_buffer);
+    BufferCopy copy(*this, from.buffer, to.buffer, {&from, &to});
+    for_each_row(rows, [&](size_t to_offset, size_t from_offset, size_t bytes) {
+      copy.add({from_offset, to_offset, bytes});
+    });
+    copy.complete();
+  }
+
+  void write_image(void* image, const sg_memory_info& form, const std::byte* host) override {
+    const auto bytes = static_cast<size_t>(content_bytes(form));
+    const Buffer& staging = staging_for(bytes);
+    std::memcpy(staging.mapped, host, bytes);
+    const VkBufferImageCopy region = whole_image(form);
+    vk_.vkCmdCopyBufferToImage(transfer_command({&resource(image)}), staging.handle.get(),
+                               resource(image).image, VK_IMAGE_LAYOUT_GENERAL, 1, &region);
+    finish();
+    trim_staging();
+  }
+
+  void read_image(void* image, const sg_memory_info& form, std::byte* host) override {
+    const auto bytes = static_cast<size_t>(content_bytes(form));
+    const Buffer& staging = staging_for(bytes);
+    const VkBufferImageCopy region = whole_image(form);
+    vk_.vkCmdCopyImageToBuffer(transfer_command({&resource(image)}), resource(image).image,
+                               VK_IMAGE_LAYOUT_GENERAL, staging.handle.get(), 1, &region);
+    finish();
+    std::memcpy(host, staging.mapped, bytes);
+    trim_staging();
+  }
+
+ private:
+  // A tensor's `data` points to one of these.
+  struct Resource : Memory {
+    explicit Resource(BatchQueue& owner) : queue(owner) { handle = this; }
+    Resource(const Resource&) = delete;
+    Resource& operator=(const Resource&) = delete;
+    ~Resource() override { queue.wait_quietly(last_batch); }
+
+    BatchQueue& queue;
+    uint64_t last_batch = 0;
+    Buffer own_buffer;  // Both are empty if it is wrapped.
+    Image own_image;
+    VkBuffer buffer = VK_NULL_HANDLE;
+    VkDeviceSize range = 0;
+    VkImage image = VK_NULL_HANDLE;
+    Owned<VkImageView> view;
+  };
+
+  struct Program {
+    Pipeline pipeline;
+    // The latest descriptor set, which serves again within its batch for the same resources.
+    VkDescriptorSet set = VK_NULL_HANDLE;
+    uint64_t set_batch = 0;
+    std::vector<Resource*> set_resources;
+  };
+
+  static Resource& resource(void* handle) { return *static_cast<Resource*>(handle); }
+
+  static size_t total_bytes(std::span<const Rows> rows) {
+    int64_t total = 0;
+    for (const Rows& each : rows) total += each.bytes * each.count;
+    return static_cast<size_t>(total);
+  }
+
+  static VkBufferImageCopy whole_image(const sg_memory_info& form) {
+    return {.imageSubresource = {VK_IMAGE_ASPECT_COLOR_BIT, 0, 0, 1},
+            .imageExtent = extent_of(form)};
+  }
+
+  std::unique_ptr<Memory> create(const sg_memory_info& form) override {
+    // Each has a memory object of its own. The margin is for staging and the batches' scalars.
+    if (const uint32_t most = vk_.properties.limits.maxMemoryAllocationCount;
+        memories_.size() + 16 >= most) {
+      fail(SG_ERR_LIMIT, "the device allows only ", most, " allocations; use views of fewer");
+    }
+    auto made = std::make_unique<Resource>(queue_);
+    if (form.kind == SG_MEMORY_BUFFER) {
+      made->own_buffer = make_buffer(vk_, static_cast<VkDeviceSize>(form.bytes), Home::kDevice);
+      made->buffer = made->own_buffer.handle.get();
+      made->range = std::min<VkDeviceSize>(form.bytes, limits_.binding_bytes);
+      return made;
+    }
+    made->own_image = make_image(vk_, form);
+    made->image = made->own_image.handle.get();
+    made->view = make_image_view(vk_, made->image, form);
+
+    const VkImageMemoryBarrier to_general{
+        .sType = VK_STRUCTURE_TYPE_IMAGE_MEMORY_BARRIER,
+        .dstAccessMask = VK_ACCESS_MEMORY_READ_BIT | VK_ACCESS_MEMORY_WRITE_BIT,
+        .oldLayout = VK_IMAGE_LAYOUT_UNDEFINED,
+        .newLayout = VK_IMAGE_LAYOUT_GENERAL,
+        .srcQueueFamilyIndex = VK_QUEUE_FAMILY_IGNORED,
+        .dstQueueFamilyIndex = VK_QUEUE_FAMILY_IGNORED,
+        .image = made->image,
+        .subresourceRange = kWholeImage};
+    vk_.vkCmdPipelineBarrier(transfer_command({made.get()}), VK_PIPELINE_STAGE_TOP_OF_PIPE_BIT,
+                             VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, 0, 0, nullptr, 0, nullptr, 1,
+                             &to_general);
+    queue_.submit();  // Now, so that no image outlives a dropped batch in the wrong layout.
+    return made;
+  }
+
+  sg_memory_info describe_foreign(void* /*handle*/, const char* name) override {
+    fail(SG_ERR_DEVICE, name, " must be allocated or wrapped by this context, but is not");
+  }
+
+  void build(const sg_shader& shader) override {
+    if (programs_.find(shader) != nullptr) return;
+    check_sizes(shader);
+    if (!pushes_scalars(shader)) {
+      const int64_t buffers =
+          1 +
+          std::count(shader.bindings, shader.bindings + shader.binding_count, SG_BINDING_BUFFER);
+      check_limit(buffers, limits_.bindings[SG_BINDING_BUFFER], "buffers");
+      check_limit(shader.scalar_bytes, BatchQueue::kScalarBytes, "bytes of scalars");
+    }
+    programs_.add(shader, Program{make_pipeline(vk_, shader)});
+    ++builds_;
+  }
+
+  void* placeholder_for(const sg_shader& shader, uint32_t binding) {
+    if (shader.bindings[binding] != SG_BINDING_BUFFER) {
+      const sg_memory_info form = image_form_at(shader, binding);
+      return placeholder_image(form.kind, form.dtype, form.channels);
+    }
+    if (placeholder_buffer_ == nullptr) placeholder_buffer_ = allocate({SG_MEMORY_BUFFER, 64});
+    return placeholder_buffer_;
+  }
+
+  // Of `bound_` and `scalars_`.
+  void dispatch(const sg_shader& shader, Program& program, const Grid& base, const Grid& count) {
+    const std::array<uint32_t, 4> first_group = {base[0], base[1], base[2], 0};
+    static_assert(sizeof first_group == SG_GROUP_BASE_BYTES);
+    std::memcpy(scalars_.data(), first_group.data(), sizeof first_group);
+
+    const bool pushed = pushes_scalars(shader);
+    const auto scalar_bytes = static_cast<uint32_t>(scalars_.size());
+    VkCommandBuffer commands =
+        queue_.next_command(shader.binding_count + 1, pushed ? 0 : scalar_bytes);
+    for (Resource* each : bound_) each->last_batch = queue_.open_batch();
+    // Freeing a resource closes the batches that use it, so equal addresses are equal resources.
+    if (!pushed || program.set_batch != queue_.open_batch() || program.set_resources != bound_) {
+      program.set_batch = 0;
+      program.set = write_descriptors(shader, program.pipeline);
+      program.set_resources = bound_;
+      program.set_batch = queue_.open_batch();
+    }
+    queue_.bind(program.pipeline, program.set);
+    if (pushed) {
+      vk_.vkCmdPushConstants(commands, program.pipeline.layout.get(), VK_SHADER_STAGE_COMPUTE_BIT,
+                             0, scalar_bytes, scalars_.data());
+    }
+    vk_.vkCmdDispatch(commands, count[0], count[1], count[2]);
+  }
+
+  VkDescriptorSet write_descriptors(const sg_shader& shader, const Pipeline& pipeline) {
+    const uint32_t count = shader.binding_count + (pushes_scalars(shader) ? 0 : 1);
+    VkDescriptorSet set = queue_.allocate_set(pipeline.set_layout.get(), count);
+    targets_.resize(count);
+    writes_.resize(count);
+    for (uint32_t i = 0; i < count; ++i) {
+      const bool is_scalars = i == shader.binding_count;
+      if (is_scalars) {
+        targets_[i].buffer = queue_.store_scalars(scalars_);
+      } else {
+        targets_[i] = {{bound_[i]->buffer, 0, bound_[i]->range},
+                       {VK_NULL_HANDLE, bound_[i]->view.get(), VK_IMAGE_LAYOUT_GENERAL}};
+      }
+      writes_[i] = {.sType = VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET,
+                    .dstSet = set,
+                    .dstBinding = i,
+                    .descriptorCount = 1,
+                    .descriptorType = is_scalars ? VK_DESCRIPTOR_TYPE_STORAGE_BUFFER
+                                                 : descriptor_type(shader.bindings[i]),
+                    .pImageInfo = &targets_[i].image,
+                    .pBufferInfo = &targets_[i].buffer};
+    }
+    vk_.vkUpdateDescriptorSets(vk_.device, count, writes_.data(), 0, nullptr);
+    return set;
+  }
+
+  VkCommandBuffer transfer_command(std::initializer_list<Resource*> resources) {
+    VkCommandBuffer commands = queue_.next_command();
+    for (Resource* each : resources) each->last_batch = queue_.open_batch();
+    staging_batch_ = queue_.open_batch();
+    return commands;
+  }
+
+  // Gathers regions into few commands.
+  class BufferCopy {
+   public:
+    BufferCopy(VulkanDevice& device, VkBuffer from, VkBuffer to,
+               std::initializer_list<Resource*> resources)
+        : device_(device), from_(from), to_(to) {
+      regions_.reserve(kRegionsPerCopy);
+      commands_ = device.transfer_command(resources);
+    }
+
+    void add(const VkBufferCopy& region) {
+      if (regions_.size() == kRegionsPerCopy) record();
+      regions_.push_back(region);
+    }
+
+    void complete() {
+      record();
+      device_.finish();
+    }
+
+   private:
+    void record() {
+      device_.vk_.vkCmdCopyBuffer(commands_, from_, to_, static_cast<uint32_t>(regions_.size()),
+                                  regions_.data());
+      regions_.clear();
+    }
+
+    VulkanDevice& device_;
+    VkBuffer from_;
+    VkBuffer to_;
+    VkCommandBuffer commands_;
+    std::vector<VkBufferCopy> regions_;
+  };
+
+  const Buffer& staging_for(VkDeviceSize bytes) {
+    queue_.wait(staging_batch_);  // Only a failed transfer leaves it in use.
+    if (staging_.bytes < bytes) {
+      staging_ = {};
+      staging_ =
+          make_buffer(vk_, bytes < kKeptStagingBytes ? std::bit_ceil(bytes) : bytes, Home::kHost);
+    }
+    return staging_;
+  }
+
+  void trim_staging() {
+    if (staging_.bytes > kKeptStagingBytes) staging_ = {};
+  }
+
+  std::unique_ptr<Connection> connection_;
+  const Connection& vk_;
+  BatchQueue queue_;
+  ShaderCache<Program> programs_;
+  Buffer staging_;
+  uint64_t staging_batch_ = 0;
+  void* placeholder_buffer_ = nullptr;
+
+  // Of the launch under way. They are members so that a launch allocates nothing.
+  struct Target {
+    VkDescriptorBufferInfo buffer;
+    VkDescriptorImageInfo image;
+  };
+  std::vector<Resource*> bound_;
+  std::vector<std::byte> scalars_;
+  std::vector<Target> targets_;
+  std::vector<VkWriteDescriptorSet> writes_;
+};
+
+}  // namespace
+}  // namespace vulkan
+
+std::unique_ptr<Device> open_vulkan(int index) {
+  return std::make_unique<vulkan::VulkanDevice>(vulkan::Connection::open(index));
+}
+
+std::unique_ptr<Device> adopt_vulkan(const sg_vulkan_device& device) {
+  return std::make_unique<vulkan::VulkanDevice>(vulkan::Connection::adopt(device));
+}
+
+void* wrap_vulkan(Device& device, uint64_t object, const sg_memory_info& form) {
+  if (object == 0) fail(SG_ERR_NULL, "the object is VK_NULL_HANDLE");
+  return static_cast<vulkan::VulkanDevice&>(device).wrap(object, form);
+}
+
+}  // namespace stridegen::runtime

@@ -1,0 +1,255 @@
+#include "runtime/vulkan/resources.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <initializer_list>
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+#include "runtime/device.h"
+#include "runtime/failure.h"
+
+namespace stridegen::runtime::vulkan {
+namespace {
+
+constexpr VkMemoryPropertyFlags kLocal = VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
+constexpr VkMemoryPropertyFlags kMappable =
+    VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
+constexpr VkMemoryPropertyFlags kCached = kMappable | VK_MEMORY_PROPERTY_HOST_CACHED_BIT;
+
+struct ImageFormat {
+  int64_t dtype;
+  int64_t channels;
+  VkFormat vulkan;
+  uint32_t spirv;  // SPIR-V's Image Format.
+};
+
+constexpr int64_t kF32 = kDLFloat + 256 * 32;
+constexpr int64_t kI32 = kDLInt + 256 * 32;
+constexpr int64_t kU32 = kDLUInt + 256 * 32;
+
+constexpr std::array<ImageFormat, 12> kImageFormats = {{
+    {kF32, 1, VK_FORMAT_R32_SFLOAT, 3},
+    {kF32, 4, VK_FORMAT_R32G32B32A32_SFLOAT, 1},
+    {kDLFloat + 256 * 16, 1, VK_FORMAT_R16_SFLOAT, 9},
+    {kDLFloat + 256 * 16, 4, VK_FORMAT_R16G16B16A16_SFLOAT, 2},
+    {kI32, 1, VK_FORMAT_R32_SINT, 24},
+    {kI32, 4, VK_FORMAT_R32G32B32A32_SINT, 21},
+    {kU32, 1, VK_FORMAT_R32_UINT, 33},
+    {kU32, 4, VK_FORMAT_R32G32B32A32_UINT, 30},
+    {kDLInt + 256 * 8, 1, VK_FORMAT_R8_SINT, 29},
+    {kDLInt + 256 * 8, 4, VK_FORMAT_R8G8B8A8_SINT, 23},
+    {kDLUInt + 256 * 8, 1, VK_FORMAT_R8_UINT, 39},
+    {kDLUInt + 256 * 8, 4, VK_FORMAT_R8G8B8A8_UINT, 32},
+}};
+
+VkFormat format_of(const sg_memory_info& form) {
+  for (const ImageFormat& format : kImageFormats) {
+    if (format.dtype == form.dtype && format.channels == form.channels) return format.vulkan;
+  }
+  refuse_image_type(form);
+}
+
+struct Allocation {
+  Owned<VkDeviceMemory> memory;
+  VkMemoryPropertyFlags flags;
+};
+
+// From the first memory type that has the most preferred flags that any has.
+Allocation allocate(const Connection& vk, const VkMemoryRequirements& needs,
+                    std::initializer_list<VkMemoryPropertyFlags> preferences) {
+  for (const VkMemoryPropertyFlags wanted : preferences) {
+    for (uint32_t index = 0; index < vk.memory.memoryTypeCount; ++index) {
+      const VkMemoryType& type = vk.memory.memoryTypes[index];
+      if ((needs.memoryTypeBits >> index & 1U) == 0 || (type.propertyFlags & wanted) != wanted ||
+          vk.memory.memoryHeaps[type.heapIndex].size < needs.size) {
+        continue;
+      }
+      const VkMemoryAllocateInfo info{.sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO,
+                                      .allocationSize = needs.size,
+                                      .memoryTypeIndex = index};
+      VkDeviceMemory memory = VK_NULL_HANDLE;
+      check_allocation(vk.vkAllocateMemory(vk.device, &info, nullptr, &memory), "vkAllocateMemory",
+                       needs.size);
+      return {{vk.device, memory, vk.vkFreeMemory}, type.propertyFlags};
+    }
+  }
+  fail(SG_ERR_MEMORY, "cannot allocate ", needs.size, " bytes: the device has no heap for them");
+}
+
+// An object file need not align the code.
+std::vector<uint32_t> words_of(const sg_shader& shader) {
+  std::vector<uint32_t> words(shader.code_bytes / 4);
+  if (words.empty()) fail(SG_ERR_DRIVER, "a shader has no code");
+  std::memcpy(words.data(), shader.code, words.size() * 4);
+  return words;
+}
+
+}  // namespace
+
+Buffer make_buffer(const Connection& vk, VkDeviceSize bytes, Home home) {
+  const VkBufferCreateInfo info{.sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
+                                .size = bytes,
+                                .usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT |
+                                         VK_BUFFER_USAGE_TRANSFER_SRC_BIT |
+                                         VK_BUFFER_USAGE_TRANSFER_DST_BIT};
+  Buffer buffer;
+  buffer.bytes = bytes;
+  buffer.handle = vk.make(vk.vkCreateBuffer, "vkCreateBuffer", info, vk.vkDestroyBuffer);
+  VkMemoryRequirements needs{};
+  vk.vkGetBufferMemoryRequirements(vk.device, buffer.handle.get(), &needs);
+  Allocation allocation = home == Home::kHost ? allocate(vk, needs, {kCached, kMappable})
+                                              : allocate(vk, needs, {kLocal | kCached, kLocal, 0});
+  buffer.memory = std::move(allocation.memory);
+  check_allocation(vk.vkBindBufferMemory(vk.device, buffer.handle.get(), buffer.memory.get(), 0),
+                   "vkBindBufferMemory", bytes);
+  if (home == Home::kHost || (allocation.flags & kCached) == kCached) {
+    void* mapped = nullptr;
+    check_allocation(vk.vkMapMemory(vk.device, buffer.memory.get(), 0, VK_WHOLE_SIZE, 0, &mapped),
+                     "vkMapMemory", bytes);
+    buffer.mapped = static_cast<std::byte*>(mapped);
+  }
+  return buffer;
+}
+
+VkExtent3D extent_of(const sg_memory_info& form) {
+  return {static_cast<uint32_t>(form.extent[0]), static_cast<uint32_t>(form.extent[1]),
+          static_cast<uint32_t>(form.extent[2])};
+}
+
+Image make_image(const Connection& vk, const sg_memory_info& form) {
+  const VkFormat format = format_of(form);
+  VkFormatProperties offered{};
+  vk.vkGetPhysicalDeviceFormatProperties(vk.physical_device, format, &offered);
+  if ((offered.optimalTilingFeatures & VK_FORMAT_FEATURE_SAMPLED_IMAGE_BIT) == 0) {
+    refuse_image_format(form);
+  }
+  VkImageUsageFlags usage = VK_IMAGE_USAGE_SAMPLED_BIT | VK_IMAGE_USAGE_TRANSFER_SRC_BIT |
+                            VK_IMAGE_USAGE_TRANSFER_DST_BIT;
+  // Without this it can still be read, and a shader that writes it is refused for its features.
+  if ((offered.optimalTilingFeatures & VK_FORMAT_FEATURE_STORAGE_IMAGE_BIT) != 0) {
+    usage |= VK_IMAGE_USAGE_STORAGE_BIT;
+  }
+  const VkImageCreateInfo info{
+      .sType = VK_STRUCTURE_TYPE_IMAGE_CREATE_INFO,
+      .imageType = form.kind == SG_MEMORY_IMAGE_3D ? VK_IMAGE_TYPE_3D : VK_IMAGE_TYPE_2D,
+      .format = format,
+      .extent = extent_of(form),
+      .mipLevels = 1,
+      .arrayLayers = 1,
+      .samples = VK_SAMPLE_COUNT_1_BIT,
+      .tiling = VK_IMAGE_TILING_OPTIMAL,
+      .usage = usage};
+  Image image;
+  image.handle = vk.make(vk.vkCreateImage, "vkCreateImage", info, vk.vkDestroyImage);
+  VkMemoryRequirements needs{};
+  vk.vkGetImageMemoryRequirements(vk.device, image.handle.get(), &needs);
+  image.memory = allocate(vk, needs, {kLocal, 0}).memory;
+  check_allocation(vk.vkBindImageMemory(vk.device, image.handle.get(), image.memory.get(), 0),
+                   "vkBindImageMemory", needs.size);
+  return image;
+}
+
+Owned<VkImageView> make_image_view(const Connection& vk, VkImage image,
+                                   const sg_memory_info& form) {
+  const VkImageViewCreateInfo info{
+      .sType = VK_STRUCTURE_TYPE_IMAGE_VIEW_CREATE_INFO,
+      .image = image,
+      .viewType = form.kind == SG_MEMORY_IMAGE_3D ? VK_IMAGE_VIEW_TYPE_3D : VK_IMAGE_VIEW_TYPE_2D,
+      .format = format_of(form),
+      .subresourceRange = kWholeImage};
+  return vk.make(vk.vkCreateImageView, "vkCreateImageView", info, vk.vkDestroyImageView);
+}
+
+// Follows the binding's variable to its OpTypeImage. The numbers are the SPIR-V specification's.
+sg_memory_info image_form_at(const sg_shader& shader, uint32_t binding) {
+  enum : uint32_t {
+    kTypeInt = 21,
+    kTypeFloat = 22,
+    kTypeImage = 25,
+    kTypePointer = 32,
+    kVariable = 59,
+    kDecorate = 71
+  };
+  constexpr uint32_t kHeaderWords = 5;
+  constexpr uint32_t kBindingDecoration = 33;
+  constexpr uint32_t kDim3d = 2;
+
+  const std::vector<uint32_t> words = words_of(shader);
+  std::unordered_map<uint32_t, std::span<const uint32_t>> types;
+  uint32_t variable = 0;
+  for (size_t at = kHeaderWords; at < words.size(); at += std::max(words[at] >> 16U, 1U)) {
+    const auto op = std::span(words).subspan(at);
+    const uint32_t code = op[0] & 0xFFFFU;
+    if (code == kDecorate && op[2] == kBindingDecoration && op[3] == binding) variable = op[1];
+    if (code == kTypeInt || code == kTypeFloat || code == kTypeImage || code == kTypePointer) {
+      types[op[1]] = op;
+    }
+    if (code != kVariable || op[2] != variable) continue;
+
+    const auto image = types.at(types.at(op[1])[3]);
+    const auto texel = types.at(image[2]);
+    const int64_t kind = image[3] == kDim3d ? SG_MEMORY_IMAGE_3D : SG_MEMORY_IMAGE_2D;
+    const auto* format = std::ranges::find(kImageFormats, image[8], &ImageFormat::spirv);
+    if (format != kImageFormats.end()) return {kind, 0, {}, format->channels, format->dtype, 0};
+    if ((texel[0] & 0xFFFFU) == kTypeFloat) return {kind, 0, {}, 4, kF32, 0};
+    return {kind, 0, {}, 4, texel[3] != 0 ? kI32 : kU32, 0};
+  }
+  return {SG_MEMORY_IMAGE_2D, 0, {}, 4, kF32, 0};  // The optimiser dropped it, so any will do.
+}
+
+VkDescriptorType descriptor_type(uint8_t binding) {
+  switch (binding) {
+    case SG_BINDING_READ_IMAGE: return VK_DESCRIPTOR_TYPE_SAMPLED_IMAGE;
+    case SG_BINDING_WRITE_IMAGE: return VK_DESCRIPTOR_TYPE_STORAGE_IMAGE;
+    default: return VK_DESCRIPTOR_TYPE_STORAGE_BUFFER;
+  }
+}
+
+Pipeline make_pipeline(const Connection& vk, const sg_shader& shader) {
+  std::vector<VkDescriptorSetLayoutBinding> bindings;
+  for (uint32_t i = 0; i < shader.binding_count + (pushes_scalars(shader) ? 0 : 1); ++i) {
+    const uint8_t kind = i < shader.binding_count ? shader.bindings[i] : uint8_t{SG_BINDING_BUFFER};
+    bindings.push_back({i, descriptor_type(kind), 1, VK_SHADER_STAGE_COMPUTE_BIT, nullptr});
+  }
+  Pipeline pipeline;
+  const VkDescriptorSetLayoutCreateInfo set_info{
+      .sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO,
+      .bindingCount = static_cast<uint32_t>(bindings.size()),
+      .pBindings = bindings.data()};
+  pipeline.set_layout = vk.make(vk.vkCreateDescriptorSetLayout, "vkCreateDescriptorSetLayout",
+                                set_info, vk.vkDestroyDescriptorSetLayout);
+
+  const VkPushConstantRange constants{VK_SHADER_STAGE_COMPUTE_BIT, 0, SG_PUSH_CONSTANT_BYTES};
+  const VkPipelineLayoutCreateInfo layout_info{
+      .sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
+      .setLayoutCount = 1,
+      .pSetLayouts = &pipeline.set_layout.get(),
+      .pushConstantRangeCount = pushes_scalars(shader) ? 1U : 0U,
+      .pPushConstantRanges = &constants};
+  pipeline.layout = vk.make(vk.vkCreatePipelineLayout, "vkCreatePipelineLayout", layout_info,
+                            vk.vkDestroyPipelineLayout);
+
+  const std::vector<uint32_t> words = words_of(shader);
+  const VkShaderModuleCreateInfo module_info{.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
+                                             .codeSize = words.size() * 4,
+                                             .pCode = words.data()};
+  const Owned<VkShaderModule> module = vk.make(vk.vkCreateShaderModule, "vkCreateShaderModule",
+                                               module_info, vk.vkDestroyShaderModule);
+  const VkComputePipelineCreateInfo info{
+      .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
+      .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
+                .stage = VK_SHADER_STAGE_COMPUTE_BIT,
+                .module = module.get(),
+                .pName = shader.entry},
+      .layout = pipeline.layout.get()};
+  VkPipeline handle = VK_NULL_HANDLE;
+  check(vk.vkCreateComputePipelines(vk.device, VK_NULL_HANDLE, 1, &info, nullptr, &handle),
+        "vkCreateComputePipelines");
+  pipeline.handle = {vk.device, handle, vk.vkDestroyPipeline};
+  return pipeline;
+}
+
+}  // namespace stridegen::runtime::vulkan

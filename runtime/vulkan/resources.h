@@ -1,0 +1,52 @@
+// Buffers and images with their memory, and the pipelines that use them.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "runtime/vulkan/connection.h"
+
+namespace stridegen::runtime::vulkan {
+
+enum class Home : uint8_t { kDevice, kHost };
+
+struct Buffer {
+  Owned<VkDeviceMemory> memory;
+  Owned<VkBuffer> handle;
+  VkDeviceSize bytes = 0;
+  // Always set at Home::kHost; at Home::kDevice only where the host reads it at full speed.
+  std::byte* mapped = nullptr;
+};
+
+Buffer make_buffer(const Connection& vk, VkDeviceSize bytes, Home home);
+
+struct Image {
+  Owned<VkDeviceMemory> memory;
+  Owned<VkImage> handle;
+};
+
+inline constexpr VkImageSubresourceRange kWholeImage{VK_IMAGE_ASPECT_COLOR_BIT, 0, 1, 0, 1};
+
+VkExtent3D extent_of(const sg_memory_info& form);
+// In the layout UNDEFINED.
+Image make_image(const Connection& vk, const sg_memory_info& form);
+Owned<VkImageView> make_image_view(const Connection& vk, VkImage image, const sg_memory_info& form);
+
+// The kind, dtype and channels of an image that the shader accepts at this binding.
+sg_memory_info image_form_at(const sg_shader& shader, uint32_t binding);
+
+VkDescriptorType descriptor_type(uint8_t binding);
+
+inline bool pushes_scalars(const sg_shader& shader) {
+  return shader.scalar_bytes <= SG_PUSH_CONSTANT_BYTES;
+}
+
+struct Pipeline {
+  Owned<VkDescriptorSetLayout> set_layout;
+  Owned<VkPipelineLayout> layout;
+  Owned<VkPipeline> handle;
+};
+
+Pipeline make_pipeline(const Connection& vk, const sg_shader& shader);
+
+}  // namespace stridegen::runtime::vulkan
