@@ -1,0 +1,89 @@
+#include "bench/harness/host.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "bench/harness/race.h"
+#include "bench/harness/tensor.h"
+#include "bench/peers/native.h"
+
+namespace stridegen::bench {
+namespace {
+
+// Keeps a result, and the work behind it, from being optimised away.
+void keep(const Vector& value) { asm volatile("" : : "m"(value)); }
+
+double least_seconds_on_all_threads(int rounds, const Call& work) {
+  const Call team = [&work] {
+#pragma omp parallel
+    work();
+  };
+  double least = seconds_for(team, 1);
+  for (int round = 1; round < rounds; ++round) least = std::min(least, seconds_for(team, 1));
+  return least;
+}
+
+}  // namespace
+
+Bandwidth measure_bandwidth() {
+  constexpr int64_t bytes = int64_t{256} << 20;  // well past the last cache
+  constexpr int64_t streams = 4;                 // one alone leaves a core's prefetchers idle
+  const Storage storage(bytes);
+  storage.fill_poison();
+  const int64_t threads = omp_get_max_threads();
+  const int64_t stream_length = bytes / threads / streams / sizeof(Vector);
+  const auto own_part = [&] {
+    return reinterpret_cast<Vector*>(storage.bytes().data()) +
+           omp_get_thread_num() * streams * stream_length;
+  };
+  const double read_seconds = least_seconds_on_all_threads(4, [&] {
+    const Vector* part = own_part();
+    Vector total{};
+    for (int64_t i = 0; i < stream_length; ++i) {
+      Vector across{};
+      for (int64_t stream = 0; stream < streams; ++stream)
+        across += part[stream * stream_length + i];
+      total += across;
+    }
+    keep(total);
+  });
+  const double copy_seconds = least_seconds_on_all_threads(4, [&] {
+    const int64_t half = streams * stream_length / 2;
+    std::memcpy(own_part(), own_part() + half, half * sizeof(Vector));
+  });
+  return {bytes / read_seconds, bytes / copy_seconds};
+}
+
+double measure_fma_peak() {
+  constexpr int chains = 12;  // more than the latency times the number of units
+  constexpr int64_t steps = 200'000;
+  const double seconds = least_seconds_on_all_threads(30, [] {
+    const volatile float unknown = 0.5F;
+    const Vector factor = Vector{} + unknown;
+    Vector values[chains] = {};
+    for (Vector& value : values) value += unknown;
+    for (int64_t step = 0; step < steps; ++step) {
+#pragma GCC unroll 16
+      for (Vector& value : values) value = value * factor + factor;
+    }
+    Vector total{};
+#pragma GCC unroll 16
+    for (const Vector& value : values) total += value;
+    keep(total);
+  });
+  return 2.0 * lanes * chains * steps * omp_get_max_threads() / seconds;
+}
+
+std::string vector_isa() {
+#if defined(__AVX512F__)
+  return "AVX-512";
+#elif defined(__AVX2__)
+  return "AVX2";
+#elif defined(__aarch64__)
+  return "NEON";
+#else
+  return "128-bit vectors";
+#endif
+}
+
+}  // namespace stridegen::bench

@@ -1,0 +1,217 @@
+"""What is measured: each case is an operation, exact views, and who takes part."""
+
+import math
+from dataclasses import dataclass, replace
+
+CPU_PEERS = ("plain", "openblas", "onednn", "halide", "tvm")
+DEVICE_PEERS = ("handwritten", "clblast")
+DEVICES = ("opencl", "vulkan")
+
+
+@dataclass(frozen=True)
+class View:
+    """Strides and the offset count elements, from the start of a page-aligned allocation."""
+
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    offset: int = 0
+    dtype: str = "f32"
+    paged: bool = False
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def storage_size(self) -> int:
+        reaches = (max(0, (n - 1) * s) for n, s in zip(self.shape, self.strides, strict=True))
+        return self.offset + sum(reaches) + 1
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A kernel of bench/kernels, the reference operation that it computes, and its arguments."""
+
+    kernel: str
+    operation: str
+    views: tuple[View, ...]
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    group: str
+    problem: Problem
+    peers: tuple[str, ...] = CPU_PEERS
+    baseline: Problem | None = None  # another of stridegen's kernels, in place of peers
+    device: str = "cpu"
+    calls_per_sync: int = 1
+    goal: float | None = None  # for this case's own ratio
+
+
+def compact(*shape: int, dtype: str = "f32") -> View:
+    strides = tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+    return View(shape, strides, dtype=dtype)
+
+
+def transposed(m: int, n: int) -> View:
+    return View((m, n), (1, m))
+
+
+def stepped(m: int, n: int) -> View:
+    return View((m, n), (2 * n, 2))
+
+
+def problem(operation: str, *views: View, kernel: str = "") -> Problem:
+    return Problem(kernel or operation, operation, views)
+
+
+def add(second: View) -> Problem:
+    return problem("add", compact(*second.shape), second, compact(*second.shape))
+
+
+def add_alike(view: View, kernel: str = "add") -> Problem:
+    return problem("add", view, view, view, kernel=kernel)
+
+
+def matmul(a: View, b: View) -> Problem:
+    return problem("matmul", a, b, compact(a.shape[0], b.shape[1]))
+
+
+def softmax(x: View) -> Problem:
+    return problem("softmax", x, compact(*x.shape))
+
+
+def transpose(n: int) -> Problem:
+    return problem("transpose", compact(n, n), compact(n, n))
+
+
+def row_sum(x: View, kernel: str = "row_sum") -> Problem:
+    return problem("row_sum", x, compact(x.shape[0]), kernel=kernel)
+
+
+def dense_cases() -> list[Case]:
+    rows, row, image = compact(1024, 1024), compact(1024), compact(1, 56, 56, 64)
+    problems = {
+        "add_128": add(compact(128, 128)),
+        "add_4096": add(compact(4096, 4096)),
+        "row_sum_2048": row_sum(compact(2048, 2048)),
+        "column_sum_2048": problem("column_sum", compact(2048, 2048), compact(2048)),
+        "softmax_1024": softmax(rows),
+        "layernorm_1024": problem("layernorm", rows, row, row, rows),
+        "matmul_512": matmul(compact(512, 512), compact(512, 512)),
+        "matmul_1000": matmul(compact(1000, 1000), compact(1000, 1000)),
+        "gemv_4096": problem("gemv", compact(4096, 4096), compact(4096), compact(4096)),
+        "conv_56": problem("conv", image, compact(3, 3, 64, 64), compact(64), image),
+        "blur_1080p": problem(
+            "blur", compact(1082, 1922, dtype="u8"), compact(1080, 1920, dtype="u8")
+        ),
+    }
+    return [Case(name, "dense", each) for name, each in problems.items()]
+
+
+def view_cases() -> list[Case]:
+    problems = {
+        "add_128_stepped": add(stepped(128, 128)),
+        "add_128_reversed": add(View((128, 128), (128, -1), offset=127)),
+        "add_128_row_broadcast": add(View((128, 128), (0, 1))),
+        "add_128_column_broadcast": add(View((128, 128), (1, 0))),
+        "add_128_transposed": add(transposed(128, 128)),
+        "add_128_crop": add_alike(View((128, 128), (144, 1), offset=1)),
+        "add_2048_transposed": add(transposed(2048, 2048)),
+        "transpose_2048": transpose(2048),
+        "transpose_2000": transpose(2000),
+        "nchw_to_nhwc": problem("to_nhwc", compact(8, 64, 56, 56), compact(8, 56, 56, 64)),
+        "matmul_512_a_transposed": matmul(transposed(512, 512), compact(512, 512)),
+        "matmul_512_b_transposed": matmul(compact(512, 512), transposed(512, 512)),
+        "matmul_512_stepped": matmul(stepped(512, 512), stepped(512, 512)),
+        "softmax_1024_transposed": softmax(transposed(1024, 1024)),
+    }
+    return [Case(name, "views", each) for name, each in problems.items()]
+
+
+def fused_cases() -> list[Case]:
+    square, rows = compact(512, 512), compact(1024, 1024)
+    problems = {
+        "matmul_512_gelu": problem("matmul_gelu", square, square, compact(512), square),
+        "residual_rmsnorm_1024": problem("residual_rmsnorm", rows, rows, compact(1024), rows),
+    }
+    return [Case(name, "fused", each) for name, each in problems.items()]
+
+
+def beside(name: str, group: str, ours: Problem, baseline: Problem, goal: float) -> Case:
+    return Case(name, group, ours, peers=(), baseline=baseline, goal=goal)
+
+
+def call_cases() -> list[Case]:
+    small = compact(128, 128)
+    return [
+        beside(
+            "strided_beside_compact", "calls", add(small), add_alike(small, "add_compact"), 0.95
+        ),
+        Case("small_call", "calls", add(compact(1, 4)), peers=("halide",), goal=1.0),
+    ]
+
+
+def layout_cases() -> list[Case]:
+    blocked, rows = compact(8, 4, 56, 56, 16), compact(1024, 1024)
+    cases = []
+    for channels in (64, 61):
+        plain = compact(8, channels, 56, 56)
+        for each in (
+            problem("to_blocked", plain, blocked),
+            problem("from_blocked", blocked, plain),
+        ):
+            cases.append(Case(f"{each.kernel}_{channels}", "layouts", each, ("onednn",), goal=1.0))
+    pairs = {
+        "add_blocked": (
+            add_alike(blocked, "add_blocked"),
+            add_alike(compact(8, 64, 56, 56), "add_nchw"),
+        ),
+        "add_pitched": (
+            add_alike(replace(rows, strides=(1040, 1)), "add_pitched"),
+            add_alike(rows, "add_compact"),
+        ),
+        "row_sum_paged": (
+            row_sum(replace(rows, paged=True), "row_sum_paged"),
+            row_sum(rows, "row_sum_compact"),
+        ),
+    }
+    return cases + [beside(name, "layouts", *pair, 0.9) for name, pair in pairs.items()]
+
+
+def update_cases() -> list[Case]:
+    def append(tokens: int) -> Problem:
+        return problem("append", compact(8, 128), compact(tokens, 8, 128))
+
+    image = compact(1080, 1920, dtype="u8")
+    histogram = problem("histogram", image, compact(256, dtype="u32"))
+    integral = problem("integral_image", image, compact(1080, 1920, dtype="u32"))
+    return [
+        # The same time, within the noise of a measurement.
+        beside("append_100x_cache", "updates", append(6400), append(64), 0.85),
+        Case("histogram_1080p", "updates", histogram, ("plain",), goal=0.9),
+        Case("integral_image_1080p", "updates", integral, ("plain",), goal=0.9),
+    ]
+
+
+def device_cases(device: str) -> list[Case]:
+    def case(name: str, each: Problem) -> Case:
+        return Case(f"{device}_{name}", device, each, ("handwritten",), device=device)
+
+    square = compact(512, 512)
+    matmul_peer = "clblast" if device == "opencl" else "handwritten"
+    return [
+        case("add_2048", add(compact(2048, 2048))),
+        case("transpose_2048", transpose(2048)),
+        case("row_sum_2048", row_sum(compact(2048, 2048))),
+        case("softmax_1024", softmax(compact(1024, 1024))),
+        replace(case("matmul_512", matmul(square, square)), peers=(matmul_peer,), goal=0.7),
+        replace(case("small_calls", add(compact(16, 16))), calls_per_sync=1000, goal=0.7),
+    ]
+
+
+def all_cases() -> list[Case]:
+    cpu = dense_cases() + view_cases() + fused_cases() + call_cases()
+    devices = [case for device in DEVICES for case in device_cases(device)]
+    return cpu + layout_cases() + update_cases() + devices
