@@ -182,7 +182,9 @@ def layout_cases() -> list[Case]:
 
 def update_cases() -> list[Case]:
     def append(tokens: int) -> Problem:
-        return problem("append", compact(8, 128), compact(tokens, 8, 128))
+        """Caches of any size end at one address, so that the same row is written."""
+        cache = replace(compact(tokens, 8, 128), offset=(6400 - tokens) * 8 * 128)
+        return problem("append", compact(8, 128), cache)
 
     image = compact(1080, 1920, dtype="u8")
     histogram = problem("histogram", image, compact(256, dtype="u32"))
