@@ -1,0 +1,52 @@
+// The whole compiler as one function from text to files.
+#pragma once
+
+#include <set>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "te/module.h"
+#include "tir/target.h"
+
+namespace stridegen::driver {
+
+// A shared library is not among these: it is the object, linked.
+enum class Emit : uint8_t { obj, header, tir, llvm, assembly, json, opencl, glsl, spirv, spvasm };
+
+struct Options {
+  std::string stem = "kernels";  // of the files' names
+  tir::Device device = tir::Device::cpu;
+  std::set<Emit> emit = {Emit::obj, Emit::header};
+  std::vector<std::pair<std::string, std::string>> defines;
+  std::string prefix;
+  std::vector<std::string> cpus;  // none: the triple's default
+  std::string triple;             // empty: the host's
+  bool relax_offsets = false;
+  std::string tir_after;          // a pass, whose output Emit::tir shows instead of the last one's
+  bool verify_each_pass = false;  // the last one is always verified
+};
+
+struct File {
+  std::string path;  // relative to the output folder
+  std::string bytes;
+};
+
+// Options that make no sense, whatever the source says.
+class UsageError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+// All three throw CompileError for a fault in the source, and UsageError.
+
+// The checked module, after the defines and --relax-offsets.
+te::Module load_module(std::string_view source, const Options& options);
+// With nothing to emit, this still finds every fault that compiling would.
+std::vector<File> compile(std::string_view source, const Options& options);
+// For people: each kernel's contract, checks, storage, variants and schedule.
+std::string explain(std::string_view source, const Options& options);
+
+}  // namespace stridegen::driver

@@ -1,0 +1,19 @@
+// The attributes of a buffer, and the rules that they obey together.
+#pragma once
+
+#include <optional>
+
+#include "te/check/scope.h"
+
+namespace stridegen::te {
+
+// With the named ones replaced by what they stand for.
+syntax::Attributes expand_attributes(const syntax::Attributes& attributes, Globals& globals);
+
+// `attributes` are expanded, and hold no `scan`.
+Tensor make_tensor(const syntax::Name& name, Role role, tir::Scalar element, tir::Exprs shape,
+                   const syntax::Attributes& attributes, Scope& scope);
+
+int64_t alignment_of(const syntax::Expr& bytes, const std::string& tensor, Scope& scope);
+
+}  // namespace stridegen::te

@@ -1,0 +1,218 @@
+#include "te/check/order.h"
+
+#include <algorithm>
+
+#include "tir/arith/simplify.h"
+#include "tir/rewrite.h"
+
+namespace stridegen::te {
+namespace {
+
+using namespace tir;
+
+bool same_layout(const TensorInfo& a, const TensorInfo& b) {
+  if (a.buffer->scope != b.buffer->scope || a.buffer->separators != b.buffer->separators) {
+    return false;
+  }
+  if (!a.layout || !b.layout) return !a.layout && !b.layout;
+  return a.buffer->shape == b.buffer->shape &&
+         substitute(a.layout->stored, pair_up(a.layout->indices, b.layout->indices)) ==
+             b.layout->stored;
+}
+
+// The subscripts are the definition's own, but for `x - c` along the scanned axis.
+bool looks_back(const Expr& read, const Define& define) {
+  for (size_t axis = 0; axis < define.ranges.size(); ++axis) {
+    const Var& var = define.ranges[axis].var;
+    if (axis != define.scan_axis) {
+      if (read[axis] != var) return false;
+      continue;
+    }
+    if (read[axis].scalar() != Scalar::i64) return false;
+    const auto step = as_integer(simplify(rewrite_up(var - read[axis], [](const Expr& node) {
+      const bool is_leaf = node.op() == Op::variable || node.op() == Op::constant;
+      return is_leaf && node.scalar() == Scalar::i64 ? cast(Scalar::index, node) : node;
+    })));
+    if (step.value_or(0) <= 0) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+void OrderChecker::declare(const Tensor& tensor, const Tensor& source) {
+  State fresh = {.tensor = tensor, .root = tensor->buffer->id};
+  if (source && source->role != Role::table) {
+    read(source->buffer, tensor->span);
+    fresh.root = state(source->buffer).root;
+    fresh.writes = states_.at(fresh.root).writes;
+  }
+  states_.emplace(tensor->buffer->id, fresh);
+}
+
+void OrderChecker::excuse(const Tensor& tensor) {
+  if (tensor->role != Role::table) state(tensor->buffer).is_defined = true;
+}
+
+void OrderChecker::read(const Buffer& buffer, Span span, std::vector<uint64_t> elementwise_for) {
+  if (buffer->scope == Scope::table) return;
+  const State& own = state(buffer);
+  State& root = states_.at(own.root);
+  const Role role = own.tensor->role;
+  if ((role == Role::output || role == Role::intermediate) && !own.is_defined) {
+    fail(span, "{} is read before it is defined{}", buffer->name,
+         role == Role::output ? "; declare it inout to read the caller's values" : "");
+  }
+  if (role == Role::view && own.writes != root.writes) {
+    fail(span, "{} is a view of {}, which has been overwritten since", buffer->name,
+         root.tensor->name());
+  }
+  if (role == Role::view) elementwise_for.clear();
+  root.reads.push_back(std::move(elementwise_for));
+}
+
+void OrderChecker::read_all(const Expr& expr, const Tensor& written, const char* reason) {
+  for (const Expr& each : find_all(expr, Op::load)) {
+    if (each->buffer->scope == Scope::table) continue;
+    if (written && state(each->buffer).root == written->buffer->id) {
+      fail(each->span, "{} {}", written->name(), reason);
+    }
+    read(each->buffer, each->span);
+  }
+}
+
+void OrderChecker::check_writable(const Tensor& tensor, Span span) {
+  switch (tensor->role) {
+    case Role::input:
+      fail(span, "{} is an input; declare it out or inout to write it", tensor->name());
+    case Role::view: fail(span, "{} is a view, and views are read-only", tensor->name());
+    case Role::table: fail(span, "{} is a constant table and cannot be written", tensor->name());
+    default: ++state(tensor->buffer).writes;
+  }
+}
+
+void OrderChecker::define(const Tensor& tensor, Span span) {
+  check_writable(tensor, span);
+  if (std::exchange(state(tensor->buffer).is_defined, true)) {
+    fail(span, "{} is already defined; to change some of its elements, use update", tensor->name());
+  }
+}
+
+void OrderChecker::check(const Define& definition) {
+  const Buffer& target = definition.target->buffer;
+  for (const Expr& each : find_all(definition.value, Op::load)) {
+    const Buffer& source = each->buffer;
+    if (source->scope == Scope::table) continue;
+    if (source == target && definition.scan_axis) {
+      if (looks_back(each, definition)) continue;
+      fail(each->span,
+           "the scan {0} may read itself only at {1} - c, for a constant c > 0, with its other "
+           "indices unchanged",
+           target->name, definition.ranges[*definition.scan_axis].var->name);
+    }
+    const bool is_elementwise = indices_of(each) == variables_of(definition.ranges);
+    read(source, each->span, is_elementwise ? std::vector{target->id} : std::vector<uint64_t>());
+    if (state(source).root != target->id || (source == target && is_elementwise)) continue;
+    if (source != target) {
+      fail(each->span, "{} is a view of {}, which is being overwritten here", source->name,
+           target->name);
+    }
+    fail(each->span,
+         "in its own definition {} may be read only at the element being written; copy it first, "
+         "with a let",
+         target->name);
+  }
+  define(definition.target, definition.span);
+}
+
+void OrderChecker::check(const Update& update) {
+  const Tensor& target = update.target;
+  for (const Expr& index : update.indices) read_all(index, target, "may not be read by its update");
+  read_all(update.value, target, "may not be read by its update; += adds to it");
+  check_writable(target, update.span);
+  if (target->buffer->scope == Scope::texture) {
+    fail(update.span, "{} is a texture, which cannot be updated", target->name());
+  }
+  if (target->role != Role::inout && !state(target->buffer).is_defined) {
+    fail(update.span, "{} is updated before it is defined", target->name());
+  }
+  state(target->buffer).is_updated = true;
+}
+
+void OrderChecker::check(const Call& call) {
+  const Kernel& callee = *call.callee;
+  const auto is_written = [&](size_t i) {
+    return callee.params[i].tensor && callee.params[i].tensor->is_written();
+  };
+  for (size_t i = 0; i < call.arguments.size(); ++i) {
+    const Operand& argument = call.arguments[i];
+    if (!argument.tensor) read_all(argument.scalar, nullptr, "");
+    if (!argument.tensor || argument.tensor->role == Role::table) continue;
+    std::vector<uint64_t> elementwise_for;
+    for (size_t other = 0; other < call.arguments.size(); ++other) {
+      if (other == i || !is_written(other)) continue;
+      const Tensor& written = call.arguments[other].tensor;
+      const bool may_run_in_place =
+          std::ranges::find(callee.in_place, std::pair(i, other)) != callee.in_place.end();
+      if (may_run_in_place) elementwise_for.push_back(written->buffer->id);
+      if (state(argument.tensor->buffer).root == written->buffer->id &&
+          !(may_run_in_place && argument.tensor == written)) {
+        fail(argument.span, "{} writes {}, so it cannot also take {} as {}", callee.name,
+             written->name(), argument.tensor->name(), callee.params[i].tensor->name());
+      }
+    }
+    if (callee.params[i].tensor->role != Role::output) {
+      read(argument.tensor->buffer, argument.span, elementwise_for);
+    }
+  }
+  for (size_t i = 0; i < call.arguments.size(); ++i) {
+    if (!is_written(i)) continue;
+    const Operand& argument = call.arguments[i];
+    if (callee.params[i].tensor->role == Role::output) {
+      define(argument.tensor, argument.span);
+    } else {
+      check_writable(argument.tensor, argument.span);
+      state(argument.tensor->buffer).is_updated = true;
+    }
+  }
+}
+
+void OrderChecker::check_complete() const {
+  for (const auto& [id, each] : states_) {
+    const Role role = each.tensor->role;
+    if (role == Role::input || role == Role::view || each.is_defined || each.is_updated) continue;
+    fail(each.tensor->span, "{} is never defined", each.tensor->name());
+  }
+}
+
+bool OrderChecker::is_timeless(const Expr& expr) const {
+  return std::ranges::all_of(find_all(expr, Op::load), [&](const Expr& each) {
+    return each->buffer->scope == Scope::table ||
+           states_.at(states_.at(each->buffer->id).root).tensor->role == Role::input;
+  });
+}
+
+std::vector<std::pair<size_t, size_t>> OrderChecker::in_place_pairs(
+    const std::vector<Operand>& params) const {
+  std::vector<std::pair<size_t, size_t>> pairs;
+  for (size_t i = 0; i < params.size(); ++i) {
+    for (size_t o = 0; o < params.size(); ++o) {
+      const Tensor& input = params[i].tensor;
+      const Tensor& output = params[o].tensor;
+      if (!input || !output || input->role != Role::input || !output->is_written()) continue;
+      const Buffer& from = input->buffer;
+      const Buffer& to = output->buffer;
+      const auto is_for_output = [&](const std::vector<uint64_t>& readers) {
+        return std::ranges::find(readers, to->id) != readers.end();
+      };
+      if (from->element == to->element && from->rank() == to->rank() &&
+          same_layout(*input, *output) && !states_.at(to->id).is_updated &&
+          std::ranges::all_of(states_.at(from->id).reads, is_for_output)) {
+        pairs.emplace_back(i, o);
+      }
+    }
+  }
+  return pairs;
+}
+
+}  // namespace stridegen::te

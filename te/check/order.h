@@ -1,0 +1,48 @@
+// What may be read and written when: the rules of statement order.
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "te/module.h"
+
+namespace stridegen::te {
+
+// Follows a kernel's statements in order. Everything throws CompileError.
+class OrderChecker {
+ public:
+  // A parameter, an intermediate or a view of `source`.
+  void declare(const Tensor& tensor, const Tensor& source = nullptr);
+  void check(const Define& define);
+  void check(const Update& update);
+  void check(const Call& call);
+  void check_complete() const;
+  // After an error in a statement that would have written it.
+  void excuse(const Tensor& tensor);
+
+  // It reads nothing that any statement can change.
+  [[nodiscard]] bool is_timeless(const tir::Expr& expr) const;
+  [[nodiscard]] std::vector<std::pair<size_t, size_t>> in_place_pairs(
+      const std::vector<Operand>& params) const;
+
+ private:
+  struct State {
+    Tensor tensor;
+    uint64_t root = 0;  // the buffer whose memory this is
+    bool is_defined = false;
+    bool is_updated = false;
+    int writes = 0;  // of a root so far; of a view, its root's when the view was made
+    // For each read: the buffers whose definition read only the element being written.
+    std::vector<std::vector<uint64_t>> reads;
+  };
+
+  State& state(const tir::Buffer& buffer) { return states_.at(buffer->id); }
+  void read(const tir::Buffer& buffer, Span span, std::vector<uint64_t> elementwise_for = {});
+  void read_all(const tir::Expr& expr, const Tensor& written, const char* reason);
+  void check_writable(const Tensor& tensor, Span span);
+  void define(const Tensor& tensor, Span span);
+
+  std::map<uint64_t, State> states_;  // by buffer id
+};
+
+}  // namespace stridegen::te

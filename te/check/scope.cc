@@ -1,0 +1,381 @@
+#include "te/check/scope.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "tir/limits.h"
+#include "tir/print.h"
+
+namespace stridegen::te {
+namespace {
+
+using syntax::Kind;
+using tir::Op;
+using tir::Scalar;
+
+// Marks a def or a const as being worked out, to find the ones that use themselves.
+class InProgress {
+ public:
+  InProgress(Globals& globals, const syntax::Name& name) : globals_(globals), name_(name.text) {
+    if (!globals.in_progress.insert(name_).second) {
+      fail(name.span, "{} is defined in terms of itself, and recursion is not allowed", name_);
+    }
+  }
+  InProgress(const InProgress&) = delete;
+  InProgress& operator=(const InProgress&) = delete;
+  ~InProgress() { globals_.in_progress.erase(name_); }
+
+ private:
+  Globals& globals_;
+  std::string name_;
+};
+
+std::optional<Op> op_named(std::string_view name, Op first, Op last) {
+  for (auto op = static_cast<int>(first); op <= static_cast<int>(last); ++op) {
+    if (to_string(static_cast<Op>(op)) == name) return static_cast<Op>(op);
+  }
+  return std::nullopt;
+}
+
+std::vector<std::string> function_names() {
+  std::vector<std::string> names = {"select", "clamp", "bitcast", "min", "max", "abs"};
+  for (auto op = static_cast<int>(Op::floor); op <= static_cast<int>(Op::is_nan); ++op) {
+    names.push_back(to_string(static_cast<Op>(op)));
+  }
+  return names;
+}
+
+void check_arity(const syntax::Node& call, size_t wanted) {
+  if (call.operands.size() == wanted) return;
+  fail(call.span, "{} takes {} argument{}, but it is given {}", call.text, wanted,
+       wanted == 1 ? "" : "s", call.operands.size());
+}
+
+}  // namespace
+
+Scope Scope::nested() {
+  Scope inner(globals_);
+  inner.outer_ = this;
+  inner.use_site_ = use_site_;
+  return inner;
+}
+
+void Scope::declare(const syntax::Name& name, Value value) {
+  value.span = name.span;
+  const auto [place, is_new] = names_.emplace(name.text, std::move(value));
+  if (is_new) return;
+  throw CompileError({{name.span,
+                       fmt::format("{} is already declared", name.text),
+                       {{place->second.span, "the first declaration is here"}}}});
+}
+
+tir::Var Scope::declare_index(const syntax::Name& name) {
+  tir::Var var = tir::make_var(name.text, Scalar::i64);
+  declare(name, typed_value(var, name.span));
+  return var;
+}
+
+const Value* Scope::find_local(const std::string& name) const {
+  if (const auto found = names_.find(name); found != names_.end()) return &found->second;
+  return outer_ != nullptr ? outer_->find_local(name) : nullptr;
+}
+
+void Scope::unknown(const syntax::Name& name) const {
+  std::vector<std::string> known;
+  for (const Scope* scope = this; scope != nullptr; scope = scope->outer_) {
+    for (const auto& entry : scope->names_) known.push_back(entry.first);
+  }
+  for (const auto& entry : globals_.items) known.push_back(entry.first);
+  fail(name.span, "{} is not declared{}", name.text, suggest(name.text, known));
+}
+
+Value Scope::value_of(const syntax::Name& name) {
+  const auto here = [&](Value value) {
+    if (!value.is_typed() && !value.untyped && !value.tensor) throw AlreadyReported();
+    value.span = name.span;
+    return value;
+  };
+  if (name.text == "true" || name.text == "false") {
+    return typed_value(tir::make_bool(name.text == "true"), name.span);
+  }
+  if (const Value* local = find_local(name.text)) return here(*local);
+  if (const auto item = globals_.items.find(name.text); item != globals_.items.end()) {
+    return here(global_value(name, *item->second));
+  }
+  if (name.text == "inf") return special_float(HUGE_VAL, name.span);
+  if (name.text == "nan") return special_float(NAN, name.span);
+  if (use_site_ != nullptr) return use_site_->value_of(name);
+  if (new_symbols_ == nullptr) unknown(name);
+  return new_symbols_->emplace_back(typed_value(declare_index(name), name.span));
+}
+
+Value Scope::global_value(const syntax::Name& name, const syntax::Item& item) {
+  if (const auto found = globals_.values.find(name.text); found != globals_.values.end()) {
+    return found->second;
+  }
+  const auto* constant = std::get_if<syntax::Const>(&item);
+  const auto* table = std::get_if<syntax::Table>(&item);
+  if (constant == nullptr && table == nullptr) fail(name.span, "{} is not a value", name.text);
+  const InProgress mark(globals_, name);
+  Scope file(globals_);
+  Value value = table != nullptr ? file.table_value(*table) : file.value_of(constant->value);
+  // A const's own arithmetic is done once, as i64: only its result has to fit where it is used.
+  if (value.untyped && value.untyped->integer && !value.untyped->inexact) {
+    value = integer_value(*value.untyped->integer, value.span.length != 0 ? value.span : name.span);
+  }
+  return globals_.values[name.text] = value;
+}
+
+Value Scope::table_value(const syntax::Table& table) {
+  tir::BufferInfo info = {
+      .name = table.name.text, .element = type_named(table.type), .scope = tir::Scope::table};
+  tir::Wide count = 1;
+  for (const syntax::Expr& extent : table.shape) {
+    const int64_t size = constant_of(extent, "a table's extent");
+    count *= size;
+    if (size < 0 || count > limits::table_elements || info.shape.size() >= limits::rank) {
+      fail(extent->span, "a table holds from 0 to {} values, on at most {} axes",
+           limits::table_elements, limits::rank);
+    }
+    info.shape.push_back(tir::make_int(size, Scalar::i64));
+  }
+  if (count != static_cast<tir::Wide>(table.values.size())) {
+    fail(table.name.span, "the shape of {} holds {} values, but {} are listed", info.name,
+         tir::to_string(count), table.values.size());
+  }
+  for (const syntax::Expr& listed : table.values) {
+    const tir::Expr value = settle(value_of(listed), info.element);
+    if (value.scalar() != info.element || value->reads_memory || value->has_reduction) {
+      fail(listed->span, "a value of {} must be a constant of type {}", info.name,
+           to_string(info.element));
+    }
+    info.constants.push_back(value);
+  }
+  const TensorInfo tensor = {.buffer = tir::make_buffer(info),
+                             .role = Role::table,
+                             .span = table.name.span,
+                             .align_bytes = bytes(info.element)};
+  return {.tensor = std::make_shared<const TensorInfo>(tensor), .span = table.name.span};
+}
+
+Tensor Scope::tensor_named(const syntax::Name& name) {
+  std::vector<Value>* const collecting = std::exchange(new_symbols_, nullptr);
+  const Value value = value_of(name);
+  new_symbols_ = collecting;
+  if (!value.tensor) fail(name.span, "{} is a scalar, not a tensor", name.text);
+  return value.tensor;
+}
+
+std::optional<Scalar> Scope::find_type(const std::string& name) {
+  const auto* alias = globals_.find<syntax::TypeAlias>(name);
+  if (alias == nullptr || globals_.in_progress.contains(name)) return tir::scalar_named(name);
+  const InProgress mark(globals_, alias->name);
+  return type_named(alias->type);
+}
+
+Scalar Scope::type_named(const syntax::Name& name) {
+  if (const auto type = find_type(name.text)) return *type;
+  fail(name.span,
+       "{} is not a type; the types are bool, i8, i16, i32, i64, u8, u16, u32, u64, f16, bf16, f32 "
+       "and f64",
+       name.text);
+}
+
+int64_t Scope::constant_of(const syntax::Expr& expr, std::string_view what) {
+  const auto constant = as_integer(as_integer_expr(value_of(expr), what));
+  if (!constant || *constant > INT64_MAX) fail(expr->span, "{} must be a constant", what);
+  return static_cast<int64_t>(*constant);
+}
+
+tir::Expr Scope::size_of(const syntax::Expr& expr, std::string_view what) {
+  const tir::Expr size = as_integer_expr(value_of(expr), what);
+  if (size->reads_memory || size->has_reduction) {
+    fail(expr->span, "{} may use only constants, symbols and scalar parameters, not data", what);
+  }
+  return cast(Scalar::i64, size);
+}
+
+tir::Exprs Scope::subscripts_of(const Tensor& tensor, const std::vector<syntax::Expr>& subscripts,
+                                Span span) {
+  if (subscripts.size() != tensor->buffer->rank()) {
+    throw CompileError({{span,
+                         fmt::format("{} has rank {}, but the number of subscripts is {}",
+                                     tensor->name(), tensor->buffer->rank(), subscripts.size()),
+                         {{tensor->span, tensor->name() + " is declared here"}}}});
+  }
+  tir::Exprs indices;
+  for (const syntax::Expr& subscript : subscripts) {
+    indices.push_back(as_integer_expr(value_of(subscript), "a subscript"));
+  }
+  return indices;
+}
+
+Value Scope::value_of(const syntax::Expr& expr) {
+  if (++globals_.expansion > limits::expansion) {
+    fail(expr->span, "with its defs expanded, this has more than {} operations", limits::expansion);
+  }
+  if (globals_.depth > 2 * limits::nesting) {
+    fail(expr->span, "defs and consts nest more than {} operations deep", 2 * limits::nesting);
+  }
+  const int depth = globals_.depth++;
+  try {
+    Value value = meaning(*expr);
+    globals_.depth = depth;
+    return value;
+  } catch (...) {
+    globals_.depth = depth;
+    throw;
+  }
+}
+
+Value Scope::meaning(const syntax::Node& node) {
+  const auto& operands = node.operands;
+  switch (node.kind) {
+    case Kind::integer:
+    case Kind::real: return literal_value(node, false, node.span);
+    case Kind::name: return value_of(syntax::Name{node.text, node.span});
+    case Kind::unary: {
+      const bool is_literal = operands[0]->kind == Kind::integer || operands[0]->kind == Kind::real;
+      if (node.text == "-" && is_literal) return literal_value(*operands[0], true, node.span);
+      const Op op = node.text == "-" ? Op::neg : node.text == "~" ? Op::bit_not : Op::logical_not;
+      return apply_operation(op, {value_of(operands[0])}, node.span);
+    }
+    case Kind::binary:
+      return apply_operation(op_named(node.text, Op::add, Op::logical_or).value(),
+                             {value_of(operands[0]), value_of(operands[1])}, node.span);
+    case Kind::chain: return chain(node);
+    case Kind::call: return call(node);
+    case Kind::subscript: {
+      const Tensor tensor = tensor_named({node.text, node.span});
+      const tir::Exprs indices = subscripts_of(tensor, operands, node.span);
+      return typed_value(load(tensor->buffer, indices, tir::make_bool(true), node.span), node.span);
+    }
+    case Kind::reduction: return reduction(node);
+    case Kind::slice: break;
+  }
+  fail(node.span, "a slice needs a name of its own: let V = X[start:stop]");
+}
+
+Value Scope::chain(const syntax::Node& node) {
+  std::vector<Value> operands;
+  for (const syntax::Expr& operand : node.operands) operands.push_back(value_of(operand));
+  tir::Expr all = tir::make_bool(true);
+  for (size_t i = 0; i < node.names.size(); ++i) {
+    std::string sign = node.names[i].text;
+    std::vector<Value> sides = {operands[i], operands[i + 1]};
+    if (sign[0] == '>') {
+      sign[0] = '<';
+      std::swap(sides[0], sides[1]);
+    }
+    const Op op = op_named(sign, Op::eq, Op::le).value();
+    all = typed_value(all && apply_operation(op, sides, node.span).typed, node.span).typed;
+  }
+  return typed_value(all, node.span);
+}
+
+Value Scope::call(const syntax::Node& node) {
+  if (const auto* def = globals_.find<syntax::Def>(node.text)) return expand(*def, node);
+  if (const auto type = find_type(node.text)) {
+    check_arity(node, 1);
+    return apply_cast(*type, value_of(node.operands[0]), node.span);
+  }
+  if (const Value* local = find_local(node.text); local != nullptr && local->tensor) {
+    fail(node.span, "{0} is a tensor here, so it is read as {0}[...]", node.text);
+  }
+  std::vector<std::string> known = function_names();
+  if (std::ranges::find(known, node.text) != known.end()) return built_in_call(node);
+  if (node.text == "view" || node.text == "ensure_compact" || node.text == "ensure_aligned") {
+    fail(node.span, "{0}(...) needs a name of its own: let V = {0}(...)", node.text);
+  }
+  if (node.text == "sum" || node.text == "prod" || node.text.starts_with("argm")) {
+    fail(node.span, "a reduction names its range: {}[i < n](...)", node.text);
+  }
+  for (const auto& entry : globals_.items) known.push_back(entry.first);
+  fail(node.span, "{} is not a function{}", node.text, suggest(node.text, known));
+}
+
+Value Scope::built_in_call(const syntax::Node& node) {
+  const std::string& name = node.text;
+  const bool takes_three = name == "select" || name == "clamp" || name == "fma";
+  const bool takes_two = name == "min" || name == "max" || name == "pow" || name == "bitcast";
+  check_arity(node, takes_three ? 3 : takes_two ? 2 : 1);
+  if (name == "bitcast") {
+    const Scalar to = type_named({node.operands[0]->text, node.operands[0]->span});
+    const Value given = value_of(node.operands[1]);
+    const bool is_bits = given.untyped && given.untyped->integer;
+    const tir::Expr value =
+        is_bits ? settle(given, tir::integer_type(bits(to), *given.untyped->integer < 0))
+                : settle(given);
+    if (bits(to) != bits(value.scalar()) || to == Scalar::boolean ||
+        value.scalar() == Scalar::boolean) {
+      fail(node.span, "bitcast needs two number types of one size, but they are {} and {}",
+           to_string(to), to_string(value.scalar()));
+    }
+    return typed_value(bitcast(to, value), node.span);
+  }
+  std::vector<Value> given;
+  for (const syntax::Expr& operand : node.operands) given.push_back(value_of(operand));
+  if (name == "select") return apply_select(given[0], given[1], given[2], node.span);
+  if (name == "clamp") {
+    const Value raised = apply_operation(Op::max, {given[0], given[1]}, node.span);
+    return apply_operation(Op::min, {raised, given[2]}, node.span);
+  }
+  return apply_operation(op_named(name, Op::min, Op::is_nan).value(), given, node.span);
+}
+
+Value Scope::expand(const syntax::Def& def, const syntax::Node& node) {
+  check_arity(node, def.params.size());
+  Scope body(globals_);
+  body.use_site_ = use_site_ != nullptr ? use_site_ : this;
+  for (size_t i = 0; i < def.params.size(); ++i) {
+    body.declare(def.params[i], value_of(node.operands[i]));
+  }
+  const InProgress mark(globals_, {node.text, node.span});
+  try {
+    Value value = body.value_of(def.body);
+    value.span = node.span;
+    return value;
+  } catch (CompileError& error) {
+    auto& notes = error.diagnostics[0].notes;
+    if (notes.size() < 3) notes.push_back({node.span, node.text + " is expanded here"});
+    throw;
+  }
+}
+
+Value Scope::reduction(const syntax::Node& node) {
+  std::vector<std::string> names;
+  for (int i = 0; i <= static_cast<int>(tir::Reducer::argmin); ++i) {
+    names.push_back(to_string(static_cast<tir::Reducer>(i)));
+  }
+  const auto found = std::ranges::find(names, node.text);
+  if (found == names.end()) {
+    fail(node.span, "{} is not a reducer{}", node.text, suggest(node.text, names));
+  }
+  const auto reducer = static_cast<tir::Reducer>(found - names.begin());
+  const bool gives_place = reducer >= tir::Reducer::argmax;
+  const size_t most_ranges = gives_place ? 1 : limits::rank;
+  if (node.names.empty() || node.names.size() > most_ranges) {
+    fail(node.span, "{} takes {}, but it is given {}", node.text,
+         gives_place ? "one range" : fmt::format("1 to {} ranges", most_ranges), node.names.size());
+  }
+
+  Scope inside = nested();
+  tir::Ranges ranges;
+  for (size_t i = 0; i < node.names.size(); ++i) {
+    const tir::Expr extent = as_integer_expr(inside.value_of(node.operands[i]), "a range");
+    ranges.push_back({inside.declare_index(node.names[i]), cast(Scalar::i64, extent)});
+  }
+  const Value body = inside.value_of(node.operands.back());
+  if (reducer == tir::Reducer::any || reducer == tir::Reducer::all) {
+    const tir::Expr test = as_condition(body, "the operand of " + node.text);
+    return typed_value(reduce(reducer, ranges, test), node.span);
+  }
+  const tir::Expr term = settle(body);
+  if (term.scalar() == Scalar::boolean) {
+    fail(body.span, "{} is for numbers only, but its operand is bool; cast it, or use any or all",
+         node.text);
+  }
+  return typed_value(reduce(reducer, ranges, term), node.span);
+}
+
+}  // namespace stridegen::te

@@ -1,0 +1,129 @@
+// A checked module: names resolved, types known, `def`s and `const`s expanded.
+//
+// Symbols and index variables are variables of type i64, and so are all shapes, ranges and
+// strides. Subscripts have any integer type. Scalar `let`s are substituted, and the parts of them
+// that read data become intermediates of rank 0.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "te/schedule.h"
+#include "te/syntax.h"
+#include "tir/expr.h"
+
+namespace stridegen::te {
+
+using syntax::Linkage;
+
+enum class Role : uint8_t { input, output, inout, intermediate, view, table };
+
+// layout(indices -> stored), as written.
+struct Layout {
+  std::vector<tir::Var> indices;
+  tir::Exprs stored;
+};
+
+struct TensorInfo {
+  // What loads refer to: the name, element type, logical shape, scope, separators and a table's
+  // constants.
+  tir::Buffer buffer;
+  Role role = Role::input;
+  Span span;
+
+  bool strided = false;
+  tir::Exprs strides;     // empty unless declared
+  tir::Expr elem_offset;  // undefined unless declared
+  bool is_relaxed = false;  // by --relax-offsets: what it calls sees an offset of 0
+  int64_t offset_factor = 1;
+  int64_t align_bytes = 1;  // as declared, or the default
+  std::optional<Layout> layout;
+  tir::Expr pad_value;
+
+  [[nodiscard]] const std::string& name() const { return buffer->name; }
+  [[nodiscard]] bool is_written() const { return role == Role::output || role == Role::inout; }
+  [[nodiscard]] size_t stored_rank() const {
+    return layout ? layout->stored.size() : buffer->rank();
+  }
+};
+using Tensor = std::shared_ptr<const TensorInfo>;
+
+// A parameter (`scalar` is a variable) or an argument (any expression of symbols and scalars, or
+// of data too where the callee is a kernel of this module). Exactly one of the two is set.
+struct Operand {
+  tir::Expr scalar;
+  Tensor tensor;
+  Span span;
+};
+
+struct Require {
+  tir::Expr condition;
+  Span span;
+};
+struct Define {
+  Tensor target;
+  tir::Ranges ranges;  // one for each logical axis
+  tir::Expr value;
+  std::optional<size_t> scan_axis;  // `value` may read the target at earlier places along it
+  Span span;
+};
+struct Update {
+  Tensor target;
+  tir::Ranges ranges;
+  tir::Exprs indices;
+  bool accumulates = false;
+  tir::Expr value;
+  Span span;
+};
+struct Declare {  // an intermediate that a later call fills
+  Tensor target;
+};
+struct View {  // the bytes of the source's stored form, under the target's type and shape
+  Tensor target;
+  Tensor source;
+  tir::Expr byte_offset;
+};
+struct Slice {
+  struct Axis {
+    tir::Expr start;
+    tir::Expr stop;  // undefined for a plain index, which drops the axis
+    int64_t step = 1;
+  };
+  Tensor target;
+  Tensor source;
+  std::vector<Axis> axes;
+};
+struct Ensure {  // the source's values: compact, and aligned to target->align_bytes
+  Tensor target;
+  Tensor source;
+};
+struct Kernel;
+// A tensor argument's stored shape meets the parameter's stored shape, as a DLTensor's would.
+struct Call {
+  std::shared_ptr<const Kernel> callee;
+  std::vector<Operand> arguments;
+  Span span;
+};
+using Statement = std::variant<Require, Define, Update, Declare, View, Slice, Ensure, Call>;
+
+struct Kernel {
+  std::string name;
+  Span span;
+  Linkage linkage = Linkage::defined;
+  std::vector<Operand> params;
+  std::vector<tir::Var> symbols;  // without the i64 scalar parameters
+  std::vector<Statement> body;
+  // The (input, written) parameter positions that may be the very same view.
+  std::vector<std::pair<size_t, size_t>> in_place;
+  Schedule on_cpu;
+  Schedule on_gpu;
+};
+
+struct Module {
+  std::vector<std::shared_ptr<const Kernel>> kernels;  // externs too, in source order
+};
+
+}  // namespace stridegen::te

@@ -1,0 +1,400 @@
+// Recursive descent over the grammar in docs/language.md.
+#include "te/parse/parser.h"
+
+#include <algorithm>
+#include <array>
+
+#include "te/parse/lexer.h"
+#include "tir/limits.h"
+
+namespace stridegen::te {
+namespace {
+
+using namespace syntax;
+
+constexpr int comparison_level = 3;
+// In a layout `|` is a separator, so its results stop short of that operator.
+constexpr int layout_level = 5;
+
+// Higher binds tighter; 0 for what is not an infix operator.
+int level_of(std::string_view sign) {
+  constexpr std::array<std::pair<std::string_view, int>, 18> levels = {{
+      {"||", 1}, {"&&", 2}, {"<", 3}, {"<=", 3}, {">", 3}, {">=", 3}, {"==", 3}, {"!=", 3}, {"|", 4},
+      {"^", 5}, {"&", 6}, {"<<", 7}, {">>", 7}, {"+", 8}, {"-", 8}, {"*", 9}, {"/", 9}, {"%", 9}}};
+  for (const auto& [text, level] : levels) {
+    if (text == sign) return level;
+  }
+  return 0;
+}
+
+bool starts_statement(std::string_view word) {
+  return word == "let" || word == "call" || word == "require" || word == "update";
+}
+
+class Parser {
+ public:
+  explicit Parser(std::vector<Token> tokens) : tokens_(std::move(tokens)) {}
+
+  File file() {
+    File parsed;
+    while (peek().kind != Token::end) {
+      const size_t first = at_;
+      if (!errors_.attempt([&] { parsed.items.push_back(item()); })) skip_to_next_item(first);
+      while (accept(";")) continue;
+    }
+    errors_.throw_if_any();
+    return parsed;
+  }
+
+  Expr whole_expression() {
+    Expr parsed = expression();
+    if (peek().kind != Token::end) expected("the end of the value");
+    return parsed;
+  }
+
+ private:
+  // ---- Tokens ----
+
+  [[nodiscard]] const Token& peek(size_t ahead = 0) const {
+    return tokens_[std::min(at_ + ahead, tokens_.size() - 1)];
+  }
+  [[nodiscard]] bool sees(std::string_view text, size_t ahead = 0) const {
+    return peek(ahead).text == text;
+  }
+  bool accept(std::string_view text) {
+    const bool found = sees(text);
+    at_ += found ? 1 : 0;
+    return found;
+  }
+  [[noreturn]] void expected(std::string_view what) const {
+    if (peek().kind == Token::end) fail(peek().span, "expected {}, but the text ends here", what);
+    if (sees("if")) fail(peek().span, "there is no `a if c else b`; write select(c, a, b)");
+    if (sees("and") || sees("or")) fail(peek().span, "write && for `and`, and || for `or`");
+    fail(peek().span, "expected {}, but found `{:.40}`", what, peek().text);
+  }
+  void consume(std::string_view text) {
+    if (!accept(text)) expected(fmt::format("`{}`", text));
+  }
+  Name take() {
+    const Token& token = tokens_[at_++];
+    return {std::string(token.text), token.span};
+  }
+  Name name(std::string_view what = "a name") {
+    if (peek().kind != Token::name) expected(what);
+    if (starts_statement(peek().text) || sees("true") || sees("false")) {
+      fail(peek().span, "expected {}, but `{}` is a reserved word", what, peek().text);
+    }
+    return take();
+  }
+  [[nodiscard]] Span since(Span first) const {
+    const Span last = tokens_[at_ - 1].span;
+    return {first.offset, last.length == 0 ? 0 : last.offset + last.length - first.offset};
+  }
+
+  // Up to and including `close`, with an optional trailing comma.
+  template <class Parse>
+  auto list(std::string_view close, Parse parse) {
+    std::vector<decltype(parse())> parsed;
+    while (!accept(close)) {
+      parsed.push_back(parse());
+      if (!accept(",") && !sees(close)) expected(fmt::format("`,` or `{}`", close));
+    }
+    return parsed;
+  }
+  std::vector<Name> names(std::string_view close) {
+    return list(close, [&] { return name(); });
+  }
+  std::vector<Expr> expressions(std::string_view open, std::string_view close) {
+    consume(open);
+    return list(close, [&] { return expression(); });
+  }
+
+  void skip_to_next_item(size_t first) {
+    nesting_ = 0;
+    for (at_ = std::max(at_, first + 1); peek().kind != Token::end; ++at_) {
+      const bool starts_item = sees("kernel") || sees("extern") || sees("schedule") ||
+                               sees("def") || sees("const");
+      if (starts_item && peek(1).kind == Token::name && !sees("[", 2)) return;
+    }
+  }
+
+  // ---- Expressions ----
+
+  Expr expression(int least_level = 1) {
+    const Span first = peek().span;
+    Expr left = unary();
+    for (int level = level_of(peek().text); level >= least_level; level = level_of(peek().text)) {
+      std::vector<Expr> operands = {left};
+      std::vector<Name> signs;
+      do {
+        signs.push_back(take());
+        operands.push_back(expression(level + 1));
+      } while (level == comparison_level && level_of(peek().text) == level);
+      left = level == comparison_level
+                 ? make(Kind::chain, "", std::move(operands), std::move(signs), since(first))
+                 : make(Kind::binary, signs[0].text, std::move(operands), {}, since(first));
+    }
+    return left;
+  }
+
+  Expr unary() {
+    if (++nesting_ > limits::nesting) {
+      fail(peek().span, "this expression nests more than {} operations deep", limits::nesting);
+    }
+    Expr parsed;
+    if (sees("-") || sees("!") || sees("~")) {
+      const Name sign = take();
+      const Expr operand = unary();
+      parsed = make(Kind::unary, sign.text, {operand}, {}, since(sign.span));
+    } else {
+      parsed = primary();
+    }
+    --nesting_;
+    return parsed;
+  }
+
+  Expr primary() {
+    if (accept("(")) {
+      Expr inner = expression();
+      consume(")");
+      return inner;
+    }
+    if (peek().kind == Token::integer || peek().kind == Token::real) {
+      const Kind kind = peek().kind == Token::integer ? Kind::integer : Kind::real;
+      const Name digits = take();
+      return make(kind, digits.text, {}, {}, digits.span);
+    }
+    const Name word = sees("true") || sees("false") ? take() : name("an expression");
+    Kind kind = Kind::name;
+    std::vector<Expr> operands;
+    std::vector<Name> variables;
+    if (sees("(")) {
+      kind = Kind::call;
+      operands = expressions("(", ")");
+    } else if (sees("[") && peek().partner != 0 && tokens_[peek().partner + 1].text == "(") {
+      kind = Kind::reduction;
+      for (const Range& range : ranges()) {
+        variables.push_back(range.var);
+        operands.push_back(range.extent);
+      }
+      consume("(");
+      operands.push_back(expression());
+      consume(")");
+    } else if (accept("[")) {
+      kind = Kind::subscript;
+      operands = list("]", [&] { return subscript(); });
+    }
+    return make(kind, word.text, std::move(operands), std::move(variables), since(word.span));
+  }
+
+  Expr subscript() {
+    const Span first = peek().span;
+    const auto part = [&] { return sees(":") || sees(",") || sees("]") ? nullptr : expression(); };
+    Expr start = sees(":") ? nullptr : expression();
+    if (!accept(":")) return start;
+    const Expr stop = part();
+    const Expr step = accept(":") ? part() : nullptr;
+    return make(Kind::slice, "", {start, stop, step}, {}, since(first));
+  }
+
+  std::vector<Range> ranges() {
+    consume("[");
+    return list("]", [&] {
+      Name var = name("an index variable");
+      if (!accept("<")) expected(fmt::format("a range such as `{} < n`", var.text));
+      return Range{std::move(var), expression()};
+    });
+  }
+
+  // ---- Declarations ----
+
+  Attribute layout(Name word) {
+    Attribute parsed = {std::move(word)};
+    parsed.indices = names("->");
+    while (!accept(")")) {
+      parsed.arguments.push_back(expression(layout_level));
+      if (accept("|")) {
+        parsed.separators.push_back(static_cast<int>(parsed.arguments.size()));
+      } else if (!accept(",") && !sees(")")) {
+        expected("`,`, `|` or `)`");
+      }
+    }
+    return parsed;
+  }
+
+  // A name before `[` starts the next statement.
+  Attributes attributes() {
+    Attributes parsed;
+    while (peek().kind == Token::name && !starts_statement(peek().text) && !sees("[", 1)) {
+      if (sees(":", 1) || (sees(":", 2) && (sees("out") || sees("inout")))) expected("`,`");
+      Name word = name();
+      if (word.text == "layout" && accept("(")) {
+        parsed.push_back(layout(std::move(word)));
+      } else {
+        parsed.push_back({std::move(word), sees("(") ? expressions("(", ")") : std::vector<Expr>()});
+      }
+    }
+    return parsed;
+  }
+
+  Param param() {
+    Param parsed;
+    if (peek(1).kind == Token::name) {
+      parsed.access = accept("out") ? Access::out : accept("inout") ? Access::inout : Access::in;
+    }
+    parsed.name = name("a parameter");
+    consume(":");
+    parsed.type = name("a type");
+    if (sees("[")) parsed.shape = expressions("[", "]");
+    parsed.attributes = attributes();
+    return parsed;
+  }
+
+  Statement let() {
+    Name target = name();
+    if (accept("=")) return LetValue{std::move(target), expression()};
+    if (accept(":")) {
+      Declare parsed = {std::move(target), name("a type")};
+      parsed.shape = expressions("[", "]");
+      parsed.attributes = attributes();
+      return parsed;
+    }
+    if (!sees("[")) expected("`=`, `[` or `:`");
+    LetTensor parsed = {std::move(target), ranges()};
+    parsed.attributes = attributes();
+    consume("=");
+    parsed.value = expression();
+    return parsed;
+  }
+
+  Statement update() {
+    Update parsed;
+    if (sees("[")) parsed.ranges = ranges();
+    parsed.target = name("the tensor to update");
+    parsed.indices = expressions("[", "]");
+    parsed.accumulates = accept("+=");
+    if (!parsed.accumulates && !accept("=")) expected("`=` or `+=`");
+    parsed.value = expression();
+    return parsed;
+  }
+
+  Statement statement() {
+    if (accept("require")) return Require{expression()};
+    if (accept("let")) return let();
+    if (accept("update")) return update();
+    if (accept("call")) {
+      Name callee = name("a kernel's name");
+      return Call{std::move(callee), expressions("(", ")")};
+    }
+    if (peek().kind != Token::name || !sees("[", 1)) {
+      if (peek().kind == Token::name && sees("=", 1)) {
+        fail(peek().span, "write `let {0} = ...` for a scalar, or `{0}[...] = ...` for a buffer",
+             peek().text);
+      }
+      expected("a statement or `}`");
+    }
+    Define parsed = {name()};
+    consume("[");
+    parsed.indices = list("]", [&] {
+      if (peek().kind != Token::name || !(sees(",", 1) || sees("]", 1))) {
+        fail(peek().span,
+             "a definition of {} names one plain index variable for each axis; to write only "
+             "some elements, use update",
+             parsed.target.text);
+      }
+      return name();
+    });
+    if (sees("+=")) fail(peek().span, "only an update may use +=; a definition takes =");
+    consume("=");
+    parsed.value = expression();
+    return parsed;
+  }
+
+  Kernel kernel(Linkage linkage) {
+    Kernel parsed = {name("the kernel's name"), linkage};
+    consume("(");
+    parsed.params = list(")", [&] { return param(); });
+    if (linkage != Linkage::defined) return parsed;
+    consume("{");
+    while (!accept("}")) {
+      if (!accept(";")) parsed.body.push_back(statement());
+    }
+    return parsed;
+  }
+
+  Schedule schedule() {
+    Schedule parsed = {name("a kernel's name")};
+    consume("on");
+    if (!sees("cpu") && !sees("gpu")) expected("`cpu` or `gpu`");
+    parsed.device = take();
+    consume("{");
+    while (!accept("}")) {
+      if (accept(";")) continue;
+      const Name stage = name("a tensor's name or `}`");
+      while (accept(".")) {
+        Name primitive = name("a schedule primitive");
+        parsed.directives.push_back({stage, std::move(primitive), expressions("(", ")")});
+      }
+    }
+    return parsed;
+  }
+
+  Item constant() {
+    Name word = name();
+    if (accept("=")) return Const{std::move(word), expression()};
+    if (!accept(":")) expected("`=` or `:`");
+    Table table = {std::move(word), name("a type")};
+    table.shape = expressions("[", "]");
+    consume("=");
+    table.values = expressions("[", "]");
+    return table;
+  }
+
+  Item item() {
+    if (accept("kernel")) return kernel(Linkage::defined);
+    if (accept("schedule")) return schedule();
+    if (accept("const")) return constant();
+    if (accept("extern")) {
+      if (accept("kernel")) return kernel(Linkage::extern_kernel);
+      if (!accept("function")) expected("`kernel` or `function`");
+      return kernel(Linkage::extern_function);
+    }
+    if (accept("type")) {
+      Name alias = name();
+      consume("=");
+      return TypeAlias{std::move(alias), name("a type")};
+    }
+    if (accept("def")) {
+      Def parsed = {name()};
+      consume("(");
+      parsed.params = names(")");
+      consume("=");
+      parsed.body = expression();
+      return parsed;
+    }
+    if (!accept("attributes")) expected("kernel, extern, schedule, const, type, def or attributes");
+    NamedAttributes parsed = {name()};
+    consume("=");
+    consume("(");
+    parsed.attributes = attributes();
+    consume(")");
+    return parsed;
+  }
+
+  std::vector<Token> tokens_;
+  size_t at_ = 0;
+  int nesting_ = 0;
+  ErrorList errors_;
+};
+
+}  // namespace
+
+File parse_file(std::string_view text) { return Parser(tokenize(text)).file(); }
+
+syntax::Expr parse_expression(std::string_view text) {
+  std::vector<Token> tokens = tokenize(text);
+  for (Token& token : tokens) token.span = {};
+  return Parser(std::move(tokens)).whole_expression();
+}
+
+}  // namespace stridegen::te

@@ -1,0 +1,53 @@
+// Schedules as data. Users write them, and the automatic rules produce the same directives.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "tir/diagnostic.h"
+
+namespace stridegen::te {
+
+enum class Primitive : uint8_t {
+  split,         // (loop, outer, inner, factor)
+  fuse,          // (outer, inner, fused)
+  reorder,       // (loops...)
+  vectorize,     // (loop)
+  unroll,        // (loop)
+  parallel,      // (loop)
+  bind,          // (loop, block_x | ... | thread_z)
+  inline_stage,  // ()
+  compute_root,  // ()
+  compute_at,    // (stage, loop)
+  accumulate,    // (loop): this reduction loop, and those inside it, start a total of their own
+  pack,          // (tensor, loop, loops...): copy what is read from a tensor into a dense tile
+  transpose,     // (loop): read vectors along this loop, and turn them in registers
+  factor,        // (size): reduce chunks of this many terms in a stage of their own
+  stream,        // (): write past the cache
+};
+
+struct Directive {
+  Primitive primitive = Primitive::split;
+  std::string stage;
+  std::vector<std::string> names;
+  int64_t number = 0;
+  Span span;
+};
+
+using Schedule = std::vector<Directive>;
+
+struct PrimitiveForm {
+  Primitive primitive;
+  const char* name;
+  size_t least_names;
+  size_t most_names;
+  bool takes_number;  // after the names
+  const char* usage;
+};
+const std::vector<PrimitiveForm>& primitive_forms();
+
+// As source text, without the stage: "split(i, io, ii, 4)".
+std::string to_string(const Directive& directive);
+
+}  // namespace stridegen::te

@@ -1,0 +1,191 @@
+#include "tir/arith/polynomial.h"
+
+#include <algorithm>
+
+#include "tir/rewrite.h"
+
+namespace stridegen::tir {
+namespace {
+
+using Term = Polynomial::Term;
+
+constexpr size_t most_terms = 256;
+constexpr size_t highest_degree = 16;
+constexpr Wide largest_coefficient = Wide{1} << 120;
+
+Wide checked(Wide value) {
+  if (value > largest_coefficient || value < -largest_coefficient) throw TooComplex();
+  return value;
+}
+
+Wide checked_product(Wide a, Wide b) {
+  Wide result = 0;
+  if (__builtin_mul_overflow(a, b, &result)) throw TooComplex();
+  return checked(result);
+}
+
+bool older(const Expr& a, const Expr& b) { return compare(a, b) < 0; }
+
+bool comes_first(const Term& a, const Term& b) {
+  return std::lexicographical_compare(a.atoms.rbegin(), a.atoms.rend(), b.atoms.rbegin(),
+                                      b.atoms.rend(), older);
+}
+
+Expr constant_expr(Wide value) {
+  if (wrap(value, Scalar::index) != value) throw TooComplex();
+  return make_int(value, Scalar::index);
+}
+
+// Sums and products can be shared too, so a walk that counts no steps could take forever.
+Polynomial expand(const Expr& expr, int& steps_left) {
+  if (--steps_left < 0) throw TooComplex();
+  const auto operand = [&](size_t i) { return expand(expr[i], steps_left); };
+  switch (expr.op()) {
+    case Op::constant: return expr->integer;
+    case Op::add: return operand(0) + operand(1);
+    case Op::sub: return operand(0) - operand(1);
+    case Op::mul: return operand(0) * operand(1);
+    case Op::neg: return -operand(0);
+    default: return Polynomial::atom(expr);
+  }
+}
+
+}  // namespace
+
+Wide gcd(Wide a, Wide b) {
+  while (b != 0) a = std::exchange(b, a % b);
+  return a < 0 ? -a : a;
+}
+
+Polynomial::Polynomial(Wide constant) {
+  if (constant != 0) terms_.push_back({{}, checked(constant)});
+}
+
+Polynomial::Polynomial(std::vector<Term> terms) {
+  if (!std::ranges::is_sorted(terms, comes_first)) std::ranges::sort(terms, comes_first);
+  terms_.reserve(terms.size());
+  for (Term& term : terms) {
+    if (!terms_.empty() && terms_.back().atoms == term.atoms) {
+      terms_.back().coefficient = checked(terms_.back().coefficient + term.coefficient);
+    } else {
+      terms_.push_back(std::move(term));
+    }
+  }
+  std::erase_if(terms_, [](const Term& term) { return term.coefficient == 0; });
+  if (terms_.size() > most_terms) throw TooComplex();
+}
+
+Polynomial Polynomial::of(const Expr& expr) {
+  int steps_left = 8 * most_terms;
+  return expand(expr, steps_left);
+}
+
+Polynomial Polynomial::atom(const Expr& expr) { return Polynomial(std::vector<Term>{{{expr}, 1}}); }
+
+Expr Polynomial::to_expr() const {
+  Expr sum;
+  Wide constant = constant_term();
+  for (const Term& term : terms_) {
+    if (term.atoms.empty()) continue;
+    if (!sum.defined() && term.coefficient < 0 && constant > 0) {
+      sum = constant_expr(std::exchange(constant, 0));
+    }
+    const bool subtracts = sum.defined() && term.coefficient < 0;
+    const Wide coefficient = subtracts ? -term.coefficient : term.coefficient;
+    Expr value = coefficient == -1 ? Expr(1) : constant_expr(coefficient);
+    for (const Expr& factor : term.atoms) value = value * factor;
+    if (coefficient == -1) value = -value;
+    sum = !sum.defined() ? value : subtracts ? sum - value : sum + value;
+  }
+  if (!sum.defined()) return constant_expr(constant);
+  return constant < 0 ? sum - constant_expr(-constant) : sum + constant_expr(constant);
+}
+
+Wide Polynomial::constant_term() const {
+  return !terms_.empty() && terms_[0].atoms.empty() ? terms_[0].coefficient : 0;
+}
+
+std::optional<Wide> Polynomial::as_constant() const {
+  if (!terms_.empty() && !terms_.back().atoms.empty()) return std::nullopt;
+  return constant_term();
+}
+
+Exprs Polynomial::atoms() const {
+  Exprs all;
+  for (const Term& term : terms_) all.insert(all.end(), term.atoms.begin(), term.atoms.end());
+  std::ranges::sort(all, older);
+  all.erase(std::unique(all.begin(), all.end()), all.end());
+  return all;
+}
+
+Polynomial::Linear Polynomial::split(const Expr& atom) const {
+  std::vector<Term> with;
+  std::vector<Term> without;
+  for (Term term : terms_) {
+    const auto found = std::ranges::find(term.atoms, atom);
+    const bool has_atom = found != term.atoms.end();
+    if (has_atom) term.atoms.erase(found);
+    (has_atom ? with : without).push_back(std::move(term));
+  }
+  return {Polynomial(std::move(with)), Polynomial(std::move(without))};
+}
+
+Polynomial Polynomial::tightened() const {
+  Wide common = 0;
+  for (const Term& term : terms_) {
+    if (!term.atoms.empty()) common = gcd(common, term.coefficient);
+  }
+  if (common <= 1) return *this;
+  std::vector<Term> divided = terms_;
+  for (Term& term : divided) term.coefficient = floor_div(term.coefficient, common);
+  return Polynomial(std::move(divided));
+}
+
+Polynomial operator+(const Polynomial& a, const Polynomial& b) {
+  std::vector<Term> terms;
+  terms.reserve(a.terms_.size() + b.terms_.size());
+  std::ranges::merge(a.terms_, b.terms_, std::back_inserter(terms), comes_first);
+  return Polynomial(std::move(terms));
+}
+
+Polynomial operator*(const Polynomial& a, const Polynomial& b) {
+  if (a.terms_.size() * b.terms_.size() > 4 * most_terms) throw TooComplex();
+  std::vector<Term> terms;
+  terms.reserve(a.terms_.size() * b.terms_.size());
+  for (const Term& left : a.terms_) {
+    for (const Term& right : b.terms_) {
+      Term& term = terms.emplace_back();
+      term.coefficient = checked_product(left.coefficient, right.coefficient);
+      std::ranges::merge(left.atoms, right.atoms, std::back_inserter(term.atoms), older);
+      if (term.atoms.size() > highest_degree) throw TooComplex();
+    }
+  }
+  return Polynomial(std::move(terms));
+}
+
+Expr nonnegative_condition(const Polynomial& p) {
+  const bool strict = p.constant_term() < 0;
+  const Polynomial difference = strict ? p + 1 : p;
+  std::vector<Term> larger;
+  std::vector<Term> smaller;
+  for (const Term& term : difference.terms()) {
+    if (term.coefficient > 0) larger.push_back(term);
+    if (term.coefficient < 0) smaller.push_back({term.atoms, -term.coefficient});
+  }
+  return apply(strict ? Op::lt : Op::le, {Polynomial(std::move(smaller)).to_expr(),
+                                          Polynomial(std::move(larger)).to_expr()});
+}
+
+std::optional<Expr> stride_along(const Expr& expr, const Var& var) try {
+  if (!contains(expr, var)) return Expr(0);
+  if (expr.type() != Scalar::index) return std::nullopt;
+  const auto [factor, rest] = Polynomial::of(expr).split(var);
+  const auto holds_var = [&](const Expr& atom) { return contains(atom, var); };
+  if (std::ranges::any_of(factor.atoms(), holds_var)) return std::nullopt;
+  if (std::ranges::any_of(rest.atoms(), holds_var)) return std::nullopt;
+  return factor.to_expr();
+} catch (const TooComplex&) {
+  return std::nullopt;
+}
+
+}  // namespace stridegen::tir

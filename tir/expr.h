@@ -1,0 +1,257 @@
+// Expressions and buffers: immutable values, shared by pointer.
+//
+// Expressions are DAGs, so a walk that treats them as trees can take exponential time: use the
+// memoised walks of rewrite.h. In `te`, `select`, `&&` and `||` guard the loads under them. From
+// `lower` on each load carries its own predicate, so any expression may be evaluated anywhere.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tir/diagnostic.h"
+#include "tir/type.h"
+
+namespace stridegen::tir {
+
+// clang-format off
+enum class Op : uint8_t {
+  constant, variable,
+  load,    // (indices..., predicate); any value where the predicate is false
+  reduce,  // (body, variable, extent, variable, extent, ...)
+
+  // The language's operations, with the language's meaning.
+  cast, bitcast, select,
+  add, sub, mul, div, mod, neg, min, max, abs,
+  shl, shr, bit_and, bit_or, bit_xor, bit_not,
+  eq, ne, lt, le, logical_and, logical_or, logical_not,
+  floor, ceil, round, sqrt, rsqrt, exp, log, tanh, erf, sin, cos, pow, fma, is_nan,
+
+  // Vectors.
+  ramp,        // (base, stride)
+  broadcast,
+  shuffle,     // lanes `immediates` of the operands laid end to end; a scalar if there is one
+  fold_lanes,  // combines all lanes with `reducer`
+
+  // What machines offer, in terms of which legalize_arithmetic defines the rest.
+  quotient, remainder,  // of an unsigned type, or of operands that are not negative; never by 0
+  shl_in_range, shr_in_range,
+  truncate,             // a float to an integer type that holds it
+  half_to_float, float_to_half,  // between f32 and the bits of an f16, as u16
+  select_rare,          // a select whose true side is costly and seldom needed
+
+  // Entry code.
+  add_overflows, sub_overflows, mul_overflows,
+  field,            // (handle) or (): immediates are a Field and an axis
+  advance,          // (handle, bytes): on the CPU, the address that many bytes further on
+  address,          // (handle) as a number
+  may_overlap,      // (target, slack, extent, stride, ...): see overlap_checks.cc
+};
+
+// What `field` reads.
+enum class Field : uint8_t {
+  // Of a DLTensor.
+  data, device_type, device_id, rank, dtype, shape_pointer, strides_pointer, extent,
+  stride,  // any value where the strides pointer is NULL
+  byte_offset,
+  // Of what DescribeMemory found.
+  memory_kind, memory_bytes, image_extent, image_channels, image_dtype,
+  // Of the context, with no operand.
+  context_device_type, context_device_id, context_threads,
+  cpu_level,  // the best of the target's levels that the processor supports
+};
+// clang-format on
+
+enum class Reducer : uint8_t { sum, prod, max, min, any, all, argmax, argmin };
+
+enum class Scope : uint8_t {
+  global,
+  texture,
+  paged,
+  table,   // constants, kept with the code
+  local,   // a thread's stack or registers
+  shared,  // a workgroup's memory
+};
+
+struct ExprNode;
+struct BufferInfo;
+using Buffer = std::shared_ptr<const BufferInfo>;
+
+// 128 bits of an expression's structure. Equal fingerprints are taken for equal expressions.
+struct Fingerprint {
+  uint64_t high = 0;
+  uint64_t low = 0;
+  bool operator==(const Fingerprint&) const = default;
+};
+
+class Expr {
+ public:
+  Expr() = default;
+  Expr(int value);      // an index constant
+  Expr(int64_t value);  // an index constant
+  explicit Expr(ExprNode node);
+
+  [[nodiscard]] bool defined() const { return node_ != nullptr; }
+  const ExprNode* operator->() const { return node_.get(); }
+  const ExprNode& operator*() const { return *node_; }
+
+  [[nodiscard]] Op op() const;
+  [[nodiscard]] Type type() const;
+  [[nodiscard]] Scalar scalar() const { return type().scalar; }
+  [[nodiscard]] int lanes() const { return type().lanes; }
+  const Expr& operator[](size_t operand) const;
+
+  // Structural: the comparisons of the language are eq(), lt() and so on.
+  bool operator==(const Expr& other) const;
+
+ private:
+  std::shared_ptr<const ExprNode> node_;
+};
+
+using Exprs = std::vector<Expr>;
+using Var = Expr;  // one whose op is `variable`
+
+struct ExprNode {
+  Op op = Op::constant;
+  Type type;
+  Exprs operands;
+
+  Wide integer = 0;  // an integer or bool constant
+  double real = 0;   // a float constant, already rounded to its type
+  uint64_t id = 0;   // a variable's identity; later variables have larger ones
+  std::string name;  // a variable's name, which need not be unique
+  Buffer buffer;
+  Reducer reducer = Reducer::sum;
+  std::vector<int> immediates;
+  Span span;  // of a load
+
+  // Derived by Expr's constructor.
+  Fingerprint fingerprint;
+  uint64_t newest = 0;  // the largest id of any variable or buffer in here
+  int depth = 1;
+  bool reads_memory = false;
+  bool has_reduction = false;
+};
+
+inline Op Expr::op() const { return node_->op; }
+inline Type Expr::type() const { return node_->type; }
+inline const Expr& Expr::operator[](size_t operand) const { return node_->operands[operand]; }
+inline bool Expr::operator==(const Expr& other) const {
+  return node_ == other.node_ || (node_ && other.node_ && node_->fingerprint == other->fingerprint);
+}
+
+struct ExprHash {
+  size_t operator()(const Expr& expr) const { return expr->fingerprint.low; }
+};
+
+// A total order that depends on no address: older variables first, and parts before wholes.
+int compare(const Expr& a, const Expr& b);
+
+// Memory seen as an array. `shape` is what loads index: the logical shape in `te`, the stored one
+// in `lower`, and the physical one after flatten_buffers.
+struct BufferInfo {
+  std::string name;
+  Scalar element = Scalar::f32;
+  Exprs shape;
+  Scope scope = Scope::global;
+  std::vector<int> separators;
+  Exprs constants;  // of a table, row-major
+
+  Var handle;                // buffers with one handle share memory
+  std::vector<Var> aliases;  // other handles that `handle` may point into
+  Exprs strides;             // in elements
+  Expr elem_offset = 0;      // from the handle to the first element
+  int64_t align_bytes = 1;   // of the first element
+  int channels = 1;          // elements in a texel
+
+  uint64_t id = 0;
+
+  [[nodiscard]] size_t rank() const { return shape.size(); }
+};
+
+// Gives the buffer an identity and, where it has none, a handle and compact strides.
+Buffer make_buffer(BufferInfo info);
+Exprs compact_strides(const Exprs& shape);
+bool may_share_memory(const Buffer& a, const Buffer& b);
+
+struct Range {
+  Var var;
+  Expr extent;  // empty where it is 0 or less
+};
+using Ranges = std::vector<Range>;
+
+// ---- Leaves ----
+
+Var make_var(std::string name, Type type = Scalar::index);
+Expr make_int(Wide value, Type type);  // wraps; converts for a float type
+Expr make_float(long double value, Type type);
+Expr make_bool(bool value, int lanes = 1);
+
+// ---- Operations. Scalar operands are broadcast, and integer constants fold. ----
+
+Expr apply(Op op, Exprs operands);  // for the operations whose type follows from their operands
+Expr convert(Op op, Scalar to, const Expr& value);
+Expr cast(Scalar to, const Expr& value);
+Expr bitcast(Scalar to, const Expr& value);
+Expr select(const Expr& condition, const Expr& if_true, const Expr& if_false);
+Expr load(Buffer buffer, Exprs indices, const Expr& predicate = make_bool(true), Span span = {});
+Expr reduce(Reducer reducer, const Ranges& ranges, const Expr& body);
+Expr ramp(const Expr& base, const Expr& stride, int lanes);
+Expr broadcast(const Expr& value, int lanes);
+Expr shuffle(Exprs vectors, std::vector<int> lanes);
+Expr concat(Exprs vectors);
+Expr fold_lanes(Reducer reducer, const Expr& vector);
+Expr field(Field which, const Expr& handle = {}, int axis = 0);
+// The same node over other operands.
+Expr with_operands(const Expr& expr, Exprs operands);
+
+// An index constant on either side takes the other side's type.
+Expr operator+(const Expr& a, const Expr& b);
+Expr operator-(const Expr& a, const Expr& b);
+Expr operator*(const Expr& a, const Expr& b);
+Expr operator/(const Expr& a, const Expr& b);
+Expr operator%(const Expr& a, const Expr& b);
+Expr operator&(const Expr& a, const Expr& b);
+Expr operator|(const Expr& a, const Expr& b);
+Expr operator^(const Expr& a, const Expr& b);
+Expr operator&&(const Expr& a, const Expr& b);
+Expr operator||(const Expr& a, const Expr& b);
+Expr operator-(const Expr& a);
+Expr operator!(const Expr& a);
+Expr min(const Expr& a, const Expr& b);
+Expr max(const Expr& a, const Expr& b);
+Expr eq(const Expr& a, const Expr& b);
+Expr ne(const Expr& a, const Expr& b);
+Expr lt(const Expr& a, const Expr& b);
+Expr le(const Expr& a, const Expr& b);
+Expr abs(const Expr& a);
+Expr clamp(const Expr& value, const Expr& low, const Expr& high);
+Expr ceil_div(const Expr& a, const Expr& b);  // for a positive b
+Expr product(const Exprs& factors);
+Expr all_positive(const Exprs& extents);
+
+// Not for argmax and argmin.
+Expr combine(Reducer reducer, const Expr& a, const Expr& b);
+Expr identity(Reducer reducer, Scalar type);
+
+// ---- Taking expressions apart ----
+
+// An integer or bool constant, or a broadcast of one.
+std::optional<Wide> as_integer(const Expr& expr);
+bool is_integer(const Expr& expr, Wide value);
+bool is_true(const Expr& expr);
+bool is_false(const Expr& expr);
+bool is_comparison(Op op);
+Exprs indices_of(const Expr& load);
+const Expr& predicate_of(const Expr& load);
+Ranges ranges_of(const Expr& reduction);
+Exprs variables_of(const Ranges& ranges);
+Exprs extents_of(const Ranges& ranges);
+Exprs conjuncts(const Expr& condition);
+
+Wide floor_div(Wide a, Wide b);  // 0 for b == 0
+Wide floor_mod(Wide a, Wide b);
+
+}  // namespace stridegen::tir

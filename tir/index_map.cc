@@ -1,0 +1,183 @@
+#include "tir/index_map.h"
+
+#include <algorithm>
+#include <map>
+
+#include "tir/arith/interval.h"
+#include "tir/arith/simplify.h"
+
+namespace stridegen::tir {
+namespace {
+
+// Ends that are as simple as the facts allow; undefined where unknown.
+Interval bounds(const Expr& expr, const IndexMap& map, const Facts& facts) {
+  const Interval found = interval_of(expr, intervals_of(map.logical));
+  const auto tidy = [&](const Expr& end) { return end.defined() ? simplify(end, facts) : end; };
+  return {tidy(found.low), tidy(found.high)};
+}
+
+// Works back from the stored indices, one invertible step at a time, to the map's variables.
+class Inverter {
+ public:
+  explicit Inverter(const IndexMap& map) : map_(map), facts_(Facts().with(map.logical)) {}
+
+  std::optional<Exprs> solve(const Exprs& stored_indices) try {
+    const Exprs results = simplify(map_.stored, facts_);
+    for (size_t axis = 0; axis < results.size(); ++axis) learn(results[axis], stored_indices[axis]);
+    for (const Range& range : map_.logical) {
+      if (facts_.proves(eq(range.var, 0))) learn(range.var, 0);
+    }
+    for (size_t before = 0; before != known_.size();) {
+      before = known_.size();
+      for (size_t i = 0; i < known_.size(); ++i) take_apart(known_[i]);
+      for (const Expr& result : results) join_splits(result);
+    }
+    Exprs logical;
+    for (const Range& range : map_.logical) {
+      logical.push_back(value_of(range.var));
+      if (!logical.back().defined()) return std::nullopt;
+    }
+    return logical;
+  } catch (const TooComplex&) {
+    return std::nullopt;
+  }
+
+ private:
+  [[nodiscard]] Expr value_of(const Expr& expr) const {
+    const Expr value = substitute(simplify(expr, facts_), values_);
+    return contains_any(value, variables_of(map_.logical)) ? Expr() : value;
+  }
+
+  void learn(const Expr& expr, const Expr& value) {
+    if (value_of(expr).defined()) return;
+    values_.emplace(expr, value);
+    known_.push_back(expr);
+  }
+
+  // e / k and e % k give e.
+  void join_splits(const Expr& result) {
+    walk(result, [&](const Expr& node) {
+      if (node.op() != Op::div && node.op() != Op::mod) return true;
+      const Expr whole = value_of(node[0] / node[1]);
+      const Expr rest = value_of(node[0] % node[1]);
+      const Expr divisor = value_of(node[1]);
+      if (whole.defined() && rest.defined() && divisor.defined() && facts_.proves(lt(0, divisor))) {
+        learn(node[0], whole * divisor + rest);
+      }
+      return true;
+    });
+  }
+
+  // A known sum gives the term whose step is larger than all that the others can add.
+  void take_apart(const Expr sum) {  // NOLINT(performance-unnecessary-value-param): known_ grows
+    const Polynomial whole = Polynomial::of(sum);
+    for (const Expr& atom : whole.atoms()) {
+      if (value_of(atom).defined()) continue;
+      const auto [factor, rest] = whole.split(atom);
+      const Expr step = value_of(factor.to_expr());
+      if (!step.defined()) continue;
+      const Expr others = substitute(rest.to_expr(), values_);
+      const Interval span = bounds(others, map_, facts_);
+      if (!span.low.defined() || !span.high.defined()) continue;
+      const Expr total = values_.at(sum);
+      if (facts_.proves(lt(span.high - span.low, step))) {
+        learn(atom, (total - span.low) / step);
+        learn(rest.to_expr(), (total - span.low) % step + span.low);
+      } else if (facts_.proves(lt(span.high - span.low, -step))) {
+        learn(atom, (span.high - total) / -step);
+        learn(rest.to_expr(), span.high - (span.high - total) % -step);
+      }
+    }
+  }
+
+  const IndexMap& map_;
+  Facts facts_;
+  Exprs known_;
+  Substitution values_;
+};
+
+}  // namespace
+
+Exprs IndexMap::apply(const Exprs& logical_indices) const {
+  return substitute(stored, pair_up(variables_of(logical), logical_indices));
+}
+
+std::optional<std::vector<StoredExtent>> stored_shape(const IndexMap& map) {
+  const Facts facts = Facts().with(map.logical);
+  std::vector<StoredExtent> shape;
+  for (const Expr& result : map.stored) {
+    if (result.op() == Op::mod && !contains_any(result[1], variables_of(map.logical))) {
+      shape.push_back({result[1], make_bool(true)});
+      continue;
+    }
+    const Expr largest = bounds(result, map, facts).high;
+    if (!largest.defined() || !facts.proves(le(0, result))) return std::nullopt;
+    const Expr extent = simplify(largest + 1, facts);
+
+    // Most extents come to 0 by themselves.
+    Facts natural;
+    for (const Range& range : map.logical) natural = natural.with(le(0, range.extent));
+    Expr occupied = make_bool(true);
+    for (const Range& range : map.logical) {
+      if (!contains(result, range.var)) continue;
+      const Facts empty = natural.with(eq(range.extent, 0));
+      if (!empty.proves(eq(simplify(extent, empty), 0))) occupied = occupied && lt(0, range.extent);
+    }
+    shape.push_back({extent, occupied});
+  }
+  return shape;
+}
+
+std::optional<Inverse> invert(const IndexMap& map, const Exprs& stored_indices) {
+  const auto logical = Inverter(map).solve(stored_indices);
+  if (!logical) return std::nullopt;
+  Expr is_element = make_bool(true);
+  for (size_t axis = 0; axis < logical->size(); ++axis) {
+    const Expr& index = (*logical)[axis];
+    is_element = is_element && le(0, index) && lt(index, map.logical[axis].extent);
+  }
+  const Exprs image = map.apply(*logical);
+  for (size_t axis = 0; axis < image.size(); ++axis) {
+    is_element = is_element && eq(image[axis], stored_indices[axis]);
+  }
+  return Inverse{*logical, is_element};
+}
+
+std::optional<Collision> find_collision(const IndexMap& map) {
+  constexpr int64_t symbol_value = 40;
+  constexpr int tries = 20000;
+  const auto with_symbols_fixed = [&](const Expr& expr) {
+    return rewrite_up(expr, [&](const Expr& node) {
+      const bool is_symbol =
+          node.op() == Op::variable && !is_among(node, variables_of(map.logical));
+      return is_symbol ? make_int(symbol_value, node.type()) : node;
+    });
+  };
+  const Exprs extents = map_each(extents_of(map.logical), with_symbols_fixed);
+  const IndexMap fixed = {map.logical, map_each(map.stored, with_symbols_fixed)};
+
+  // Cubes of growing size, so that the example is a small one.
+  std::map<std::vector<Wide>, std::vector<int64_t>> first_at;
+  int tried = 0;
+  for (int64_t side = 2; side <= 2 * symbol_value && tried < tries; side *= 2) {
+    for (int64_t count = 0; tried < tries; ++count, ++tried) {
+      std::vector<int64_t> index(extents.size());
+      int64_t left = count;
+      for (size_t axis = extents.size(); axis-- > 0;) {
+        const Wide extent = std::clamp<Wide>(as_integer(extents[axis]).value_or(1), 1, side);
+        index[axis] = left % static_cast<int64_t>(extent);
+        left /= static_cast<int64_t>(extent);
+      }
+      if (left != 0) break;
+      std::vector<Wide> place;
+      for (const Expr& result : fixed.apply({index.begin(), index.end()})) {
+        place.push_back(as_integer(result).value_or(0));
+      }
+      const auto& first = first_at.emplace(place, index).first->second;
+      if (first != index) return Collision{first, index};
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace stridegen::tir

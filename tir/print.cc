@@ -1,0 +1,321 @@
+#include "tir/print.h"
+
+#include <fmt/format.h>
+
+#include <array>
+#include <cmath>
+
+namespace stridegen::tir {
+namespace {
+
+template <class Enum, size_t count>
+std::string name_in(const std::array<const char*, count>& names, Enum value) {
+  return names.at(static_cast<size_t>(value));
+}
+
+// Higher binds tighter; 0 for what is not an infix operator.
+int precedence(Op op) {
+  switch (op) {
+    case Op::logical_or: return 1;
+    case Op::logical_and: return 2;
+    case Op::bit_or: return 4;
+    case Op::bit_xor: return 5;
+    case Op::bit_and: return 6;
+    case Op::shl:
+    case Op::shr: return 7;
+    case Op::add:
+    case Op::sub: return 8;
+    case Op::mul:
+    case Op::div:
+    case Op::mod: return 9;
+    default: return is_comparison(op) ? 3 : 0;
+  }
+}
+constexpr int unary_precedence = 10;
+
+constexpr std::array field_names = {
+    "data",           "device_type", "device_id",           "ndim",
+    "dtype",          "shape",       "strides",             "shape",
+    "strides",        "byte_offset", "kind",                "bytes",
+    "extent",         "channels",    "dtype",               "ctx.device_type",
+    "ctx.device_id",  "ctx.threads", "cpu_level"};
+
+class Printer {
+ public:
+  std::string expression(const Expr& expr, int context = 0) {
+    if (const auto found = shared_.find(expr); found != shared_.end()) return found->second;
+    if (--nodes_left_ < 0) return "...";
+    const Op op = expr.op();
+    if (const int own = precedence(op); own != 0) {
+      const std::string left = expression(expr[0], own + (is_comparison(op) ? 1 : 0));
+      const std::string text = left + " " + to_string(op) + " " + expression(expr[1], own + 1);
+      return own < context ? "(" + text + ")" : text;
+    }
+    switch (op) {
+      case Op::constant: return constant(expr);
+      case Op::variable: return names_.of(expr);
+      case Op::load: return access(expr->buffer, indices_of(expr), predicate_of(expr));
+      case Op::reduce: return reduction(expr);
+      case Op::field: return field_text(expr);
+      case Op::neg:
+      case Op::bit_not:
+      case Op::logical_not: return to_string(op) + expression(expr[0], unary_precedence);
+      case Op::cast:
+        if (bits(expr.scalar()) == 64 && bits(expr[0].scalar()) == 64 && is_signed(expr.scalar()) &&
+            is_signed(expr[0].scalar())) {
+          return expression(expr[0], context);  // between i64 and index
+        }
+        return fmt::format("{}({})", to_string(expr.scalar()), expression(expr[0]));
+      case Op::bitcast:
+      case Op::truncate:
+        return fmt::format("{}({}, {})", to_string(op), to_string(expr.scalar()),
+                           expression(expr[0]));
+      case Op::broadcast: return fmt::format("x{}({})", expr.lanes(), expression(expr[0]));
+      case Op::ramp: return fmt::format("ramp({}, {})", list(expr->operands), expr.lanes());
+      case Op::shuffle:
+        return fmt::format("shuffle({}; {})", list(expr->operands),
+                           fmt::join(expr->immediates, " "));
+      case Op::fold_lanes:
+        return fmt::format("{}_of_lanes({})", to_string(expr->reducer), expression(expr[0]));
+      default: return fmt::format("{}({})", to_string(op), list(expr->operands));
+    }
+  }
+
+  std::string list(const Exprs& exprs) {
+    std::string text;
+    for (const Expr& expr : exprs) text += (text.empty() ? "" : ", ") + expression(expr);
+    return text;
+  }
+
+  void statement(const Stmt& stmt) {
+    nodes_left_ = INT64_MAX;
+    name_shared_parts(own_exprs(stmt));
+    std::visit([&](const auto& node) { print(node); }, stmt.node());
+  }
+
+  void function(const char* keyword, const Function& printed) {
+    std::vector<std::string> params;
+    for (const Access& binding : printed.bindings) params.push_back(buffer_name(binding.buffer));
+    for (const Var& param : printed.params) params.push_back(names_.of(param));
+    std::string head = fmt::format("{} {}({})", keyword, printed.name, fmt::join(params, ", "));
+    if (printed.block_index[0].defined()) {
+      head += fmt::format(" group_size({})", fmt::join(printed.group_size, ", "));
+    }
+    nested(head, printed.body);
+    line("}");
+  }
+
+  void kernel(const Kernel& printed) {
+    functions_ = &printed.functions;
+    function("kernel", printed.entry);
+    for (const Function& each : printed.functions) {
+      text += "\n";
+      function(each.task ? "task" : "function", each);
+    }
+  }
+
+  std::string text;
+
+ private:
+  static std::string constant(const Expr& expr) {
+    if (expr.scalar() == Scalar::boolean) return is_true(expr) ? "true" : "false";
+    return is_float(expr.scalar()) ? float_text(expr->real, expr.scalar())
+                                   : to_string(expr->integer);
+  }
+
+  std::string field_text(const Expr& expr) {
+    const auto which = static_cast<Field>(expr->immediates[0]);
+    std::string name = name_in(field_names, which);
+    if (which == Field::extent || which == Field::stride || which == Field::image_extent) {
+      name += fmt::format("[{}]", expr->immediates[1]);
+    }
+    return expr->operands.empty() ? name : expr[0]->name + "->" + name;
+  }
+
+  std::string reduction(const Expr& expr) {
+    std::vector<std::string> ranges;
+    for (const Range& range : ranges_of(expr)) {
+      const std::string name = names_.of(range.var);
+      ranges.push_back(name + " < " + expression(range.extent));
+    }
+    return fmt::format("{}[{}]({})", to_string(expr->reducer), fmt::join(ranges, ", "),
+                       expression(expr[0]));
+  }
+
+  std::string buffer_name(const Buffer& buffer) { return names_.of(buffer->handle); }
+
+  std::string access(const Buffer& buffer, const Exprs& indices, const Expr& predicate) {
+    std::string inside = list(indices);
+    if (!is_true(predicate)) inside += " if " + expression(predicate);
+    return buffer_name(buffer) + "[" + inside + "]";
+  }
+
+  // Keeps the text linear in the size of the DAG.
+  void name_shared_parts(const Exprs& roots) {
+    constexpr int deepest_repeated = 4;
+    shared_.clear();
+    ExprMap<int> uses;
+    Exprs order;
+    const std::function<void(const Expr&)> count = [&](const Expr& expr) {
+      if (expr->depth <= deepest_repeated || ++uses[expr] > 1) return;
+      for (const Expr& operand : expr->operands) count(operand);
+      order.push_back(expr);
+    };
+    for (const Expr& root : roots) count(root);
+    for (const Expr& part : order) {
+      if (uses[part] < 2) continue;
+      const std::string name = names_.fresh("t");
+      line(fmt::format("let {} = {}", name, expression(part)));
+      shared_.emplace(part, name);
+    }
+  }
+
+  void line(const std::string& content) { text += std::string(2 * depth_, ' ') + content + "\n"; }
+
+  void nested(const std::string& head, const Stmt& body) {
+    line(head + " {");
+    ++depth_;
+    statement(body);
+    --depth_;
+  }
+
+  std::string function_name(size_t function) {
+    return functions_ != nullptr ? functions_->at(function).name : std::to_string(function);
+  }
+
+  void print(const Block& list) {
+    for (const Stmt& stmt : list.stmts) statement(stmt);
+  }
+  void print(const Let& let) {
+    const std::string value = expression(let.value);
+    line(fmt::format("let {} = {}", names_.of(let.var), value));
+  }
+  void print(const For& nest) {
+    const std::string kind = nest.kind == LoopKind::serial ? "for" : to_string(nest.kind);
+    const std::string begin = is_integer(nest.begin, 0) ? "" : expression(nest.begin) + " <= ";
+    const std::string end = expression(nest.end);
+    nested(fmt::format("{} {}{} < {}", kind, begin, names_.of(nest.var), end), nest.body);
+    line("}");
+  }
+  void print(const If& choice) {
+    nested("if " + expression(choice.condition), choice.then_case);
+    if (!choice.else_case.is_empty()) nested("} else", choice.else_case);
+    line("}");
+  }
+  void print(const Store& store) {
+    constexpr std::array signs = {"=", "streams", "atomic +=", "atomic max="};
+    const std::string place = access(store.buffer, store.indices, store.predicate);
+    line(fmt::format("{} {} {}", place, name_in(signs, store.mode), expression(store.value)));
+  }
+  void print(const Allocate& allocate) {
+    const Buffer& buffer = allocate.buffer;
+    const std::string shape = list(buffer->shape);
+    line(fmt::format("{} {}: {}[{}]", to_string(buffer->scope), buffer_name(buffer),
+                     to_string(buffer->element), shape));
+  }
+  void print(const Barrier& /*unused*/) { line("barrier"); }
+  void print(const Check& check) {
+    const std::string condition = expression(check.condition);
+    line(fmt::format("check {} else {} \"{}\"", condition, to_string(check.status), check.message));
+  }
+  void print(const Request& request) {
+    constexpr std::array services = {"scratch", "device_memory", "describe_memory", "prepare",
+                                     "launch"};
+    std::string call = name_in(services, request.service);
+    if (!request.result.defined()) call += " " + function_name(request.function);
+    call += "(" + list(request.operands) + ")";
+    line(request.result.defined() ? "let " + names_.of(request.result) + " = " + call : call);
+  }
+  void print(const Invoke& invoke) {
+    std::string call = "run " + function_name(invoke.function);
+    if (!is_integer(invoke.count, 1)) call += " over " + expression(invoke.count);
+    if (!is_false(invoke.in_parallel)) call += ", on threads if " + expression(invoke.in_parallel);
+    line(call);
+  }
+  void print(const CallExtern& call) {
+    Exprs arguments;
+    for (const auto& argument : call.arguments) arguments.push_back(argument.value);
+    line(fmt::format("call {}({})", call.name, list(arguments)));
+  }
+
+  Names names_;
+  ExprMap<std::string> shared_;
+  const std::vector<Function>* functions_ = nullptr;
+  int64_t nodes_left_ = 200;
+  size_t depth_ = 0;
+};
+
+}  // namespace
+
+std::string Names::of(const Var& var) {
+  const auto found = given_.find(var);
+  return found != given_.end() ? found->second : rename(var);
+}
+
+std::string Names::fresh(const std::string& wanted) {
+  std::string name = wanted;
+  while (!taken_.emplace(name, 1).second) name = fmt::format("{}_{}", wanted, ++taken_[wanted]);
+  return name;
+}
+
+std::string to_string(const Expr& expr) { return Printer().expression(expr); }
+std::string to_string(const Exprs& exprs) { return Printer().list(exprs); }
+
+std::string to_string(const Stmt& stmt) {
+  Printer printer;
+  printer.statement(stmt);
+  return printer.text;
+}
+
+std::string to_string(const Kernel& kernel) {
+  Printer printer;
+  printer.kernel(kernel);
+  return printer.text;
+}
+
+std::string to_string(Op op) {
+  // clang-format off
+  constexpr std::array names = {
+      "constant", "variable", "load", "reduce", "cast", "bitcast", "select",
+      "+", "-", "*", "/", "%", "-", "min", "max", "abs", "<<", ">>", "&", "|", "^", "~",
+      "==", "!=", "<", "<=", "&&", "||", "!",
+      "floor", "ceil", "round", "sqrt", "rsqrt", "exp", "log", "tanh", "erf", "sin", "cos", "pow",
+      "fma", "isnan", "ramp", "broadcast", "shuffle", "fold_lanes",
+      "quotient", "remainder", "shl", "shr", "truncate", "half_to_float", "float_to_half",
+      "select_rare", "add_overflows", "sub_overflows", "mul_overflows", "field", "advance",
+      "address", "may_overlap"};
+  // clang-format on
+  static_assert(names.size() == static_cast<size_t>(Op::may_overlap) + 1);
+  return name_in(names, op);
+}
+
+std::string to_string(Reducer reducer) {
+  return name_in(std::array{"sum", "prod", "max", "min", "any", "all", "argmax", "argmin"},
+                 reducer);
+}
+
+std::string to_string(Scope scope) {
+  return name_in(std::array{"global", "texture", "paged", "table", "local", "shared"}, scope);
+}
+
+std::string to_string(LoopKind kind) {
+  constexpr std::array names = {"serial",     "parallel", "vectorized", "unrolled",
+                                "transposed", "block_x",  "block_y",    "block_z",
+                                "thread_x",   "thread_y", "thread_z"};
+  return name_in(names, kind);
+}
+
+std::string to_string(Status status) {
+  constexpr std::array names = {"OK",     "ARGS",   "NULL",   "RANK",  "DTYPE",   "DEVICE",
+                                "SHAPE",  "STRIDE", "OFFSET", "ALIGN", "OVERLAP", "REQUIRE",
+                                "BOUNDS", "LIMIT",  "MEMORY", "DRIVER"};
+  return (status == Status::ok ? "SG_" : "SG_ERR_") + name_in(names, status);
+}
+
+std::string float_text(double value, Scalar type) {
+  const std::string text = type == Scalar::f64 ? fmt::format("{}", value)
+                                               : fmt::format("{}", static_cast<float>(value));
+  return std::isfinite(value) && text.find_first_of(".e") == std::string::npos ? text + ".0" : text;
+}
+
+}  // namespace stridegen::tir

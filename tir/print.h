@@ -1,0 +1,37 @@
+// The IR as text. Expressions of the language come out in the language's own syntax.
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "tir/program.h"
+
+namespace stridegen::tir {
+
+// Gives each variable a name of its own, as near to the one it asks for as can be.
+class Names {
+ public:
+  std::string of(const Var& var);
+  std::string fresh(const std::string& wanted);
+  // For a variable that is defined again.
+  std::string rename(const Var& var) { return given_[var] = fresh(var->name); }
+
+ private:
+  ExprMap<std::string> given_;
+  std::map<std::string, int> taken_;  // and the last suffix tried for each
+};
+
+// For messages: cut short if very long.
+std::string to_string(const Expr& expr);
+std::string to_string(const Exprs& exprs);  // separated by commas
+std::string to_string(const Stmt& stmt);
+std::string to_string(const Kernel& kernel);
+std::string to_string(Status status);  // SG_ERR_SHAPE
+std::string to_string(LoopKind kind);
+std::string to_string(Op op);  // an operator's sign or a function's name
+std::string to_string(Reducer reducer);
+std::string to_string(Scope scope);
+// The shortest text that reads back as this value of this type, with a point or an exponent.
+std::string float_text(double value, Scalar type);
+
+}  // namespace stridegen::tir

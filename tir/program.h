@@ -1,0 +1,80 @@
+// What lowering hands to a back end.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tir/stmt.h"
+#include "tir/target.h"
+
+namespace stridegen::tir {
+
+enum class ParamKind : uint8_t { scalar, in, out, inout };  // the values of SG_PARAM_*
+
+// A parameter as callers see it.
+struct Param {
+  std::string name;
+  ParamKind kind = ParamKind::scalar;
+  Scalar type = Scalar::f32;
+  std::string declaration;
+  Exprs logical_shape;
+  Exprs stored_shape;
+  Exprs physical_shape;
+  std::vector<int> separators;
+  Scope scope = Scope::global;
+  int channels = 1;
+  bool strided = false;
+  Exprs strides;     // empty unless declared
+  Expr elem_offset;  // undefined unless declared
+  int64_t offset_factor = 1;
+  int64_t align_bytes = 1;
+};
+
+struct Signature {
+  std::string name;
+  std::vector<Param> params;
+  std::vector<std::pair<size_t, size_t>> in_place;  // inputs and outputs that may be the same view
+};
+
+// Code that the entry point runs. Its parameters are variables of its caller.
+struct Function {
+  std::string name;
+  std::vector<Var> params;
+  Stmt body;
+
+  // On the CPU.
+  size_t level = 0;            // among the target's
+  std::vector<Var> may_alias;  // handles whose memory another parameter may write
+  struct Task {
+    Var begin, end, worker;
+  };
+  std::optional<Task> task;
+
+  // On a device, where `params` are the scalars.
+  std::vector<Access> bindings;
+  std::array<Var, 3> block_index;
+  std::array<Var, 3> thread_index;
+  std::array<int, 3> group_size = {1, 1, 1};
+};
+
+struct Kernel {
+  Signature signature;
+  // Its parameters are the signature's: scalars, and handles of DLTensors.
+  Function entry;
+  std::vector<Function> functions;
+};
+
+struct Extern {
+  Signature signature;
+  bool is_kernel = false;
+};
+
+struct Program {
+  Target target;
+  std::vector<Kernel> kernels;
+  std::vector<Extern> externs;
+};
+
+}  // namespace stridegen::tir

@@ -1,0 +1,184 @@
+// Statements: immutable values, shared by pointer.
+//
+// Let, Allocate and Request introduce a variable for the rest of the enclosing block.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "tir/expr.h"
+#include "tir/rewrite.h"
+
+namespace stridegen::tir {
+
+// The values of sg_status.
+// clang-format off
+enum class Status : uint8_t {
+  ok, args, null, rank, dtype, device, shape, stride, offset, align, overlap, require, bounds, limit,
+  memory, driver,
+};
+
+enum class LoopKind : uint8_t {
+  serial, parallel, vectorized, unrolled,
+  transposed,  // around a vectorized loop: loads run along this loop, and stores along that one
+  block_x, block_y, block_z, thread_x, thread_y, thread_z,
+};
+// clang-format on
+
+bool is_block(LoopKind kind);
+bool is_thread(LoopKind kind);
+int grid_axis(LoopKind kind);  // 0 for block_x and thread_x, and so on
+
+struct StmtNode;
+
+class Stmt {
+ public:
+  Stmt();  // does nothing
+  template <class Node>
+    requires(!std::is_same_v<Node, Stmt> && std::is_aggregate_v<Node>)
+  Stmt(Node node);
+
+  template <class Node>
+  [[nodiscard]] const Node* as() const;
+  [[nodiscard]] const auto& node() const;
+  [[nodiscard]] bool is_empty() const;
+
+ private:
+  std::shared_ptr<const StmtNode> node_;
+};
+using Stmts = std::vector<Stmt>;
+
+struct Block {
+  Stmts stmts;
+};
+struct Let {
+  Var var;
+  Expr value;
+};
+struct For {
+  Var var;
+  Expr begin;
+  Expr end;
+  LoopKind kind = LoopKind::serial;
+  Stmt body;
+};
+struct If {
+  Expr condition;
+  Stmt then_case;
+  Stmt else_case;
+};
+
+enum class StoreMode : uint8_t { plain, streaming, atomic_add, atomic_max };
+struct Store {
+  Buffer buffer;
+  Exprs indices;
+  Expr value;
+  Expr predicate = make_bool(true);
+  StoreMode mode = StoreMode::plain;
+};
+struct Allocate {
+  Buffer buffer;
+};
+struct Barrier {};  // among a workgroup's threads
+
+// Leaves the kernel with `status` unless the condition holds. In the message each {} stands for
+// one of `values`, and {type} for one that holds a DLDataType.
+struct Check {
+  Expr condition;
+  Status status = Status::ok;
+  std::string message;
+  Exprs values;
+};
+
+// Something asked of the context. A failure leaves the kernel.
+enum class Service : uint8_t {
+  scratch,          // (bytes): host memory, 64-byte aligned, until the kernel returns
+  device_memory,    // (kind, bytes, width, height, depth, channels, dtype): the same on a device
+  describe_memory,  // (handle): what the memory_* and image_* fields read
+  prepare,          // (loop turns): builds shader `function`
+  launch,           // (groups x, y, z): runs shader `function` on the values of its parameters
+};
+struct Request {
+  Service service = Service::scratch;
+  Var result;  // undefined where there is none
+  Exprs operands;
+  std::string subject;  // the parameter that a message names
+  size_t function = 0;
+};
+
+// Runs a CPU function of the same kernel on the values of its parameters. A task is run over
+// [0, count), on several threads where `in_parallel` holds.
+struct Invoke {
+  size_t function = 0;
+  Expr count = 1;
+  Expr in_parallel = make_bool(false);
+};
+
+struct CallExtern {
+  struct Argument {
+    Buffer buffer;  // null for a scalar
+    Expr value;     // the scalar, or the DLTensor's data
+    Expr byte_offset = 0;
+  };
+  std::string name;
+  bool is_kernel = false;  // else a plain C function
+  std::vector<Argument> arguments;
+};
+
+struct StmtNode {
+  std::variant<Block, Let, For, If, Store, Allocate, Barrier, Check, Request, Invoke, CallExtern>
+      value;
+};
+
+template <class Node>
+  requires(!std::is_same_v<Node, Stmt> && std::is_aggregate_v<Node>)
+Stmt::Stmt(Node node) : node_(std::make_shared<const StmtNode>(StmtNode{std::move(node)})) {}
+
+template <class Node>
+const Node* Stmt::as() const {
+  return std::get_if<Node>(&node_->value);
+}
+inline const auto& Stmt::node() const { return node_->value; }
+
+template <class... Cases>
+struct Overloaded : Cases... {
+  using Cases::operator()...;
+};
+template <class... Cases>
+Overloaded(Cases...) -> Overloaded<Cases...>;
+
+// These three drop what does nothing.
+Stmt block(const Stmts& stmts);
+Stmt loop(const Var& var, const Expr& extent, LoopKind kind, const Stmt& body);
+Stmt branch(const Expr& condition, const Stmt& then_case, const Stmt& else_case = {});
+
+// A block's statements, or the statement itself.
+Stmts statements_of(const Stmt& stmt);
+
+using StmtFunction = std::function<Stmt(const Stmt&)>;
+
+Stmt map_children(const Stmt& stmt, const StmtFunction& change);
+// Changes the expressions that this statement itself holds, not those of its children.
+Stmt map_own_exprs(const Stmt& stmt, const ExprFunction& change);
+Exprs own_exprs(const Stmt& stmt);
+
+// These go through the whole tree.
+Stmt rewrite_up(const Stmt& stmt, const StmtFunction& change);
+Stmt map_exprs(const Stmt& stmt, const ExprFunction& change);
+Stmt substitute(const Stmt& stmt, const Substitution& replacements);
+void walk(const Stmt& stmt, const std::function<void(const Stmt&)>& visit);
+bool uses(const Stmt& stmt, const Var& var);
+
+struct Access {
+  Buffer buffer;
+  bool writes = false;
+};
+// Each distinct pair once, in order of appearance.
+std::vector<Access> accesses_of(const Stmt& stmt);
+// The variables and buffers' handles that the statement uses and does not define, oldest first.
+std::vector<Var> free_variables(const Stmt& stmt);
+
+}  // namespace stridegen::tir

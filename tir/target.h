@@ -1,0 +1,38 @@
+// What a target can do. Passes and schedule rules ask this record, never a processor's name.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace stridegen::tir {
+
+enum class Device : uint8_t { cpu, opencl, vulkan };
+
+struct Capabilities {
+  std::string name;  // LLVM's name for the processor, or the device API's
+  Device device = Device::cpu;
+  int vector_bytes = 16;
+  int vector_registers = 16;
+  bool has_fma = false;
+  bool converts_f16 = false;    // to and from f32, in one instruction
+  bool rounds_floats = false;   // floor, ceil and round, in one instruction
+  int least_masked_bytes = 16;  // the smallest element that masked loads and stores take
+  bool has_streaming_stores = false;
+
+  [[nodiscard]] bool is_gpu() const { return device != Device::cpu; }
+};
+
+struct Target {
+  Device device = Device::cpu;
+  // Bodies are built for each, and the last one that the running processor supports is used.
+  std::vector<Capabilities> levels;
+
+  [[nodiscard]] bool is_gpu() const { return device != Device::cpu; }
+};
+
+inline const char* to_string(Device device) {
+  return device == Device::cpu ? "cpu" : device == Device::opencl ? "opencl" : "vulkan";
+}
+
+}  // namespace stridegen::tir

@@ -1,0 +1,117 @@
+#include "tir/verify.h"
+
+#include <algorithm>
+
+#include "tir/print.h"
+
+namespace stridegen::tir {
+namespace {
+
+// Null where the node is well typed.
+const char* type_fault(const Expr& expr) {
+  const Exprs& operands = expr->operands;
+  const auto all_have = [&](Type type, size_t first) {
+    return std::all_of(operands.begin() + static_cast<ptrdiff_t>(first), operands.end(),
+                       [&](const Expr& operand) { return operand.type() == type; });
+  };
+  switch (expr.op()) {
+    case Op::constant:
+    case Op::variable:
+    case Op::reduce:
+    case Op::field:
+    case Op::cast:
+    case Op::truncate:
+    case Op::half_to_float:
+    case Op::float_to_half:
+    case Op::address:
+    case Op::advance:
+    case Op::fold_lanes: return nullptr;
+    case Op::load:
+      if (operands.size() != expr->buffer->rank() + 1) return "a load has the wrong rank";
+      return operands.back().scalar() == Scalar::boolean ? nullptr : "a predicate is not a bool";
+    case Op::bitcast:
+      return bits(expr.scalar()) == bits(expr[0].scalar()) ? nullptr : "a bitcast changes size";
+    case Op::select:
+    case Op::select_rare:
+      return expr[0].type() == expr.type().with(Scalar::boolean) && all_have(expr.type(), 1)
+                 ? nullptr
+                 : "a select is ill typed";
+    case Op::ramp:
+    case Op::broadcast: return all_have(expr.scalar(), 0) ? nullptr : "a vector holds a vector";
+    default: return all_have(expr[0].type(), 0) ? nullptr : "operands differ in type";
+  }
+}
+
+class Verifier {
+ public:
+  Verifier(const std::vector<Var>& given, std::string_view pass)
+      : defined_(given.begin(), given.end()), pass_(pass) {}
+
+  void scope(const Stmt& stmt, const Var& counter = {}) {
+    const size_t mark = introduced_.size();
+    if (counter.defined()) define(counter);
+    for (const Stmt& each : statements_of(stmt)) statement(each);
+    for (; introduced_.size() > mark; introduced_.pop_back()) defined_.erase(introduced_.back());
+  }
+
+ private:
+  void define(const Var& var) {
+    if (defined_.insert(var).second) introduced_.push_back(var);
+  }
+
+  void require(bool holds, const char* fault, const Expr& where) const {
+    if (holds) return;
+    throw InternalError(fmt::format("after {}: {}: {}", pass_, fault, to_string(where)));
+  }
+
+  void memory(const Buffer& buffer) const {
+    require(buffer->scope == Scope::table || defined_.contains(buffer->handle),
+            "a buffer has no memory", buffer->handle);
+  }
+
+  void expression(const Expr& expr) const {
+    walk(expr, [&](const Expr& node) {
+      const char* fault = type_fault(node);
+      require(fault == nullptr, fault, node);
+      require(node.op() != Op::reduce, "a reduction was not made a loop", node);
+      require(node.op() != Op::variable || defined_.contains(node), "undefined variable", node);
+      if (node.op() == Op::load) memory(node->buffer);
+      return true;
+    });
+  }
+
+  void statement(const Stmt& stmt) {
+    for (const Expr& expr : own_exprs(stmt)) expression(expr);
+    if (const auto* let = stmt.as<Let>()) {
+      require(let->var.type() == let->value.type(), "a let changes type", let->value);
+      define(let->var);
+    } else if (const auto* nest = stmt.as<For>()) {
+      require(nest->end.type() == nest->var.type(), "a loop's end is ill typed", nest->end);
+      scope(nest->body, nest->var);
+    } else if (const auto* choice = stmt.as<If>()) {
+      require(choice->condition.type() == Scalar::boolean, "not one bool", choice->condition);
+      scope(choice->then_case);
+      scope(choice->else_case);
+    } else if (const auto* store = stmt.as<Store>()) {
+      memory(store->buffer);
+      require(store->indices.size() == store->buffer->rank(), "wrong rank", store->value);
+      require(store->value.scalar() == store->buffer->element, "wrong element", store->value);
+    } else if (const auto* allocate = stmt.as<Allocate>()) {
+      define(allocate->buffer->handle);
+    } else if (const auto* request = stmt.as<Request>()) {
+      if (request->result.defined()) define(request->result);
+    }
+  }
+
+  ExprSet defined_;
+  std::vector<Var> introduced_;
+  std::string_view pass_;
+};
+
+}  // namespace
+
+void verify(const Stmt& stmt, const std::vector<Var>& given, std::string_view pass) {
+  Verifier(given, pass).scope(stmt);
+}
+
+}  // namespace stridegen::tir
