@@ -101,7 +101,7 @@ class Parser {
     add_compile();
     add_source_command("check", "Report the faults that compiling would, and write nothing")
         .add_flag("--list-defines", list_defines_, "Only print the names that -D may override");
-    add_source_command("explain", "Say what each kernel needs, and how it runs");
+    add_explain();
     add_call_command("run", "Call a kernel on .npy files or random data");
     add_call_command("bench", "Time a kernel")
         .add_option("--seconds", result_.call.seconds, "How long to measure for (default 1)")
@@ -178,6 +178,15 @@ class Parser {
     command.footer(compile_examples);
   }
 
+  void add_explain() {
+    CLI::App& command =
+        add_source_command("explain", "Say what each kernel needs, and how it runs");
+    add_text(command, "--svg", result_.svg_path, "FILE",
+             "Instead, draw where a small example's elements lie in memory");
+    add_text(command, "--kernel", result_.call.kernel, "NAME", "Which kernel to draw");
+    command.add_option("VALUES", values_, "SYMBOL=NUMBER, for the drawing")->type_name("");
+  }
+
   CLI::App& add_call_command(const char* name, const char* help) {
     CLI::App& command = add_source_command(name, help);
     CallOptions& call = result_.call;
@@ -239,6 +248,10 @@ class Parser {
     tir::Device& target = result_.options.device;
     call.values = split_assignments(values_, "NAME=NUMBER or NAME=FILE.npy");
     call.outputs = split_assignments(outputs_, "-o NAME=FILE.npy");
+    if (result_.command == Command::explain && result_.svg_path.empty() &&
+        !(call.values.empty() && call.kernel.empty())) {
+      wrong_usage("explain takes --kernel and NAME=NUMBER only with --svg FILE");
+    }
     if (call.threads < 0) wrong_usage("--threads must not be negative");
     if (!(call.seconds >= 0)) wrong_usage("--seconds must not be negative");
     if (call.device.empty()) call.device = tir::to_string(target);

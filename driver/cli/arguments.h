@@ -15,7 +15,7 @@ enum class Command : uint8_t { compile, check, list_defines, explain, run, bench
 
 using Assignments = std::vector<std::pair<std::string, std::string>>;
 
-// What `run` and `bench` call, on what, and where.
+// What `run` and `bench` call, on what, and where. `explain --svg` uses the first two.
 struct CallOptions {
   std::string kernel;  // empty: the file's only one
   Assignments values;  // symbols, scalars and .npy files, by name
@@ -34,6 +34,7 @@ struct Invocation {
   std::string output_folder = ".";
   bool emit_shared = false;
   std::vector<std::string> link_arguments;
+  std::string svg_path;
   CallOptions call;
 };
 

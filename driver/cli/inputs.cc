@@ -177,6 +177,15 @@ const te::Kernel& choose_kernel(const te::Module& module, const std::string& nam
   return *kernels.front();
 }
 
+Symbols example_symbols(const te::Kernel& kernel, const CallOptions& options) {
+  Symbols symbols(kernel);
+  bind_from_files(kernel, read_given(kernel, words_by_name(kernel, options.values), symbols),
+                  symbols);
+  symbols.choose_example_sizes();
+  symbols.choose_strides_and_offsets();
+  return symbols;
+}
+
 Inputs gather_inputs(const te::Kernel& kernel, const CallOptions& options) {
   Inputs inputs{Symbols(kernel), {}};
   std::vector<std::optional<Input>> given =

@@ -29,5 +29,7 @@ struct Inputs {
 
 const te::Kernel& choose_kernel(const te::Module& module, const std::string& name);
 Inputs gather_inputs(const te::Kernel& kernel, const CallOptions& options);
+// Only the symbols, with small sizes where the user gives none.
+Symbols example_symbols(const te::Kernel& kernel, const CallOptions& options);
 
 }  // namespace stridegen::cli

@@ -12,8 +12,10 @@
 
 #include "driver/cli/arguments.h"
 #include "driver/cli/bench.h"
+#include "driver/cli/draw_buffers.h"
 #include "driver/cli/failure.h"
 #include "driver/cli/files.h"
+#include "driver/cli/inputs.h"
 #include "driver/cli/link.h"
 #include "driver/cli/report.h"
 #include "driver/cli/run.h"
@@ -34,6 +36,13 @@ Source read_source(const std::string& path) {
   return {path, read_file(path, limits::file_bytes + 1)};
 }
 
+void refuse_to_replace(const Source& source, const fs::path& output) {
+  std::error_code absent;
+  if (fs::equivalent(output, source.path, absent)) {
+    wrong_usage("the output {} would replace the source", output.string());
+  }
+}
+
 void compile_to_folder(const Invocation& invocation, const Source& source) {
   driver::Options options = invocation.options;
   const bool keeps_object = options.emit.contains(driver::Emit::obj);
@@ -49,11 +58,7 @@ void compile_to_folder(const Invocation& invocation, const Source& source) {
     files.push_back({options.stem + ".so", std::move(library)});
   }
   for (const driver::File& file : files) {
-    std::error_code absent;
-    if (fs::equivalent(fs::path(invocation.output_folder) / file.path, source.path, absent)) {
-      wrong_usage("the output {} would replace the source; give the source the ending .te",
-                  file.path);
-    }
+    refuse_to_replace(source, fs::path(invocation.output_folder) / file.path);
   }
   write_files(invocation.output_folder, files);
 }
@@ -68,6 +73,18 @@ void list_defines(const Source& source) {
   for (const std::string& name : te::overridable_names(te::parse_file(source.text))) {
     fmt::print("{}\n", name);
   }
+}
+
+void explain(const Invocation& invocation, const Source& source) {
+  if (invocation.svg_path.empty()) {
+    fmt::print("{}", driver::explain(source.text, invocation.options));
+    return;
+  }
+  refuse_to_replace(source, invocation.svg_path);
+  const te::Module module = driver::load_module(source.text, invocation.options);
+  const te::Kernel& kernel = choose_kernel(module, invocation.call.kernel);
+  const Symbols symbols = example_symbols(kernel, invocation.call);
+  write_files(".", {{invocation.svg_path, draw_buffers(kernel, symbols)}});
 }
 
 void list_devices() {
@@ -86,9 +103,7 @@ void carry_out(const Invocation& invocation, const Source& source) {
     case Command::compile: compile_to_folder(invocation, source); break;
     case Command::check: check(invocation.options, source); break;
     case Command::list_defines: list_defines(source); break;
-    case Command::explain:
-      fmt::print("{}", driver::explain(source.text, invocation.options));
-      break;
+    case Command::explain: explain(invocation, source); break;
     case Command::run: run(invocation, source.text); break;
     case Command::bench: bench(invocation, source.text); break;
     case Command::devices: list_devices(); break;

@@ -12,14 +12,6 @@
 namespace stridegen::cli {
 namespace {
 
-// An expression with the symbols that a stored axis's extent depends on.
-tir::Expr extent_source(const te::TensorInfo& param, size_t axis) {
-  if (!param.layout) return param.buffer->shape[axis];
-  const tir::Expr& stored = param.layout->stored[axis];
-  if (stored.op() == tir::Op::mod) return stored[1];
-  return tir::substitute(stored, tir::pair_up(param.layout->indices, param.buffer->shape));
-}
-
 tir::Exprs shape_sources(const te::TensorInfo& param) {
   tir::Exprs sources = param.buffer->shape;
   for (size_t axis = 0; axis < param.stored_rank(); ++axis) {
@@ -29,6 +21,13 @@ tir::Exprs shape_sources(const te::TensorInfo& param) {
 }
 
 }  // namespace
+
+tir::Expr extent_source(const te::TensorInfo& param, size_t axis) {
+  if (!param.layout) return param.buffer->shape[axis];
+  const tir::Expr& stored = param.layout->stored[axis];
+  if (stored.op() == tir::Op::mod) return stored[1];
+  return tir::substitute(stored, tir::pair_up(param.layout->indices, param.buffer->shape));
+}
 
 void Symbols::set(const tir::Var& var, int64_t value, std::string source) {
   known_.push_back({var, value, std::move(source)});
@@ -115,6 +114,25 @@ int64_t Symbols::stride_for(const tir::Var& unknown) const {
   return static_cast<int64_t>(std::min<tir::Wide>(stride, std::numeric_limits<int64_t>::max()));
 }
 
+void Symbols::choose_example_sizes() {
+  constexpr int64_t longest_block = 32;
+  for (const te::Operand& param : kernel_.params) {
+    if (!param.tensor || !param.tensor->layout) continue;
+    for (size_t axis = 0; axis < param.tensor->stored_rank(); ++axis) {
+      const tir::Expr split = extent_source(*param.tensor, axis);
+      if (split.op() != tir::Op::div || split[0].op() != tir::Op::variable) continue;
+      const int64_t block = std::min(value_of(split[1]).value_or(2), longest_block);
+      if (!value_of(split[0])) set(split[0], block + 1, "a default");
+    }
+  }
+  for (const te::Operand& param : kernel_.params) {
+    if (!param.tensor) continue;
+    for (const tir::Var& unknown : unknowns_in(shape_sources(*param.tensor))) {
+      set(unknown, known_.size() % 2 == 0 ? 2 : 3, "a default");
+    }
+  }
+}
+
 void Symbols::choose_strides_and_offsets() {
   for (const te::Operand& param : kernel_.params) {
     if (!param.tensor) continue;
@@ -130,7 +148,7 @@ void Symbols::choose_strides_and_offsets() {
   }
 }
 
-Shape Symbols::stored_shape(const te::Tensor& param) const {
+Shape Symbols::logical_shape(const te::Tensor& param) const {
   std::vector<std::string> missing;
   for (const tir::Var& var : unknowns_in(shape_sources(*param))) missing.push_back(var->name);
   if (!missing.empty()) {
@@ -145,9 +163,23 @@ Shape Symbols::stored_shape(const te::Tensor& param) const {
     give_up("{} would be {}, which has a negative extent{}", param->name(),
             describe(param->buffer->element, logical), sources_of_shape(param));
   }
+  return logical;
+}
+
+Shape Symbols::stored_shape(const te::Tensor& param) const {
   // First, since the evaluator walks a layout's indices.
-  check_fits_in_memory(param->buffer->element, logical);
+  check_fits_in_memory(param->buffer->element, logical_shape(param));
   return stored_shape_with(param, {});
+}
+
+Shape Symbols::apply(const te::Layout& layout, const Shape& index) const {
+  Symbols at_index = *this;
+  for (size_t axis = 0; axis < index.size(); ++axis) {
+    at_index.set(layout.indices[axis], index[axis], "");
+  }
+  Shape stored;
+  for (const tir::Expr& result : layout.stored) stored.push_back(at_index.value_of(result).value());
+  return stored;
 }
 
 std::string Symbols::sources_of_shape(const te::Tensor& param) const {

@@ -12,6 +12,9 @@
 
 namespace stridegen::cli {
 
+// What a stored axis's extent is made from: `k` for `e % k`, else its result at the logical shape.
+tir::Expr extent_source(const te::TensorInfo& param, size_t axis);
+
 class Symbols {
  public:
   explicit Symbols(const te::Kernel& kernel) : kernel_(kernel) {}
@@ -21,14 +24,19 @@ class Symbols {
   // Binds the one unknown, if there is one, of each extent that is linear in it. Returns whether
   // it bound any.
   bool bind_from_shape(const te::Tensor& param, const Shape& stored, const std::string& source);
+  // Gives the unknowns of shapes small values, which leave padding where a layout splits an axis.
+  void choose_example_sizes();
   // Gives the unknowns of `strides` values that keep the elements apart, and those of
   // `elem_offset` 0.
   void choose_strides_and_offsets();
 
   // Nothing where the expression needs a value that is not here.
   [[nodiscard]] std::optional<int64_t> value_of(const tir::Expr& expr) const;
-  // Throws UsageError where the shape needs a value that is not here.
+  // Both throw UsageError where the shape needs a value that is not here.
+  [[nodiscard]] Shape logical_shape(const te::Tensor& param) const;
   [[nodiscard]] Shape stored_shape(const te::Tensor& param) const;
+  // The stored index for a logical one.
+  [[nodiscard]] Shape apply(const te::Layout& layout, const Shape& index) const;
   // " (m = 3 from x.npy, n = 5 from the command line)": those in the shape; or "".
   [[nodiscard]] std::string sources_of_shape(const te::Tensor& param) const;
   // "m=3 n=5"

@@ -8,6 +8,6 @@ target_compile_definitions(driver_test PRIVATE
                            STRIDEGEN_PROGRAM_DIR="$<TARGET_FILE_DIR:stridegen>"
                            STRIDEGEN_DOCS_DIR="${PROJECT_SOURCE_DIR}/docs"
                            STRIDEGEN_VERSION="${PROJECT_VERSION}")
-target_link_libraries(driver_test PRIVATE GTest::gtest_main)
+target_link_libraries(driver_test PRIVATE GTest::gtest_main GTest::gmock)
 add_dependencies(driver_test stridegen)
 gtest_discover_tests(driver_test TEST_PREFIX driver.)

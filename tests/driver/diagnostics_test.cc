@@ -60,10 +60,10 @@ TEST_F(Diagnostics, TabIsOneColumnAndTheCaretFollowsIt) {
             "               ^~\n");
 }
 
-TEST_F(Diagnostics, ColumnsCountCharactersAndCaretsCountCells) {
-  const std::string errors = errors_for("kernel k(out Y: f32[]) {\nY[] = # é行");
-  EXPECT_EQ(place_of(errors), "k.te:2:11") << errors;
-  EXPECT_EQ(excerpt_of(errors), "  Y[] = # é行\n" + std::string(13, ' ') + "^\n");
+TEST_F(Diagnostics, WideCharacterGetsTwoMarks) {
+  const std::string errors = errors_for("kernel k(out Y: f32[]) {\nY[] = 行 }");
+  EXPECT_EQ(place_of(errors), "k.te:2:7");
+  EXPECT_EQ(excerpt_of(errors), "  Y[] = 行 }\n        ^~\n");
 }
 
 TEST_F(Diagnostics, LongLineIsCutAroundTheFault) {

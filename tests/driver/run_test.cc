@@ -1,10 +1,26 @@
-// `run`, `bench` and `devices`. NumPy itself writes and reads the .npy files.
+// `run`, `bench`, `devices` and `explain --svg`. NumPy itself writes and reads the .npy files.
+#include <gmock/gmock.h>
+
 #include "tests/driver/shell.h"
 
 namespace stridegen {
 namespace {
 
+using testing::HasSubstr;
 using Bench = Shell;
+
+class Drawing : public Shell {
+ protected:
+  // The picture's texts in order, as read by an XML parser, each followed by a bar.
+  std::string texts(const std::string& params, const std::string& values) {
+    write("k.te", "kernel k(" + params + ", out Y: u8[]) { Y[] = 0 }");
+    const Outcome outcome = shell("stridegen explain k.te --svg k.svg " + values + R"(
+/usr/bin/python3 -c 'import xml.etree.ElementTree as xml
+for text in xml.parse("k.svg").iterfind("{*}text"): print(text.text or "", end="|")')");
+    EXPECT_EQ(outcome.err, "");
+    return outcome.out;
+  }
+};
 
 class Running : public Shell {
  protected:
@@ -222,6 +238,21 @@ TEST_F(Running, HeaderIsReadAsAPythonDictionary) {
     write_npy(header);
     EXPECT_TRUE(fails(1, run("copy.te X=x.npy"), {cause}));
   }
+}
+
+TEST_F(Drawing, ShowsPaddingAndPhysicalRows) {
+  EXPECT_THAT(texts("n: i64, X: u8[m, n] layout(i, j -> j / 2 | i, j % 2)", "m=2"),
+              HasSubstr("logical u8[2, 3], stored [2, 2, 2], physical [2, 4]|"
+                        "row 0|0,0|0,1|1,0|1,1|row 1|0,2|pad|1,2|pad|"));
+}
+
+TEST_F(Drawing, ShowsGapsAndSharedCells) {
+  EXPECT_THAT(texts("X: u8[2, 2] strides(ld, -1)", "ld=3"), HasSubstr("|-1|0,1|0,0||1,1|1,0|"));
+  EXPECT_THAT(texts("X: u8[2, 2] strides(0, 1)", ""), HasSubstr("|0|0,0+|0,1+|"));
+}
+
+TEST_F(Drawing, LeavesOutALargeBuffer) {
+  EXPECT_THAT(texts("X: u8[n]", "n=100000"), HasSubstr("too large to draw"));
 }
 
 TEST_F(Bench, CountsBytesAndFloatOperations) {

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include "driver/cli/symbols.h"
+#include "te/module.h"
+
+namespace stridegen::cli {
+
+// An SVG picture of each buffer parameter's physical memory, with the logical index in each cell.
+std::string draw_buffers(const te::Kernel& kernel, const Symbols& symbols);
+
+}  // namespace stridegen::cli
