@@ -64,7 +64,7 @@ struct Real {
 
   [[nodiscard]] double low() const { return widened(-1); }
   [[nodiscard]] double high() const { return widened(1); }
-  [[nodiscard]] bool is_sharp() const { return error <= Value::loose || !std::isfinite(number); }
+  [[nodiscard]] bool is_sharp() const { return error <= Estimate::loose || !std::isfinite(number); }
   [[nodiscard]] bool may_be_zero() const { return error > 0 && std::fabs(number) <= error; }
   [[nodiscard]] bool may_be_finite() const { return error > 0 && std::isinf(number); }
 
@@ -79,11 +79,11 @@ double flush_limit(Scalar type, Device device) {
   return device == Device::cpu ? 0 : least_normal(type == Scalar::f64 ? type : Scalar::f32);
 }
 
-Real operand_of(Value value, Scalar type, Device device) {
+Real operand_of(Estimate value, Scalar type, Device device) {
   const double number = to_real(value, type);
   const double limit = flush_limit(type, device);
   const bool may_flush =
-      (number != 0 || value.error > Value::loose) && std::fabs(number) - value.error < limit;
+      (number != 0 || value.error > Estimate::loose) && std::fabs(number) - value.error < limit;
   return {number, may_flush ? value.error + limit : value.error};
 }
 
@@ -116,19 +116,19 @@ double float_operation(Op op, double a, double b) {
 double spread_of(Op op, Real a, Real b, double result) {
   const bool has_pole =
       ((op == Op::rsqrt || op == Op::pow) && a.may_be_zero()) || (op == Op::div && b.may_be_zero());
-  if (has_pole) return Value::unbounded;
+  if (has_pole) return Estimate::unbounded;
   if (a.is_sharp() && b.is_sharp()) return 0;
   if (op == Op::sin || op == Op::cos) return a.error;
-  if (op == Op::pow && a.low() < 0 && !b.is_sharp()) return Value::unbounded;
+  if (op == Op::pow && a.low() < 0 && !b.is_sharp()) return Estimate::unbounded;
   if (op == Op::mul && (std::isinf(a.number) || std::isinf(b.number)) &&
       (a.may_be_zero() || b.may_be_zero())) {
-    return Value::unbounded;
+    return Estimate::unbounded;
   }
   double spread = 0;
   for (const double x : {a.low(), a.high()}) {
     for (const double y : {b.low(), b.high()}) {
       const double corner = float_operation(op, x, y);
-      if (std::isnan(corner) != std::isnan(result)) return Value::unbounded;
+      if (std::isnan(corner) != std::isnan(result)) return Estimate::unbounded;
       if (corner != result && !std::isnan(corner)) {
         spread = std::max(spread, std::fabs(corner - result));
       }
@@ -149,7 +149,7 @@ double own_error(Op op, Scalar type, Real a, Real b, double result, Device devic
       // Vulkan bounds a quotient's error only where the divisor's reciprocal is a normal number.
       const bool is_extreme =
           is_vulkan && std::isfinite(b.number) && std::fabs(b.number) * least_normal(type) > 1;
-      return is_extreme ? Value::unbounded : is_cpu ? 0 : ulps(3);
+      return is_extreme ? Estimate::unbounded : is_cpu ? 0 : ulps(3);
     }
     case Op::sqrt: return is_cpu ? 0 : ulps(5);
     case Op::rsqrt: return ulps(is_cpu ? 2 : 5);
@@ -158,7 +158,7 @@ double own_error(Op op, Scalar type, Real a, Real b, double result, Device devic
     case Op::tanh: return is_vulkan ? ulps(16) + 8 * unit : ulps(is_cpu ? 4.5 : 5.5);
     case Op::erf: return is_vulkan ? 1e-6 : ulps(is_cpu ? 4.5 : 16.5);
     case Op::sin:
-    case Op::cos: return !is_vulkan ? ulps(4.5) : x <= 1e4 ? 1e-3 : Value::unbounded;
+    case Op::cos: return !is_vulkan ? ulps(4.5) : x <= 1e4 ? 1e-3 : Estimate::unbounded;
     case Op::pow: {
       if (!is_vulkan || x == 0 || !std::isfinite(x * b.number)) return ulps(is_cpu ? 4.5 : 16.5);
       // Inherited from exp2(b * log2(a)).
@@ -169,17 +169,17 @@ double own_error(Op op, Scalar type, Real a, Real b, double result, Device devic
 }
 
 // Rounds `exact` to the type, given how far a kernel's unrounded result may be from it.
-Value finish(long double exact, double spread, Scalar type, Device device) {
-  Value result = from_real(exact, type);
+Estimate finish(long double exact, double spread, Scalar type, Device device) {
+  Estimate result = from_real(exact, type);
   const double number = to_real(result, type);
-  if (std::isnan(number)) return {result.bits, std::isinf(spread) ? spread : Value::loose};
-  if (!(spread < Value::unbounded)) return unknown_value;
+  if (std::isnan(number)) return {result.bits, std::isinf(spread) ? spread : Estimate::loose};
+  if (!(spread < Estimate::unbounded)) return unknown_value;
   if (std::isinf(exact)) return result;
   const double greatest = greatest_finite(type);
   const double magnitude = std::fabs(static_cast<double>(exact));
   if (std::isinf(number)) {
     if (spread > 0 && magnitude - spread <= greatest * 1.01) return unknown_value;
-    return {result.bits, Value::loose};
+    return {result.bits, Estimate::loose};
   }
   if (spread > 0) {
     if (magnitude + spread >= greatest) return unknown_value;
@@ -190,13 +190,13 @@ Value finish(long double exact, double spread, Scalar type, Device device) {
   return result;
 }
 
-Value float_result(Op op, Scalar type, Real a, Real b, Device device) {
+Estimate float_result(Op op, Scalar type, Real a, Real b, Device device) {
   if (a.may_be_finite() || b.may_be_finite()) return unknown_value;
   const double exact = float_operation(op, a.number, b.number);
   const Scalar working_type = tir::is_half(type) ? Scalar::f32 : type;
   double spread = spread_of(op, a, b, exact);
   if (std::isfinite(exact)) spread += own_error(op, working_type, a, b, exact, device);
-  Value result = finish(exact, spread, type, device);
+  Estimate result = finish(exact, spread, type, device);
   if (!result.is_known()) return result;
 
   // A fused product, or a narrow float held as `f32`, skips the rounding.
@@ -207,15 +207,15 @@ Value float_result(Op op, Scalar type, Real a, Real b, Device device) {
                                 ? std::fma(a.number, b.number, -number) != 0
                                 : exact != number;
     if (is_inexact) result.error += std::isinf(number) ? 0 : spacing(number, type) / 2;
-    if (is_inexact) result.error = std::max(result.error, Value::loose);
+    if (is_inexact) result.error = std::max(result.error, Estimate::loose);
   }
   const bool either_zero = op == Op::min || op == Op::max || a.error > 0 || b.error > 0 ||
                            (device != Device::cpu && op != Op::mul && op != Op::div);
-  if (number == 0 && either_zero) result.error = std::max(result.error, Value::loose);
+  if (number == 0 && either_zero) result.error = std::max(result.error, Estimate::loose);
   return result;
 }
 
-Value compare_floats(Op op, Real a, Real b) {
+Estimate compare_floats(Op op, Real a, Real b) {
   if (a.may_be_finite() || b.may_be_finite()) return unknown_value;
   const bool may_cross = a.low() <= b.high() && b.low() <= a.high();
   if (may_cross && !(a.is_sharp() && b.is_sharp())) return unknown_value;
@@ -227,28 +227,28 @@ Value compare_floats(Op op, Real a, Real b) {
   }
 }
 
-Value saturate(double number, Scalar type) {
+Estimate saturate(double number, Scalar type) {
   if (std::isnan(number)) return {};
   const auto whole = static_cast<Wide>(std::clamp(number, -0x1p65, 0x1p65));
   return from_integer(std::clamp(whole, least_integer(type), greatest_integer(type)), type);
 }
 
 // The ends of the interval are rounded as the value is.
-Value round_interval(Real real, Scalar type) {
-  Value result = from_real(real.number, type);
+Estimate round_interval(Real real, Scalar type) {
+  Estimate result = from_real(real.number, type);
   const double number = to_real(result, type);
-  if (std::isnan(number)) return {result.bits, Value::loose};
+  if (std::isnan(number)) return {result.bits, Estimate::loose};
   for (const double end : {real.low(), real.high()}) {
     const double rounded = to_real(from_real(end, type), type);
     if (rounded != number) result.error = std::max(result.error, std::fabs(rounded - number));
   }
   if ((number == 0 || real.may_be_finite()) && real.error > 0) {
-    result.error = std::max(result.error, Value::loose);
+    result.error = std::max(result.error, Estimate::loose);
   }
   return result;
 }
 
-Value convert(Scalar type, Scalar from, Value value, Device device) {
+Estimate convert(Scalar type, Scalar from, Estimate value, Device device) {
   if (!tir::is_float(from)) {
     const Wide number = to_integer(value, from);
     return tir::is_float(type) ? from_real(static_cast<long double>(number), type)
@@ -258,10 +258,10 @@ Value convert(Scalar type, Scalar from, Value value, Device device) {
   if (type == Scalar::boolean) return compare_floats(Op::ne, real, {});
   if (real.may_be_finite() && type != from) return unknown_value;
   if (!tir::is_float(type)) {
-    const Value low = saturate(real.low(), type);
+    const Estimate low = saturate(real.low(), type);
     return low.bits == saturate(real.high(), type).bits ? low : unknown_value;
   }
-  Value result = round_interval(real, type);
+  Estimate result = round_interval(real, type);
   // A device may flush what only became subnormal in the new type.
   if (real.number != 0 &&
       std::fabs(real.number) < (device == Device::cpu ? 0 : least_normal(type))) {
@@ -272,16 +272,16 @@ Value convert(Scalar type, Scalar from, Value value, Device device) {
   return result;
 }
 
-Value reinterpret(Scalar type, Scalar from, Value value) {
+Estimate reinterpret(Scalar type, Scalar from, Estimate value) {
   if (value.error > 0) return unknown_value;
-  return type == Scalar::boolean || from == Scalar::boolean ? Value{value.bits != 0} : value;
+  return type == Scalar::boolean || from == Scalar::boolean ? Estimate{value.bits != 0} : value;
 }
 
-Value change_sign(Op op, Scalar type, Value value, Device device) {
+Estimate change_sign(Op op, Scalar type, Estimate value, Device device) {
   const uint64_t sign = uint64_t{1} << (tir::bits(type) - 1);
   const Real real = operand_of(value, type, device);
   return {op == Op::neg ? value.bits ^ sign : value.bits & ~sign,
-          std::isnan(real.number) ? Value::loose : real.error};
+          std::isnan(real.number) ? Estimate::loose : real.error};
 }
 
 // The exponent of the lowest bit that is set, for a finite number that is not 0.
@@ -293,7 +293,7 @@ int lowest_bit(double number) {
 
 }  // namespace
 
-Value compute(Op op, Scalar type, Scalar from, const Operands& operands, Device device) {
+Estimate compute(Op op, Scalar type, Scalar from, const Operands& operands, Device device) {
   const auto [x, y, z] = operands;
   if (!x.is_known() || !y.is_known() || !z.is_known()) return unknown_value;
   if (op == Op::cast) return convert(type, from, x, device);
@@ -313,11 +313,11 @@ Value compute(Op op, Scalar type, Scalar from, const Operands& operands, Device 
   return float_result(op, type, a, b, device);
 }
 
-Value as_stored(Value value, Scalar type) {
+Estimate as_stored(Estimate value, Scalar type) {
   if (type == Scalar::boolean) return {value.bits != 0, value.error};
-  if (!tir::is_half(type) || value.error <= Value::loose || !value.is_known()) return value;
+  if (!tir::is_half(type) || value.error <= Estimate::loose || !value.is_known()) return value;
   // An intermediate that is not stored stays unrounded, so the old error still counts.
-  const Value rounded = round_interval({to_real(value, type), value.error}, type);
+  const Estimate rounded = round_interval({to_real(value, type), value.error}, type);
   return {value.bits, std::max(value.error, rounded.error)};
 }
 
@@ -337,7 +337,7 @@ Accumulator::Accumulator(Reducer reducer, Scalar type, Device device, bool round
   }
 }
 
-void Accumulator::add(Value term) {
+void Accumulator::add(Estimate term) {
   const auto combine = [&](Op op) { best_ = compute(op, type_, type_, {best_, term}, device_); };
   known_ = known_ && term.is_known();
   if (!known_) return;
@@ -355,7 +355,7 @@ void Accumulator::add(Value term) {
   ++count_;
 }
 
-void Accumulator::add_to_float_sum(Value term) {
+void Accumulator::add_to_float_sum(Estimate term) {
   const Real real = operand_of(term, type_, device_);
   known_ = !real.may_be_finite();
   total_ += real.number;
@@ -365,7 +365,7 @@ void Accumulator::add_to_float_sum(Value term) {
   if (real.number != 0) quantum_ = std::min(quantum_, lowest_bit(real.number));
 }
 
-void Accumulator::add_to_float_product(Value term) {
+void Accumulator::add_to_float_product(Estimate term) {
   const Real real = operand_of(term, type_, device_);
   known_ = !real.may_be_finite() && (real.is_sharp() || !real.may_be_zero());
   total_ *= real.number;
@@ -375,7 +375,7 @@ void Accumulator::add_to_float_product(Value term) {
   if (!real.is_sharp()) error_ += std::log1p(real.error / size);
 }
 
-void Accumulator::add_candidate(Value term) {
+void Accumulator::add_candidate(Estimate term) {
   const bool wants_greatest = reducer_ == Reducer::max || reducer_ == Reducer::argmax;
   bool wins = count_ == 0;
   if (tir::is_float(type_)) {
@@ -400,18 +400,18 @@ void Accumulator::add_candidate(Value term) {
   }
 }
 
-Value Accumulator::rounded(double error) const {
-  Value result = finish(total_, error, type_, device_);
+Estimate Accumulator::rounded(double error) const {
+  Estimate result = finish(total_, error, type_, device_);
   // The `f32` total of narrow floats need not be rounded before its next use.
   const double number = to_real(result, type_);
   if (std::isfinite(number) && number != total_ && error == 0) {
     result.error += spacing(number, type_) / 2;
   }
-  if (number == 0) result.error = std::max(result.error, Value::loose);
+  if (number == 0) result.error = std::max(result.error, Estimate::loose);
   return result;
 }
 
-Value Accumulator::float_sum() const {
+Estimate Accumulator::float_sum() const {
   if (magnitude_ + error_ > greatest_finite(working_type_) / 2) return unknown_value;
   // Where every partial sum is a small enough multiple of one power of two, no order rounds.
   const double step = spacing(magnitude_ + error_, working_type_);
@@ -420,7 +420,7 @@ Value Accumulator::float_sum() const {
   return rounded(error_ + (is_exact ? 0 : static_cast<double>(count_) * step));
 }
 
-Value Accumulator::float_product() const {
+Estimate Accumulator::float_product() const {
   if (magnitude_ > greatest_finite(working_type_) / 2 ||
       smallest_ < 2 * least_normal(working_type_)) {
     return unknown_value;
@@ -431,10 +431,10 @@ Value Accumulator::float_product() const {
   return rounded(size * std::expm1(error_ + roundings));
 }
 
-Value Accumulator::result() const {
+Estimate Accumulator::result() const {
   if (!known_) return unknown_value;
   const bool wants_place = reducer_ == Reducer::argmax || reducer_ == Reducer::argmin;
-  const Value place = from_integer(best_at_, Scalar::i64);
+  const Estimate place = from_integer(best_at_, Scalar::i64);
   if (!tir::is_float(type_)) return wants_place ? place : best_;
   if (reducer_ == Reducer::sum) return float_sum();
   if (reducer_ == Reducer::prod) return float_product();
@@ -445,7 +445,8 @@ Value Accumulator::result() const {
   if (wants_place) return is_contested ? unknown_value : place;
   if (std::isinf(leader.number)) return best_;
   const bool is_loose = leader.number == 0 || std::isnan(leader.number);
-  return {best_.bits, std::max(is_contested ? error_ : leader.error, is_loose ? Value::loose : 0)};
+  return {best_.bits,
+          std::max(is_contested ? error_ : leader.error, is_loose ? Estimate::loose : 0)};
 }
 
 }  // namespace stridegen::te::reference

@@ -10,14 +10,14 @@
 
 namespace stridegen::te::reference {
 
-using Operands = std::array<Value, 3>;
+using Operands = std::array<Estimate, 3>;
 
 // Any operation that needs all its operands. `from` is the first operand's type.
-Value compute(tir::Op op, tir::Scalar type, tir::Scalar from, const Operands& operands,
-              tir::Device device);
+Estimate compute(tir::Op op, tir::Scalar type, tir::Scalar from, const Operands& operands,
+                 tir::Device device);
 
 // What a buffer holds after a store, which always rounds.
-Value as_stored(Value value, tir::Scalar type);
+Estimate as_stored(Estimate value, tir::Scalar type);
 
 // A reduction in progress. Its error bound holds for any order of the terms.
 class Accumulator {
@@ -26,16 +26,16 @@ class Accumulator {
   Accumulator(tir::Reducer reducer, tir::Scalar type, tir::Device device,
               bool rounds_each_step = false);
 
-  void add(Value term);
-  [[nodiscard]] Value result() const;
+  void add(Estimate term);
+  [[nodiscard]] Estimate result() const;
 
  private:
-  void add_to_float_sum(Value term);
-  void add_to_float_product(Value term);
-  void add_candidate(Value term);
-  [[nodiscard]] Value float_sum() const;
-  [[nodiscard]] Value float_product() const;
-  [[nodiscard]] Value rounded(double error) const;
+  void add_to_float_sum(Estimate term);
+  void add_to_float_product(Estimate term);
+  void add_candidate(Estimate term);
+  [[nodiscard]] Estimate float_sum() const;
+  [[nodiscard]] Estimate float_product() const;
+  [[nodiscard]] Estimate rounded(double error) const;
 
   tir::Reducer reducer_;
   tir::Scalar type_;
@@ -44,10 +44,10 @@ class Accumulator {
   int64_t count_ = 0;
   bool known_ = true;
 
-  Value best_;  // the result so far, but for float sums and products
+  Estimate best_;  // the result so far, but for float sums and products
   int64_t best_at_ = -1;
   double best_rival_ =
-      -Value::unbounded;  // how far any other candidate could reach, errors included
+      -Estimate::unbounded;  // how far any other candidate could reach, errors included
 
   long double total_ = 0;
   double magnitude_ = 0;     // of a sum's terms together; of a product's greatest partial result

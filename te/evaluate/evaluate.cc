@@ -20,7 +20,7 @@ using tir::Scalar;
 
 // One entry of each list for each parameter. A written tensor's storage is changed in place.
 struct Arguments {
-  std::vector<Value> scalars;
+  std::vector<Estimate> scalars;
   std::vector<std::shared_ptr<Storage>> tensors;
 };
 
@@ -44,7 +44,7 @@ class Statements {
     // Row-major order also suits a scan, which reads at smaller indices along one axis.
     const tir::Exprs indices = variables(define.ranges);
     frame_.for_each_point(define.ranges, [&] {
-      const Value value = as_stored(frame_.evaluate(define.value), target.buffer->element);
+      const Estimate value = as_stored(frame_.evaluate(define.value), target.buffer->element);
       array.at(frame_.integers(indices)) = value;
     });
     note_change(target);
@@ -53,13 +53,13 @@ class Statements {
   void operator()(const Update& update) {
     const Array& array = frame_.array(update.target->buffer);
     const Scalar type = array.storage->type;
-    std::map<Value*, Accumulator> totals;
+    std::map<Estimate*, Accumulator> totals;
     bool is_known = true;
     frame_.for_each_point(update.ranges, [&] {
       for (const tir::Expr& index : update.indices) is_known &= frame_.evaluate(index).is_known();
       if (!is_known) return;
-      Value& element = array.at(frame_.integers(update.indices));
-      const Value value = frame_.evaluate(update.value);
+      Estimate& element = array.at(frame_.integers(update.indices));
+      const Estimate value = frame_.evaluate(update.value);
       if (!update.accumulates) {
         element = as_stored(value, type);
         return;
@@ -91,13 +91,13 @@ class Statements {
     Storage& target = allocate(*view.target);
     target.elem_offset = (source.elem_offset * source_size + offset) / size;
     int64_t byte = offset;
-    for (Value& element : target.elements) {
+    for (Estimate& element : target.elements) {
       element = {};
       for (int64_t part = 0; part < size; ++part, ++byte) {
-        const Value& from = source.elements[byte / source_size];
+        const Estimate& from = source.elements[byte / source_size];
         element.bits |= (from.bits >> 8 * (byte % source_size) & 0xFF) << 8 * part;
         const bool is_same_element = source.type == target.type && offset % size == 0;
-        if (from.error > 0) element.error = is_same_element ? from.error : Value::unbounded;
+        if (from.error > 0) element.error = is_same_element ? from.error : Estimate::unbounded;
       }
     }
   }
@@ -149,7 +149,7 @@ class Statements {
     Arguments arguments;
     for (size_t at = 0; at < call.arguments.size(); ++at) {
       const Operand& given = call.arguments[at];
-      arguments.scalars.push_back(given.tensor ? Value{} : frame_.evaluate(given.scalar));
+      arguments.scalars.push_back(given.tensor ? Estimate{} : frame_.evaluate(given.scalar));
       auto storage = given.tensor ? frame_.array(given.tensor->buffer).storage : nullptr;
       // An input keeps its values even where the callee runs in place.
       if (storage && !call.callee->params[at].tensor->is_written()) {
@@ -173,20 +173,20 @@ class Statements {
   Storage& allocate(const TensorInfo& tensor) {
     Shape shape = stored_shape(frame_, tensor);
     for (int64_t& extent : shape) extent = std::max<int64_t>(extent, 0);
-    const auto storage = std::make_shared<Storage>(
-        Storage{tensor.buffer->element, shape,
-                std::vector<Value>(element_count(shape), unknown_value), row_major_strides(shape)});
+    const auto storage = std::make_shared<Storage>(Storage{
+        tensor.buffer->element, shape, std::vector<Estimate>(element_count(shape), unknown_value),
+        row_major_strides(shape)});
     frame_.put(tensor.buffer, make_array(frame_, tensor, storage));
     return *storage;
   }
 
   // Only an `out` buffer is promised anything in its padding.
   void fill_padding(const TensorInfo& tensor, const Array& array) {
-    Value padding = unknown_value;
+    Estimate padding = unknown_value;
     if (tensor.role == Role::output) {
-      padding = tensor.pad_value.defined() ? frame_.evaluate(tensor.pad_value) : Value{};
+      padding = tensor.pad_value.defined() ? frame_.evaluate(tensor.pad_value) : Estimate{};
     }
-    std::vector<Value>& elements = array.storage->elements;
+    std::vector<Estimate>& elements = array.storage->elements;
     std::vector<bool> is_element(elements.size());
     for (const int64_t place : array.places) is_element[place] = true;
     for (size_t place = 0; place < elements.size(); ++place) {
@@ -243,7 +243,7 @@ Storage read_tensor(const DLTensor& tensor, Scalar type, size_t paged_axes) {
       }
     }
     const void* start = paged_axes > 0 ? static_cast<void* const*>(tensor.data)[row] : tensor.data;
-    Value element;
+    Estimate element;
     std::memcpy(&element.bits,
                 static_cast<const char*>(start) + tensor.byte_offset + position * size, size);
     storage.elements.push_back(element);
@@ -272,14 +272,14 @@ std::shared_ptr<Storage> tensor_argument(const TensorInfo& param, const Argument
       read_tensor(**given, type, is_paged ? param.buffer->separators.at(0) : 0));
 }
 
-Value scalar_argument(const tir::Var& param, const Argument& argument) {
+Estimate scalar_argument(const tir::Var& param, const Argument& argument) {
   const Scalar type = param.scalar();
   const auto* integer = std::get_if<int64_t>(&argument);
   const auto* real = std::get_if<double>(&argument);
   if (tir::is_float(type) && real != nullptr) return from_real(*real, type);
   if (tir::is_float(type) && integer != nullptr) return from_real(*integer, type);
   if (integer != nullptr) {
-    const Value value = from_integer(*integer, type);
+    const Estimate value = from_integer(*integer, type);
     if (static_cast<int64_t>(to_integer(value, type)) == *integer) return value;
   }
   refuse(Cause::arguments,
@@ -295,7 +295,8 @@ std::vector<Output> outputs_of(const Kernel& kernel, const std::vector<Argument>
   Arguments arguments;
   for (size_t at = 0; at < given.size(); ++at) {
     const Operand& param = kernel.params[at];
-    arguments.scalars.push_back(param.tensor ? Value{} : scalar_argument(param.scalar, given[at]));
+    arguments.scalars.push_back(param.tensor ? Estimate{}
+                                             : scalar_argument(param.scalar, given[at]));
     arguments.tensors.push_back(param.tensor ? tensor_argument(*param.tensor, given[at]) : nullptr);
   }
   run(kernel, arguments, device);
@@ -328,12 +329,12 @@ std::optional<std::string> compare(const Output& expected, const DLTensor& got) 
     return fmt::format("{} should be {}{}", expected.name, tir::to_string(expected.type),
                        reference::to_string(expected.shape));
   }
-  const std::vector<Value> found = reference::read_tensor(got, expected.type, 0).elements;
+  const std::vector<Estimate> found = reference::read_tensor(got, expected.type, 0).elements;
   std::string first;
   size_t position = 0;
   size_t wrong = 0;
   reference::for_each_index(expected.shape, [&](const reference::Shape& index) {
-    const Value wanted = expected.elements[position];
+    const Estimate wanted = expected.elements[position];
     if (!allows(wanted, found[position], expected.type) && wrong++ == 0) {
       first =
           fmt::format("{}{} is {}, but should be {}", expected.name, reference::to_string(index),

@@ -41,8 +41,8 @@ struct Output {
   size_t param = 0;  // its position
   std::string name;
   tir::Scalar type = tir::Scalar::f32;
-  std::vector<int64_t> shape;   // the stored one
-  std::vector<Value> elements;  // row-major, padding included
+  std::vector<int64_t> shape;      // the stored one
+  std::vector<Estimate> elements;  // row-major, padding included
 };
 
 struct Evaluation {

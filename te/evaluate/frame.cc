@@ -39,7 +39,7 @@ Shape row_major_strides(const Shape& shape) {
 
 std::string to_string(const Shape& shape) { return fmt::format("[{}]", fmt::join(shape, ", ")); }
 
-Value& Array::at(std::span<const int64_t> index) const {
+Estimate& Array::at(std::span<const int64_t> index) const {
   int64_t position = 0;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     if (index[axis] < 0 || index[axis] >= shape[axis]) {
@@ -58,7 +58,7 @@ struct Frame::Node {
   std::vector<Node*> operands;
   std::vector<Node*> free_variables;
   const Array* array = nullptr;  // of a load
-  Value value;
+  Estimate value;
   uint64_t time = 0;  // when `value` was computed or assigned; 0 for never
 };
 
@@ -89,12 +89,12 @@ Frame::Node& Frame::node_for(const tir::Expr& expr) {
   return node;
 }
 
-void Frame::assign(Node& variable, Value value) {
+void Frame::assign(Node& variable, Estimate value) {
   variable.value = value;
   variable.time = ++clock_;
 }
 
-void Frame::set(const tir::Var& variable, Value value) { assign(node_for(variable), value); }
+void Frame::set(const tir::Var& variable, Estimate value) { assign(node_for(variable), value); }
 void Frame::unset(const tir::Var& variable) { node_for(variable).time = 0; }
 
 tir::Exprs Frame::unbound_in(const tir::Expr& expr) {
@@ -121,7 +121,7 @@ const Array& Frame::array(const tir::Buffer& buffer) {
   return arrays_[buffer->id];
 }
 
-Value Frame::evaluate(const tir::Expr& expr) { return value_of(node_for(expr)); }
+Estimate Frame::evaluate(const tir::Expr& expr) { return value_of(node_for(expr)); }
 
 int64_t Frame::integer(const tir::Expr& expr) {
   return static_cast<int64_t>(to_integer(evaluate(expr), expr.scalar()));
@@ -133,7 +133,7 @@ Shape Frame::integers(const tir::Exprs& exprs) {
   return values;
 }
 
-Value Frame::value_of(Node& node) {
+Estimate Frame::value_of(Node& node) {
   if (node.expr.op() == Op::variable) {
     expect(node.time != 0, "the evaluator met a variable without a value");
     return node.value;
@@ -147,7 +147,7 @@ Value Frame::value_of(Node& node) {
   return node.value;
 }
 
-Value Frame::recompute(Node& node) {
+Estimate Frame::recompute(Node& node) {
   const tir::ExprNode& expr = *node.expr;
   const Scalar type = expr.type.scalar;
   const auto operand = [&](size_t at) { return value_of(*node.operands[at]); };
@@ -157,12 +157,12 @@ Value Frame::recompute(Node& node) {
     case Op::load: return load(node);
     case Op::reduce: return reduce(node);
     case Op::select: {
-      const Value condition = operand(0);
+      const Estimate condition = operand(0);
       return condition.is_known() ? operand(condition.bits != 0 ? 1 : 2) : unknown_value;
     }
     case Op::logical_and:
     case Op::logical_or: {
-      const Value left = operand(0);
+      const Estimate left = operand(0);
       const bool decides = (left.bits != 0) == (expr.op == Op::logical_or);
       return decides || !left.is_known() ? left : operand(1);
     }
@@ -174,21 +174,22 @@ Value Frame::recompute(Node& node) {
   }
 }
 
-Value Frame::load(Node& node) {
+Estimate Frame::load(Node& node) {
   const size_t rank = node.operands.size() - 1;
   if (value_of(*node.operands[rank]).bits == 0) return unknown_value;
   std::array<int64_t, limits::rank> index;
   for (size_t axis = 0; axis < rank; ++axis) {
-    const Value subscript = value_of(*node.operands[axis]);
+    const Estimate subscript = value_of(*node.operands[axis]);
     if (!subscript.is_known()) return unknown_value;
     index.at(axis) = static_cast<int64_t>(to_integer(subscript, node.expr[axis].scalar()));
   }
   if (node.array == nullptr) node.array = &array(node.expr->buffer);
-  const Value element = node.array->at({index.data(), rank});
-  return node.expr.scalar() == Scalar::boolean ? Value{element.bits != 0, element.error} : element;
+  const Estimate element = node.array->at({index.data(), rank});
+  return node.expr.scalar() == Scalar::boolean ? Estimate{element.bits != 0, element.error}
+                                               : element;
 }
 
-Value Frame::reduce(Node& node) {
+Estimate Frame::reduce(Node& node) {
   Node& body = *node.operands[0];
   Accumulator total(node.expr->reducer, body.expr.scalar(), device_);
   const bool is_known =
@@ -203,10 +204,10 @@ bool Frame::iterate(std::span<Node* const> ranges, const std::function<void()>& 
     return true;
   }
   Node& variable = *ranges[0];
-  const Value extent = value_of(*ranges[1]);
+  const Estimate extent = value_of(*ranges[1]);
   const tir::Wide count = to_integer(extent, ranges[1]->expr.scalar());
   // A shared reduction may stand inside a copy of itself.
-  const Value outer = variable.value;
+  const Estimate outer = variable.value;
   const bool was_bound = variable.time != 0;
   bool is_known = extent.is_known();
   for (int64_t at = 0; at < count && is_known; ++at) {

@@ -37,7 +37,7 @@ void for_each_index(const Shape& shape, Visit&& visit) {
 struct Storage {
   tir::Scalar type = tir::Scalar::f32;
   Shape shape;
-  std::vector<Value> elements;
+  std::vector<Estimate> elements;
   Shape strides;
   int64_t elem_offset = 0;
 };
@@ -50,7 +50,7 @@ struct Array {
   std::vector<int64_t> places;  // of each element in the storage; empty without a layout
 
   // Refuses an index that is out of range.
-  [[nodiscard]] Value& at(std::span<const int64_t> index) const;
+  [[nodiscard]] Estimate& at(std::span<const int64_t> index) const;
 };
 
 class Frame {
@@ -62,7 +62,7 @@ class Frame {
 
   [[nodiscard]] tir::Device device() const { return device_; }
 
-  void set(const tir::Var& variable, Value value);
+  void set(const tir::Var& variable, Estimate value);
   void unset(const tir::Var& variable);
   // The variables that `expr` needs and that have no value.
   tir::Exprs unbound_in(const tir::Expr& expr);
@@ -71,7 +71,7 @@ class Frame {
   void put(const tir::Buffer& buffer, Array array);
   const Array& array(const tir::Buffer& buffer);
 
-  Value evaluate(const tir::Expr& expr);
+  Estimate evaluate(const tir::Expr& expr);
   int64_t integer(const tir::Expr& expr);
   Shape integers(const tir::Exprs& exprs);
 
@@ -81,12 +81,12 @@ class Frame {
 
  private:
   Node& node_for(const tir::Expr& expr);
-  Value value_of(Node& node);
-  Value recompute(Node& node);
-  Value load(Node& node);
-  Value reduce(Node& node);
+  Estimate value_of(Node& node);
+  Estimate recompute(Node& node);
+  Estimate load(Node& node);
+  Estimate reduce(Node& node);
   bool iterate(std::span<Node* const> ranges, const std::function<void()>& visit);
-  void assign(Node& variable, Value value);
+  void assign(Node& variable, Estimate value);
 
   tir::Device device_;
   uint64_t clock_ = 1;

@@ -140,7 +140,7 @@ Array make_array(Frame& frame, const TensorInfo& tensor, std::shared_ptr<Storage
     ranges.push_back({tensor.layout->indices[axis], tensor.buffer->shape[axis]});
   }
   frame.for_each_point(ranges, [&] {
-    const Value& element = stored.at(frame.integers(tensor.layout->stored));
+    const Estimate& element = stored.at(frame.integers(tensor.layout->stored));
     array.places.push_back(&element - array.storage->elements.data());
   });
   return array;

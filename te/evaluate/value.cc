@@ -55,12 +55,12 @@ double decode_half(uint64_t bits, Format format) {
 
 }  // namespace
 
-Value from_integer(tir::Wide number, Scalar type) {
+Estimate from_integer(tir::Wide number, Scalar type) {
   if (type == Scalar::boolean) return {number != 0};
   return {static_cast<uint64_t>(number) & (~uint64_t{0} >> (64 - tir::bits(type)))};
 }
 
-tir::Wide to_integer(Value value, Scalar type) {
+tir::Wide to_integer(Estimate value, Scalar type) {
   switch (type) {
     case Scalar::boolean: return value.bits != 0;
     case Scalar::i8: return static_cast<int8_t>(value.bits);
@@ -72,7 +72,7 @@ tir::Wide to_integer(Value value, Scalar type) {
   }
 }
 
-Value from_real(long double number, Scalar type) {
+Estimate from_real(long double number, Scalar type) {
   switch (type) {
     case Scalar::f32: return {std::bit_cast<uint32_t>(static_cast<float>(number))};
     case Scalar::f64: return {std::bit_cast<uint64_t>(static_cast<double>(number))};
@@ -80,7 +80,7 @@ Value from_real(long double number, Scalar type) {
   }
 }
 
-double to_real(Value value, Scalar type) {
+double to_real(Estimate value, Scalar type) {
   switch (type) {
     case Scalar::f16:
     case Scalar::bf16: return decode_half(value.bits, format_of(type));
@@ -102,7 +102,7 @@ double least_normal(Scalar type) {
 
 double greatest_finite(Scalar type) { return to_real({format_of(type).infinity() - 1}, type); }
 
-bool allows(Value expected, Value got, Scalar type) {
+bool allows(Estimate expected, Estimate got, Scalar type) {
   if (!expected.is_known() || expected.bits == got.bits) return true;
   if (!tir::is_float(type)) return false;
   const double wanted = to_real(expected, type);
@@ -112,7 +112,7 @@ bool allows(Value expected, Value got, Scalar type) {
   return wanted == found || std::fabs(wanted - found) <= expected.error;
 }
 
-std::string to_string(Value value, Scalar type) {
+std::string to_string(Estimate value, Scalar type) {
   if (!value.is_known()) return "anything";
   if (type == Scalar::boolean && value.bits <= 1) return value.bits ? "true" : "false";
   if (!tir::is_float(type)) {
@@ -122,7 +122,8 @@ std::string to_string(Value value, Scalar type) {
   const double number = to_real(value, type);
   const std::string text = type == Scalar::f64 ? fmt::format("{}", number)
                                                : fmt::format("{}", static_cast<float>(number));
-  return value.error > Value::loose ? fmt::format("{} (within {:.3g})", text, value.error) : text;
+  return value.error > Estimate::loose ? fmt::format("{} (within {:.3g})", text, value.error)
+                                       : text;
 }
 
 }  // namespace stridegen::te

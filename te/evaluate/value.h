@@ -11,7 +11,7 @@ namespace stridegen::te {
 
 // A number, and how far from it the language lets a kernel's result lie: sums may be reordered,
 // products may fuse, and functions have error bounds. Its type is known from where it stands.
-struct Value {
+struct Estimate {
   // Either zero will do, a NaN may have any bits, or an infinity is an overflow that a wider
   // intermediate result might have avoided.
   static constexpr double loose = std::numeric_limits<double>::denorm_min();
@@ -24,12 +24,14 @@ struct Value {
   [[nodiscard]] bool is_known() const { return error != unbounded; }
 };
 
-inline constexpr Value unknown_value = {0, Value::unbounded};
+using Value = Estimate;
 
-Value from_integer(tir::Wide number, tir::Scalar type);  // wraps; for integer types and bool
-tir::Wide to_integer(Value value, tir::Scalar type);
-Value from_real(long double number, tir::Scalar type);  // nearest even; for float types
-double to_real(Value value, tir::Scalar type);          // for any type
+inline constexpr Estimate unknown_value = {0, Estimate::unbounded};
+
+Estimate from_integer(tir::Wide number, tir::Scalar type);  // wraps; for integer types and bool
+tir::Wide to_integer(Estimate value, tir::Scalar type);
+Estimate from_real(long double number, tir::Scalar type);  // nearest even; for float types
+double to_real(Estimate value, tir::Scalar type);          // for any type
 
 // The distance between the float type's neighbouring values, at this magnitude.
 double spacing(double magnitude, tir::Scalar type);
@@ -37,8 +39,8 @@ double least_normal(tir::Scalar type);
 double greatest_finite(tir::Scalar type);
 
 // Whether `got` is a result that the language allows where the evaluator found `expected`.
-bool allows(Value expected, Value got, tir::Scalar type);
+bool allows(Estimate expected, Estimate got, tir::Scalar type);
 
-std::string to_string(Value value, tir::Scalar type);
+std::string to_string(Estimate value, tir::Scalar type);
 
 }  // namespace stridegen::te

@@ -71,7 +71,7 @@ Argument make_scalar(const tir::Var& param, const Sizes& sizes, Data data, Rando
   for (const auto& [name, value] : sizes) {
     if (name == param->name) return value;
   }
-  const te::Value value = random_value(random, param.scalar(), data);
+  const te::Estimate value = random_value(random, param.scalar(), data);
   if (tir::is_float(param.scalar())) return te::to_real(value, param.scalar());
   return static_cast<int64_t>(te::to_integer(value, param.scalar()));
 }
@@ -120,7 +120,7 @@ std::string describe(const te::Kernel& kernel, const Arguments& arguments) {
       if (count > 0 && count <= most_elements_shown && param.tensor &&
           param.tensor->role != te::Role::output) {
         text += " =";
-        for (const te::Value& element : view->elements())
+        for (const te::Estimate& element : view->elements())
           text += " " + to_string(element, view->type);
       }
     } else if (const auto* real = std::get_if<double>(&arguments[at].value)) {

@@ -301,7 +301,8 @@ Outcome call(const LoadedKernel& kernel, const Arguments& arguments) {
   }
   for (const te::Output& output : expected.outputs) {
     outcome.compared += std::ssize(output.elements);
-    outcome.unknown += std::ranges::count(output.elements, te::Value::unbounded, &te::Value::error);
+    outcome.unknown +=
+        std::ranges::count(output.elements, te::Estimate::unbounded, &te::Estimate::error);
   }
   outcome.fault = first.compare(expected);
 

@@ -15,7 +15,7 @@ namespace {
 
 using te::reference::row_major_strides;
 
-te::Value random_integer(Random& random, Scalar type, Data data) {
+te::Estimate random_integer(Random& random, Scalar type, Data data) {
   const int width = tir::bits(type);
   if (type == Scalar::boolean) {
     return {random() % 2 == 0 ? 0 : data == Data::edges ? random() % 256 : 1};
@@ -30,7 +30,7 @@ te::Value random_integer(Random& random, Scalar type, Data data) {
   return te::from_integer(random(), type);
 }
 
-te::Value random_float(Random& random, Scalar type, Data data) {
+te::Estimate random_float(Random& random, Scalar type, Data data) {
   const auto fraction = [&] { return static_cast<int64_t>(random()) * 0x1p-63L; };
   if (data == Data::fine) return te::from_real(fraction(), type);
   if (data == Data::edges && random() % 4 == 0) {
@@ -121,8 +121,8 @@ std::vector<int64_t> View::byte_positions() const {
   return positions;
 }
 
-std::vector<te::Value> View::elements() const {
-  std::vector<te::Value> values;
+std::vector<te::Estimate> View::elements() const {
+  std::vector<te::Estimate> values;
   for (const int64_t position : byte_positions()) {
     std::memcpy(&values.emplace_back().bits, parent->data() + position, tir::bytes(type));
   }
@@ -131,11 +131,11 @@ std::vector<te::Value> View::elements() const {
 
 std::vector<double> View::numbers() const {
   std::vector<double> found;
-  for (const te::Value& element : elements()) found.push_back(te::to_real(element, type));
+  for (const te::Estimate& element : elements()) found.push_back(te::to_real(element, type));
   return found;
 }
 
-void View::assign(const std::vector<te::Value>& values) const {
+void View::assign(const std::vector<te::Estimate>& values) const {
   size_t at = 0;
   for (const int64_t position : byte_positions()) {
     std::memcpy(parent->data() + position, &values.at(at++).bits, tir::bytes(type));
@@ -158,7 +158,7 @@ std::string View::describe() const {
                      fmt::join(shape, ", "), fmt::join(strides, ", "), byte_offset, parent->size());
 }
 
-te::Value random_value(Random& random, Scalar type, Data data) {
+te::Estimate random_value(Random& random, Scalar type, Data data) {
   return tir::is_float(type) ? random_float(random, type, data)
                              : random_integer(random, type, data);
 }
@@ -176,7 +176,7 @@ View random_view(Random& random, Scalar type, const Shape& shape, const Shape& s
       (before + least_elem_offset + offset_factor - 1) / offset_factor * offset_factor;
   const auto parent = std::make_shared<Bytes>((offset + after) * size);
   for (int64_t at = 0; at < offset + after; ++at) {
-    const te::Value value = random_value(random, type, data);
+    const te::Estimate value = random_value(random, type, data);
     std::memcpy(parent->data() + at * size, &value.bits, size);
   }
   return {parent, type, shape, strides, offset * size};
@@ -227,7 +227,7 @@ View random(Scalar type, const Shape& shape, Form form, Data data) {
 
 View filled(Scalar type, const Shape& shape, const std::vector<long double>& numbers) {
   View view = random(type, shape);
-  std::vector<te::Value> values;
+  std::vector<te::Estimate> values;
   for (const long double number : numbers) {
     values.push_back(tir::is_float(type) ? te::from_real(number, type)
                                          : te::from_integer(static_cast<tir::Wide>(number), type));

@@ -42,9 +42,9 @@ struct View {
 
   // Where each element starts in the parent, in row-major order.
   [[nodiscard]] std::vector<int64_t> byte_positions() const;
-  [[nodiscard]] std::vector<te::Value> elements() const;
+  [[nodiscard]] std::vector<te::Estimate> elements() const;
   [[nodiscard]] std::vector<double> numbers() const;
-  void assign(const std::vector<te::Value>& values) const;
+  void assign(const std::vector<te::Estimate>& values) const;
 
   // Points into this object and its parent.
   [[nodiscard]] DLTensor on_host() const;
@@ -57,7 +57,7 @@ enum class Data : uint8_t {
   small,   // coarse floats, and integers from -3 (or 0) to 12
   edges,   // the ends of each range, zeros, infinities and NaN, among the others
 };
-te::Value random_value(Random& random, Scalar type, Data data);
+te::Estimate random_value(Random& random, Scalar type, Data data);
 
 // The ways in which callers hold a tensor.
 enum class Form : uint8_t {
