@@ -1,0 +1,198 @@
+#include "tests/kernels/fixture.h"
+
+#include <algorithm>
+#include <iostream>
+#include <map>
+#include <set>
+#include <sstream>
+
+namespace stridegen::test {
+namespace {
+
+std::string target_name = "cpu";
+int most_turns = INT32_MAX;
+
+void fail_at(Place place, const std::string& message) {
+  ADD_FAILURE_AT(place.file_name(), static_cast<int>(place.line())) << message;
+}
+
+std::vector<std::string> split(const std::string& text) {
+  std::istringstream stream(text);
+  return {std::istream_iterator<std::string>(stream), {}};
+}
+
+bool has_word(const std::string& text, const std::string& word) {
+  const auto joins = [&](size_t inside, size_t outside) {
+    return outside < text.size() && std::isalnum(text[inside]) != 0 &&
+           std::isalnum(text[outside]) != 0;
+  };
+  for (size_t at = text.find(word); at != std::string::npos; at = text.find(word, at + 1)) {
+    const size_t last = at + word.size() - 1;
+    if (!joins(at, at - 1) && !joins(last, last + 1)) return true;
+  }
+  return false;
+}
+
+void expect_words(const std::string& message, const std::string& words, const std::string& context,
+                  Place place) {
+  for (const std::string& word : split(words)) {
+    if (!has_word(message, word))
+      fail_at(place, "no '" + word + "' in: " + message + "\n" + context);
+  }
+}
+
+int line_of(const std::string& source, Span span) {
+  return 1 + static_cast<int>(std::count(source.begin(), source.begin() + span.offset, '\n'));
+}
+
+std::string describe_call(const LoadedKernel& kernel, const Arguments& arguments) {
+  return "in " + kernel.definition->name + " on " + target_name + ", with\n" +
+         describe(*kernel.definition, arguments);
+}
+
+// First each form for all the parameters at once, then mixtures.
+std::vector<Form> forms_for_turn(int turn, size_t params) {
+  std::vector<Form> forms;
+  for (size_t at = 0; at < params; ++at) {
+    const int stride = turn % 2 == 0 ? 0 : 1 + turn / 2 % 4;
+    forms.push_back(
+        static_cast<Form>((turn / 2 * 4 + (at + 1) * stride * 3 + turn % 2) % form_count));
+  }
+  return forms;
+}
+
+// So that a test draws the same data alone as among the others.
+class RestartRandom : public testing::EmptyTestEventListener {
+  void OnTestStart(const testing::TestInfo& /*test*/) override { shared_random().seed(); }
+};
+
+}  // namespace
+
+driver::Options target_options() { return options_for(target_name); }
+bool on_cpu() { return target_options().device == tir::Device::cpu; }
+
+const Library& compiled(const std::string& source) {
+  static auto& libraries = *new std::map<std::string, Library>;
+  try {
+    return libraries.try_emplace(source, source, target_options()).first->second;
+  } catch (const CompileError& error) {
+    throw std::runtime_error("line " + std::to_string(line_of(source, error.diagnostics[0].span)) +
+                             ": " + error.what() + "\n" + source);
+  }
+}
+
+Outcome expect_right(const LoadedKernel& kernel, const Arguments& arguments, Place place) {
+  Outcome outcome = call(kernel, arguments);
+  std::string fault = outcome.fault;
+  if (outcome.status != SG_OK)
+    fault = "refused with " + status_name(outcome.status) + ": " + outcome.message;
+  if (fault.empty() && outcome.compared >= 16 && outcome.unknown > outcome.compared * 3 / 4) {
+    fault = "the evaluator allows any result for most elements, so the test shows little";
+  }
+  if (!fault.empty()) fail_at(place, fault + "\n" + describe_call(kernel, arguments));
+  return outcome;
+}
+
+void expect_right_on_views(const LoadedKernel& kernel, const std::vector<Sizes>& sizes, Data data,
+                           int turns, Place place) {
+  const te::Kernel& definition = *kernel.definition;
+  for (const Sizes& size : sizes) {
+    std::set<std::string> tried;
+    for (int turn = 0; turn < std::min(turns, most_turns); ++turn) {
+      const Arguments arguments = make_arguments(
+          definition, size, forms_for_turn(turn, definition.params.size()), data, shared_random());
+      std::string views;
+      for (const Argument& argument : arguments)
+        views += argument.view() != nullptr ? argument.view()->describe() : "";
+      if (!tried.insert(views).second) continue;
+      const Outcome outcome = expect_right(kernel, arguments, place);
+      if (outcome.status != SG_OK || !outcome.fault.empty()) return;
+    }
+  }
+}
+
+void expect_all_right(const std::string& source, const std::vector<Sizes>& sizes, Data data,
+                      int turns, Place place) {
+  for (const LoadedKernel& kernel : compiled(source).kernels())
+    expect_right_on_views(kernel, sizes, data, turns, place);
+}
+
+void expect_refusal(const LoadedKernel& kernel, const std::string& statuses,
+                    const std::string& words, const Arguments& arguments, Place place) {
+  const Outcome outcome = call(kernel, arguments);
+  const std::string context = describe_call(kernel, arguments);
+  if (!has_word(statuses, status_name(outcome.status))) {
+    fail_at(place, "wanted " + statuses + ", got " + status_name(outcome.status) + " " +
+                       outcome.message + "\n" + context);
+  } else if (!outcome.fault.empty()) {
+    fail_at(place, outcome.fault + "\n" + context);
+  } else {
+    expect_words(outcome.message, kernel.definition->name + " " + words, context, place);
+  }
+}
+
+void expect_error(const std::string& source, int line, const std::string& words, Place place) {
+  try {
+    driver::compile(source, target_options());
+    fail_at(place, "no error for\n" + source);
+  } catch (const CompileError& error) {
+    const Diagnostic& first = error.diagnostics.front();
+    std::string text = first.message;
+    for (const Diagnostic::Note& note : first.notes) text += "\n" + note.message;
+    if (first.span.length == 0 || (line != 0 && line_of(source, first.span) != line)) {
+      fail_at(place, "not on line " + std::to_string(line) + ": " + text + "\n" + source);
+    }
+    expect_words(text, words, source, place);
+  } catch (const InternalError& error) {
+    fail_at(place, error.what() + ("\n" + source));
+  }
+}
+
+void expect_numbers(const View& view, const std::vector<double>& numbers, Place place) {
+  const std::vector<double> found = view.numbers();
+  const auto same = [](double a, double b) { return a == b || (std::isnan(a) && std::isnan(b)); };
+  if (!std::ranges::equal(found, numbers, same)) {
+    fail_at(place,
+            "wanted " + testing::PrintToString(numbers) + ", got " + testing::PrintToString(found));
+  }
+}
+
+std::string replaced(std::string text, const std::string& from, const std::string& to) {
+  for (size_t at = text.find(from); at != std::string::npos; at = text.find(from, at + to.size())) {
+    text.replace(at, from.size(), to);
+  }
+  return text;
+}
+
+}  // namespace stridegen::test
+
+int main(int count, char** words) {
+  using namespace stridegen::test;
+  constexpr int skipped = 77;
+  testing::InitGoogleTest(&count, words);
+  std::string left_out;
+  for (const std::string& word : std::vector<std::string>(words + 1, words + count)) {
+    if (word.starts_with("--target=")) {
+      target_name = word.substr(word.find('=') + 1);
+    } else if (word == "--small") {
+      most_turns = 2;
+      left_out = ":*Large*";
+    } else {
+      std::cerr
+          << "usage: kernels_test [--target=cpu|LEVEL|opencl|vulkan] [--small] [--gtest_...]\n";
+      return 2;
+    }
+  }
+  if (!host_can_run(target_name)) {
+    std::cout << "This processor cannot run " << target_name << ".\n";
+    return skipped;
+  }
+  const std::string filter = GTEST_FLAG_GET(filter);
+  GTEST_FLAG_SET(filter, filter + (filter.find('-') == std::string::npos ? "-" : ":") +
+                             (on_cpu() ? "*OnDevices.*" : "*OnCpu.*") + left_out);
+  testing::UnitTest::GetInstance()->listeners().Append(new RestartRandom);
+  const int status = RUN_ALL_TESTS();
+  return testing::UnitTest::GetInstance()->test_to_run_count() == 0 && !GTEST_FLAG_GET(list_tests)
+             ? 1
+             : status;
+}

@@ -1,0 +1,144 @@
+// A schedule changes speed only.
+#include "tests/kernels/fixture.h"
+
+namespace stridegen::test {
+namespace {
+
+constexpr const char* product = R"(
+  kernel @(A: f32[m, d] strided, B: f32[d, n], out C: f32[m, n]) {
+    C[i, j] = sum[k < d](A[i, k] * B[k, j])
+  })";
+
+constexpr const char* pipeline = R"(
+  kernel @(X: i16[m + 2, n + 1], out Y: i16[m, n]) {
+    let T[v < m + 2, u < n] = X[v, u] * 3 - X[v, u + 1]
+    Y[i, j] = T[i, j] ^ T[i + 2, n - 1 - j]
+  })";
+
+constexpr const char* in_place = R"(
+  kernel @(inout Y: i32[m, n]) { Y[i, j] = Y[i, j] * 3 + 1 })";
+
+constexpr const char* search = R"(
+  kernel @(X: i8[m, n], out Y: i64[m]) { Y[i] = argmax[j < n](X[i, j]) })";
+
+const std::vector<Sizes> sizes = {{{"m", 1}, {"d", 1}, {"n", 1}},
+                                  {{"m", 12}, {"d", 8}, {"n", 16}},
+                                  {{"m", 3}, {"d", 0}, {"n", 4}},
+                                  {{"m", 7}, {"d", 2}, {"n", 0}},
+                                  {{"m", 17}, {"d", 21}, {"n", 39}}};
+
+std::string scheduled(const char* kernel, const std::string& schedule,
+                      const std::string& name = "f") {
+  return replaced(kernel, "@", name) + "\nschedule " + name +
+         (on_cpu() ? " on cpu { " : " on gpu { ") + schedule + " }\n";
+}
+
+void expect_right_under(const char* kernel, const std::vector<std::string>& schedules,
+                        Place place = Place::current()) {
+  std::string source;
+  for (size_t at = 0; at < schedules.size(); ++at)
+    source += scheduled(kernel, schedules[at], "schedule" + std::to_string(at));
+  expect_all_right(source, sizes, Data::small, 3, place);
+}
+
+TEST(SchedulesOnCpu, LoopsOfAReductionGoInAnyOrder) {
+  expect_right_under(
+      product,
+      {"C.split(i, io, ii, 3).split(j, jo, ji, 8).reorder(jo, io, k, ii, "
+       "ji).parallel(jo).unroll(ii).vectorize(ji)",
+       "C.reorder(k, j, i)", "C.split(k, ko, ki, 4).vectorize(ki).parallel(j)",
+       "C.split(k, ko, ki, 3).split(i, io, ii, 4).reorder(ko, io, j, ki, "
+       "ii).vectorize(ii).unroll(ki)",
+       "C.fuse(i, j, f).split(f, fo, fi, 16).reorder(fo, k, fi).vectorize(fi).parallel(fo)",
+       "C.split(j, jo, ji, 3).split(ji, a, b, 5).split(jo, c, e, 2).reorder(b, e, i, a, c)",
+       "C.split(j, jo, ji, 5).vectorize(ji)",
+       "C.split(k, ko, ki, 1).split(i, io, ii, 100).fuse(ko, ki, kk)"});
+}
+
+TEST(SchedulesOnCpu, ProducerMayBeComputedAnywhere) {
+  expect_right_under(
+      pipeline,
+      {"T.inline()", "T.compute_root().parallel(v)", "T.compute_at(Y, i)", "T.compute_at(Y, j)",
+       "Y.split(i, io, ii, 4).split(j, jo, ji, 8).reorder(io, jo, ii, "
+       "ji).parallel(io).vectorize(ji) T.compute_at(Y, jo)",
+       "Y.split(i, io, ii, 5).parallel(io) T.compute_at(Y, io).split(u, uo, ui, 16).vectorize(ui)",
+       "Y.fuse(i, j, f).split(f, fo, fi, 7) T.compute_at(Y, fo)",
+       "Y.fuse(i, j, f).split(f, fo, fi, 50) T.compute_at(Y, fo)"});
+}
+
+TEST(SchedulesOnCpu, TailsAreStoredOnceInPlace) {
+  expect_right_under(in_place, {"Y.split(j, jo, ji, 8).vectorize(ji)",
+                                "Y.split(i, io, ii, 4).reorder(j, ii).vectorize(ii)",
+                                "Y.split(j, jo, ji, 3).unroll(ji).parallel(i)"});
+}
+
+TEST(SchedulesOnCpu, SearchStillFindsTheFirstOfEquals) {
+  expect_right_under(search, {"Y.split(j, jo, ji, 4).unroll(ji)",
+                              "Y.split(i, io, ii, 8).reorder(j, ii).vectorize(ii)"});
+}
+
+TEST(SchedulesOnCpu, LaidOutStageNamesItsStoredAxes) {
+  expect_right_under(
+      "kernel @(X: i32[m, n], out Y: i32[m, n] layout(i, j -> j / 8, i, j % 8) pad_value(3)) { "
+      "Y[i, j] = X[i, j] }",
+      {"Y.split(s1, a, b, 3).unroll(b).vectorize(s2).parallel(s0)", "Y.reorder(s2, s0)"});
+}
+
+TEST(SchedulesOnDevices, LoopsBindToBlocksAndThreads) {
+  expect_right_under(product,
+                     {"C.split(i, io, ii, 4).split(j, jo, ji, 16).reorder(io, jo, ii, ji).bind(io, "
+                      "block_x).bind(jo, block_z).bind(ii, thread_z).bind(ji, thread_x)",
+                      "C.fuse(i, j, f).split(f, fo, fi, 32).split(k, ko, ki, 3).bind(fo, "
+                      "block_x).bind(fi, thread_x).unroll(ki)",
+                      "C.bind(i, block_y)"});
+  expect_right_under(
+      pipeline,
+      {"T.inline() Y.split(j, jo, ji, 8).bind(i, block_y).bind(jo, block_x).bind(ji, thread_x)",
+       "T.compute_root().bind(v, block_x) Y.bind(j, block_x)"});
+}
+
+// Some drivers silently end an invocation's loops after 65,535 turns.
+TEST(SchedulesOnDevices, LargeSerialLoopIsRightOrRefused) {
+  const LoadedKernel serial = compiled(scheduled(product, "C.bind(i, block_x)"))["f"];
+  const Arguments arguments = {random(f32, {2, 66000}), random(f32, {66000, 2}),
+                               random(f32, {2, 2})};
+  const Outcome outcome = call(serial, arguments);
+  EXPECT_EQ(outcome.fault, "");
+  EXPECT_TRUE(outcome.status == SG_OK || outcome.status == SG_ERR_LIMIT) << outcome.message;
+  expect_right(compiled(replaced(product, "@", "automatic"))["automatic"], arguments);
+}
+
+TEST(SchedulesOnCpu, FaultyDirectiveIsAnErrorThatNamesItsPart) {
+  const std::pair<const char*, const char*> faults[] = {{"C.split(q, a, b, 2)", "q"},
+                                                        {"C.split(j, a, b, -1)", "-1"},
+                                                        {"C.split(j, a, i, 2)", "i"},
+                                                        {"C.split(j, a, b, 2).unroll(j)", "j"},
+                                                        {"Z.parallel(i)", "Z"},
+                                                        {"A.parallel(i)", "A"},
+                                                        {"C.reorder(j, k, j)", "j"},
+                                                        {"C.unroll(k)", "k"},
+                                                        {"C.inline()", "C"},
+                                                        {"C.bind(j, block_x)", "bind"},
+                                                        {"C.split(j, a, b, 500000).unroll(b)", "b"},
+                                                        {"C.fuse(i, k, f)", "k"},
+                                                        {"C.compute_at(C, i)", "C"},
+                                                        {"C.tile(i, j)", "tile"},
+                                                        {"C.split(i, 4)", "split"}};
+  for (const auto& [schedule, words] : faults) expect_error(scheduled(product, schedule), 5, words);
+}
+
+TEST(SchedulesOnCpu, ScheduleThatCouldChangeTheResultIsAnError) {
+  expect_error(scheduled("kernel @(X: i32[n], out Y: i32[n]) { let S[i < n] scan(i, i32) = X[i] + "
+                         "select(i > 0, S[i - 1], 0)  Y[i] = S[i] }",
+                         "S.parallel(i)"),
+               2, "i");
+  expect_error(scheduled("kernel @(inout Y: i32[n]) { let T[i < n] = Y[n - 1 - i]  Y[i] = T[i] }",
+                         "T.inline()"),
+               2, "T");
+  expect_error(scheduled("kernel @(inout Y: i32[n]) { let T[i < n] = Y[n - 1 - i]  Y[i] = T[i] }",
+                         "T.compute_at(Y, i)"),
+               2, "T");
+}
+
+}  // namespace
+}  // namespace stridegen::test

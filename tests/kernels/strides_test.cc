@@ -1,0 +1,167 @@
+// Any view in, the right answer out.
+#include <sys/mman.h>
+
+#include <algorithm>
+
+#include "tests/kernels/fixture.h"
+
+namespace stridegen::test {
+namespace {
+
+const std::vector<Sizes> matrices = {
+    {{"m", 1}, {"n", 1}},  {{"m", 1}, {"n", 43}},  {{"m", 29}, {"n", 1}}, {{"m", 0}, {"n", 5}},
+    {{"m", 5}, {"n", 11}}, {{"m", 32}, {"n", 16}}, {{"m", 35}, {"n", 69}}};
+
+constexpr const char* difference = R"(
+  kernel difference(A: f32[m, n] strided, B: f32[m, n] strided, out C: f32[m, n] strided) {
+    C[i, j] = A[i, j] - 2 * B[i, j]
+  })";
+
+constexpr const char* reductions = R"(
+  kernel along(X: f32[m, n] strided, out Y: f32[m] strided) { Y[i] = sum[j < n](X[i, j]) }
+  kernel down(X: f32[m, n] strided, out Y: f32[n] strided) { Y[j] = sum[i < m](X[i, j]) }
+  kernel least(X: f32[m, n] strided, out Y: f32[]) { Y[] = min[i < m, j < n](X[i, j]) })";
+
+TEST(Strides, ElementwiseWorkTakesAnyViews) { expect_all_right(difference, matrices, Data::fine); }
+
+TEST(Strides, LargeSetOfPairsOfFormsAgrees) {
+  for (int from = 0; from < form_count; ++from) {
+    for (int to = 0; to < writable_form_count; ++to) {
+      expect_right(compiled(difference)["difference"],
+                   {random(f32, {19, 41}, static_cast<Form>(from)), random(f32, {19, 41}),
+                    random(f32, {19, 41}, static_cast<Form>(to), Data::fine)});
+    }
+  }
+}
+
+TEST(Strides, LargeViewsAreSharedAmongThreads) {
+  expect_all_right(difference, {{{"m", 389}, {"n", 1283}}}, Data::coarse, 6);
+}
+
+TEST(Strides, CopiesKeepEveryBitOfEachType) {
+  std::string source;
+  for (const char* type : {"bool", "i8", "u16", "f16", "bf16", "u32", "f32", "i64", "f64"}) {
+    source += replaced(
+        "kernel copy_@(X: @[m, n] strided, out Y: @[m, n] strided) { Y[i, j] = X[i, j] }\n", "@",
+        type);
+  }
+  expect_all_right(source, {{{"m", 37}, {"n", 70}}}, Data::edges);
+}
+
+TEST(Strides, EveryOrderOfFourAxesWorks) {
+  const LoadedKernel invert = compiled(R"(
+    kernel invert(X: u16[a, b, c, d] strided, out Y: u16[a, b, c, d] strided) {
+      Y[i, j, k, l] = ~X[i, j, k, l]
+    })")["invert"];
+  std::vector<size_t> order = {0, 1, 2, 3};
+  do {
+    const View x = random(u16, {2, 9, 3, 18}).permuted(order);
+    expect_right(invert, {x, random(u16, x.shape)});
+    expect_right(invert, {random(u16, x.shape), x});
+  } while (std::ranges::next_permutation(order).found);
+}
+
+TEST(Strides, ManyStridesOutgrowPushConstants) {
+  expect_all_right(R"(
+    kernel mix(A: i32[a, b, c, d, e, f] strided, B: i32[f, e, d, c, b, a] strided,
+               C: i32[a, c, e] strided, out D: i32[a, b, c, d, e, f] strided) {
+      D[i, j, k, l, p, q] = A[i, j, k, l, p, q] * B[q, p, l, k, j, i] + C[i, k, p]
+    })",
+                   {{{"a", 2}, {"b", 3}, {"c", 1}, {"d", 2}, {"e", 3}, {"f", 5}}});
+}
+
+TEST(Strides, ReductionsTakeAnyViews) { expect_all_right(reductions, matrices); }
+
+TEST(Strides, LargeReductionsTakeAnyViews) {
+  expect_all_right(reductions,
+                   {{{"m", 259}, {"n", 1031}}, {{"m", 2}, {"n", 70003}}, {{"m", 70003}, {"n", 3}}},
+                   Data::coarse, 5);
+}
+
+TEST(Strides, EveryTailIsWhole) {
+  std::vector<Sizes> lengths = {{{"n", 127}}, {{"n", 130}}, {{"n", 255}}, {{"n", 513}}};
+  for (int n = 0; n <= 67; ++n) lengths.push_back({{"n", n}});
+  expect_all_right(R"(
+    kernel bytes(X: i8[n], out Y: i8[n], out Total: i32[]) {
+      Y[i] = X[i] * 3
+      Total[] = sum[i < n](i32(X[i]))
+    }
+    kernel halves(X: u16[n], W: f64[n], out Y: f32[n]) { Y[i] = f32(X[i]) + f32(W[i]) })",
+                   lengths, Data::coarse, 1);
+}
+
+TEST(Strides, SymbolsComeFromStridesAndOffsets) {
+  const LoadedKernel report = compiled(R"(
+    kernel report(X: i16[m, n] strides(2, 3 * step + 1) elem_offset(first), out Y: i16[m, n],
+                  out Seen: i64[]) {
+      Y[i, j] = X[i, j]
+      Seen[] = 100 * step + first
+    })")["report"];
+  const View seen = random(i64, {});
+  expect_right(report,
+               {random(i16, {200}).recast(i16, {6, 9}, 10, {2, 13}), random(i16, {6, 9}), seen});
+  expect_numbers(seen, {405});
+}
+
+TEST(Strides, AlignedFirstRowSaysNothingOfTheOthers) {
+  expect_all_right(R"(
+    kernel twice(X: f32[m, 32] strides(p, 1) align(64), out Y: f32[m, 32] strides(q, 1) align(64)) {
+      Y[i, j] = X[i, j] + X[i, j]
+    })",
+                   {{{"m", 7}, {"p", 33}, {"q", 35}},
+                    {{"m", 7}, {"p", -37}, {"q", 48}},
+                    {{"m", 3}, {"p", 0}, {"q", -32}}});
+}
+
+TEST(Strides, LargeGridPassesTheWorkgroupLimit) {
+  constexpr int64_t count = 65536 * 257 + 3;
+  const LoadedKernel fill = compiled("kernel fill(out Y: u8[n]) { Y[i] = u8(i / 7) }")["fill"];
+  sg_context* ctx = context_for(fill.device);
+  const View host = {std::make_shared<Bytes>(count, 1), u8, {count}, {1}};
+  const DLTensor on_host = host.on_host();
+  DLTensor tensor = on_host;
+  ASSERT_EQ(sg_tensor_alloc(ctx, &tensor, nullptr), SG_OK);
+  const sg_value argument = {SG_VALUE_TENSOR, 0, {.tensor = &tensor}};
+  EXPECT_EQ(fill.signature->packed(ctx, &argument, 1), SG_OK) << ctx->error;
+  EXPECT_EQ(sg_tensor_copy(ctx, &tensor, &on_host), SG_OK);
+  sg_tensor_free(ctx, &tensor);
+  const uint8_t* bytes = host.parent->data();
+  int64_t right = 0;
+  while (right < count && bytes[right] == static_cast<uint8_t>(right / 7)) ++right;
+  EXPECT_EQ(right, count);
+}
+
+TEST(StridesOnCpu, ViewMaySpanMoreThan32Bits) {
+  constexpr int64_t pitch = (int64_t{1} << 30) + 5;
+  constexpr size_t bytes = 7 * pitch;
+  void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  ASSERT_NE(memory, MAP_FAILED);
+  const LoadedKernel copy = compiled(
+      "kernel copy(X: u8[m, n] strided, out Y: u8[m, n] strided) { Y[i, j] = X[i, j] }")["copy"];
+  const auto run = [&](const DLTensor& from, const DLTensor& to) {
+    const sg_value arguments[] = {{SG_VALUE_TENSOR, 0, {.tensor = &from}},
+                                  {SG_VALUE_TENSOR, 0, {.tensor = &to}}};
+    EXPECT_EQ(copy.signature->packed(nullptr, arguments, 2), SG_OK);
+  };
+  const View near = random(u8, {7, 45});
+  const View far = near.recast(u8, {7, 45}, 0, {pitch, 1});
+  for (const bool turned : {false, true}) {
+    const auto seen = [&](const View& view) {
+      return turned ? view.reversed(0).transposed() : view;
+    };
+    const View from = seen(near);
+    const View through = seen(far);
+    const View back = random(u8, from.shape);
+    DLTensor wide = through.on_host();
+    wide.data = memory;
+    run(from.on_host(), wide);
+    EXPECT_EQ(static_cast<uint8_t*>(memory)[6 * pitch + 44], near.parent->back());
+    run(wide, back.on_host());
+    expect_numbers(back, from.numbers());
+  }
+  munmap(memory, bytes);
+}
+
+}  // namespace
+}  // namespace stridegen::test

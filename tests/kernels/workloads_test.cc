@@ -1,0 +1,132 @@
+// Everyday kernels under their automatic schedules, at sizes around the edges of tiles.
+#include "tests/kernels/fixture.h"
+
+namespace stridegen::test {
+namespace {
+
+Sizes mkn(int64_t m, int64_t k, int64_t n) { return {{"m", m}, {"k", k}, {"n", n}}; }
+Sizes hw(int64_t h, int64_t w) { return {{"h", h}, {"w", w}}; }
+
+constexpr const char* product = R"(
+  kernel product(A: f32[m, k] strided, B: f32[k, n] strided, out C: f32[m, n] strided) {
+    C[i, j] = sum[p < k](A[i, p] * B[p, j])
+  })";
+
+TEST(Workloads, MatmulTakesAnyViews) {
+  expect_all_right(product, {mkn(1, 1, 1), mkn(1, 37, 50), mkn(41, 19, 1), mkn(5, 0, 7),
+                             mkn(0, 3, 2), mkn(12, 16, 32), mkn(25, 13, 35)});
+}
+
+TEST(Workloads, LargeMatmulCrossesItsPanels) {
+  expect_all_right(product, {mkn(101, 531, 67), mkn(3, 1100, 300), mkn(300, 9, 530)}, Data::coarse,
+                   3);
+  expect_all_right(product, {mkn(40, 90, 50)}, Data::fine, 2);
+}
+
+TEST(Workloads, ContractionsTakeCastsBatchesAndEpilogues) {
+  expect_all_right(R"(
+    kernel quantised(A: u8[m, k], B: i8[n, k], Shift: i32[n], out C: i8[m, n]) {
+      C[i, j] = i8(clamp((sum[p < k](i32(A[i, p]) * i32(B[j, p])) + Shift[j]) >> 9, -128, 127))
+    }
+    kernel batched(A: f16[3, m, k] strided, B: f16[3, k, n], out C: f16[3, m, n]) {
+      C[b, i, j] = f16(tanh(sum[p < k](f32(A[b, i, p]) * f32(B[b, p, j])) / 8))
+    }
+    kernel gram(A: f64[k, n], out C: f64[n, n]) { C[i, j] = sum[p < k](A[p, i] * A[p, j]) }
+    kernel nibbles(W: u8[m, k], Scale: bf16[m], X: f32[2 * k], out Y: f32[m]) {
+      let Whole[i < m, p < 2 * k] = f32(select(p % 2 == 0, W[i, p / 2] & 15, W[i, p / 2] >> 4)) - 7
+      let Z[i < m] = sum[p < 2 * k](Whole[i, p] * X[p]) * f32(Scale[i])
+      Y[i] = Z[i] / (1 + exp(-abs(Z[i])))
+    })",
+                   {mkn(1, 2, 1), mkn(13, 35, 19)}, Data::coarse, 4);
+}
+
+constexpr const char* row_kernels = R"(
+  kernel log_softmax(X: f32[h, w] strided, out Y: f32[h, w] strided) {
+    let Top[y < h] = max[x < w](X[y, x])
+    let Mass[y < h] = sum[x < w](exp(X[y, x] - Top[y]))
+    Y[y, x] = X[y, x] - Top[y] - log(Mass[y])
+  }
+  kernel softmax(X: f32[h, w] strided, out Y: f32[h, w]) {
+    let Top[y < h] = max[x < w](X[y, x])
+    let Weight[y < h, x < w] = exp(X[y, x] - Top[y])
+    Y[y, x] = Weight[y, x] / sum[u < w](Weight[y, u])
+  }
+  kernel standardise(X: f32[h, w] strided, Gain: f32[w], out Y: f32[h, w], out Mean: f32[h]) {
+    Mean[y] = sum[x < w](X[y, x]) / f32(w)
+    let Off[y < h, x < w] = X[y, x] - Mean[y]
+    let Scale[y < h] = rsqrt(sum[x < w](Off[y, x] * Off[y, x]) / f32(w) + 0.5)
+    Y[y, x] = Off[y, x] * Scale[y] * Gain[x]
+  })";
+
+TEST(Workloads, RowReductionsFuseWithTheirNeighbours) {
+  expect_all_right(row_kernels, {hw(1, 1), hw(2, 300), hw(33, 17), hw(3, 0)});
+}
+
+TEST(Workloads, LargeRowsOutgrowTheCache) {
+  expect_all_right(row_kernels, {hw(2, 67001), hw(700, 130)}, Data::coarse, 2);
+}
+
+constexpr const char* convolutions = R"(
+  kernel padded(X: f32[2, h, w, c], W: f32[3, 3, c, f], Bias: f32[f], out Y: f32[2, h, w, f]) {
+    let Wide[b < 2, y < h + 2, x < w + 2, k < c] = select(0 < y <= h && 0 < x <= w, X[b, y - 1, x - 1, k], 0)
+    Y[b, y, x, o] = clamp(sum[r < 3, s < 3, k < c](Wide[b, y + r, x + s, k] * W[r, s, k, o]) + Bias[o], 0, 6)
+  }
+  kernel planar(X: f32[c, 2 * h + 1, 2 * w + 1], W: f32[f, c, 3, 3], out Y: f32[f, h, w]) {
+    Y[o, y, x] = sum[k < c, r < 3, s < 3](X[k, 2 * y + r, 2 * x + s] * W[o, k, r, s])
+  }
+  kernel depthwise(X: f32[h + 2, w + 2, c] strided, W: f32[3, 3, c], out Y: f32[h, w, c]) {
+    Y[y, x, k] = sum[r < 3, s < 3](X[y + r, x + s, k] * W[r, s, k])
+  })";
+
+TEST(Workloads, ConvolutionsHandleTheirBorders) {
+  expect_all_right(
+      convolutions,
+      {{{"h", 1}, {"w", 1}, {"c", 1}, {"f", 1}}, {{"h", 5}, {"w", 7}, {"c", 3}, {"f", 18}}},
+      Data::coarse, 4);
+}
+
+TEST(Workloads, LargeConvolutionsFillTheirTiles) {
+  expect_all_right(convolutions, {{{"h", 11}, {"w", 13}, {"c", 37}, {"f", 66}}}, Data::coarse, 1);
+}
+
+constexpr const char* stencils = R"(
+  kernel smooth(X: u8[h + 2, w + 2] strides(p, 1), out Y: u8[h, w] strides(q, 1)) {
+    let Down[y < h, x < w + 2] = u16(X[y, x]) + 2 * u16(X[y + 1, x]) + u16(X[y + 2, x])
+    Y[y, x] = u8((Down[y, x] + Down[y, x + 1] + Down[y, x + 2] + 6) / 12)
+  }
+  kernel edges(X: f32[h, w] strided, out Y: f32[h, w] strided) {
+    let Across[y < h, x < w] = X[y, min(x + 1, w - 1)] - X[y, max(x - 1, 0)]
+    Y[y, x] = abs(Across[max(y - 1, 0), x] + Across[y, x] + Across[min(y + 1, h - 1), x])
+  }
+  kernel turn(X: u8[h, w], Z: f32[h, w], out Y: u8[w, h], out V: f32[w, h]) {
+    Y[x, y] = X[y, x]
+    V[x, y] = Z[h - 1 - y, x]
+  })";
+
+Sizes picture(int64_t h, int64_t w) { return {{"h", h}, {"w", w}, {"p", w + 9}, {"q", w + 1}}; }
+
+TEST(Workloads, StencilsAndTransposesCoverTheirEdges) {
+  expect_all_right(stencils, {picture(1, 1), picture(2, 33), picture(16, 16), picture(35, 67)});
+}
+
+TEST(Workloads, LargeStencilsAndTransposesCrossTheirTiles) {
+  expect_all_right(stencils, {picture(263, 1037)}, Data::coarse, 3);
+}
+
+TEST(Workloads, AttentionReadsSlicesOfOnePackedTensor) {
+  const LoadedKernel attend = compiled(R"(
+    kernel attend(Q: f32[g, t, d] strided, K: f32[g, t, d] strided, V: f32[g, t, d] strided,
+                  out O: f32[g, t, d] strided) {
+      let Score[a < g, i < t, j < t] = select(j > i, -inf, sum[p < d](Q[a, i, p] * K[a, j, p]) / sqrt(f32(d)))
+      let Top[a < g, i < t] = max[j < t](Score[a, i, j])
+      let Weight[a < g, i < t, j < t] = exp(Score[a, i, j] - Top[a, i])
+      let Mass[a < g, i < t] = sum[j < t](Weight[a, i, j])
+      O[a, i, p] = sum[j < t](Weight[a, i, j] / Mass[a, i] * V[a, j, p])
+    })")["attend"];
+  const View packed = random(f32, {19, 6, 12}).permuted({1, 0, 2});
+  expect_right(attend, {packed.slice(0, 0, 2), packed.slice(0, 2, 2), packed.slice(0, 4, 2),
+                        random(f32, {19, 2, 12}).permuted({1, 0, 2})});
+}
+
+}  // namespace
+}  // namespace stridegen::test
