@@ -94,6 +94,7 @@ void* Device::allocate(const sg_memory_info& wanted) {
 void* Device::add(std::unique_ptr<Memory> memory) {
   void* handle = memory->handle;
   memories_.emplace(handle, std::move(memory));
+  ++additions_;
   return handle;
 }
 

@@ -123,6 +123,7 @@ class Device {
   DLDevice id_{};
   Limits limits_;
   int64_t builds_ = 0;
+  int64_t additions_ = 0;  // To `memories_`.
   // A derived destructor clears this while its driver objects still live.
   std::unordered_map<void*, std::unique_ptr<Memory>> memories_;
 

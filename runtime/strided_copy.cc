@@ -4,6 +4,8 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "runtime/host_memory.h"
+
 namespace stridegen::runtime {
 namespace {
 
@@ -70,7 +72,6 @@ class TiledCopy {
   [[nodiscard]] int64_t tiles() const { return per_plane_ * nest_.turns(); }
 
   void copy(int64_t begin, int64_t end) const {
-    const CopyTile copier = tile_copier(nest_.run_bytes);
     int64_t tile = begin;
     nest_.for_each(begin / per_plane_, ceil_div(end, per_plane_), [&](int64_t a, int64_t b) {
       const int64_t base = tile / per_plane_ * per_plane_;
@@ -81,14 +82,30 @@ class TiledCopy {
         Loop outer = outer_;
         inner.extent = std::min(tile_width_, inner.extent - x);
         outer.extent = std::min(tile_height_, outer.extent - y);
-        copier(to_ + (a + x * inner.a_stride + y * outer.a_stride),
-               from_ + (b + x * inner.b_stride + y * outer.b_stride), inner, outer,
-               static_cast<size_t>(nest_.run_bytes));
+        copy_one(to_ + (a + x * inner.a_stride + y * outer.a_stride),
+                 from_ + (b + x * inner.b_stride + y * outer.b_stride), inner, outer);
       }
     });
   }
 
  private:
+  void copy_one(std::byte* to, const std::byte* from, Loop inner, const Loop& outer) const {
+    const int64_t run = nest_.run_bytes;
+    const CopyTile copier = tile_copier(run);
+    const int64_t row_bytes = outer.extent * run;
+    std::array<std::byte, kTileSide * kTileSide * 16> rows;
+    // Rows that lie a power of two apart evict each other from the cache, so gather them first.
+    if (outer.b_stride == run && row_bytes >= kCacheLineBytes &&
+        inner.extent * row_bytes <= std::ssize(rows)) {
+      for (int64_t i = 0; i < inner.extent; ++i) {
+        std::memcpy(&rows[i * row_bytes], from + i * inner.b_stride, row_bytes);
+      }
+      from = rows.data();
+      inner.b_stride = row_bytes;
+    }
+    copier(to, from, inner, outer, static_cast<size_t>(run));
+  }
+
   LoopNest nest_;
   std::byte* to_;
   const std::byte* from_;

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cstring>
 #include <map>
 #include <utility>
 
@@ -92,30 +93,16 @@ class OpenClDevice final : public Device {
 
   void launch(const sg_shader& shader, void* const* handles, const std::byte* scalars,
               const std::array<int64_t, 3>& groups) override {
-    cl_kernel kernel = kernels_.prepared(shader).get();
-    cl_uint index = 0;
-    for (; index < shader.binding_count; ++index) {
-      void* handle = handles[index];
-      if (handle == nullptr && shader.bindings[index] != SG_BINDING_BUFFER) {
-        handle = placeholder_for(kernel, index);
-      }
-      check(cl().clSetKernelArg(kernel, index, sizeof handle, &handle), "clSetKernelArg");
-    }
-    size_t offset = 0;
-    for (const size_t bytes : std::span(shader.scalar_sizes, shader.scalar_count)) {
-      offset = (offset + bytes - 1) / bytes * bytes;
-      check(cl().clSetKernelArg(kernel, index++, bytes, scalars + offset), "clSetKernelArg");
-      offset += bytes;
-    }
-
+    Kernel& kernel = kernels_.prepared(shader);
+    set_arguments(kernel, shader, handles, scalars);
     const auto* size = shader.group_size;
     const Size3 local = size3(size[0], size[1], size[2]);
     const Size3 global = size3(checked_mul(groups[0], size[0]), checked_mul(groups[1], size[1]),
                                checked_mul(groups[2], size[2]));
     const bool marked = ++launches_since_mark_ >= kLaunchesPerMark;
     cl_event event = nullptr;
-    check(cl().clEnqueueNDRangeKernel(queue_.get(), kernel, 3, nullptr, global.data(), local.data(),
-                                      0, nullptr, marked ? &event : nullptr),
+    check(cl().clEnqueueNDRangeKernel(queue_.get(), kernel.object.get(), 3, nullptr, global.data(),
+                                      local.data(), 0, nullptr, marked ? &event : nullptr),
           "clEnqueueNDRangeKernel");
     if (marked) pass_mark(Owned<cl_event>(event));
   }
@@ -165,6 +152,44 @@ class OpenClDevice final : public Device {
   struct ClMemory : Memory {
     Owned<cl_mem> object;
   };
+
+  struct Kernel {
+    Owned<cl_kernel> object;
+    // What the driver holds from the last launch, and `additions_` then; -1 if that is unknown.
+    std::vector<uint64_t> arguments;
+    int64_t additions = -1;
+  };
+
+  // Skips those that have not changed, since setting them all is a good part of a small launch.
+  void set_arguments(Kernel& kernel, const sg_shader& shader, void* const* handles,
+                     const std::byte* scalars) {
+    // A new memory object may have the address of a freed one.
+    const bool known = std::exchange(kernel.additions, -1) == additions_;
+    cl_uint index = 0;
+    const auto set = [&](const void* value, size_t bytes, bool may_skip) {
+      uint64_t bits = 0;
+      std::memcpy(&bits, value, bytes);
+      if (std::exchange(kernel.arguments[index], bits) != bits || !may_skip) {
+        check(cl().clSetKernelArg(kernel.object.get(), index, bytes, value), "clSetKernelArg");
+      }
+      ++index;
+    };
+    while (index < shader.binding_count) {
+      void* handle = handles[index];
+      if (handle == nullptr && shader.bindings[index] != SG_BINDING_BUFFER) {
+        handle = placeholder_for(kernel.object.get(), index);
+      }
+      set(&handle, sizeof handle, known && memories_.contains(handles[index]));
+    }
+    size_t offset = 0;
+    for (const uint8_t size : std::span(shader.scalar_sizes, shader.scalar_count)) {
+      const size_t bytes = size == 8 ? 8 : 4;
+      offset = (offset + bytes - 1) & ~(bytes - 1);
+      set(scalars + offset, bytes, known);
+      offset += bytes;
+    }
+    kernel.additions = additions_;
+  }
 
   void read_limits() {
     const auto size = [&](cl_device_info key) {
@@ -250,7 +275,8 @@ class OpenClDevice final : public Device {
                                        kernel.get(), device_, CL_KERNEL_WORK_GROUP_SIZE);
     check_limit(int64_t{shader.group_size[0]} * shader.group_size[1] * shader.group_size[2],
                 clamped(allowed), "invocations in a workgroup");
-    kernels_.add(shader, std::move(kernel));
+    kernels_.add(shader, {std::move(kernel),
+                          std::vector<uint64_t>(shader.binding_count + shader.scalar_count)});
   }
 
   cl_program program_for(const sg_shader& shader) {
@@ -302,7 +328,7 @@ class OpenClDevice final : public Device {
       if (error == CL_SUCCESS && (i + 1) % kLaunchesPerMark == 0) finish();
     }
     finish();
-    check(error, call);
+    if (error != CL_SUCCESS) check(error, text(call, rows[0].count > 1 ? "Rect" : "").c_str());
   }
 
   template <class Plain, class Rectangle, class Byte>
@@ -337,7 +363,7 @@ class OpenClDevice final : public Device {
   cl_device_id device_;
   int64_t argument_bytes_ = 0;
   std::map<CodeId, Owned<cl_program>> programs_;
-  ShaderCache<Owned<cl_kernel>> kernels_;
+  ShaderCache<Kernel> kernels_;
   Owned<cl_event> mark_;
   int launches_since_mark_ = 0;
 };
