@@ -38,13 +38,19 @@ add_executable(runtime_test context_test.cc device_test.cc interop_test.cc tenso
 target_link_libraries(runtime_test PRIVATE
   runtime_array_test runtime_test_support OpenCL::OpenCL Vulkan::Vulkan)
 
+add_executable(runtime_faults_test faults_test.cc interposer.cc)
+target_link_libraries(runtime_faults_test PRIVATE runtime_test_support)
+set_target_properties(runtime_faults_test PROPERTIES ENABLE_EXPORTS ON)
+
 add_executable(runtime_abi_test abi_test.c)
 target_link_libraries(runtime_abi_test PRIVATE stridegen_abi)
 target_compile_options(runtime_abi_test PRIVATE -pedantic)
 set_target_properties(runtime_abi_test PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
 
-gtest_discover_tests(runtime_test TEST_PREFIX runtime. TEST_FILTER -Canary.* NO_PRETTY_VALUES
-  DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES LABELS runtime)
+foreach(program runtime_test runtime_faults_test)
+  gtest_discover_tests(${program} TEST_PREFIX runtime. TEST_FILTER -Canary.* NO_PRETTY_VALUES
+    DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES LABELS runtime)
+endforeach()
 
 add_test(NAME runtime.Abi.LayoutsAndConstantsStay COMMAND runtime_abi_test)
 add_test(NAME runtime.Abi.ExportsStay

@@ -11,6 +11,10 @@ else()
   set(deliberate "SYNC-HAZARD")
 endif()
 
+# Under AddressSanitizer, Oclgrind 21.10 deletes images with the wrong size and the layer leaks.
+# The same tests also run without either.
+set(ENV{ASAN_OPTIONS} new_delete_type_mismatch=0:detect_leaks=0)
+
 function(run_checked findings)
   execute_process(COMMAND ${launcher} ${PROGRAM} ${ARGN}
                   RESULT_VARIABLE status OUTPUT_VARIABLE output ERROR_VARIABLE output)

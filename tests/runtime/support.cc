@@ -13,9 +13,7 @@ const char* __asan_default_options() {
   return "allocator_may_return_null=1:verify_asan_link_order=0";
 }
 const char* __lsan_default_options() { return "print_suppressions=0"; }
-const char* __lsan_default_suppressions() {
-  return "leak:libpocl\nleak:libLLVM\nleak:liboclgrind\nleak:libVkLayer\n";
-}
+const char* __lsan_default_suppressions() { return "leak:libpocl\nleak:libLLVM\n"; }
 const char* __tsan_default_options() {
   return "allocator_may_return_null=1:die_after_fork=0:ignore_noninstrumented_modules=1";
 }

@@ -1,0 +1,25 @@
+// Stands between the runtime and what it calls: operator new, OpenCL and Vulkan. The runtime looks
+// for a driver's functions in the process first, so a program that links this needs no hook in it.
+#pragma once
+
+#include <cstdint>
+
+namespace stridegen::runtime_test {
+
+struct Interposer {
+  // Of the runtime's allocations and fallible driver calls, the one at which this reaches 0 fails.
+  int64_t countdown = -1;
+  const char* failed_call = nullptr;
+  // Created or retained, less destroyed or released.
+  int64_t live_objects = 0;
+  // Makes Vulkan look like a small discrete GPU: no cached host memory, and short buffer ranges.
+  bool small_gpu = false;
+  int64_t buffer_copies = 0;
+};
+
+inline constexpr uint32_t kSmallGpuBufferRange = 65536;
+
+// Each thread has its own, so a driver's threads are never disturbed.
+Interposer& interposer();
+
+}  // namespace stridegen::runtime_test
