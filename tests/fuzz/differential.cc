@@ -1,0 +1,209 @@
+#include <fmt/format.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cstring>
+#include <filesystem>
+#include <fstream>
+#include <map>
+#include <set>
+#include <sstream>
+
+#include "tests/fuzz/modes.h"
+#include "tests/fuzz/programs.h"
+#include "tests/support/call.h"
+
+namespace stridegen::fuzz {
+namespace {
+
+struct Verdict {
+  std::string failure;  // empty for none; its first line is the summary
+  int64_t compared = 0;
+  int64_t unknown = 0;
+
+  // Equal for failures that probably have one cause.
+  [[nodiscard]] std::string kind() const {
+    std::string kind;
+    const bool has_cause = failure.starts_with("compile error") || failure.starts_with("exception");
+    for (const char c : failure.substr(0, has_cause ? failure.find('\n') : failure.find(':'))) {
+      if (c == ' ' || (c >= 'a' && c <= 'z')) kind += c;
+    }
+    return kind.substr(0, 44);
+  }
+};
+
+bool can_stand_in(const te::TensorInfo& input, const te::TensorInfo& output) {
+  const auto is_simple = [](const te::TensorInfo& tensor) {
+    return !tensor.layout && tensor.strides.empty() && tensor.buffer->separators.empty();
+  };
+  return is_simple(input) && is_simple(output) && input.align_bytes <= output.align_bytes &&
+         input.offset_factor == 1 && (input.strided || !output.strided);
+}
+
+test::Arguments arguments_for(const te::Kernel& kernel, const Call& call) {
+  test::Random random(call.data_seed);
+  test::Arguments arguments = make_arguments(kernel, call.sizes, call.forms, call.data, random);
+  for (const auto& [input, output] : kernel.in_place) {
+    if (call.in_place &&
+        can_stand_in(*kernel.params[input].tensor, *kernel.params[output].tensor) &&
+        arguments[input].view()->shape == arguments[output].view()->shape) {
+      arguments[input] = arguments[output];
+      break;
+    }
+  }
+  return arguments;
+}
+
+// `progress` hears what is about to be done, in case that crashes.
+Verdict run_here(const Case& drawn, const std::string& target,
+                 const std::function<void(const std::string&)>& progress) {
+  Verdict verdict;
+  try {
+    progress("while compiling");
+    const test::Library library(drawn.source, test::options_for(target));
+    const test::LoadedKernel kernel = library.kernels().back();
+    for (const Call& call : drawn.calls) {
+      const test::Arguments arguments = arguments_for(*kernel.definition, call);
+      const std::string described = test::describe(*kernel.definition, arguments);
+      progress("in a call:\n" + described);
+      const test::Outcome outcome = test::call(kernel, arguments);
+      verdict.compared += outcome.compared;
+      verdict.unknown += outcome.unknown;
+      // A device may refuse the long loops of a user's own schedule.
+      const bool may_refuse =
+          outcome.status == SG_ERR_LIMIT && drawn.has_schedule && kernel.device != tir::Device::cpu;
+      if (!outcome.fault.empty()) {
+        verdict.failure = fmt::format("wrong: {}\n{}", outcome.fault, described);
+      } else if (outcome.status != SG_OK && !may_refuse) {
+        verdict.failure = fmt::format("refused with {}: {}\n{}", test::status_name(outcome.status),
+                                      outcome.message, described);
+      }
+      if (!verdict.failure.empty()) break;
+    }
+  } catch (const CompileError& error) {
+    const Span span = error.diagnostics[0].span;
+    verdict.failure = fmt::format("compile error: {}\n  at {}\n", error.what(),
+                                  drawn.source.substr(span.offset, span.length));
+  } catch (const std::exception& error) {
+    verdict.failure = fmt::format("exception: {}\n", error.what());
+  }
+  return verdict;
+}
+
+// In a child process, so that a crash or a hang is one more failure.
+Verdict run(const Case& drawn, const std::string& target) {
+  constexpr unsigned patience_seconds = 120;
+  FILE* report = std::tmpfile();
+  if (report == nullptr) throw std::runtime_error("cannot make a temporary file");
+  const auto write_report = [&](const std::string& text) {
+    std::rewind(report);
+    std::fwrite(text.c_str(), 1, text.size() + 1, report);
+    std::fflush(report);
+  };
+  std::fflush(stdout);
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(patience_seconds);
+    const Verdict verdict = run_here(drawn, target, write_report);
+    write_report(fmt::format("{} {}\n{}", verdict.compared, verdict.unknown, verdict.failure));
+    _exit(0);
+  }
+  int status = 0;
+  if (child < 0 || waitpid(child, &status, 0) != child) throw std::runtime_error("cannot fork");
+  std::string text;
+  std::rewind(report);
+  for (int c = std::fgetc(report); c > 0; c = std::fgetc(report)) text += static_cast<char>(c);
+  std::fclose(report);
+  if (status != 0)
+    return {
+        fmt::format("{} {}\n", WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "Exit", text)};
+  Verdict verdict = {text.substr(text.find('\n') + 1)};
+  std::istringstream(text) >> verdict.compared >> verdict.unknown;
+  return verdict;
+}
+
+// Smaller is simpler, and equal means the same case.
+using Complexity = std::tuple<size_t, size_t, int64_t, std::string>;
+
+Complexity complexity_of(const Case& drawn) {
+  int64_t weight = 0;
+  std::string identity = drawn.source;
+  for (const Call& call : drawn.calls) {
+    std::vector<int64_t> numbers = {static_cast<int64_t>(call.data), call.in_place ? 1 : 0};
+    for (const auto& size : call.sizes) numbers.push_back(size.second);
+    for (const test::Form form : call.forms) numbers.push_back(1 + static_cast<int64_t>(form));
+    for (const int64_t number : numbers) weight += number;
+    identity += fmt::format("{};", fmt::join(numbers, " "));
+  }
+  return {drawn.source.size(), drawn.calls.size(), weight, identity};
+}
+
+struct Failure {
+  Case drawn;
+  Verdict verdict;
+};
+
+Failure shrunk(Failure failure, const Tree& tree, const std::string& target, int tries) {
+  std::set<Complexity> tried;
+  shrink(tree, [&](const Tree& candidate) -> std::optional<Tree> {
+    if (tries <= 0) return std::nullopt;
+    Choices replay(candidate);
+    const Case drawn = draw_case(replay, test::options_for(target).device);
+    const Complexity complexity = complexity_of(drawn);
+    if (complexity >= complexity_of(failure.drawn) || !tried.insert(complexity).second)
+      return std::nullopt;
+    --tries;
+    const Verdict verdict = run(drawn, target);
+    if (verdict.kind() != failure.verdict.kind()) return std::nullopt;
+    failure = {drawn, verdict};
+    return replay.made();
+  });
+  return failure;
+}
+
+std::string as_file(const Failure& failure, uint64_t seed, const std::string& target) {
+  std::string text =
+      fmt::format("# stridegen_fuzz --target {} --seed {} --count 1\n", target, seed);
+  std::istringstream lines(failure.verdict.failure);
+  for (std::string line; std::getline(lines, line);) text += "# " + line + "\n";
+  return text + failure.drawn.source;
+}
+
+}  // namespace
+
+int fuzz_programs(const Settings& settings) {
+  constexpr int most_shrunk_of_a_kind = 3;
+  std::map<std::string, int> kinds;
+  Verdict totals;
+  int failures = 0;
+  uint64_t done = 0;
+  for (; settings.goes_on(done); ++done) {
+    const uint64_t seed = settings.first_seed + done;
+    const std::string& target = settings.targets[seed % settings.targets.size()];
+    Choices choices(seed);
+    Failure failure = {draw_case(choices, test::options_for(target).device)};
+    if (settings.only_show) {
+      fmt::print("{}\n", as_file(failure, seed, target));
+      continue;
+    }
+    failure.verdict = run(failure.drawn, target);
+    totals.compared += failure.verdict.compared;
+    totals.unknown += failure.verdict.unknown;
+    if (failure.verdict.failure.empty()) continue;
+    ++failures;
+    if (++kinds[failure.verdict.kind()] <= most_shrunk_of_a_kind)
+      failure = shrunk(failure, choices.made(), target, settings.shrink_tries);
+    const std::string text = as_file(failure, seed, target);
+    fmt::print("{}\n", text);
+    if (!settings.folder.empty()) {
+      std::filesystem::create_directories(settings.folder);
+      std::ofstream(fmt::format("{}/{}-{}.te", settings.folder, target, seed)) << text;
+    }
+  }
+  for (const auto& [kind, count] : kinds) fmt::print("{:6} {}\n", count, kind);
+  fmt::print("{} programs, {} failed; {} elements compared, of which the language leaves {} open\n",
+             done, failures, totals.compared, totals.unknown);
+  return failures;
+}
+
+}  // namespace stridegen::fuzz

@@ -1,0 +1,106 @@
+// A program while it is being drawn.
+#pragma once
+
+#include <array>
+#include <deque>
+#include <string>
+#include <vector>
+
+#include "tests/fuzz/choices.h"
+#include "tir/target.h"
+#include "tir/type.h"
+
+namespace stridegen::fuzz {
+
+using tir::Scalar;
+using Texts = std::vector<std::string>;
+
+inline constexpr std::array<const char*, 3> symbol_names = {"m", "n", "k"};
+using SymbolValues = std::array<int64_t, 3>;
+
+// An extent: (symbol + offset) / step, rounded up, or the constant `offset`.
+struct Dim {
+  int symbol = -1;
+  int offset = 0;
+  int step = 1;
+
+  bool operator==(const Dim&) const = default;
+  [[nodiscard]] bool is_constant() const { return symbol < 0; }
+  [[nodiscard]] std::string text() const;
+  [[nodiscard]] int64_t value(const SymbolValues& symbols) const;
+  // How much larger than `other` this always is; negative if it is not, or if that is not plain.
+  [[nodiscard]] int excess_over(const Dim& other) const;
+};
+using Dims = std::vector<Dim>;
+
+struct Index {
+  std::string name;
+  Dim extent;
+  bool is_ragged = false;  // its range may stop short of the extent
+};
+using Indices = std::vector<Index>;
+
+enum class Role : uint8_t { input, output, inout, intermediate, view, table };
+
+struct Tensor {
+  std::string name;
+  Scalar type = Scalar::f32;
+  Dims shape;
+  Role role = Role::input;
+  std::string attributes;
+  bool is_compact = true;  // and has no layout
+  bool has_layout = false;
+  bool is_texture = false;
+  bool is_readable = true;
+  const Tensor* root = nullptr;  // whose memory a view shows
+  int reads = 0;
+};
+
+// A definition, as a schedule sees it.
+struct Stage {
+  const Tensor* tensor = nullptr;
+  Indices loops;
+  Indices reduction_loops;  // none unless the value has exactly one, plain reduction
+  std::vector<const Tensor*> sources;
+};
+
+// What the kernels of one program share.
+struct Program {
+  Choices& choices;
+  tir::Device device = tir::Device::cpu;
+  bool is_everyday = false;  // few types and operations, so that the tuned rules match
+  Scalar usual_type = Scalar::f32;
+  std::string text;  // the finished items
+  int names = 0;
+  std::array<bool, 3> must_be_positive = {};
+  std::vector<Dims> loop_nests;  // to keep the evaluator's work bounded
+
+  std::string fresh(const std::string& prefix) { return prefix + std::to_string(names++); }
+};
+
+struct Kernel {
+  Program& program;
+  std::string name;
+  bool is_callee = false;
+  std::deque<Tensor> tensors;
+  std::vector<std::pair<std::string, Scalar>> scalar_params;
+  std::vector<std::pair<std::string, Scalar>> scalar_lets;
+  std::string body;
+  std::vector<Stage> stages;
+  bool is_pure = true;  // only definitions of new tensors, so any may be inlined
+
+  // Draws the attributes, unless `plain`.
+  Tensor& add_tensor(Role role, Scalar type, const Dims& shape, bool plain = false);
+};
+
+Scalar draw_type(Program& program);
+Scalar draw_number_type(Program& program);
+Dim draw_dim(Kernel& kernel);
+Dims draw_shape(Kernel& kernel);
+
+std::string join(const Texts& texts, const std::string& separator = ", ");
+std::string text_of(const Dims& shape);
+std::string names_of(const Indices& indices);
+std::string ranges_of(const Indices& indices);
+
+}  // namespace stridegen::fuzz

@@ -1,0 +1,439 @@
+// Each draw stands in a statement of its own, as C++ leaves the order of arguments open.
+#include "tests/fuzz/expressions.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace stridegen::fuzz {
+namespace {
+
+using enum Scalar;
+using fmt::format;
+
+constexpr size_t most_tensors = 14;
+
+std::string as_type(const std::string& text, Scalar from, Scalar to) {
+  return from == to ? text : format("{}({})", to_string(to), text);
+}
+
+// Puts the operands in place of A, B and C.
+std::string fill_in(const std::string& pattern, const std::function<std::string(char)>& operand) {
+  std::string text;
+  for (const char c : pattern) text += c >= 'A' && c <= 'C' ? operand(c) : std::string(1, c);
+  return text;
+}
+
+}  // namespace
+
+Expressions::Expressions(Kernel& kernel, Indices indices, const Tensor* written)
+    : kernel_(kernel),
+      program_(kernel.program),
+      choices_(kernel.program.choices),
+      indices_(std::move(indices)),
+      own_indices_(indices_.size()),
+      written_(written) {
+  enter({});
+}
+
+void Expressions::enter(const Indices& ranges) {
+  indices_.insert(indices_.end(), ranges.begin(), ranges.end());
+  if (!ranges.empty()) reductions_.push_back(ranges);
+  Dims& nest = program_.loop_nests.emplace_back();
+  for (const Index& index : indices_) nest.push_back(index.extent);
+}
+
+Stage Expressions::stage_for(const Tensor& tensor) const {
+  const bool is_plain =
+      reductions_.size() == 1 && std::ranges::none_of(reductions_[0], &Index::is_ragged);
+  return {&tensor, indices_, is_plain ? reductions_[0] : Indices(), sources_};
+}
+
+// ---- Operations ----
+
+std::string Expressions::value(Scalar type, int depth) {
+  const Choices::Part part(choices_, "value");
+  if (depth <= 0) return leaf(type);
+  const int odd = program_.is_everyday ? 1 : 4;
+  const int may_reduce = indices_.size() < 5 && indices_.size() < own_indices_ + 2 ? 1 : 0;
+  switch (choices_.weighted({6, 20, odd, odd, odd / 2 * may_reduce})) {
+    case 0: return leaf(type);
+    case 1:
+      return type == boolean       ? condition(depth)
+             : tir::is_float(type) ? float_operation(type, depth)
+                                   : integer_operation(type, depth);
+    case 2: {
+      const std::string test = value(boolean, depth - 1);
+      const std::string if_true = value(type, depth - 1);
+      return format("select({}, {}, {})", test, if_true, operand(type, depth - 1));
+    }
+    case 3: return conversion(type, depth);
+    default: return reduction(type, depth);
+  }
+}
+
+// Beside a typed value, so it may be a bare literal.
+std::string Expressions::operand(Scalar type, int depth) {
+  return choices_.chance(30) ? literal(type) : value(type, depth);
+}
+
+std::string Expressions::literal(Scalar type) {
+  if (type == boolean) return choices_.chance(50) ? "true" : "false";
+  if (tir::is_float(type)) {
+    if (!program_.is_everyday && choices_.chance(8))
+      return choices_.one_of<std::string>({"0", "-0.0", "inf", "-inf", "nan", "0.1", "1e-3"});
+    return choices_.one_of<std::string>({"1", "2", "0.5", "-1", "3", "-0.25", "8"});
+  }
+  if (choices_.chance(8))
+    return tir::to_string(choices_.chance(50) ? tir::highest(type) : tir::lowest(type));
+  const int number =
+      choices_.one_of<int>({1, 2, 3, 0, 4, 5, 7, 8, 9, 15, 16, 31, 32, 64, 100, 127});
+  return std::to_string(tir::is_signed(type) && choices_.chance(20) ? -number : number);
+}
+
+std::string Expressions::condition(int depth) {
+  const int kind = choices_.weighted({6, indices_.empty() ? 0 : 4, 4});
+  if (kind == 1) {
+    const std::string index = choices_.one_of(indices_).name;
+    const std::string sign = choices_.one_of<std::string>({"<", "==", ">=", "!=", "% 2 <"});
+    return format("({} {} {})", index, sign, wild_index());
+  }
+  const Scalar type = kind == 2 ? boolean : draw_number_type(program_);
+  const std::string pattern =
+      kind == 2
+          ? choices_.one_of<std::string>({"(A && B)", "(A || B)", "!A", "(A == B)", "(A != B)"})
+      : tir::is_float(type) && choices_.chance(10)
+          ? "isnan(A)"
+          : choices_.one_of<std::string>(
+                {"(A < B)", "(A <= B)", "(A == B)", "(A != B)", "(B > A)", "(B <= A < B)"});
+  return fill_in(pattern, [&](char c) {
+    return c == 'A' ? value(type, depth - 1) : operand(type, depth - 1);
+  });
+}
+
+std::string Expressions::integer_operation(Scalar type, int depth) {
+  static const Texts patterns = {"(A + B)", "(A * B)", "(A - B)",       "min(A, B)", "max(A, B)",
+                                 "(A / B)", "(A % B)", "(A >> B)",      "(A << B)",  "(A & B)",
+                                 "(A | B)", "(A ^ B)", "(B - A)",       "(B / A)",   "-A",
+                                 "~A",      "abs(A)",  "clamp(A, B, B)"};
+  const std::string pattern = patterns[choices_.below(
+      choices_.chance(program_.is_everyday ? 20 : 70) ? patterns.size() : 4)];
+  return fill_in(pattern, [&](char c) {
+    return c == 'A' ? value(type, depth - 1) : operand(type, depth - 1);
+  });
+}
+
+std::string Expressions::float_operation(Scalar type, int depth) {
+  static const Texts basic = {"(A + B)", "(A * B)", "(A - B)", "max(A, B)"};
+  static const Texts further = {"min(A, B)", "(A / B)",        "(B / A)",      "-A",
+                                "abs(A)",    "clamp(A, B, B)", "fma(A, B, B)", "floor(A)",
+                                "ceil(A)",   "round(A)",       "sqrt(abs(A))", "rsqrt(abs(A) + 1)",
+                                "sqrt(A)"};
+  static const Texts functions = {"exp(A)", "tanh(A)", "log(abs(A) + 1)", "erf(A)",
+                                  "sin(A)", "cos(A)",  "pow(A, B)",       "log(A)"};
+  const bool has_functions = type != f64 || program_.device != tir::Device::vulkan;
+  const int group = choices_.weighted({10, program_.is_everyday ? 2 : 6, has_functions ? 2 : 0});
+  return fill_in(
+      choices_.one_of(group == 0   ? basic
+                      : group == 1 ? further
+                                   : functions),
+      [&](char c) { return c == 'A' ? value(type, depth - 1) : operand(type, depth - 1); });
+}
+
+std::string Expressions::conversion(Scalar type, int depth) {
+  if (type != boolean && choices_.chance(12)) {
+    const Scalar from =
+        type == u32 ? f32 : tir::integer_type(tir::bits(type), !tir::is_signed(type));
+    return format("bitcast({}, {})", to_string(type), value(from, depth - 1));
+  }
+  const Scalar from = draw_type(program_);
+  return format("{}({})", to_string(type), value(from, depth - 1));
+}
+
+std::string Expressions::combined_with(const std::string& given, Scalar type) {
+  const std::string pattern =
+      type == boolean
+          ? choices_.one_of<std::string>({"(A != B)", "(A && B)"})
+          : choices_.one_of<std::string>({"(A + B)", "(B - A)", "max(A, B)", "(A * B)"});
+  return fill_in(pattern,
+                 [&](char c) { return c == 'A' ? given : operand(type, choices_.below(2)); });
+}
+
+// ---- Reductions ----
+
+std::string Expressions::ragged_range(const Index& index) {
+  return format("{} < min({}, {})", index.name, wild_index(), index.extent.text());
+}
+
+std::string Expressions::reduction(Scalar type, int depth) {
+  const Choices::Part part(choices_, "reduction");
+  static const Texts reducers = {"sum", "max", "min", "prod", "argmax", "argmin", "any", "all"};
+  const int place = program_.is_everyday ? 1 : 2;
+  const int kind =
+      type == boolean ? choices_.between(6, 7) : choices_.weighted({20, 7, 3, 1, place, place});
+  const bool gives_place = kind == 4 || kind == 5;
+  // Mostly along an axis of the latest tensor.
+  const Dims latest = kernel_.tensors.empty() ? Dims() : kernel_.tensors.back().shape;
+  Indices ranges;
+  Texts range_texts;
+  for (int count = !gives_place && choices_.chance(20) ? 2 : 1; count > 0; --count) {
+    const Dim extent =
+        !latest.empty() && choices_.chance(50) ? choices_.one_of(latest) : draw_dim(kernel_);
+    const Index index = {program_.fresh("r"), extent,
+                         choices_.chance(program_.is_everyday ? 3 : 15)};
+    range_texts.push_back(index.is_ragged ? ragged_range(index) : ranges_of({index}));
+    ranges.push_back(index);
+  }
+  enter(ranges);
+  const Scalar term_type = gives_place ? draw_number_type(program_) : type;
+  const std::string term = value(term_type, depth - 1);
+  indices_.resize(indices_.size() - ranges.size());
+  return as_type(format("{}[{}]({})", reducers[kind], join(range_texts), term),
+                 gives_place ? i64 : type, type);
+}
+
+// The statement's indices are dealt out to two factors, as in a matmul, a batch of them or a GEMV.
+std::string Expressions::contraction(Scalar type) {
+  const Choices::Part part(choices_, "contraction");
+  std::array<Indices, 2> factors;
+  for (size_t at = 0; at < own_indices_; ++at) {
+    const size_t usual = at + 1 == own_indices_ ? 1 : 0;
+    const int deal = choices_.weighted({10, 1, at == 0 ? 3 : 1});
+    if (deal != 1) factors[usual].push_back(indices_[at]);
+    if (deal != 0) factors[1 - usual].push_back(indices_[at]);
+  }
+  Indices ranges;
+  for (int count = choices_.chance(20) ? 2 : 1; count > 0; --count)
+    ranges.push_back({program_.fresh("r"), draw_dim(kernel_)});
+  enter(ranges);
+  Texts texts;
+  for (Indices& factor : factors) {
+    factor.insert(choices_.chance(50) ? factor.begin() : factor.end(), ranges.begin(),
+                  ranges.end());
+    // The factor sees only its own indices.
+    std::swap(factor, indices_);
+    texts.push_back(choices_.chance(25) ? value(type, 1) : read_new_input(type, indices_));
+    std::swap(factor, indices_);
+  }
+  indices_.resize(own_indices_);
+  return format("sum[{}]({} * {})", ranges_of(ranges), texts[0], texts[1]);
+}
+
+// Neighbours in a tensor that is a little larger: one by one, or weighted over a window.
+std::string Expressions::stencil(Scalar type) {
+  const Choices::Part part(choices_, "stencil");
+  Dims shape;
+  for (const Index& index : indices_) {
+    shape.push_back(index.extent);
+    if (index.extent.step == 1) shape.back().offset += choices_.one_of<int>({2, 0, 1, 4});
+  }
+  Tensor* source = nullptr;
+  for (Tensor& tensor : kernel_.tensors) {
+    const auto covers = [](const Dim& a, const Index& b) { return a.excess_over(b.extent) >= 0; };
+    if (tensor.is_readable && &tensor != written_ && tensor.root == nullptr &&
+        tensor.shape.size() == shape.size() && std::ranges::equal(tensor.shape, indices_, covers) &&
+        choices_.chance(70)) {
+      source = &tensor;
+    }
+  }
+  if (source == nullptr)
+    source = &kernel_.add_tensor(Role::input, draw_number_type(program_), shape);
+  ++source->reads;
+  sources_.push_back(source);
+  const bool is_window = choices_.chance(35);
+  Indices window;
+  Texts taps;
+  for (int count = is_window ? 1 : choices_.between(2, 5); count > 0; --count) {
+    Texts subscripts;
+    for (size_t axis = 0; axis < own_indices_; ++axis) {
+      const int room = source->shape[axis].excess_over(indices_[axis].extent);
+      if (is_window && room > 0) window.push_back({program_.fresh("r"), {.offset = room + 1}});
+      subscripts.push_back(room == 0 ? indices_[axis].name
+                                     : indices_[axis].name + " + " +
+                                           (is_window ? window.back().name
+                                                      : std::to_string(choices_.below(room + 1))));
+    }
+    taps.push_back(as_type(format("{}[{}]", source->name, join(subscripts)), source->type, type));
+  }
+  if (window.empty()) return "(" + join(taps, " + ") + ")";
+  enter(window);
+  const std::string weight = read_new_input(type, window);
+  indices_.resize(own_indices_);
+  return format("sum[{}]({} * {})", ranges_of(window), taps[0], weight);
+}
+
+std::string Expressions::definition(Scalar type) {
+  const Choices::Part part(choices_, "definition");
+  const int tuned = type == boolean || kernel_.tensors.size() >= most_tensors ? 0
+                    : program_.is_everyday                                    ? 5
+                                                                              : 1;
+  const int kind =
+      choices_.weighted({10, indices_.size() < 4 ? 4 : 0, indices_.size() < 4 ? tuned : 0,
+                         indices_.empty() ? 0 : tuned});
+  const int depth = choices_.below(program_.is_everyday ? 3 : 4);
+  if (kind == 0) return value(type, depth);
+  const std::string core = kind == 1   ? reduction(type, depth)
+                           : kind == 2 ? contraction(type)
+                                       : stencil(type);
+  return choices_.chance(35) ? combined_with(core, type) : core;
+}
+
+// ---- Leaves ----
+
+std::string Expressions::leaf(Scalar type) {
+  const int odd = program_.is_everyday ? 1 : 3;
+  const int lets = kernel_.scalar_lets.empty() ? 0 : 8;
+  switch (choices_.weighted(
+      {40, indices_.empty() ? 0 : odd, kernel_.scalar_params.size() < 4 ? odd : 0, lets, odd, 1})) {
+    case 0: return load(type);
+    case 1: return as_type(wild_index(), i64, type);
+    case 2: {
+      const Scalar passed = tir::is_half(type) ? f32 : type;
+      return as_type(kernel_.scalar_params.emplace_back(program_.fresh("p"), passed).first, passed,
+                     type);
+    }
+    case 3: {
+      const auto [name, let_type] = choices_.one_of(kernel_.scalar_lets);
+      return as_type(name, let_type, type);
+    }
+    case 4: return table_entry(type);
+    default: return format("{}({})", to_string(type), literal(type));
+  }
+}
+
+std::string Expressions::table_entry(Scalar type) {
+  const Dim extent = {.offset = choices_.between(1, 6)};
+  Texts values;
+  for (int at = 0; at < extent.offset; ++at) values.push_back(literal(type));
+  const std::string name = program_.fresh("C");
+  program_.text +=
+      format("const {}: {}[{}] = [{}]\n", name, to_string(type), extent.offset, join(values));
+  return format("{}[{}]", name, subscript(extent));
+}
+
+std::string Expressions::load(Scalar type) {
+  // The latest first, and those that nothing has read yet most often.
+  std::vector<Tensor*> candidates;
+  std::vector<int> weights = {kernel_.tensors.size() < most_tensors ? 6 : 0};
+  for (auto tensor = kernel_.tensors.rbegin(); tensor != kernel_.tensors.rend(); ++tensor) {
+    if (!tensor->is_readable ||
+        (written_ != nullptr && (&*tensor == written_ || tensor->root == written_)))
+      continue;
+    const bool fits = std::ranges::all_of(tensor->shape, [&](const Dim& extent) {
+      return std::ranges::any_of(
+          indices_, [&](const Index& index) { return extent.excess_over(index.extent) >= 0; });
+    });
+    candidates.push_back(&*tensor);
+    weights.push_back((fits ? 4 : 1) * (tensor->reads == 0 ? 8 : 1));
+  }
+  if (candidates.empty()) weights[0] = 1;
+  if (const int chosen = choices_.weighted(weights); chosen > 0)
+    return read(*candidates[chosen - 1], type);
+
+  Indices along;
+  for (size_t at = 0; at < indices_.size(); ++at) {
+    if (along.size() < 4 && !choices_.chance(at + 1 == indices_.size() ? 10 : 25))
+      along.push_back(indices_[at]);
+  }
+  if (along.size() > 1 && choices_.chance(25))
+    std::swap(along.back(), along[choices_.below(along.size())]);
+  return read_new_input(type, along);
+}
+
+std::string Expressions::read_new_input(Scalar type, const Indices& along) {
+  Dims shape;
+  for (const Index& index : along) shape.push_back(index.extent);
+  Tensor& input =
+      kernel_.add_tensor(Role::input, choices_.chance(20) ? draw_type(program_) : type, shape);
+  ++input.reads;
+  return as_type(format("{}[{}]", input.name, names_of(along)), input.type, type);
+}
+
+std::string Expressions::read(Tensor& tensor, Scalar type) {
+  const Choices::Part part(choices_, "read");
+  ++tensor.reads;
+  sources_.push_back(&tensor);
+  Texts subscripts;
+  Texts guards;
+  Texts used;
+  for (const Dim& extent : tensor.shape) {
+    std::string index =
+        choices_.chance(program_.is_everyday ? 4 : 12) ? "" : fitting_subscript(extent, used);
+    if (index.empty() && choices_.chance(50)) {
+      index = wild_index();
+      guards.push_back(format("0 <= {} < {}", index, extent.text()));
+    }
+    subscripts.push_back(index.empty() ? subscript(extent) : index);
+  }
+  std::string text = format("{}[{}]", tensor.name, join(subscripts));
+  if (!guards.empty())
+    text = format("select({}, {}, {})", join(guards, " && "), text, literal(tensor.type));
+  return as_type(text, tensor.type, type);
+}
+
+// From an index whose whole range fits; "" if there is none. Prefers those not yet `used`.
+std::string Expressions::fitting_subscript(const Dim& extent, Texts& used) {
+  Indices fitting;
+  for (const bool allows_used : {false, true}) {
+    for (const Index& index : indices_) {
+      if (extent.excess_over(index.extent) >= 0 &&
+          (allows_used || std::ranges::count(used, index.name) == 0))
+        fitting.push_back(index);
+    }
+    if (!fitting.empty()) break;
+  }
+  if (fitting.empty()) return "";
+  const Index index = choices_.chance(30) ? fitting.back() : fitting.front();
+  used.push_back(index.name);
+  const int room = extent.excess_over(index.extent);
+  switch (choices_.weighted({14, room > 0 ? 20 : 0, 2, 1, 1, 1})) {
+    case 0: return index.name;
+    case 1: return format("{} + {}", index.name, choices_.between(1, room));
+    case 2: return format("{} - 1 - {}", extent.text(), index.name);
+    case 3: return format("{} / {}", index.name, choices_.between(2, 4));
+    case 4: return format("max({} - {}, 0)", index.name, choices_.between(1, 3));
+    default:
+      return format("min({} + {}, {} - 1)", index.name, choices_.between(1, 3), extent.text());
+  }
+}
+
+std::string Expressions::subscript(const Dim& extent) {
+  const Choices::Part part(choices_, "subscript");
+  Texts used;
+  if (!choices_.chance(50)) {
+    if (std::string fitting = fitting_subscript(extent, used); !fitting.empty()) return fitting;
+  }
+  if (!extent.is_constant() && extent.offset == 0) program_.must_be_positive[extent.symbol] = true;
+  switch (choices_.below(4)) {
+    case 0: return extent.is_constant() ? std::to_string(choices_.below(extent.offset)) : "0";
+    case 1: return format("{} - 1", extent.text());
+    case 2: return format("clamp({}, 0, {} - 1)", wild_index(), extent.text());
+    default: return format("{} % ({})", wild_index(), extent.text());
+  }
+}
+
+// Any i64, in brackets where it needs them.
+std::string Expressions::wild_index() {
+  const Choices::Part part(choices_, "index");
+  const auto term = [&]() -> std::string {
+    return indices_.empty() || choices_.chance(15)
+               ? std::string(symbol_names[choices_.below(symbol_names.size())])
+               : choices_.one_of(indices_).name;
+  };
+  if (nested_subscripts_ == 0 && choices_.chance(25)) {
+    ++nested_subscripts_;
+    const Scalar type = choices_.one_of<Scalar>({i32, u8, i64, i8});
+    const std::string data = value(type, choices_.below(2));
+    --nested_subscripts_;
+    return as_type(data, type, i64);
+  }
+  static const Texts patterns = {
+      "A",           "(A + C)",       "(A - C)",       "(A + B)",           "(A - B)",
+      "(C * A - B)", "(A / C)",       "((A - B) % C)", "((A - C) / C + B)", "(A * B)",
+      "(A & C)",     "(A / (B + 1))", "min(A, B)"};
+  return fill_in(choices_.one_of(patterns), [&](char c) {
+    return c == 'C' ? std::to_string(choices_.between(1, 5)) : term();
+  });
+}
+
+}  // namespace stridegen::fuzz

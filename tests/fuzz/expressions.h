@@ -1,0 +1,58 @@
+// Draws well-typed expressions whose subscripts stay in range.
+#pragma once
+
+#include <string>
+
+#include "tests/fuzz/draft.h"
+
+namespace stridegen::fuzz {
+
+// For the expressions of one statement. It adds inputs to the kernel as it needs them.
+class Expressions {
+ public:
+  // Nothing is read from `written`, or from its views.
+  Expressions(Kernel& kernel, Indices indices, const Tensor* written = nullptr);
+
+  std::string value(Scalar type, int depth);
+  // A statement's whole value: often a reduction or a contraction, with a little work around it.
+  std::string definition(Scalar type);
+  // Joins a given operand to a drawn one.
+  std::string combined_with(const std::string& operand, Scalar type);
+  // In range without a guard.
+  std::string subscript(const Dim& extent);
+
+  [[nodiscard]] Stage stage_for(const Tensor& tensor) const;
+
+ private:
+  std::string leaf(Scalar type);
+  std::string literal(Scalar type);
+  std::string operand(Scalar type, int depth);
+  std::string condition(int depth);
+  std::string integer_operation(Scalar type, int depth);
+  std::string float_operation(Scalar type, int depth);
+  std::string conversion(Scalar type, int depth);
+  std::string reduction(Scalar type, int depth);
+  std::string contraction(Scalar type);
+  std::string stencil(Scalar type);
+  std::string ragged_range(const Index& index);
+  void enter(const Indices& ranges);
+
+  std::string load(Scalar type);
+  std::string read(Tensor& tensor, Scalar type);
+  std::string read_new_input(Scalar type, const Indices& along);
+  std::string table_entry(Scalar type);
+  std::string fitting_subscript(const Dim& extent, Texts& used);
+  std::string wild_index();
+
+  Kernel& kernel_;
+  Program& program_;
+  Choices& choices_;
+  Indices indices_;  // the statement's own, then those of the open reductions
+  size_t own_indices_;
+  const Tensor* written_;
+  int nested_subscripts_ = 0;
+  std::vector<Indices> reductions_;
+  std::vector<const Tensor*> sources_;
+};
+
+}  // namespace stridegen::fuzz

@@ -1,0 +1,32 @@
+// The fuzzer's three jobs. Each prints what it finds, and returns the number of failures.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace stridegen::fuzz {
+
+struct Settings {
+  std::vector<std::string> targets;  // seeds take turns among them
+  uint64_t first_seed = 0;
+  uint64_t count = 0;
+  std::chrono::steady_clock::time_point deadline = std::chrono::steady_clock::time_point::max();
+  int shrink_tries = 400;
+  std::string folder;  // for the .te files of failures; "" for none
+  bool only_show = false;
+
+  [[nodiscard]] bool goes_on(uint64_t done) const {
+    return done < count && std::chrono::steady_clock::now() < deadline;
+  }
+};
+
+// Drawn programs against the evaluator.
+int fuzz_programs(const Settings& settings);
+// Drawn DLTensors, valid and not, against a brute-force reading of the entry checks.
+int fuzz_entry_checks(const Settings& settings);
+// The `f32` functions at `count` evenly spaced bit patterns: 2^32 is every input.
+int sweep_functions(const Settings& settings);
+
+}  // namespace stridegen::fuzz

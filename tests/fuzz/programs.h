@@ -1,0 +1,28 @@
+// Draws whole programs, with calls that their contracts allow.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "tests/fuzz/choices.h"
+#include "tests/support/arguments.h"
+
+namespace stridegen::fuzz {
+
+struct Call {
+  test::Sizes sizes;
+  std::vector<test::Form> forms;  // for the parameters in turn
+  test::Data data = test::Data::coarse;
+  int data_seed = 0;
+  bool in_place = false;  // where the kernel allows it
+};
+
+struct Case {
+  std::string source;  // its last kernel is the one to call
+  bool has_schedule = false;
+  std::vector<Call> calls;
+};
+
+Case draw_case(Choices& choices, tir::Device device);
+
+}  // namespace stridegen::fuzz
