@@ -54,6 +54,19 @@ test::Arguments arguments_for(const te::Kernel& kernel, const Call& call) {
   return arguments;
 }
 
+bool may_refuse(const Case& drawn, const test::LoadedKernel& kernel,
+                const test::Arguments& arguments, sg_status status) {
+  // A device may refuse the long loops of a user's own schedule.
+  if (status == SG_ERR_LIMIT && drawn.has_schedule && kernel.device != tir::Device::cpu)
+    return true;
+  if (drawn.risk == Risk::any_subscripts) return status == SG_ERR_BOUNDS || status == SG_ERR_LIMIT;
+  if (drawn.risk != Risk::affine_subscripts || status != SG_ERR_BOUNDS) return false;
+  // Affine conditions are exact, where no guard or ragged range may keep a read from happening.
+  const auto has = [&](const char* text) { return drawn.source.find(text) != std::string::npos; };
+  return std::ranges::any_of(std::array{"select(", "&&", "||", " <= ", "< min(", "let v"}, has) ||
+         test::evaluate(*kernel.definition, arguments).refusal;
+}
+
 // `progress` hears what is about to be done, in case that crashes.
 Verdict run_here(const Case& drawn, const std::string& target,
                  const std::function<void(const std::string&)>& progress) {
@@ -69,18 +82,16 @@ Verdict run_here(const Case& drawn, const std::string& target,
       const test::Outcome outcome = test::call(kernel, arguments);
       verdict.compared += outcome.compared;
       verdict.unknown += outcome.unknown;
-      // A device may refuse the long loops of a user's own schedule.
-      const bool may_refuse =
-          outcome.status == SG_ERR_LIMIT && drawn.has_schedule && kernel.device != tir::Device::cpu;
       if (!outcome.fault.empty()) {
         verdict.failure = fmt::format("wrong: {}\n{}", outcome.fault, described);
-      } else if (outcome.status != SG_OK && !may_refuse) {
+      } else if (outcome.status != SG_OK && !may_refuse(drawn, kernel, arguments, outcome.status)) {
         verdict.failure = fmt::format("refused with {}: {}\n{}", test::status_name(outcome.status),
                                       outcome.message, described);
       }
       if (!verdict.failure.empty()) break;
     }
   } catch (const CompileError& error) {
+    if (drawn.risk != Risk::none) return verdict;
     const Span span = error.diagnostics[0].span;
     verdict.failure = fmt::format("compile error: {}\n  at {}\n", error.what(),
                                   drawn.source.substr(span.offset, span.length));

@@ -64,12 +64,16 @@ struct Stage {
   std::vector<const Tensor*> sources;
 };
 
+// What a program may get wrong on purpose. It must then be refused, or else be right.
+enum class Risk : uint8_t { none, affine_subscripts, any_subscripts, any_schedule };
+
 // What the kernels of one program share.
 struct Program {
   Choices& choices;
   tir::Device device = tir::Device::cpu;
   bool is_everyday = false;  // few types and operations, so that the tuned rules match
   Scalar usual_type = Scalar::f32;
+  Risk risk = Risk::none;
   std::string text;  // the finished items
   int names = 0;
   std::array<bool, 3> must_be_positive = {};
@@ -87,6 +91,7 @@ struct Kernel {
   std::vector<std::pair<std::string, Scalar>> scalar_lets;
   std::string body;
   std::vector<Stage> stages;
+  std::vector<Stage> scans;
   bool is_pure = true;  // only definitions of new tensors, so any may be inlined
 
   // Draws the attributes, unless `plain`.

@@ -359,6 +359,7 @@ std::string Expressions::read(Tensor& tensor, Scalar type) {
   for (const Dim& extent : tensor.shape) {
     std::string index =
         choices_.chance(program_.is_everyday ? 4 : 12) ? "" : fitting_subscript(extent, used);
+    if (std::string risky = risky_subscript(extent); !risky.empty()) index = risky;
     if (index.empty() && choices_.chance(50)) {
       index = wild_index();
       guards.push_back(format("0 <= {} < {}", index, extent.text()));
@@ -399,6 +400,7 @@ std::string Expressions::fitting_subscript(const Dim& extent, Texts& used) {
 
 std::string Expressions::subscript(const Dim& extent) {
   const Choices::Part part(choices_, "subscript");
+  if (std::string risky = risky_subscript(extent); !risky.empty()) return risky;
   Texts used;
   if (!choices_.chance(50)) {
     if (std::string fitting = fitting_subscript(extent, used); !fitting.empty()) return fitting;
@@ -410,6 +412,25 @@ std::string Expressions::subscript(const Dim& extent) {
     case 2: return format("clamp({}, 0, {} - 1)", wild_index(), extent.text());
     default: return format("{} % ({})", wild_index(), extent.text());
   }
+}
+
+// Perhaps out of range; usually "".
+std::string Expressions::risky_subscript(const Dim& extent) {
+  const Choices::Part part(choices_, "risk");
+  const bool is_affine = program_.risk == Risk::affine_subscripts;
+  if ((!is_affine && program_.risk != Risk::any_subscripts) || indices_.empty() ||
+      !choices_.chance(20))
+    return "";
+  if (!is_affine && choices_.chance(60)) return wild_index();
+  static const Texts affine = {"A",         "A + C",     "A + B",    "C * A",
+                               "C * A + B", "A - B + C", "A - C + B"};
+  static const Texts others = {"(A + B) / C",   "A % (B + C)", "min(A + C, B)",
+                               "max(A - B, C)", "abs(A - B)",  "select(A < B, A - C, B)",
+                               "(A * B) & 7",   "u8(A * 100)", "(A << C) >> 2"};
+  const std::string text = fill_in(choices_.one_of(is_affine ? affine : others), [&](char c) {
+    return c == 'C' ? std::to_string(choices_.between(1, 3)) : choices_.one_of(indices_).name;
+  });
+  return choices_.chance(20) ? format("{} - 1 - i64({})", extent.text(), text) : text;
 }
 
 // Any i64, in brackets where it needs them.

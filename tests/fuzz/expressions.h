@@ -43,6 +43,7 @@ class Expressions {
   std::string table_entry(Scalar type);
   std::string fitting_subscript(const Dim& extent, Texts& used);
   std::string wild_index();
+  std::string risky_subscript(const Dim& extent);
 
   Kernel& kernel_;
   Program& program_;

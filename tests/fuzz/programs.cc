@@ -183,8 +183,10 @@ class Statements {
     const int back = choices_.weighted({0, 8, 1, 1});
     Indices earlier = indices;
     earlier[axis].name = format("{} - {}", along, back);
-    const std::string term = Expressions(kernel_, indices).value(type, choices_.below(3));
+    Expressions expressions(kernel_, indices);
+    const std::string term = expressions.value(type, choices_.below(3));
     const Tensor& tensor = kernel_.add_tensor(Role::intermediate, type, shape, true);
+    kernel_.scans.push_back(expressions.stage_for(tensor));
     const std::string previous = format("select({} >= {}, {}[{}], {})", along, back, tensor.name,
                                         names_of(earlier), type == Scalar::boolean ? "false" : "0");
     const std::string value = type == Scalar::boolean ? format("{} != {}", term, previous)
@@ -391,11 +393,12 @@ Case draw_case(Choices& choices, tir::Device device) {
   program.is_everyday = choices.chance(50);
   program.usual_type =
       std::array{i32, f32, u8, i16, i64, f64, f16}[choices.weighted({5, 12, 2, 1, 1, 1, 1})];
+  program.risk = static_cast<Risk>(choices.weighted({15, 2, 1, 2}));
   Kernel kernel = {program, "drawn"};
   Statements(kernel).draw_body();
 
-  Case drawn = {program.text + text_of(kernel)};
-  if (choices.chance(25)) {
+  Case drawn = {program.text + text_of(kernel), program.risk};
+  if (choices.chance(20) || program.risk == Risk::any_schedule) {
     const std::string schedule = draw_schedule(kernel);
     drawn.source += schedule;
     drawn.has_schedule = !schedule.empty();

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "tests/fuzz/choices.h"
+#include "tests/fuzz/draft.h"
 #include "tests/support/arguments.h"
 
 namespace stridegen::fuzz {
@@ -19,6 +19,7 @@ struct Call {
 
 struct Case {
   std::string source;  // its last kernel is the one to call
+  Risk risk = Risk::none;
   bool has_schedule = false;
   std::vector<Call> calls;
 };

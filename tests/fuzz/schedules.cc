@@ -61,6 +61,26 @@ class Nest {
     unroll_one(at, loops_.size());
   }
 
+  // Any primitives on any loops, legal or not. Gives all the loops.
+  Texts mark_at_will(const Stage& stage) {
+    static const Texts on_cpu = {"vectorize({0})",  "parallel({0})",    "unroll({0})",
+                                 "accumulate({0})", "factor(16)",       "stream()",
+                                 "pack({1}, {0})",  "pack(right, {0})", "transpose({0})"};
+    static const Texts on_gpu = {"bind({0}, block_x)", "bind({0}, thread_x)", "bind({0}, thread_y)",
+                                 "vectorize({0})",     "unroll({0})",         "accumulate({0})",
+                                 "factor(16)",         "pack({1}, {0})",      "pack(left, {0})"};
+    Texts names;
+    for (const Loop& loop : loops_) names.push_back(loop.name);
+    for (int count = names.empty() ? 0 : choices_.below(3); count > 0; --count) {
+      const std::string form =
+          choices_.one_of(program_.device == tir::Device::cpu ? on_cpu : on_gpu);
+      const std::string source =
+          stage.sources.empty() ? "left" : choices_.one_of(stage.sources)->name;
+      add(fmt::format(fmt::runtime(form), choices_.one_of(names), source));
+    }
+    return names;
+  }
+
   [[nodiscard]] const std::string& text() const { return text_; }
 
  private:
@@ -81,12 +101,9 @@ class Nest {
                       factor));
     } else if (kind == 1) {
       const size_t other = choices_.below(loops_.size());
-      // The order of a reduction's own loops decides which of equals is the first.
-      const auto between =
-          std::ranges::subrange(loops_.begin() + static_cast<ptrdiff_t>(std::min(at, other)),
-                                loops_.begin() + static_cast<ptrdiff_t>(std::max(at, other)) + 1);
-      if (other == at || std::ranges::count(between, true, &Loop::reduces) > 1) return;
-      add(fmt::format("reorder({}, {})", between.back().name, between.front().name));
+      if (other == at) return;
+      add(fmt::format("reorder({}, {})", loops_[std::max(at, other)].name,
+                      loops_[std::min(at, other)].name));
       std::swap(loops_[at], loops_[other]);
     } else {
       loops_[at] = {program_.fresh("f"), 0, loop.reduces};
@@ -110,13 +127,14 @@ class Nest {
   std::string text_;
 };
 
-// Null unless exactly one stage reads it.
-const Stage* only_reader(const Kernel& kernel, const Tensor* tensor) {
+// Null if no stage reads it or, with `must_be_alone`, if several do.
+const Stage* reader_of(const std::vector<Stage>& stages, const Tensor* tensor, bool must_be_alone) {
   const auto reads_it = [&](const Stage& stage) {
     return std::ranges::count(stage.sources, tensor) > 0;
   };
-  if (std::ranges::count_if(kernel.stages, reads_it) != 1) return nullptr;
-  return &*std::ranges::find_if(kernel.stages, reads_it);
+  const auto count = std::ranges::count_if(stages, reads_it);
+  return count == 0 || (must_be_alone && count > 1) ? nullptr
+                                                    : &*std::ranges::find_if(stages, reads_it);
 }
 
 }  // namespace
@@ -124,18 +142,23 @@ const Stage* only_reader(const Kernel& kernel, const Tensor* tensor) {
 std::string draw_schedule(const Kernel& kernel) {
   Choices& choices = kernel.program.choices;
   const bool on_cpu = kernel.program.device == tir::Device::cpu;
+  const bool is_careful = kernel.program.risk != Risk::any_schedule;
+  std::vector<Stage> stages = is_careful ? std::vector<Stage>() : kernel.scans;
+  stages.insert(stages.end(), kernel.stages.begin(), kernel.stages.end());
   std::string text;
   std::map<const Stage*, Texts> places;
   // Readers first, as their loops are where producers go.
-  for (auto stage = kernel.stages.rbegin(); stage != kernel.stages.rend(); ++stage) {
+  for (auto stage = stages.rbegin(); stage != stages.rend(); ++stage) {
     const Choices::Part part(choices, "stage schedule");
     const Tensor& tensor = *stage->tensor;
-    if (tensor.has_layout || tensor.is_texture) continue;
+    if (tensor.has_layout || (is_careful && tensor.is_texture)) continue;
     if (tensor.role == Role::intermediate && tensor.reads == 0) continue;
-    const bool may_move = kernel.is_pure && tensor.role == Role::intermediate;
-    const Stage* reader = may_move ? only_reader(kernel, &tensor) : nullptr;
+    const bool may_move = !is_careful || (kernel.is_pure && tensor.role == Role::intermediate);
+    const Stage* reader = may_move ? reader_of(stages, &tensor, is_careful) : nullptr;
+    const bool may_inline =
+        may_move && tensor.role == Role::intermediate && (!is_careful || tensor.is_compact);
     const int kind = choices.weighted(
-        {2, 6, may_move ? 2 : 0, reader != nullptr && !places[reader].empty() ? 10 : 0});
+        {2, 6, may_inline ? 2 : 0, reader != nullptr && !places[reader].empty() ? 10 : 0});
     if (kind == 0) continue;
     std::string directives = kind == 2 ? ".inline()" : "";
     if (kind == 1 && tensor.role == Role::intermediate) directives = ".compute_root()";
@@ -144,7 +167,9 @@ std::string draw_schedule(const Kernel& kernel) {
           fmt::format(".compute_at({}, {})", reader->tensor->name, choices.one_of(places[reader]));
     if (kind != 2) {
       Nest nest(kernel.program, *stage);
-      if (on_cpu) {
+      if (!is_careful) {
+        places[&*stage] = nest.mark_at_will(*stage);
+      } else if (on_cpu) {
         places[&*stage] = nest.mark_for_cpu(kind == 1);
       } else {
         nest.mark_for_gpu();

@@ -6,7 +6,8 @@
 
 namespace stridegen::fuzz {
 
-// A legal schedule for some of the kernel's stages, as source text; perhaps "".
+// A schedule for some of the kernel's stages, as source text; perhaps "". It is legal, unless the
+// program takes that risk.
 std::string draw_schedule(const Kernel& kernel);
 
 }  // namespace stridegen::fuzz
