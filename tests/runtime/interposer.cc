@@ -24,7 +24,8 @@ thread_local bool inside_driver = false;
 
 bool fails_now(const char* call) {
   Interposer& state = interposer();
-  if (state.countdown < 0 || state.countdown-- > 0) return false;
+  if (state.countdown < 0) return false;
+  if (state.countdown-- > 0) return false;
   state.failed_call = call;
   return true;
 }

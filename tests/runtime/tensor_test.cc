@@ -122,7 +122,7 @@ TEST_P(Tensors, PitchLongRowsToACacheLine) {
 }
 
 TEST_P(Tensors, BadRequestsAreRefusedWithTheirCause) {
-  const auto alloc = [&](Shape shape, DLDataType dtype, const sg_param* param = nullptr) {
+  const auto alloc = [&](const Shape& shape, DLDataType dtype, const sg_param* param = nullptr) {
     return [=, this] { const sg::Tensor tensor(ctx, shape, dtype, param); };
   };
   const sg_param matrix = param_of(kU32, 2);

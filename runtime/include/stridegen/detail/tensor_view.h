@@ -10,7 +10,7 @@
 #include <utility>
 #include <vector>
 
-#include "../runtime.h"
+#include "stridegen/runtime.h"
 
 namespace sg {
 
