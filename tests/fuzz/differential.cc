@@ -107,7 +107,7 @@ Verdict run(const Case& drawn, const std::string& target) {
   FILE* report = std::tmpfile();
   if (report == nullptr) throw std::runtime_error("cannot make a temporary file");
   const auto write_report = [&](const std::string& text) {
-    std::rewind(report);
+    std::fseek(report, 0, SEEK_SET);
     std::fwrite(text.c_str(), 1, text.size() + 1, report);
     std::fflush(report);
   };
@@ -122,7 +122,7 @@ Verdict run(const Case& drawn, const std::string& target) {
   int status = 0;
   if (child < 0 || waitpid(child, &status, 0) != child) throw std::runtime_error("cannot fork");
   std::string text;
-  std::rewind(report);
+  std::fseek(report, 0, SEEK_SET);
   for (int c = std::fgetc(report); c > 0; c = std::fgetc(report)) text += static_cast<char>(c);
   std::fclose(report);
   if (status != 0)

@@ -116,7 +116,7 @@ std::string Expressions::integer_operation(Scalar type, int depth) {
                                  "(A / B)", "(A % B)", "(A >> B)",      "(A << B)",  "(A & B)",
                                  "(A | B)", "(A ^ B)", "(B - A)",       "(B / A)",   "-A",
                                  "~A",      "abs(A)",  "clamp(A, B, B)"};
-  const std::string pattern = patterns[choices_.below(
+  const std::string& pattern = patterns[choices_.below(
       choices_.chance(program_.is_everyday ? 20 : 70) ? patterns.size() : 4)];
   return fill_in(pattern, [&](char c) {
     return c == 'A' ? value(type, depth - 1) : operand(type, depth - 1);

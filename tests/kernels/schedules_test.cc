@@ -44,11 +44,11 @@ void expect_right_under(const char* kernel, const std::vector<std::string>& sche
 TEST(SchedulesOnCpu, LoopsOfAReductionGoInAnyOrder) {
   expect_right_under(
       product,
-      {"C.split(i, io, ii, 3).split(j, jo, ji, 8).reorder(jo, io, k, ii, "
-       "ji).parallel(jo).unroll(ii).vectorize(ji)",
+      {R"(C.split(i, io, ii, 3).split(j, jo, ji, 8).reorder(jo, io, k, ii, ji).parallel(jo)
+          .unroll(ii).vectorize(ji))",
        "C.reorder(k, j, i)", "C.split(k, ko, ki, 4).vectorize(ki).parallel(j)",
-       "C.split(k, ko, ki, 3).split(i, io, ii, 4).reorder(ko, io, j, ki, "
-       "ii).vectorize(ii).unroll(ki)",
+       R"(C.split(k, ko, ki, 3).split(i, io, ii, 4).reorder(ko, io, j, ki, ii).vectorize(ii)
+          .unroll(ki))",
        "C.fuse(i, j, f).split(f, fo, fi, 16).reorder(fo, k, fi).vectorize(fi).parallel(fo)",
        "C.split(j, jo, ji, 3).split(ji, a, b, 5).split(jo, c, e, 2).reorder(b, e, i, a, c)",
        "C.split(j, jo, ji, 5).vectorize(ji)",
@@ -59,8 +59,9 @@ TEST(SchedulesOnCpu, ProducerMayBeComputedAnywhere) {
   expect_right_under(
       pipeline,
       {"T.inline()", "T.compute_root().parallel(v)", "T.compute_at(Y, i)", "T.compute_at(Y, j)",
-       "Y.split(i, io, ii, 4).split(j, jo, ji, 8).reorder(io, jo, ii, "
-       "ji).parallel(io).vectorize(ji) T.compute_at(Y, jo)",
+       R"(Y.split(i, io, ii, 4).split(j, jo, ji, 8).reorder(io, jo, ii, ji).parallel(io)
+          .vectorize(ji)
+          T.compute_at(Y, jo))",
        "Y.split(i, io, ii, 5).parallel(io) T.compute_at(Y, io).split(u, uo, ui, 16).vectorize(ui)",
        "Y.fuse(i, j, f).split(f, fo, fi, 7) T.compute_at(Y, fo)",
        "Y.fuse(i, j, f).split(f, fo, fi, 50) T.compute_at(Y, fo)"});
@@ -86,10 +87,10 @@ TEST(SchedulesOnCpu, LaidOutStageNamesItsStoredAxes) {
 
 TEST(SchedulesOnDevices, LoopsBindToBlocksAndThreads) {
   expect_right_under(product,
-                     {"C.split(i, io, ii, 4).split(j, jo, ji, 16).reorder(io, jo, ii, ji).bind(io, "
-                      "block_x).bind(jo, block_z).bind(ii, thread_z).bind(ji, thread_x)",
-                      "C.fuse(i, j, f).split(f, fo, fi, 32).split(k, ko, ki, 3).bind(fo, "
-                      "block_x).bind(fi, thread_x).unroll(ki)",
+                     {R"(C.split(i, io, ii, 4).split(j, jo, ji, 16).reorder(io, jo, ii, ji)
+          .bind(io, block_x).bind(jo, block_z).bind(ii, thread_z).bind(ji, thread_x))",
+                      R"(C.fuse(i, j, f).split(f, fo, fi, 32).split(k, ko, ki, 3).bind(fo, block_x)
+          .bind(fi, thread_x).unroll(ki))",
                       "C.bind(i, block_y)"});
   expect_right_under(
       pipeline,
