@@ -35,8 +35,8 @@ struct TensorInfo {
   Span span;
 
   bool strided = false;
-  tir::Exprs strides;     // empty unless declared
-  tir::Expr elem_offset;  // undefined unless declared
+  tir::Exprs strides;       // empty unless declared
+  tir::Expr elem_offset;    // undefined unless declared
   bool is_relaxed = false;  // by --relax-offsets: what it calls sees an offset of 0
   int64_t offset_factor = 1;
   int64_t align_bytes = 1;  // as declared, or the default

@@ -159,12 +159,13 @@ struct BufferInfo {
   std::vector<int> separators;
   Exprs constants;  // of a table, row-major
 
-  Var handle;                // buffers with one handle share memory
-  std::vector<Var> aliases;  // other handles that `handle` may point into
-  Exprs strides;             // in elements
-  Expr elem_offset = 0;      // from the handle to the first element
-  int64_t align_bytes = 1;   // of the first element
-  int channels = 1;          // elements in a texel
+  Var handle;                   // buffers with one handle share memory
+  std::vector<Var> aliases;     // other handles that `handle` may point into
+  Exprs strides;                // in elements
+  Expr elem_offset = 0;         // from the handle to the first element
+  int64_t align_bytes = 1;      // of the first element
+  int channels = 1;             // elements in a texel
+  bool has_f16_texels = false;  // a texture that is read and written as f32
 
   uint64_t id = 0;
 

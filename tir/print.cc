@@ -34,71 +34,31 @@ int precedence(Op op) {
 constexpr int unary_precedence = 10;
 
 constexpr std::array field_names = {
-    "data",           "device_type", "device_id",           "ndim",
-    "dtype",          "shape",       "strides",             "shape",
-    "strides",        "byte_offset", "kind",                "bytes",
-    "extent",         "channels",    "dtype",               "ctx.device_type",
-    "ctx.device_id",  "ctx.threads", "cpu_level"};
+    "data",  "device_type",     "device_id",     "ndim",        "dtype",    "shape",  "strides",
+    "shape", "strides",         "byte_offset",   "kind",        "bytes",    "extent", "channels",
+    "dtype", "ctx.device_type", "ctx.device_id", "ctx.threads", "cpu_level"};
+
+std::string constant(const Expr& expr) {
+  if (expr.scalar() == Scalar::boolean) return is_true(expr) ? "true" : "false";
+  return is_float(expr.scalar()) ? float_text(expr->real, expr.scalar()) : to_string(expr->integer);
+}
 
 class Printer {
  public:
-  std::string expression(const Expr& expr, int context = 0) {
-    if (const auto found = shared_.find(expr); found != shared_.end()) return found->second;
-    if (--nodes_left_ < 0) return "...";
-    const Op op = expr.op();
-    if (const int own = precedence(op); own != 0) {
-      const std::string left = expression(expr[0], own + (is_comparison(op) ? 1 : 0));
-      const std::string text = left + " " + to_string(op) + " " + expression(expr[1], own + 1);
-      return own < context ? "(" + text + ")" : text;
-    }
-    switch (op) {
-      case Op::constant: return constant(expr);
-      case Op::variable: return names_.of(expr);
-      case Op::load: return access(expr->buffer, indices_of(expr), predicate_of(expr));
-      case Op::reduce: return reduction(expr);
-      case Op::field: return field_text(expr);
-      case Op::neg:
-      case Op::bit_not:
-      case Op::logical_not: return to_string(op) + expression(expr[0], unary_precedence);
-      case Op::cast:
-        if (bits(expr.scalar()) == 64 && bits(expr[0].scalar()) == 64 && is_signed(expr.scalar()) &&
-            is_signed(expr[0].scalar())) {
-          return expression(expr[0], context);  // between i64 and index
-        }
-        return fmt::format("{}({})", to_string(expr.scalar()), expression(expr[0]));
-      case Op::bitcast:
-      case Op::truncate:
-        return fmt::format("{}({}, {})", to_string(op), to_string(expr.scalar()),
-                           expression(expr[0]));
-      case Op::broadcast: return fmt::format("x{}({})", expr.lanes(), expression(expr[0]));
-      case Op::ramp: return fmt::format("ramp({}, {})", list(expr->operands), expr.lanes());
-      case Op::shuffle:
-        return fmt::format("shuffle({}; {})", list(expr->operands),
-                           fmt::join(expr->immediates, " "));
-      case Op::fold_lanes:
-        return fmt::format("{}_of_lanes({})", to_string(expr->reducer), expression(expr[0]));
-      default: return fmt::format("{}({})", to_string(op), list(expr->operands));
-    }
-  }
-
-  std::string list(const Exprs& exprs) {
-    std::string text;
-    for (const Expr& expr : exprs) text += (text.empty() ? "" : ", ") + expression(expr);
-    return text;
-  }
-
   void statement(const Stmt& stmt) {
-    nodes_left_ = INT64_MAX;
-    name_shared_parts(own_exprs(stmt));
+    for (const auto& [name, value] : exprs_.name_shared_parts(own_exprs(stmt))) {
+      line(fmt::format("let {} = {}", name, value));
+    }
     std::visit([&](const auto& node) { print(node); }, stmt.node());
   }
 
   void function(const char* keyword, const Function& printed) {
     std::vector<std::string> params;
-    for (const Access& binding : printed.bindings) params.push_back(buffer_name(binding.buffer));
-    for (const Var& param : printed.params) params.push_back(names_.of(param));
+    for (const Access& binding : printed.bindings)
+      params.push_back(exprs_.of(binding.buffer->handle));
+    for (const Var& param : printed.params) params.push_back(exprs_.of(param));
     std::string head = fmt::format("{} {}({})", keyword, printed.name, fmt::join(params, ", "));
-    if (printed.block_index[0].defined()) {
+    if (!printed.bindings.empty()) {
       head += fmt::format(" group_size({})", fmt::join(printed.group_size, ", "));
     }
     nested(head, printed.body);
@@ -117,59 +77,6 @@ class Printer {
   std::string text;
 
  private:
-  static std::string constant(const Expr& expr) {
-    if (expr.scalar() == Scalar::boolean) return is_true(expr) ? "true" : "false";
-    return is_float(expr.scalar()) ? float_text(expr->real, expr.scalar())
-                                   : to_string(expr->integer);
-  }
-
-  std::string field_text(const Expr& expr) {
-    const auto which = static_cast<Field>(expr->immediates[0]);
-    std::string name = name_in(field_names, which);
-    if (which == Field::extent || which == Field::stride || which == Field::image_extent) {
-      name += fmt::format("[{}]", expr->immediates[1]);
-    }
-    return expr->operands.empty() ? name : expr[0]->name + "->" + name;
-  }
-
-  std::string reduction(const Expr& expr) {
-    std::vector<std::string> ranges;
-    for (const Range& range : ranges_of(expr)) {
-      const std::string name = names_.of(range.var);
-      ranges.push_back(name + " < " + expression(range.extent));
-    }
-    return fmt::format("{}[{}]({})", to_string(expr->reducer), fmt::join(ranges, ", "),
-                       expression(expr[0]));
-  }
-
-  std::string buffer_name(const Buffer& buffer) { return names_.of(buffer->handle); }
-
-  std::string access(const Buffer& buffer, const Exprs& indices, const Expr& predicate) {
-    std::string inside = list(indices);
-    if (!is_true(predicate)) inside += " if " + expression(predicate);
-    return buffer_name(buffer) + "[" + inside + "]";
-  }
-
-  // Keeps the text linear in the size of the DAG.
-  void name_shared_parts(const Exprs& roots) {
-    constexpr int deepest_repeated = 4;
-    shared_.clear();
-    ExprMap<int> uses;
-    Exprs order;
-    const std::function<void(const Expr&)> count = [&](const Expr& expr) {
-      if (expr->depth <= deepest_repeated || ++uses[expr] > 1) return;
-      for (const Expr& operand : expr->operands) count(operand);
-      order.push_back(expr);
-    };
-    for (const Expr& root : roots) count(root);
-    for (const Expr& part : order) {
-      if (uses[part] < 2) continue;
-      const std::string name = names_.fresh("t");
-      line(fmt::format("let {} = {}", name, expression(part)));
-      shared_.emplace(part, name);
-    }
-  }
-
   void line(const std::string& content) { text += std::string(2 * depth_, ' ') + content + "\n"; }
 
   void nested(const std::string& head, const Stmt& body) {
@@ -187,35 +94,36 @@ class Printer {
     for (const Stmt& stmt : list.stmts) statement(stmt);
   }
   void print(const Let& let) {
-    const std::string value = expression(let.value);
-    line(fmt::format("let {} = {}", names_.of(let.var), value));
+    const std::string value = exprs_.of(let.value);
+    line(fmt::format("let {} = {}", exprs_.of(let.var), value));
   }
   void print(const For& nest) {
     const std::string kind = nest.kind == LoopKind::serial ? "for" : to_string(nest.kind);
-    const std::string begin = is_integer(nest.begin, 0) ? "" : expression(nest.begin) + " <= ";
-    const std::string end = expression(nest.end);
-    nested(fmt::format("{} {}{} < {}", kind, begin, names_.of(nest.var), end), nest.body);
+    const std::string begin = is_integer(nest.begin, 0) ? "" : exprs_.of(nest.begin) + " <= ";
+    const std::string end = exprs_.of(nest.end);
+    nested(fmt::format("{} {}{} < {}", kind, begin, exprs_.of(nest.var), end), nest.body);
     line("}");
   }
   void print(const If& choice) {
-    nested("if " + expression(choice.condition), choice.then_case);
+    nested("if " + exprs_.of(choice.condition), choice.then_case);
     if (!choice.else_case.is_empty()) nested("} else", choice.else_case);
     line("}");
   }
   void print(const Store& store) {
-    constexpr std::array signs = {"=", "streams", "atomic +=", "atomic max="};
-    const std::string place = access(store.buffer, store.indices, store.predicate);
-    line(fmt::format("{} {} {}", place, name_in(signs, store.mode), expression(store.value)));
+    constexpr std::array signs = {
+        "=", "streams", "atomic +=", "atomic min=", "atomic max=", "atomic ="};
+    const std::string place = exprs_.access(store.buffer, store.indices, store.predicate);
+    line(fmt::format("{} {} {}", place, name_in(signs, store.mode), exprs_.of(store.value)));
   }
   void print(const Allocate& allocate) {
     const Buffer& buffer = allocate.buffer;
-    const std::string shape = list(buffer->shape);
-    line(fmt::format("{} {}: {}[{}]", to_string(buffer->scope), buffer_name(buffer),
+    const std::string shape = exprs_.list(buffer->shape);
+    line(fmt::format("{} {}: {}[{}]", to_string(buffer->scope), exprs_.of(buffer->handle),
                      to_string(buffer->element), shape));
   }
   void print(const Barrier& /*unused*/) { line("barrier"); }
   void print(const Check& check) {
-    const std::string condition = expression(check.condition);
+    const std::string condition = exprs_.of(check.condition);
     line(fmt::format("check {} else {} \"{}\"", condition, to_string(check.status), check.message));
   }
   void print(const Request& request) {
@@ -223,29 +131,116 @@ class Printer {
                                      "launch"};
     std::string call = name_in(services, request.service);
     if (!request.result.defined()) call += " " + function_name(request.function);
-    call += "(" + list(request.operands) + ")";
-    line(request.result.defined() ? "let " + names_.of(request.result) + " = " + call : call);
+    call += "(" + exprs_.list(request.operands) + ")";
+    line(request.result.defined() ? "let " + exprs_.of(request.result) + " = " + call : call);
   }
   void print(const Invoke& invoke) {
     std::string call = "run " + function_name(invoke.function);
-    if (!is_integer(invoke.count, 1)) call += " over " + expression(invoke.count);
-    if (!is_false(invoke.in_parallel)) call += ", on threads if " + expression(invoke.in_parallel);
+    if (!is_integer(invoke.count, 1)) call += " over " + exprs_.of(invoke.count);
+    if (!is_false(invoke.in_parallel)) call += ", on threads if " + exprs_.of(invoke.in_parallel);
     line(call);
   }
   void print(const CallExtern& call) {
     Exprs arguments;
     for (const auto& argument : call.arguments) arguments.push_back(argument.value);
-    line(fmt::format("call {}({})", call.name, list(arguments)));
+    line(fmt::format("call {}({})", call.name, exprs_.list(arguments)));
   }
 
-  Names names_;
-  ExprMap<std::string> shared_;
+  ExprText exprs_;
   const std::vector<Function>* functions_ = nullptr;
-  int64_t nodes_left_ = 200;
   size_t depth_ = 0;
 };
 
 }  // namespace
+
+std::string ExprText::of(const Expr& expr, int context) {
+  if (const auto found = shared_.find(expr); found != shared_.end()) return found->second;
+  if (--nodes_left_ < 0) return "...";
+  const Op op = expr.op();
+  if (const int own = precedence(op); own != 0) {
+    const std::string left = of(expr[0], own + (is_comparison(op) ? 1 : 0));
+    const std::string text = left + " " + to_string(op) + " " + of(expr[1], own + 1);
+    return own < context ? "(" + text + ")" : text;
+  }
+  switch (op) {
+    case Op::constant: return constant(expr);
+    case Op::variable: return names_.of(expr);
+    case Op::load: return access(expr->buffer, indices_of(expr), predicate_of(expr));
+    case Op::reduce: return reduction(expr);
+    case Op::field: return field_text(expr);
+    case Op::neg:
+    case Op::bit_not:
+    case Op::logical_not: return to_string(op) + of(expr[0], unary_precedence);
+    case Op::cast:
+      if (bits(expr.scalar()) == 64 && bits(expr[0].scalar()) == 64 && is_signed(expr.scalar()) &&
+          is_signed(expr[0].scalar())) {
+        return of(expr[0], context);  // between i64 and index
+      }
+      return fmt::format("{}({})", to_string(expr.scalar()), of(expr[0]));
+    case Op::bitcast:
+    case Op::truncate:
+      return fmt::format("{}({}, {})", to_string(op), to_string(expr.scalar()), of(expr[0]));
+    case Op::broadcast: return fmt::format("x{}({})", expr.lanes(), of(expr[0]));
+    case Op::ramp: return fmt::format("ramp({}, {})", list(expr->operands), expr.lanes());
+    case Op::shuffle:
+      return fmt::format("shuffle({}; {})", list(expr->operands), fmt::join(expr->immediates, " "));
+    case Op::fold_lanes:
+      return fmt::format("{}_of_lanes({})", to_string(expr->reducer), of(expr[0]));
+    default: return fmt::format("{}({})", to_string(op), list(expr->operands));
+  }
+}
+
+std::string ExprText::list(const Exprs& exprs) {
+  std::string text;
+  for (const Expr& expr : exprs) text += (text.empty() ? "" : ", ") + of(expr);
+  return text;
+}
+
+std::string ExprText::field_text(const Expr& expr) {
+  const auto which = static_cast<Field>(expr->immediates[0]);
+  std::string name = name_in(field_names, which);
+  if (which == Field::extent || which == Field::stride || which == Field::image_extent) {
+    name += fmt::format("[{}]", expr->immediates[1]);
+  }
+  return expr->operands.empty() ? name : expr[0]->name + "->" + name;
+}
+
+std::string ExprText::reduction(const Expr& expr) {
+  std::vector<std::string> ranges;
+  for (const Range& range : ranges_of(expr)) {
+    const std::string name = names_.of(range.var);
+    ranges.push_back(name + " < " + of(range.extent));
+  }
+  return fmt::format("{}[{}]({})", to_string(expr->reducer), fmt::join(ranges, ", "), of(expr[0]));
+}
+
+std::string ExprText::access(const Buffer& buffer, const Exprs& indices, const Expr& predicate) {
+  std::string inside = list(indices);
+  if (!is_true(predicate)) inside += " if " + of(predicate);
+  return names_.of(buffer->handle) + "[" + inside + "]";
+}
+
+std::vector<std::pair<std::string, std::string>> ExprText::name_shared_parts(const Exprs& roots) {
+  std::vector<std::pair<std::string, std::string>> definitions;
+  nodes_left_ = INT64_MAX;
+  constexpr int deepest_repeated = 4;
+  shared_.clear();
+  ExprMap<int> uses;
+  Exprs order;
+  const std::function<void(const Expr&)> count = [&](const Expr& expr) {
+    if (expr->depth <= deepest_repeated || ++uses[expr] > 1) return;
+    for (const Expr& operand : expr->operands) count(operand);
+    order.push_back(expr);
+  };
+  for (const Expr& root : roots) count(root);
+  for (const Expr& part : order) {
+    if (uses[part] < 2) continue;
+    const std::string name = names_.fresh("t");
+    definitions.emplace_back(name, of(part));
+    shared_.emplace(part, name);
+  }
+  return definitions;
+}
 
 std::string Names::of(const Var& var) {
   const auto found = given_.find(var);
@@ -258,8 +253,8 @@ std::string Names::fresh(const std::string& wanted) {
   return name;
 }
 
-std::string to_string(const Expr& expr) { return Printer().expression(expr); }
-std::string to_string(const Exprs& exprs) { return Printer().list(exprs); }
+std::string to_string(const Expr& expr) { return ExprText().of(expr); }
+std::string to_string(const Exprs& exprs) { return ExprText().list(exprs); }
 
 std::string to_string(const Stmt& stmt) {
   Printer printer;
@@ -313,8 +308,8 @@ std::string to_string(Status status) {
 }
 
 std::string float_text(double value, Scalar type) {
-  const std::string text = type == Scalar::f64 ? fmt::format("{}", value)
-                                               : fmt::format("{}", static_cast<float>(value));
+  const std::string text =
+      type == Scalar::f64 ? fmt::format("{}", value) : fmt::format("{}", static_cast<float>(value));
   return std::isfinite(value) && text.find_first_of(".e") == std::string::npos ? text + ".0" : text;
 }
 

@@ -21,6 +21,26 @@ class Names {
   std::map<std::string, int> taken_;  // and the last suffix tried for each
 };
 
+// Prints expressions over one set of names.
+class ExprText {
+ public:
+  // `context` is how tightly the operator around it binds.
+  std::string of(const Expr& expr, int context = 0);
+  std::string list(const Exprs& exprs);
+  std::string access(const Buffer& buffer, const Exprs& indices, const Expr& predicate);
+  // Keeps the text of these linear in the size of their DAG, and whole. Returns the names that it
+  // will use, with their values.
+  std::vector<std::pair<std::string, std::string>> name_shared_parts(const Exprs& roots);
+
+ private:
+  std::string field_text(const Expr& expr);
+  std::string reduction(const Expr& expr);
+
+  Names names_;
+  ExprMap<std::string> shared_;
+  int64_t nodes_left_ = 200;
+};
+
 // For messages: cut short if very long.
 std::string to_string(const Expr& expr);
 std::string to_string(const Exprs& exprs);  // separated by commas

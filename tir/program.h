@@ -52,10 +52,8 @@ struct Function {
   };
   std::optional<Task> task;
 
-  // On a device, where `params` are the scalars.
+  // On a device, where `params` are the scalars and an `index` has 32 bits.
   std::vector<Access> bindings;
-  std::array<Var, 3> block_index;
-  std::array<Var, 3> thread_index;
   std::array<int, 3> group_size = {1, 1, 1};
 };
 

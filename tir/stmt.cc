@@ -57,9 +57,7 @@ Stmt map_children(const Stmt& stmt, const StmtFunction& change) {
 
 Stmt map_own_exprs(const Stmt& stmt, const ExprFunction& change) {
   const auto rebuild = Overloaded{
-      [&](const Let& let) -> Stmt {
-        return Let{let.var, change(let.value)};
-      },
+      [&](const Let& let) -> Stmt { return Let{let.var, change(let.value)}; },
       [&](const For& nest) -> Stmt {
         return For{nest.var, change(nest.begin), change(nest.end), nest.kind, nest.body};
       },
@@ -85,6 +83,8 @@ Stmt map_own_exprs(const Stmt& stmt, const ExprFunction& change) {
         for (auto& argument : call.arguments) {
           argument.value = change(argument.value);
           argument.byte_offset = change(argument.byte_offset);
+          argument.shape = map_each(argument.shape, change);
+          argument.strides = map_each(argument.strides, change);
         }
         return call;
       },
@@ -178,13 +178,6 @@ std::vector<Var> free_variables(const Stmt& stmt) {
     if (const auto* allocate = node.as<Allocate>()) defined.insert(allocate->buffer->handle);
     if (const auto* request = node.as<Request>(); request != nullptr && request->result.defined()) {
       defined.insert(request->result);
-    }
-    if (const auto* call = node.as<CallExtern>()) {
-      for (const auto& argument : call->arguments) {
-        if (!argument.buffer) continue;
-        std::ranges::for_each(argument.buffer->shape, use);
-        std::ranges::for_each(argument.buffer->strides, use);
-      }
     }
   });
   std::vector<Var> free;

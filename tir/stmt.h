@@ -71,7 +71,14 @@ struct If {
   Stmt else_case;
 };
 
-enum class StoreMode : uint8_t { plain, streaming, atomic_add, atomic_max };
+enum class StoreMode : uint8_t {
+  plain,
+  streaming,
+  atomic_add,
+  atomic_min,
+  atomic_max,
+  compare_exchange,  // the value reads the element itself, and is retried until nobody intervenes
+};
 struct Store {
   Buffer buffer;
   Exprs indices;
@@ -122,6 +129,8 @@ struct CallExtern {
     Buffer buffer;  // null for a scalar
     Expr value;     // the scalar, or the DLTensor's data
     Expr byte_offset = 0;
+    Exprs shape;
+    Exprs strides;
   };
   std::string name;
   bool is_kernel = false;  // else a plain C function

@@ -54,7 +54,8 @@ class TensorBuilder {
       if (!arguments.empty()) fail(span, "strided takes no arguments; did you mean strides?");
       tensor_.strided = true;
     } else if (word == "strides") {
-      for (const auto& each : arguments) tensor_.strides.push_back(scope_.size_of(each, "a stride"));
+      for (const auto& each : arguments)
+        tensor_.strides.push_back(scope_.size_of(each, "a stride"));
     } else if (word == "elem_offset") {
       tensor_.elem_offset = scope_.size_of(only_argument(), "elem_offset");
     } else if (word == "offset_factor") {
@@ -133,7 +134,8 @@ class TensorBuilder {
     }
     Scope inside = scope_.nested();
     Layout layout;
-    for (const auto& index : attribute.indices) layout.indices.push_back(inside.declare_index(index));
+    for (const auto& index : attribute.indices)
+      layout.indices.push_back(inside.declare_index(index));
     for (const auto& result : attribute.arguments) {
       layout.stored.push_back(inside.size_of(result, "a layout"));
     }
@@ -154,8 +156,8 @@ class TensorBuilder {
       fail(spans_.at("strides"), "{} cannot have both strided and strides", name());
     }
     if (has("strides") && tensor_.strides.size() != rank) {
-      fail(spans_.at("strides"), "{} has rank {}, but the number of its strides is {}", name(), rank,
-           tensor_.strides.size());
+      fail(spans_.at("strides"), "{} has rank {}, but the number of its strides is {}", name(),
+           rank, tensor_.strides.size());
     }
     for (const char* word : {"strided", "strides", "elem_offset"}) {
       if (tensor_.role != Role::intermediate || !has(word)) continue;
@@ -183,12 +185,12 @@ class TensorBuilder {
     constexpr int64_t largest_factor = int64_t{1} << 40;
     const int64_t factor = tensor_.offset_factor;
     if (factor < 1 || factor > largest_factor) {
-      fail(spans_.at("offset_factor"), "the offset_factor of {} must be from 1 to 2^40, but it is {}",
-           name(), factor);
+      fail(spans_.at("offset_factor"),
+           "the offset_factor of {} must be from 1 to 2^40, but it is {}", name(), factor);
     }
     const int64_t size = bytes(buffer_.element);
-    tensor_.align_bytes = has("align") ? std::max(tensor_.align_bytes, size)
-                                       : std::gcd(int64_t{64}, factor * size);
+    tensor_.align_bytes =
+        has("align") ? std::max(tensor_.align_bytes, size) : std::gcd(int64_t{64}, factor * size);
     const tir::Wide offset = has("elem_offset") ? as_integer(tensor_.elem_offset).value_or(0) : 0;
     if (offset < 0 || offset % factor != 0) {
       fail(spans_.at("elem_offset"), "the elem_offset of {} is {}, which is {}", name(),

@@ -89,7 +89,8 @@ class FileChecker {
     globals_.expansion = 0;
     Scope file(globals_);
     if (std::holds_alternative<syntax::TypeAlias>(item)) file.type_named(*name_of(item));
-    if (std::holds_alternative<syntax::Const>(item) || std::holds_alternative<syntax::Table>(item)) {
+    if (std::holds_alternative<syntax::Const>(item) ||
+        std::holds_alternative<syntax::Table>(item)) {
       file.value_of(*name_of(item));
     }
   }
@@ -106,7 +107,8 @@ class FileChecker {
       fail(name.span, "{} already has a schedule on {}", name.text, source.device.text);
     }
     if (!found->second) return;
-    Schedule& schedule = source.device.text == "cpu" ? found->second->on_cpu : found->second->on_gpu;
+    Schedule& schedule =
+        source.device.text == "cpu" ? found->second->on_cpu : found->second->on_gpu;
     globals_.expansion = 0;
     for (const syntax::Directive& directive : source.directives) {
       schedule.push_back(check_directive(directive, globals_));
@@ -141,7 +143,8 @@ bool override_definition(syntax::File& file, const std::string& name, const std:
       alias->type = {value, alias->name.span};
       return true;
     }
-    if (auto* constant = std::get_if<syntax::Const>(&item); constant && constant->name.text == name) {
+    if (auto* constant = std::get_if<syntax::Const>(&item);
+        constant && constant->name.text == name) {
       try {
         constant->value = parse_expression(value);
       } catch (const CompileError& error) {

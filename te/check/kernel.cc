@@ -90,8 +90,10 @@ class KernelChecker {
     const Scalar type = scope_.type_named(param.type);
     const std::string& name = param.name.text;
     if (param.access != syntax::Access::in || !param.attributes.empty()) {
-      fail(param.name.span, "{} is a scalar, which is only read and has no attributes; a buffer of "
-           "one element is {}[]", name, param.type.text);
+      fail(param.name.span,
+           "{} is a scalar, which is only read and has no attributes; a buffer of "
+           "one element is {}[]",
+           name, param.type.text);
     }
     if (is_half(type)) {
       fail(param.type.span, "the scalar {} cannot be {}, which C lacks; pass an f32", name,
@@ -125,7 +127,8 @@ class KernelChecker {
                         : param.access == syntax::Access::out ? Role::output
                                                               : Role::inout;
       const Scalar element = scope_.type_named(param.type);
-      kernel_.params[i].tensor = tensor_with(param.name, role, element, shapes[i], param.attributes);
+      kernel_.params[i].tensor =
+          tensor_with(param.name, role, element, shapes[i], param.attributes);
       declare(param.name, kernel_.params[i].tensor);
     }
     scope_.collect_symbols(nullptr);
@@ -156,7 +159,8 @@ class KernelChecker {
   tir::Ranges ranges_in(const std::vector<syntax::Range>& sources, Scope& inside) {
     tir::Ranges ranges;
     for (const syntax::Range& range : sources) {
-      if (ranges.size() == limits::rank) fail(range.var.span, "the highest rank is {}", limits::rank);
+      if (ranges.size() == limits::rank)
+        fail(range.var.span, "the highest rank is {}", limits::rank);
       ranges.push_back({inside.declare_index(range.var), scope_.size_of(range.extent, "a range")});
     }
     return ranges;
@@ -196,8 +200,8 @@ class KernelChecker {
     Scope inside = scope_.nested();
     Define define = {.ranges = ranges_in(source.ranges, inside), .span = source.name.span};
     syntax::Attributes attributes = expand_attributes(source.attributes, scope_.globals());
-    const auto scan = std::ranges::find(attributes, "scan",
-                                        [](const syntax::Attribute& each) { return each.name.text; });
+    const auto scan = std::ranges::find(
+        attributes, "scan", [](const syntax::Attribute& each) { return each.name.text; });
     Scalar element = Scalar::f32;
     if (scan != attributes.end()) {
       if (scan->arguments.size() != 2) fail(scan->name.span, "write scan(index, type)");
@@ -214,8 +218,8 @@ class KernelChecker {
       define.value = settle(inside.value_of(source.value));
       element = define.value.scalar();
     }
-    define.target =
-        tensor_with(source.name, Role::intermediate, element, extents_of(define.ranges), attributes);
+    define.target = tensor_with(source.name, Role::intermediate, element, extents_of(define.ranges),
+                                attributes);
     declare(source.name, define.target);
     if (define.scan_axis) {
       define.value = element_value(source.value, inside, source.name.text, element);
@@ -224,8 +228,9 @@ class KernelChecker {
   }
 
   void add(const syntax::Declare& source) {
-    const Tensor tensor = tensor_with(source.name, Role::intermediate, scope_.type_named(source.type),
-                                      shape_of(source.shape), source.attributes);
+    const Tensor tensor =
+        tensor_with(source.name, Role::intermediate, scope_.type_named(source.type),
+                    shape_of(source.shape), source.attributes);
     declare(source.name, tensor);
     kernel_.body.emplace_back(Declare{tensor});
   }
@@ -293,10 +298,12 @@ class KernelChecker {
   tir::Expr evaluated_once(const std::string& name, const tir::Expr& value, Span span,
                            bool always = false) {
     const bool is_index_like = is_integer(value.scalar()) || value.scalar() == Scalar::boolean;
-    if (!always && is_index_like && !value->has_reduction && order_.is_timeless(value)) return value;
+    if (!always && is_index_like && !value->has_reduction && order_.is_timeless(value))
+      return value;
     return tir::Rewriter([&](const tir::Expr& node, tir::Rewriter& self) {
       if (!node->reads_memory && !node->has_reduction) return node;
-      const bool is_arithmetic = node.op() == Op::cast || (node.op() >= Op::add && node.op() <= Op::bit_not);
+      const bool is_arithmetic =
+          node.op() == Op::cast || (node.op() >= Op::add && node.op() <= Op::bit_not);
       if (is_integer(node.scalar()) && is_arithmetic) return self.children(node);
       const Tensor held = tensor_with({name, span}, Role::intermediate, node.scalar(), {});
       order_.declare(held);
@@ -321,7 +328,8 @@ class KernelChecker {
     const Value value = scope_.value_of(source.value);
     if (value.tensor) {
       const syntax::Expr all = make(Kind::slice, "", {nullptr, nullptr, nullptr});
-      add_slice(source.name, value.tensor, std::vector(value.tensor->buffer->rank(), all), node.span);
+      add_slice(source.name, value.tensor, std::vector(value.tensor->buffer->rank(), all),
+                node.span);
       return;
     }
     scope_.declare(source.name,
@@ -346,8 +354,9 @@ class KernelChecker {
     if (form.kind != Kind::subscript) fail(form.span, "write {}", usage);
     view.target = tensor_with(name, Role::view, scope_.type_named({form.text, form.span}),
                               shape_of(form.operands));
-    view.byte_offset = call.operands.size() == 3 ? scope_.size_of(call.operands[2], "a view's offset")
-                                                 : tir::make_int(0, Scalar::i64);
+    view.byte_offset = call.operands.size() == 3
+                           ? scope_.size_of(call.operands[2], "a view's offset")
+                           : tir::make_int(0, Scalar::i64);
     if (view.source->strided || !view.source->strides.empty()) {
       fail(call.span, "{0} may not be compact, so it has no view; view ensure_compact({0}) instead",
            view.source->name());
@@ -360,7 +369,8 @@ class KernelChecker {
     const bool aligns = call.text == "ensure_aligned";
     const Tensor source = aligns ? tensor_argument(call, 2, 2, "ensure_aligned(tensor, bytes)")
                                  : tensor_argument(call, 1, 1, "ensure_compact(tensor)");
-    TensorInfo target = *tensor_with(name, Role::view, source->buffer->element, source->buffer->shape);
+    TensorInfo target =
+        *tensor_with(name, Role::view, source->buffer->element, source->buffer->shape);
     if (aligns) {
       target.align_bytes =
           std::max(target.align_bytes, alignment_of(call.operands[1], name.text, scope_));

@@ -73,8 +73,10 @@ std::optional<Scalar> common_type(const std::vector<Value>& operands, std::strin
     reject_tensor(operand);
     if (!operand.is_typed()) continue;
     if (common && common != operand.typed.scalar()) {
-      fail(span, "the operands of {0} are {1} and {2}; nothing converts implicitly, so write "
-           "{1}(...) or {2}(...)", what, to_string(*common), to_string(operand.typed.scalar()));
+      fail(span,
+           "the operands of {0} are {1} and {2}; nothing converts implicitly, so write "
+           "{1}(...) or {2}(...)",
+           what, to_string(*common), to_string(operand.typed.scalar()));
     }
     common = operand.typed.scalar();
   }
@@ -104,7 +106,8 @@ void fold_integers(Op op, const std::vector<Value>& operands, Span span, Untyped
     constants.push_back(make_int(*integer, Scalar::i64));
     if (!result.inexact) result.inexact = operand.untyped->inexact;
   }
-  if (op == Op::div && (is_integer(constants[1], 0) || !is_integer(constants[0] % constants[1], 0))) {
+  if (op == Op::div &&
+      (is_integer(constants[1], 0) || !is_integer(constants[0] % constants[1], 0))) {
     result.inexact = span;
   }
   result.integer = as_integer(apply(op, constants));
@@ -114,7 +117,8 @@ void fold_integers(Op op, const std::vector<Value>& operands, Span span, Untyped
 
 Value typed_value(Expr expr, Span span) {
   if (expr->depth > 2 * limits::nesting) {
-    fail(span, "with its defs and lets expanded, this expression nests more than {} operations deep",
+    fail(span,
+         "with its defs and lets expanded, this expression nests more than {} operations deep",
          2 * limits::nesting);
   }
   return {.typed = std::move(expr), .span = span};
@@ -159,7 +163,8 @@ Expr settle(const Value& value, Scalar type) {
   Untyped& untyped = *value.untyped;
   if (is_float(type) && untyped.integer) {
     if (untyped.inexact) {
-      fail(*untyped.inexact, "this divides integers and leaves a remainder, but a float is wanted; "
+      fail(*untyped.inexact,
+           "this divides integers and leaves a remainder, but a float is wanted; "
            "write one side as a float, as in 1.0 / 2");
     }
     return make_int(*untyped.integer, type);

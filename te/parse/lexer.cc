@@ -40,7 +40,8 @@ class Lexer {
     return at_ + ahead < text_.size() ? text_[at_ + ahead] : '\0';
   }
   [[nodiscard]] Span span() const {
-    return {static_cast<uint32_t>(start_), static_cast<uint32_t>(std::max<size_t>(at_ - start_, 1))};
+    return {static_cast<uint32_t>(start_),
+            static_cast<uint32_t>(std::max<size_t>(at_ - start_, 1))};
   }
   template <class Test>
   bool skip(Test test) {
@@ -54,8 +55,8 @@ class Lexer {
       fail(span(), "the file has {} bytes, and the limit is {}", text_.size(), limits::file_bytes);
     }
     const bool has_mark = text_.starts_with("\xFF\xFE") || text_.starts_with("\xFE\xFF");
-    const bool has_wide_letters = text_.size() >= 4 && ((peek(0) == 0 && peek(2) == 0) ||
-                                                        (peek(1) == 0 && peek(3) == 0));
+    const bool has_wide_letters =
+        text_.size() >= 4 && ((peek(0) == 0 && peek(2) == 0) || (peek(1) == 0 && peek(3) == 0));
     if (has_mark || has_wide_letters) {
       fail(span(), "the file looks like UTF-16 or UTF-32; save it as UTF-8");
     }
@@ -79,7 +80,8 @@ class Lexer {
     constexpr std::array pairs = {"<<", ">>", "<=", ">=", "==", "!=", "&&", "||", "->", "+="};
     at_ += 2;
     if (std::ranges::find(pairs, pair) != pairs.end()) return Token::sign;
-    if (pair == "//") fail(span(), "// could mean two things: write # for a comment, or / to divide");
+    if (pair == "//")
+      fail(span(), "// could mean two things: write # for a comment, or / to divide");
     if (pair == "/*") fail(span(), "a comment starts with # and runs to the end of the line");
     if (pair == "**") fail(span(), "there is no ** operator; write pow(a, b)");
     --at_;

@@ -18,9 +18,24 @@ constexpr int layout_level = 5;
 
 // Higher binds tighter; 0 for what is not an infix operator.
 int level_of(std::string_view sign) {
-  constexpr std::array<std::pair<std::string_view, int>, 18> levels = {{
-      {"||", 1}, {"&&", 2}, {"<", 3}, {"<=", 3}, {">", 3}, {">=", 3}, {"==", 3}, {"!=", 3}, {"|", 4},
-      {"^", 5}, {"&", 6}, {"<<", 7}, {">>", 7}, {"+", 8}, {"-", 8}, {"*", 9}, {"/", 9}, {"%", 9}}};
+  constexpr std::array<std::pair<std::string_view, int>, 18> levels = {{{"||", 1},
+                                                                        {"&&", 2},
+                                                                        {"<", 3},
+                                                                        {"<=", 3},
+                                                                        {">", 3},
+                                                                        {">=", 3},
+                                                                        {"==", 3},
+                                                                        {"!=", 3},
+                                                                        {"|", 4},
+                                                                        {"^", 5},
+                                                                        {"&", 6},
+                                                                        {"<<", 7},
+                                                                        {">>", 7},
+                                                                        {"+", 8},
+                                                                        {"-", 8},
+                                                                        {"*", 9},
+                                                                        {"/", 9},
+                                                                        {"%", 9}}};
   for (const auto& [text, level] : levels) {
     if (text == sign) return level;
   }
@@ -112,8 +127,8 @@ class Parser {
   void skip_to_next_item(size_t first) {
     nesting_ = 0;
     for (at_ = std::max(at_, first + 1); peek().kind != Token::end; ++at_) {
-      const bool starts_item = sees("kernel") || sees("extern") || sees("schedule") ||
-                               sees("def") || sees("const");
+      const bool starts_item =
+          sees("kernel") || sees("extern") || sees("schedule") || sees("def") || sees("const");
       if (starts_item && peek(1).kind == Token::name && !sees("[", 2)) return;
     }
   }
@@ -231,7 +246,8 @@ class Parser {
       if (word.text == "layout" && accept("(")) {
         parsed.push_back(layout(std::move(word)));
       } else {
-        parsed.push_back({std::move(word), sees("(") ? expressions("(", ")") : std::vector<Expr>()});
+        parsed.push_back(
+            {std::move(word), sees("(") ? expressions("(", ")") : std::vector<Expr>()});
       }
     }
     return parsed;

@@ -58,8 +58,9 @@ Congruence analyse(const Expr& expr, const Facts& facts, int& steps_left) {
         return divides ? normalized(0, floor_mod(dividend.remainder, divisor))
                        : normalized(gcd(dividend.modulus, divisor), dividend.remainder);
       }
-      return divides ? normalized(dividend.modulus / divisor, floor_div(dividend.remainder, divisor))
-                     : unknown;
+      return divides
+                 ? normalized(dividend.modulus / divisor, floor_div(dividend.remainder, divisor))
+                 : unknown;
     }
     default: return unknown;
   }

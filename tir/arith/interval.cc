@@ -18,8 +18,8 @@ ValueRange exact_range(const Expr& expr, int depth_left) {
   if (expr.op() == Op::cast) return is_float(expr[0].scalar()) ? any : operand(0);
   if (expr.op() == Op::broadcast) return operand(0);
   const bool is_select = expr.op() == Op::select;
-  if (!is_select && (expr->operands.size() != 2 || expr.op() == Op::load ||
-                     expr[0].scalar() != expr.scalar())) {
+  if (!is_select &&
+      (expr->operands.size() != 2 || expr.op() == Op::load || expr[0].scalar() != expr.scalar())) {
     return any;
   }
   const ValueRange a = operand(is_select ? 1 : 0);

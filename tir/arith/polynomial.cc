@@ -172,8 +172,8 @@ Expr nonnegative_condition(const Polynomial& p) {
     if (term.coefficient > 0) larger.push_back(term);
     if (term.coefficient < 0) smaller.push_back({term.atoms, -term.coefficient});
   }
-  return apply(strict ? Op::lt : Op::le, {Polynomial(std::move(smaller)).to_expr(),
-                                          Polynomial(std::move(larger)).to_expr()});
+  return apply(strict ? Op::lt : Op::le,
+               {Polynomial(std::move(smaller)).to_expr(), Polynomial(std::move(larger)).to_expr()});
 }
 
 std::optional<Expr> stride_along(const Expr& expr, const Var& var) try {

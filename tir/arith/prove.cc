@@ -76,9 +76,8 @@ class Prover {
     const Expr rising = at_bound(atom, 1, factor, rest, facts.with_nonnegative(factor));
     if (is_false(rising)) return rising;
     const Expr falling = at_bound(atom, -1, factor, rest, facts.with_nonnegative(-factor));
-    if (!derives_ || !std::ranges::all_of(factor.atoms(), [&](const Expr& each) {
-          return is_entry_value(each);
-        })) {
+    if (!derives_ || !std::ranges::all_of(factor.atoms(),
+                                          [&](const Expr& each) { return is_entry_value(each); })) {
       return rising && falling;
     }
     const Expr is_rising = nonnegative_condition(factor);

@@ -1,0 +1,148 @@
+// What the CPU's and the devices' rules both ask of reductions.
+#include <algorithm>
+
+#include "lower/autoschedule/rules.h"
+#include "tir/arith/interval.h"
+#include "tir/arith/simplify.h"
+
+namespace stridegen::lower {
+namespace {
+
+// How many leading axes `later` can share with `earlier`, if they are to run row by row.
+size_t shareable_axes(const Stage& earlier, const Stage& later, const Facts& facts) {
+  size_t count = 0;
+  while (count < std::min(earlier.axes.size(), later.axes.size()) &&
+         facts.proves(eq(earlier.axes[count].extent, later.axes[count].extent))) {
+    ++count;
+  }
+  const auto limit_by = [&](const Stage& reader, const Stage& writer) {
+    for (const Expr& access : loads_of(reader)) {
+      if (!may_share_memory(access->buffer, writer.target)) continue;
+      size_t same = 0;
+      while (access->buffer == writer.target && same < count &&
+             (access[same] == reader.axes[same].var || is_integer(reader.axes[same].extent, 1))) {
+        ++same;
+      }
+      count = same;
+    }
+  };
+  limit_by(later, earlier);
+  limit_by(earlier, later);
+  return may_share_memory(earlier.target, later.target) ? 0 : count;
+}
+
+}  // namespace
+
+Var best_vector_loop(const Stage& stage, const Facts& facts) {
+  const Expr reduction = main_reduction(stage);
+  if (!reduction.defined()) return stage.axes.empty() ? Var() : stage.axes.back().var;
+  const Ranges reducing = ranges_of(reduction);
+  if (!is_rectangular(reducing, variables_of(stage.axes))) return reducing.back().var;
+  Ranges loops = stage.axes;
+  loops.insert(loops.end(), reducing.begin(), reducing.end());
+  const Facts inside = facts.with(loops);
+
+  Var best = reducing.back().var;
+  int64_t best_score = INT64_MIN;
+  for (size_t i = loops.size(); i-- > 0;) {
+    int64_t score = 0;
+    for (const Expr& access : find_all(reduction[0], Op::load)) {
+      if (!contains(access, loops[i].var)) continue;
+      const auto stride = stride_of(access, loops[i].var, inside);
+      // An index such as j / 2 on the last axis still moves through neighbouring elements.
+      const Wide step = stride ? as_integer(*stride).value_or(INT32_MAX)
+                        : contains(indices_of(access).back(), loops[i].var) ? 2
+                                                                            : INT32_MAX;
+      score += step == 1 ? 2 : step >= -1 && step <= 4 ? 1 : -4;
+    }
+    if (as_integer(loops[i].extent).value_or(INT32_MAX) < 8) score -= 3;
+    if (score > best_score) {
+      best = loops[i].var;
+      best_score = score;
+    }
+  }
+  return best;
+}
+
+Expr most_terms(const Stage& stage) {
+  const Ranges ranges = ranges_of(main_reduction(stage));
+  const Intervals loops = intervals_of(ranges, intervals_of(stage.axes));
+  Expr terms = 1;
+  for (const Range& range : ranges) {
+    const Expr& last = loops.at(range.var).high;
+    if (!last.defined()) return {};
+    terms = terms * max(last + 1, 0);
+  }
+  return terms;
+}
+
+std::vector<Stage> factor_reduction(const Stage& stage, const Expr& chunks, const Expr& chunk_size,
+                                    bool chunks_lead) {
+  const Expr reduction = main_reduction(stage);
+  const Range chunk = {make_var("chunk"), chunks};
+  Ranges ranges = ranges_of(reduction);
+  const Substitution shifted = {{ranges[0].var, chunk.var * chunk_size + ranges[0].var}};
+  for (Range& range : ranges) range.extent = substitute(range.extent, shifted);
+  ranges[0].extent = min(chunk_size, ranges[0].extent - chunk.var * chunk_size);
+  Ranges axes = stage.axes;
+  axes.insert(chunks_lead ? axes.begin() : axes.end(), chunk);
+  const Expr part = reduce(reduction->reducer, ranges, substitute(reduction[0], shifted));
+  Stage partial = make_temporary_stage(stage.name + "_chunks", axes,
+                                       guard_loads(part, stage.predicate), stage.span);
+  partial.condition = stage.condition;
+
+  Stage whole = stage;
+  whole.schedule.clear();
+  const Expr total = reduce(reduction->reducer, {chunk}, load(partial.target, variables_of(axes)));
+  whole.value = substitute(stage.value, {{reduction, total}});
+  return {with_distinct_loop_names(partial), with_distinct_loop_names(whole)};
+}
+
+std::optional<Rows> find_rows(const RuleContext& context, size_t first) {
+  constexpr size_t most_stages = 12;
+  const std::vector<Stage> stages = context.stages_from(first, most_stages);
+  const Facts facts = context.flow.facts.with(context.unit_strides(stages, 0));
+  std::optional<Rows> best;
+  size_t shared = SIZE_MAX;
+  size_t most_shared = SIZE_MAX;  // beyond this, vectors would have to run across rows
+  bool reduces = false;
+  for (size_t count = 1; count <= stages.size(); ++count) {
+    const Stage& last = stages[count - 1];
+    const Expr reduction = main_reduction(last);
+    if (last.kind != Stage::Kind::define || !is_true(last.predicate) ||
+        last.target->scope != Scope::global || as_contraction(last.axes, reduction)) {
+      break;
+    }
+    bool is_connected = count == 1;
+    shared = std::min(shared, last.axes.size());
+    for (size_t i = 0; i + 1 < count; ++i) {
+      shared = std::min(shared, shareable_axes(stages[i], last, facts));
+      is_connected =
+          is_connected || reads(Step(last), stages[i].target) || last.axes.size() == shared;
+    }
+    reduces = reduces || reduction.defined();
+    if (reduction.defined()) {
+      const auto axis = std::ranges::find(last.axes, best_vector_loop(last, facts), &Range::var);
+      if (axis != last.axes.end())
+        most_shared = std::min<size_t>(most_shared, axis - last.axes.begin());
+    }
+    if (shared == 0 || shared > most_shared || (!is_connected && !reduction.defined())) break;
+    if (count > 1 && reduces && is_connected && is_true(last.condition)) {
+      best = {{stages.begin(), stages.begin() + static_cast<ptrdiff_t>(count)}, shared};
+    }
+  }
+  if (!best) return best;
+  for (Stage& stage : best->stages)
+    stage.is_pinned = context.outlives(stage, first + best->stages.size());
+  return best;
+}
+
+void attach_rows(std::vector<Stage>& stages, size_t shared_axes, const std::string& loop) {
+  for (size_t i = 0; i + 1 < stages.size(); ++i) {
+    if (attachment_of(stages[i]) != nullptr) continue;
+    stages[i].shared_axes = shared_axes;
+    ScheduleWriter(stages[i]).add(te::Primitive::compute_at, {stages.back().name, loop});
+  }
+}
+
+}  // namespace stridegen::lower

@@ -1,0 +1,249 @@
+// Walks the steps, and hands each to the user's schedule or to the first rule that matches.
+#include <algorithm>
+
+#include "lower/autoschedule/rules.h"
+#include "tir/arith/simplify.h"
+#include "tir/print.h"
+
+namespace stridegen::lower {
+namespace {
+
+using te::Primitive;
+
+bool has_loop_directives(const Stage& stage) {
+  return std::ranges::any_of(stage.schedule, [](const te::Directive& each) {
+    return each.primitive != Primitive::compute_root && each.primitive != Primitive::compute_at;
+  });
+}
+
+class Planner {
+ public:
+  Planner(Flow flow, const Capabilities& capabilities)
+      : flow_(std::move(flow)), context_{flow_, capabilities} {}
+
+  Plan run() {
+    Names names;
+    for (Step& step : flow_.steps) {
+      if (auto* stage = std::get_if<Stage>(&step)) *stage = with_distinct_loop_names(*stage);
+    }
+    for (size_t i = 0; i < flow_.steps.size(); ++i) resolve_attachment(i, names);
+    for (size_t i = 0; i < flow_.steps.size(); ++i) {
+      const Stage* stage = stage_at(i);
+      if (stage == nullptr) continue;
+      for (const Expr& access : accesses_of(*stage)) context_.last_use[access->buffer->id] = i;
+    }
+    Plan plan;
+    for (size_t i = 0; i < flow_.steps.size();) {
+      const Stage* stage = stage_at(i);
+      if (stage == nullptr) {
+        plan.push_back({.prologue = std::get<Stmt>(flow_.steps[i++])});
+      } else if (hosts_.contains(i)) {
+        ++i;
+      } else if (stage->is_user_scheduled) {
+        plan.push_back(as_written(i++));
+      } else {
+        const Match match = automatic(i);
+        plan.push_back(match.group);
+        for (size_t member = 0; match.is_partial && member < match.stages; ++member) {
+          Group& alone = plan.emplace_back(automatic(*stage_at(i + member)));
+          alone.condition = alone.condition && !match.group.variants.back().condition;
+        }
+        i += match.stages;
+      }
+    }
+    return plan;
+  }
+
+ private:
+  Stage* stage_at(size_t position) { return std::get_if<Stage>(&flow_.steps[position]); }
+
+  // Finds the stage that a compute_at names, and sees that the move is legal.
+  void resolve_attachment(size_t position, Names& names) {
+    Stage* stage = stage_at(position);
+    if (stage == nullptr) return;
+    const te::Directive* at = attachment_of(*stage);
+    // Callees may repeat a name, and directives refer to stages by name.
+    if (!is_host(position)) stage->name = names.fresh(stage->name);
+    if (at == nullptr) {
+      stage->is_user_scheduled = has_loop_directives(*stage) || is_host(position);
+      return;
+    }
+    size_t host = position + 1;
+    const auto is_named = [&](size_t i) {
+      return stage_at(i) != nullptr && stage_at(i)->name == at->names[0];
+    };
+    while (host < flow_.steps.size() && !is_named(host)) ++host;
+    if (host == flow_.steps.size()) {
+      fail(at->span, "{} is not a later stage that is stored, so {} cannot be computed at it",
+           at->names[0], stage->name);
+    }
+    const auto writers = std::ranges::count_if(
+        flow_.steps, [&](const Step& step) { return writes(step, stage->target); });
+    if (!stage->is_temporary || stage->is_pinned || stage->kind != Stage::Kind::define ||
+        writers > 1) {
+      fail(at->span,
+           "{} must be computed whole: it is an output or a scan, is updated, or has a "
+           "layout or a view",
+           stage->name);
+    }
+    // A device's threads have no memory for it that a whole stage would not beat.
+    if (context_.capabilities.is_gpu()) {
+      stage->schedule.clear();
+      stage->is_user_scheduled = false;
+      return;
+    }
+    hosts_[position] = host;
+    if (!has_loop_directives(*stage)) vectorize_alone(*stage, flow_.facts, context_.capabilities);
+  }
+
+  [[nodiscard]] bool is_host(size_t position) const {
+    return std::ranges::any_of(hosts_, [&](const auto& entry) { return entry.second == position; });
+  }
+
+  [[nodiscard]] size_t root_of(size_t position) const {
+    while (hosts_.contains(position)) position = hosts_.at(position);
+    return position;
+  }
+
+  void check_move(size_t position, size_t root) {
+    const Stage& stage = *stage_at(position);
+    const Span span = attachment_of(stage)->span;
+    for (size_t later = position + 1; later < flow_.steps.size(); ++later) {
+      if (root_of(later) != root && reads(flow_.steps[later], stage.target)) {
+        fail(span, "{} is also read outside {}, so it cannot be computed there", stage.name,
+             stage_at(root)->name);
+      }
+      for (const Expr& access :
+           later <= root && !hosts_.contains(later) ? loads_of(stage) : Exprs()) {
+        if (!writes(flow_.steps[later], access->buffer)) continue;
+        fail(span, "{} reads {}, which would be overwritten by then", stage.name,
+             access->buffer->name);
+      }
+    }
+  }
+
+  Group as_written(size_t root) {
+    Variant variant;
+    for (const auto& [position, host] : hosts_) {
+      if (root_of(position) != root) continue;
+      check_move(position, root);
+      variant.stages.push_back(*stage_at(position));
+    }
+    Stage stage = *stage_at(root);
+    const auto factor =
+        std::ranges::find(stage.schedule, Primitive::factor, &te::Directive::primitive);
+    if (factor != stage.schedule.end()) {
+      if (!variant.stages.empty())
+        fail(factor->span, "nothing can be computed at a factored stage");
+      return factored(stage, *factor);
+    }
+    if (stage.target->channels > 1) keep_texels_whole(stage);
+    variant.stages.push_back(stage);
+    Group group = {.rule = "the user's"};
+    const Expr is_dense = context_.unit_strides(variant.stages, 0);
+    if (!is_true(is_dense) && !context_.capabilities.is_gpu()) {
+      group.variants.push_back({"dense", is_dense, variant.stages});
+    }
+    group.variants.push_back(variant);
+    return group;
+  }
+
+  // The directives after `factor` are for the stage of chunks, whose first loop is `chunk`.
+  Group factored(const Stage& stage, const te::Directive& factor) {
+    const Expr reduction = main_reduction(stage);
+    if (!reduction.defined() || factor.number < 1 ||
+        !is_rectangular({ranges_of(reduction)[0]}, variables_of(stage.axes))) {
+      fail(factor.span,
+           "factor needs a positive size, and a reduction whose first range is the "
+           "same for all of {}",
+           stage.name);
+    }
+    const Expr chunks = ceil_div(ranges_of(reduction)[0].extent, factor.number);
+    std::vector<Stage> stages = factor_reduction(stage, chunks, factor.number, true);
+    stages[0].schedule = stage.schedule;
+    const Variant rest = automatic(stages[1]).variants.back();
+    Variant variant = {.stages = {stages[0]}, .temporaries = rest.temporaries};
+    variant.stages.insert(variant.stages.end(), rest.stages.begin(), rest.stages.end());
+    variant.temporaries.push_back(stages[0].target);
+    return {.rule = "the user's", .variants = {variant}};
+  }
+
+  static void keep_texels_whole(Stage& stage) {
+    const std::string& channel = stage.axes.back().var->name;
+    std::erase_if(stage.schedule, [&](const te::Directive& each) {
+      const bool is_flat =
+          each.primitive == Primitive::vectorize || each.primitive == Primitive::unroll;
+      const bool names_channel = std::ranges::count(each.names, channel) != 0;
+      if (names_channel && !is_flat && each.primitive != Primitive::reorder) {
+        fail(each.span, "{} runs over the channels of one texel, which is written whole", channel);
+      }
+      return names_channel && is_flat;
+    });
+    ScheduleWriter(stage).vectorize(channel);
+  }
+
+  Group automatic(const Stage& stage) {
+    if (context_.capabilities.is_gpu()) return stage_on_gpu(stage, context_);
+    if (stage.kind != Stage::Kind::define) return ordered_on_cpu(stage, context_);
+    if (auto group = contraction_on_cpu(stage, context_)) return *group;
+    if (main_reduction(stage).defined()) return reduction_on_cpu(stage, context_);
+    return elementwise_on_cpu(stage, context_);
+  }
+
+  Match automatic(size_t first) {
+    const bool on_gpu = context_.capabilities.is_gpu();
+    if (auto match = on_gpu ? rows_on_gpu(context_, first) : rows_on_cpu(context_, first))
+      return *match;
+    if (auto match = on_gpu ? std::nullopt : stencil_on_cpu(context_, first)) return *match;
+    return {automatic(*stage_at(first))};
+  }
+
+  Flow flow_;
+  RuleContext context_;
+  std::map<size_t, size_t> hosts_;  // of the stages that the user computes at others
+};
+
+}  // namespace
+
+const te::Directive* attachment_of(const Stage& stage) {
+  for (size_t i = stage.schedule.size(); i-- > 0;) {
+    if (stage.schedule[i].primitive == Primitive::compute_at) return &stage.schedule[i];
+    if (stage.schedule[i].primitive == Primitive::compute_root) break;
+  }
+  return nullptr;
+}
+
+std::vector<Stage> RuleContext::stages_from(size_t first, size_t most) const {
+  std::vector<Stage> stages;
+  for (size_t i = first; i < flow.steps.size() && stages.size() < most; ++i) {
+    const auto* stage = std::get_if<Stage>(&flow.steps[i]);
+    if (stage == nullptr || stage->is_user_scheduled || !stage->schedule.empty()) break;
+    stages.push_back(*stage);
+  }
+  return stages;
+}
+
+bool RuleContext::outlives(const Stage& stage, size_t end) const {
+  return !stage.is_temporary || stage.is_pinned || last_use.at(stage.target->id) >= end;
+}
+
+Expr RuleContext::unit_strides(std::span<const Stage> stages, size_t from_last) const {
+  Exprs strides;
+  for (const Stage& stage : stages) {
+    for (const Expr& access : accesses_of(stage)) {
+      const Exprs& all = access->buffer->strides;
+      if (all.empty()) continue;
+      const Expr& stride = all[all.size() - 1 - std::min(from_last, all.size() - 1)];
+      if (is_free_stride(stride) && !is_among(stride, strides)) strides.push_back(stride);
+    }
+  }
+  Expr all_unit = make_bool(true);
+  for (const Expr& stride : strides) all_unit = all_unit && eq(stride, 1);
+  return all_unit;
+}
+
+Plan schedule(const Flow& flow, const Capabilities& capabilities) {
+  return Planner(flow, capabilities).run();
+}
+
+}  // namespace stridegen::lower

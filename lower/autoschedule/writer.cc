@@ -1,0 +1,108 @@
+#include "lower/autoschedule/writer.h"
+
+#include <algorithm>
+
+#include "tir/print.h"
+
+namespace stridegen::lower {
+
+LoopNames operator+(LoopNames first, const LoopNames& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+LoopNames operator+(LoopNames first, const std::string& last) {
+  if (!last.empty()) first.push_back(last);
+  return first;
+}
+
+LoopNames names_of(const Ranges& ranges) {
+  LoopNames names;
+  for (const Range& range : ranges) names.push_back(range.var->name);
+  return names;
+}
+
+ScheduleWriter::ScheduleWriter(Stage& stage) : stage_(stage) {
+  const Expr reduction = main_reduction(stage);
+  for (const std::string& name :
+       names_of(stage.axes) + names_of(reduction.defined() ? ranges_of(reduction) : Ranges())) {
+    taken_.insert(name);
+  }
+  for (const te::Directive& directive : stage.schedule) {
+    taken_.insert(directive.names.begin(), directive.names.end());
+  }
+}
+
+std::string ScheduleWriter::fresh(std::string wanted) {
+  while (!taken_.insert(wanted).second) wanted += "_";
+  return wanted;
+}
+
+void ScheduleWriter::add(te::Primitive primitive, const LoopNames& names, int64_t number) {
+  if (!names.empty() && names[0].empty()) return;
+  stage_.schedule.push_back({primitive, stage_.name, names, number, {}});
+}
+
+ScheduleWriter::Split ScheduleWriter::split(const std::string& loop, int64_t factor) {
+  Split parts = {fresh(loop + "o"), fresh(loop + "i")};
+  add(te::Primitive::split, {loop, parts.outer, parts.inner}, factor);
+  return parts;
+}
+
+std::string ScheduleWriter::fuse(const LoopNames& loops) {
+  std::string whole = loops.empty() ? "" : loops[0];
+  for (size_t i = 1; i < loops.size(); ++i) {
+    const std::string fused = fresh(fmt::format("{}_{}", whole, loops[i]));
+    add(te::Primitive::fuse, {whole, loops[i], fused});
+    whole = fused;
+  }
+  return whole;
+}
+
+void ScheduleWriter::reorder(const LoopNames& loops) {
+  if (loops.size() > 1) add(te::Primitive::reorder, loops);
+}
+
+void ScheduleWriter::bind(const std::string& loop, LoopKind kind) {
+  add(te::Primitive::bind, {loop, to_string(kind)});
+}
+
+Stage with_distinct_loop_names(Stage stage) {
+  Names names;
+  Substitution renamed;
+  const Expr reduction = main_reduction(stage);
+  for (const Ranges& ranges : {stage.axes, reduction.defined() ? ranges_of(reduction) : Ranges()}) {
+    for (const Range& range : ranges) {
+      const std::string name = names.fresh(range.var->name);
+      if (name != range.var->name) renamed[range.var] = make_var(name);
+    }
+  }
+  if (renamed.empty()) return stage;
+  for (Range& axis : stage.axes) axis.var = substitute(axis.var, renamed);
+  stage.ordered = substitute(stage.ordered, renamed);
+  return map_expressions(stage, [&](const Expr& expr) { return substitute(expr, renamed); });
+}
+
+Exprs accesses_of(const Stage& stage) {
+  Exprs accesses = loads_of(stage);
+  const Expr store = load(stage.target, stage.indices);
+  if (!is_among(store, accesses)) accesses.push_back(store);
+  return accesses;
+}
+
+int natural_lanes(const Stage& stage, const Capabilities& capabilities) {
+  const Expr reduction = main_reduction(stage);
+  int widest = reduction.defined() ? 1 : bytes(stage.target->element);
+  walk(reduction.defined() ? reduction[0] : stage.value, [&](const Expr& node) {
+    if (node.scalar() == Scalar::index) return false;
+    widest = std::max(widest, bytes(node.scalar()));
+    return node.op() != Op::load;
+  });
+  return std::max(1, capabilities.vector_bytes / widest);
+}
+
+int transpose_side(Scalar element, const Capabilities& capabilities) {
+  return std::clamp(capabilities.vector_bytes / bytes(element), 2, 16);
+}
+
+}  // namespace stridegen::lower

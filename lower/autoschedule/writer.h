@@ -1,0 +1,55 @@
+// What the rules write schedules with, and the questions that they all ask about a stage.
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "lower/stage.h"
+
+namespace stridegen::lower {
+
+struct LoopNames : std::vector<std::string> {
+  using vector::vector;
+};
+LoopNames operator+(LoopNames first, const LoopNames& second);
+LoopNames operator+(LoopNames first, const std::string& last);
+LoopNames names_of(const Ranges& ranges);
+
+class ScheduleWriter {
+ public:
+  explicit ScheduleWriter(Stage& stage);
+
+  struct Split {
+    std::string outer;
+    std::string inner;
+  };
+  Split split(const std::string& loop, int64_t factor);
+  // The loops must be neighbours, outermost first. "" for none.
+  std::string fuse(const LoopNames& loops);
+  void reorder(const LoopNames& loops);
+  // These ignore "".
+  void vectorize(const std::string& loop) { add(te::Primitive::vectorize, {loop}); }
+  void unroll(const std::string& loop) { add(te::Primitive::unroll, {loop}); }
+  void parallel(const std::string& loop) { add(te::Primitive::parallel, {loop}); }
+  void bind(const std::string& loop, LoopKind kind);
+  void add(te::Primitive primitive, const LoopNames& names, int64_t number = 0);
+
+ private:
+  std::string fresh(std::string wanted);
+
+  Stage& stage_;
+  std::set<std::string> taken_;
+};
+
+// Directives name loops, so no two of a stage's may share a name.
+Stage with_distinct_loop_names(Stage stage);
+
+// The loads, and the store as if it were one.
+Exprs accesses_of(const Stage& stage);
+// Of the widest type that the stage computes with.
+int natural_lanes(const Stage& stage, const Capabilities& capabilities);
+// Of a square that is turned in registers.
+int transpose_side(Scalar element, const Capabilities& capabilities);
+
+}  // namespace stridegen::lower

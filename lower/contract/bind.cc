@@ -1,0 +1,276 @@
+#include "lower/contract/bind.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "tir/arith/simplify.h"
+#include "tir/print.h"
+
+namespace stridegen::lower {
+namespace {
+
+// A place where a declared expression meets a value of the caller's.
+struct Meeting {
+  Expr declared;
+  Expr given;
+  Expr is_checked;  // elsewhere the caller may put anything there
+};
+
+// The symbol, where `declared` is `a * symbol + b`.
+Expr solve(const Meeting& meeting, const Expr& symbol) try {
+  const auto [factor, rest] = Polynomial::of(simplify(meeting.declared)).split(symbol);
+  if (factor.as_constant().value_or(0) == 0 || !rest.as_constant()) return {};
+  return (meeting.given - rest.to_expr()) / factor.to_expr();
+} catch (const TooComplex&) {
+  return {};
+}
+
+// In the order in which they bind.
+std::vector<Meeting> meetings_of(const std::vector<Argument>& arguments) {
+  std::vector<Meeting> meetings;
+  for (const auto& [param, given] : arguments) {
+    const StoredForm form = stored_form(*param, map_each(param->buffer->shape, as_exact), {});
+    for (size_t axis = 0; axis < form.extents.size(); ++axis) {
+      const StoredExtent& extent = form.extents[axis];
+      const Expr& value = given.shape[axis];
+      meetings.push_back(
+          {extent.if_occupied, value, is_true(extent.occupied) ? extent.occupied : ne(value, 0)});
+    }
+  }
+  for (const auto& [param, given] : arguments) {
+    for (size_t axis = 0; axis < param->strides.size(); ++axis) {
+      meetings.push_back({as_exact(param->strides[axis]), given.strides[axis],
+                          given.has_elements() && ne(given.shape[axis], 1)});
+    }
+    if (param->elem_offset.defined()) {
+      meetings.push_back({as_exact(param->elem_offset),
+                          given.byte_offset / bytes(param->buffer->element), given.has_elements()});
+    }
+  }
+  return meetings;
+}
+
+std::string advice(const Frame& frame, const std::string& call) {
+  return frame.context.empty() ? "" : "; pass " + call + " instead";
+}
+
+std::string declaration_of(const te::TensorInfo& tensor) {
+  const Buffer& buffer = tensor.buffer;
+  const char* access = tensor.role == te::Role::output  ? "out "
+                       : tensor.role == te::Role::inout ? "inout "
+                                                        : "";
+  std::string text = fmt::format("{}{}: {}[{}]", access, buffer->name, to_string(buffer->element),
+                                 to_string(buffer->shape));
+  if (tensor.strided) text += " strided";
+  if (!tensor.strides.empty()) text += " strides(" + to_string(tensor.strides) + ")";
+  if (tensor.elem_offset.defined()) text += " elem_offset(" + to_string(tensor.elem_offset) + ")";
+  if (tensor.offset_factor != 1) text += fmt::format(" offset_factor({})", tensor.offset_factor);
+  if (tensor.align_bytes != bytes(buffer->element)) {
+    text += fmt::format(" align({})", tensor.align_bytes);
+  }
+  if (tensor.layout) {
+    text += fmt::format(" layout({} -> {})", to_string(tensor.layout->indices),
+                        to_string(tensor.layout->stored));
+    if (tensor.role == te::Role::output) text += " pad_value(" + to_string(tensor.pad_value) + ")";
+  }
+  if (!buffer->separators.empty()) {
+    text += fmt::format(" axis_separators({})", fmt::join(buffer->separators, ", "));
+  }
+  if (buffer->scope != Scope::global) text += " scope(" + to_string(buffer->scope) + ")";
+  return text;
+}
+
+}  // namespace
+
+void bind_symbols(const te::Kernel& kernel, const std::vector<Argument>& arguments,
+                  bool as_variables, Frame& frame, Contract& contract) {
+  const std::vector<Meeting> meetings = meetings_of(arguments);
+  for (const Var& symbol : kernel.symbols) {
+    std::vector<std::pair<Expr, Expr>> choices;
+    for (const Meeting& meeting : meetings) {
+      if (Expr value = solve(meeting, cast(Scalar::index, symbol)); value.defined()) {
+        choices.emplace_back(meeting.is_checked, std::move(value));
+      }
+    }
+    if (choices.empty()) {
+      const auto user = std::ranges::find_if(arguments, [&](const Argument& each) {
+        return std::ranges::any_of(each.param->buffer->shape,
+                                   [&](const Expr& extent) { return contains(extent, symbol); });
+      });
+      fail(user != arguments.end() ? user->param->span : kernel.span,
+           "nothing gives {0} its value: it must stand alone, or as a * {0} + b, in some stored "
+           "shape, stride or offset, or be a parameter `{0}: i64`",
+           symbol->name);
+    }
+    // Where no place is checked, the first one serves, unless an empty layout made it negative.
+    const bool is_extent = std::ranges::any_of(arguments, [&](const Argument& each) {
+      return is_among(symbol, each.param->buffer->shape);
+    });
+    Expr value = is_extent ? Expr(0) : choices[0].second;
+    for (size_t i = choices.size(); i-- > 0;) {
+      value = select(choices[i].first, choices[i].second, value);
+    }
+    value = as_variables ? contract.let(symbol->name, value) : simplify(value, contract.facts());
+    frame.scalars[symbol] = cast(Scalar::i64, value);
+  }
+}
+
+Place check_shape(const Argument& argument, const Frame& frame, Contract& contract,
+                  Exprs& stored_shape) {
+  const te::TensorInfo& param = *argument.param;
+  const std::string subject = frame.context + param.name();
+  Place place;
+  for (const Expr& extent : param.buffer->shape) {
+    place.shape.push_back(size_in(frame, extent, contract, param.span));
+    contract.require(
+        le(0, place.shape.back()), Status::shape,
+        {fmt::format("{} has a negative extent on axis {}: {{}}", subject, place.shape.size() - 1),
+         {place.shape.back()}},
+        param.span);
+  }
+  const StoredForm form = stored_form(param, place.shape, frame.scalars);
+  place.layout = form.layout;
+  const Exprs as_written = stored_form(param, map_each(param.buffer->shape, as_exact), {}).shape();
+  stored_shape = simplify(form.shape(), contract.facts());
+  for (size_t axis = 0; axis < stored_shape.size(); ++axis) {
+    const Expr& extent = stored_shape[axis];
+    const Expr& given = argument.given.shape[axis];
+    const std::string formula = as_integer(extent) ? "" : to_string(as_written[axis]) + " = ";
+    if (param.layout)
+      contract.require_in_range(extent, "the stored shape of " + subject, param.span);
+    const Message message = {fmt::format("{} must have extent {}{{}} on {}axis {}, but it has {{}}",
+                                         subject, formula, param.layout ? "stored " : "", axis),
+                             {extent, given}};
+    // Raw fields stay out of the facts, which the body's prover has to wade through.
+    if (frame.context.empty()) {
+      contract.check(eq(given, extent), Status::shape, message);
+    } else {
+      contract.require(eq(given, extent), Status::shape, message, param.span);
+    }
+    contract.require(le(0, extent), Status::shape, message, param.span);
+  }
+  return place;
+}
+
+Exprs check_strides(const Argument& argument, const Exprs& stored_shape, Scope scope,
+                    const Frame& frame, Contract& contract) {
+  const te::TensorInfo& param = *argument.param;
+  const Exprs& given = argument.given.strides;
+  if (param.strided) return given;
+  Exprs strides = compact_strides(stored_shape);
+  for (size_t axis = 0; axis < param.strides.size(); ++axis) {
+    strides[axis] = size_in(frame, param.strides[axis], contract, param.span);
+  }
+
+  // Each group but the last has a pitch of its own: the stride of its innermost longer axis.
+  const std::vector<int>& separators = param.buffer->separators;
+  const size_t first_checked = scope == Scope::paged ? separators[0] : 0;
+  for (size_t group = 0; scope == Scope::global && group < separators.size(); ++group) {
+    const size_t begin = group == 0 ? 0 : separators[group - 1];
+    const size_t end = separators[group];
+    Expr pitch = 0;
+    for (size_t axis = begin; axis < end; ++axis) {
+      pitch = select(ne(stored_shape[axis], 1), given[axis], pitch);
+    }
+    if (frame.context.empty()) pitch = contract.let(param.name() + "_pitch", pitch);
+    for (size_t axis = end; axis-- > begin; pitch = pitch * stored_shape[axis]) {
+      strides[axis] = pitch;
+    }
+  }
+
+  const char* kind = !param.strides.empty() ? "as declared"
+                     : separators.empty()   ? "to be compact"
+                                            : "to be compact between its axis separators";
+  for (size_t axis = first_checked; axis < strides.size(); ++axis) {
+    contract.require(
+        eq(given[axis], strides[axis]), Status::stride,
+        {fmt::format("{}{} must have stride {{}} on axis {}, {}, but it has {{}}{}", frame.context,
+                     param.name(), axis, kind, advice(frame, "ensure_compact(...)")),
+         {strides[axis], given[axis]}},
+        param.span, all_positive(stored_shape) && ne(stored_shape[axis], 1));
+  }
+  return strides;
+}
+
+void check_offset(const Argument& argument, const Expr& has_elements, const Frame& frame,
+                  Contract& contract) {
+  const te::TensorInfo& param = *argument.param;
+  const Descriptor& given = argument.given;
+  const int size = bytes(param.buffer->element);
+  const std::string subject = frame.context + param.name();
+  const std::string hint = advice(frame, fmt::format("ensure_aligned(..., {})", param.align_bytes));
+  // An empty parameter's offset and address are taken as 0, so its checks need no exception, and
+  // give facts that always hold.
+  const Expr when = frame.context.empty() ? make_bool(true) : has_elements;
+
+  const int64_t step = param.offset_factor * size;
+  contract.require(
+      eq(given.byte_offset % step, 0), Status::offset,
+      {param.offset_factor == 1
+           ? fmt::format(
+                 "the byte_offset of {} must be whole elements of {} bytes, but it is {{}}{}",
+                 subject, size, hint)
+           : fmt::format("the offset of {} must be a multiple of {} elements ({} bytes), but its "
+                         "byte_offset is {{}}{}",
+                         subject, param.offset_factor, step, hint),
+       {given.byte_offset}},
+      param.span, when);
+  if (param.elem_offset.defined()) {
+    const Expr wanted = size_in(frame, param.elem_offset, contract, param.span);
+    contract.require(
+        eq(given.byte_offset, wanted * size), Status::offset,
+        {fmt::format("{} must have element offset {{}}, but it has {{}}{}", subject, hint),
+         {wanted, given.byte_offset / size}},
+        param.span, has_elements);
+  }
+  const Expr excess = given.address % param.align_bytes;
+  contract.require(
+      eq(excess, 0), Status::align,
+      {fmt::format("{0} must be aligned to {1} bytes, but its address is {{}} past a multiple of "
+                   "{1}{2}",
+                   subject, param.align_bytes, hint),
+       {excess}},
+      param.span, when);
+}
+
+Param describe(const te::Operand& param, const Target& target) {
+  if (!param.tensor) {
+    const Scalar type = param.scalar.scalar();
+    return {.name = param.scalar->name,
+            .type = type,
+            .declaration = param.scalar->name + ": " + to_string(type)};
+  }
+  const te::TensorInfo& tensor = *param.tensor;
+  const Exprs logical = map_each(tensor.buffer->shape, as_exact);
+  Facts natural;
+  for (const Expr& extent : logical) natural = natural.with(le(0, extent));
+  const Exprs stored = simplify(stored_form(tensor, logical, {}).shape(), natural);
+  const Scope scope = scope_on(target, tensor);
+  return {.name = tensor.name(),
+          .kind = tensor.role == te::Role::input    ? ParamKind::in
+                  : tensor.role == te::Role::output ? ParamKind::out
+                                                    : ParamKind::inout,
+          .type = tensor.buffer->element,
+          .declaration = declaration_of(tensor),
+          .logical_shape = logical,
+          .stored_shape = stored,
+          .physical_shape = physical_shape(stored, tensor.buffer->separators),
+          .separators = tensor.buffer->separators,
+          .scope = scope,
+          .channels = channels_of(scope, stored),
+          .strided = tensor.strided,
+          .strides = tensor.strides,
+          .elem_offset = tensor.elem_offset,
+          .offset_factor = tensor.offset_factor,
+          .align_bytes = tensor.align_bytes};
+}
+
+Signature describe(const te::Kernel& kernel, const Target& target) {
+  Signature signature = {.name = kernel.name, .in_place = kernel.in_place};
+  for (const te::Operand& param : kernel.params)
+    signature.params.push_back(describe(param, target));
+  return signature;
+}
+
+}  // namespace stridegen::lower

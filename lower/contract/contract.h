@@ -1,0 +1,57 @@
+// The list of a kernel's entry conditions. The only way to add to `facts()` is to add a check, so
+// nothing is assumed that was not tested.
+#pragma once
+
+#include <string>
+
+#include "lower/stage.h"
+
+namespace stridegen::lower {
+
+// In `text`, each {} stands for one of `values`.
+struct Message {
+  std::string text;
+  Exprs values;
+};
+
+class Contract {
+ public:
+  explicit Contract(std::string kernel) : kernel_(std::move(kernel)) {}
+
+  // A name for a value that is known at entry.
+  Var let(const std::string& name, const Expr& value);
+  void add(const Stmt& stmt) { stmts_.push_back(stmt); }
+
+  // Refuses the call where `when` holds and `condition` does not, or overflows. Nothing is added
+  // if the facts settle it: where it can never hold, that is a compile error at `span`.
+  void require(const Expr& condition, Status status, const Message& message, Span span,
+               const Expr& when = make_bool(true));
+  // For a condition on handles, or one whose arithmetic may wrap. It adds no facts.
+  void check(const Expr& condition, Status status, const Message& message);
+  // Refuses the call if the value's arithmetic overflows.
+  void require_in_range(const Expr& value, const std::string& what, Span span,
+                        const Expr& when = make_bool(true));
+  [[nodiscard]] Check make_check(const Expr& condition, Status status,
+                                 const Message& message) const;
+
+  // Variables made from now on are not known at entry.
+  void close_entry_values() { last_entry_id_ = make_var("")->id; }
+  [[nodiscard]] uint64_t last_entry_id() const { return last_entry_id_; }
+
+  [[nodiscard]] const Facts& facts() const { return facts_; }
+  [[nodiscard]] const Stmts& stmts() const { return stmts_; }
+
+ private:
+  std::string kernel_;
+  Stmts stmts_;
+  Facts facts_;
+  ExprSet checked_;
+  uint64_t last_entry_id_ = 0;
+};
+
+// "n is {}, m is {}", for the variables in the expressions.
+Message values_in(const Exprs& exprs);
+// `message`, then those values in brackets.
+Message with_values(Message message, const Exprs& exprs);
+
+}  // namespace stridegen::lower

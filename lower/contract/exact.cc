@@ -1,0 +1,99 @@
+#include "lower/contract/exact.h"
+
+#include "tir/arith/interval.h"
+
+namespace stridegen::lower {
+namespace {
+
+bool is_ring_operation(const Expr& expr) {
+  const Op op = expr.op();
+  const Wide count = op == Op::shl ? as_integer(expr[1]).value_or(-1) : -1;
+  return op == Op::add || op == Op::sub || op == Op::mul || op == Op::neg ||
+         (count >= 0 && count < std::min(bits(expr.scalar()), 62));
+}
+
+Expr opaque(const Expr& expr) { return cast(Scalar::index, expr); }
+
+}  // namespace
+
+// Only a u64 can differ from what value() gives.
+bool Lifter::is_exact(const Expr& expr) {
+  return expr.scalar() != Scalar::u64 || value_range(expr).high <= INT64_MAX ||
+         fits_(value(expr), Scalar::u64);
+}
+
+// Sums and products wrap as a whole, so their operands need no test of their own. But narrower
+// values must be right in all 64 bits, or the sum could never be shown to fit.
+Expr Lifter::ring_operand(const Expr& expr) {
+  return is_ring_operation(expr) ? unchecked(expr) : value(expr);
+}
+
+// The operation on exact operands, which is the value if it fits the type. Undefined if there is
+// no such operation.
+Expr Lifter::unchecked(const Expr& expr) {
+  if (const auto found = unchecked_.find(expr); found != unchecked_.end()) return found->second;
+  const Op op = expr.op();
+  const Wide constant = expr->operands.size() == 2 ? as_integer(expr[1]).value_or(-1) : -1;
+  Expr result;
+  if (is_ring_operation(expr)) {
+    result = op == Op::shl ? ring_operand(expr[0]) * (int64_t{1} << constant)
+                           : apply(op, map_each(expr->operands, [&](const Expr& operand) {
+                                     return ring_operand(operand);
+                                   }));
+  } else if (op == Op::select) {
+    const Expr test = condition(expr[0]);
+    const Expr if_true = value(expr[1]);
+    result = select(test, if_true, value(expr[2]));
+  } else if (op == Op::cast && is_integer(expr[0].scalar())) {
+    result = value(expr[0]);
+  } else if (op == Op::bit_and && constant >= 0 && constant < INT64_MAX &&
+             (constant & (constant + 1)) == 0) {
+    result = ring_operand(expr[0]) % static_cast<int64_t>(constant + 1);
+    if (!fits_(result.op() == Op::mod ? result[0] : result, Scalar::i64)) result = {};
+  } else if (op == Op::shr && constant >= 0 && constant < 62 && is_exact(expr[0])) {
+    result = value(expr[0]) / (int64_t{1} << constant);
+  } else if (op >= Op::div && op <= Op::abs && is_exact(expr[0]) &&
+             is_exact(expr->operands.back())) {
+    result = apply(op, map_each(expr->operands, [&](const Expr& each) { return value(each); }));
+  }
+  return unchecked_[expr] = result;
+}
+
+Expr Lifter::value(const Expr& expr) {
+  if (expr.scalar() == Scalar::index) return expr;
+  if (const auto found = values_.find(expr); found != values_.end()) return found->second;
+  Expr result = unchecked(expr);
+  if (result.defined()) {
+    const Op op = expr.op();
+    // Of the rest, only the lowest value divided by -1 leaves the type.
+    const bool may_wrap =
+        is_ring_operation(expr) || op == Op::abs || (op == Op::cast && bits(expr.scalar()) < 64) ||
+        (op == Op::div && is_signed(expr.scalar()) && value_range(expr[1]).low < 0 &&
+         !fits_(value(expr[1]), Scalar::u64) && !fits_(value(expr[0]), Scalar::u64));
+    if (may_wrap && !fits_(result, expr.scalar())) result = {};
+  }
+  return values_[expr] = result.defined() ? result : opaque(expr);
+}
+
+Expr Lifter::subscript(const Expr& expr) {
+  return bits(expr.scalar()) == 64 && is_ring_operation(expr) ? unchecked(expr) : value(expr);
+}
+
+Expr Lifter::condition(const Expr& expr) {
+  if (const auto found = conditions_.find(expr); found != conditions_.end()) return found->second;
+  Expr result = expr;
+  if (expr.op() >= Op::logical_and && expr.op() <= Op::logical_not) {
+    result = map_children(expr, [&](const Expr& operand) { return condition(operand); });
+  } else if (is_comparison(expr.op()) && is_integer(expr[0].scalar()) && is_exact(expr[1])) {
+    const Expr left = value(expr[0]);
+    const Expr lifted = apply(expr.op(), {left, value(expr[1])});
+    if (is_exact(expr[0])) {
+      result = lifted;
+    } else if (expr.op() == Op::lt || expr.op() == Op::le) {
+      result = le(0, left) && lifted;  // a u64 under a small bound is small
+    }
+  }
+  return conditions_[expr] = result;
+}
+
+}  // namespace stridegen::lower

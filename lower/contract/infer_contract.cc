@@ -1,0 +1,369 @@
+#include "lower/contract/infer_contract.h"
+
+#include <algorithm>
+
+#include "lower/contract/bind.h"
+#include "lower/contract/entry.h"
+#include "lower/contract/prove_bounds.h"
+#include "lower/contract/views.h"
+#include "tir/arith/simplify.h"
+#include "tir/limits.h"
+#include "tir/print.h"
+
+namespace stridegen::lower {
+namespace {
+
+// What a kernel and all that it calls ask of its own memory.
+struct Demands {
+  bool calls_externs = false;
+  int64_t align_bytes = 1;
+  std::vector<const te::Kernel*> seen;
+
+  void add(const te::Kernel& kernel) {
+    for (const te::Statement& statement : kernel.body) {
+      if (const auto* ensure = std::get_if<te::Ensure>(&statement)) {
+        align_bytes = std::max(align_bytes, ensure->target->align_bytes);
+      }
+      const auto* call = std::get_if<te::Call>(&statement);
+      if (call == nullptr || std::ranges::count(seen, call->callee.get()) != 0) continue;
+      seen.push_back(call->callee.get());
+      calls_externs = calls_externs || call->callee->linkage != te::Linkage::defined;
+      for (const te::Operand& param : call->callee->params) {
+        if (param.tensor) align_bytes = std::max(align_bytes, param.tensor->align_bytes);
+      }
+      add(*call->callee);
+    }
+  }
+};
+
+// The axes along which two points of an update may write one element.
+std::vector<Var> colliding_axes(const Assignment& update) {
+  Exprs places;
+  for (size_t i = 0; i < update.indices.size(); ++i) places.push_back(make_var("s"));
+  if (invert({update.axes, update.indices}, places)) return {};
+  std::vector<Var> colliding;
+  for (const Range& axis : update.axes) {
+    const auto tells_apart = [&](const Expr& index) {
+      const auto stride = stride_along(index, axis.var);
+      return stride && as_integer(*stride).value_or(0) != 0 &&
+             !contains_any(substitute(index, {{axis.var, 0}}), variables_of(update.axes));
+    };
+    if (std::ranges::none_of(update.indices, tells_apart)) colliding.push_back(axis.var);
+  }
+  return colliding;
+}
+
+class KernelTranslator {
+ public:
+  KernelTranslator(const te::Kernel& kernel, Frame frame, FlowBuilder& builder)
+      : kernel_(kernel), frame_(std::move(frame)), builder_(builder), contract_(builder.contract) {}
+
+  void run() {
+    ErrorList errors;
+    // Any `require` holds for the whole body, wherever it stands.
+    for (const bool requirements : {true, false}) {
+      for (const te::Statement& statement : kernel_.body) {
+        if (std::holds_alternative<te::Require>(statement) != requirements) continue;
+        const bool done =
+            errors.attempt([&] { std::visit([&](const auto& each) { add(each); }, statement); });
+        const bool others_can_follow =
+            requirements || std::holds_alternative<te::Update>(statement) ||
+            (std::holds_alternative<te::Define>(statement) && is_placed_);
+        if (!done && !others_can_follow) errors.throw_if_any();
+      }
+    }
+    errors.throw_if_any();
+    attach_schedule();
+  }
+
+ private:
+  [[nodiscard]] bool is_temporary(const Buffer& buffer) const {
+    return std::ranges::count(builder_.flow.temporaries, buffer) != 0;
+  }
+
+  void append(Stage stage) {
+    if (builder_.flow.steps.size() >= limits::stages) {
+      fail(stage.span, "with its calls joined, the kernel has more than {} stages", limits::stages);
+    }
+    stage.is_temporary = is_temporary(stage.target);
+    const Facts inside = contract_.facts().with(stage.axes);
+    if (inside.is_absurd()) stage.condition = make_bool(false);
+    if (!inside.is_absurd()) {
+      stage = map_expressions(stage, [&](const Expr& expr) { return simplify(expr, inside); });
+      // A unit axis simplifies to 0, but passes expect a definition to name its axes.
+      if (stage.kind == Stage::Kind::define) stage.indices = variables_of(stage.axes);
+    }
+    own_stages_.push_back(builder_.flow.steps.size());
+    builder_.flow.steps.emplace_back(std::move(stage));
+  }
+
+  void attach_schedule() {
+    for (const te::Directive& directive :
+         builder_.target.is_gpu() ? kernel_.on_gpu : kernel_.on_cpu) {
+      Stage* named = nullptr;
+      std::vector<std::string> known;
+      for (const size_t position : own_stages_) {
+        Stage& stage = std::get<Stage>(builder_.flow.steps[position]);
+        known.push_back(stage.name);
+        if (stage.name == directive.stage && named == nullptr) named = &stage;
+      }
+      if (named == nullptr) {
+        fail(directive.span, "{} has no stage named {}{}", kernel_.name, directive.stage,
+             suggest(directive.stage, known));
+      }
+      const bool is_param = std::ranges::any_of(kernel_.params, [&](const te::Operand& param) {
+        return param.tensor && param.tensor->name() == named->name;
+      });
+      if (is_param && directive.primitive == te::Primitive::inline_stage) {
+        fail(directive.span, "{} is an output, so it cannot be inlined", named->name);
+      }
+      named->schedule.push_back(directive);
+      named->is_user_scheduled = true;
+    }
+  }
+
+  void add(const te::Require& require) {
+    const Expr condition = as_exact(substitute(require.condition, frame_.scalars));
+    const std::string text = frame_.context + "require " + to_string(require.condition);
+    contract_.require_in_range(condition, text, require.span);
+    Message message = with_values({text + " is false"}, {require.condition});
+    message.values = substitute(message.values, frame_.scalars);
+    contract_.require(condition, Status::require, message, require.span);
+  }
+
+  void declare(const te::TensorInfo& tensor, bool is_scan) {
+    Exprs shape;
+    for (const Expr& extent : tensor.buffer->shape) {
+      shape.push_back(size_in(frame_, extent, contract_, tensor.span));
+    }
+    const StoredForm form = stored_form(tensor, shape, frame_.scalars);
+    const Exprs stored = form.shape();
+    for (const Expr& extent : stored) {
+      contract_.require_in_range(extent, "the stored shape of " + tensor.name(), tensor.span);
+    }
+    // A scan reads what it writes, which an image does not allow.
+    const Scope scope = is_scan ? Scope::global : scope_on(builder_.target, tensor);
+    Place place = builder_.add_temporary({.name = tensor.name(),
+                                          .element = tensor.buffer->element,
+                                          .shape = simplify(stored, contract_.facts()),
+                                          .scope = scope,
+                                          .separators = tensor.buffer->separators,
+                                          .align_bytes = tensor.align_bytes},
+                                         tensor.span);
+    place.shape = shape;
+    place.layout = form.layout;
+    if (tensor.layout || !tensor.buffer->separators.empty()) {
+      builder_.pinned.push_back(place.buffer->handle);
+    }
+    frame_.places.emplace(tensor.buffer->id, place);
+  }
+
+  void add(const te::Declare& declaration) { declare(*declaration.target, false); }
+  void add(const te::View& view) {
+    frame_.places.emplace(view.target->buffer->id, place_view(view, frame_, builder_));
+  }
+  void add(const te::Slice& slice) {
+    frame_.places.emplace(slice.target->buffer->id, place_slice(slice, frame_, builder_));
+  }
+  void add(const te::Ensure& ensure) {
+    frame_.places.emplace(ensure.target->buffer->id, place_ensure(ensure, frame_, builder_));
+  }
+
+  // The stage goes over the stored axes, padding included.
+  Stage over_stored_axes(Stage stage, const Place& place, const te::TensorInfo& tensor) {
+    Ranges stored;
+    for (const Expr& extent : place.descriptor->shape) {
+      stored.push_back({make_var(fmt::format("s{}", stored.size())), extent});
+    }
+    const auto inverse = invert(*place.layout, variables_of(stored));
+    expect(inverse.has_value(), "a layout lost its inverse");
+    const Expr is_element = simplify(inverse->is_element, contract_.facts().with(stored));
+    const Expr value = substitute(stage.value, pair_up(variables_of(stage.axes), inverse->logical));
+    stage.value = guard_loads(value, is_element);
+    if (tensor.role == te::Role::inout) {
+      stage.predicate = is_element;
+    } else {
+      stage.value = select(is_element, stage.value, substitute(tensor.pad_value, frame_.scalars));
+    }
+    stage.axes = stored;
+    stage.indices = variables_of(stored);
+    return stage;
+  }
+
+  void add(const te::Define& define) {
+    const te::TensorInfo& tensor = *define.target;
+    is_placed_ = false;
+    if (!frame_.places.contains(tensor.buffer->id)) declare(tensor, define.scan_axis.has_value());
+    is_placed_ = true;
+    const Assignment checked =
+        prove_bounds({define.ranges, {}, define.value}, nullptr, define.span, frame_, contract_);
+    const Place& place = frame_.places.at(tensor.buffer->id);
+    Stage stage = {.name = tensor.name(),
+                   .target = place.buffer,
+                   .axes = checked.axes,
+                   .indices = variables_of(checked.axes),
+                   .value = checked.value,
+                   .span = define.span};
+    if (!define.scan_axis) {
+      append(place.layout ? over_stored_axes(stage, place, tensor) : stage);
+      return;
+    }
+    if (place.layout) {
+      Stage padding = stage;
+      padding.name += "_padding";
+      padding.value = substitute(tensor.pad_value, frame_.scalars);
+      append(over_stored_axes(padding, place, tensor));
+    }
+    stage.kind = Stage::Kind::scan;
+    stage.indices = place.buffer_indices(stage.indices);
+    stage.ordered = {checked.axes[*define.scan_axis].var};
+    append(stage);
+  }
+
+  void add(const te::Update& update) {
+    Assignment checked = prove_bounds({update.ranges, update.indices, update.value},
+                                      update.target->buffer, update.span, frame_, contract_);
+    checked.indices = simplify(checked.indices, contract_.facts().with(checked.axes));
+    const Place& place = frame_.places.at(update.target->buffer->id);
+    contract_.require_in_range(product(extents_of(checked.axes)), "the size of an update's ranges",
+                               update.span, all_positive(extents_of(checked.axes)));
+    append({.name = update.target->name(),
+            .kind = update.accumulates ? Stage::Kind::accumulate : Stage::Kind::assign,
+            .target = place.buffer,
+            .axes = checked.axes,
+            .indices = place.buffer_indices(checked.indices),
+            .value = checked.value,
+            .ordered = colliding_axes(checked),
+            .span = update.span});
+  }
+
+  // ---- Calls ----
+
+  Place argument_place(const te::Operand& argument, const te::TensorInfo& param,
+                       const te::Call& call) {
+    Place place = place_of(argument.tensor->buffer, frame_);
+    if (place.buffer->scope == Scope::table) {
+      place = builder_.add_copy(place, place.buffer->name, 1, make_bool(true), argument.span);
+    }
+    const Scope wanted = scope_on(builder_.target, param);
+    if (!place.descriptor || place.buffer->scope != wanted ||
+        (wanted != Scope::global && place.buffer->separators != param.buffer->separators)) {
+      fail(argument.span, "{} takes {} as {} memory{}, which {} is not{}", call.callee->name,
+           param.name(), to_string(wanted),
+           wanted == Scope::global ? " with plain strides" : " with the same axis separators",
+           argument.tensor->name(), wanted == Scope::global ? "; pass ensure_compact(...)" : "");
+    }
+    if (call.callee->linkage == te::Linkage::extern_kernel && builder_.target.is_gpu()) {
+      place.descriptor->byte_offset = FlowBuilder::first_byte(place);
+    }
+    return place;
+  }
+
+  void add(const te::Call& call) {
+    const te::Kernel& callee = *call.callee;
+    if (++builder_.calls > limits::stages) {
+      fail(call.span, "with its calls joined, the kernel makes more than {} calls", limits::stages);
+    }
+    Frame inner = {.free_scalars = frame_.free_scalars,
+                   .context = fmt::format("{}in the call of {}, ", frame_.context, callee.name)};
+    std::vector<Argument> arguments;
+    std::vector<Place> places;
+    for (size_t i = 0; i < callee.params.size(); ++i) {
+      const te::Operand& param = callee.params[i];
+      const te::Operand& argument = call.arguments[i];
+      if (!param.tensor) {
+        inner.scalars[param.scalar] =
+            prove_bounds({{}, {}, argument.scalar}, nullptr, argument.span, frame_, contract_)
+                .value;
+        continue;
+      }
+      places.push_back(argument_place(argument, *param.tensor, call));
+      te::TensorInfo here = *param.tensor;
+      here.span = argument.span;  // a fault in the match is the call's
+      arguments.push_back(
+          {std::make_shared<const te::TensorInfo>(here), *places.back().descriptor});
+    }
+    bind_symbols(callee, arguments, false, inner, contract_);
+    for (size_t i = 0; i < arguments.size(); ++i) {
+      Exprs stored;
+      Place place = check_shape(arguments[i], inner, contract_, stored);
+      check_strides(arguments[i], stored, places[i].buffer->scope, inner, contract_);
+      check_offset(arguments[i], all_positive(stored), inner, contract_);
+      place.buffer = places[i].buffer;
+      place.window = places[i].window;
+      place.descriptor = places[i].descriptor;
+      if (arguments[i].param->is_relaxed) place.descriptor->byte_offset = 0;
+      inner.places.emplace(arguments[i].param->buffer->id, place);
+    }
+    if (callee.linkage == te::Linkage::defined) {
+      KernelTranslator(callee, inner, builder_).run();
+    } else {
+      add_extern_call(call, inner);
+    }
+  }
+
+  void add_extern_call(const te::Call& call, const Frame& inner) {
+    const te::Kernel& callee = *call.callee;
+    const bool on_device = builder_.target.is_gpu();
+    CallExtern stmt = {callee.name, callee.linkage == te::Linkage::extern_kernel};
+    if (on_device && !stmt.is_kernel) {
+      fail(call.span, "{} is an extern function, which only the cpu target can call", callee.name);
+    }
+    for (const te::Operand& param : callee.params) {
+      if (!param.tensor) {
+        stmt.arguments.push_back({.value = inner.scalars.at(param.scalar)});
+        if (on_device && stmt.arguments.back().value->reads_memory) {
+          fail(call.span, "on a device, the scalar {} of an extern cannot come from data",
+               param.scalar->name);
+        }
+        continue;
+      }
+      const Place& place = inner.places.at(param.tensor->buffer->id);
+      const Descriptor& given = *place.descriptor;
+      const BufferInfo& seen = *place.buffer;
+      Expr data = seen.handle;
+      const Expr byte_offset = stmt.is_kernel ? given.byte_offset : Expr(0);
+      if (seen.scope == Scope::paged && !stmt.is_kernel) {
+        fail(call.span, "{} is paged, so a plain C function cannot take it", seen.name);
+      }
+      if (!on_device && seen.scope != Scope::paged) {
+        data = apply(Op::advance, {data, simplify(FlowBuilder::first_byte(place) - byte_offset)});
+      }
+      builder_.pinned.push_back(seen.handle);
+      stmt.arguments.push_back({place.buffer, data, byte_offset, given.shape, given.strides});
+    }
+    builder_.flow.steps.emplace_back(Stmt(stmt));
+  }
+
+  const te::Kernel& kernel_;
+  Frame frame_;
+  FlowBuilder& builder_;
+  Contract& contract_;
+  std::vector<size_t> own_stages_;  // positions among the steps, without the callees'
+  bool is_placed_ = false;          // the tensor being defined has a place
+};
+
+}  // namespace
+
+Flow infer_contract(const te::Kernel& kernel, const Target& target) {
+  Demands demands;
+  demands.add(kernel);
+  FlowBuilder builder = {.target = target,
+                         .contract = Contract(kernel.name),
+                         .calls_externs = demands.calls_externs,
+                         .temporary_align_bytes = demands.align_bytes};
+  builder.flow.signature = describe(kernel, target);
+  KernelTranslator(kernel, enter_kernel(kernel, target, builder.contract, builder.flow), builder)
+      .run();
+
+  Flow flow = std::move(builder.flow);
+  flow.contract = builder.contract.stmts();
+  flow.facts = builder.contract.facts();
+  for (Step& step : flow.steps) {
+    auto* stage = std::get_if<Stage>(&step);
+    if (stage != nullptr) stage->is_pinned = is_among(stage->target->handle, builder.pinned);
+  }
+  return flow;
+}
+
+}  // namespace stridegen::lower

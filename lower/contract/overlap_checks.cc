@@ -1,0 +1,148 @@
+// Which bytes a parameter covers, and whether a written one shares any.
+#include <algorithm>
+
+#include "lower/contract/entry.h"
+#include "tir/arith/simplify.h"
+
+namespace stridegen::lower {
+namespace {
+
+bool is_compact(const Buffer& buffer) { return buffer->strides == compact_strides(buffer->shape); }
+
+Expr address_of_handle(const Expr& handle) { return convert(Op::address, Scalar::index, handle); }
+
+// Each axis steps further than all the axes with smaller strides can reach together. This holds
+// for any slice, reversal or transpose of a compact array.
+Expr elements_are_distinct(const Buffer& buffer) {
+  Expr distinct = make_bool(true);
+  for (size_t axis = 0; axis < buffer->rank(); ++axis) {
+    const Expr step = abs(buffer->strides[axis]);
+    Expr reach = 0;
+    for (size_t other = 0; other < buffer->rank(); ++other) {
+      const Expr small_step = abs(buffer->strides[other]);
+      if (other == axis) continue;
+      reach = reach + select(le(small_step, step), small_step * (buffer->shape[other] - 1), 0);
+    }
+    distinct = distinct && (eq(buffer->shape[axis], 1) || lt(reach, step));
+  }
+  return distinct;
+}
+
+Expr same_shape_and_strides(const Buffer& a, const Buffer& b) {
+  Expr same = make_bool(true);
+  for (size_t axis = 0; axis < a->rank(); ++axis) {
+    same = same && eq(a->shape[axis], b->shape[axis]) &&
+           (eq(a->shape[axis], 1) || eq(a->strides[axis], b->strides[axis]));
+  }
+  return same;
+}
+
+// Counting a's elements up from its lowest byte and b's down from its highest, two of them meet
+// where the steps taken in both add up to the distance between those bytes, or to a little less.
+// may_overlap searches for such steps, and says yes when the search gets long.
+Expr elements_may_meet(const Footprint& a, const Footprint& b, const Expr& distance) {
+  Exprs operands = {distance + b.high - 1 - a.low,
+                    bytes(a.buffer->element) + bytes(b.buffer->element) - 2};
+  for (const Buffer& buffer : {a.buffer, b.buffer}) {
+    for (size_t axis = 0; axis < buffer->rank(); ++axis) {
+      operands.push_back(buffer->shape[axis]);
+      operands.push_back(buffer->strides[axis] * bytes(buffer->element));
+    }
+  }
+  return apply(Op::may_overlap, operands);
+}
+
+void check_pair(const Footprint& a, const Footprint& b, bool may_run_in_place, const Target& target,
+                Contract& contract) {
+  const bool by_handle = target.is_gpu() || a.buffer->scope == Scope::paged;
+  if ((a.buffer->scope == Scope::paged) != (b.buffer->scope == Scope::paged)) return;
+  Expr may_touch = a.has_elements && b.has_elements;
+  if (by_handle) may_touch = may_touch && eq(address_of_handle(a.data), address_of_handle(b.data));
+
+  const bool is_paged = a.buffer->scope == Scope::paged;
+  const Expr distance = is_paged ? b.buffer->elem_offset * bytes(b.buffer->element) -
+                                       a.buffer->elem_offset * bytes(a.buffer->element)
+                                 : b.address - a.address;
+  Expr is_harmless = make_bool(false);
+  if (a.buffer->scope != Scope::texture && b.buffer->scope != Scope::texture) {
+    may_touch = lt(distance, a.high - b.low) && lt(a.low - b.high, distance) && may_touch;
+    if (may_run_in_place) {
+      may_touch = may_touch && !(eq(distance, 0) && same_shape_and_strides(a.buffer, b.buffer));
+    }
+    if (!is_paged && !(is_compact(a.buffer) && is_compact(b.buffer))) {
+      is_harmless = !elements_may_meet(a, b, distance);
+    }
+  }
+  const std::string text =
+      fmt::format("{} may overlap {}, and {} is written{}", a.buffer->name, b.buffer->name,
+                  (a.param->is_written() ? a : b).buffer->name,
+                  may_run_in_place ? "; to run in place they must be the very same view" : "");
+  contract.add(branch(may_touch, contract.make_check(is_harmless, Status::overlap, {text})));
+}
+
+}  // namespace
+
+Footprint check_footprint(const te::Tensor& param, const Place& place, const Expr& data,
+                          Contract& contract) {
+  const Buffer& buffer = place.buffer;
+  const int size = bytes(buffer->element);
+  Footprint footprint = {param,
+                         buffer,
+                         data,
+                         place.descriptor->address,
+                         simplify(all_positive(buffer->shape), contract.facts()),
+                         0};
+  if (buffer->scope == Scope::paged) {
+    footprint.high = physical_shape(buffer->shape, buffer->separators)[1] * size;
+    return footprint;
+  }
+  if (is_compact(buffer)) {
+    footprint.high = product(buffer->shape) * size;
+    return footprint;
+  }
+  // With each axis under 2^58 bytes, no sum of the axes of two tensors overflows.
+  const int64_t longest = (int64_t{1} << 58) / size;
+  Expr fits = make_bool(true);
+  Expr low = 0;
+  Expr total = 0;
+  for (size_t axis = 0; axis < buffer->rank(); ++axis) {
+    const Exprs factors = {buffer->shape[axis] - 1, buffer->strides[axis]};
+    const Expr reach = factors[0] * factors[1];
+    fits = fits && !apply(Op::mul_overflows, factors) &&
+           le(cast(Scalar::u64, reach + longest), 2 * longest);
+    low = low + min(reach, 0);
+    total = total + reach;
+  }
+  contract.check(
+      !footprint.has_elements || fits, Status::limit,
+      with_values({"the bytes that " + buffer->name + " spans overflow 64 bits"}, buffer->strides));
+  footprint.low = contract.let(buffer->name + "_low", low * size);
+  footprint.high = contract.let(buffer->name + "_high", (total + 1) * size - footprint.low);
+  return footprint;
+}
+
+void check_overlap(const te::Kernel& kernel, const std::vector<Footprint>& footprints,
+                   const Target& target, Contract& contract) {
+  for (size_t i = 0; i < footprints.size(); ++i) {
+    const Footprint& own = footprints[i];
+    if (!own.param) continue;
+    if (own.param->is_written() && !is_compact(own.buffer)) {
+      const Facts known = contract.facts().with(own.has_elements);
+      const Expr distinct = simplify(elements_are_distinct(own.buffer), known);
+      const std::string text = own.buffer->name +
+                               " is written, but its strides may make two of "
+                               "its elements overlap";
+      if (is_false(distinct) && !known.is_absurd()) fail(own.param->span, "{}", text);
+      contract.check(!own.has_elements || distinct, Status::overlap,
+                     with_values({text}, own.buffer->strides));
+    }
+    for (size_t j = 0; j < i; ++j) {
+      const Footprint& other = footprints[j];
+      if (!other.param || !(own.param->is_written() || other.param->is_written())) continue;
+      const auto pair = own.param->is_written() ? std::pair(j, i) : std::pair(i, j);
+      check_pair(other, own, std::ranges::count(kernel.in_place, pair) != 0, target, contract);
+    }
+  }
+}
+
+}  // namespace stridegen::lower

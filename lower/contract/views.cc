@@ -1,0 +1,238 @@
+#include "lower/contract/views.h"
+
+#include <algorithm>
+
+#include "lower/contract/prove_bounds.h"
+#include "tir/arith/simplify.h"
+#include "tir/print.h"
+
+namespace stridegen::lower {
+namespace {
+
+constexpr int64_t cache_line = 64;
+
+Expr is_compact(const Descriptor& descriptor) {
+  const Exprs compact = compact_strides(descriptor.shape);
+  Expr all = make_bool(true);
+  for (size_t axis = 0; axis < compact.size(); ++axis) {
+    all = all && (eq(descriptor.shape[axis], 1) || eq(descriptor.strides[axis], compact[axis]));
+  }
+  return all;
+}
+
+std::vector<Var> handles_of(const Buffer& buffer) {
+  std::vector<Var> handles = buffer->aliases;
+  handles.push_back(buffer->handle);
+  return handles;
+}
+
+// A compact buffer that starts `bytes` after the handle of `parent`.
+Buffer buffer_within(const Buffer& parent, BufferInfo info, const Expr& bytes,
+                     FlowBuilder& builder) {
+  const Expr offset = simplify(bytes, builder.contract.facts());
+  builder.pinned.push_back(parent->handle);
+  if (builder.target.is_gpu()) {
+    info.handle = parent->handle;
+    info.aliases = parent->aliases;
+    info.elem_offset = simplify(offset / tir::bytes(info.element), builder.contract.facts());
+  } else {
+    info.handle = make_var(info.name, Scalar::handle);
+    info.aliases = handles_of(parent);
+    builder.flow.steps.emplace_back(Let{info.handle, apply(Op::advance, {parent->handle, offset})});
+  }
+  return make_buffer(info);
+}
+
+Place compact_place(const Buffer& buffer, const Expr& byte_offset, const Expr& address) {
+  return {.buffer = buffer,
+          .shape = buffer->shape,
+          .descriptor = Descriptor{buffer->shape, buffer->strides, byte_offset, address}};
+}
+
+}  // namespace
+
+Place FlowBuilder::add_temporary(BufferInfo info, Span span) {
+  const Exprs ranges = info.shape;
+  info.shape = simplify(map_each(ranges, [](const Expr& extent) { return max(extent, 0); }),
+                        contract.facts());
+  // No index reaches an empty tensor, so its strides need not allow for negative ranges.
+  info.strides = compact_strides(ranges);
+  info.align_bytes = std::max({info.align_bytes, temporary_align_bytes, cache_line});
+  info.channels = channels_of(info.scope, info.shape);
+  contract.require_in_range(product(info.shape) * bytes(info.element), "the size of " + info.name,
+                            span, all_positive(ranges));
+  flow.temporaries.push_back(make_buffer(info));
+  return compact_place(flow.temporaries.back(), 0, 0);
+}
+
+Place FlowBuilder::add_copy(const Place& source, const std::string& name, int64_t align_bytes,
+                            const Expr& condition, Span span) {
+  Exprs shape = source.shape;
+  if (!shape.empty()) shape[0] = select(condition, shape[0], 0);
+  Place copy = add_temporary(
+      {.name = name, .element = source.buffer->element, .shape = shape, .align_bytes = align_bytes},
+      span);
+  Ranges axes;
+  for (const Expr& extent : source.shape) {
+    axes.push_back({make_var(fmt::format("i{}", axes.size())), extent});
+  }
+  flow.steps.emplace_back(
+      Stage{.name = name,
+            .target = copy.buffer,
+            .axes = axes,
+            .indices = variables_of(axes),
+            .value = load(source.buffer, source.buffer_indices(variables_of(axes))),
+            .condition = condition,
+            .is_temporary = true,
+            .span = span});
+  pinned.push_back(copy.buffer->handle);
+  return copy;
+}
+
+Expr FlowBuilder::first_byte(const Place& place) {
+  const Exprs origin(place.window ? place.window->logical.size() : place.buffer->rank(), 0);
+  return address_of(place.buffer, place.window ? place.window->apply(origin) : origin) *
+         bytes(place.buffer->element);
+}
+
+Place place_view(const te::View& view, Frame& frame, FlowBuilder& builder) {
+  Contract& contract = builder.contract;
+  const Span span = view.target->span;
+  const std::string& name = view.target->name();
+  const std::string subject = frame.context + "the view " + name;
+  Place source = place_of(view.source->buffer, frame);
+  if (source.buffer->scope == Scope::table) {
+    source = builder.add_copy(source, source.buffer->name, cache_line, make_bool(true), span);
+  }
+  const bool is_linear =
+      source.descriptor && view.source->buffer->scope == Scope::global &&
+      (view.source->buffer->separators.empty() || view.source->role == te::Role::intermediate);
+  // A callee's own checks have shown its parameters to be compact.
+  const bool is_declared_compact = view.source->role != te::Role::view;
+  if (!is_linear || !(is_declared_compact || contract.facts()
+                                                 .with(source.descriptor->has_elements())
+                                                 .proves(is_compact(*source.descriptor)))) {
+    fail(span, "{0} may not be compact, so it has no view; view ensure_compact({0}) instead",
+         view.source->name());
+  }
+
+  BufferInfo info = {.name = name, .element = view.target->buffer->element};
+  const int size = bytes(info.element);
+  for (const Expr& extent : view.target->buffer->shape) {
+    info.shape.push_back(size_in(frame, extent, contract, span));
+    contract.require(le(0, info.shape.back()), Status::bounds,
+                     {subject + " has a negative extent: {}", {info.shape.back()}}, span);
+  }
+  const Expr offset = size_in(frame, view.byte_offset, contract, span);
+  const Expr wanted = product(info.shape) * size;
+  const Descriptor& whole = *source.descriptor;
+  const Expr available = product(whole.shape) * bytes(source.buffer->element);
+  contract.require_in_range(wanted, "the size of " + subject, span, all_positive(info.shape));
+  contract.require(le(0, offset) && le(offset + wanted, available), Status::bounds,
+                   {fmt::format("{} takes {{}} bytes from byte {{}} on, but {} has {{}} bytes",
+                                subject, view.source->name()),
+                    {wanted, offset, available}},
+                   span);
+  const Expr address = whole.address + offset;
+  contract.require(eq(address % size, 0), Status::align,
+                   {fmt::format("{0} must be aligned to {1} bytes, but its address is {{}} past a "
+                                "multiple of {1}",
+                                subject, size),
+                    {address % size}},
+                   span, all_positive(info.shape));
+  info.align_bytes = std::max<int64_t>(size, contract.facts().alignment(address, cache_line));
+  builder.flow.notes.push_back(
+      fmt::format("{} is a view of {}: no copy", name, view.source->name()));
+  const Buffer buffer =
+      buffer_within(source.buffer, info, FlowBuilder::first_byte(source) + offset, builder);
+  return compact_place(buffer, whole.byte_offset + offset, address);
+}
+
+Place place_slice(const te::Slice& slice, Frame& frame, FlowBuilder& builder) {
+  Contract& contract = builder.contract;
+  const Span span = slice.target->span;
+  const Place& source = place_of(slice.source->buffer, frame);
+  const bool has_strides =
+      source.descriptor && !source.layout && source.buffer->scope == Scope::global;
+  Descriptor descriptor = has_strides ? *source.descriptor : Descriptor();
+  const Exprs source_strides = std::exchange(descriptor.strides, {});
+
+  Place place = {.buffer = source.buffer, .window = IndexMap()};
+  Exprs indices;
+  for (size_t axis = 0; axis < slice.axes.size(); ++axis) {
+    const auto& [first, stop, step] = slice.axes[axis];
+    const Expr extent = max(source.shape[axis], 0);
+    const Expr start = size_in(frame, first, contract, span);
+    const Expr end = stop.defined() ? size_in(frame, stop, contract, span) : start + 1;
+    contract.require(
+        le(0, start) && le(start, end) && le(end, extent), Status::bounds,
+        {fmt::format("{}the slice {} takes {{}}:{{}} of axis {} of {}, whose extent is {{}}",
+                     frame.context, slice.target->name(), axis, slice.source->name()),
+         {start, end, extent}},
+        span);
+    indices.push_back(start);
+    if (has_strides) {
+      const Expr skipped = start * source_strides[axis] * bytes(source.buffer->element);
+      descriptor.byte_offset = descriptor.byte_offset + skipped;
+      descriptor.address = descriptor.address + skipped;
+    }
+    if (!stop.defined()) continue;
+    place.shape.push_back(
+        size_in(frame, slice.target->buffer->shape[place.shape.size()], contract, span));
+    place.window->logical.push_back({make_var("i"), place.shape.back()});
+    indices.back() = start + place.window->logical.back().var * step;
+    if (has_strides) descriptor.strides.push_back(source_strides[axis] * step);
+  }
+  place.window->stored = source.buffer_indices(indices);
+  descriptor.shape = place.shape;
+  if (has_strides) place.descriptor = descriptor;
+  builder.flow.notes.push_back(
+      fmt::format("{} is a slice of {}: no copy", slice.target->name(), slice.source->name()));
+  return place;
+}
+
+Place place_ensure(const te::Ensure& ensure, Frame& frame, FlowBuilder& builder) {
+  const Span span = ensure.target->span;
+  const std::string& name = ensure.target->name();
+  const int64_t align = ensure.target->align_bytes;
+  const Place source = place_of(ensure.source->buffer, frame);
+  const Facts& facts = builder.contract.facts();
+  BufferInfo info = {
+      .name = name,
+      .element = source.buffer->element,
+      .shape = simplify(map_each(source.shape, [](const Expr& e) { return max(e, 0); }), facts),
+      .align_bytes = align};
+
+  Expr serves = make_bool(false);
+  if (source.descriptor && !source.layout && source.buffer->scope == Scope::global) {
+    const Descriptor& given = *source.descriptor;
+    serves = is_compact(given) && eq(given.address % align, 0);
+    // An extern on a device sees the real offset, which nothing can move.
+    if (builder.target.is_gpu() && builder.calls_externs) {
+      serves = serves && eq(FlowBuilder::first_byte(source), 0);
+    }
+    serves = simplify(serves, facts.with(given.has_elements()));
+  }
+  const std::string& from = ensure.source->name();
+  builder.flow.notes.push_back(
+      is_true(serves)    ? fmt::format("{} is {} itself: nothing to test or copy", name, from)
+      : is_false(serves) ? fmt::format("{} is always a copy of {}", name, from)
+                         : fmt::format("{} is {} with a moved pointer if {}, else a copy", name,
+                                       from, to_string(serves)));
+  if (is_false(serves)) return builder.add_copy(source, name, align, make_bool(true), span);
+
+  const Buffer moved = buffer_within(source.buffer, info, FlowBuilder::first_byte(source), builder);
+  if (!is_true(serves)) {
+    const Buffer copy = builder.add_copy(source, name + "_copy", align, !serves, span).buffer;
+    info.handle = make_var(name, Scalar::handle);
+    info.aliases = handles_of(moved);
+    info.aliases.push_back(copy->handle);
+    info.elem_offset = select(serves, moved->elem_offset, 0);
+    builder.flow.steps.emplace_back(Let{info.handle, select(serves, moved->handle, copy->handle)});
+  }
+  // Either way the address is a multiple of `align`, and a copy's of anything a callee asks.
+  const Expr address = select(serves, source.descriptor->address / align * align, 0);
+  return compact_place(is_true(serves) ? moved : make_buffer(info), 0, address);
+}
+
+}  // namespace stridegen::lower

@@ -1,0 +1,214 @@
+#include <bit>
+#include <cmath>
+#include <numeric>
+
+#include "lower/legalize/passes.h"
+#include "lower/loops/passes.h"
+#include "tir/arith/simplify.h"
+
+namespace stridegen::lower {
+namespace {
+
+Expr is_nan(const Expr& value) { return apply(Op::is_nan, {value}); }
+
+// ---- Integers ----
+
+Expr divided(Op op, const Expr& a, const Expr& b) {
+  const Scalar type = a.scalar();
+  const Scalar natural = integer_type(bits(type), false);
+  const bool wants_whole = op == Op::div;
+  const Wide constant = as_integer(b).value_or(0);
+  if (constant > 0 && std::has_single_bit(static_cast<uint64_t>(constant))) {
+    return wants_whole ? shift_right(a, std::countr_zero(static_cast<uint64_t>(constant)))
+                       : a & (b - 1);
+  }
+  const auto unless_zero = [&](const Expr& value) { return select(eq(b, 0), 0, value); };
+  if (is_unsigned(type)) {
+    return unless_zero(apply(wants_whole ? Op::quotient : Op::remainder, {a, max(b, 1)}));
+  }
+  Expr whole;
+  if (constant > 0) {
+    // For a negative a, a / b is ~(~a / b).
+    const Expr sign = shift_right(a, bits(type) - 1);
+    whole = apply(Op::quotient, {a ^ sign, b}) ^ sign;
+  } else {
+    const Expr top = cast(natural, abs(a));
+    const Expr bottom = max(cast(natural, abs(b)), 1);
+    const Expr count = apply(Op::quotient, {top, bottom});
+    const Expr rounded_up = count + cast(natural, ne(count * bottom, top));
+    whole = cast(type, select(lt(a ^ b, 0), -rounded_up, count));
+  }
+  return unless_zero(wants_whole ? whole : a - whole * b);
+}
+
+Expr shifted(Op op, const Expr& a, const Expr& count) {
+  const int width = bits(a.scalar());
+  const Expr is_in_range = lt(cast(integer_type(width, false), count), width);
+  if (op == Op::shr && is_signed(a.scalar())) {
+    return apply(Op::shr_in_range, {a, select(is_in_range, count, width - 1)});
+  }
+  const Expr moved =
+      apply(op == Op::shl ? Op::shl_in_range : Op::shr_in_range, {a, count & (width - 1)});
+  return select(is_in_range, moved, 0);
+}
+
+// ---- Floats ----
+
+// x86's own min and max keep their first operand if either is NaN, so only the second is tested.
+Expr extreme(Op op, Expr a, Expr b, const Capabilities& capabilities) {
+  const auto constant = [](const Expr& e) { return e.op() == Op::broadcast ? e[0] : e; };
+  if (constant(a).op() == Op::constant) std::swap(a, b);
+  const Expr beats = op == Op::max ? lt(a, b) : lt(b, a);
+  const Expr b_is_nan = broadcast(is_nan(constant(b)), b.lanes());
+  // A driver may take that pattern for its own max, which drops a NaN.
+  if (capabilities.is_gpu()) return select(is_nan(a), a, select(b_is_nan || beats, b, a));
+  return select(b_is_nan, b, select(beats, b, a));
+}
+
+Expr saturated(Scalar to, const Expr& value, const Capabilities& capabilities) {
+  const Expr low = real(value, static_cast<long double>(lowest(to)));
+  const Expr end = real(value, static_cast<long double>(highest(to) + 1));
+  const Expr raised = select(lt(low, value), value, low);
+  const Expr number = is_signed(to) || capabilities.is_gpu()
+                          ? select(is_nan(value), real(value, 0), raised)
+                          : raised;
+  if (bits(to) < 32) {
+    const Expr high = real(value, static_cast<long double>(highest(to)));
+    return cast(to, convert(Op::truncate, Scalar::i32, select(lt(number, high), number, high)));
+  }
+  const Expr fits = lt(number, end);
+  return select(fits, convert(Op::truncate, to, select(fits, number, low)),
+                make_int(highest(to), value.type().with(to)));
+}
+
+// Adding a large constant rounds to a whole number, ties to even.
+Expr rounded_by_adding(Op op, const Expr& value) {
+  const Expr large = real(value, value.scalar() == Scalar::f32 ? 0x1p23 : 0x1p52);
+  const Expr nearest =
+      select(lt(abs(value), large), with_sign_of(abs(value) + large - large, value), value);
+  if (op == Op::round) return nearest;
+  if (op == Op::floor) return select(lt(value, nearest), nearest - 1, nearest);
+  return select(lt(nearest, value), with_sign_of(abs(nearest + 1), value), nearest);
+}
+
+Expr f16_to_f32(const Expr& half) {
+  const Expr word = cast(Scalar::u32, half);
+  const Expr magnitude = word & 0x7FFF;
+  const Expr rebiased = shift_left(magnitude, 13) +
+                        select(le(0x7C00, magnitude), make_int(224 << 23, word.type()), 112 << 23);
+  const Expr tiny = cast(Scalar::f32, cast(Scalar::i32, magnitude));
+  const Expr unsigned_bits =
+      select(lt(magnitude, 0x400), bits_of(tiny * real(tiny, 0x1p-24)), rebiased);
+  return bitcast(Scalar::f32, unsigned_bits | shift_left(word & 0x8000, 16));
+}
+
+Expr f32_to_f16(const Expr& value) {
+  const Expr word = bits_of(value);
+  const Expr magnitude = cast(Scalar::i32, word & 0x7FFFFFFF);
+  const Expr normal =
+      shift_right(magnitude - (112 << 23) + 0xFFF + (shift_right(magnitude, 13) & 1), 13);
+  // At 0.5, an f32's last bit is worth the smallest f16.
+  const Expr tiny = bitcast(Scalar::i32, abs(value) + real(value, 0.5)) - (126 << 23);
+  const Expr finite = select(lt(magnitude, 113 << 23), tiny, min(normal, 0x7C00));
+  const Expr unsigned_bits = select(lt(0x7F800000, magnitude), 0x7E00, finite);
+  return cast(Scalar::u16, cast(Scalar::u32, unsigned_bits) | (shift_right(word, 16) & 0x8000));
+}
+
+class Legalizer {
+ public:
+  explicit Legalizer(const Capabilities& capabilities) : capabilities_(capabilities) {}
+
+  [[nodiscard]] Expr legal(const Expr& node) const {
+    const Op op = node.op();
+    const bool is_real = is_float(node.scalar());
+    switch (op) {
+      case Op::div:
+      case Op::mod:
+        if (is_real) return node;
+        if (node.scalar() != Scalar::index) return divided(op, node[0], node[1]);
+        if (const auto by = static_cast<uint64_t>(as_integer(node[1]).value_or(0));
+            std::has_single_bit(by)) {
+          return divided(op, node[0], node[1]);
+        }
+        return cast(Scalar::index,
+                    divided(op, as_machine_integer(node[0]), as_machine_integer(node[1])));
+      case Op::shl:
+      case Op::shr: return shifted(op, node[0], node[1]);
+      case Op::min:
+      case Op::max: return is_real ? extreme(op, node[0], node[1], capabilities_) : node;
+      case Op::abs: return is_unsigned(node.scalar()) ? node[0] : node;
+      case Op::cast:
+        if (node.scalar() == Scalar::boolean) return ne(node[0], 0);
+        return !is_real && is_float(node[0].scalar())
+                   ? saturated(node.scalar(), node[0], capabilities_)
+                   : node;
+      case Op::floor:
+      case Op::ceil:
+      case Op::round: return capabilities_.rounds_floats ? node : rounded_by_adding(op, node[0]);
+      case Op::rsqrt: return real(node, 1) / apply(Op::sqrt, {node[0]});
+      case Op::half_to_float: return capabilities_.converts_f16 ? node : f16_to_f32(node[0]);
+      case Op::float_to_half: return capabilities_.converts_f16 ? node : f32_to_f16(node[0]);
+      case Op::fold_lanes: return folded(node->reducer, node[0]);
+      default: return node;
+    }
+  }
+
+ private:
+  [[nodiscard]] Expr as_machine_integer(const Expr& index) const {
+    return cast(capabilities_.is_gpu() ? Scalar::i32 : Scalar::i64, index);
+  }
+
+  [[nodiscard]] Expr folded(Reducer reducer, const Expr& vector) const {
+    const int lanes = vector.lanes();
+    if (lanes == 1) return vector;
+    const auto part = [&](int first, int count) {
+      std::vector<int> picked(count);
+      std::iota(picked.begin(), picked.end(), first);
+      return shuffle({vector}, picked);
+    };
+    const int half = lanes / 2;
+    const Expr total = folded(reducer, legal(combine(reducer, part(0, half), part(half, half))));
+    return lanes % 2 == 0 ? total : legal(combine(reducer, total, part(lanes - 1, 1)));
+  }
+
+  const Capabilities& capabilities_;
+};
+
+}  // namespace
+
+Expr bits_of(const Expr& real_value) {
+  return bitcast(integer_type(bits(real_value.scalar()), false), real_value);
+}
+
+Expr with_sign_of(const Expr& magnitude, const Expr& sign) {
+  const Expr word = bits_of(sign);
+  const Expr sign_bit = make_int(Wide{1} << (bits(sign.scalar()) - 1), word.type());
+  return bitcast(sign.scalar(), bits_of(magnitude) | (word & sign_bit));
+}
+
+Stmt legalize_arithmetic(const Stmt& body, const Capabilities& capabilities) {
+  const Legalizer legalizer(capabilities);
+  Rewriter rewriter([&](const Expr& expr, Rewriter& self) {
+    const Expr node = self.children(expr);
+    // Where folding has left just an operand, that one is legal already.
+    return is_among(node, map_each(expr->operands, std::ref(self))) ? node : legalizer.legal(node);
+  });
+  return map_exprs(body, std::ref(rewriter));
+}
+
+Stmt use_machine_division(const Stmt& body, const Facts& facts) {
+  Rewriter rewriter([&](const Expr& expr, Rewriter& self) {
+    Expr node = self.children(expr);
+    const bool divides =
+        (expr.op() == Op::div || expr.op() == Op::mod) && expr.type() == Scalar::index;
+    if (!divides || std::has_single_bit(static_cast<uint64_t>(as_integer(expr[1]).value_or(0))) ||
+        !facts.proves(le(0, expr[0]) && lt(0, expr[1]))) {
+      return node;
+    }
+    return apply(expr.op() == Op::div ? Op::quotient : Op::remainder, node->operands);
+  });
+  // The children's facts come from the statement as it was, which the prover can still read.
+  return map_own_exprs(map_children(body, facts, use_machine_division), std::ref(rewriter));
+}
+
+}  // namespace stridegen::lower

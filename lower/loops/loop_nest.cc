@@ -1,0 +1,378 @@
+#include "lower/loops/loop_nest.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "tir/arith/interval.h"
+#include "tir/arith/simplify.h"
+#include "tir/limits.h"
+#include "tir/print.h"
+
+namespace stridegen::lower {
+namespace {
+
+using te::Directive;
+using te::Primitive;
+
+class Scheduler {
+ public:
+  Scheduler(const Stage& stage, Facts facts, const Capabilities& capabilities)
+      : stage_(stage), facts_(std::move(facts)), capabilities_(capabilities), span_(stage.span) {}
+
+  LoopNest run() {
+    add_loops(stage_.axes, false);
+    const Expr reduction = main_reduction(stage_);
+    if (reduction.defined()) add_loops(ranges_of(reduction), true);
+    nest_.guards = conjuncts(substitute(stage_.predicate, nest_.values));
+    for (const Directive& directive : stage_.schedule) {
+      span_ = directive.span.length != 0 ? directive.span : stage_.span;
+      apply(directive);
+    }
+    // Reductions that are not loops of the stage become scalar code inside its innermost loop.
+    const bool has_scalar_code =
+        reduction.defined() ? reduction[0]->has_reduction
+                            : std::ranges::any_of(expressions_of(stage_),
+                                                  [](const Expr& e) { return e->has_reduction; });
+    for (Loop& loop : nest_.loops) {
+      const bool is_texel = loop.kind == LoopKind::vectorized && stage_.target->channels > 1;
+      if (has_scalar_code && loop.is_flat() && !is_texel) loop.kind = LoopKind::serial;
+    }
+    put_in_running_order();
+    free_dependent_extents();
+    check_sizes();
+    return nest_;
+  }
+
+ private:
+  void add_loops(const Ranges& ranges, bool reduces) {
+    for (const Range& range : ranges) {
+      Loop loop = {make_var(range.var->name), substitute(range.extent, nest_.values)};
+      loop.reduces = reduces;
+      if (is_among(range.var, stage_.ordered)) loop.order = {static_cast<int>(nest_.loops.size())};
+      nest_.values[range.var] = loop.var;
+      nest_.loops.push_back(loop);
+    }
+  }
+
+  size_t position_of(const std::string& name) const {
+    return nest_.position_of(name, stage_.name, span_);
+  }
+
+  // One that no directive has given a kind yet.
+  size_t plain_loop(const std::string& name) const {
+    const size_t position = position_of(name);
+    const LoopKind kind = nest_.loops[position].kind;
+    if (kind != LoopKind::serial) fail(span_, "the loop {} is already {}", name, to_string(kind));
+    return position;
+  }
+
+  void check_new_name(const std::string& name) const {
+    if (std::ranges::find(nest_.loops, name, &Loop::name) == nest_.loops.end()) return;
+    fail(span_, "{} already has a loop named {}", stage_.name, name);
+  }
+
+  void replace(const Substitution& replacements) {
+    for (auto& [var, value] : nest_.values) value = substitute(value, replacements);
+    nest_.guards = substitute(nest_.guards, replacements);
+    for (Loop& loop : nest_.loops) loop.extent = substitute(loop.extent, replacements);
+  }
+
+  Loop take(size_t position) {
+    Loop loop = nest_.loops[position];
+    nest_.loops.erase(nest_.loops.begin() + static_cast<ptrdiff_t>(position));
+    return loop;
+  }
+
+  void put(size_t position, const Loop& loop) {
+    check_new_name(loop.name());
+    nest_.loops.insert(nest_.loops.begin() + static_cast<ptrdiff_t>(position), loop);
+  }
+
+  void split(const std::string& name, const std::string& outer_name, const std::string& inner_name,
+             int64_t factor) {
+    if (factor < 1 || factor > limits::split_factor) {
+      fail(span_, "the factor of a split must be from 1 to {}, but it is {}", limits::split_factor,
+           factor);
+    }
+    const size_t position = plain_loop(name);
+    const Loop whole = take(position);
+    Loop outer = whole;
+    Loop inner = whole;
+    outer.var = make_var(outer_name);
+    inner.var = make_var(inner_name);
+    outer.extent = simplify(ceil_div(whole.extent, factor), facts_);
+    inner.extent = factor;
+    inner.starts_total = false;
+    if (!whole.order.empty()) {
+      outer.order.push_back(0);
+      inner.order.push_back(1);
+    }
+    put(position, outer);
+    put(position + 1, inner);
+    if (!facts_.proves(eq(whole.extent % factor, 0)))
+      nest_.guards.push_back(lt(whole.var, whole.extent));
+    replace({{whole.var, outer.var * factor + inner.var}});
+  }
+
+  void fuse(const std::vector<std::string>& names) {
+    const size_t position = plain_loop(names[0]);
+    if (plain_loop(names[1]) != position + 1) {
+      fail(span_, "to fuse them, {} must lie directly inside {}; reorder them first", names[1],
+           names[0]);
+    }
+    free_extent(position + 1, {nest_.loops[position].var});
+    const Loop inner = take(position + 1);
+    const Loop outer = take(position);
+    if (inner.reduces != outer.reduces) {
+      fail(span_, "{} and {} cannot be fused, as only one of them is a reduction's", names[0],
+           names[1]);
+    }
+    Loop fused = outer;
+    fused.var = make_var(names[2]);
+    fused.extent = simplify(max(outer.extent, 0) * max(inner.extent, 0), facts_);
+    if (fused.order.empty()) fused.order = inner.order;
+    put(position, fused);
+    replace({{outer.var, fused.var / inner.extent}, {inner.var, fused.var % inner.extent}});
+  }
+
+  void reorder(const std::vector<std::string>& names) {
+    std::vector<size_t> places;
+    std::vector<Loop> named;
+    for (const std::string& name : names) {
+      if (std::ranges::count(names, name) > 1) fail(span_, "reorder names the loop {} twice", name);
+      places.push_back(position_of(name));
+      named.push_back(nest_.loops[places.back()]);
+    }
+    std::ranges::sort(places);
+    for (size_t i = 0; i < places.size(); ++i) nest_.loops[places[i]] = named[i];
+
+    if (stage_.kind == Stage::Kind::accumulate) return;
+    const Loop* previous = nullptr;
+    for (const Loop& loop : nest_.loops) {
+      if (loop.order.empty()) continue;
+      if (previous != nullptr && loop.order < previous->order) {
+        fail(span_, "{} must stay outside {}: the result of {} depends on their order", loop.name(),
+             previous->name(), stage_.name);
+      }
+      previous = &loop;
+    }
+  }
+
+  void set_kind(const std::string& name, LoopKind kind) {
+    Loop& loop = nest_.loops[plain_loop(name)];
+    const bool is_unique = kind != LoopKind::unrolled && kind != LoopKind::parallel;
+    if (is_unique && std::ranges::count(nest_.loops, kind, &Loop::kind) != 0) {
+      fail(span_, "{} has a {} loop already, so {} cannot be one", stage_.name, to_string(kind),
+           name);
+    }
+    loop.kind = kind;
+    if (kind != LoopKind::unrolled && !loop.order.empty()) {
+      fail(span_, "the turns of {} must run in order, so it cannot be {}", name, to_string(kind));
+    }
+    if (loop.reduces &&
+        (kind == LoopKind::parallel || is_block(kind) || kind == LoopKind::transposed)) {
+      fail(span_, "{} is a reduction's loop, so it cannot be {}; see factor", name,
+           to_string(kind));
+    }
+    if ((loop.is_flat() || is_thread(kind)) && !as_integer(loop.extent)) {
+      fail(span_, "{} can be {} only with a constant extent, but it has {}; split it first", name,
+           to_string(kind), to_string(loop.extent));
+    }
+  }
+
+  void vectorize(const std::string& name) {
+    if (as_integer(nest_.loops[plain_loop(name)].extent))
+      return set_kind(name, LoopKind::vectorized);
+    const int lanes = std::max(2, capabilities_.vector_bytes / bytes(stage_.target->element));
+    split(name, name, name + ".lane", lanes);
+    set_kind(name + ".lane", LoopKind::vectorized);
+  }
+
+  void bind(const std::vector<std::string>& names) {
+    if (!capabilities_.is_gpu()) fail(span_, "bind is for a gpu schedule; on the cpu use parallel");
+    for (auto kind = LoopKind::block_x; kind <= LoopKind::thread_z;
+         kind = static_cast<LoopKind>(static_cast<int>(kind) + 1)) {
+      if (to_string(kind) == names[1]) return set_kind(names[0], kind);
+    }
+    fail(span_, "{} is none of block_x, block_y, block_z, thread_x, thread_y and thread_z",
+         names[1]);
+  }
+
+  void apply(const Directive& directive) {
+    const std::vector<std::string>& names = directive.names;
+    switch (directive.primitive) {
+      case Primitive::split: return split(names[0], names[1], names[2], directive.number);
+      case Primitive::fuse: return fuse(names);
+      case Primitive::reorder: return reorder(names);
+      case Primitive::vectorize: return vectorize(names[0]);
+      case Primitive::unroll: return set_kind(names[0], LoopKind::unrolled);
+      case Primitive::transpose: return set_kind(names[0], LoopKind::transposed);
+      case Primitive::bind: return bind(names);
+      case Primitive::parallel:
+        if (capabilities_.is_gpu())
+          fail(span_, "parallel is for a cpu schedule; on the gpu use bind");
+        return set_kind(names[0], LoopKind::parallel);
+      case Primitive::accumulate: {
+        Loop& loop = nest_.loops[position_of(names[0])];
+        if (!loop.reduces) fail(span_, "{} is not a reduction's loop", names[0]);
+        loop.starts_total = true;
+        return;
+      }
+      case Primitive::pack: nest_.packs.push_back(directive); return;
+      case Primitive::stream: nest_.streams = true; return;
+      case Primitive::inline_stage:
+      case Primitive::compute_root:
+      case Primitive::compute_at:
+      case Primitive::factor: return;  // these say which stages there are, and where
+    }
+  }
+
+  // The turns of these loops are independent, so moving them changes nothing.
+  void put_in_running_order() {
+    const bool reduces = std::ranges::any_of(nest_.loops, &Loop::reduces);
+    const auto vector = std::ranges::find(nest_.loops, LoopKind::vectorized, &Loop::kind);
+    for (const Loop& loop : nest_.loops) {
+      if (loop.kind != LoopKind::transposed) continue;
+      const auto side = static_cast<uint64_t>(*as_integer(loop.extent));
+      if (reduces || capabilities_.is_gpu() || vector == nest_.loops.end() ||
+          vector->extent != loop.extent || !std::has_single_bit(side)) {
+        fail(span_,
+             "transpose({}) needs a cpu stage without a reduction, and a vectorized loop of "
+             "the same extent, a power of two",
+             loop.name());
+      }
+    }
+    const auto rank = [](const Loop& loop) {
+      if (loop.is_on_grid()) return is_block(loop.kind) ? 0 : 1;
+      return loop.kind == LoopKind::vectorized ? 4 : loop.kind == LoopKind::transposed ? 3 : 2;
+    };
+    std::vector<Loop> sorted;
+    for (int wanted = 0; wanted <= 4; ++wanted) {
+      std::ranges::copy_if(nest_.loops, std::back_inserter(sorted),
+                           [&](const Loop& loop) { return rank(loop) == wanted; });
+    }
+    nest_.loops = sorted;
+  }
+
+  // Makes a loop's extent independent of `others`, by running to its largest under a guard.
+  void free_extent(size_t position, const Exprs& others) {
+    Loop& loop = nest_.loops[position];
+    if (!contains_any(loop.extent, others)) return;
+    Intervals varying;
+    for (size_t round = 0; round < nest_.loops.size(); ++round) {
+      for (const Loop& other : nest_.loops) {
+        if (!is_among(other.var, others)) continue;
+        varying = intervals_of({{other.var, other.extent}}, varying);
+      }
+    }
+    const Expr largest = interval_of(loop.extent, varying).high;
+    if (!largest.defined() || contains_any(largest, others)) {
+      fail(span_,
+           "the range of {} depends on a loop that this schedule puts inside it, and has no "
+           "known bound",
+           loop.name());
+    }
+    nest_.guards.push_back(lt(loop.var, loop.extent));
+    loop.extent = simplify(largest, facts_);
+  }
+
+  void free_dependent_extents() {
+    const auto first_reducing = static_cast<size_t>(
+        std::ranges::find_if(nest_.loops,
+                             [](const Loop& loop) { return loop.reduces && !loop.is_on_grid(); }) -
+        nest_.loops.begin());
+    for (size_t position = nest_.loops.size(); position-- > 0;) {
+      const bool is_in_tile = position > first_reducing && !nest_.loops[position].reduces;
+      free_extent(position,
+                  nest_.variables(is_in_tile ? first_reducing : position, nest_.loops.size()));
+    }
+  }
+
+  void check_sizes() const {
+    constexpr Wide most_threads = 1024;
+    Wide copies = 1;
+    Wide threads = 1;
+    for (const Loop& loop : nest_.loops) {
+      const Wide extent = std::max<Wide>(as_integer(loop.extent).value_or(1), 1);
+      if (loop.kind == LoopKind::vectorized && extent > limits::vector_lanes) {
+        fail(span_, "the vector loop {} has {} lanes, and the limit is {}", loop.name(),
+             tir::to_string(extent), limits::vector_lanes);
+      }
+      if (loop.is_flat()) {
+        const bool is_vector = loop.kind == LoopKind::vectorized && !capabilities_.is_gpu();
+        copies *= is_vector ? (extent + 15) / 16 : extent;
+      }
+      if (is_thread(loop.kind)) threads *= extent;
+      if (copies > limits::unrolling) {
+        fail(span_, "unrolling {} makes {} copies of the loop's body, and the limit is {}",
+             loop.name(), tir::to_string(copies), limits::unrolling);
+      }
+      if (threads > most_threads) {
+        fail(span_, "with {} a workgroup has {} threads, and the limit is {}", loop.name(),
+             tir::to_string(threads), tir::to_string(most_threads));
+      }
+    }
+  }
+
+  const Stage& stage_;
+  Facts facts_;
+  const Capabilities& capabilities_;
+  Span span_;
+  LoopNest nest_;
+};
+
+}  // namespace
+
+size_t LoopNest::position_of(const std::string& loop, const std::string& stage, Span span) const {
+  const auto found = std::ranges::find(loops, loop, &Loop::name);
+  if (found != loops.end()) return found - loops.begin();
+  std::string names;
+  for (const Loop& each : loops) names += (names.empty() ? "; its loops are " : ", ") + each.name();
+  fail(span, "{} has no loop named {}{}", stage, loop, names);
+}
+
+size_t LoopNest::depth_inside(size_t position) const {
+  size_t depth = position + 1;
+  const auto is_vector = [](const Loop& loop) {
+    return loop.kind == LoopKind::vectorized || loop.kind == LoopKind::transposed;
+  };
+  while (depth > 0 && is_vector(loops[depth - 1])) --depth;
+  while (depth < loops.size() && is_block(loops[depth].kind)) ++depth;
+  return depth;
+}
+
+Exprs LoopNest::variables(size_t first, size_t end) const {
+  Exprs found;
+  for (size_t position = first; position < end; ++position) found.push_back(loops[position].var);
+  return found;
+}
+
+LoopNest apply_schedule(const Stage& stage, const Facts& facts, const Capabilities& capabilities) {
+  return Scheduler(stage, facts, capabilities).run();
+}
+
+Expr clipped_extent(const Loop& loop, const Exprs& guards, const Exprs& unknown) {
+  Expr extent = loop.extent;
+  for (const Expr& guard : guards) {
+    if (guard.op() != Op::lt || guard[0].type() != Scalar::index || !contains(guard[0], loop.var) ||
+        contains(guard[1], loop.var) || contains_any(guard[1], unknown)) {
+      continue;
+    }
+    const auto step_along = [&](const Var& var) {
+      const auto stride = stride_along(guard[0], var);
+      return stride ? as_integer(*stride).value_or(-1) : -1;
+    };
+    const Wide step = step_along(loop.var);
+    if (step <= 0 ||
+        std::ranges::any_of(unknown, [&](const Var& var) { return step_along(var) < 0; })) {
+      continue;
+    }
+    Substitution at_start = {{loop.var, 0}};
+    for (const Var& var : unknown) at_start[var] = 0;
+    const Expr room = guard[1] - substitute(guard[0], at_start);
+    extent = min(extent, simplify(ceil_div(room, static_cast<int64_t>(step))));
+  }
+  return extent;
+}
+
+}  // namespace stridegen::lower

@@ -1,0 +1,41 @@
+// The passes over one function's loops, in the order in which they run. `facts` hold at its start.
+#pragma once
+
+#include "lower/stage.h"
+
+namespace stridegen::lower {
+
+// Replaces each access by stored indices with one address, or for a texture or a page table with
+// one index for each physical axis.
+//
+//   X[i, j]  ->  X[i * lda + j]      for X: f32[m, n] strides(lda, 1)
+[[nodiscard]] Stmt flatten_buffers(const Stmt& body);
+
+// Gives vector and unrolled code a second copy for where all its guards hold, which then has none.
+//
+//   for o { vectorized l < 8 { Y[8 * o + l if 8 * o + l < n] = 0 } }
+//   ->  for o < n / 8 { ...no predicate... }  for n / 8 <= o { ...as before... }
+[[nodiscard]] Stmt partition_loops(const Stmt& body, const Facts& facts);
+
+// The same for a device, where only a vector access gains from it.
+[[nodiscard]] Stmt partition_vector_loops(const Stmt& body, const Facts& facts);
+
+// On a device, lets a thread skip all its work where none of its stores would happen.
+[[nodiscard]] Stmt branch_on_guards(const Stmt& body);
+
+[[nodiscard]] Stmt unroll_loops(const Stmt& body);
+
+// Replaces floor division of indices with the machine's, where the facts make them agree.
+[[nodiscard]] Stmt use_machine_division(const Stmt& body, const Facts& facts);
+
+// Turns vectorized loops into vector types, and transposed ones into shuffles.
+//
+// Needs:  nothing but stores inside such loops.
+// Leaves: a vector index is a ramp, a scalar plus constant lanes, or else arbitrary.
+[[nodiscard]] Stmt vectorize(const Stmt& body);
+
+// The same for a device: arithmetic is written out lane by lane, and only texels and aligned runs
+// of elements move as vectors.
+[[nodiscard]] Stmt vectorize_accesses(const Stmt& body, const Facts& facts);
+
+}  // namespace stridegen::lower

@@ -1,0 +1,17 @@
+#include "lower/loops/passes.h"
+
+namespace stridegen::lower {
+
+Stmt unroll_loops(const Stmt& body) {
+  return rewrite_up(body, [](const Stmt& stmt) {
+    const auto* nest = stmt.as<For>();
+    if (nest == nullptr || nest->kind != LoopKind::unrolled) return stmt;
+    Stmts copies;
+    for (int64_t turn = 0; turn < as_integer(nest->end).value(); ++turn) {
+      copies.push_back(substitute(nest->body, {{nest->var, turn}}));
+    }
+    return block(copies);
+  });
+}
+
+}  // namespace stridegen::lower

@@ -1,0 +1,165 @@
+#include <algorithm>
+
+#include "lower/loops/passes.h"
+#include "tir/arith/simplify.h"
+
+namespace stridegen::lower {
+namespace {
+
+class Vectorizer {
+ public:
+  Vectorizer(Var var, int lanes) : var_(std::move(var)), lanes_(lanes) {}
+
+  // A scalar where it is the same in all lanes.
+  Expr operator()(const Expr& expr) { return rewriter_(expr); }
+
+  Stmt store(const Store& scalar) {
+    Exprs indices = map_each(scalar.indices, std::ref(*this));
+    indices.back() = broadcast(indices.back(), lanes_);
+    return Store{scalar.buffer, indices, broadcast((*this)(scalar.value), lanes_),
+                 (*this)(scalar.predicate), scalar.mode};
+  }
+
+ private:
+  Expr vectorized(const Expr& expr) {
+    if (!contains(expr, var_)) return expr;
+    if (expr.type() == Scalar::index) {
+      if (Expr simple = as_ramp_or_pattern(expr); simple.defined()) return simple;
+    }
+    Expr node = map_children(expr, std::ref(*this));
+    if (node.op() == Op::load && node->operands.size() == 2) {
+      return load(node->buffer, {broadcast(node[0], lanes_)}, node[1]);
+    }
+    const bool orders = node.op() == Op::lt || node.op() == Op::le;
+    return orders && node[0].scalar() == Scalar::index ? narrowed_comparison(node) : node;
+  }
+
+  // A part that is the same in all lanes, plus one that depends on nothing but the lane.
+  Expr as_ramp_or_pattern(const Expr& expr) try {
+    if (const auto stride = stride_along(expr, var_))
+      return ramp(substitute(expr, {{var_, 0}}), *stride, lanes_);
+    std::vector<Polynomial::Term> uniform;
+    std::vector<Polynomial::Term> varying;
+    const Polynomial whole = Polynomial::of(expr);
+    for (const Polynomial::Term& term : whole.terms()) {
+      (contains_any_lane(term) ? varying : uniform).push_back(term);
+    }
+    const Expr pattern = Polynomial(varying).to_expr();
+    Exprs offsets;
+    for (int lane = 0; lane < lanes_; ++lane) {
+      offsets.push_back(substitute(pattern, {{var_, lane}}));
+      if (!as_integer(offsets.back())) return {};
+    }
+    return Expr({.op = Op::add,
+                 .type = {Scalar::index, lanes_},
+                 .operands = {broadcast(Polynomial(uniform).to_expr(), lanes_), concat(offsets)}});
+  } catch (const TooComplex&) {
+    return {};
+  }
+
+  [[nodiscard]] bool contains_any_lane(const Polynomial::Term& term) const {
+    return std::ranges::any_of(term.atoms, [&](const Expr& atom) { return contains(atom, var_); });
+  }
+
+  // A tail's mask needs only 32-bit lanes, once the scalar side is clamped to where it matters.
+  [[nodiscard]] Expr narrowed_comparison(const Expr& node) const {
+    const bool ramp_is_first = node[0].op() == Op::ramp;
+    const Expr& moving = node[ramp_is_first ? 0 : 1];
+    const Expr& fixed = node[ramp_is_first ? 1 : 0];
+    const Wide step = moving.op() == Op::ramp ? as_integer(moving[1]).value_or(0) : 0;
+    if (fixed.op() != Op::broadcast || step == 0 || step > INT16_MAX || step < INT16_MIN)
+      return node;
+    const int64_t reach = static_cast<int64_t>(step < 0 ? -step : step) * lanes_;
+    const Expr offsets = ramp(make_int(0, Scalar::i32), make_int(step, Scalar::i32), lanes_);
+    const Expr bound =
+        cast(Scalar::i32, clamp(fixed[0], moving[0] - reach, moving[0] + reach) - moving[0]);
+    return ramp_is_first ? apply(node.op(), {offsets, bound}) : apply(node.op(), {bound, offsets});
+  }
+
+  Var var_;
+  int lanes_;
+  Rewriter rewriter_{[this](const Expr& expr, Rewriter&) { return vectorized(expr); }};
+};
+
+int extent_of(const For& nest) { return static_cast<int>(as_integer(nest.end).value()); }
+
+// Turns a square of vectors. Machines shuffle cheaply within 16 bytes, so whole blocks of that size
+// are swapped first, which a load can often do, and the rest is interleaving.
+Exprs transposed(Exprs rows, Stmts& lets) {
+  const auto side = static_cast<int>(rows.size());
+  const int group = std::min(side, 16 / bytes(rows[0].scalar()));
+  const auto name_all = [&](const Exprs& values) {
+    for (int i = 0; i < side; ++i) {
+      rows[i] = make_var("row", values[i].type());
+      lets.emplace_back(Let{rows[i], values[i]});
+    }
+  };
+  const auto mix = [&](int a, int b, const auto& source_of_lane) {
+    std::vector<int> lanes(side);
+    for (int lane = 0; lane < side; ++lane) lanes[lane] = source_of_lane(lane);
+    return shuffle({rows[a], rows[b]}, lanes);
+  };
+  name_all(Exprs(rows));
+  Exprs next(side);
+  for (int size = side / 2; size >= group; size /= 2) {
+    for (int i = 0; i < side; ++i) {
+      next[i] = mix(i & ~size, i | size, [&](int lane) {
+        return ((lane & size) != 0 ? side : 0) + ((lane & ~size) | (i & size));
+      });
+    }
+    name_all(next);
+  }
+  for (int round = 1; round < group; round *= 2) {
+    for (int i = 0; i < side; ++i) {
+      const int first = i / group * group + i % group / 2;
+      next[i] = mix(first, first + group / 2, [&](int lane) {
+        return lane % 2 * side + lane / group * group + i % 2 * (group / 2) + lane % group / 2;
+      });
+    }
+    name_all(next);
+  }
+  return rows;
+}
+
+Stmt vectorize_loops(const Stmt& stmt);
+
+Stmt transposed_loop(const For& outer) {
+  const auto* inner = outer.body.as<For>();
+  const Store* store = inner != nullptr ? inner->body.as<Store>() : nullptr;
+  // Edges are rare, and a loop is much less code than a masked square.
+  if (store == nullptr || !is_true(store->predicate) ||
+      std::ranges::any_of(find_all(store->value, Op::load),
+                          [](const Expr& each) { return !is_true(predicate_of(each)); })) {
+    return For{outer.var, outer.begin, outer.end, LoopKind::serial, vectorize_loops(outer.body)};
+  }
+  const int side = extent_of(outer);
+  Exprs rows;
+  for (int i = 0; i < side; ++i) {
+    rows.push_back(broadcast(
+        Vectorizer(outer.var, side)(simplify(substitute(store->value, {{inner->var, i}}))), side));
+  }
+  Stmts stmts;
+  rows = transposed(rows, stmts);
+  for (int i = 0; i < side; ++i) {
+    const Exprs indices = simplify(substitute(store->indices, {{outer.var, i}}));
+    stmts.push_back(Vectorizer(inner->var, side)
+                        .store({store->buffer, indices, rows[i], store->predicate, store->mode}));
+  }
+  return block(stmts);
+}
+
+Stmt vectorize_loops(const Stmt& stmt) {
+  const auto* nest = stmt.as<For>();
+  if (nest != nullptr && nest->kind == LoopKind::transposed) return transposed_loop(*nest);
+  if (nest == nullptr || nest->kind != LoopKind::vectorized)
+    return map_children(stmt, vectorize_loops);
+  const auto* store = nest->body.as<Store>();
+  expect(store != nullptr, "a vectorized loop holds more than a store");
+  return Vectorizer(nest->var, extent_of(*nest)).store(*store);
+}
+
+}  // namespace
+
+Stmt vectorize(const Stmt& body) { return vectorize_loops(body); }
+
+}  // namespace stridegen::lower

@@ -1,0 +1,29 @@
+// The passes that decide which stages there are, in the order in which they run.
+#pragma once
+
+#include "lower/stage.h"
+
+namespace stridegen::lower {
+
+// Does all f16 and bf16 arithmetic in f32.
+//
+// Leaves: values of those types only in loads, constants, selects, casts and stored values.
+[[nodiscard]] Flow widen_halves(Flow flow);
+
+// Folds a temporary into its readers where that costs less than storing it, or the user says so,
+// and drops those that nothing reads.
+[[nodiscard]] Flow inline_stages(Flow flow, const Target& target);
+
+// Writes out reductions over a few constant terms, such as a filter's taps.
+[[nodiscard]] Flow unroll_short_reductions(Flow flow);
+
+// Turns a * b + c into fma here, once, so that every copy of an expression rounds alike.
+[[nodiscard]] Flow fuse_multiply_adds(Flow flow);
+
+// Gives reductions stages of their own, and rewrites argmax and argmin as two plain reductions.
+//
+// Leaves: at most one outer reduction in a definition and none in other stages, but for those that
+//         depend on a ragged range or on the scan they are part of.
+[[nodiscard]] Flow separate_reductions(Flow flow);
+
+}  // namespace stridegen::lower

@@ -1,0 +1,139 @@
+// The planning passes that look at one stage's expressions at a time.
+#include <algorithm>
+
+#include "lower/plan/passes.h"
+#include "tir/arith/simplify.h"
+
+namespace stridegen::lower {
+namespace {
+
+template <class Change>
+Flow map_stages(Flow flow, const Change& change) {
+  for (Step& step : flow.steps) {
+    if (auto* stage = std::get_if<Stage>(&step)) *stage = change(*stage, flow.facts);
+  }
+  return flow;
+}
+
+// A half of this kind is rounded already.
+bool is_exact_half(const Expr& expr) {
+  const Op op = expr.op();
+  return op == Op::load || op == Op::constant || op == Op::bitcast || op == Op::cast;
+}
+
+class HalfWidener {
+ public:
+  // Of the same type.
+  Expr operator()(const Expr& expr) { return same_type_(expr); }
+
+ private:
+  Expr operand(const Expr& expr) { return is_half(expr.scalar()) ? wide_(expr) : same_type_(expr); }
+
+  Expr over_wide_operands(const Expr& expr) {
+    const Exprs operands =
+        map_each(expr->operands, [&](const Expr& each) { return operand(each); });
+    if (expr.op() != Op::reduce) return with_operands(expr, operands);
+    Ranges ranges = ranges_of(expr);
+    for (Range& range : ranges) range.extent = same_type_(range.extent);
+    return reduce(expr->reducer, ranges, operands[0]);
+  }
+
+  Rewriter wide_{[this](const Expr& expr, Rewriter&) {
+    return is_exact_half(expr) ? cast(Scalar::f32, same_type_(expr)) : over_wide_operands(expr);
+  }};
+
+  Rewriter same_type_{[this](const Expr& expr, Rewriter& self) {
+    const Op op = expr.op();
+    if (op == Op::cast && expr[0].scalar() == expr.scalar()) return self(expr[0]);
+    if (op == Op::bitcast || op == Op::select || op == Op::load) return self.children(expr);
+    if (is_half(expr.scalar()) && !is_exact_half(expr)) return cast(expr.scalar(), wide_(expr));
+    return over_wide_operands(expr);
+  }};
+};
+
+// Vectors would run along the reduction rather than across it.
+bool reads_along(const Expr& reduction, const Stage& stage, const Facts& facts) {
+  constexpr int fills_a_vector = 8;
+  const Range last = ranges_of(reduction).back();
+  if (as_integer(last.extent) < fills_a_vector) return false;
+  return stage.axes.empty() ||
+         std::ranges::any_of(find_all(reduction, Op::load), [&](const Expr& each) {
+           if (each->buffer->scope == Scope::table || !contains(each, stage.axes.back().var))
+             return false;
+           const auto across = stride_of(each, stage.axes.back().var, facts);
+           return contains(indices_of(each).back(), last.var) &&
+                  !(across && is_integer(*across, 1)) &&
+                  !contains(indices_of(each).back(), stage.axes.back().var);
+         });
+}
+
+Expr written_out(const Expr& reduction, const Stage& stage, const Facts& facts) {
+  constexpr Wide most_terms = 49;
+  constexpr Wide most_cost = 600;
+  const Ranges ranges = ranges_of(reduction);
+  Wide terms = 1;
+  for (const Range& range : ranges) {
+    terms *= std::clamp<Wide>(as_integer(range.extent).value_or(0), 0, most_terms + 1);
+  }
+  if (terms == 0 || terms > most_terms || terms * cost_of(reduction[0]) > most_cost ||
+      reduction->reducer >= Reducer::argmax || reduction[0]->has_reduction ||
+      reads_along(reduction, stage, facts) ||
+      (terms > 4 && as_contraction(stage.axes, reduction))) {
+    return reduction;
+  }
+  Expr total;
+  for (Wide term = 0; term < terms; ++term) {
+    Substitution at;
+    Wide left = term;
+    for (size_t i = ranges.size(); i-- > 0; left /= *as_integer(ranges[i].extent)) {
+      at[ranges[i].var] = make_int(left % *as_integer(ranges[i].extent), Scalar::index);
+    }
+    const Expr value = substitute(reduction[0], at);
+    total = total.defined() ? combine(reduction->reducer, total, value) : value;
+  }
+  return simplify(total, facts);
+}
+
+Expr fused(const Expr& expr) {
+  if (!is_float(expr.scalar()) || (expr.op() != Op::add && expr.op() != Op::sub)) return expr;
+  const bool subtracts = expr.op() == Op::sub;
+  const Expr& a = expr[0];
+  const Expr& b = expr[1];
+  // Fused, a * b - a * b would not be 0.
+  if (a == b) return expr;
+  if (b.op() == Op::mul) return apply(Op::fma, {subtracts ? -b[0] : b[0], b[1], a});
+  return a.op() == Op::mul ? apply(Op::fma, {a[0], a[1], subtracts ? -b : b}) : expr;
+}
+
+}  // namespace
+
+Flow widen_halves(Flow flow) {
+  HalfWidener widener;
+  const auto widen = [&](const Expr& expr) { return widener(expr); };
+  for (Stmt& stmt : flow.contract) stmt = map_exprs(stmt, widen);
+  for (Step& step : flow.steps) {
+    if (auto* stmt = std::get_if<Stmt>(&step)) *stmt = map_exprs(*stmt, widen);
+  }
+  return map_stages(std::move(flow), [&](const Stage& stage, const Facts&) {
+    return map_expressions(stage, widen);
+  });
+}
+
+Flow unroll_short_reductions(Flow flow) {
+  return map_stages(std::move(flow), [](Stage stage, const Facts& facts) {
+    if (stage.is_user_scheduled || !stage.value->has_reduction) return stage;
+    const Facts inside = facts.with(stage.axes);
+    stage.value = rewrite_up(stage.value, [&](const Expr& node) {
+      return node.op() == Op::reduce ? written_out(node, stage, inside) : node;
+    });
+    return stage;
+  });
+}
+
+Flow fuse_multiply_adds(Flow flow) {
+  return map_stages(std::move(flow), [](const Stage& stage, const Facts&) {
+    return map_expressions(stage, [](const Expr& expr) { return rewrite_up(expr, fused); });
+  });
+}
+
+}  // namespace stridegen::lower

@@ -1,0 +1,123 @@
+#include <algorithm>
+
+#include "lower/plan/passes.h"
+#include "tir/arith/simplify.h"
+#include "tir/print.h"
+
+namespace stridegen::lower {
+namespace {
+
+// The first place where the term equals `best`, or is NaN, in which case `best` is NaN too.
+Expr place_of_best(const Expr& reduction, const Expr& best) {
+  const Range range = ranges_of(reduction)[0];
+  const Expr& term = reduction[0];
+  Expr is_best = eq(term, best);
+  if (is_float(term.scalar())) is_best = is_best || apply(Op::is_nan, {term});
+  const Expr none = identity(Reducer::min, Scalar::i64);
+  const Expr first =
+      reduce(Reducer::min, {range}, select(is_best, cast(Scalar::i64, range.var), none));
+  return select(eq(first, none), -1, first);
+}
+
+Expr best_of(const Expr& reduction) {
+  const Reducer plain = reduction->reducer == Reducer::argmax ? Reducer::max : Reducer::min;
+  return with_fresh_reductions(reduce(plain, ranges_of(reduction), reduction[0]));
+}
+
+class Separator {
+ public:
+  explicit Separator(Flow& flow) : flow_(flow) {}
+
+  void add(Stage stage) {
+    const Expr kept = stage.kind == Stage::Kind::define ? best_to_keep(stage) : Expr();
+    Rewriter rewriter([&](const Expr& node, Rewriter& self) {
+      if (!node->has_reduction) return node;
+      if (node.op() != Op::reduce) return self.children(node);
+      if (node != kept && can_move(node, stage, stage.axes)) return moved(node, stage, stage.axes);
+      return kept_in_place(node, stage, stage.axes);
+    });
+    stage = map_expressions(stage, std::ref(rewriter));
+    flow_.steps.emplace_back(std::move(stage));
+  }
+
+ private:
+  // One that changes along every axis, and so is not worth storing; the costliest such.
+  static Expr best_to_keep(const Stage& stage) {
+    const Exprs reductions = outer_reductions(stage.value);
+    if (stage.is_user_scheduled && !reductions.empty()) return reductions[0];
+    if (stage.target->channels > 1) return {};  // a texel is written whole, by one thread
+    Expr best;
+    for (const Expr& each : reductions) {
+      const bool uses_all_axes = std::ranges::all_of(stage.axes, [&](const Range& axis) {
+        return contains(each, axis.var) || is_integer(axis.extent, 1);
+      });
+      if (uses_all_axes && (!best.defined() || cost_of(each) > cost_of(best))) best = each;
+    }
+    return best;
+  }
+
+  static bool can_move(const Expr& reduction, const Stage& stage, const Ranges& around) {
+    const bool reads_own_scan =
+        stage.kind == Stage::Kind::scan &&
+        std::ranges::any_of(find_all(reduction, Op::load),
+                            [&](const Expr& each) { return each->buffer == stage.target; });
+    return !reads_own_scan && is_rectangular(around, {});
+  }
+
+  Expr moved(const Expr& reduction, const Stage& stage, const Ranges& around) {
+    Ranges used;
+    Exprs unused;
+    for (const Range& range : around) {
+      if (contains(reduction, range.var)) {
+        used.push_back(range);
+      } else {
+        unused.push_back(range.extent);
+      }
+    }
+    const std::string name = stage.name + "_" + to_string(reduction->reducer);
+    Stage own = make_temporary_stage(name, used, reduction, stage.span);
+    // Its loads were proved where all the loops around them run.
+    own.condition = simplify(stage.condition && all_positive(unused), flow_.facts);
+    flow_.temporaries.push_back(own.target);
+    Expr result = load(own.target, variables_of(used));
+    add(std::move(own));
+    return result;
+  }
+
+  Expr kept_in_place(const Expr& reduction, const Stage& stage, const Ranges& around) {
+    const auto inner = [&](const Expr& expr, const Ranges& loops) {
+      return Rewriter([&](const Expr& node, Rewriter& self) {
+        if (!node->has_reduction) return node;
+        if (node.op() != Op::reduce) return self.children(node);
+        return can_move(node, stage, loops) ? moved(node, stage, loops)
+                                            : kept_in_place(node, stage, loops);
+      })(expr);
+    };
+    Ranges inside = around;
+    Ranges ranges;
+    for (const Range& range : ranges_of(reduction)) {
+      ranges.push_back({range.var, inner(range.extent, inside)});
+      inside.push_back(ranges.back());
+    }
+    const Expr plain = reduce(reduction->reducer, ranges, inner(reduction[0], inside));
+    return plain->reducer < Reducer::argmax ? plain
+                                            : place_of_best(plain, inner(best_of(plain), around));
+  }
+
+  Flow& flow_;
+};
+
+}  // namespace
+
+Flow separate_reductions(Flow flow) {
+  for (Step& step : std::exchange(flow.steps, {})) {
+    if (auto* stage = std::get_if<Stage>(&step)) {
+      Separator(flow).add(std::move(*stage));
+    } else {
+      flow.steps.push_back(std::move(step));
+    }
+  }
+  return flow;
+}
+
+}  // namespace stridegen::lower

@@ -1,0 +1,154 @@
+#include "lower/split_host_device.h"
+
+#include <algorithm>
+
+#include "lower/narrow_indices.h"
+#include "tir/arith/interval.h"
+#include "tir/arith/simplify.h"
+
+namespace stridegen::lower {
+namespace {
+
+// ---- CPU ----
+
+Stmt without_threads(const Stmt& body) {
+  return rewrite_up(body, [](const Stmt& stmt) -> Stmt {
+    const auto* nest = stmt.as<For>();
+    if (nest == nullptr || nest->kind != LoopKind::parallel) return stmt;
+    return For{nest->var, nest->begin, nest->end, LoopKind::serial, nest->body};
+  });
+}
+
+Function task_for(const For& nest, Function function) {
+  function.task = {make_var("begin"), make_var("end"), make_var("worker")};
+  function.body = For{nest.var, function.task->begin, function.task->end, LoopKind::serial,
+                      without_threads(nest.body)};
+  return function;
+}
+
+Stmt outline_tasks(const Invoke& invoke, std::vector<Function>& functions) {
+  const Function whole = functions[invoke.function];
+  if (const auto* nest = whole.body.as<For>();
+      nest != nullptr && nest->kind == LoopKind::parallel) {
+    functions[invoke.function] = task_for(*nest, whole);
+    return Invoke{invoke.function, nest->end, invoke.in_parallel};
+  }
+  const StmtFunction outline = [&](const Stmt& stmt) -> Stmt {
+    const auto* nest = stmt.as<For>();
+    if (nest == nullptr || nest->kind != LoopKind::parallel) return map_children(stmt, outline);
+    functions.push_back(task_for(*nest, whole));
+    return Invoke{functions.size() - 1, nest->end, invoke.in_parallel};
+  };
+  const Stmt body = outline(whole.body);
+  functions[invoke.function].body = body;
+  return Invoke{invoke.function};
+}
+
+// ---- Devices ----
+
+// The most turns that one thread's loops take, all counted together.
+Expr loop_turns(const Stmt& stmt, const Intervals& outer) {
+  const auto* nest = stmt.as<For>();
+  const Intervals inside = nest != nullptr ? intervals_of({{nest->var, nest->end}}, outer) : outer;
+  Expr turns = 0;
+  map_children(stmt, [&](const Stmt& child) {
+    const Expr own = loop_turns(child, inside);
+    turns = stmt.as<If>() != nullptr ? max(turns, own) : turns + own;
+    return child;
+  });
+  if (nest == nullptr || nest->kind != LoopKind::serial) return turns;
+  constexpr int64_t endless = INT32_MAX;
+  const Expr& last = inside.at(nest->var).high;
+  return min((last.defined() ? clamp(last + 1, 0, endless) : Expr(endless)) * (turns + 1) + 1,
+             endless);
+}
+
+std::vector<Access> bindings_of(const Stmt& body) {
+  std::vector<Access> bindings;
+  for (const Access& access : accesses_of(body)) {
+    if (access.buffer->scope != Scope::global && access.buffer->scope != Scope::texture) continue;
+    const auto same = std::ranges::find_if(bindings, [&](const Access& each) {
+      return each.buffer->handle == access.buffer->handle &&
+             each.buffer->element == access.buffer->element;
+    });
+    if (same == bindings.end()) {
+      bindings.push_back(access);
+    } else {
+      same->writes = same->writes || access.writes;
+    }
+  }
+  return bindings;
+}
+
+Stmt launch(const Function& whole, const Facts& facts, std::vector<Function>& shaders) {
+  if (whole.body.is_empty()) return {};
+  Function shader = whole;
+  Exprs groups(3, 1);
+  walk(whole.body, [&](const Stmt& stmt) {
+    const auto* nest = stmt.as<For>();
+    if (nest != nullptr && is_block(nest->kind)) groups[grid_axis(nest->kind)] = max(nest->end, 0);
+    if (nest != nullptr && is_thread(nest->kind)) {
+      shader.group_size.at(grid_axis(nest->kind)) = static_cast<int>(as_integer(nest->end).value());
+    }
+  });
+  const Expr turns = simplify(loop_turns(whole.body, {}), facts);
+  const auto add = [&](const SizedBody& sized, const char* suffix) {
+    shader.name = whole.name + suffix;
+    shader.body = sized.body;
+    shader.bindings = bindings_of(sized.body);
+    shader.params = free_variables(sized.body);
+    std::erase_if(shader.params, [](const Var& var) { return var.type() == Scalar::handle; });
+    shaders.push_back(shader);
+    const size_t id = shaders.size() - 1;
+    return block(
+        {block(sized.lets),
+         Request{.service = Service::prepare, .operands = {turns}, .function = id},
+         Request{.service = Service::launch, .operands = simplify(groups, facts), .function = id}});
+  };
+  const SizedBody narrow = narrow_indices(whole.body);
+  const Expr& is_safe = narrow.is_safe;
+  const Stmt quick = add(narrow, "");
+  return is_true(is_safe) ? quick : branch(is_safe, quick, add(widen_indices(whole.body), "_wide"));
+}
+
+bool is_request(const Stmt& stmt, Service service) {
+  return stmt.as<Request>() != nullptr && stmt.as<Request>()->service == service;
+}
+
+// The same branches twice over: first to check and build, then to launch.
+Stmt with_preparation_first(const Stmt& body) {
+  const auto can_fail = [](const Stmt& stmt) {
+    return is_request(stmt, Service::prepare) || stmt.as<Check>() != nullptr;
+  };
+  const Stmt preparation = rewrite_up(body, [&](const Stmt& stmt) {
+    const auto* let = stmt.as<Let>();
+    const bool is_needed =
+        can_fail(stmt) || (let != nullptr && let->var.type() != Scalar::handle) ||
+        stmt.as<Block>() != nullptr || stmt.as<If>() != nullptr || stmt.as<For>() != nullptr;
+    return is_needed ? stmt : Stmt();
+  });
+  return block({preparation, rewrite_up(body, [&](const Stmt& stmt) {
+                  return can_fail(stmt) ? Stmt() : stmt;
+                })});
+}
+
+}  // namespace
+
+Lowered split_host_device(Lowered lowered, const Target& target) {
+  std::vector<Function>& functions = lowered.kernel.functions;
+  std::vector<Function> shaders;
+  for (Stmt& body : lowered.bodies) {
+    body = rewrite_up(body, [&](const Stmt& stmt) {
+      const auto* invoke = stmt.as<Invoke>();
+      if (invoke == nullptr) return stmt;
+      if (!target.is_gpu()) return outline_tasks(*invoke, functions);
+      return launch(functions[invoke->function], lowered.facts[invoke->function], shaders);
+    });
+    if (target.is_gpu()) body = with_preparation_first(body);
+  }
+  if (target.is_gpu()) functions = shaders;
+  lowered.facts.assign(functions.size(), Facts());
+  return lowered;
+}
+
+}  // namespace stridegen::lower

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "lower/loops/build_loops.h"
+
+namespace stridegen::lower {
+
+// On the CPU, makes a task of each outermost parallel loop. On a device, makes two shaders of each
+// function, one with 32-bit indices and one with 64, and launches the first wherever it is safe.
+//
+// Leaves: all that can fail on a device, the building of shaders included, comes before the first
+//         launch.
+[[nodiscard]] Lowered split_host_device(Lowered lowered, const Target& target);
+
+}  // namespace stridegen::lower

@@ -1,0 +1,162 @@
+#include "lower/stage.h"
+
+#include <algorithm>
+
+#include "tir/arith/simplify.h"
+
+namespace stridegen::lower {
+
+Ranges fresh_ranges(const Ranges& ranges) {
+  Ranges fresh;
+  Substitution renamed;
+  for (const Range& range : ranges) {
+    fresh.push_back({make_var(range.var->name), substitute(range.extent, renamed)});
+    renamed.emplace(range.var, fresh.back().var);
+  }
+  return fresh;
+}
+
+Expr with_fresh_reductions(const Expr& expr) {
+  return Rewriter([](const Expr& node, Rewriter& self) {
+    if (!node->has_reduction) return node;
+    if (node.op() != Op::reduce) return self.children(node);
+    Ranges ranges = fresh_ranges(ranges_of(node));
+    const auto renamed = pair_up(variables_of(ranges_of(node)), variables_of(ranges));
+    for (Range& range : ranges) range.extent = self(range.extent);
+    return reduce(node->reducer, ranges, self(substitute(node[0], renamed)));
+  })(expr);
+}
+
+Stage make_temporary_stage(const std::string& name, const Ranges& axes, const Expr& value,
+                           Span span) {
+  constexpr int64_t cache_line = 64;
+  const Buffer target = make_buffer({.name = name,
+                                     .element = value.scalar(),
+                                     .shape = extents_of(axes),
+                                     .align_bytes = cache_line});
+  const Ranges own = fresh_ranges(axes);
+  return {.name = name,
+          .target = target,
+          .axes = own,
+          .indices = variables_of(own),
+          .value = with_fresh_reductions(
+              substitute(value, pair_up(variables_of(axes), variables_of(own)))),
+          .is_temporary = true,
+          .span = span};
+}
+
+Exprs expressions_of(const Stage& stage) {
+  Exprs all = stage.indices;
+  all.insert(all.end(), {stage.value, stage.predicate});
+  return all;
+}
+
+Stage map_expressions(Stage stage, const ExprFunction& change) {
+  stage.indices = map_each(stage.indices, change);
+  stage.value = change(stage.value);
+  stage.predicate = change(stage.predicate);
+  return stage;
+}
+
+Exprs loads_of(const Stage& stage) {
+  Exprs loads;
+  for (const Expr& expr : expressions_of(stage)) {
+    for (const Expr& each : find_all(expr, Op::load)) {
+      if (!is_among(each, loads)) loads.push_back(each);
+    }
+  }
+  return loads;
+}
+
+bool reads(const Step& step, const Buffer& buffer) {
+  if (const auto* stmt = std::get_if<Stmt>(&step)) {
+    const std::vector<Var> used = free_variables(*stmt);
+    return is_among(buffer->handle, used) ||
+           std::ranges::any_of(accesses_of(*stmt), [&](const Access& access) {
+             return may_share_memory(access.buffer, buffer);
+           });
+  }
+  return std::ranges::any_of(loads_of(std::get<Stage>(step)), [&](const Expr& each) {
+    return may_share_memory(each->buffer, buffer);
+  });
+}
+
+bool writes(const Step& step, const Buffer& buffer) {
+  if (const auto* stage = std::get_if<Stage>(&step)) return may_share_memory(stage->target, buffer);
+  return std::get<Stmt>(step).as<CallExtern>() != nullptr && reads(step, buffer);
+}
+
+Exprs outer_reductions(const Expr& expr) {
+  Exprs found;
+  walk(expr, [&](const Expr& node) {
+    if (node.op() == Op::reduce) found.push_back(node);
+    return node.op() != Op::reduce && node->has_reduction;
+  });
+  return found;
+}
+
+Expr main_reduction(const Stage& stage) {
+  const Exprs found = outer_reductions(stage.value);
+  return stage.kind == Stage::Kind::define && found.size() == 1 ? found[0] : Expr();
+}
+
+bool is_rectangular(const Ranges& ranges, const std::vector<Var>& variables) {
+  return std::ranges::none_of(ranges, [&](const Range& range) {
+    return range.extent->reads_memory || range.extent->has_reduction ||
+           contains_any(range.extent, variables) ||
+           contains_any(range.extent, variables_of(ranges));
+  });
+}
+
+std::optional<Contraction> as_contraction(const Ranges& axes, const Expr& reduction) {
+  if (!reduction.defined() || reduction->reducer != Reducer::sum || reduction[0].op() != Op::mul ||
+      reduction[0]->has_reduction || axes.empty() ||
+      !is_rectangular(ranges_of(reduction), variables_of(axes))) {
+    return std::nullopt;
+  }
+  const Expr& term = reduction[0];
+  Contraction found = {.right_is_first = contains(term[0], axes.back().var)};
+  const Expr& left = term[found.right_is_first ? 1 : 0];
+  const Expr& right = term[found.right_is_first ? 0 : 1];
+  if (contains(left, axes.back().var) || !contains(right, axes.back().var)) return std::nullopt;
+  for (size_t axis = 0; axis + 1 < axes.size(); ++axis) {
+    const Var& var = axes[axis].var;
+    (contains(left, var) && !contains(right, var) ? found.rows : found.others)
+        .push_back(axes[axis]);
+  }
+  if (found.rows.empty() || !left->reads_memory || !right->reads_memory) return std::nullopt;
+  return found;
+}
+
+int64_t cost_of(const Expr& expr) {
+  int64_t cost = 0;
+  walk(expr, [&](const Expr& node) {
+    const Op op = node.op();
+    if (op == Op::constant || op == Op::variable) return false;
+    if (node.scalar() == Scalar::index) return node->reads_memory;
+    const bool divides = op == Op::div || op == Op::mod || op == Op::sqrt || op == Op::rsqrt;
+    cost += op >= Op::exp && op <= Op::pow ? 20 : divides ? 6 : 1;
+    return true;
+  });
+  return cost;
+}
+
+Expr address_of(const Buffer& buffer, const Exprs& indices) {
+  Expr address = buffer->elem_offset;
+  for (size_t axis = 0; axis < indices.size(); ++axis) {
+    address = address + indices[axis] * buffer->strides[axis];
+  }
+  return address;
+}
+
+std::optional<Expr> stride_of(const Expr& access, const Var& var, const Facts& facts,
+                              int64_t block) {
+  const Expr address = simplify(address_of(access->buffer, indices_of(access)), facts);
+  if (auto stride = stride_along(address, var); stride || block == 1) return stride;
+  const Var outer = make_var("outer");
+  const Var inner = make_var("inner");
+  const Expr blocked = substitute(address, {{var, outer * block + inner}});
+  return stride_along(simplify(blocked, facts.with_range(inner, 0, block)), inner);
+}
+
+}  // namespace stridegen::lower

@@ -1,0 +1,102 @@
+// A kernel between its contract and its loops: a list of stages over stored indices.
+#pragma once
+
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "te/schedule.h"
+#include "tir/arith/facts.h"
+#include "tir/program.h"
+
+namespace stridegen::lower {
+
+using namespace tir;  // NOLINT(google-build-using-namespace): lowering is written in its terms
+
+// For each point of `axes`: target[indices] = value.
+struct Stage {
+  enum class Kind : uint8_t {
+    define,      // every element once; `indices` are the axes
+    scan,        // the same, but `value` reads earlier elements along the one ordered axis
+    assign,      // some elements; where several points meet, the last wins
+    accumulate,  // some elements, with +=
+  };
+
+  std::string name;
+  Kind kind = Kind::define;
+  Buffer target;
+  Ranges axes;
+  Exprs indices;
+  Expr value;
+  Expr predicate = make_bool(true);  // of each store
+  Expr condition = make_bool(true);  // of the whole stage; known at entry
+  // The axes along which points may depend on each other, or write one element.
+  std::vector<Var> ordered;
+  StoreMode mode = StoreMode::plain;
+
+  bool is_temporary = false;  // the target is ours to allocate, or to do without
+  bool is_pinned = false;     // but something needs it whole, in memory
+  Span span;
+
+  te::Schedule schedule;
+  bool is_user_scheduled = false;
+  // With compute_at: this many leading axes are the other stage's own, and the rest are computed
+  // whole. 0 computes what the readers need.
+  size_t shared_axes = 0;
+};
+
+// A statement here is run by the entry point itself: an extern's call, or the Let of a handle.
+using Step = std::variant<Stage, Stmt>;
+
+struct Flow {
+  Signature signature;
+  std::vector<Var> params;
+  Stmts contract;  // the checks, and the Lets of all that is known at entry
+  Facts facts;     // what the checks establish
+  std::vector<Step> steps;
+  std::vector<Buffer> temporaries;
+  std::vector<Var> may_alias;      // handles of the parameters that can run in place
+  std::vector<Var> free_strides;   // of `strided` parameters: any of them may be 1
+  std::vector<std::string> notes;  // for `explain`: what is stored, copied or folded away
+};
+
+// A stage that defines a new temporary over fresh variables.
+Stage make_temporary_stage(const std::string& name, const Ranges& axes, const Expr& value,
+                           Span span);
+Ranges fresh_ranges(const Ranges& ranges);
+// So that a copy shares no variable with its original, and inner variables are the newer ones.
+Expr with_fresh_reductions(const Expr& expr);
+
+// The value, the indices and the predicate.
+Exprs expressions_of(const Stage& stage);
+Stage map_expressions(Stage stage, const ExprFunction& change);
+Exprs loads_of(const Stage& stage);
+bool reads(const Step& step, const Buffer& buffer);
+bool writes(const Step& step, const Buffer& buffer);
+
+// The reductions that no other reduction encloses.
+Exprs outer_reductions(const Expr& expr);
+// The one whose variables are loops of the stage; undefined if there is none.
+Expr main_reduction(const Stage& stage);
+// No extent depends on data or on these variables.
+bool is_rectangular(const Ranges& ranges, const std::vector<Var>& variables);
+
+// A sum of products in which each factor is reused along an axis that only the other has. The
+// right factor is the one with the stage's last axis.
+struct Contraction {
+  bool right_is_first = false;
+  Ranges rows;    // the axes of the left factor alone
+  Ranges others;  // all the rest but the last
+};
+std::optional<Contraction> as_contraction(const Ranges& axes, const Expr& reduction);
+
+// Roughly, in vector instructions.
+int64_t cost_of(const Expr& expr);
+
+// In elements from the handle; for a texture or a page table, as if it were compact.
+Expr address_of(const Buffer& buffer, const Exprs& indices);
+// Of an access as `var` goes up by one. Where `var` is cut into blocks, the stride within one.
+std::optional<Expr> stride_of(const Expr& access, const Var& var, const Facts& facts,
+                              int64_t block = 1);
+
+}  // namespace stridegen::lower

@@ -1,0 +1,25 @@
+find_package(LLVM 19.1 CONFIG REQUIRED)
+find_package(SPIRV-Tools-opt CONFIG REQUIRED)
+find_package(glslang CONFIG REQUIRED)
+find_package(nlohmann_json 3 CONFIG REQUIRED)
+
+# Text that the compiler carries inside it, as raw string literals.
+function(embed file name)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${file}")
+  file(READ "${file}" text)
+  file(CONFIGURE OUTPUT "embedded/${name}.inc" CONTENT "R\"embedded(@text@)embedded\"\n" @ONLY)
+endfunction()
+get_target_property(dlpack_folders dlpack::dlpack INTERFACE_INCLUDE_DIRECTORIES)
+find_file(STRIDEGEN_DLPACK_HEADER dlpack/dlpack.h HINTS ${dlpack_folders} REQUIRED)
+embed("${STRIDEGEN_DLPACK_HEADER}" dlpack.h)
+embed("${PROJECT_SOURCE_DIR}/runtime/include/stridegen/abi.h" abi.h)
+embed("${CMAKE_CURRENT_SOURCE_DIR}/llvm/support.ll" support.ll)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cc llvm/*.cc opencl/*.cc shader/*.cc vulkan/*.cc)
+add_library(stridegen_targets STATIC ${sources})
+target_include_directories(stridegen_targets PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
+target_include_directories(stridegen_targets SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
+target_link_libraries(stridegen_targets
+  PUBLIC stridegen_tir
+  PRIVATE stridegen_abi LLVM nlohmann_json::nlohmann_json glslang::glslang glslang::SPIRV
+          glslang::glslang-default-resource-limits SPIRV-Tools-opt SPIRV-Tools-static ${CMAKE_DL_LIBS})

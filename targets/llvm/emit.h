@@ -1,0 +1,43 @@
+// The host's side of every kernel, and the CPU's bodies, through LLVM. No LLVM header shows here.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "targets/shader/shader.h"
+
+namespace stridegen::targets {
+
+struct Machine {
+  struct Processor {
+    std::string name;
+    std::string features;  // beyond those of the name, as LLVM spells them
+  };
+  std::string triple;
+  std::vector<Processor>
+      processors;  // the least demanding first; one for each level of a CPU target
+  tir::Target target;
+};
+
+// An empty triple is the host's, and no `cpus` are the triple's default.
+// Throws std::invalid_argument.
+Machine find_machine(tir::Device device, const std::string& triple,
+                     const std::vector<std::string>& cpus);
+
+struct HostOptions {
+  std::string prefix;
+  bool object = false;
+  bool llvm = false;
+  bool assembly = false;
+};
+
+struct HostCode {
+  std::string object;
+  std::string llvm;
+  std::string assembly;
+};
+
+HostCode emit_host_code(const tir::Program& program, const std::vector<Shaders>& shaders,
+                        const Machine& machine, const HostOptions& options);
+
+}  // namespace stridegen::targets

@@ -1,0 +1,115 @@
+// Emits one function. Its parts are in expressions.cc, memory.cc, statements.cc and services.cc.
+#pragma once
+
+#include <functional>
+
+#include "targets/llvm/module.h"
+
+namespace stridegen::targets {
+
+class FunctionEmitter {
+ public:
+  // The function's first argument is the context. An entry point returns a status.
+  FunctionEmitter(ModuleBuilder& builder, const KernelParts& parts, llvm::Function* function,
+                  tir::Capabilities capabilities);
+
+  void bind(const tir::Var& var, llvm::Value* value) { variables_[var] = value; }
+  void emit_body(const tir::Stmt& body);
+
+ private:
+  using Value = llvm::Value;
+  using Maker = std::function<Value*()>;
+
+  // ---- expressions.cc ----
+  Value* value_of(const tir::Expr& expr);
+  Value* compute(const tir::Expr& expr);
+  Value* arithmetic(const tir::Expr& expr);
+  Value* comparison(const tir::Expr& expr);
+  Value* conversion(const tir::Expr& expr);
+  Value* shuffled(const tir::Expr& expr);
+  Value* library_call(const tir::Expr& expr);
+  Value* ramp_value(const tir::Expr& expr);
+  Value* any_lane(Value* mask);
+  // Runs only the side that the condition picks. Either may return null, for no value.
+  Value* either(Value* condition, const Maker& if_true, const Maker& if_false,
+                bool true_is_rare = false);
+  void repeat(Value* begin, Value* end, const std::string& name,
+              const std::function<void(Value*)>& body);
+  Value* stack_slot(llvm::Type* type, const std::string& name = "");
+
+  // ---- memory.cc ----
+  // The elements of one vector access, `stride` apart.
+  struct Run {
+    Value* first;
+    Value* stride;  // in elements
+    tir::Type type;
+    Value* mask;  // null for all lanes
+  };
+  Value* load(const tir::Expr& expr);
+  Value* load_run(const Run& run);
+  Value* load_dense(const Run& run);
+  Value* load_pattern(Value* first, const std::vector<int64_t>& offsets, tir::Type type);
+  Value* gather(const Run& run);
+  void store(const tir::Store& store);
+  void store_run(const Run& run, Value* value, bool streams);
+  void store_dense(const Run& run, Value* value, bool streams);
+  void scatter(const Run& run, Value* value);
+  void copy_lanes(const Run& run, Value* lanes_in_memory, bool stores);
+  Value* base_of(const tir::Buffer& buffer, const tir::Exprs& indices, int lane, Value* is_needed);
+  Value* lane_address(const tir::Buffer& buffer, const tir::Exprs& indices, int lane, Value* mask);
+  Value* element_address(Value* base, Value* index, tir::Scalar element);
+  Value* lane_of(const tir::Expr& expr, int lane);
+  Value* spill_slot(llvm::Type* type);
+  Value* nowhere();
+
+  // ---- statements.cc ----
+  void emit(const tir::Stmt& stmt);
+  void emit_node(const tir::Block& block);
+  void emit_node(const tir::Let& let);
+  void emit_node(const tir::For& loop);
+  void emit_node(const tir::If& choice);
+  void emit_node(const tir::Store& node) { store(node); }
+  void emit_node(const tir::Allocate& allocate);
+  void emit_node(const tir::Barrier& barrier);
+  void emit_node(const tir::Check& check);
+  void emit_node(const tir::Invoke& invoke);
+  void emit_node(const tir::CallExtern& call);
+  void report(const std::string& message, const tir::Exprs& values);
+  // Returns `status` from the entry point where `failed` holds, after `before`.
+  void leave_if(Value* failed, Value* status, const std::function<void()>& before = nullptr);
+
+  // ---- services.cc ----
+  void emit_node(const tir::Request& request);
+  Value* read_field(const tir::Expr& expr);
+  Value* may_overlap(const tir::Expr& expr);
+  Value* at_offset(Value* base, size_t bytes);
+  Value* context_field(llvm::Type* type, size_t offset);
+  Value* call_service(size_t offset, llvm::Type* result, std::vector<Value*> arguments);
+  Value* acquire_scratch(Value* bytes);
+  Value* launch(const tir::Request& request, Value* groups);
+  Value* cleared_slot(const std::string& name);
+  Value* tensor_for(const tir::CallExtern::Argument& argument);
+  Value* array_of(const std::vector<Value*>& values, llvm::Type* element);
+  void release_all();
+
+  ModuleBuilder& builder_;
+  const KernelParts& parts_;
+  llvm::Function* function_;
+  tir::Capabilities capabilities_;
+  llvm::IRBuilder<> ir_;
+  llvm::BasicBlock* prologue_;  // holds the stack slots
+
+  tir::ExprMap<Value*> variables_;
+  tir::ExprMap<Value*> computed_;  // within the statement being emitted
+  tir::Exprs computed_order_;
+  std::map<llvm::Type*, Value*> spill_slots_;
+  Value* nowhere_ = nullptr;
+  llvm::BasicBlock* exit_ = nullptr;
+  llvm::PHINode* status_ = nullptr;
+  // Stack slots of what must be given back on the way out; null until it is acquired.
+  Value* scratch_slot_ = nullptr;
+  std::vector<Value*> device_slots_;
+  bool has_streamed_ = false;
+};
+
+}  // namespace stridegen::targets

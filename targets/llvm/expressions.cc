@@ -1,0 +1,256 @@
+// No operation of the IR becomes one with nsw, inbounds or a fast-math flag: LLVM may assume
+// nothing that the contract did not check.
+#include <llvm/Analysis/VectorUtils.h>
+#include <llvm/IR/MDBuilder.h>
+
+#include "targets/llvm/emitter.h"
+#include "tir/print.h"
+
+namespace stridegen::targets {
+
+using namespace tir;
+using llvm::Value;
+namespace Intrinsic = llvm::Intrinsic;
+
+Value* FunctionEmitter::stack_slot(llvm::Type* type, const std::string& name) {
+  return llvm::IRBuilder<>(prologue_, prologue_->begin()).CreateAlloca(type, nullptr, name);
+}
+
+Value* FunctionEmitter::either(Value* condition, const Maker& if_true, const Maker& if_false,
+                               bool true_is_rare) {
+  if (const auto* known = llvm::dyn_cast<llvm::ConstantInt>(condition))
+    return known->isOne() ? if_true() : if_false();
+  auto* first = llvm::BasicBlock::Create(builder_.context, "", function_);
+  auto* second = llvm::BasicBlock::Create(builder_.context);
+  auto* after = llvm::BasicBlock::Create(builder_.context);
+  ir_.CreateCondBr(
+      condition, first, second,
+      true_is_rare ? llvm::MDBuilder(builder_.context).createUnlikelyBranchWeights() : nullptr);
+  const auto run = [&](const Maker& side) {
+    const size_t mark = computed_order_.size();
+    Value* result = side();
+    for (; computed_order_.size() > mark; computed_order_.pop_back())
+      computed_.erase(computed_order_.back());
+    ir_.CreateBr(after);
+    return std::pair(result, ir_.GetInsertBlock());
+  };
+  ir_.SetInsertPoint(first);
+  const auto [true_value, true_end] = run(if_true);
+  second->insertInto(function_);
+  ir_.SetInsertPoint(second);
+  const auto [false_value, false_end] = run(if_false);
+  after->insertInto(function_);
+  ir_.SetInsertPoint(after);
+  if (true_value == nullptr) return nullptr;
+  llvm::PHINode* result = ir_.CreatePHI(true_value->getType(), 2);
+  result->addIncoming(true_value, true_end);
+  result->addIncoming(false_value, false_end);
+  return result;
+}
+
+void FunctionEmitter::repeat(Value* begin, Value* end, const std::string& name,
+                             const std::function<void(Value*)>& body) {
+  llvm::BasicBlock* before = ir_.GetInsertBlock();
+  auto* start = llvm::BasicBlock::Create(builder_.context, "for_" + name, function_);
+  auto* after = llvm::BasicBlock::Create(builder_.context, "end_" + name);
+  ir_.CreateCondBr(ir_.CreateICmpSLT(begin, end), start, after);
+  ir_.SetInsertPoint(start);
+  llvm::PHINode* counter = ir_.CreatePHI(ir_.getInt64Ty(), 2, name);
+  counter->addIncoming(begin, before);
+  body(counter);
+  Value* next = ir_.CreateNSWAdd(counter, ir_.getInt64(1));  // the counter is below `end`
+  counter->addIncoming(next, ir_.GetInsertBlock());
+  ir_.CreateCondBr(ir_.CreateICmpNE(next, end), start, after);
+  after->insertInto(function_);
+  ir_.SetInsertPoint(after);
+}
+
+Value* FunctionEmitter::any_lane(Value* mask) {
+  return mask->getType()->isVectorTy() ? ir_.CreateOrReduce(mask) : mask;
+}
+
+Value* FunctionEmitter::value_of(const Expr& expr) {
+  if (expr.op() == Op::variable) return variables_.at(expr);
+  if (const auto found = computed_.find(expr); found != computed_.end()) return found->second;
+  Value* value = compute(expr);
+  computed_order_.push_back(expr);
+  return computed_[expr] = value;
+}
+
+Value* FunctionEmitter::ramp_value(const Expr& expr) {
+  Value* base = ir_.CreateVectorSplat(expr.lanes(), value_of(expr[0]));
+  Value* stride = ir_.CreateVectorSplat(expr.lanes(), value_of(expr[1]));
+  return ir_.CreateAdd(base,
+                       ir_.CreateMul(stride, ir_.CreateStepVector(builder_.type_of(expr.type()))));
+}
+
+Value* FunctionEmitter::shuffled(const Expr& expr) {
+  std::vector<Value*> parts;
+  for (const Expr& operand : expr->operands) parts.push_back(value_of(operand));
+  const std::vector<int>& lanes = expr->immediates;
+  if (expr[0].lanes() == 1) {
+    if (expr.lanes() == 1) return parts[lanes[0]];
+    Value* vector = llvm::PoisonValue::get(builder_.type_of(expr.type()));
+    for (size_t lane = 0; lane < lanes.size(); ++lane)
+      vector = ir_.CreateInsertElement(vector, parts[lanes[lane]], lane);
+    return vector;
+  }
+  if (parts.size() == 2 && expr.lanes() > 1)
+    return ir_.CreateShuffleVector(parts[0], parts[1], lanes);
+  Value* all = parts.size() == 1 ? parts[0] : llvm::concatenateVectors(ir_, parts);
+  return expr.lanes() == 1 ? ir_.CreateExtractElement(all, lanes[0])
+                           : ir_.CreateShuffleVector(all, lanes);
+}
+
+// One call for each lane, in a loop so that the code stays small.
+Value* FunctionEmitter::library_call(const Expr& expr) {
+  llvm::Type* element = builder_.type_of(expr.scalar());
+  const llvm::FunctionCallee callee = builder_.module.getOrInsertFunction(
+      to_string(expr.op()) + (expr.scalar() == Scalar::f32 ? "f" : ""),
+      llvm::FunctionType::get(element, std::vector<llvm::Type*>(expr->operands.size(), element),
+                              false));
+  std::vector<Value*> arguments;
+  for (const Expr& operand : expr->operands) arguments.push_back(value_of(operand));
+  if (expr.lanes() == 1) return ir_.CreateCall(callee, arguments);
+  llvm::Type* type = builder_.type_of(expr.type());
+  std::vector<Value*> slots;
+  for (Value* argument : arguments) ir_.CreateStore(argument, slots.emplace_back(stack_slot(type)));
+  repeat(ir_.getInt64(0), ir_.getInt64(expr.lanes()), "lane", [&](Value* lane) {
+    for (size_t i = 0; i < slots.size(); ++i)
+      arguments[i] = ir_.CreateLoad(element, ir_.CreateGEP(element, slots[i], lane));
+    Value* result = ir_.CreateCall(callee, arguments);
+    ir_.CreateStore(result, ir_.CreateGEP(element, slots[0], lane));
+  });
+  return ir_.CreateLoad(type, slots[0]);
+}
+
+Value* FunctionEmitter::conversion(const Expr& expr) {
+  Value* value = value_of(expr[0]);
+  const Scalar from = expr[0].scalar();
+  llvm::Type* type = builder_.type_of(expr.type());
+  llvm::Type* half = type->getWithNewType(ir_.getHalfTy());
+  switch (expr.op()) {
+    case Op::bitcast: return ir_.CreateBitCast(value, type);
+    case Op::address: return ir_.CreatePtrToInt(value, type);
+    case Op::half_to_float: return ir_.CreateFPExt(ir_.CreateBitCast(value, half), type);
+    case Op::float_to_half: return ir_.CreateBitCast(ir_.CreateFPTrunc(value, half), type);
+    case Op::truncate:
+      return is_signed(expr.scalar()) ? ir_.CreateFPToSI(value, type)
+                                      : ir_.CreateFPToUI(value, type);
+    default:
+      if (is_float(from)) return ir_.CreateFPCast(value, type);
+      if (!is_float(expr.scalar())) return ir_.CreateIntCast(value, type, is_signed(from));
+      return is_signed(from) ? ir_.CreateSIToFP(value, type) : ir_.CreateUIToFP(value, type);
+  }
+}
+
+Value* FunctionEmitter::comparison(const Expr& expr) {
+  using Compare = llvm::CmpInst;
+  Value* a = value_of(expr[0]);
+  Value* b = value_of(expr[1]);
+  const Scalar type = expr[0].scalar();
+  const auto pick = [&](Compare::Predicate real, Compare::Predicate integer) {
+    const bool is_ordering = Compare::isRelational(integer);
+    return ir_.CreateCmp(is_float(type)                   ? real
+                         : is_signed(type) && is_ordering ? Compare::getSignedPredicate(integer)
+                                                          : integer,
+                         a, b);
+  };
+  switch (expr.op()) {
+    case Op::eq: return pick(Compare::FCMP_OEQ, Compare::ICMP_EQ);
+    case Op::ne: return pick(Compare::FCMP_UNE, Compare::ICMP_NE);
+    case Op::lt: return pick(Compare::FCMP_OLT, Compare::ICMP_ULT);
+    default: return pick(Compare::FCMP_OLE, Compare::ICMP_ULE);
+  }
+}
+
+Value* FunctionEmitter::arithmetic(const Expr& expr) {
+  Value* a = value_of(expr[0]);
+  Value* b = expr->operands.size() > 1 ? value_of(expr[1]) : nullptr;
+  const bool is_real = is_float(expr[0].scalar());
+  const bool has_sign = is_signed(expr[0].scalar());
+  const auto overflows = [&](Intrinsic::ID id) {
+    return ir_.CreateExtractValue(ir_.CreateBinaryIntrinsic(id, a, b), 1);
+  };
+  switch (expr.op()) {
+    case Op::add: return is_real ? ir_.CreateFAdd(a, b) : ir_.CreateAdd(a, b);
+    case Op::sub: return is_real ? ir_.CreateFSub(a, b) : ir_.CreateSub(a, b);
+    case Op::mul: return is_real ? ir_.CreateFMul(a, b) : ir_.CreateMul(a, b);
+    case Op::div: return ir_.CreateFDiv(a, b);
+    case Op::neg: return is_real ? ir_.CreateFNeg(a) : ir_.CreateNeg(a);
+    case Op::quotient: return ir_.CreateUDiv(a, b);
+    case Op::remainder: return ir_.CreateURem(a, b);
+    case Op::min:
+      return ir_.CreateBinaryIntrinsic(has_sign ? Intrinsic::smin : Intrinsic::umin, a, b);
+    case Op::max:
+      return ir_.CreateBinaryIntrinsic(has_sign ? Intrinsic::smax : Intrinsic::umax, a, b);
+    case Op::abs:
+      return is_real ? ir_.CreateUnaryIntrinsic(Intrinsic::fabs, a)
+                     : ir_.CreateBinaryIntrinsic(Intrinsic::abs, a, ir_.getFalse());
+    case Op::shl_in_range: return ir_.CreateShl(a, b);
+    case Op::shr_in_range: return has_sign ? ir_.CreateAShr(a, b) : ir_.CreateLShr(a, b);
+    case Op::bit_and:
+    case Op::logical_and: return ir_.CreateAnd(a, b);
+    case Op::bit_or:
+    case Op::logical_or: return ir_.CreateOr(a, b);
+    case Op::bit_xor: return ir_.CreateXor(a, b);
+    case Op::bit_not:
+    case Op::logical_not: return ir_.CreateNot(a);
+    case Op::floor: return ir_.CreateUnaryIntrinsic(Intrinsic::floor, a);
+    case Op::ceil: return ir_.CreateUnaryIntrinsic(Intrinsic::ceil, a);
+    case Op::round: return ir_.CreateUnaryIntrinsic(Intrinsic::roundeven, a);
+    case Op::sqrt: return ir_.CreateUnaryIntrinsic(Intrinsic::sqrt, a);
+    case Op::is_nan: return ir_.CreateFCmpUNO(a, a);
+    case Op::fma: {
+      Value* addend = value_of(expr[2]);
+      if (!capabilities_.has_fma) return ir_.CreateFAdd(ir_.CreateFMul(a, b), addend);
+      return ir_.CreateIntrinsic(Intrinsic::fma, {a->getType()}, {a, b, addend});
+    }
+    case Op::add_overflows: return overflows(Intrinsic::sadd_with_overflow);
+    case Op::sub_overflows: return overflows(Intrinsic::ssub_with_overflow);
+    case Op::mul_overflows: return overflows(Intrinsic::smul_with_overflow);
+    case Op::advance: return ir_.CreateGEP(ir_.getInt8Ty(), a, b);
+    default: throw InternalError("the operation " + to_string(expr.op()) + " was not legalized");
+  }
+}
+
+Value* FunctionEmitter::compute(const Expr& expr) {
+  const Op op = expr.op();
+  if (is_comparison(op)) return comparison(expr);
+  if (op >= Op::exp && op <= Op::pow) return library_call(expr);
+  switch (op) {
+    case Op::constant:
+      return is_float(expr.scalar())
+                 ? llvm::ConstantFP::get(builder_.type_of(expr.type()), expr->real)
+                 : llvm::ConstantInt::get(builder_.type_of(expr.type()),
+                                          static_cast<uint64_t>(expr->integer));
+    case Op::load: return load(expr);
+    case Op::cast:
+    case Op::bitcast:
+    case Op::address:
+    case Op::truncate:
+    case Op::half_to_float:
+    case Op::float_to_half: return conversion(expr);
+    case Op::select: {
+      Value* condition = value_of(expr[0].op() == Op::broadcast ? expr[0][0] : expr[0]);
+      Value* if_true = value_of(expr[1]);
+      return ir_.CreateSelect(condition, if_true, value_of(expr[2]));
+    }
+    case Op::select_rare: {
+      Value* condition = value_of(expr[0]);
+      Value* usual = value_of(expr[2]);
+      return either(
+          any_lane(condition),
+          [&] { return ir_.CreateSelect(condition, value_of(expr[1]), usual); },
+          [&] { return usual; }, true);
+    }
+    case Op::ramp: return ramp_value(expr);
+    case Op::broadcast: return ir_.CreateVectorSplat(expr.lanes(), value_of(expr[0]));
+    case Op::shuffle: return shuffled(expr);
+    case Op::field: return read_field(expr);
+    case Op::may_overlap: return may_overlap(expr);
+    default: return arithmetic(expr);
+  }
+}
+
+}  // namespace stridegen::targets

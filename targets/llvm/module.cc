@@ -1,0 +1,147 @@
+#include "targets/llvm/module.h"
+
+#include <llvm/AsmParser/Parser.h>
+#include <llvm/IR/MDBuilder.h>
+#include <llvm/IR/Verifier.h>
+#include <llvm/Support/SourceMgr.h>
+
+namespace stridegen::targets {
+
+using tir::Scalar;
+
+llvm::Type* ModuleBuilder::type_of(tir::Type type) const {
+  llvm::Type* element = type.scalar == Scalar::handle    ? static_cast<llvm::Type*>(pointer())
+                        : type.scalar == Scalar::f32     ? llvm::Type::getFloatTy(context)
+                        : type.scalar == Scalar::f64     ? llvm::Type::getDoubleTy(context)
+                        : type.scalar == Scalar::boolean ? integer(1)
+                                                         : integer(bits(type.scalar));
+  return type.is_vector() ? llvm::FixedVectorType::get(element, type.lanes) : element;
+}
+
+llvm::Type* ModuleBuilder::stored_type_of(tir::Type type) const {
+  return type_of(type.scalar == Scalar::boolean ? type.with(Scalar::u8) : type);
+}
+
+llvm::Constant* ModuleBuilder::constant_data(llvm::Constant* value, const std::string& name) {
+  auto* global = new llvm::GlobalVariable(module, value->getType(), true,
+                                          llvm::GlobalValue::PrivateLinkage, value, name);
+  global->setUnnamedAddr(llvm::GlobalValue::UnnamedAddr::Global);
+  return global;
+}
+
+llvm::Constant* ModuleBuilder::text(const std::string& content) {
+  llvm::Constant*& known = texts_[content];
+  if (known == nullptr) {
+    known = constant_data(llvm::ConstantDataArray::getString(context, content), "text");
+    llvm::cast<llvm::GlobalVariable>(known)->setAlignment(llvm::Align(1));
+  }
+  return known;
+}
+
+llvm::Function* ModuleBuilder::add_function(llvm::FunctionType* type, const std::string& name,
+                                            bool is_exported, size_t processor) {
+  llvm::Function* function = llvm::Function::Create(
+      type, is_exported ? llvm::GlobalValue::ExternalLinkage : llvm::GlobalValue::InternalLinkage,
+      name, module);
+  const Machine::Processor& chosen = machine.processors.at(processor);
+  function->addFnAttr("target-cpu", chosen.name);
+  if (!chosen.features.empty()) function->addFnAttr("target-features", chosen.features);
+  function->setUWTableKind(llvm::UWTableKind::Default);
+  function->setDSOLocal(true);
+  return function;
+}
+
+llvm::Function* ModuleBuilder::lane_copier(int element_bytes) {
+  const std::string name = "sg.copy_lanes." + std::to_string(element_bytes);
+  if (llvm::Function* known = module.getFunction(name)) return known;
+  llvm::IRBuilder<> builder(context);
+  auto* type = llvm::FunctionType::get(
+      builder.getVoidTy(), {pointer(), integer(64), pointer(), integer(64), integer(64)}, false);
+  llvm::Function* copier = add_function(type, name, false);
+  copier->addFnAttr(llvm::Attribute::NoInline);
+  builder.SetInsertPoint(llvm::BasicBlock::Create(context, "", copier));
+  std::vector<llvm::Value*> arguments;
+  for (llvm::Argument& argument : copier->args()) arguments.push_back(&argument);
+  arguments.push_back(builder.getInt64(element_bytes));
+  builder.CreateCall(module.getFunction("sg.copy_lanes"), arguments);
+  builder.CreateRetVoid();
+  return copier;
+}
+
+// Asking takes microseconds in a virtual machine, so the answer is kept. Threads may race to store
+// it, but they store the same.
+llvm::Value* ModuleBuilder::emit_cpu_level(llvm::IRBuilder<>& builder) {
+  const char* name = "sg.cpu_level_plus_one";
+  llvm::GlobalVariable* kept = module.getNamedGlobal(name);
+  if (kept == nullptr) {
+    kept = new llvm::GlobalVariable(module, integer(32), false, llvm::GlobalValue::InternalLinkage,
+                                    builder.getInt32(0), name);
+  }
+  llvm::LoadInst* known = builder.CreateAlignedLoad(integer(32), kept, llvm::Align(4));
+  known->setAtomic(llvm::AtomicOrdering::Monotonic);
+  llvm::BasicBlock* before = builder.GetInsertBlock();
+  auto* ask = llvm::BasicBlock::Create(context, "detect_cpu", before->getParent());
+  auto* after = llvm::BasicBlock::Create(context, "", before->getParent());
+  builder.CreateCondBr(builder.CreateIsNull(known), ask, after,
+                       llvm::MDBuilder(context).createUnlikelyBranchWeights());
+  builder.SetInsertPoint(ask);
+  llvm::Value* found =
+      builder.CreateAdd(builder.CreateCall(emit_cpu_detection(*this)), builder.getInt32(1));
+  builder.CreateAlignedStore(found, kept, llvm::Align(4))
+      ->setAtomic(llvm::AtomicOrdering::Monotonic);
+  builder.CreateBr(after);
+  builder.SetInsertPoint(after);
+  llvm::PHINode* level = builder.CreatePHI(integer(32), 2);
+  level->addIncoming(known, before);
+  level->addIncoming(found, ask);
+  return builder.CreateZExt(builder.CreateSub(level, builder.getInt32(1)), integer(64));
+}
+
+llvm::FunctionType* kernel_type(const ModuleBuilder& builder, const tir::Signature& signature) {
+  std::vector<llvm::Type*> params = {builder.pointer()};
+  for (const tir::Param& param : signature.params) {
+    params.push_back(
+        builder.type_of(param.kind == tir::ParamKind::scalar ? param.type : Scalar::handle));
+  }
+  return llvm::FunctionType::get(builder.integer(32), params, false);
+}
+
+llvm::Attribute::AttrKind extension_of(Scalar type) {
+  if (is_float(type) || bits(type) >= 32) return llvm::Attribute::NoUndef;
+  return is_signed(type) ? llvm::Attribute::SExt : llvm::Attribute::ZExt;
+}
+
+HostCode emit_host_code(const tir::Program& program, const std::vector<Shaders>& shaders,
+                        const Machine& machine, const HostOptions& options) {
+  llvm::LLVMContext context;
+  llvm::SMDiagnostic fault;
+  const std::unique_ptr<llvm::Module> module = llvm::parseAssemblyString(
+#include "embedded/support.ll.inc"
+      , fault, context);
+  if (!module) throw InternalError("support.ll: " + fault.getMessage().str());
+  set_target(*module, machine);
+  ModuleBuilder builder(*module, machine);
+
+  for (size_t i = 0; i < program.kernels.size(); ++i) {
+    const tir::Kernel& kernel = program.kernels[i];
+    const tir::Signature& signature = kernel.signature;
+    llvm::Function* entry = builder.add_function(kernel_type(builder, signature),
+                                                 options.prefix + signature.name, true);
+    KernelParts parts = {kernel, shaders[i]};
+    for (size_t shader = 0; shader < shaders[i].size(); ++shader) {
+      parts.shader_records.push_back(emit_shader_record(builder, shaders[i][shader],
+                                                        kernel.functions[shader], signature.name));
+    }
+    emit_kernel(builder, parts, entry, program.target);
+    emit_signature(builder, parts, entry, program.target.device);
+  }
+  std::string log;
+  llvm::raw_string_ostream stream(log);
+  if (llvm::verifyModule(*module, &stream)) throw InternalError("invalid LLVM IR: " + log);
+
+  HostCode code;
+  optimize_and_emit(*module, machine, options, code);
+  return code;
+}
+
+}  // namespace stridegen::targets

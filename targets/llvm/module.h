@@ -1,0 +1,74 @@
+// What the parts of the LLVM back end share.
+#pragma once
+
+#include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/Module.h>
+
+#include <map>
+
+#include "targets/llvm/emit.h"
+
+namespace stridegen::targets {
+
+class ModuleBuilder {
+ public:
+  ModuleBuilder(llvm::Module& built, const Machine& target_machine)
+      : module(built), context(built.getContext()), machine(target_machine) {}
+
+  llvm::Module& module;
+  llvm::LLVMContext& context;
+  const Machine& machine;
+
+  [[nodiscard]] llvm::Type* type_of(tir::Type type) const;
+  // In memory, where a bool is a byte.
+  [[nodiscard]] llvm::Type* stored_type_of(tir::Type type) const;
+  [[nodiscard]] llvm::PointerType* pointer() const { return llvm::PointerType::get(context, 0); }
+  [[nodiscard]] llvm::IntegerType* integer(unsigned bits) const {
+    return llvm::Type::getIntNTy(context, bits);
+  }
+
+  llvm::Constant* constant_data(llvm::Constant* value, const std::string& name);
+  llvm::Constant* text(const std::string& content);
+  // A function that runs on the given one of the machine's processors.
+  llvm::Function* add_function(llvm::FunctionType* type, const std::string& name, bool is_exported,
+                               size_t processor = 0);
+  // sg.copy_lanes for one size of element.
+  llvm::Function* lane_copier(int element_bytes);
+  // Returns the best of the machine's processors that the running one can stand in for.
+  llvm::Value* emit_cpu_level(llvm::IRBuilder<>& builder);
+
+  std::map<uint64_t, llvm::Constant*> tables;  // by handle
+
+ private:
+  std::map<std::string, llvm::Constant*> texts_;
+};
+
+// One kernel's functions and shaders, as the entry point refers to them.
+struct KernelParts {
+  const tir::Kernel& kernel;
+  const Shaders& shaders;
+  std::vector<llvm::Function*> functions;
+  std::vector<llvm::Function*> tasks;  // for a task: its sg_task
+  std::vector<llvm::Constant*> shader_records;
+};
+
+// A C function with a kernel's parameters, after the context.
+llvm::FunctionType* kernel_type(const ModuleBuilder& builder, const tir::Signature& signature);
+// Small integers are extended by the caller, as C's convention has it.
+llvm::Attribute::AttrKind extension_of(tir::Scalar type);
+
+// statements.cc
+void emit_kernel(ModuleBuilder& builder, KernelParts& parts, llvm::Function* entry,
+                 const tir::Target& target);
+// abi.cc
+llvm::Constant* emit_shader_record(ModuleBuilder& builder, const Shader& shader,
+                                   const tir::Function& function, const std::string& kernel);
+void emit_signature(ModuleBuilder& builder, const KernelParts& parts, llvm::Function* entry,
+                    tir::Device device);
+// machine.cc: a function that returns the level, asking the processor.
+llvm::Function* emit_cpu_detection(ModuleBuilder& builder);
+void optimize_and_emit(llvm::Module& module, const Machine& machine, const HostOptions& options,
+                       HostCode& code);
+void set_target(llvm::Module& module, const Machine& machine);
+
+}  // namespace stridegen::targets

@@ -1,0 +1,253 @@
+// Everything that knows the C structs: DLTensors, the context and its services.
+#include <stridegen/abi.h>
+
+#include "targets/llvm/emitter.h"
+
+namespace stridegen::targets {
+
+using namespace tir;
+using llvm::Value;
+
+Value* FunctionEmitter::at_offset(Value* base, size_t bytes) {
+  return ir_.CreateConstGEP1_64(ir_.getInt8Ty(), base, bytes);
+}
+
+Value* FunctionEmitter::array_of(const std::vector<Value*>& values, llvm::Type* element) {
+  Value* array = stack_slot(llvm::ArrayType::get(element, values.size()));
+  for (size_t i = 0; i < values.size(); ++i)
+    ir_.CreateStore(values[i], ir_.CreateConstGEP1_64(element, array, i));
+  return array;
+}
+
+// A NULL context reads as a zeroed one.
+Value* FunctionEmitter::context_field(llvm::Type* type, size_t offset) {
+  Value* context = function_->getArg(0);
+  return either(
+      ir_.CreateIsNull(context), [&] { return llvm::Constant::getNullValue(type); },
+      [&] { return ir_.CreateLoad(type, at_offset(context, offset)); });
+}
+
+Value* FunctionEmitter::call_service(size_t offset, llvm::Type* result,
+                                     std::vector<Value*> arguments) {
+  arguments.insert(arguments.begin(), function_->getArg(0));
+  std::vector<llvm::Type*> types;
+  for (const Value* argument : arguments) types.push_back(argument->getType());
+  Value* services =
+      ir_.CreateLoad(ir_.getPtrTy(), at_offset(arguments[0], offsetof(sg_context, services)));
+  Value* service = ir_.CreateLoad(ir_.getPtrTy(), at_offset(services, offset));
+  return ir_.CreateCall(llvm::FunctionType::get(result, types, false), service, arguments);
+}
+
+Value* FunctionEmitter::read_field(const Expr& expr) {
+  const auto which = static_cast<Field>(expr->immediates[0]);
+  const size_t axis_offset = expr->immediates[1] * sizeof(int64_t);
+  llvm::Type* word = ir_.getInt64Ty();
+  const auto read = [&](llvm::Type* type, size_t offset) {
+    return ir_.CreateLoad(type, at_offset(value_of(expr[0]), offset));
+  };
+  const auto read_int = [&](size_t offset) {
+    return ir_.CreateSExt(read(ir_.getInt32Ty(), offset), word);
+  };
+  const auto of_context = [&](size_t offset) {
+    return ir_.CreateSExt(context_field(ir_.getInt32Ty(), offset), word);
+  };
+  const auto at_least_one = [&](Value* value) {
+    return ir_.CreateBinaryIntrinsic(llvm::Intrinsic::smax, value, ir_.getInt64(1));
+  };
+  // Without services a context can offer neither threads nor a device.
+  const auto if_served = [&](size_t offset) {
+    return either(
+        ir_.CreateIsNull(context_field(ir_.getPtrTy(), offsetof(sg_context, services))),
+        [&] { return ir_.getInt64(1); }, [&] { return at_least_one(of_context(offset)); });
+  };
+  switch (which) {
+    case Field::data: return read(ir_.getPtrTy(), offsetof(DLTensor, data));
+    case Field::device_type:
+      return read_int(offsetof(DLTensor, device) + offsetof(DLDevice, device_type));
+    case Field::device_id:
+      return read_int(offsetof(DLTensor, device) + offsetof(DLDevice, device_id));
+    case Field::rank: return read_int(offsetof(DLTensor, ndim));
+    case Field::dtype:
+      return ir_.CreateZExt(read(ir_.getInt32Ty(), offsetof(DLTensor, dtype)), word);
+    case Field::shape_pointer: return read(ir_.getPtrTy(), offsetof(DLTensor, shape));
+    case Field::strides_pointer: return read(ir_.getPtrTy(), offsetof(DLTensor, strides));
+    case Field::byte_offset: return read(word, offsetof(DLTensor, byte_offset));
+    case Field::extent:
+      return ir_.CreateLoad(
+          word, at_offset(read(ir_.getPtrTy(), offsetof(DLTensor, shape)), axis_offset));
+    case Field::stride: {
+      Value* strides = read(ir_.getPtrTy(), offsetof(DLTensor, strides));
+      Value* shape = read(ir_.getPtrTy(), offsetof(DLTensor, shape));
+      return ir_.CreateLoad(
+          word,
+          at_offset(ir_.CreateSelect(ir_.CreateIsNull(strides), shape, strides), axis_offset));
+    }
+    case Field::memory_kind: return read(word, offsetof(sg_memory_info, kind));
+    case Field::memory_bytes: return read(word, offsetof(sg_memory_info, bytes));
+    case Field::image_extent: return read(word, offsetof(sg_memory_info, extent) + axis_offset);
+    case Field::image_channels: return read(word, offsetof(sg_memory_info, channels));
+    case Field::image_dtype: return read(word, offsetof(sg_memory_info, dtype));
+    case Field::context_device_type: return if_served(offsetof(sg_context, device_type));
+    case Field::context_device_id: return of_context(offsetof(sg_context, device_id));
+    case Field::context_threads: return if_served(offsetof(sg_context, threads));
+    case Field::cpu_level: return builder_.emit_cpu_level(ir_);
+  }
+  throw InternalError("an unknown field");
+}
+
+Value* FunctionEmitter::may_overlap(const Expr& expr) {
+  constexpr int64_t most_tries = 1 << 16;
+  std::vector<Value*> operands;
+  for (const Expr& operand : expr->operands) operands.push_back(value_of(operand));
+  Value* axes = array_of({operands.begin() + 2, operands.end()}, ir_.getInt64Ty());
+  Value* budget = array_of({ir_.getInt64(most_tries)}, ir_.getInt64Ty());
+  return ir_.CreateCall(builder_.module.getFunction("sg.can_reach"),
+                        {axes, ir_.getInt64(operands.size() / 2 - 1), ir_.getInt64(INT64_MAX),
+                         operands[0], operands[1], budget});
+}
+
+Value* FunctionEmitter::tensor_for(const CallExtern::Argument& argument) {
+  const Buffer& buffer = argument.buffer;
+  const auto array = [&](const Exprs& exprs) {
+    std::vector<Value*> values;
+    for (const Expr& expr : exprs) values.push_back(value_of(expr));
+    return array_of(values, ir_.getInt64Ty());
+  };
+  Value* tensor = stack_slot(
+      llvm::ArrayType::get(ir_.getInt64Ty(), sizeof(DLTensor) / sizeof(int64_t)), buffer->name);
+  const auto put = [&](size_t offset, Value* value) {
+    ir_.CreateStore(value, at_offset(tensor, offset));
+  };
+  const auto as_int = [&](const Expr& expr) {
+    return ir_.CreateTrunc(value_of(expr), ir_.getInt32Ty());
+  };
+  put(offsetof(DLTensor, data), value_of(argument.value));
+  put(offsetof(DLTensor, device),
+      as_int(buffer->scope == Scope::paged ? Expr(int{kDLExtDev})
+                                           : field(Field::context_device_type)));
+  put(offsetof(DLTensor, device) + offsetof(DLDevice, device_id),
+      as_int(field(Field::context_device_id)));
+  put(offsetof(DLTensor, ndim), as_int(static_cast<int64_t>(buffer->rank())));
+  put(offsetof(DLTensor, dtype),
+      as_int(type_code(buffer->element) | bits(buffer->element) << 8 | 1 << 16));
+  put(offsetof(DLTensor, shape), array(argument.shape));
+  put(offsetof(DLTensor, strides), array(argument.strides));
+  put(offsetof(DLTensor, byte_offset), value_of(argument.byte_offset));
+  return tensor;
+}
+
+Value* FunctionEmitter::acquire_scratch(Value* bytes) {
+  constexpr int64_t cache_line = 64;
+  if (scratch_slot_ == nullptr) scratch_slot_ = cleared_slot("scratch");
+  Value* is_needed = ir_.CreateIsNotNull(bytes);
+  const auto from_libc = [&] {
+    const auto allocate = builder_.module.getOrInsertFunction("aligned_alloc", ir_.getPtrTy(),
+                                                              ir_.getInt64Ty(), ir_.getInt64Ty());
+    return ir_.CreateCall(allocate, {ir_.getInt64(cache_line), bytes});
+  };
+  const auto acquire = [&] {
+    return either(ir_.CreateIsNull(context_field(ir_.getPtrTy(), offsetof(sg_context, services))),
+                  from_libc, [&] {
+                    return call_service(offsetof(sg_services, acquire_scratch), ir_.getPtrTy(),
+                                        {bytes});
+                  });
+  };
+  Value* scratch =
+      either(is_needed, acquire, [&] { return llvm::ConstantPointerNull::get(ir_.getPtrTy()); });
+  ir_.CreateStore(scratch, scratch_slot_);
+  const Var wanted = make_var("bytes");
+  bind(wanted, bytes);
+  leave_if(ir_.CreateAnd(is_needed, ir_.CreateIsNull(scratch)), ir_.getInt32(SG_ERR_MEMORY), [&] {
+    report(parts_.kernel.signature.name + ": could not allocate {} bytes of scratch memory",
+           {wanted});
+  });
+  return scratch;
+}
+
+Value* FunctionEmitter::cleared_slot(const std::string& name) {
+  Value* slot = stack_slot(ir_.getPtrTy(), name);
+  llvm::IRBuilder<>(prologue_->getTerminator())
+      .CreateStore(llvm::ConstantPointerNull::get(ir_.getPtrTy()), slot);
+  return slot;
+}
+
+void FunctionEmitter::release_all() {
+  const auto if_held = [&](Value* slot, const std::function<Value*(Value*)>& release) {
+    Value* held = ir_.CreateLoad(ir_.getPtrTy(), slot);
+    either(ir_.CreateIsNull(held), [] { return nullptr; }, [&] { return release(held); });
+  };
+  for (Value* slot : device_slots_) {
+    if_held(slot, [&](Value* held) {
+      return call_service(offsetof(sg_services, release_memory), ir_.getVoidTy(), {held});
+    });
+  }
+  if (scratch_slot_ == nullptr) return;
+  if_held(scratch_slot_, [&](Value* held) {
+    const auto to_libc = [&] {
+      ir_.CreateCall(builder_.module.getOrInsertFunction("free", ir_.getVoidTy(), ir_.getPtrTy()),
+                     {held});
+      return nullptr;
+    };
+    return either(ir_.CreateIsNull(context_field(ir_.getPtrTy(), offsetof(sg_context, services))),
+                  to_libc, [&] {
+                    return call_service(offsetof(sg_services, release_scratch), ir_.getVoidTy(),
+                                        {held});
+                  });
+  });
+}
+
+Value* FunctionEmitter::launch(const Request& request, Value* groups) {
+  const Function& function = parts_.kernel.functions[request.function];
+  const Shader& shader = parts_.shaders[request.function];
+  std::vector<Value*> handles;
+  for (const Access& binding : function.bindings)
+    handles.push_back(value_of(binding.buffer->handle));
+  Value* scalars =
+      spill_slot(llvm::ArrayType::get(ir_.getInt64Ty(), shader.scalar_bytes / sizeof(int64_t) + 1));
+  for (size_t i = 0; i < function.params.size(); ++i) {
+    const Var& param = function.params[i];
+    llvm::Type* type = builder_.type_of(shader.scalars[i].type);
+    Value* value = is_float(param.scalar())
+                       ? value_of(param)
+                       : ir_.CreateIntCast(value_of(param), type, is_signed(param.scalar()));
+    ir_.CreateStore(value, at_offset(scalars, shader.scalars[i].offset));
+  }
+  return call_service(offsetof(sg_services, launch), ir_.getInt32Ty(),
+                      {parts_.shader_records[request.function], array_of(handles, ir_.getPtrTy()),
+                       scalars, groups});
+}
+
+void FunctionEmitter::emit_node(const Request& request) {
+  std::vector<Value*> operands;
+  for (const Expr& operand : request.operands) operands.push_back(value_of(operand));
+  constexpr size_t info_words = sizeof(sg_memory_info) / sizeof(int64_t);
+  const std::string& kernel = parts_.kernel.signature.name;
+  Value* status = nullptr;
+  switch (request.service) {
+    case Service::scratch: bind(request.result, acquire_scratch(operands[0])); return;
+    case Service::device_memory: {
+      operands.resize(info_words, ir_.getInt64(0));
+      Value* slot = device_slots_.emplace_back(cleared_slot(request.subject));
+      status = call_service(offsetof(sg_services, acquire_memory), ir_.getInt32Ty(),
+                            {builder_.text(kernel), array_of(operands, ir_.getInt64Ty()), slot});
+      bind(request.result, ir_.CreateLoad(ir_.getPtrTy(), slot));
+      break;
+    }
+    case Service::describe_memory: {
+      Value* info = spill_slot(llvm::ArrayType::get(ir_.getInt64Ty(), info_words));
+      status =
+          call_service(offsetof(sg_services, describe_memory), ir_.getInt32Ty(),
+                       {builder_.text(kernel), builder_.text(request.subject), operands[0], info});
+      bind(request.result, info);
+      break;
+    }
+    case Service::prepare:
+      status = call_service(offsetof(sg_services, prepare), ir_.getInt32Ty(),
+                            {parts_.shader_records[request.function], operands[0]});
+      break;
+    case Service::launch: status = launch(request, array_of(operands, ir_.getInt64Ty())); break;
+  }
+  leave_if(ir_.CreateIsNotNull(status), status);
+}
+
+}  // namespace stridegen::targets

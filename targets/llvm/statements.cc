@@ -1,0 +1,306 @@
+// Statements, and the functions that hold them.
+#include <llvm/IR/IntrinsicsX86.h>
+#include <llvm/IR/MDBuilder.h>
+#include <stridegen/abi.h>
+
+#include "targets/llvm/emitter.h"
+
+namespace stridegen::targets {
+namespace {
+
+using namespace tir;
+using llvm::Value;
+
+// A function takes the context, a task's range and worker, and then its parameters.
+std::vector<Var> all_params(const Function& function) {
+  std::vector<Var> params;
+  if (function.task) params = {function.task->begin, function.task->end, function.task->worker};
+  params.insert(params.end(), function.params.begin(), function.params.end());
+  return params;
+}
+
+llvm::StructType* closure_type(const ModuleBuilder& builder, const Function& function) {
+  std::vector<llvm::Type*> fields = {builder.pointer()};
+  for (const Var& param : function.params) fields.push_back(builder.type_of(param.type()));
+  return llvm::StructType::get(builder.context, fields);
+}
+
+// The contract has shown that no written buffer overlaps another, but for those run in place, and
+// that each is aligned.
+void describe_handles(llvm::Function* declared, const Function& function) {
+  const std::vector<Var> params = all_params(function);
+  const std::vector<Access> accesses = accesses_of(function.body);
+  for (unsigned i = 0; i < params.size(); ++i) {
+    declared->getArg(i + 1)->setName(params[i]->name);
+    if (params[i].type() != Scalar::handle) continue;
+    if (!is_among(params[i], function.may_alias))
+      declared->addParamAttr(i + 1, llvm::Attribute::NoAlias);
+    int64_t align = 1;
+    for (const auto& [buffer, writes] : accesses) {
+      if (buffer->handle == params[i] && buffer->scope == Scope::global)
+        align = std::max(align, buffer->align_bytes);
+    }
+    if (align > 1)
+      declared->addParamAttr(
+          i + 1, llvm::Attribute::getWithAlignment(declared->getContext(), llvm::Align(align)));
+  }
+}
+
+llvm::Function* declare(ModuleBuilder& builder, const Function& function,
+                        const Capabilities& capabilities, const std::string& name) {
+  std::vector<llvm::Type*> types = {builder.pointer()};
+  for (const Var& param : all_params(function)) types.push_back(builder.type_of(param.type()));
+  auto* type = llvm::FunctionType::get(llvm::Type::getVoidTy(builder.context), types, false);
+  llvm::Function* declared = builder.add_function(type, name, false, function.level);
+  declared->addFnAttr(llvm::Attribute::NoUnwind);
+  if (capabilities.vector_bytes == 64) {
+    declared->addFnAttr("prefer-vector-width", "512");
+    declared->addFnAttr("min-legal-vector-width", "512");
+  }
+  describe_handles(declared, function);
+  return declared;
+}
+
+// The sg_task that unpacks a closure and calls the function.
+llvm::Function* emit_task(ModuleBuilder& builder, const Function& function, llvm::Function* body) {
+  llvm::IRBuilder<> ir(builder.context);
+  auto* type = llvm::FunctionType::get(
+      ir.getVoidTy(), {ir.getPtrTy(), ir.getInt64Ty(), ir.getInt64Ty(), ir.getInt64Ty()}, false);
+  llvm::Function* task = builder.add_function(type, body->getName().str() + ".task", false);
+  ir.SetInsertPoint(llvm::BasicBlock::Create(builder.context, "", task));
+  llvm::StructType* closure = closure_type(builder, function);
+  std::vector<Value*> arguments;
+  for (unsigned i = 0; i < closure->getNumElements(); ++i) {
+    arguments.push_back(
+        ir.CreateLoad(closure->getElementType(i), ir.CreateStructGEP(closure, task->getArg(0), i)));
+  }
+  arguments.insert(arguments.begin() + 1, {task->getArg(1), task->getArg(2), task->getArg(3)});
+  ir.CreateCall(body, arguments);
+  ir.CreateRetVoid();
+  return task;
+}
+
+}  // namespace
+
+FunctionEmitter::FunctionEmitter(ModuleBuilder& builder, const KernelParts& parts,
+                                 llvm::Function* function, Capabilities capabilities)
+    : builder_(builder),
+      parts_(parts),
+      function_(function),
+      capabilities_(std::move(capabilities)),
+      ir_(builder.context),
+      prologue_(llvm::BasicBlock::Create(builder.context, "entry", function)) {
+  function->getArg(0)->setName("ctx");
+  auto* start = llvm::BasicBlock::Create(builder.context, "", function);
+  llvm::IRBuilder<>(prologue_).CreateBr(start);
+  ir_.SetInsertPoint(start);
+}
+
+void FunctionEmitter::emit_body(const Stmt& body) {
+  if (function_->getReturnType()->isVoidTy()) {
+    emit(body);
+    if (has_streamed_) ir_.CreateIntrinsic(llvm::Intrinsic::x86_sse_sfence, {}, {});
+    ir_.CreateRetVoid();
+    return;
+  }
+  exit_ = llvm::BasicBlock::Create(builder_.context, "exit");
+  status_ = llvm::IRBuilder<>(exit_).CreatePHI(ir_.getInt32Ty(), 0, "status");
+  emit(body);
+  status_->addIncoming(ir_.getInt32(SG_OK), ir_.GetInsertBlock());
+  ir_.CreateBr(exit_);
+  exit_->insertInto(function_);
+  ir_.SetInsertPoint(exit_);
+  release_all();
+  ir_.CreateRet(status_);
+}
+
+void FunctionEmitter::emit(const Stmt& stmt) {
+  computed_.clear();
+  computed_order_.clear();
+  std::visit([&](const auto& node) { emit_node(node); }, stmt.node());
+}
+
+void FunctionEmitter::emit_node(const Block& block) {
+  for (const Stmt& stmt : block.stmts) emit(stmt);
+}
+
+void FunctionEmitter::emit_node(const Let& let) {
+  Value* value = value_of(let.value);
+  if (llvm::isa<llvm::Instruction>(value) && !value->hasName()) value->setName(let.var->name);
+  bind(let.var, value);
+}
+
+void FunctionEmitter::emit_node(const For& loop) {
+  expect(loop.kind == LoopKind::serial, "a loop of a special kind reached the back end");
+  Value* begin = value_of(loop.begin);
+  repeat(begin, value_of(loop.end), loop.var->name, [&](Value* counter) {
+    bind(loop.var, counter);
+    emit(loop.body);
+  });
+}
+
+void FunctionEmitter::emit_node(const If& choice) {
+  const auto side = [&](const Stmt& stmt) {
+    return [&] {
+      emit(stmt);
+      return nullptr;
+    };
+  };
+  either(value_of(choice.condition), side(choice.then_case), side(choice.else_case));
+}
+
+void FunctionEmitter::emit_node(const Allocate& allocate) {
+  const Buffer& buffer = allocate.buffer;
+  expect(buffer->scope == Scope::local, "memory was not planned");
+  const auto count = static_cast<uint64_t>(as_integer(buffer->shape[0]).value());
+  Value* slot = stack_slot(llvm::ArrayType::get(builder_.stored_type_of(buffer->element), count),
+                           buffer->name);
+  llvm::cast<llvm::AllocaInst>(slot)->setAlignment(
+      llvm::Align(std::max<int64_t>(buffer->align_bytes, 8)));
+  bind(buffer->handle, slot);
+}
+
+// NOLINTNEXTLINE(readability-convert-member-functions-to-static): one of an overload set
+void FunctionEmitter::emit_node(const Barrier& /*barrier*/) {
+  throw InternalError("a barrier reached the CPU's back end");
+}
+
+void FunctionEmitter::leave_if(Value* failed, Value* status, const std::function<void()>& before) {
+  auto* refuse = llvm::BasicBlock::Create(builder_.context, "refuse", function_);
+  auto* go_on = llvm::BasicBlock::Create(builder_.context, "", function_);
+  ir_.CreateCondBr(failed, refuse, go_on,
+                   llvm::MDBuilder(builder_.context).createUnlikelyBranchWeights());
+  ir_.SetInsertPoint(refuse);
+  if (before) before();
+  status_->addIncoming(status, ir_.GetInsertBlock());
+  ir_.CreateBr(exit_);
+  ir_.SetInsertPoint(go_on);
+  computed_.clear();
+}
+
+void FunctionEmitter::report(const std::string& message, const Exprs& values) {
+  constexpr size_t shared_arguments = 4;
+  std::string format;
+  std::vector<Value*> arguments;
+  bool is_plain = values.size() <= shared_arguments;
+  for (size_t at = 0; at < message.size(); ++at) {
+    if (message[at] != '{') {
+      format += message[at] == '%' ? "%%" : message.substr(at, 1);
+      continue;
+    }
+    const Expr& shown = values.at(arguments.size());
+    Value* value = value_of(shown);
+    if (message[at + 1] != '}') {
+      Value* text = stack_slot(llvm::ArrayType::get(ir_.getInt8Ty(), 64), "type_name");
+      value = ir_.CreatePtrToInt(
+          ir_.CreateCall(builder_.module.getFunction("sg.type_name"), {text, value}),
+          ir_.getInt64Ty());
+      format += "%s";
+    } else if (is_float(shown.scalar())) {
+      value = ir_.CreateFPExt(value, ir_.getDoubleTy());
+      format += "%g";
+      is_plain = false;
+    } else {
+      value = ir_.CreateIntCast(value, ir_.getInt64Ty(), is_signed(shown.scalar()));
+      format += shown.scalar() == Scalar::u64 ? "%llu" : "%lld";
+    }
+    arguments.push_back(value);
+    at = message.find('}', at);
+  }
+  Value* context = function_->getArg(0);
+  if (is_plain) {
+    arguments.resize(shared_arguments, llvm::UndefValue::get(ir_.getInt64Ty()));
+    arguments.insert(arguments.begin(), {context, builder_.text(format)});
+  } else {
+    Value* room =
+        ir_.CreateSelect(ir_.CreateIsNull(context), ir_.getInt64(0), ir_.getInt64(SG_ERROR_BYTES));
+    arguments.insert(arguments.begin(), {context, room, builder_.text(format)});
+  }
+  ir_.CreateCall(builder_.module.getFunction(is_plain ? "sg.report" : "snprintf"), arguments);
+}
+
+void FunctionEmitter::emit_node(const Check& check) {
+  leave_if(ir_.CreateNot(value_of(check.condition)),
+           ir_.getInt32(static_cast<uint32_t>(check.status)),
+           [&] { report(check.message, check.values); });
+}
+
+void FunctionEmitter::emit_node(const Invoke& invoke) {
+  const Function& callee = parts_.kernel.functions[invoke.function];
+  std::vector<Value*> arguments = {function_->getArg(0)};
+  for (const Var& param : callee.params) arguments.push_back(value_of(param));
+  if (!callee.task) {
+    ir_.CreateCall(parts_.functions[invoke.function], arguments);
+    return;
+  }
+  Value* count = value_of(invoke.count);
+  const Expr is_shared =
+      invoke.in_parallel && lt(1, invoke.count) && lt(1, field(Field::context_threads));
+  const auto on_threads = [&] {
+    llvm::StructType* type = closure_type(builder_, callee);
+    Value* closure = spill_slot(type);
+    for (unsigned i = 0; i < arguments.size(); ++i)
+      ir_.CreateStore(arguments[i], ir_.CreateStructGEP(type, closure, i));
+    call_service(offsetof(sg_services, parallel_for), ir_.getVoidTy(),
+                 {count, parts_.tasks[invoke.function], closure});
+    return nullptr;
+  };
+  either(value_of(is_shared), on_threads, [&] {
+    arguments.insert(arguments.begin() + 1, {ir_.getInt64(0), count, ir_.getInt64(0)});
+    ir_.CreateCall(parts_.functions[invoke.function], arguments);
+    return nullptr;
+  });
+}
+
+void FunctionEmitter::emit_node(const CallExtern& call) {
+  std::vector<Value*> arguments;
+  if (call.is_kernel) arguments.push_back(function_->getArg(0));
+  const size_t first = arguments.size();
+  for (const CallExtern::Argument& argument : call.arguments) {
+    arguments.push_back(argument.buffer && call.is_kernel ? tensor_for(argument)
+                                                          : value_of(argument.value));
+  }
+  std::vector<llvm::Type*> types;
+  for (const Value* argument : arguments) types.push_back(argument->getType());
+  auto* type =
+      llvm::FunctionType::get(call.is_kernel ? ir_.getInt32Ty() : ir_.getVoidTy(), types, false);
+  llvm::CallInst* result =
+      ir_.CreateCall(builder_.module.getOrInsertFunction(call.name, type), arguments);
+  for (size_t i = 0; i < call.arguments.size(); ++i) {
+    const CallExtern::Argument& argument = call.arguments[i];
+    if (!argument.buffer)
+      result->addParamAttr(static_cast<unsigned>(first + i), extension_of(argument.value.scalar()));
+  }
+  if (call.is_kernel) leave_if(ir_.CreateIsNotNull(result), result);
+}
+
+void emit_kernel(ModuleBuilder& builder, KernelParts& parts, llvm::Function* entry,
+                 const Target& target) {
+  const Kernel& kernel = parts.kernel;
+  for (size_t i = 0; i < kernel.functions.size() && !target.is_gpu(); ++i) {
+    const Function& function = kernel.functions[i];
+    const Capabilities& capabilities = target.levels[function.level];
+    parts.functions.push_back(
+        declare(builder, function, capabilities, function.name + "." + capabilities.name));
+    parts.tasks.push_back(function.task ? emit_task(builder, function, parts.functions.back())
+                                        : nullptr);
+  }
+  const auto emit_function = [&](llvm::Function* declared, const Function& function,
+                                 const Capabilities& capabilities) {
+    FunctionEmitter emitter(builder, parts, declared, capabilities);
+    const std::vector<Var> params = all_params(function);
+    for (unsigned i = 0; i < params.size(); ++i) emitter.bind(params[i], declared->getArg(i + 1));
+    emitter.emit_body(function.body);
+  };
+  for (unsigned i = 0; i < kernel.entry.params.size(); ++i) {
+    const Var& param = kernel.entry.params[i];
+    entry->getArg(i + 1)->setName(param->name);
+  }
+  emit_function(entry, kernel.entry, {.device = target.device});
+  for (size_t i = 0; i < parts.functions.size(); ++i) {
+    emit_function(parts.functions[i], kernel.functions[i],
+                  target.levels[kernel.functions[i].level]);
+  }
+}
+
+}  // namespace stridegen::targets

@@ -1,0 +1,38 @@
+// A function of a device, compiled.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "tir/program.h"
+
+namespace stridegen::targets {
+
+struct Shader {
+  std::string name;
+  std::string entry;
+  std::string source;
+  std::string code;  // what the driver is given
+  uint32_t features = 0;
+  uint32_t shared_bytes = 0;
+  std::vector<uint8_t> bindings;  // SG_BINDING_*, for each of the function's
+
+  // Where the function's parameters lie in the block of scalars.
+  struct Slot {
+    tir::Scalar type;  // of 32 or 64 bits
+    uint32_t offset;
+  };
+  std::vector<Slot> scalars;
+  uint32_t scalar_bytes = 0;
+};
+using Shaders = std::vector<Shader>;  // one for each function of a kernel
+
+// All but the code.
+Shader describe_shader(const tir::Function& function, const std::string& name, tir::Device device);
+
+// Narrow integers, bools and indices are held in 32 bits.
+tir::Scalar held_type(tir::Scalar type);
+std::vector<std::string> feature_names(uint32_t features);
+
+}  // namespace stridegen::targets

@@ -1,0 +1,171 @@
+#include <fmt/format.h>
+#include <stridegen/abi.h>
+
+#include "targets/shader/c_like.h"
+#include "targets/vulkan/vulkan.h"
+
+namespace stridegen::targets {
+namespace {
+
+using namespace tir;
+
+std::string bitcast_text(Scalar to, Scalar from, const std::string& value) {
+  const Scalar integer = is_float(to) ? from : to;
+  const std::string width = bits(to) == 64 ? "64" : "";
+  const char* real =
+      bits(to) == 64 ? (is_float(to) ? "Double" : "double") : (is_float(to) ? "Float" : "float");
+  if (is_float(to))
+    return fmt::format("{}{}BitsTo{}({})", is_signed(integer) ? "int" : "uint", width, real, value);
+  return fmt::format("{}BitsTo{}{}({})", real, is_signed(integer) ? "Int" : "Uint", width, value);
+}
+
+const Dialect& dialect() {
+  static const Dialect glsl = {
+      .types = {{Scalar::i8, "int8_t"},
+                {Scalar::i16, "int16_t"},
+                {Scalar::i32, "int"},
+                {Scalar::i64, "int64_t"},
+                {Scalar::u8, "uint8_t"},
+                {Scalar::u16, "uint16_t"},
+                {Scalar::u32, "uint"},
+                {Scalar::u64, "uint64_t"},
+                {Scalar::f32, "float"},
+                {Scalar::f64, "double"}},
+      .vector_type =
+          [](Scalar held) { return is_float(held)    ? "vec4"
+                                   : is_signed(held) ? "ivec4"
+                                                     : "uvec4"; },
+      .cast = "{0}({1})",
+      .make_vector = "{0}({1})",
+      .temporary = "precise ",
+      .long_suffix = "l",
+      .double_suffix = "lf",
+      .float_suffix = "",
+      .signed_overflow_wraps = true,
+      .has_pointers = false,
+      .block_index = "gl_WorkGroupID.{1} + first_group.{1}",
+      .thread_index = "gl_LocalInvocationID.{1}",
+      .barrier = "barrier();",
+      .compare_exchange = "atomicCompSwap({0}, {1}, {2})",
+      .atomics = {{StoreMode::atomic_add, "atomicAdd({0}, {1})"},
+                  {StoreMode::atomic_min, "atomicMin({0}, {1})"},
+                  {StoreMode::atomic_max, "atomicMax({0}, {1})"}},
+      .load_vector = "{0}[{1}]",
+      .store_vector = "{0}[{1}] = {2}",
+      .functions = {{Op::abs, "abs({0})"}, {Op::round, "roundEven({0})"}},
+      .bitcast = bitcast_text,
+      .read_texel =
+          [](const Buffer&, const std::string& name, const std::string& place) {
+            return fmt::format("texelFetch({}, {}, 0)", name, place);
+          },
+      .write_texel =
+          [](const Buffer&, const std::string& name, const std::string& place,
+             const std::string& texel) {
+            return fmt::format("imageStore({}, {}, {})", name, place, texel);
+          },
+      .place_2d = "ivec2({0}, {1})",
+      .place_3d = "ivec3({0}, {1}, {2})",
+  };
+  return glsl;
+}
+
+std::string preamble(const Shader& shader, const Function& function) {
+  std::string text = "#version 450\n";
+  const auto extension = [&](uint32_t features, const char* name) {
+    if ((shader.features & features) != 0) text += fmt::format("#extension {} : require\n", name);
+  };
+  extension(SG_FEATURE_INT64, "GL_EXT_shader_explicit_arithmetic_types_int64");
+  extension(SG_FEATURE_STORAGE_8BIT, "GL_EXT_shader_8bit_storage");
+  extension(SG_FEATURE_STORAGE_16BIT, "GL_EXT_shader_16bit_storage");
+  extension(SG_FEATURE_IMAGES, "GL_EXT_samplerless_texture_functions");
+  extension(SG_FEATURE_FLOAT32_SPECIALS | SG_FEATURE_FLOAT64_SPECIALS, "GL_EXT_spirv_intrinsics");
+  for (const int width : {32, 64}) {
+    if ((shader.features &
+         (width == 32 ? SG_FEATURE_FLOAT32_SPECIALS : SG_FEATURE_FLOAT64_SPECIALS)) == 0)
+      continue;
+    text += fmt::format(
+        "// SignedZeroInfNanPreserve\nspirv_execution_mode(extensions = "
+        "[\"SPV_KHR_float_controls\"], "
+        "capabilities = [4466], 4461, {});\n",
+        width);
+  }
+  const auto& size = function.group_size;
+  return text +
+         fmt::format("layout(local_size_x = {}, local_size_y = {}, local_size_z = {}) in;\n\n",
+                     size[0], size[1], size[2]);
+}
+
+std::string image_declaration(const Access& binding, size_t number, const std::string& name) {
+  const Buffer& image = binding.buffer;
+  const char* kind = is_float(image->element) ? "" : is_signed(image->element) ? "i" : "u";
+  if (!binding.writes) {
+    return fmt::format("layout(binding = {}) uniform {}texture{}D {};\n", number, kind,
+                       image->rank(), name);
+  }
+  return fmt::format("layout(binding = {}, {}{}{}) writeonly uniform {}image{}D {};\n", number,
+                     image->channels == 1 ? "r" : "rgba",
+                     image->has_f16_texels ? 16 : bits(image->element),
+                     is_float(image->element)    ? "f"
+                     : is_signed(image->element) ? "i"
+                                                 : "ui",
+                     kind, image->rank(), name);
+}
+
+std::string bindings_text(const Function& function, CLikePrinter& printer) {
+  std::string text;
+  for (size_t number = 0; number < function.bindings.size(); ++number) {
+    const auto& [buffer, writes] = function.bindings[number];
+    if (buffer->scope == Scope::texture) {
+      text += image_declaration(function.bindings[number], number, printer.name_of(buffer));
+      continue;
+    }
+    const char* access = writes ? "" : "readonly ";
+    text +=
+        fmt::format("layout(binding = {0}, std430) {1}buffer Binding{0} {{ {2} {3}[]; }};\n",
+                    number, access, printer.stored_type(buffer->element), printer.name_of(buffer));
+    for (const Buffer& other : printer.read_as_vectors) {
+      if (other->handle != buffer->handle || other->element != buffer->element) continue;
+      text += fmt::format("layout(binding = {0}, std430) {1}buffer Vectors{0} {{ {2} {3}[]; }};\n",
+                          number, access, printer.value_type({buffer->element, 4}),
+                          printer.name_of(buffer, true));
+    }
+  }
+  return text;
+}
+
+std::string scalars_text(const Shader& shader, const Function& function, CLikePrinter& printer) {
+  std::string text =
+      shader.scalar_bytes <= SG_PUSH_CONSTANT_BYTES
+          ? "layout(push_constant, std430) uniform"
+          : fmt::format("layout(binding = {}, std430) readonly buffer", function.bindings.size());
+  text += " Scalars {\n  uvec4 first_group;\n";
+  for (size_t i = 0; i < function.params.size(); ++i) {
+    text += fmt::format("  {} {};\n", printer.stored_type(shader.scalars[i].type),
+                        printer.name_of(function.params[i]));
+  }
+  return text + "};\n";
+}
+
+}  // namespace
+
+Shader vulkan_shader(const Function& function, const std::string& name) {
+  Shader shader = describe_shader(function, name, Device::vulkan);
+  shader.entry = "main";
+  CLikePrinter printer(dialect(), "table");
+  const std::string scalars = scalars_text(shader, function, printer);
+  const std::string body = printer.body(function.body);
+  std::string text = preamble(shader, function) + bindings_text(function, printer) + scalars;
+  for (const Buffer& table : printer.tables) {
+    text += fmt::format("{} {}[] = {{{}}};\n", printer.value_type(table->element),
+                        printer.name_of(table), printer.constants_of(table));
+  }
+  for (const Buffer& buffer : printer.shared) {
+    text += fmt::format("shared {} {}[{}];\n", printer.value_type(buffer->element),
+                        printer.name_of(buffer), to_string(buffer->shape[0]));
+  }
+  shader.source = text + "\nvoid main() {\n" + body + "}\n";
+  shader.code = compile_glsl(shader.source);
+  return shader;
+}
+
+}  // namespace stridegen::targets
