@@ -1,4 +1,5 @@
 // The records of abi.h that describe a kernel, and its packed entry point.
+#include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/BLAKE3.h>
 #include <stridegen/abi.h>
 

@@ -1,4 +1,5 @@
 // Processors, how a running one is recognised, and LLVM's passes.
+#include <llvm/ADT/StringExtras.h>
 #include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/MC/MCSubtargetInfo.h>
