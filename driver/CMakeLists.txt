@@ -1,9 +1,6 @@
 find_package(CLI11 2 CONFIG REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
-if(NOT sources)
-  return()
-endif()
 add_library(stridegen_driver STATIC ${sources})
 target_include_directories(stridegen_driver PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(stridegen_driver

@@ -8,6 +8,41 @@
 #include "driver/cli/link.h"
 
 namespace stridegen::cli {
+namespace {
+
+// sg_tensor_copy refuses a destination whose elements coincide, as those of an input may. So this
+// lays them out on the host, and copies the whole span.
+void copy_to_any_strides(const sg::Context& context, const HostArray& from, DLTensor to) {
+  const Shape& shape = from.shape();
+  const int64_t element_bytes = tir::bytes(from.type());
+  int64_t lowest = 0;
+  int64_t highest = 0;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    (to.strides[axis] < 0 ? lowest : highest) += (shape[axis] - 1) * to.strides[axis];
+  }
+  HostArray span(from.type(), {highest - lowest + 1});
+  for (int64_t at = 0; at < std::ssize(from.bytes()) / element_bytes; ++at) {
+    int64_t place = -lowest;
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      place += at / from.strides()[axis] % shape[axis] * to.strides[axis];
+    }
+    std::copy_n(&from.bytes()[at * element_bytes], element_bytes,
+                &span.bytes()[place * element_bytes]);
+  }
+
+  const DLTensor flat = span.tensor();
+  to.ndim = flat.ndim;
+  to.shape = flat.shape;
+  to.strides = flat.strides;
+  if (context.is_cpu()) {
+    to.data = static_cast<char*>(to.data) + lowest * element_bytes;
+  } else {
+    to.byte_offset += lowest * element_bytes;
+  }
+  context.copy(flat, to);
+}
+
+}  // namespace
 
 void LoadedCall::CloseLibrary::operator()(void* library) const { dlclose(library); }
 
@@ -76,8 +111,12 @@ void LoadedCall::upload(size_t param, const Symbols& symbols, Input& input) {
   }
 
   const DLTensor host = array.tensor();
-  context_.copy(host, *tensors_[param].emplace(context_, array.shape(), host.dtype, &form));
-  if (declared.strides.empty()) return;
+  const DLTensor& tensor = *tensors_[param].emplace(context_, array.shape(), host.dtype, &form);
+  if (declared.strides.empty() || array.bytes().empty()) {
+    context_.copy(host, tensor);
+    return;
+  }
+  copy_to_any_strides(context_, array, tensor);
   HostArray placed = download(param, array.is_column_major());
   if (!input.file.empty() && placed.bytes() != array.bytes()) {
     give_up("the strides of {} make some elements share memory, but their values in {} differ",

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <utility>
 
 #include "driver/cli/failure.h"
 #include "driver/cli/files.h"
@@ -35,7 +36,7 @@ void check_output_names(const te::Kernel& kernel, const Assignments& outputs) {
   }
 }
 
-te::Evaluation evaluate(const te::Kernel& kernel, Inputs& inputs, tir::Device device) {
+te::Evaluation evaluate(te::Kernel kernel, Inputs& inputs, tir::Device device) {
   std::deque<DLTensor> tensors;
   std::vector<te::Argument> arguments;
   for (Input& input : inputs.params) {
@@ -46,6 +47,11 @@ te::Evaluation evaluate(const te::Kernel& kernel, Inputs& inputs, tir::Device de
     } else {
       arguments.emplace_back(std::get<int64_t>(input.value));
     }
+  }
+  // As scalars, since these arrays are dense and would bind a stride's symbol to another value.
+  for (const tir::Var& symbol : std::exchange(kernel.symbols, {})) {
+    kernel.params.push_back({.scalar = symbol});
+    arguments.emplace_back(inputs.symbols.value_of(symbol).value());
   }
   return te::evaluate(kernel, arguments, device);
 }

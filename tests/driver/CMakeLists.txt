@@ -1,7 +1,3 @@
-if(NOT TARGET stridegen)
-  return()
-endif()
-
 add_executable(driver_test compile_test.cc diagnostics_test.cc manual_test.cc run_test.cc shell.cc)
 target_include_directories(driver_test PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_definitions(driver_test PRIVATE

@@ -102,12 +102,12 @@ TEST_F(Running, InoutStartsFromItsFileAndLeavesItAlone) {
 
 TEST_F(Running, SymbolsComeFromLinearExtentsAndLayouts) {
   write("k.te", R"(
-    kernel sizes(w: i64, A: u8[2 * n + 1], B: u8[n + m, w], C: u8[4 * c] layout(k -> k % 4, k / 4),
+    kernel sizes(m: i64, w: i64, A: u8[2 * n + 1], B: u8[n + m, w], C: u8[4 * c] layout(k -> k % 4, k / 4),
                  out Y: i64[]) { Y[] = 1000 * n + 100 * m + 10 * w + c })");
   ASSERT_TRUE(
       numpy("for name, shape in dict(a=7, b=(8, 6), c=(4, 2), even=8).items():\n"
             "    np.save(name, np.zeros(shape, 'u1'))"));
-  EXPECT_TRUE(succeeds(run("k.te m=5 A=a.npy B=b.npy C=c.npy"), {"= 3562"}));
+  EXPECT_TRUE(succeeds(run("k.te A=a.npy B=b.npy C=c.npy"), {"= 3562"}));
   EXPECT_TRUE(fails(1, run("k.te m=5 A=even.npy B=b.npy C=c.npy"), {"A", "even.npy holds u8[8]"}));
   EXPECT_TRUE(fails(1, run("k.te m=5 n=2 A=a.npy w=1 c=1"),
                     {"must be u8[5]", "n = 2 from the command line", "a.npy holds u8[7]"}));
@@ -124,6 +124,7 @@ TEST_F(Running, BuffersArePlacedAsDeclared) {
   ASSERT_TRUE(numpy("np.save('d.npy', np.arange(15, dtype='i4').reshape(5, 3).T)"));
   EXPECT_TRUE(succeeds(run("k.te D=d.npy --verify"), {"Y agrees", "i32[2, 3, 4]", "= 500"}));
   EXPECT_TRUE(succeeds(run("k.te m=5 n=3 ld=9 at=7 --verify"), {"Y agrees", "= 907"}));
+  EXPECT_TRUE(succeeds(run("k.te D=d.npy --verify --target opencl"), {"Y agrees"}));
 }
 
 TEST_F(Running, FileMustAgreeWithABroadcastingStride) {
