@@ -1,0 +1,33 @@
+#pragma OPENCL FP_CONTRACT OFF
+__kernel __attribute__((reqd_work_group_size(256, 1, 1)))
+void scale_Y(
+    __global const float* X,
+    __global float* Y,
+    float a,
+    int n,
+    int X_byte_offset_,
+    int Y_byte_offset_) {
+  int io = ((int)get_group_id(0));
+  int ii = ((int)get_local_id(0));
+  if (((256 * io) + ii) < n) {
+    int t_1 = 256 * io;
+    Y[((Y_byte_offset_ >> 2) + t_1) + ii] = a * X[((X_byte_offset_ >> 2) + t_1) + ii];
+  }
+}
+
+#pragma OPENCL FP_CONTRACT OFF
+__kernel __attribute__((reqd_work_group_size(256, 1, 1)))
+void scale_Y_wide(
+    __global const float* X,
+    __global float* Y,
+    float a,
+    long n,
+    long Y_byte_offset_,
+    long X_byte_offset_) {
+  long io = ((long)get_group_id(0));
+  long ii = ((long)get_local_id(0));
+  if (((long)(((ulong)((long)(((ulong)256L) * ((ulong)io)))) + ((ulong)ii))) < n) {
+    long t_1 = (long)(((ulong)256L) * ((ulong)io));
+    Y[(long)(((ulong)((long)(((ulong)(Y_byte_offset_ >> 2L)) + ((ulong)t_1)))) + ((ulong)ii))] = a * X[(long)(((ulong)((long)(((ulong)(X_byte_offset_ >> 2L)) + ((ulong)t_1)))) + ((ulong)ii))];
+  }
+}

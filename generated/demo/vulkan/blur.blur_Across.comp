@@ -1,0 +1,28 @@
+#version 450
+#extension GL_EXT_shader_8bit_storage : require
+#extension GL_EXT_shader_16bit_storage : require
+layout(local_size_x = 256, local_size_y = 1, local_size_z = 1) in;
+
+layout(binding = 0, std430) readonly buffer Binding0 { uint8_t X[]; };
+layout(binding = 1, std430) buffer Binding1 { uint16_t Across_[]; };
+layout(push_constant, std430) uniform Scalars {
+  uvec4 first_group;
+  int h;
+  int w;
+  int x_pitch_;
+  int X_byte_offset_;
+};
+
+void main() {
+  int y_x_co_ = int(gl_WorkGroupID.x + first_group.x);
+  int y_x_ci_ = int(gl_LocalInvocationID.x);
+  if (((256 * y_x_co_) + y_x_ci_) < ((4 * h) * w)) {
+    int t_1 = (64 * y_x_co_) + (y_x_ci_ >> 2);
+    int t_2 = (X_byte_offset_ + (y_x_ci_ & 3)) + (x_pitch_ * int((uint(t_1) / uint(w))));
+    int t_3 = int((uint(t_1) % uint(w)));
+    uint t_4 = (uint(X[t_2 + (4 * max((t_3 - 2), 0))]) + ((4u * uint(X[t_2 + (4 * max((t_3 - 1), 0))])) & 65535u)) & 65535u;
+    int t_5 = w - 1;
+    uint t_6 = (((t_4 + ((6u * uint(X[t_2 + (4 * t_3)])) & 65535u)) & 65535u) + ((4u * uint(X[t_2 + (4 * min((t_3 + 1), t_5))])) & 65535u)) & 65535u;
+    Across_[(256 * y_x_co_) + y_x_ci_] = uint16_t(((t_6 + uint(X[t_2 + (4 * min((t_3 + 2), t_5))])) & 65535u));
+  }
+}
