@@ -40,7 +40,7 @@ sg::Array make_test_card() {
   sg::Array picture = allocate_pitched(kHeight, kWidth);
   for (int y = 0; y < kHeight; ++y) {
     for (int x = 0; x < kWidth; ++x) {
-      const bool on_ring = std::fmod(std::hypot(x - kWidth / 2, y - kHeight / 2), 12) < 2;
+      const bool on_ring = std::fmod(std::hypot(x - kWidth / 2.0, y - kHeight / 2.0), 12) < 2;
       const bool on_square = (x / 5 + y / 5) % 2 == 0;
       uint8_t* pixel = pixels(picture) + y * pitch(picture) + 4 * x;
       pixel[0] = on_ring ? 255 : x * 200 / kWidth;

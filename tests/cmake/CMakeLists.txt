@@ -1,4 +1,4 @@
-if(NOT STRIDEGEN_INSTALL OR NOT TARGET stridegen)
+if(NOT STRIDEGEN_INSTALL)
   return()
 endif()
 
