@@ -236,7 +236,7 @@ TEST_F(Subproject, BuildsAProgramAndLeavesTheParentAlone) {
   EXPECT_THAT(build_and_run(), Prints("y=63."));
 
   EXPECT_THAT(shell("ctest --test-dir b -N"), Prints("Total Tests: 0"));
-  EXPECT_THAT(shell(R"(grep '"command".*main\.c"' b/compile_commands.json)"),
+  EXPECT_THAT(shell(R"(grep '"command".*app\.dir/main\.c' b/compile_commands.json)"),
               AllOf(Succeeds(), Not(Prints(" -W")), Not(Prints(" -O")), Not(Prints(" -std"))));
   EXPECT_THAT(shell("cmake --install b --prefix ../nothing; test ! -e ../nothing"), Succeeds());
 }
