@@ -222,6 +222,8 @@ bool Frame::iterate(std::span<Node* const> ranges, const std::function<void()>& 
 bool Frame::for_each_point(const tir::Ranges& ranges, const std::function<void()>& visit) {
   std::vector<Node*> nodes;
   for (const tir::Range& range : ranges) {
+    // Other extents may be vast where one is 0.
+    if (unbound_in(range.extent).empty() && integer(range.extent) <= 0) return true;
     nodes.push_back(&node_for(range.var));
     nodes.push_back(&node_for(range.extent));
   }

@@ -76,6 +76,7 @@ int run(int count, char** words) {
 }  // namespace
 
 int main(int count, char** words) {
+  std::setvbuf(stdout, nullptr, _IOLBF, BUFSIZ);
   try {
     return run(count, words);
   } catch (const std::exception& error) {

@@ -156,13 +156,23 @@ TEST(LayoutsOnCpu, AttributesThatCannotHoldAreErrors) {
                "X");
 }
 
+TEST(LayoutsOnCpu, RemainderInsideAResultCountsAtItsLargestValue) {
+  expect_all_right(R"(
+    kernel dealt(X: i32[n], out Y: i32[n] layout(i -> i % 4 * ((n + 3) / 4) + i / 4)) { Y[i] = X[i] }
+    kernel flat(X: i32[n, 3], out Y: i32[n, 3] layout(c, x -> (c / 4 * 3 + x) * 4 + c % 4)) {
+      Y[c, x] = X[c, x]
+    })",
+                   {{{"n", 8}}, {{"n", 5}}, {{"n", 1}}});
+}
+
 // One result of a layout, and an expression for the number of values that it can take.
 struct Axis {
   std::string index;
   std::string extent;
 };
 
-// Starts from the identity, then shifts, reverses, splits, fuses and permutes.
+// Starts from the identity, then shifts, reverses, splits, fuses and permutes. Each remainder stays
+// a result of its own.
 std::string draw_layout(Random& random, int rank) {
   std::vector<Axis> axes = {{"i", "a"}, {"j", "b"}, {"k", "c"}};
   axes.resize(rank);
@@ -173,6 +183,7 @@ std::string draw_layout(Random& random, int rank) {
     if (random() % 4 == 0)
       axis = {"(" + axis.index + " + " + shift + ")", "(" + axis.extent + " + " + shift + ")"};
   }
+  std::vector<Axis> remainders;
   for (int64_t steps = draw(random, 1, 3); steps > 0; --steps) {
     std::swap(axes[random() % axes.size()], axes.back());
     const Axis last = axes.back();
@@ -181,12 +192,13 @@ std::string draw_layout(Random& random, int rank) {
       const std::string factor = random() % 2 == 0 ? "4" : number(2, 8);
       axes.push_back({"(" + last.index + " / " + factor + ")",
                       "((" + last.extent + " + " + factor + " - 1) / " + factor + ")"});
-      axes.push_back({"(" + last.index + " % " + factor + ")", factor});
+      remainders.push_back({"(" + last.index + " % " + factor + ")", factor});
     } else {
       axes.back() = {"(" + axes.back().index + " * " + last.extent + " + " + last.index + ")",
                      "(" + axes.back().extent + " * " + last.extent + ")"};
     }
   }
+  axes.insert(axes.end(), remainders.begin(), remainders.end());
   std::swap(axes[random() % axes.size()], axes[random() % axes.size()]);
   std::string text =
       "layout(" + std::string("i, j, k").substr(0, 3 * rank - 2) + " -> " + axes[0].index;
