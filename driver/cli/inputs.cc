@@ -38,10 +38,11 @@ int64_t parse_integer(const tir::Var& var, const std::string& word) {
   const bool hexadecimal = digits.starts_with("0x");
   if (hexadecimal) digits.remove_prefix(2);
   uint64_t magnitude = 0;
-  const char* last = digits.data() + digits.size();
-  const auto [end, error] = std::from_chars(digits.data(), last, magnitude, hexadecimal ? 16 : 10);
+  const auto [end, error] =
+      std::from_chars(digits.begin(), digits.end(), magnitude, hexadecimal ? 16 : 10);
   const tir::Wide value = negative ? -tir::Wide{magnitude} : tir::Wide{magnitude};
-  if (error != std::errc() || end != last || value < lowest(type) || value > highest(type)) {
+  if (error != std::errc() || end != digits.end() || value < lowest(type) ||
+      value > highest(type)) {
     wrong_usage("{} is an integer that fits {}, but '{}' came", var->name, to_string(type), word);
   }
   return static_cast<int64_t>(value);

@@ -3,10 +3,8 @@
 #include <stridegen/runtime.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <csignal>
 #include <cstdio>
-#include <cstring>
 #include <filesystem>
 #include <new>
 
@@ -131,7 +129,9 @@ int run_program(int count, const char* const* words) {
       if (invocation->command != Command::devices) source = read_source(invocation->source_path);
       carry_out(*invocation, source);
     }
-    if (std::fflush(stdout) != 0) give_up("cannot write the output: {}", std::strerror(errno));
+    if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
+      give_up("cannot write to standard output");
+    }
     return 0;
   } catch (const CompileError& error) {
     return complain(error, source);

@@ -33,6 +33,10 @@ TEST_F(Usage, VersionAndHelpGoToStandardOutput) {
   EXPECT_TRUE(succeeds("stridegen run -h", {"--verify"}));
 }
 
+TEST_F(Usage, FullStandardOutputIsAFailure) {
+  EXPECT_TRUE(fails(1, "stridegen --version >/dev/full", {"standard output"}));
+}
+
 TEST_F(Usage, MistakesGetStatus2AndNameTheWord) {
   const std::pair<std::string, Texts> mistakes[] = {
       {"", {"expected a command"}},
