@@ -42,8 +42,10 @@ std::string checks_text(const Flow& flow) {
     const auto* check = stmt.as<Check>();
     if (check == nullptr) return;
     std::string message = check->message.substr(flow.signature.name.size() + 2);
-    for (size_t at = message.find('{'); at != std::string::npos; at = message.find('{')) {
-      message.replace(at, message.find('}', at) - at + 1, "_");
+    for (const Expr& value : check->values) {
+      const size_t at = message.find('{');
+      message.replace(at, message.find('}', at) - at + 1,
+                      as_integer(value) ? to_string(value) : "_");
     }
     text += fmt::format("    {:<15} {}\n", to_string(check->status), message);
   });

@@ -60,7 +60,11 @@ class Pipeline {
       each("expand_atomics", [](const Stmt& body, auto&) { return expand_atomics(body); });
     // On scalars, so that a device's vectors hold nothing but loads and stores.
     everywhere("store_halves_as_bits", store_halves_as_bits);
-    if (on_gpu) each("vectorize", vectorize_accesses);
+    if (on_gpu) {
+      each("vectorize", [&](const Stmt& body, const Facts& facts) {
+        return vectorize_accesses(body, facts, target_.device);
+      });
+    }
     each("use_machine_division", use_machine_division);
     if (!on_gpu) each("vectorize", [](const Stmt& body, auto&) { return vectorize(body); });
 

@@ -44,7 +44,14 @@ Json describe(const Param& param) {
 // The entry point as a list of steps, over one set of names.
 class HostWriter {
  public:
-  HostWriter(const Kernel& kernel, const Shaders& shaders) : kernel_(kernel), shaders_(shaders) {}
+  HostWriter(const Kernel& kernel, const Shaders& shaders) : kernel_(kernel), shaders_(shaders) {
+    // Parameters choose their names first, and so keep them.
+    for (const bool tensors : {false, true}) {
+      for (const Var& param : kernel.entry.params) {
+        if ((param.type() == Scalar::handle) == tensors) text_.of(param);
+      }
+    }
+  }
 
   Json steps(const Stmt& body) {
     Json list = Json::array();

@@ -9,6 +9,21 @@
 namespace stridegen::tir {
 namespace {
 
+// The indices are in range, and the sizes of splits are positive, which the contract checks.
+Facts facts_of(const IndexMap& map) {
+  Facts facts;
+  for (const Expr& result : map.stored) {
+    walk(result, [&](const Expr& node) {
+      const bool splits = node.op() == Op::div || node.op() == Op::mod;
+      if (splits && !as_integer(node[1]) && !contains_any(node[1], variables_of(map.logical))) {
+        facts = facts.with(lt(0, node[1]));
+      }
+      return true;
+    });
+  }
+  return facts.with(map.logical);
+}
+
 // Ends that are as simple as the facts allow; undefined where unknown.
 Interval bounds(const Expr& expr, const IndexMap& map, const Facts& facts) {
   const Interval found = interval_of(expr, intervals_of(map.logical));
@@ -16,10 +31,38 @@ Interval bounds(const Expr& expr, const IndexMap& map, const Facts& facts) {
   return {tidy(found.low), tidy(found.high)};
 }
 
+// As e / k and e % k do not peak together, a sum of both peaks at the largest e or at the end of
+// the last whole block.
+Expr largest_value(const Expr& expr, const IndexMap& map, const Facts& facts) {
+  const Polynomial whole = Polynomial::of(expr);
+  for (const Expr& atom : whole.atoms()) {
+    if (atom.op() != Op::mod || !contains_any(atom[0], variables_of(map.logical))) continue;
+    const Interval reach = bounds(atom[0], map, facts);
+    const Expr block = simplify(atom[0] / atom[1], facts);
+    const auto [per_place, others] = whole.split(atom);
+    const auto [per_block, rest] = others.split(block);
+    Exprs own = find_all(atom[0], Op::variable);
+    std::erase_if(own, [&](const Var& var) { return !is_among(var, variables_of(map.logical)); });
+    const bool rises = facts.proves_nonnegative(per_place) && facts.proves_nonnegative(per_block) &&
+                       !contains_any((per_place + per_block).to_expr(), variables_of(map.logical));
+    if (!rises || !reach.low.defined() || !reach.high.defined() ||
+        contains_any(rest.to_expr(), own))
+      continue;
+    const auto at = [&, per_place = per_place, per_block = per_block](const Expr& e) {
+      return per_block.to_expr() * (e / atom[1]) + per_place.to_expr() * (e % atom[1]);
+    };
+    const Expr largest_rest = largest_value(rest.to_expr(), map, facts);
+    if (!largest_rest.defined()) break;
+    const Expr block_end = max(reach.high / atom[1] * atom[1] - 1, reach.low);
+    return simplify(max(at(reach.high), at(block_end)) + largest_rest, facts);
+  }
+  return bounds(expr, map, facts).high;
+}
+
 // Works back from the stored indices, one invertible step at a time, to the map's variables.
 class Inverter {
  public:
-  explicit Inverter(const IndexMap& map) : map_(map), facts_(Facts().with(map.logical)) {}
+  explicit Inverter(const IndexMap& map) : map_(map), facts_(facts_of(map)) {}
 
   std::optional<Exprs> solve(const Exprs& stored_indices) try {
     const Exprs results = simplify(map_.stored, facts_);
@@ -102,16 +145,17 @@ Exprs IndexMap::apply(const Exprs& logical_indices) const {
   return substitute(stored, pair_up(variables_of(logical), logical_indices));
 }
 
-std::optional<std::vector<StoredExtent>> stored_shape(const IndexMap& map) {
-  const Facts facts = Facts().with(map.logical);
+std::optional<std::vector<StoredExtent>> stored_shape(const IndexMap& map) try {
+  const Facts facts = facts_of(map);
   std::vector<StoredExtent> shape;
   for (const Expr& result : map.stored) {
     if (result.op() == Op::mod && !contains_any(result[1], variables_of(map.logical))) {
       shape.push_back({result[1], make_bool(true)});
       continue;
     }
-    const Expr largest = bounds(result, map, facts).high;
-    if (!largest.defined() || !facts.proves(le(0, result))) return std::nullopt;
+    const Expr plain = simplify(result, facts);
+    const Expr largest = largest_value(plain, map, facts);
+    if (!largest.defined() || !facts.proves(le(0, plain))) return std::nullopt;
     const Expr extent = simplify(largest + 1, facts);
 
     // Most extents come to 0 by themselves.
@@ -126,6 +170,8 @@ std::optional<std::vector<StoredExtent>> stored_shape(const IndexMap& map) {
     shape.push_back({extent, occupied});
   }
   return shape;
+} catch (const TooComplex&) {
+  return std::nullopt;
 }
 
 std::optional<Inverse> invert(const IndexMap& map, const Exprs& stored_indices) {

@@ -202,7 +202,7 @@ std::string ExprText::field_text(const Expr& expr) {
   if (which == Field::extent || which == Field::stride || which == Field::image_extent) {
     name += fmt::format("[{}]", expr->immediates[1]);
   }
-  return expr->operands.empty() ? name : expr[0]->name + "->" + name;
+  return expr->operands.empty() ? name : names_.of(expr[0]) + "->" + name;
 }
 
 std::string ExprText::reduction(const Expr& expr) {

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "lower/autoschedule/rules.h"
+#include "lower/loops/loop_nest.h"
 #include "tir/arith/interval.h"
 #include "tir/arith/simplify.h"
 
@@ -16,6 +17,12 @@ constexpr int64_t task_rows = 16;
 
 LoopNames names_before(const Stage& stage, size_t last_axes) {
   return names_of({stage.axes.begin(), stage.axes.end() - static_cast<ptrdiff_t>(last_axes)});
+}
+
+// The output would leave the last cache before anyone reads it, so fetching its lines is a waste.
+Expr is_past_the_cache(const Stage& stage) {
+  constexpr int64_t least_bytes = 16 << 20;
+  return le(least_bytes / bytes(stage.target->element), product(extents_of(stage.axes)));
 }
 
 // Neighbouring rows read some of the same elements, so computing them together saves loads.
@@ -104,6 +111,71 @@ Stage by_tiles(Stage stage, size_t across, const LoopNames& turned,
   return stage;
 }
 
+// Squares are turned in registers on their way from the inputs to the output. Two by two of them
+// use up whole cache lines on both sides.
+Stage by_squares(Stage stage, size_t across, const Capabilities& capabilities) {
+  ScheduleWriter write(stage);
+  const int side = transpose_side(stage.target->element, capabilities);
+  const int line = std::max(side, 64 / bytes(stage.target->element));
+  const bool is_narrow = as_integer(stage.axes.back().extent).value_or(INT32_MAX) <= line;
+  LoopNames outer = names_before(stage, 1);
+  const auto row_blocks = write.split(outer[across], is_narrow ? 1024 : line);
+  outer.erase(outer.begin() + static_cast<ptrdiff_t>(across));
+  const auto rows = write.split(row_blocks.inner, side);
+  const auto column_blocks = write.split(stage.axes.back().var->name, is_narrow ? line : 1024);
+  const auto lines = write.split(column_blocks.inner, line);
+  const auto columns = write.split(lines.inner, side);
+  const LoopNames tasks = outer + row_blocks.outer + column_blocks.outer;
+  write.reorder(tasks + lines.outer + rows.outer + columns.outer + rows.inner + columns.inner);
+  write.parallel(write.fuse(tasks));
+  write.add(Primitive::transpose, {rows.inner});
+  write.vectorize(columns.inner);
+  return stage;
+}
+
+// Every load is dense along `across`, or the same all along it.
+bool reads_only_across(const Stage& stage, size_t across, const Facts& facts, int side) {
+  constexpr int64_t most_cost = 8;
+  return cost_of(stage.value) <= most_cost &&
+         as_integer(stage.axes.back().extent).value_or(side) >= side &&
+         std::ranges::all_of(loads_of(stage), [&](const Expr& each) {
+           const auto stride = stride_of(each, stage.axes[across].var, facts, side);
+           return stride && (is_integer(*stride, 1) || is_integer(*stride, 0));
+         });
+}
+
+// Joins neighbouring axes that every access runs through as one, such as the rows and columns of a
+// compact picture whose channels are blocked.
+Stage with_joined_axes(Stage stage, const Facts& facts) {
+  for (size_t axis = stage.axes.size(); axis-- > 1;) {
+    const Range outer = stage.axes[axis - 1];
+    const Range inner = stage.axes[axis];
+    const Facts inside = facts.with(stage.axes);
+    Substitution hidden;
+    const bool joins = std::ranges::all_of(accesses_of(stage), [&](const Expr& each) {
+      const auto far = stride_of(each, outer.var, inside);
+      const auto near = stride_of(each, inner.var, inside);
+      hidden[each] =
+          select(predicate_of(each), make_var("operand", each.type()), make_int(0, each.type()));
+      const bool is_linear = each->buffer->scope == Scope::global && far && near &&
+                             !contains_any(*near, {outer.var, inner.var});
+      return !contains_any(each, {outer.var, inner.var}) ||
+             (is_linear && inside.proves(eq(*far, *near * inner.extent)));
+    });
+    if (!joins || stage.value->has_reduction ||
+        contains_any(stage.predicate, {outer.var, inner.var}) ||
+        contains_any(substitute(stage.value, hidden), {outer.var, inner.var})) {
+      continue;
+    }
+    // The inner index runs on past its extent, which an address does not mind.
+    stage = map_expressions(stage,
+                            [&](const Expr& expr) { return substitute(expr, {{outer.var, 0}}); });
+    stage.axes[axis].extent = simplify(max(outer.extent, 0) * max(inner.extent, 0), facts);
+    stage.axes.erase(stage.axes.begin() + static_cast<ptrdiff_t>(axis - 1));
+  }
+  return stage;
+}
+
 // The inputs that may be far apart along the last axis and dense along `across`.
 LoopNames inputs_to_turn(const Stage& stage, size_t across, const Facts& facts, int side) {
   LoopNames names;
@@ -132,10 +204,25 @@ Group with_canonical_axes(const Stage& original, const Canonical& canonical,
     const size_t across = stage.axes.size() - 2;
     const int side = transpose_side(stage.target->element, capabilities);
     const Expr is_large = le(side, stage.axes[across].extent) && le(side, stage.axes.back().extent);
+    const Exprs loads = loads_of(stage);
+    const bool has_one_input = loads.size() == 1 && loads[0]->buffer->rank() == stage.axes.size();
+    const Expr is_direct = has_one_input ? eq(loads[0]->buffer->strides[across], 1) &&
+                                               eq(stage.target->strides.back(), 1)
+                                         : make_bool(true);
+    const bool turns_directly = reads_only_across(stage, across, facts.with(is_direct), side);
     group.variants.push_back(
         {"transposed",
-         canonical.is_transposed && is_large,
-         {by_tiles(stage, across, inputs_to_turn(stage, across, facts, side), capabilities)}});
+         canonical.is_transposed && is_large && (turns_directly ? is_direct : make_bool(true)),
+         {turns_directly ? by_squares(stage, across, capabilities)
+                         : by_tiles(stage, across, inputs_to_turn(stage, across, facts, side),
+                                    capabilities)}});
+  }
+  if (capabilities.has_streaming_stores && !reads(Step(stage), stage.target) &&
+      !stage.is_temporary) {
+    Stage streamed = by_rows(stage, facts.with(canonical.is_dense), capabilities);
+    ScheduleWriter(streamed).add(Primitive::stream, {});
+    group.variants.push_back(
+        {"streaming", canonical.is_dense && is_past_the_cache(stage), {streamed}});
   }
   const bool has_views = !is_true(canonical.is_dense);
   group.variants.push_back({has_views ? "dense" : "",
@@ -226,6 +313,11 @@ Stage in_order(Stage stage, const Facts& facts, const Capabilities& capabilities
   LoopNames ordered;
   for (const Range& axis : stage.axes)
     (is_among(axis.var, stage.ordered) ? ordered : free).push_back(axis.var->name);
+  if (is_running_sum(stage)) {
+    vectorize_alone(stage, facts, capabilities);
+    write.parallel(write.fuse(free));
+    return stage;
+  }
   if (free.empty()) return stage;
   if (!is_among(stage.axes.back().var, stage.ordered)) {
     constexpr int64_t strip = 1024;
@@ -260,14 +352,21 @@ void vectorize_alone(Stage& stage, const Facts& facts, const Capabilities& capab
                      size_t shared_axes) {
   if (main_reduction(stage).defined())
     return schedule_reduction(stage, facts, capabilities, shared_axes, false);
-  if (stage.axes.size() <= shared_axes || is_among(stage.axes.back().var, stage.ordered)) return;
+  if (stage.axes.size() <= shared_axes) return;
   ScheduleWriter write(stage);
+  if (is_among(stage.axes.back().var, stage.ordered)) {
+    const int lanes = 2 * natural_lanes(stage, capabilities);
+    if (is_running_sum(stage))
+      write.vectorize(write.split(stage.axes.back().var->name, lanes).inner);
+    return;
+  }
   write.vectorize(
       write.split(stage.axes.back().var->name, elementwise_lanes(stage, capabilities)).inner);
 }
 
-Group elementwise_on_cpu(const Stage& stage, const RuleContext& context) {
+Group elementwise_on_cpu(const Stage& given, const RuleContext& context) {
   const Capabilities& capabilities = context.capabilities;
+  const Stage stage = with_joined_axes(given, context.flow.facts);
   const int lanes = natural_lanes(stage, capabilities);
   const bool has_short_rows =
       !stage.axes.empty() && as_integer(stage.axes.back().extent).value_or(lanes) < lanes;
@@ -292,7 +391,9 @@ Group elementwise_on_cpu(const Stage& stage, const RuleContext& context) {
     });
     const LoopNames turned = inputs_to_turn(stage, across, inside, side);
     if (has_unit_stride && !turned.empty() && loads_of(stage).size() <= 4) {
-      best = by_tiles(stage, across, turned, capabilities);
+      best = reads_only_across(stage, across, inside, side)
+                 ? by_squares(stage, across, capabilities)
+                 : by_tiles(stage, across, turned, capabilities);
     }
   }
   group.variants.push_back({is_true(is_dense) ? "" : "dense", is_dense, {best}});
@@ -350,6 +451,36 @@ std::optional<Match> stencil_on_cpu(const RuleContext& context, size_t first) {
                        .variants = {{is_true(is_dense) ? "" : "dense", is_dense, stages},
                                     {"any", make_bool(true), stages}}};
   return Match{group, stages.size()};
+}
+
+std::optional<Match> scans_on_cpu(const RuleContext& context, size_t first) {
+  std::vector<Stage> stages = context.stages_from(first, 2);
+  if (stages.size() < 2) return std::nullopt;
+  Stage& along = stages[0];
+  Stage& down = stages[1];
+  const auto scans = [](const Stage& stage, size_t from_last) {
+    return stage.kind == Stage::Kind::scan && stage.axes.size() >= 2 &&
+           stage.indices == variables_of(stage.axes) && !stage.value->has_reduction &&
+           stage.ordered[0] == stage.axes[stage.axes.size() - 1 - from_last].var;
+  };
+  if (!scans(along, 0) || !scans(down, 1) || extents_of(along.axes) != extents_of(down.axes) ||
+      context.outlives(along, first + 2) || reads(Step(along), down.target) ||
+      std::ranges::any_of(loads_of(down), [&](const Expr& each) {
+        return each->buffer == along.target && indices_of(each) != down.indices;
+      })) {
+    return std::nullopt;
+  }
+  const size_t shared_axes = down.axes.size() - 1;
+  const Expr is_dense = context.unit_strides(stages, 0);
+  for (Stage& stage : stages)
+    vectorize_alone(stage, context.flow.facts.with(is_dense), context.capabilities);
+  ScheduleWriter write(down);
+  write.parallel(write.fuse(names_before(down, 2)));
+  attach_rows(stages, shared_axes, down.ordered[0]->name);
+  const Group group = {.rule = "scans",
+                       .variants = {{is_true(is_dense) ? "" : "dense", is_dense, stages},
+                                    {"any", make_bool(true), stages}}};
+  return Match{group, 2};
 }
 
 Group ordered_on_cpu(const Stage& stage, const RuleContext& context) {

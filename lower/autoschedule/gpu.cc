@@ -16,6 +16,8 @@ constexpr int64_t group_threads = 256;
 // The most terms for one thread. Longer loops stall a GPU's watchdog, and lose a sum's accuracy.
 constexpr int64_t thread_terms = 2048;
 
+constexpr int quad = 4;
+
 // One thread for each element, or for each `lanes` of them.
 Stage flat(Stage stage, int lanes = 1) {
   ScheduleWriter write(stage);
@@ -68,20 +70,35 @@ Stage tiled(Stage stage, const LoopNames& turned) {
   return stage;
 }
 
-// Four 32-bit elements move as one where the contract aligns them all.
-int aligned_lanes(const Stage& stage, const Facts& facts) {
-  constexpr int lanes = 4;
-  const Facts inside = facts.with(stage.axes);
-  const bool all_aligned = std::ranges::all_of(accesses_of(stage), [&](const Expr& access) {
-    const Var& last = stage.axes.back().var;
-    const auto stride = stride_of(access, last, inside);
-    if (!stride || is_integer(*stride, 0)) return stride.has_value();
-    const Expr start = substitute(address_of(access->buffer, indices_of(access)), {{last, 0}});
-    return is_integer(*stride, 1) && bytes(access.scalar()) == 4 &&
-           access->buffer->scope == Scope::global &&
-           inside.alignment(simplify(start, inside), lanes) == lanes;
-  });
-  return all_aligned && stage.kind == Stage::Kind::define ? lanes : 1;
+// The condition under which the stage's accesses along this loop can move four 32-bit elements as
+// one: they are dense, and every row of them starts on a multiple of four.
+Expr moves_quads(const Stage& stage, const Range& along, const Facts& facts) try {
+  Ranges loops = stage.axes;
+  const Expr reduction = main_reduction(stage);
+  for (const Range& range : reduction.defined() ? ranges_of(reduction) : Ranges())
+    loops.push_back(range);
+  if (!is_rectangular(loops, {}) || stage.kind != Stage::Kind::define) return make_bool(false);
+  Expr all = eq(along.extent % quad, 0);
+  for (const Expr& access : accesses_of(stage)) {
+    if (!contains(access, along.var)) continue;
+    const Expr address = simplify(address_of(access->buffer, indices_of(access)), facts);
+    const auto stride = stride_along(address, along.var);
+    if (!stride || !(is_integer(*stride, 1) || stride->op() == Op::variable) ||
+        address->reads_memory || bytes(access.scalar()) != 4 ||
+        access->buffer->scope != Scope::global) {
+      return make_bool(false);
+    }
+    all = all && eq(*stride, 1);
+    const Polynomial start = Polynomial::of(substitute(address, {{along.var, 0}}));
+    for (Polynomial::Term term : start.terms()) {
+      std::erase_if(term.atoms,
+                    [&](const Expr& atom) { return contains_any(atom, variables_of(loops)); });
+      all = all && eq(Polynomial({term}).to_expr() % quad, 0);
+    }
+  }
+  return simplify(all, facts);
+} catch (const TooComplex&) {
+  return make_bool(false);
 }
 
 Group elementwise(const Stage& original, const RuleContext& context) {
@@ -116,45 +133,61 @@ Group elementwise(const Stage& original, const RuleContext& context) {
       group.variants.push_back(
           {"transposed", is_transposed && le(16, rows) && le(16, columns), {tiled(stage, turned)}});
     }
-    if (aligned_lanes(stage, context.flow.facts) == 1) {
-      group.variants.push_back({"tiled", le(4, rows) && le(48, columns), {tiled(stage, {})}});
-    }
-    // Merging has left one long axis: no need to divide for the others.
-    if (!group.prologue.is_empty()) {
-      Stage line = stage;
-      line.axes = {stage.axes.back()};
-      Expr is_line = make_bool(true);
-      Substitution first;
-      for (size_t axis = 0; axis + 1 < rank; ++axis) {
-        is_line = is_line && eq(stage.axes[axis].extent, 1);
-        first[stage.axes[axis].var] = 0;
-      }
-      line = map_expressions(line, [&](const Expr& expr) { return substitute(expr, first); });
-      group.variants.push_back({"line", is_line, {flat(line)}});
+  }
+  const Facts& facts = context.flow.facts;
+  // Where merging has left one long axis, no thread needs to divide for the others.
+  Stage line = stage;
+  Expr is_line = make_bool(true);
+  if (rank >= 2 && !group.prologue.is_empty()) {
+    line.axes = {stage.axes.back()};
+    for (size_t axis = 0; axis + 1 < rank; ++axis) {
+      is_line = is_line && eq(stage.axes[axis].extent, 1);
+      line = map_expressions(
+          line, [&](const Expr& expr) { return substitute(expr, {{stage.axes[axis].var, 0}}); });
     }
   }
-  group.variants.push_back(
-      {"",
-       make_bool(true),
-       {flat(stage, rank == 0 ? 1 : aligned_lanes(stage, context.flow.facts))}});
+  if (rank >= 1 && stage.target->channels == 1) {
+    group.variants.push_back(
+        {"quads", is_line && moves_quads(line, line.axes.back(), facts), {flat(line, quad)}});
+  }
+  if (rank >= 2 && stage.target->channels == 1) {
+    const Expr fills_tiles = le(4, stage.axes[rank - 2].extent) && le(48, stage.axes.back().extent);
+    group.variants.push_back({"tiled", fills_tiles, {tiled(stage, {})}});
+  }
+  group.variants.push_back({"", make_bool(true), {flat(stage)}});
   return group;
 }
 
 // ---- Reductions ----
 
-// The threads of a workgroup share the reduction's last loop.
-void share_reduction(Stage& stage) {
-  ScheduleWriter write(stage);
-  const Ranges reducing = ranges_of(main_reduction(stage));
-  const std::string whole =
-      is_rectangular(reducing, {}) ? write.fuse(names_of(reducing)) : reducing.back().var->name;
-  write.bind(write.split(whole, group_threads).inner, LoopKind::thread_x);
+// A workgroup takes `group_threads` turns of the loop at a time, with `lanes` of them in a thread.
+void share_loop(ScheduleWriter& write, std::string loop, int lanes) {
+  if (lanes > 1) {
+    const auto vectors = write.split(loop, lanes);
+    write.vectorize(vectors.inner);
+    loop = vectors.outer;
+  }
+  write.bind(write.split(loop, group_threads / lanes).inner, LoopKind::thread_x);
 }
 
-Stage group_for_each(Stage stage) {
+void share_reduction(Stage& stage, int lanes = 1) {
+  ScheduleWriter write(stage);
+  const Ranges reducing = ranges_of(main_reduction(stage));
+  share_loop(
+      write,
+      is_rectangular(reducing, {}) ? write.fuse(names_of(reducing)) : reducing.back().var->name,
+      lanes);
+}
+
+Expr reduces_quads(const Stage& stage, const Facts& facts) {
+  const Ranges reducing = ranges_of(main_reduction(stage));
+  return reducing.size() == 1 ? moves_quads(stage, reducing[0], facts) : make_bool(false);
+}
+
+Stage group_for_each(Stage stage, int lanes = 1) {
   ScheduleWriter write(stage);
   write.bind(write.fuse(names_of(stage.axes)), LoopKind::block_x);
-  share_reduction(stage);
+  share_reduction(stage, lanes);
   return stage;
 }
 
@@ -259,6 +292,9 @@ Group reduction(const Stage& stage, const RuleContext& context) {
   const Expr is_long = lt(thread_terms * group_threads, terms) ||
                        (lt(outputs, 32) && lt(128 * group_threads, terms));
   group.variants.push_back(in_chunks(stage, terms, true, by_groups && is_long));
+  group.variants.push_back({"group_quads",
+                            by_groups && le(64, terms) && reduces_quads(stage, facts),
+                            {group_for_each(stage, quad)}});
   group.variants.push_back({"groups", by_groups && le(64, terms), {group_for_each(stage)}});
   if (!is_true(by_groups))
     group.variants.push_back(in_chunks(stage, terms, false, lt(thread_terms, terms)));
@@ -353,31 +389,45 @@ std::optional<Match> rows_on_gpu(const RuleContext& context, size_t first) {
   if (!rows) return std::nullopt;
   // A workgroup holds one value for each earlier stage, and goes along the last one's row.
   const size_t shared_axes = rows->shared_axes;
-  std::vector<Stage> stages = rows->stages;
-  Expr fits = context.unit_strides(stages, 0);
-  for (Stage& stage : stages) {
-    const bool is_last = &stage == &stages.back();
+  const auto inner_axes = [&](const Stage& stage) {
+    return Ranges(stage.axes.begin() + static_cast<ptrdiff_t>(shared_axes), stage.axes.end());
+  };
+  const Facts& facts = context.flow.facts;
+  Expr fits = context.unit_strides(rows->stages, 0);
+  Expr in_quads = make_bool(true);
+  for (const Stage& stage : rows->stages) {
+    const bool is_last = &stage == &rows->stages.back();
     const bool reduces = main_reduction(stage).defined();
-    if ((stage.axes.size() > shared_axes && (reduces || !is_last)) ||
-        (stage.is_pinned && !is_last) || (!is_last && !reduces)) {
+    const Ranges inner = inner_axes(stage);
+    if (reduces != inner.empty() || (!is_last && (stage.is_pinned || !reduces)))
       return std::nullopt;
-    }
-    const Ranges inner(stage.axes.begin() + static_cast<ptrdiff_t>(shared_axes), stage.axes.end());
     const Expr length = reduces ? most_terms(stage) : product(extents_of(inner));
-    if (!length.defined() || (!reduces && inner.empty())) return std::nullopt;
+    if (!length.defined()) return std::nullopt;
     fits = fits && le(64, length) && le(length, 128 * group_threads);
-    if (reduces) share_reduction(stage);
-    ScheduleWriter write(stage);
-    if (!reduces)
-      write.bind(write.split(write.fuse(names_of(inner)), group_threads).inner, LoopKind::thread_x);
+    in_quads = in_quads && (reduces             ? reduces_quads(stage, facts)
+                            : inner.size() == 1 ? moves_quads(stage, inner[0], facts)
+                                                : make_bool(false));
   }
-  ScheduleWriter write(stages.back());
-  LoopNames shared = names_of(stages.back().axes);
-  shared.resize(shared_axes);
-  const std::string row = write.fuse(shared);
-  write.bind(row, LoopKind::block_x);
-  attach_rows(stages, shared_axes, row);
-  return Match{{.rule = "rows", .variants = {{"rows", fits, stages}}}, stages.size(), true};
+  const auto with_lanes = [&](int lanes) {
+    std::vector<Stage> stages = rows->stages;
+    for (Stage& stage : stages) {
+      ScheduleWriter write(stage);
+      main_reduction(stage).defined()
+          ? share_reduction(stage, lanes)
+          : share_loop(write, write.fuse(names_of(inner_axes(stage))), lanes);
+    }
+    ScheduleWriter write(stages.back());
+    LoopNames shared = names_of(stages.back().axes);
+    shared.resize(shared_axes);
+    const std::string row = write.fuse(shared);
+    write.bind(row, LoopKind::block_x);
+    attach_rows(stages, shared_axes, row);
+    return stages;
+  };
+  const Group group = {.rule = "rows",
+                       .variants = {{"row_quads", fits && in_quads, with_lanes(quad)},
+                                    {"rows", fits, with_lanes(1)}}};
+  return Match{group, rows->stages.size(), true};
 }
 
 }  // namespace stridegen::lower

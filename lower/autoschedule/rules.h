@@ -73,6 +73,8 @@ int elementwise_lanes(const Stage& stage, const Capabilities& capabilities);
 
 std::optional<Match> rows_on_cpu(const RuleContext& context, size_t first);
 std::optional<Match> stencil_on_cpu(const RuleContext& context, size_t first);
+// A scan along rows, then one down columns, in a single pass.
+std::optional<Match> scans_on_cpu(const RuleContext& context, size_t first);
 std::optional<Group> contraction_on_cpu(const Stage& stage, const RuleContext& context);
 Group reduction_on_cpu(const Stage& stage, const RuleContext& context);
 Group elementwise_on_cpu(const Stage& stage, const RuleContext& context);

@@ -161,6 +161,7 @@ class Planner {
     const Expr chunks = ceil_div(ranges_of(reduction)[0].extent, factor.number);
     std::vector<Stage> stages = factor_reduction(stage, chunks, factor.number, true);
     stages[0].schedule = stage.schedule;
+    stages[0].name = stage.name;
     const Variant rest = automatic(stages[1]).variants.back();
     Variant variant = {.stages = {stages[0]}, .temporaries = rest.temporaries};
     variant.stages.insert(variant.stages.end(), rest.stages.begin(), rest.stages.end());
@@ -195,6 +196,7 @@ class Planner {
     if (auto match = on_gpu ? rows_on_gpu(context_, first) : rows_on_cpu(context_, first))
       return *match;
     if (auto match = on_gpu ? std::nullopt : stencil_on_cpu(context_, first)) return *match;
+    if (auto match = on_gpu ? std::nullopt : scans_on_cpu(context_, first)) return *match;
     return {automatic(*stage_at(first))};
   }
 

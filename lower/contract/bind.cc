@@ -131,6 +131,7 @@ Place check_shape(const Argument& argument, const Frame& frame, Contract& contra
   }
   const StoredForm form = stored_form(param, place.shape, frame.scalars);
   place.layout = form.layout;
+  check_split_sizes(form, param, contract);
   const Exprs as_written = stored_form(param, map_each(param.buffer->shape, as_exact), {}).shape();
   stored_shape = simplify(form.shape(), contract.facts());
   for (size_t axis = 0; axis < stored_shape.size(); ++axis) {
@@ -199,7 +200,9 @@ void check_offset(const Argument& argument, const Expr& has_elements, const Fram
   const Descriptor& given = argument.given;
   const int size = bytes(param.buffer->element);
   const std::string subject = frame.context + param.name();
-  const std::string hint = advice(frame, fmt::format("ensure_aligned(..., {})", param.align_bytes));
+  const std::string hint = advice(
+      frame, param.align_bytes == size ? "ensure_compact(...)"
+                                       : fmt::format("ensure_aligned(..., {})", param.align_bytes));
   // An empty parameter's offset and address are taken as 0, so its checks need no exception, and
   // give facts that always hold.
   const Expr when = frame.context.empty() ? make_bool(true) : has_elements;

@@ -35,7 +35,9 @@ Expr Lifter::unchecked(const Expr& expr) {
   const Op op = expr.op();
   const Wide constant = expr->operands.size() == 2 ? as_integer(expr[1]).value_or(-1) : -1;
   Expr result;
-  if (is_ring_operation(expr)) {
+  if (op == Op::bit_and && as_integer(expr[0]) && !as_integer(expr[1])) {
+    result = unchecked(expr[1] & expr[0]);
+  } else if (is_ring_operation(expr)) {
     result = op == Op::shl ? ring_operand(expr[0]) * (int64_t{1} << constant)
                            : apply(op, map_each(expr->operands, [&](const Expr& operand) {
                                      return ring_operand(operand);
@@ -50,6 +52,14 @@ Expr Lifter::unchecked(const Expr& expr) {
              (constant & (constant + 1)) == 0) {
     result = ring_operand(expr[0]) % static_cast<int64_t>(constant + 1);
     if (!fits_(result.op() == Op::mod ? result[0] : result, Scalar::i64)) result = {};
+  } else if (op == Op::bit_and && is_signed(expr.scalar()) && as_integer(expr[1]) && constant < 0 &&
+             constant > INT32_MIN) {
+    // Clears the bits of ~constant: a whole run of low ones, or at most all of them.
+    const auto cleared = static_cast<int64_t>(~constant);
+    const Expr whole = value(expr[0]);
+    result = (cleared & (cleared + 1)) == 0 ? whole / (cleared + 1) * (cleared + 1)
+             : fits_(whole, Scalar::u64)    ? clamp(opaque(expr), 0, whole)
+                                            : Expr();
   } else if (op == Op::shr && constant >= 0 && constant < 62 && is_exact(expr[0])) {
     result = value(expr[0]) / (int64_t{1} << constant);
   } else if (op >= Op::div && op <= Op::abs && is_exact(expr[0]) &&

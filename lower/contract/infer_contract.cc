@@ -137,6 +137,7 @@ class KernelTranslator {
       shape.push_back(size_in(frame_, extent, contract_, tensor.span));
     }
     const StoredForm form = stored_form(tensor, shape, frame_.scalars);
+    check_split_sizes(form, tensor, contract_);
     const Exprs stored = form.shape();
     for (const Expr& extent : stored) {
       contract_.require_in_range(extent, "the stored shape of " + tensor.name(), tensor.span);

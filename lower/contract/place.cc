@@ -76,6 +76,23 @@ StoredForm stored_form(const te::TensorInfo& tensor, const Exprs& shape,
   return {map, *extents};
 }
 
+void check_split_sizes(const StoredForm& form, const te::TensorInfo& tensor, Contract& contract) {
+  if (!form.layout) return;
+  const Ranges& logical = form.layout->logical;
+  for (const Expr& result : form.layout->stored) {
+    walk(result, [&](const Expr& node) {
+      const bool splits = node.op() == Op::div || node.op() == Op::mod;
+      if (!splits || contains_any(node[1], variables_of(logical))) return true;
+      contract.require(
+          lt(0, node[1]), Status::shape,
+          {"the layout of " + tensor.name() + " must split by a positive size, but it splits by {}",
+           {node[1]}},
+          tensor.span, all_positive(extents_of(logical)));
+      return true;
+    });
+  }
+}
+
 Scope scope_on(const Target& target, const te::TensorInfo& tensor) {
   const Scope declared = tensor.buffer->scope;
   if (declared == Scope::paged && target.is_gpu()) {

@@ -60,6 +60,9 @@ struct StoredForm {
 StoredForm stored_form(const te::TensorInfo& tensor, const Exprs& shape,
                        const Substitution& scalars);
 
+// A layout is one-to-one only where these are positive.
+void check_split_sizes(const StoredForm& form, const te::TensorInfo& tensor, Contract& contract);
+
 // What the target makes of a declared scope.
 Scope scope_on(const Target& target, const te::TensorInfo& tensor);
 Exprs physical_shape(const Exprs& stored_shape, const std::vector<int>& separators);

@@ -200,13 +200,18 @@ class Translator {
     if (index->reads_memory || index->has_reduction) {
       fail(span,
            "{} may be out of range: {} comes from data, so it needs a clamp, a % or a guard "
-           "that keeps it from 0 to {}",
-           text, to_string(written), to_string(simplify(extent - 1)));
+           "that keeps it from 0 to {}, such as clamp(i64({}), 0, {})",
+           text, to_string(written), to_string(simplify(extent - 1)), to_string(written),
+           to_string(simplify(extent - 1)));
     }
     const Interval reach = interval_of(index, intervals_of(context.loops));
-    const auto show = [&](const Expr& end) {
-      return end.defined() ? to_string(simplify(end, context.facts)) : "?";
-    };
+    if (!reach.low.defined() || !reach.high.defined()) {
+      fail(
+          span,
+          "{} may be out of range: the range of {} could not be worked out; add a clamp or a guard",
+          text, to_string(written));
+    }
+    const auto show = [&](const Expr& end) { return to_string(simplify(end, context.facts)); };
     if (as_integer(index)) {
       fail(span, "{} is out of range: the extent of that axis is {}", text, to_string(extent));
     }
@@ -279,9 +284,13 @@ class Translator {
     if (!divides) return expr;
     const bool checked = std::exchange(may_check_, false);
     Lifter proven([&](const Expr& value, Scalar type) { return fits(value, type, context); });
-    const Expr exact = cast(Scalar::i64, proven.value(expr));
+    const Expr exact = proven.value(expr);
     may_check_ = checked;
-    return exact;
+    // A part that may wrap stays as written, so that a subscript can still ask for a check.
+    const bool may_wrap = std::ranges::any_of(find_all(exact, Op::cast), [](const Expr& each) {
+      return each.scalar() == Scalar::index && each[0].scalar() == Scalar::i64;
+    });
+    return may_wrap ? expr : cast(Scalar::i64, exact);
   }
 
   Expr reduction(const Expr& expr, Context& outer) {

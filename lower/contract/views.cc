@@ -161,9 +161,13 @@ Place place_slice(const te::Slice& slice, Frame& frame, FlowBuilder& builder) {
   Exprs indices;
   for (size_t axis = 0; axis < slice.axes.size(); ++axis) {
     const auto& [first, stop, step] = slice.axes[axis];
-    const Expr extent = max(source.shape[axis], 0);
+    const Expr extent = simplify(max(source.shape[axis], 0), contract.facts());
     const Expr start = size_in(frame, first, contract, span);
     const Expr end = stop.defined() ? size_in(frame, stop, contract, span) : start + 1;
+    if (as_integer(start).value_or(0) < 0 || as_integer(end).value_or(0) < 0) {
+      fail(span, "the slice {} has a negative index, and those do not count from the end",
+           slice.target->name());
+    }
     contract.require(
         le(0, start) && le(start, end) && le(end, extent), Status::bounds,
         {fmt::format("{}the slice {} takes {{}}:{{}} of axis {} of {}, whose extent is {{}}",

@@ -81,6 +81,21 @@ Expr saturated(Scalar to, const Expr& value, const Capabilities& capabilities) {
                 make_int(highest(to), value.type().with(to)));
 }
 
+bool is_zero(const Expr& value) { return value.op() == Op::constant && value->real == 0; }
+bool has_zero_factor(const Expr& node) { return is_zero(node[0]) || is_zero(node[1]); }
+
+// lavapipe (Mesa 22.3) takes x - x and x * 0 for 0 even where they are `precise`.
+Expr unfoldable(const Expr& node) {
+  const bool is_difference = node.op() == Op::sub;
+  if (is_difference ? node[0] != node[1] : !has_zero_factor(node)) return node;
+  const Expr& value = node[is_zero(node[0]) ? 1 : 0];
+  const Expr signed_zero =
+      with_sign_of(real(value, 0), bitcast(node.scalar(), bits_of(node[0]) ^ bits_of(node[1])));
+  const Expr magnitude =
+      bits_of(value) & make_int(highest(bits_of(value).scalar()) / 2, bits_of(value).type());
+  return select(lt(magnitude, bits_of(real(value, HUGE_VAL))), signed_zero, real(value, NAN));
+}
+
 // Adding a large constant rounds to a whole number, ties to even.
 Expr rounded_by_adding(Op op, const Expr& value) {
   const Expr large = real(value, value.scalar() == Scalar::f32 ? 0x1p23 : 0x1p52);
@@ -132,6 +147,13 @@ class Legalizer {
         }
         return cast(Scalar::index,
                     divided(op, as_machine_integer(node[0]), as_machine_integer(node[1])));
+      case Op::sub:
+      case Op::mul:
+        return is_real && capabilities_.device == Device::vulkan ? unfoldable(node) : node;
+      case Op::fma:
+        return capabilities_.device == Device::vulkan && has_zero_factor(node)
+                   ? legal(node[0] * node[1]) + node[2]
+                   : node;
       case Op::shl:
       case Op::shr: return shifted(op, node[0], node[1]);
       case Op::min:

@@ -97,21 +97,15 @@ class NestBuilder {
       constexpr int64_t largest_tile_side = 1 << 14;
       const auto bound = constant_upper_bound(extent, site.facts, largest_tile_side);
       shape.push_back(bound ? Expr(std::max<int64_t>(*bound, 1)) : whole);
-      if (is_among(producer.axes[axis].var, producer.ordered)) part.ordered.push_back(var);
+      for (Var& ordered : part.ordered)
+        ordered = substitute(ordered, {{producer.axes[axis].var, var}});
     }
     part = map_expressions(part, [&](const Expr& expr) { return substitute(expr, shifted); });
     part.predicate = part.predicate && simplify(is_inside, site.facts.with(part.axes));
 
     const bool is_private = producer.is_temporary && !producer.is_pinned;
     const Buffer own = is_private ? private_buffer(producer, shape) : producer.target;
-    if (is_private) {
-      part.target = own;
-      part.indices = variables_of(part.axes);
-    }
-    const Stmt work = branch(producer.condition, build(part, site.facts.with(producer.condition)));
-    const Stmt fence = capabilities_.is_gpu() ? Stmt(Barrier{}) : Stmt();
-    if (!is_private) return block({work, fence, body});
-    return map_exprs(block({Allocate{own}, work, fence, body}), [&](const Expr& expr) {
+    const auto moved = [&](const Expr& expr) {
       return rewrite_up(expr, [&](const Expr& node) {
         if (node.op() != Op::load || node->buffer != producer.target) return node;
         Exprs indices = indices_of(node);
@@ -119,7 +113,16 @@ class NestBuilder {
           indices[axis] = indices[axis] - origin[axis];
         return load(own, indices, predicate_of(node));
       });
-    });
+    };
+    if (is_private) {
+      part.target = own;
+      part.indices = variables_of(part.axes);
+      part.value = simplify(moved(part.value), site.facts.with(part.axes));
+    }
+    const Stmt work = branch(producer.condition, build(part, site.facts.with(producer.condition)));
+    const Stmt fence = capabilities_.is_gpu() ? Stmt(Barrier{}) : Stmt();
+    if (!is_private) return block({work, fence, body});
+    return block({Allocate{own}, work, fence, map_exprs(body, moved)});
   }
 
   [[nodiscard]] Buffer private_buffer(const Stage& producer, Exprs shape) const {

@@ -144,7 +144,9 @@ class StageBuilder {
     }
     Exprs unknown = nest_.variables(position + 1, loops().size());
     const Exprs guards = loop.reduces ? nest_.guards : conjuncts(is_element_);
-    if (capabilities_.is_gpu() && !nest_.packs.empty()) {
+    const bool holds_barriers =
+        !nest_.packs.empty() || (spans_threads() && position < totals_[0].start);
+    if (capabilities_.is_gpu() && holds_barriers) {
       // All threads must reach each barrier.
       for (const Loop& other : loops()) {
         if (is_thread(other.kind)) unknown.push_back(other.var);
@@ -289,16 +291,21 @@ class StageBuilder {
             fold_lanes(reduction_->reducer, substitute(result, {{lanes.var, ramp(0, 1, count)}}));
       }
     }
-    const bool spans_threads = std::ranges::any_of(
-        loops(), [](const Loop& loop) { return loop.reduces && is_thread(loop.kind); });
-    if (!spans_threads) return over(tile, epilogue(result, is_element_));
+    if (!spans_threads()) return over(tile, epilogue(result, is_element_));
     Stmt body = across_threads(result);
+    // Another turn must not overwrite the partial results while they are being read.
+    const bool repeats = std::ranges::any_of(
+        loops(), [](const Loop& loop) { return !loop.reduces && !loop.is_on_grid(); });
+    if (repeats) body = block({body, Barrier{}});
     for (size_t i = tile.size(); i-- > 0;) {
       body = loop(loops()[tile[i]].var, loops()[tile[i]].extent, LoopKind::serial, body);
     }
-    return tile.empty() ? body : rewrite_up(body, [&](const Stmt& node) {
-      return node.as<Allocate>() != nullptr ? block({node, Barrier{}}) : node;
-    });
+    return body;
+  }
+
+  bool spans_threads() {
+    return std::ranges::any_of(
+        loops(), [](const Loop& loop) { return loop.reduces && is_thread(loop.kind); });
   }
 
   Stmt across_threads(const Expr& own) {

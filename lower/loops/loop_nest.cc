@@ -130,6 +130,7 @@ class Scheduler {
     Loop fused = outer;
     fused.var = make_var(names[2]);
     fused.extent = simplify(max(outer.extent, 0) * max(inner.extent, 0), facts_);
+    has_fused_ = has_fused_ || !inner.order.empty() || !outer.order.empty();
     if (fused.order.empty()) fused.order = inner.order;
     put(position, fused);
     replace({{outer.var, fused.var / inner.extent}, {inner.var, fused.var % inner.extent}});
@@ -166,7 +167,11 @@ class Scheduler {
            name);
     }
     loop.kind = kind;
-    if (kind != LoopKind::unrolled && !loop.order.empty()) {
+    const bool is_innermost_part = std::ranges::none_of(
+        nest_.loops, [&](const Loop& other) { return loop.order < other.order; });
+    const bool sums_in_lanes = kind == LoopKind::vectorized && !capabilities_.is_gpu() &&
+                               is_innermost_part && is_running_sum(stage_) && !has_fused_;
+    if (kind != LoopKind::unrolled && !loop.order.empty() && !sums_in_lanes) {
       fail(span_, "the turns of {} must run in order, so it cannot be {}", name, to_string(kind));
     }
     if (loop.reduces &&
@@ -319,6 +324,7 @@ class Scheduler {
   const Capabilities& capabilities_;
   Span span_;
   LoopNest nest_;
+  bool has_fused_ = false;  // a loop whose order matters
 };
 
 }  // namespace
@@ -349,6 +355,27 @@ Exprs LoopNest::variables(size_t first, size_t end) const {
 
 LoopNest apply_schedule(const Stage& stage, const Facts& facts, const Capabilities& capabilities) {
   return Scheduler(stage, facts, capabilities).run();
+}
+
+bool is_running_sum(const Stage& stage) {
+  if (stage.kind != Stage::Kind::scan || stage.value.op() != Op::add ||
+      !is_integer(stage.value.scalar()) || stage.indices != variables_of(stage.axes) ||
+      stage.ordered[0] != stage.axes.back().var || !is_integer(stage.target->strides.back(), 1) ||
+      stage.value->has_reduction) {
+    return false;
+  }
+  const auto reads_itself = [&](const Expr& expr) {
+    return std::ranges::any_of(find_all(expr, Op::load),
+                               [&](const Expr& each) { return each->buffer == stage.target; });
+  };
+  const bool carries_first = reads_itself(stage.value[0]);
+  const Var& along = stage.ordered[0];
+  const Facts past_start = Facts().with(stage.axes).with(lt(0, along));
+  Exprs before = stage.indices;
+  before.back() = along - 1;
+  return !reads_itself(stage.value[carries_first ? 1 : 0]) &&
+         simplify(stage.value[carries_first ? 0 : 1], past_start) ==
+             simplify(load(stage.target, before), past_start);
 }
 
 Expr clipped_extent(const Loop& loop, const Exprs& guards, const Exprs& unknown) {

@@ -46,6 +46,10 @@ struct LoopNest {
 // Throws CompileError for a directive that is malformed, or could change the result.
 LoopNest apply_schedule(const Stage& stage, const Facts& facts, const Capabilities& capabilities);
 
+// A scan along its last axis of the form `term + select(x > 0, S[x - 1], start)`, on integers. Its
+// sums can be regrouped exactly, so it may be vectorised.
+bool is_running_sum(const Stage& stage);
+
 // The loop's extent, cut to where the guards can hold. `unknown` loops count as 0.
 Expr clipped_extent(const Loop& loop, const Exprs& guards, const Exprs& unknown);
 

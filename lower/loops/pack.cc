@@ -12,13 +12,16 @@ namespace {
 // "left" and "right" are the two factors of a product; any other name is a tensor's loads.
 Exprs operands_named(const te::Directive& pack, const Expr& value, const Stage& stage) {
   const std::string& name = pack.names[0];
-  if (value.op() == Op::mul && (name == "left" || name == "right"))
-    return {value[name == "left" ? 0 : 1]};
   Exprs found = find_all(value, Op::load);
   std::erase_if(found, [&](const Expr& each) { return each->buffer->name != name; });
+  if (value.op() == Op::mul && (name == "left" || name == "right"))
+    found = {value[name == "left" ? 0 : 1]};
   if (found.empty()) fail(pack.span, "the innermost loop of {} does not read {}", stage.name, name);
-  if (stage.kind == Stage::Kind::scan && found[0]->buffer == stage.target) {
-    fail(pack.span, "the scan {} cannot pack itself", name);
+  for (const Expr& operand : stage.kind == Stage::Kind::scan ? found : Exprs()) {
+    for (const Expr& each : find_all(operand, Op::load)) {
+      if (each->buffer == stage.target)
+        fail(pack.span, "the scan {} cannot pack itself", stage.name);
+    }
   }
   return found;
 }

@@ -35,7 +35,7 @@ namespace stridegen::lower {
 [[nodiscard]] Stmt vectorize(const Stmt& body);
 
 // The same for a device: arithmetic is written out lane by lane, and only texels and aligned runs
-// of elements move as vectors.
-[[nodiscard]] Stmt vectorize_accesses(const Stmt& body, const Facts& facts);
+// of elements move as vectors. OpenCL's own functions take four lanes at once.
+[[nodiscard]] Stmt vectorize_accesses(const Stmt& body, const Facts& facts, Device device);
 
 }  // namespace stridegen::lower

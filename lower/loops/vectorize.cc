@@ -16,11 +16,42 @@ class Vectorizer {
   Stmt store(const Store& scalar) {
     Exprs indices = map_each(scalar.indices, std::ref(*this));
     indices.back() = broadcast(indices.back(), lanes_);
-    return Store{scalar.buffer, indices, broadcast((*this)(scalar.value), lanes_),
+    return Store{scalar.buffer, indices, broadcast(value_of(scalar), lanes_),
                  (*this)(scalar.predicate), scalar.mode};
   }
 
  private:
+  // Only a running sum reads the element before the one it writes, as one operand of its addition.
+  Expr value_of(const Store& store) {
+    for (size_t side = 0; store.value.op() == Op::add && side < 2; ++side) {
+      const bool carries =
+          std::ranges::any_of(find_all(store.value[side], Op::load), [&](const Expr& each) {
+            return each->buffer == store.buffer &&
+                   is_integer(simplify(store.indices.back() - indices_of(each).back()), 1);
+          });
+      if (!carries || !is_integer(simplify(store.indices.back() -
+                                           substitute(store.indices.back(), {{var_, var_ - 1}})),
+                                  1))
+        continue;
+      return prefix_sums(broadcast((*this)(store.value[1 - side]), lanes_)) +
+             substitute(store.value[side], {{var_, 0}});
+    }
+    return (*this)(store.value);
+  }
+
+  // In each round the upper half of every block adds the lower half's total.
+  [[nodiscard]] Expr prefix_sums(Expr sums) const {
+    const Expr zero = make_int(0, sums.type());
+    for (int half = 1; half < lanes_; half *= 2) {
+      std::vector<int> sources(lanes_);
+      for (int lane = 0; lane < lanes_; ++lane) {
+        sources[lane] = (lane & half) != 0 ? (lane & -half) - 1 : lanes_ + lane;
+      }
+      sums = sums + shuffle({sums, zero}, sources);
+    }
+    return sums;
+  }
+
   Expr vectorized(const Expr& expr) {
     if (!contains(expr, var_)) return expr;
     if (expr.type() == Scalar::index) {

@@ -25,7 +25,7 @@ Expr aligned_run(const Buffer& buffer, const Exprs& indices, const Expr& predica
   return facts.alignment(first, texel) == texel ? first : Expr();
 }
 
-Stmt lane_by_lane(const For& nest, const Facts& facts) {
+Stmt lane_by_lane(const For& nest, const Facts& facts, Device device) {
   const auto* store = nest.body.as<Store>();
   if (store == nullptr) {
     // The last statement stores; those before it compute its reductions.
@@ -44,31 +44,60 @@ Stmt lane_by_lane(const For& nest, const Facts& facts) {
                            concat(values), substitute(last.predicate, first)});
     return block(all);
   }
-  const auto at = [&](const Expr& expr, int lane) {
-    const Expr grouped = rewrite_up(expr, [&](const Expr& node) {
-      if (node.op() != Op::load) return node;
-      const Expr first =
-          aligned_run(node->buffer, indices_of(node), predicate_of(node), nest, facts);
-      return first.defined() ? shuffle({load(node->buffer, {ramp(first, 1, texel)})}, {lane})
-                             : node;
-    });
-    return simplify(substitute(grouped, {{nest.var, lane}}), facts);
+  // What all four lanes share is worked out once, before any of them is stored.
+  Stmts stmts;
+  Substitution vectors;
+  const auto named = [&](const Expr& vector) {
+    Var& name = vectors[vector];
+    if (!name.defined()) {
+      name =
+          make_var(vector.op() == Op::load ? vector->buffer->name + "4" : "lanes", vector.type());
+      stmts.emplace_back(Let{name, vector});
+    }
+    return name;
   };
-  Exprs values;
-  Stmts stores;
-  for (int lane = 0; lane < extent_of(nest); ++lane) {
-    values.push_back(at(store->value, lane));
-    const Exprs indices =
-        map_each(store->indices, [&](const Expr& index) { return at(index, lane); });
-    stores.emplace_back(
-        Store{store->buffer, indices, values.back(), at(store->predicate, lane), store->mode});
-  }
-  const Store& first = *stores[0].as<Store>();
+  ExprMap<Exprs> done;
+  const std::function<Exprs(const Expr&)> lanes_of = [&](const Expr& expr) {
+    if (const auto found = done.find(expr); found != done.end()) return found->second;
+    Exprs lanes(extent_of(nest), expr);
+    if (!contains(expr, nest.var)) return lanes;
+    std::vector<Exprs> operands;
+    for (const Expr& operand : expr->operands) operands.push_back(lanes_of(operand));
+    Expr whole;
+    if (expr.op() == Op::load) {
+      const Expr first =
+          aligned_run(expr->buffer, indices_of(expr), predicate_of(expr), nest, facts);
+      if (first.defined()) whole = named(load(expr->buffer, {ramp(first, 1, texel)}));
+    } else if (device == Device::opencl && expr.op() >= Op::exp && expr.op() <= Op::cos &&
+               expr.scalar() == Scalar::f32 && lanes.size() == texel) {
+      whole = named(apply(expr.op(), {concat(operands[0])}));
+    }
+    for (int lane = 0; lane < extent_of(nest); ++lane) {
+      Exprs own;
+      for (const Exprs& operand : operands) own.push_back(operand[lane]);
+      lanes[lane] = whole.defined()    ? shuffle({whole}, {lane})
+                    : expr == nest.var ? Expr(lane)
+                                       : with_operands(expr, own);
+    }
+    return done[expr] = lanes;
+  };
+  const Exprs values = simplify(lanes_of(store->value), facts);
+  const Exprs predicates = simplify(lanes_of(store->predicate), facts);
+  const auto indices_at = [&](int lane) {
+    return simplify(
+        map_each(store->indices, [&](const Expr& index) { return lanes_of(index)[lane]; }), facts);
+  };
   const bool is_whole =
-      store->mode == StoreMode::plain &&
-      aligned_run(store->buffer, store->indices, store->predicate, nest, facts).defined();
-  if (!is_whole && store->buffer->channels != texel) return block(stores);
-  return Store{first.buffer, texel_of(first.indices, facts), concat(values), first.predicate};
+      store->buffer->channels == texel ||
+      (store->mode == StoreMode::plain &&
+       aligned_run(store->buffer, store->indices, store->predicate, nest, facts).defined());
+  for (int lane = 0; lane < (is_whole ? std::min(1, extent_of(nest)) : extent_of(nest)); ++lane) {
+    const Exprs indices = indices_at(lane);
+    stmts.emplace_back(Store{store->buffer, is_whole ? texel_of(indices, facts) : indices,
+                             is_whole ? concat(values) : values[lane], predicates[lane],
+                             store->mode});
+  }
+  return block(stmts);
 }
 
 Expr channel_of_texel(const Expr& node, const Facts& facts) {
@@ -88,16 +117,19 @@ Stmt with_whole_texels(const Stmt& stmt, const Facts& facts) {
   return map_children(own, facts, with_whole_texels);
 }
 
-Stmt without_vector_loops(const Stmt& stmt, const Facts& facts) {
+Stmt without_vector_loops(const Stmt& stmt, const Facts& facts, Device device) {
   const auto* nest = stmt.as<For>();
-  if (nest != nullptr && nest->kind == LoopKind::vectorized) return lane_by_lane(*nest, facts);
-  return map_children(stmt, facts, without_vector_loops);
+  if (nest != nullptr && nest->kind == LoopKind::vectorized)
+    return lane_by_lane(*nest, facts, device);
+  return map_children(stmt, facts, [&](const Stmt& child, const Facts& known) {
+    return without_vector_loops(child, known, device);
+  });
 }
 
 }  // namespace
 
-Stmt vectorize_accesses(const Stmt& body, const Facts& facts) {
-  return with_whole_texels(without_vector_loops(body, facts), facts);
+Stmt vectorize_accesses(const Stmt& body, const Facts& facts, Device device) {
+  return with_whole_texels(without_vector_loops(body, facts, device), facts);
 }
 
 }  // namespace stridegen::lower

@@ -105,6 +105,12 @@ class Inliner {
     std::vector<bool> is_dropped(flow_.steps.size());
     for (size_t i = flow_.steps.size(); i-- > 0;) is_dropped[i] = drop_if_unread(i);
     for (size_t i = 0; i < flow_.steps.size(); ++i) is_dropped[i] = is_dropped[i] || try_inline(i);
+    for (size_t i = 0; i + 1 < flow_.steps.size(); ++i) {
+      if (is_dropped[i]) continue;
+      size_t next = i + 1;
+      while (next + 1 < flow_.steps.size() && is_dropped[next]) ++next;
+      is_dropped[next] = is_dropped[next] || try_scanning_into(i, next);
+    }
     std::vector<Step> kept;
     for (size_t i = 0; i < flow_.steps.size(); ++i) {
       if (!is_dropped[i]) kept.push_back(std::move(flow_.steps[i]));
@@ -188,6 +194,31 @@ class Inliner {
     }
     forget(position);
     flow_.notes.push_back(stage->name + " is not stored: its readers compute it");
+    return true;
+  }
+
+  // A scan that is only copied to an output is computed right there.
+  bool try_scanning_into(size_t position, size_t next) {
+    Stage* scan = stage_at(position);
+    const Stage* copy = stage_at(next);
+    if (scan == nullptr || copy == nullptr || scan->kind != Stage::Kind::scan ||
+        !scan->is_temporary || scan->is_pinned || copy->kind != Stage::Kind::define ||
+        !copy->schedule.empty() || !scan->schedule.empty() ||
+        copy->value != load(scan->target, copy->indices) ||
+        !is_true(copy->predicate && copy->condition) || copy->target->scope != Scope::global ||
+        extents_of(scan->axes) != extents_of(copy->axes) ||
+        reads(flow_.steps[position], copy->target) ||
+        *readers_[scan->target->id].rbegin() != next || writers_[scan->target->id].size() != 1) {
+      return false;
+    }
+    flow_.notes.push_back(scan->name + " is not stored: it is computed in " + copy->name);
+    scan->value = rewrite_up(scan->value, [&](const Expr& node) {
+      const bool is_own = node.op() == Op::load && node->buffer == scan->target;
+      return is_own ? load(copy->target, indices_of(node), predicate_of(node)) : node;
+    });
+    scan->target = copy->target;
+    scan->is_temporary = copy->is_temporary;
+    scan->is_pinned = copy->is_pinned;
     return true;
   }
 

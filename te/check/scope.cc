@@ -290,6 +290,10 @@ Value Scope::call(const syntax::Node& node) {
   if (node.text == "sum" || node.text == "prod" || node.text.starts_with("argm")) {
     fail(node.span, "a reduction names its range: {}[i < n](...)", node.text);
   }
+  if (node.text == "float" || node.text == "double" || node.text == "int") {
+    fail(node.span, "{} is not a type; a cast is written f32(x), f64(x), i32(x) and so on",
+         node.text);
+  }
   for (const auto& entry : globals_.items) known.push_back(entry.first);
   fail(node.span, "{} is not a function{}", node.text, suggest(node.text, known));
 }

@@ -157,7 +157,9 @@ class Parser {
       fail(peek().span, "this expression nests more than {} operations deep", limits::nesting);
     }
     Expr parsed;
-    if (sees("-") || sees("!") || sees("~")) {
+    if (accept("+")) {
+      parsed = unary();
+    } else if (sees("-") || sees("!") || sees("~")) {
       const Name sign = take();
       const Expr operand = unary();
       parsed = make(Kind::unary, sign.text, {operand}, {}, since(sign.span));
@@ -266,11 +268,17 @@ class Parser {
     return parsed;
   }
 
+  void reject_typed_scalar() const {
+    if (sees("="))
+      fail(peek().span, "a scalar has the type of its value; to choose one, cast it: = f32(...)");
+  }
+
   Statement let() {
     Name target = name();
     if (accept("=")) return LetValue{std::move(target), expression()};
     if (accept(":")) {
       Declare parsed = {std::move(target), name("a type")};
+      reject_typed_scalar();
       parsed.shape = expressions("[", "]");
       parsed.attributes = attributes();
       return parsed;
@@ -303,6 +311,10 @@ class Parser {
       return Call{std::move(callee), expressions("(", ")")};
     }
     if (peek().kind != Token::name || !sees("[", 1)) {
+      if (sees("if") || sees("for") || sees("while")) {
+        fail(peek().span, "there is no `{}` statement; use select, a reduction or require",
+             peek().text);
+      }
       if (peek().kind == Token::name && sees("=", 1)) {
         fail(peek().span, "write `let {0} = ...` for a scalar, or `{0}[...] = ...` for a buffer",
              peek().text);
@@ -360,6 +372,7 @@ class Parser {
     if (accept("=")) return Const{std::move(word), expression()};
     if (!accept(":")) expected("`=` or `:`");
     Table table = {std::move(word), name("a type")};
+    reject_typed_scalar();
     table.shape = expressions("[", "]");
     consume("=");
     table.values = expressions("[", "]");

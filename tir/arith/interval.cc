@@ -113,6 +113,8 @@ class IntervalFinder {
         const Interval b = of(expr[2]);
         return {both(Op::min, a.low, b.low), both(Op::max, a.high, b.high)};
       }
+      case Op::quotient: return of(expr[0] / expr[1]);
+      case Op::remainder: return of(expr[0] % expr[1]);
       case Op::add:
       case Op::sub:
       case Op::mul:
