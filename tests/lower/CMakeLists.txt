@@ -1,0 +1,5 @@
+add_executable(lower_test passes_test.cc)
+target_link_libraries(lower_test PRIVATE stridegen_lower GTest::gtest_main)
+# The work is in the libraries, and optimising the tests themselves only slows the build.
+target_compile_options(lower_test PRIVATE -O0)
+gtest_discover_tests(lower_test TEST_PREFIX lower.)

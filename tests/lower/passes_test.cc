@@ -1,0 +1,424 @@
+// One behaviour of each main pass, read from the IR that it leaves. Most kernels have a schedule of
+// their own, so that tuning the automatic ones changes nothing here.
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <sstream>
+
+#include "lower/pipeline.h"
+#include "lower/relax_offsets.h"
+#include "te/check/check.h"
+#include "te/parse/parser.h"
+
+namespace stridegen::lower {
+namespace {
+
+using tir::Device;
+using Lines = std::vector<std::string>;
+
+tir::Target target_of(Device device) {
+  return {device, {{.name = "test", .device = device, .vector_bytes = 32, .has_fma = true}}};
+}
+
+te::Module module_of(const std::string& source) { return te::check(te::parse_file(source)); }
+
+// The text of some IR.
+struct Listing {
+  Lines lines;
+
+  explicit Listing(const std::string& text) {
+    std::istringstream stream(text);
+    for (std::string line; std::getline(stream, line);) lines.push_back(line);
+  }
+
+  [[nodiscard]] Lines with(const std::string& part) const {
+    Lines found = lines;
+    std::erase_if(found, [&](const auto& line) { return line.find(part) == std::string::npos; });
+    return found;
+  }
+  [[nodiscard]] int count(const std::string& part) const { return std::ssize(with(part)); }
+
+  [[nodiscard]] testing::AssertionResult has(const std::string& part) const {
+    testing::AssertionResult result(count(part) != 0);
+    for (const std::string& line : lines) result << "\n" << line;
+    return result;
+  }
+
+  [[nodiscard]] size_t first(const std::string& part) const {
+    const Lines found = with(part);
+    EXPECT_TRUE(has(part)) << part;
+    return found.empty() ? lines.size() : std::ranges::find(lines, found[0]) - lines.begin();
+  }
+
+  // From the first line that has `part` to the end.
+  [[nodiscard]] Listing from(const std::string& part) const {
+    Listing rest("");
+    rest.lines.assign(lines.begin() + static_cast<ptrdiff_t>(first(part)), lines.end());
+    return rest;
+  }
+
+  // What is nested in the first line that has `part`.
+  [[nodiscard]] Listing inside(const std::string& part) const {
+    const auto depth = [&](size_t line) { return lines[line].find_first_not_of(' '); };
+    const size_t head = first(part);
+    Listing body("");
+    for (size_t line = head + 1; line < lines.size() && depth(line) > depth(head); ++line) {
+      body.lines.push_back(lines[line]);
+    }
+    return body;
+  }
+
+  // All but the entry point.
+  [[nodiscard]] Listing functions() const { return from("function "); }
+};
+
+Listing after(const std::string& pass, const std::string& source, Device device = Device::cpu) {
+  const Options options = {.verify_each_pass = true, .show_after = pass};
+  return Listing(lower(module_of(source), target_of(device), options).shown);
+}
+
+std::string refusal(const std::string& source, Device device = Device::cpu) {
+  try {
+    after("", source, device);
+    return "accepted";
+  } catch (const CompileError& error) {
+    return error.what();
+  }
+}
+
+TEST(RelaxOffsets, AZeroOffsetBecomesAFactorThatKeepsTheAlignment) {
+  const te::Module module =
+      module_of("kernel k(X: f32[n] elem_offset(0) align(64), out Y: f32[n]) { Y[i] = X[i] }");
+  const Result result = lower(relax_offsets(module), target_of(Device::cpu), {});
+  const tir::Param& param = result.program.kernels[0].signature.params[0];
+  EXPECT_FALSE(param.elem_offset.defined());
+  EXPECT_EQ(param.offset_factor, 16);
+  EXPECT_EQ(param.align_bytes, 64);
+}
+
+TEST(InferContract, AGuardedLoadGetsAPredicateAndAProvedOneDoesNot) {
+  const Listing ir = after("infer_contract", R"(
+    kernel k(X: f32[n], out Y: f32[n]) { Y[i] = X[i] + select(i > 0, X[i - 1], 0) })");
+  EXPECT_TRUE(ir.has("= X[i] + "));
+  EXPECT_TRUE(ir.has("X[i - 1 if 0 < i]"));
+  EXPECT_FALSE(ir.has("SG_ERR_BOUNDS"));
+}
+
+TEST(InferContract, AnUnprovedSubscriptBecomesAnEntryCheck) {
+  const std::string kernel = "kernel k(X: f32[m], out Y: f32[n]) { ";
+  EXPECT_TRUE(after("infer_contract", kernel + "Y[i] = X[2 * i] }").has("SG_ERR_BOUNDS"));
+  EXPECT_FALSE(
+      after("infer_contract", kernel + "require 2 * n <= m  Y[i] = X[2 * i] }").has("_BOUNDS"));
+}
+
+TEST(InferContract, ACalleesStagesJoinTheCallers) {
+  const Listing ir = after("infer_contract", R"(
+    kernel twice(A: f32[m], out B: f32[m]) { B[i] = A[i] * 2 }
+    kernel outer(X: f32[n], out Y: f32[n]) { call twice(X, Y) })");
+  EXPECT_TRUE(ir.from("kernel outer").has("Y[i] = X[i] * 2.0"));
+}
+
+TEST(WidenHalves, ArithmeticIsDoneInF32) {
+  const Listing ir = after("widen_halves", R"(
+    kernel k(X: f16[n], out Y: f16[n]) { Y[i] = X[i] * X[i] })");
+  EXPECT_TRUE(ir.has("Y[i] = f16(f32(X[i]) * f32(X[i]))"));
+}
+
+TEST(UnrollShortReductions, AFewTapsAreWrittenOutAndManyAreNot) {
+  const auto with_taps = [](const std::string& taps) {
+    return after("unroll_short_reductions",
+                 "kernel k(X: f32[m], out Y: f32[n]) { Y[i] = sum[t < " + taps + "](X[i + t]) }");
+  };
+  EXPECT_FALSE(with_taps("3").has("sum["));
+  EXPECT_TRUE(with_taps("3").has("X[i + 2]"));
+  EXPECT_TRUE(with_taps("3000").has("sum["));
+}
+
+constexpr const char* column_sums = R"(
+  kernel k(X: f32[m, n], out Y: f32[n]) {
+    let T[j < n, i < m] = X[i, j]
+    Y[j] = sum[i < m](T[j, i])
+  })";
+
+TEST(InlineStages, AReindexingStageIsNotStored) {
+  const Listing ir = after("inline_stages", column_sums);
+  EXPECT_FALSE(ir.has("T["));
+  EXPECT_TRUE(ir.has("Y[j] = sum[i < m](X[i, j])"));
+}
+
+TEST(InlineStages, AStageThatTheScheduleStoresStays) {
+  const std::string schedule = "schedule k on cpu { T.compute_root() }";
+  EXPECT_TRUE(after("inline_stages", column_sums + schedule).has("T[j, i] = X[i, j]"));
+}
+
+TEST(InlineStages, AStageStaysWhereItsSourceIsOverwrittenFirst) {
+  const Listing ir = after("inline_stages", R"(
+    kernel k(inout X: f32[n]) { let T[i < n] = X[n - 1 - i]  X[i] = T[i] })");
+  EXPECT_EQ(ir.count("T["), 2);
+}
+
+TEST(FuseMultiplyAdds, FusesAProductButNotADifferenceOfEqualOnes) {
+  const std::string kernel = "kernel k(X: f32[n], W: f32[n], out Y: f32[n]) { Y[i] = X[i] * W[i]";
+  EXPECT_TRUE(after("fuse_multiply_adds", kernel + " + 1 }").has("fma(X[i], W[i], 1.0)"));
+  EXPECT_FALSE(after("fuse_multiply_adds", kernel + " - X[i] * W[i] }").has("fma("));
+}
+
+TEST(SeparateReductions, AReductionThatARowSharesIsComputedOnce) {
+  const Listing ir = after("separate_reductions", R"(
+    kernel k(X: f32[m, n], out Y: f32[m, n]) { Y[i, j] = X[i, j] / sum[p < n](X[i, p]) })");
+  EXPECT_TRUE(ir.has("X[i, j] / Y_sum[i]"));
+  EXPECT_EQ(ir.count("= sum["), 1);
+}
+
+TEST(SeparateReductions, ArgmaxBecomesPlainReductions) {
+  const Listing ir = after("separate_reductions", R"(
+    kernel k(X: f32[m, n], out Y: i64[m]) { Y[i] = argmax[j < n](X[i, j]) })");
+  EXPECT_FALSE(ir.has("argmax["));
+  EXPECT_TRUE(ir.has("= max["));
+}
+
+TEST(BuildLoops, AProducerIsSizedToWhatOneTurnReads) {
+  const Listing ir = after("build_loops", R"(
+    kernel k(X: f32[n + 2], out Y: f32[n]) { let T[i < n + 2] = X[i]  Y[i] = T[i] + T[i + 2] }
+    schedule k on cpu { Y.split(i, outer, inner, 30)  T.compute_at(Y, outer) })");
+  EXPECT_TRUE(ir.inside("for outer").has(": f32[32]"));
+}
+
+TEST(BuildLoops, AResultIsStoredOnceAfterItsReduction) {
+  const Listing ir = after("build_loops", R"(
+    kernel k(X: f32[m, 4], out Y: f32[4]) { Y[j] = sum[i < m](X[i, j]) }
+    schedule k on cpu { Y.reorder(i, j) })")
+                         .functions();
+  EXPECT_TRUE(ir.has("local Y_total: f32[4]"));
+  EXPECT_FALSE(ir.inside("for i <").has("Y["));
+  EXPECT_EQ(ir.count("Y["), 1);
+}
+
+TEST(BuildLoops, AStridedInputGetsADenseVariant) {
+  const Listing ir = after("simplify", R"(
+    kernel k(X: f32[n] strided, out Y: f32[n]) { Y[i] = X[i] }
+    schedule k on cpu { Y.reorder(i) })");
+  EXPECT_TRUE(ir.inside("function k_Y_dense(").has("Y[i] = X[i]"));
+  EXPECT_TRUE(ir.inside("function k_Y(").has("stride"));
+}
+
+TEST(BuildLoops, APackedOperandIsReadFromItsTileBetweenBarriers) {
+  const Listing ir = after("build_loops", R"(
+    kernel k(X: f32[n], out Y: f32[m]) { Y[i] = sum[p < n](X[p] * f32(i)) }
+    schedule k on gpu {
+      Y.split(i, io, ii, 8).split(p, panel, term, 8).bind(io, block_x).bind(ii, thread_x)
+       .pack(X, panel)
+    })",
+                           Device::opencl);
+  EXPECT_TRUE(ir.inside("for panel").has("shared Y_X: f32[8]"));
+  EXPECT_EQ(ir.inside("for panel").count("barrier"), 2);
+  EXPECT_TRUE(ir.inside("for term").has("Y_X[term]"));
+}
+
+TEST(BuildLoops, AllThreadsReachTheBarriersOfASharedReduction) {
+  const Listing ir = after("simplify", R"(
+    kernel k(X: f32[m, n], out Y: f32[m]) { Y[i] = sum[j < n](X[i, j]) }
+    schedule k on gpu {
+      Y.split(i, rows, team, 4).split(j, jo, member, 16).bind(team, thread_y).bind(member, thread_x)
+    })",
+                           Device::opencl);
+  EXPECT_FALSE(Listing(ir.with("for rows").at(0)).has("team"));
+  // One before the partial results are read, and one before the next turn overwrites them.
+  EXPECT_GE(ir.inside("for rows").count("barrier"), 2);
+}
+
+TEST(BuildLoops, RefusesSchedulesThatWouldChangeAScan) {
+  const auto refusal_of = [](const std::string& directives) {
+    return Listing(refusal(R"(
+      kernel k(X: f32[n], out Y: f32[n]) {
+        let S[i < n] scan(i, f32) = select(i > 0, S[i - 1], 1) * X[i]
+        Y[i] = S[i]
+      }
+      schedule k on cpu { S.split(i, io, ii, 4).)" +
+                           directives + "}"));
+  };
+  EXPECT_TRUE(refusal_of("unroll(ii).pack(X, io)").has("accepted"));
+  EXPECT_TRUE(refusal_of("parallel(io)").has("in order"));
+  EXPECT_TRUE(refusal_of("vectorize(ii)").has("in order"));
+  EXPECT_TRUE(refusal_of("reorder(ii, io)").has("must stay outside"));
+  EXPECT_TRUE(refusal_of("pack(S, io)").has("cannot pack"));
+  EXPECT_TRUE(refusal_of("pack(left, io)").has("cannot pack"));
+}
+
+TEST(FlattenBuffers, DeclaredStridesGiveOneAddress) {
+  const Listing ir = after("simplify", R"(
+    kernel k(X: f32[m, n] strides(lda, 1), out Y: f32[m, n]) { Y[i, j] = X[i, j] }
+    schedule k on cpu { Y.reorder(i, j) })");
+  EXPECT_TRUE(ir.has("Y[n * i + j] = X[lda * i + j]"));
+}
+
+TEST(FlattenBuffers, SeparatorsKeepPhysicalAxesForATexture) {
+  const std::string source = R"(
+    kernel k(out Y: f32[2, 3, 5] axis_separators(2) scope(texture)) { Y[a, b, c] = 1 }
+    schedule k on gpu { Y.reorder(a, b, c) }
+    schedule k on cpu { Y.reorder(a, b, c) })";
+  EXPECT_TRUE(after("simplify", source, Device::opencl).has("Y[3 * a + b, c] = 1.0"));
+  EXPECT_FALSE(after("simplify", source).inside("for c <").has(","));
+}
+
+TEST(BranchOnGuards, AThreadPastTheEndSkipsItsWork) {
+  const Listing ir = after("simplify", R"(
+    kernel k(X: f32[n], out Y: f32[n]) { Y[i] = X[i] }
+    schedule k on gpu { Y.split(i, io, ii, 64).bind(io, block_x).bind(ii, thread_x) })",
+                           Device::opencl);
+  const Listing work = ir.inside("thread_x ii").inside("if 64 * io + ii < n");
+  EXPECT_TRUE(work.has("Y["));
+  EXPECT_FALSE(work.has(" if "));
+}
+
+TEST(Simplify, ABlockedLayoutHasNoDivisionInItsInnermostLoop) {
+  const Listing ir = after("simplify", R"(
+    kernel k(X: f32[4 * c, w] layout(k, x -> k / 4, x, k % 4),
+             out Y: f32[4 * c, w] layout(k, x -> k / 4, x, k % 4)) { Y[k, x] = X[k, x] * 2 }
+    schedule k on cpu { Y.reorder(s0, s1, s2) })");
+  const Listing innermost = ir.inside("for s2 < 4");
+  EXPECT_TRUE(innermost.has("X["));
+  for (const char* cost : {"/", "%", " if ", "select"}) EXPECT_FALSE(innermost.has(cost)) << cost;
+}
+
+std::string vector_copy(const std::string& requirement = "") {
+  return "kernel k(X: f32[n], out Y: f32[n]) { " + requirement + " Y[i] = X[i] }" +
+         "schedule k on cpu { Y.split(i, step, lane, 8).vectorize(lane) }";
+}
+
+TEST(PartitionLoops, TheSteadyLoopHasNoMask) {
+  EXPECT_TRUE(after("simplify", vector_copy()).functions().inside("for ").has(" if "));
+  const Listing ir = after("partition_loops", vector_copy()).functions();
+  EXPECT_TRUE(ir.inside("for ").has("Y[8 * step + lane] = X[8 * step + lane]"));
+  EXPECT_FALSE(ir.inside("for ").has("if "));
+  EXPECT_TRUE(ir.has("< n]"));
+}
+
+TEST(PartitionLoops, AnExtentKnownToDivideHasNoTail) {
+  const Listing ir = after("partition_loops", vector_copy("require n % 8 == 0")).functions();
+  EXPECT_EQ(ir.count("Y["), 1);
+  EXPECT_FALSE(ir.has("if "));
+}
+
+TEST(UnrollLoops, EachTurnIsWrittenOutWithItsConstant) {
+  const Listing ir = after("unroll_loops", R"(
+    kernel k(X: f32[3], out Y: f32[3]) { Y[i] = X[2 - i] }
+    schedule k on cpu { Y.unroll(i) })");
+  EXPECT_EQ(ir.functions().with("Y["), (Lines{"  Y[0] = X[2]", "  Y[1] = X[1]", "  Y[2] = X[0]"}));
+}
+
+TEST(ExpandAtomics, OnlyA32BitIntegerIsAddedDirectly) {
+  const auto histogram = [](const std::string& type) {
+    return after("expand_atomics",
+                 "kernel k(K: u8[n], inout H: " + type + "[256]) { update[i < n] H[K[i]] += 1 }",
+                 Device::vulkan);
+  };
+  EXPECT_TRUE(histogram("i32").has("atomic += 1"));
+  EXPECT_TRUE(histogram("f32").has("atomic = "));
+  EXPECT_FALSE(histogram("f32").has("atomic += "));
+  EXPECT_FALSE(histogram("i64").has("atomic"));
+}
+
+TEST(StoreHalvesAsBits, ACopyConvertsNothing) {
+  const std::string kernel = "kernel k(X: f16[n], out Y: f16[n]) { Y[i] = ";
+  EXPECT_FALSE(after("store_halves_as_bits", kernel + "X[i] }").has("half_to_float"));
+  EXPECT_TRUE(after("store_halves_as_bits", kernel + "X[i] + 1 }").has("half_to_float"));
+}
+
+TEST(UseMachineDivision, OnlyWhereTheDividendIsNotNegative) {
+  const auto reading = [](const std::string& subscript) {
+    return after("use_machine_division", "kernel k(X: f32[7], out Y: f32[n]) { Y[i] = X[" +
+                                             subscript + "] } schedule k on cpu { Y.reorder(i) }");
+  };
+  EXPECT_TRUE(reading("i % 7").has("X[remainder(i, 7)]"));
+  EXPECT_TRUE(reading("(i - 3) % 7").has("X[(i - 3) % 7]"));
+}
+
+TEST(Vectorize, IndicesBecomeRampsAndScalarsAreBroadcast) {
+  const Listing ir = after("vectorize", R"(
+    kernel k(a: f32, X: f32[16], out Y: f32[8]) { Y[i] = a * X[15 - 2 * i] }
+    schedule k on cpu { Y.vectorize(i) })");
+  EXPECT_TRUE(ir.has("Y[ramp(0, 1, 8)] = x8(a) * X[ramp(15, -2, 8)]"));
+}
+
+TEST(Vectorize, ATransposedSquareIsReadAndWrittenInRuns) {
+  const Listing ir = after("vectorize", R"(
+    kernel k(X: f32[4, 4], out Y: f32[4, 4]) { Y[i, j] = X[j, i] }
+    schedule k on cpu { Y.transpose(i).vectorize(j) })");
+  EXPECT_TRUE(ir.has("shuffle("));
+  EXPECT_EQ(ir.count("ramp("), 8);
+  EXPECT_EQ(ir.count(", 1, 4)]"), 8);
+}
+
+TEST(SplitHostDevice, AParallelLoopBecomesATask) {
+  const Listing ir = after("split_host_device", R"(
+    kernel k(X: f32[n], out Y: f32[n]) { Y[i] = X[i] }
+    schedule k on cpu { Y.parallel(i) })");
+  EXPECT_TRUE(ir.has("run k_Y over n, on threads if"));
+  EXPECT_TRUE(ir.inside("task k_Y").has("for begin <= i < end"));
+}
+
+constexpr const char* chain = R"(
+  kernel k(X: f32[n], out Y: f32[n]) {
+    let A[i < n] = X[i]
+    let B[i < n] = A[i]
+    let C[i < n] = B[i]
+    Y[i] = C[i]
+  }
+  schedule k on cpu { A.reorder(i)  B.reorder(i)  C.reorder(i) }
+  schedule k on gpu { A.compute_root()  B.compute_root()  C.compute_root() })";
+
+TEST(SplitHostDevice, AllThatCanFailComesBeforeTheFirstLaunch) {
+  const Listing launches = after("plan_memory", chain, Device::vulkan).from("launch ");
+  EXPECT_TRUE(launches.has("launch k_Y("));
+  EXPECT_TRUE(launches.has("launch k_Y_wide("));
+  for (const char* step : {"check ", "prepare ", "device_memory("}) {
+    EXPECT_FALSE(launches.has(step)) << step;
+  }
+}
+
+TEST(PlanMemory, DisjointLifetimesShareScratchAndOthersDoNot) {
+  const Listing ir = after("plan_memory", chain);
+  const auto place_of = [&](const std::string& name) {
+    const std::string line = ir.with("let " + name + " = ").at(0);
+    return line.substr(line.find('='));
+  };
+  EXPECT_EQ(place_of("A"), place_of("C"));
+  EXPECT_NE(place_of("A"), place_of("B"));
+  EXPECT_EQ(ir.count("scratch("), 1);
+  EXPECT_LT(ir.first("scratch("), ir.first("run "));
+}
+
+TEST(ExpandFunctions, OnlyOpenClKeepsItsOwn) {
+  const std::string source = "kernel k(X: f32[], out Y: f32[]) { Y[] = exp(X[]) }";
+  EXPECT_FALSE(after("expand_functions", source).has("exp("));
+  EXPECT_FALSE(after("expand_functions", source, Device::vulkan).has("exp("));
+  EXPECT_TRUE(after("expand_functions", source, Device::opencl).has("exp("));
+}
+
+TEST(ExpandFunctions, VulkanRefusesAnF64Function) {
+  const std::string source = "kernel k(X: f64[], out Y: f64[]) { Y[] = exp(X[]) }";
+  EXPECT_TRUE(Listing(refusal(source, Device::vulkan)).has("no exp for f64"));
+  EXPECT_EQ(refusal(source), "accepted");
+}
+
+TEST(LegalizeArithmetic, LeavesNoOperationThatAMachineDefinesOtherwise) {
+  const std::string source = R"(
+    kernel k(a: i32, b: i32, x: f32, out Y: i32[]) { Y[] = a / b + a % b + (a << b) + i32(x) })";
+  const Listing before = after("expand_functions", source).functions();
+  const Listing legal = after("legalize_arithmetic", source).functions();
+  for (const char* operation : {" / ", " % ", " << ", "i32(x)"}) {
+    EXPECT_TRUE(before.has(operation)) << operation;
+    EXPECT_FALSE(legal.has(operation)) << operation;
+  }
+}
+
+TEST(Pipeline, EachNamedPassCanBeShownOnADevice) {
+  for (const std::string& pass : pass_names()) {
+    const Listing ir = after(pass, "kernel k(out Y: f32[]) { Y[] = 1 }", Device::opencl);
+    EXPECT_TRUE(ir.has("] = 1.0")) << pass;
+  }
+}
+
+}  // namespace
+}  // namespace stridegen::lower
