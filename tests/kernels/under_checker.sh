@@ -16,7 +16,7 @@ else
   VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation VK_LOADER_DEBUG=layer \
     VK_LAYER_ENABLES=VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT \
     "$@" >"$log.out" 2>&1 || status=$?
-  grep -v '^LAYER' "$log.out" || true
+  grep -v 'LAYER:' "$log.out" || true
   grep -E 'Validation (Error|Warning|Performance Warning)' "$log.out" >"$log" || true
   grep -q 'Insert instance layer.*VK_LAYER_KHRONOS_validation' "$log.out" ||
     echo "the validation layer was not loaded" >>"$log"
