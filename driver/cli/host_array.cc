@@ -19,7 +19,7 @@ static_assert(std::endian::native == std::endian::little, "elements are the low 
 constexpr size_t elements_shown_whole = 256;
 constexpr int64_t elements_at_each_end = 3;
 
-te::Value random_value(tir::Scalar type, uint64_t bits) {
+te::Estimate random_value(tir::Scalar type, uint64_t bits) {
   if (tir::is_float(type)) return te::from_real(static_cast<int64_t>(bits) * 0x1p-63L, type);
   if (type == tir::Scalar::boolean) return te::from_integer(bits % 2, type);
   return te::from_integer(static_cast<int>(bits % 256) - (tir::is_signed(type) ? 128 : 0), type);
@@ -29,7 +29,7 @@ void append_text(const HostArray& array, size_t axis, int64_t offset, std::strin
   const size_t element_bytes = tir::bytes(array.type());
   const size_t rank = array.shape().size();
   if (axis == rank) {
-    te::Value value;
+    te::Estimate value;
     std::memcpy(&value.bits, &array.bytes()[offset * element_bytes], element_bytes);
     text += te::to_string(value, array.type());
     return;
@@ -99,7 +99,7 @@ DLTensor HostArray::tensor() {
 void fill_randomly(HostArray& array, std::mt19937_64& random) {
   const size_t element_bytes = tir::bytes(array.type());
   for (size_t at = 0; at < array.bytes().size(); at += element_bytes) {
-    const te::Value value = random_value(array.type(), random());
+    const te::Estimate value = random_value(array.type(), random());
     std::memcpy(&array.bytes()[at], &value.bits, element_bytes);
   }
 }

@@ -69,7 +69,7 @@ void verify(const te::Evaluation& expected, const LoadedCall& loaded) {
     if (const std::optional<std::string> mismatch = te::compare(output, got.tensor())) {
       throw InternalError("the kernel differs from the reference evaluator: " + *mismatch);
     }
-    const auto open = std::ranges::count(output.elements, false, &te::Value::is_known);
+    const auto open = std::ranges::count(output.elements, false, &te::Estimate::is_known);
     fmt::print("{} agrees with the reference evaluator{}\n", output.name,
                open == 0 ? ""
                          : fmt::format(", but rounding leaves {} of its {} elements free to differ",

@@ -93,9 +93,9 @@ Stage by_tiles(Stage stage, size_t across, const LoopNames& turned,
                const Capabilities& capabilities) {
   ScheduleWriter write(stage);
   const int widest = capabilities.vector_bytes / natural_lanes(stage, capabilities);
-  const int64_t tile_rows = widest > 4 ? 16 : 32;
+  const int64_t tile_rows = widest > 4 ? 32 : 64;
   const auto width = static_cast<int64_t>(
-      std::clamp<Wide>(as_integer(stage.axes.back().extent).value_or(INT32_MAX), 1, 128));
+      std::clamp<Wide>(as_integer(stage.axes.back().extent).value_or(INT32_MAX), 1, 256));
   const int64_t lanes =
       std::min<int64_t>(width, std::min(elementwise_lanes(stage, capabilities), 32));
   LoopNames outer = names_before(stage, 1);
@@ -111,23 +111,35 @@ Stage by_tiles(Stage stage, size_t across, const LoopNames& turned,
   return stage;
 }
 
-// Squares are turned in registers on their way from the inputs to the output. Two by two of them
-// use up whole cache lines on both sides.
-Stage by_squares(Stage stage, size_t across, const Capabilities& capabilities) {
+// Squares are turned in registers on their way from the inputs to the output. A block is large
+// enough both ways for the processor to see each row as a stream, and fetch ahead.
+Stage by_squares(Stage stage, size_t across, const Facts& facts, const Capabilities& capabilities) {
   ScheduleWriter write(stage);
   const int side = transpose_side(stage.target->element, capabilities);
   const int line = std::max(side, 64 / bytes(stage.target->element));
-  const bool is_narrow = as_integer(stage.axes.back().extent).value_or(INT32_MAX) <= line;
+  const bool has_blocked_input = std::ranges::any_of(loads_of(stage), [&](const Expr& each) {
+    return !stride_of(each, stage.axes[across].var, facts);
+  });
+  const auto width = static_cast<int64_t>(
+      std::min<Wide>(as_integer(stage.axes.back().extent).value_or(INT32_MAX), 4 * line));
+  const bool is_narrow = width < 4 * line;
   LoopNames outer = names_before(stage, 1);
-  const auto row_blocks = write.split(outer[across], is_narrow ? 1024 : line);
+  const auto row_blocks = write.split(outer[across], has_blocked_input ? line
+                                                     : is_narrow       ? 4096
+                                                                       : 256);
   outer.erase(outer.begin() + static_cast<ptrdiff_t>(across));
   const auto rows = write.split(row_blocks.inner, side);
-  const auto column_blocks = write.split(stage.axes.back().var->name, is_narrow ? line : 1024);
-  const auto lines = write.split(column_blocks.inner, line);
-  const auto columns = write.split(lines.inner, side);
-  const LoopNames tasks = outer + row_blocks.outer + column_blocks.outer;
-  write.reorder(tasks + lines.outer + rows.outer + columns.outer + rows.inner + columns.inner);
+  const auto column_blocks = write.split(
+      stage.axes.back().var->name, has_blocked_input ? 4096 : (width + side - 1) / side * side);
+  const auto columns = write.split(column_blocks.inner, side);
+  const LoopNames tasks = outer + column_blocks.outer + row_blocks.outer;
+  // The side whose squares lie together in memory is gone through in order.
+  write.reorder(tasks +
+                (has_blocked_input ? LoopNames{columns.outer, rows.outer}
+                                   : LoopNames{rows.outer, columns.outer}) +
+                rows.inner + columns.inner);
   write.parallel(write.fuse(tasks));
+  if (has_blocked_input) write.unroll(rows.outer);
   write.add(Primitive::transpose, {rows.inner});
   write.vectorize(columns.inner);
   return stage;
@@ -213,7 +225,7 @@ Group with_canonical_axes(const Stage& original, const Canonical& canonical,
     group.variants.push_back(
         {"transposed",
          canonical.is_transposed && is_large && (turns_directly ? is_direct : make_bool(true)),
-         {turns_directly ? by_squares(stage, across, capabilities)
+         {turns_directly ? by_squares(stage, across, facts, capabilities)
                          : by_tiles(stage, across, inputs_to_turn(stage, across, facts, side),
                                     capabilities)}});
   }
@@ -358,6 +370,9 @@ void vectorize_alone(Stage& stage, const Facts& facts, const Capabilities& capab
     const int lanes = 2 * natural_lanes(stage, capabilities);
     if (is_running_sum(stage))
       write.vectorize(write.split(stage.axes.back().var->name, lanes).inner);
+    if (stage.kind != Stage::Kind::scan && cost_of(stage.value) <= 8) {
+      write.unroll(write.split(stage.axes.back().var->name, 8).inner);
+    }
     return;
   }
   write.vectorize(
@@ -392,7 +407,7 @@ Group elementwise_on_cpu(const Stage& given, const RuleContext& context) {
     const LoopNames turned = inputs_to_turn(stage, across, inside, side);
     if (has_unit_stride && !turned.empty() && loads_of(stage).size() <= 4) {
       best = reads_only_across(stage, across, inside, side)
-                 ? by_squares(stage, across, capabilities)
+                 ? by_squares(stage, across, inside, capabilities)
                  : by_tiles(stage, across, turned, capabilities);
     }
   }
@@ -489,7 +504,9 @@ Group ordered_on_cpu(const Stage& stage, const RuleContext& context) {
   const Facts dense = context.flow.facts.with(is_dense);
   Group group = {.rule = stage.kind == Stage::Kind::scan ? "scan" : "update"};
   if (stage.kind == Stage::Kind::accumulate && !stage.ordered.empty()) {
-    group.variants.push_back(with_private_copies(stage, context.flow.facts, capabilities));
+    Variant copies = with_private_copies(stage, dense, capabilities);
+    copies.condition = copies.condition && is_dense;
+    group.variants.push_back(copies);
   }
   const auto scheduled = [&](const Facts& facts, bool is_dense_variant) {
     return stage.ordered.empty() ? by_rows(stage, facts, capabilities, is_dense_variant)

@@ -35,7 +35,9 @@ void along_rows(Stage& stage, const Range& along, const Capabilities& capabiliti
       !outer.empty() && is_rectangular(ranges_of(reduction), variables_of(stage.axes)) &&
       as_integer(stage.axes.back().extent).value_or(4) >= 4 && cost_of(reduction[0]) <= 24 &&
       std::ranges::any_of(find_all(reduction[0], Op::load), [&](const Expr& each) {
-        return contains(each, along.var) && !contains(each, stage.axes.back().var);
+        // Scattered pages are fetched sooner side by side than one after another.
+        return contains(each, along.var) &&
+               (!contains(each, stage.axes.back().var) || each->buffer->scope == Scope::paged);
       });
   const int natural = natural_lanes(stage, capabilities);
   int64_t lanes = std::min(64, natural * (reuses_loads || cost_of(reduction[0]) > 16 ? 2 : 4));

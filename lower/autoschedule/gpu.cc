@@ -17,6 +17,9 @@ constexpr int64_t group_threads = 256;
 constexpr int64_t thread_terms = 2048;
 
 constexpr int quad = 4;
+constexpr int64_t turned_side = 32;   // of a transposing tile
+constexpr int64_t product_side = 64;  // of a workgroup's part of a contraction
+constexpr int64_t panel_depth = 16;
 
 // One thread for each element, or for each `lanes` of them.
 Stage flat(Stage stage, int lanes = 1) {
@@ -48,9 +51,9 @@ Stage flat(Stage stage, int lanes = 1) {
 Stage tiled(Stage stage, const LoopNames& turned) {
   ScheduleWriter write(stage);
   LoopNames outer = names_of(stage.axes);
-  const auto columns = write.split(outer.back(), turned.empty() ? 64 : 32);
+  const auto columns = write.split(outer.back(), turned.empty() ? 64 : turned_side);
   outer.pop_back();
-  const auto rows = write.split(outer.back(), turned.empty() ? group_threads / 64 : 32);
+  const auto rows = write.split(outer.back(), turned.empty() ? group_threads / 64 : turned_side);
   outer.pop_back();
   write.bind(write.fuse(outer), LoopKind::block_z);
   write.bind(rows.outer, LoopKind::block_y);
@@ -60,7 +63,7 @@ Stage tiled(Stage stage, const LoopNames& turned) {
     write.bind(columns.inner, LoopKind::thread_x);
     return stage;
   }
-  const auto turns = write.split(rows.inner, group_threads / 32);
+  const auto turns = write.split(rows.inner, group_threads / turned_side);
   write.unroll(turns.outer);
   write.bind(turns.inner, LoopKind::thread_y);
   write.bind(columns.inner, LoopKind::thread_x);
@@ -130,6 +133,13 @@ Group elementwise(const Stage& original, const RuleContext& context) {
     if (!turned.empty() &&
         loads_of(stage).size() * bytes(Scalar::f64) / natural_lanes(stage, context.capabilities) <=
             6) {
+      // Where the tiles divide the axes, nothing needs a guard.
+      const Expr is_whole = eq(rows % turned_side, 0) && eq(columns % turned_side, 0);
+      const Expr has_one_input = turned.size() == 1 && loads_of(stage).size() == 1
+                                     ? eq(loads_of(stage)[0]->buffer->strides[rank - 2], 1)
+                                     : make_bool(true);
+      group.variants.push_back(
+          {"transposed_whole", is_transposed && is_whole && has_one_input, {tiled(stage, turned)}});
       group.variants.push_back(
           {"transposed", is_transposed && le(16, rows) && le(16, columns), {tiled(stage, turned)}});
     }
@@ -228,20 +238,19 @@ Variant in_chunks(const Stage& given, const Expr& terms, bool by_groups, const E
 
 // Each thread holds 4 x 4 results, a row or a column apart by the workgroup's side, so that
 // neighbouring threads read neighbouring words of the tiles.
-Stage with_shared_tiles(Stage stage, const Contraction& contraction) {
-  constexpr int64_t side = 16;
-  constexpr int64_t each = 4;
+Stage with_shared_tiles(Stage stage, const Contraction& contraction, bool is_whole) {
+  constexpr int64_t side = product_side / 4;
   const Expr reduction = main_reduction(stage);
   const Ranges reducing = ranges_of(reduction);
   ScheduleWriter write(stage);
   const std::string column = stage.axes.back().var->name;
   write.reorder(names_of(contraction.others) + names_of(contraction.rows) + column);
-  const auto row_blocks = write.split(write.fuse(names_of(contraction.rows)), side * each);
+  const auto row_blocks = write.split(write.fuse(names_of(contraction.rows)), product_side);
   const auto rows = write.split(row_blocks.inner, side);
-  const auto column_blocks = write.split(column, side * each);
+  const auto column_blocks = write.split(column, product_side);
   const auto columns = write.split(column_blocks.inner, side);
-  const auto panels =
-      write.split(write.fuse(names_of(reducing)), bytes(reduction.scalar()) > 4 ? 8 : 16);
+  const auto panels = write.split(write.fuse(names_of(reducing)),
+                                  bytes(reduction.scalar()) > 4 ? panel_depth / 2 : panel_depth);
   write.bind(write.fuse(names_of(contraction.others)), LoopKind::block_z);
   write.reorder({row_blocks.outer, column_blocks.outer, rows.inner, columns.inner, panels.outer,
                  panels.inner, rows.outer, columns.outer});
@@ -249,6 +258,7 @@ Stage with_shared_tiles(Stage stage, const Contraction& contraction) {
   write.bind(column_blocks.outer, LoopKind::block_x);
   write.bind(rows.inner, LoopKind::thread_y);
   write.bind(columns.inner, LoopKind::thread_x);
+  if (is_whole) write.unroll(panels.inner);
   write.unroll(rows.outer);
   write.unroll(columns.outer);
   write.add(Primitive::pack, {contraction.right_is_first ? "right" : "left", panels.outer,
@@ -273,9 +283,17 @@ Group reduction(const Stage& stage, const RuleContext& context) {
     group.rule = "contraction";
     const Expr is_wide =
         le(8, product(extents_of(contraction->rows))) && le(8, stage.axes.back().extent);
-    group.variants.push_back({"tiled",
-                              is_wide && le(terms, 16 * thread_terms),
-                              {with_shared_tiles(stage, *contraction)}});
+    const Expr fits = is_wide && le(terms, 16 * thread_terms);
+    const Expr is_whole =
+        eq(product(extents_of(contraction->rows)) % product_side, 0) &&
+        eq(stage.axes.back().extent % product_side, 0) && lt(0, terms) &&
+        eq(simplify(terms, facts.with(all_positive(extents_of(ranges_of(main_reduction(stage)))))) %
+               panel_depth,
+           0);
+    group.variants.push_back({"tiled_whole",
+                              fits && is_whole && context.unit_strides({&stage, 1}, 0),
+                              {with_shared_tiles(stage, *contraction, true)}});
+    group.variants.push_back({"tiled", fits, {with_shared_tiles(stage, *contraction, false)}});
   }
   // Threads go where the loads are dense: along the reduction, or along the output.
   const auto runs_along_terms = [&](const Expr& assumed) {

@@ -57,6 +57,15 @@ StoredForm stored_form(const te::TensorInfo& tensor, const Exprs& shape,
   }
   map.stored = map_each(substitute(tensor.layout->stored, names), as_exact);
 
+  for (const Expr& result : map.stored) {
+    walk(result, [&](const Expr& node) {
+      if ((node.op() != Op::div && node.op() != Op::mod) || as_integer(node[1]).value_or(1) > 0)
+        return true;
+      fail(tensor.span, "the layout of {} must split by a positive size, but it splits by {}",
+           tensor.name(), to_string(node[1]));
+    });
+  }
+
   Exprs places;
   for (size_t axis = 0; axis < map.stored.size(); ++axis) places.push_back(make_var("s"));
   if (!invert(map, places)) {

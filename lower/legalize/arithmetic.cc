@@ -84,16 +84,34 @@ Expr saturated(Scalar to, const Expr& value, const Capabilities& capabilities) {
 bool is_zero(const Expr& value) { return value.op() == Op::constant && value->real == 0; }
 bool has_zero_factor(const Expr& node) { return is_zero(node[0]) || is_zero(node[1]); }
 
-// lavapipe (Mesa 22.3) takes x - x and x * 0 for 0 even where they are `precise`.
+// lavapipe (Mesa 22.3) takes x - x, x * 0 and 0 / x for 0 even where they are `precise`.
 Expr unfoldable(const Expr& node) {
-  const bool is_difference = node.op() == Op::sub;
-  if (is_difference ? node[0] != node[1] : !has_zero_factor(node)) return node;
+  const Op op = node.op();
+  if (op == Op::sub   ? node[0] != node[1]
+      : op == Op::mul ? !has_zero_factor(node)
+                      : !is_zero(node[0]))
+    return node;
   const Expr& value = node[is_zero(node[0]) ? 1 : 0];
-  const Expr signed_zero =
-      with_sign_of(real(value, 0), bitcast(node.scalar(), bits_of(node[0]) ^ bits_of(node[1])));
+  const Expr sign = bitcast(node.scalar(), bits_of(node[0]) ^ bits_of(node[1]));
   const Expr magnitude =
       bits_of(value) & make_int(highest(bits_of(value).scalar()) / 2, bits_of(value).type());
-  return select(lt(magnitude, bits_of(real(value, HUGE_VAL))), signed_zero, real(value, NAN));
+  const Expr infinity = bits_of(real(value, HUGE_VAL));
+  const Expr gives_zero =
+      op == Op::div ? lt(0, magnitude) && le(magnitude, infinity) : lt(magnitude, infinity);
+  return select(gives_zero, with_sign_of(real(value, 0), sign), real(value, NAN));
+}
+
+// lavapipe (Mesa 22.3) compares a sign-extended int with a constant as if it were unsigned, so the
+// value is offset and extended with zeros instead.
+Expr widened_with_zeros(const Expr& node) {
+  const Expr& value = node[0];
+  const bool is_narrow =
+      bits(value.scalar()) < 64 || (value.scalar() == Scalar::index && value.op() != Op::variable);
+  if ((node.scalar() != Scalar::i64 && node.scalar() != Scalar::u64) ||
+      !is_signed(value.scalar()) || !is_narrow)
+    return node;
+  constexpr int64_t offset = int64_t{1} << 31;
+  return cast(node.scalar(), cast(Scalar::u32, value) ^ offset) - offset;
 }
 
 // Adding a large constant rounds to a whole number, ties to even.
@@ -139,7 +157,7 @@ class Legalizer {
     switch (op) {
       case Op::div:
       case Op::mod:
-        if (is_real) return node;
+        if (is_real) return capabilities_.device == Device::vulkan ? unfoldable(node) : node;
         if (node.scalar() != Scalar::index) return divided(op, node[0], node[1]);
         if (const auto by = static_cast<uint64_t>(as_integer(node[1]).value_or(0));
             std::has_single_bit(by)) {
@@ -161,9 +179,9 @@ class Legalizer {
       case Op::abs: return is_unsigned(node.scalar()) ? node[0] : node;
       case Op::cast:
         if (node.scalar() == Scalar::boolean) return ne(node[0], 0);
-        return !is_real && is_float(node[0].scalar())
-                   ? saturated(node.scalar(), node[0], capabilities_)
-                   : node;
+        if (!is_real && is_float(node[0].scalar()))
+          return saturated(node.scalar(), node[0], capabilities_);
+        return capabilities_.device == Device::vulkan ? widened_with_zeros(node) : node;
       case Op::floor:
       case Op::ceil:
       case Op::round: return capabilities_.rounds_floats ? node : rounded_by_adding(op, node[0]);

@@ -240,9 +240,10 @@ class Scheduler {
       if (loop.kind != LoopKind::transposed) continue;
       const auto side = static_cast<uint64_t>(*as_integer(loop.extent));
       if (reduces || capabilities_.is_gpu() || vector == nest_.loops.end() ||
-          vector->extent != loop.extent || !std::has_single_bit(side)) {
+          vector->extent != loop.extent || stage_.kind == Stage::Kind::scan ||
+          !std::has_single_bit(side)) {
         fail(span_,
-             "transpose({}) needs a cpu stage without a reduction, and a vectorized loop of "
+             "transpose({}) needs a cpu stage with no reduction or scan, and a vectorized loop of "
              "the same extent, a power of two",
              loop.name());
       }

@@ -157,12 +157,8 @@ Stmt vectorize_loops(const Stmt& stmt);
 Stmt transposed_loop(const For& outer) {
   const auto* inner = outer.body.as<For>();
   const Store* store = inner != nullptr ? inner->body.as<Store>() : nullptr;
-  // Edges are rare, and a loop is much less code than a masked square.
-  if (store == nullptr || !is_true(store->predicate) ||
-      std::ranges::any_of(find_all(store->value, Op::load),
-                          [](const Expr& each) { return !is_true(predicate_of(each)); })) {
+  if (store == nullptr)
     return For{outer.var, outer.begin, outer.end, LoopKind::serial, vectorize_loops(outer.body)};
-  }
   const int side = extent_of(outer);
   Exprs rows;
   for (int i = 0; i < side; ++i) {
@@ -173,8 +169,9 @@ Stmt transposed_loop(const For& outer) {
   rows = transposed(rows, stmts);
   for (int i = 0; i < side; ++i) {
     const Exprs indices = simplify(substitute(store->indices, {{outer.var, i}}));
+    const Expr predicate = simplify(substitute(store->predicate, {{outer.var, i}}));
     stmts.push_back(Vectorizer(inner->var, side)
-                        .store({store->buffer, indices, rows[i], store->predicate, store->mode}));
+                        .store({store->buffer, indices, rows[i], predicate, store->mode}));
   }
   return block(stmts);
 }

@@ -24,8 +24,6 @@ struct Estimate {
   [[nodiscard]] bool is_known() const { return error != unbounded; }
 };
 
-using Value = Estimate;
-
 inline constexpr Estimate unknown_value = {0, Estimate::unbounded};
 
 Estimate from_integer(tir::Wide number, tir::Scalar type);  // wraps; for integer types and bool

@@ -76,6 +76,9 @@ TEST_F(Manual, BufferExamplesHold) { follow("buffers.md"); }
 TEST_F(Manual, CheckExamplesHold) { follow("checks.md"); }
 TEST_F(Manual, CommandLineExamplesHold) { follow("command-line.md"); }
 TEST_F(Manual, ComparisonExamplesHold) { follow("from-tvm-and-halide.md"); }
+TEST_F(Manual, ScheduleExamplesHold) { follow("schedules.md"); }
+TEST_F(Manual, DeviceExamplesHold) { follow("devices.md"); }
+TEST_F(Manual, JsonExamplesHold) { follow("json.md"); }
 
 }  // namespace
 }  // namespace stridegen
