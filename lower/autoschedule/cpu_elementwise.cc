@@ -95,7 +95,7 @@ Stage by_tiles(Stage stage, size_t across, const LoopNames& turned,
   const int widest = capabilities.vector_bytes / natural_lanes(stage, capabilities);
   const int64_t tile_rows = widest > 4 ? 32 : 64;
   const auto width = static_cast<int64_t>(
-      std::clamp<Wide>(as_integer(stage.axes.back().extent).value_or(INT32_MAX), 1, 256));
+      std::clamp<Wide>(as_integer(stage.axes.back().extent).value_or(INT32_MAX), 1, 64));
   const int64_t lanes =
       std::min<int64_t>(width, std::min(elementwise_lanes(stage, capabilities), 32));
   LoopNames outer = names_before(stage, 1);

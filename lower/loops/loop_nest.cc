@@ -40,10 +40,21 @@ class Scheduler {
     put_in_running_order();
     free_dependent_extents();
     check_sizes();
+    renew_variables();
     return nest_;
   }
 
  private:
+  // Sums put older variables first. Making the outer loops the older ones lets LLVM lift an
+  // address's invariant part out of the inner ones, and is also the order that the prover wants.
+  void renew_variables() {
+    Substitution renewed;
+    for (Loop& loop : nest_.loops) {
+      const Var fresh = make_var(loop.name());
+      renewed[std::exchange(loop.var, fresh)] = fresh;
+    }
+    replace(renewed);
+  }
   void add_loops(const Ranges& ranges, bool reduces) {
     for (const Range& range : ranges) {
       Loop loop = {make_var(range.var->name), substitute(range.extent, nest_.values)};

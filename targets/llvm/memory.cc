@@ -49,6 +49,17 @@ bool is_close_together(std::vector<int64_t> offsets, Scalar element) {
              longest_shuffled_stride * static_cast<int64_t>(offsets.size());
 }
 
+// The processor's own prefetching starts afresh on each page, and too late for a short one.
+void prefetch_after(llvm::IRBuilder<>& ir, Value* address, Type type) {
+  constexpr int distance = 256;
+  constexpr int cache_line = 64;
+  for (int offset = 0; offset < type.lanes * bytes(type.scalar); offset += cache_line) {
+    ir.CreateIntrinsic(llvm::Intrinsic::prefetch, {ir.getPtrTy()},
+                       {ir.CreateConstGEP1_64(ir.getInt8Ty(), address, distance + offset),
+                        ir.getInt32(0), ir.getInt32(3), ir.getInt32(1)});
+  }
+}
+
 std::vector<int64_t> multiples(int64_t stride, int lanes) {
   std::vector<int64_t> offsets(lanes);
   for (int lane = 0; lane < lanes; ++lane) offsets[lane] = lane * stride;
@@ -236,6 +247,7 @@ Value* FunctionEmitter::load(const Expr& expr) {
     }
     if (is_one_row && index.op() == Op::ramp) {
       Value* first = address_of(index[0]);
+      if (buffer->scope == Scope::paged) prefetch_after(ir_, first, expr.type());
       return load_run({first, value_of(index[1]), expr.type(), mask});
     }
     const std::vector<int64_t> pattern = pattern_of(index);
@@ -345,6 +357,7 @@ void FunctionEmitter::store(const Store& store) {
       Value* base = base_of(buffer, store.indices, 0,
                             has_mask && store.indices.size() > 1 ? any_lane(mask) : nullptr);
       Value* first = element_address(base, value_of(index[0]), buffer->element);
+
       store_run({first, value_of(index[1]), type, mask}, value, store.mode == StoreMode::streaming);
       return nullptr;
     }
