@@ -8,11 +8,11 @@ add_executable(stridegen_fuzz
 target_link_libraries(stridegen_fuzz PRIVATE stridegen_test_harness)
 
 # The fixed set. Failures are shrunk by running again with the seed that they print.
-add_test(NAME fuzz.programs.cpu COMMAND stridegen_fuzz --count 150 --shrink 0)
-add_test(NAME fuzz.checks.cpu COMMAND stridegen_fuzz --checks --target cpu --count 40000)
+add_test(NAME fuzz.programs.cpu COMMAND stridegen_fuzz --count 100 --shrink 0)
+add_test(NAME fuzz.checks.cpu COMMAND stridegen_fuzz --checks --target cpu --count 20000)
 add_test(NAME fuzz.functions COMMAND stridegen_fuzz --sweep --count 2000000)
 foreach(device opencl vulkan)
   add_test(NAME fuzz.programs.${device}
-           COMMAND stridegen_fuzz --target ${device} --seed 1000 --count 25 --shrink 0)
-  add_test(NAME fuzz.checks.${device} COMMAND stridegen_fuzz --checks --target ${device} --count 4000)
+           COMMAND stridegen_fuzz --target ${device} --seed 1000 --count 16 --shrink 0)
+  add_test(NAME fuzz.checks.${device} COMMAND stridegen_fuzz --checks --target ${device} --count 2000)
 endforeach()

@@ -101,7 +101,10 @@ class Nest {
                       factor));
     } else if (kind == 1) {
       const size_t other = choices_.below(loops_.size());
-      if (other == at) return;
+      // A device's thread has no room for the totals of a loop that is moved inside a reduction.
+      const bool is_limited =
+          program_.device != tir::Device::cpu && program_.risk != Risk::any_schedule;
+      if (other == at || (is_limited && loops_[other].reduces != loop.reduces)) return;
       add(fmt::format("reorder({}, {})", loops_[std::max(at, other)].name,
                       loops_[std::min(at, other)].name));
       std::swap(loops_[at], loops_[other]);
