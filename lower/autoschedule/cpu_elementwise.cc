@@ -50,7 +50,7 @@ Stage by_rows(Stage stage, const Facts& facts, const Capabilities& capabilities,
   ScheduleWriter write(stage);
   const int natural = natural_lanes(stage, capabilities);
   int64_t lanes = elementwise_lanes(stage, capabilities);
-  if (!is_dense) lanes = std::min<int64_t>(lanes, std::max(16, natural));
+  if (!is_dense) lanes = std::min<int64_t>(lanes, std::max(32, natural));
   LoopNames loops = names_of(stage.axes);
   const Wide width = std::max<Wide>(as_integer(stage.axes.back().extent).value_or(INT32_MAX), 1);
   const bool joins = joins_last_axes(stage, natural, facts);
@@ -356,7 +356,7 @@ Stage in_order(Stage stage, const Facts& facts, const Capabilities& capabilities
 
 int elementwise_lanes(const Stage& stage, const Capabilities& capabilities) {
   const int64_t cost = cost_of(stage.value);
-  const int vectors = cost <= 8 ? 4 : cost <= 48 ? 2 : 1;
+  const int vectors = cost <= 32 ? 4 : cost <= 64 ? 2 : 1;
   return std::min(64, natural_lanes(stage, capabilities) * vectors);
 }
 

@@ -76,13 +76,15 @@ void down_columns(Stage& stage, const Range& along, const Capabilities& capabili
   const int natural = natural_lanes(stage, capabilities);
   int64_t lanes = std::min(64, 2 * natural);
   while (lanes > 2 && as_integer(along.extent).value_or(INT32_MAX) <= lanes / 2) lanes /= 2;
-  const auto strips = write.split(along.var->name, 4096 / bytes(reduction.scalar()));
+  const auto strips = write.split(along.var->name, 8192 / bytes(reduction.scalar()));
   const auto vectors = write.split(strips.inner, lanes);
   const Range last = ranges_of(reduction).back();
   const bool in_blocks = needs_blocks(reduction, last.extent, block_terms);
   const auto blocks = in_blocks ? write.split(last.var->name, block_terms)
                                 : ScheduleWriter::Split{"", last.var->name};
-  const auto rows = write.split(blocks.inner, cost_of(reduction[0]) <= 8 ? 4 : 1);
+  const auto rows = write.split(blocks.inner, cost_of(reduction[0]) <= 4   ? 8
+                                              : cost_of(reduction[0]) <= 8 ? 4
+                                                                           : 1);
   const LoopNames outer = names_without(stage.axes, along.var, shared_axes) + strips.outer;
   write.reorder(outer + names_without(ranges_of(reduction), last.var) + blocks.outer + rows.outer +
                 vectors.outer + rows.inner + vectors.inner);

@@ -114,7 +114,7 @@ Stmt copy_on_cpu(const TileCopy& copy, const Facts& facts, const Capabilities& c
        axis-- > 0 && has_room && !(along && is_integer(*along, 1));) {
     const Var& across = copy.axes[axis].var;
     const auto stride = stride_of(source, across, inside, side);
-    if (!stride || as_integer(copy.tile->shape[axis]) < side) continue;
+    if (!stride || as_integer(copy.tile->shape[axis]) <= side / 2) continue;
     if (!is_integer(*stride, 1) && stride->op() != Op::variable) continue;
     const Expr turns = simplify(eq(*stride, 1) && (along ? ne(*along, 1) : make_bool(true)), facts);
     if (is_false(turns)) continue;

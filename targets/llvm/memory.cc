@@ -208,6 +208,10 @@ Value* FunctionEmitter::load_pattern(Value* first, const std::vector<int64_t>& o
 Value* FunctionEmitter::load_run(const Run& run) {
   const auto with_stride = [&](int64_t stride) {
     if (stride == 1) return load_dense(run);
+    if (stride == 0 && run.mask == nullptr) {
+      return ir_.CreateVectorSplat(
+          run.type.lanes, ir_.CreateLoad(builder_.stored_type_of(run.type.scalar), run.first));
+    }
     const bool is_short = stride >= -longest_shuffled_stride && stride <= longest_shuffled_stride;
     if (run.mask != nullptr || !is_short) return gather(run);
     return load_pattern(run.first, multiples(stride, run.type.lanes), run.type);
@@ -290,7 +294,20 @@ void FunctionEmitter::store_dense(const Run& run, Value* value, bool streams) {
   if (run.mask != nullptr) {
     if (bytes(run.type.scalar) < capabilities_.least_masked_bytes)
       return scatter({run.first, ir_.getInt64(1), run.type, run.mask}, value);
-    ir_.CreateMaskedStore(value, run.first, align, run.mask);
+    // On AMD's processors even an empty masked store is slow, and most of a wide tail is empty.
+    const int width = capabilities_.vector_bytes / bytes(run.type.scalar);
+    for (int first = 0; first < run.type.lanes; first += width) {
+      const auto lanes =
+          llvm::createSequentialMask(first, std::min(width, run.type.lanes - first), 0);
+      Value* mask = ir_.CreateShuffleVector(run.mask, lanes);
+      const auto store_part = [&] {
+        ir_.CreateMaskedStore(ir_.CreateShuffleVector(value, lanes),
+                              element_address(run.first, ir_.getInt64(first), run.type.scalar),
+                              align, mask);
+        return nullptr;
+      };
+      either(first == 0 ? ir_.getTrue() : any_lane(mask), store_part, [] { return nullptr; });
+    }
     return;
   }
   const auto cached = [&] {

@@ -69,6 +69,19 @@ class Prover {
 
   Expr eliminate(const Expr& atom, const Polynomial& p, const Facts& facts) {
     const auto [factor, rest] = p.split(atom);
+    // A fact about the very same product needs nothing known of its factors.
+    for (const auto* fact = factor.as_constant() ? nullptr : facts.last(); fact != nullptr;
+         fact = fact->earlier.get()) {
+      if (fact->subject != atom || fact->nonnegative.split(atom).factor != factor) continue;
+      const Expr condition = sufficient(p - fact->nonnegative, facts);
+      if (is_true(condition)) return condition;
+      if (!is_false(condition)) return condition || by_sign(atom, factor, rest, facts);
+    }
+    return by_sign(atom, factor, rest, facts);
+  }
+
+  Expr by_sign(const Expr& atom, const Polynomial& factor, const Polynomial& rest,
+               const Facts& facts) {
     if (holds(factor, facts)) return at_bound(atom, 1, factor, rest, facts);
     if (holds(-factor, facts)) return at_bound(atom, -1, factor, rest, facts);
     if (is_among(atom, factor.atoms())) return unproved();
@@ -120,7 +133,8 @@ class Prover {
           break;
         }
         // Both give 0 for a divisor of 0.
-        const bool has_natural_divisor = !divisor.as_constant() && holds(divisor, facts);
+        const bool may_gain = !divisor.as_constant() || (sign > 0 && !factor.as_constant());
+        const bool has_natural_divisor = may_gain && holds(divisor, facts);
         const bool is_least_remainder = sign > 0 && atom.op() == Op::mod;
         if (has_natural_divisor && (is_least_remainder || holds(dividend, facts)) &&
             offer(at(sign > 0 ? Polynomial() : dividend))) {

@@ -369,53 +369,253 @@ refuse24:                                         ; preds = %96
   br i1 %67, label %exit, label %106
 
 106:                                              ; preds = %105
-  br i1 %0, label %.critedge, label %107
+  %107 = icmp sgt i64 %X_extent0, 4194303
+  br i1 %107, label %108, label %127
 
-107:                                              ; preds = %106
-  %108 = getelementptr i8, ptr %ctx, i64 1024
-  %109 = load ptr, ptr %108, align 8
-  %110 = icmp eq ptr %109, null
-  %brmerge = or i1 %110, %0
-  br i1 %brmerge, label %.critedge, label %111
+108:                                              ; preds = %106
+  %109 = add nuw nsw i64 %X_extent0, 8191
+  %110 = lshr i64 %109, 13
+  br i1 %0, label %.critedge43, label %111
 
-111:                                              ; preds = %107
-  %112 = getelementptr i8, ptr %ctx, i64 1040
-  %113 = load i32, ptr %112, align 4
-  %114 = icmp sgt i32 %113, 1
-  br label %.critedge
+111:                                              ; preds = %108
+  %112 = getelementptr i8, ptr %ctx, i64 1024
+  %113 = load ptr, ptr %112, align 8
+  %114 = icmp eq ptr %113, null
+  %brmerge = or i1 %114, %0
+  br i1 %brmerge, label %.critedge43, label %.critedge
 
-.critedge:                                        ; preds = %107, %106, %111
-  %115 = phi i1 [ false, %107 ], [ %114, %111 ], [ false, %106 ]
-  %116 = add nuw nsw i64 %X_extent0, 8191
-  %117 = lshr i64 %116, 13
-  %118 = icmp sgt i64 %X_extent0, 87381
-  %119 = and i1 %118, %115
-  br i1 %119, label %120, label %129
+.critedge:                                        ; preds = %111
+  %115 = getelementptr i8, ptr %ctx, i64 1040
+  %116 = load i32, ptr %115, align 4
+  %117 = icmp sgt i32 %116, 1
+  br i1 %117, label %118, label %.critedge43
 
-120:                                              ; preds = %.critedge
+118:                                              ; preds = %.critedge
   store ptr %ctx, ptr %lanes, align 8
-  %121 = getelementptr inbounds i8, ptr %lanes, i64 8
-  store float %a, ptr %121, align 4
-  %122 = getelementptr inbounds i8, ptr %lanes, i64 16
-  store i64 %X_extent0, ptr %122, align 8
-  %123 = getelementptr inbounds i8, ptr %lanes, i64 24
-  store ptr %X, ptr %123, align 8
-  %124 = getelementptr inbounds i8, ptr %lanes, i64 32
-  store ptr %Y, ptr %124, align 8
-  %125 = getelementptr i8, ptr %ctx, i64 1024
+  %119 = getelementptr inbounds i8, ptr %lanes, i64 8
+  store float %a, ptr %119, align 4
+  %120 = getelementptr inbounds i8, ptr %lanes, i64 16
+  store i64 %X_extent0, ptr %120, align 8
+  %121 = getelementptr inbounds i8, ptr %lanes, i64 24
+  store ptr %X, ptr %121, align 8
+  %122 = getelementptr inbounds i8, ptr %lanes, i64 32
+  store ptr %Y, ptr %122, align 8
+  %123 = getelementptr i8, ptr %ctx, i64 1024
+  %124 = load ptr, ptr %123, align 8
+  %125 = getelementptr i8, ptr %124, i64 24
   %126 = load ptr, ptr %125, align 8
-  %127 = getelementptr i8, ptr %126, i64 24
-  %128 = load ptr, ptr %127, align 8
-  call void %128(ptr %ctx, i64 %117, ptr nonnull @scale_Y.x86-64-v3.task, ptr nonnull %lanes)
+  call void %126(ptr %ctx, i64 %110, ptr nonnull @scale_Y_streaming.x86-64-v3.task, ptr nonnull %lanes)
   br label %exit
 
-129:                                              ; preds = %.critedge
-  call void @scale_Y.x86-64-v3(ptr %ctx, i64 0, i64 %117, i64 0, float %a, i64 %X_extent0, ptr %X, ptr %Y)
+.critedge43:                                      ; preds = %111, %108, %.critedge
+  call void @scale_Y_streaming.x86-64-v3(ptr %ctx, i64 0, i64 %110, i64 0, float %a, i64 %X_extent0, ptr %X, ptr %Y)
   br label %exit
 
-exit:                                             ; preds = %129, %120, %105, %refuse24, %refuse23, %refuse22, %refuse21, %refuse20, %refuse19, %refuse18, %refuse17, %refuse16, %refuse15, %refuse14, %refuse12, %refuse11, %refuse10, %refuse8, %refuse7, %refuse6, %refuse5, %refuse4, %refuse3, %refuse2, %refuse1, %refuse
-  %status = phi i32 [ 5, %refuse ], [ 2, %refuse1 ], [ 3, %refuse2 ], [ 4, %refuse3 ], [ 5, %refuse4 ], [ 2, %refuse5 ], [ 2, %refuse6 ], [ 3, %refuse7 ], [ 4, %refuse8 ], [ 5, %refuse10 ], [ 2, %refuse11 ], [ 6, %refuse12 ], [ 6, %refuse14 ], [ 13, %refuse15 ], [ 7, %refuse16 ], [ 2, %refuse17 ], [ 8, %refuse18 ], [ 9, %refuse19 ], [ 7, %refuse20 ], [ 2, %refuse21 ], [ 8, %refuse22 ], [ 9, %refuse23 ], [ 10, %refuse24 ], [ 0, %105 ], [ 0, %120 ], [ 0, %129 ]
+127:                                              ; preds = %106
+  br i1 %0, label %.critedge45, label %128
+
+128:                                              ; preds = %127
+  %129 = getelementptr i8, ptr %ctx, i64 1024
+  %130 = load ptr, ptr %129, align 8
+  %131 = icmp eq ptr %130, null
+  %brmerge46 = or i1 %131, %0
+  br i1 %brmerge46, label %.critedge45, label %132
+
+132:                                              ; preds = %128
+  %133 = getelementptr i8, ptr %ctx, i64 1040
+  %134 = load i32, ptr %133, align 4
+  %135 = icmp sgt i32 %134, 1
+  br label %.critedge45
+
+.critedge45:                                      ; preds = %128, %127, %132
+  %136 = phi i1 [ false, %128 ], [ %135, %132 ], [ false, %127 ]
+  %137 = add nuw nsw i64 %X_extent0, 8191
+  %138 = lshr i64 %137, 13
+  %139 = icmp sgt i64 %X_extent0, 87381
+  %140 = and i1 %139, %136
+  br i1 %140, label %141, label %150
+
+141:                                              ; preds = %.critedge45
+  store ptr %ctx, ptr %lanes, align 8
+  %142 = getelementptr inbounds i8, ptr %lanes, i64 8
+  store float %a, ptr %142, align 4
+  %143 = getelementptr inbounds i8, ptr %lanes, i64 16
+  store i64 %X_extent0, ptr %143, align 8
+  %144 = getelementptr inbounds i8, ptr %lanes, i64 24
+  store ptr %X, ptr %144, align 8
+  %145 = getelementptr inbounds i8, ptr %lanes, i64 32
+  store ptr %Y, ptr %145, align 8
+  %146 = getelementptr i8, ptr %ctx, i64 1024
+  %147 = load ptr, ptr %146, align 8
+  %148 = getelementptr i8, ptr %147, i64 24
+  %149 = load ptr, ptr %148, align 8
+  call void %149(ptr %ctx, i64 %138, ptr nonnull @scale_Y.x86-64-v3.task, ptr nonnull %lanes)
+  br label %exit
+
+150:                                              ; preds = %.critedge45
+  call void @scale_Y.x86-64-v3(ptr %ctx, i64 0, i64 %138, i64 0, float %a, i64 %X_extent0, ptr %X, ptr %Y)
+  br label %exit
+
+exit:                                             ; preds = %141, %150, %118, %.critedge43, %105, %refuse24, %refuse23, %refuse22, %refuse21, %refuse20, %refuse19, %refuse18, %refuse17, %refuse16, %refuse15, %refuse14, %refuse12, %refuse11, %refuse10, %refuse8, %refuse7, %refuse6, %refuse5, %refuse4, %refuse3, %refuse2, %refuse1, %refuse
+  %status = phi i32 [ 5, %refuse ], [ 2, %refuse1 ], [ 3, %refuse2 ], [ 4, %refuse3 ], [ 5, %refuse4 ], [ 2, %refuse5 ], [ 2, %refuse6 ], [ 3, %refuse7 ], [ 4, %refuse8 ], [ 5, %refuse10 ], [ 2, %refuse11 ], [ 6, %refuse12 ], [ 6, %refuse14 ], [ 13, %refuse15 ], [ 7, %refuse16 ], [ 2, %refuse17 ], [ 8, %refuse18 ], [ 9, %refuse19 ], [ 7, %refuse20 ], [ 2, %refuse21 ], [ 8, %refuse22 ], [ 9, %refuse23 ], [ 10, %refuse24 ], [ 0, %105 ], [ 0, %.critedge43 ], [ 0, %118 ], [ 0, %150 ], [ 0, %141 ]
   ret i32 %status
+}
+
+; Function Attrs: nounwind uwtable
+define internal void @scale_Y_streaming.x86-64-v3(ptr %ctx, i64 %begin, i64 %end, i64 %worker, float %a, i64 %n, ptr align 64 %X, ptr align 4 %Y) #3 {
+entry:
+  %0 = icmp slt i64 %begin, %end
+  br i1 %0, label %for_io.preheader, label %end_io
+
+for_io.preheader:                                 ; preds = %entry
+  %1 = add i64 %n, 31
+  %2 = ashr i64 %1, 5
+  %3 = ashr i64 %n, 5
+  %.splatinsert = insertelement <32 x float> poison, float %a, i64 0
+  %.splat = shufflevector <32 x float> %.splatinsert, <32 x float> poison, <32 x i32> zeroinitializer
+  br label %for_io
+
+for_io:                                           ; preds = %for_io.preheader, %end_iio7
+  %io = phi i64 [ %60, %end_iio7 ], [ %begin, %for_io.preheader ]
+  %4 = shl i64 %io, 8
+  %5 = sub i64 %2, %4
+  %6 = call i64 @llvm.smin.i64(i64 %5, i64 256)
+  %7 = sub i64 %3, %4
+  %iio_steady = call i64 @llvm.smin.i64(i64 %6, i64 %7)
+  %8 = icmp sgt i64 %iio_steady, 0
+  br i1 %8, label %for_iio.preheader, label %end_iio
+
+for_iio.preheader:                                ; preds = %for_io
+  %9 = shl i64 %io, 13
+  br label %for_iio
+
+for_iio:                                          ; preds = %for_iio.preheader, %25
+  %iio = phi i64 [ %26, %25 ], [ 0, %for_iio.preheader ]
+  %10 = shl i64 %iio, 5
+  %11 = add i64 %9, %10
+  %12 = getelementptr float, ptr %X, i64 %11
+  %13 = load <32 x float>, ptr %12, align 4
+  %14 = fmul <32 x float> %.splat, %13
+  %15 = getelementptr float, ptr %Y, i64 %11
+  %16 = ptrtoint ptr %15 to i64
+  %17 = and i64 %16, 28
+  %18 = icmp eq i64 %17, 0
+  br i1 %18, label %19, label %20
+
+19:                                               ; preds = %for_iio
+  store <32 x float> %14, ptr %15, align 32, !nontemporal !3
+  br label %25
+
+20:                                               ; preds = %for_iio
+  %21 = and i64 %16, 12
+  %22 = icmp eq i64 %21, 0
+  br i1 %22, label %23, label %24
+
+23:                                               ; preds = %20
+  store <32 x float> %14, ptr %15, align 16, !nontemporal !3
+  br label %25
+
+24:                                               ; preds = %20
+  store <32 x float> %14, ptr %15, align 4
+  br label %25
+
+25:                                               ; preds = %23, %24, %19
+  %26 = add nuw nsw i64 %iio, 1
+  %.not = icmp eq i64 %26, %iio_steady
+  br i1 %.not, label %end_iio, label %for_iio
+
+end_iio:                                          ; preds = %25, %for_io
+  %27 = icmp slt i64 %7, %6
+  br i1 %27, label %for_iio1.preheader, label %end_iio7
+
+for_iio1.preheader:                               ; preds = %end_iio
+  %28 = shl i64 %io, 13
+  br label %for_iio1
+
+for_iio1:                                         ; preds = %for_iio1.preheader, %58
+  %iio2 = phi i64 [ %59, %58 ], [ %iio_steady, %for_iio1.preheader ]
+  %29 = shl i64 %iio2, 5
+  %30 = add i64 %28, %29
+  %31 = add i64 %30, -32
+  %32 = call i64 @llvm.smax.i64(i64 %n, i64 %31)
+  %33 = add i64 %30, 32
+  %34 = call i64 @llvm.smin.i64(i64 %32, i64 %33)
+  %35 = sub i64 %34, %30
+  %36 = trunc i64 %35 to i32
+  %.splatinsert3 = insertelement <32 x i32> poison, i32 %36, i64 0
+  %.splat4 = shufflevector <32 x i32> %.splatinsert3, <32 x i32> poison, <32 x i32> zeroinitializer
+  %37 = icmp sgt <32 x i32> %.splat4, <i32 0, i32 1, i32 2, i32 3, i32 4, i32 5, i32 6, i32 7, i32 8, i32 9, i32 10, i32 11, i32 12, i32 13, i32 14, i32 15, i32 16, i32 17, i32 18, i32 19, i32 20, i32 21, i32 22, i32 23, i32 24, i32 25, i32 26, i32 27, i32 28, i32 29, i32 30, i32 31>
+  %38 = getelementptr float, ptr %X, i64 %30
+  %39 = call <32 x float> @llvm.masked.load.v32f32.p0(ptr %38, i32 4, <32 x i1> %37, <32 x float> zeroinitializer)
+  %40 = fmul <32 x float> %.splat, %39
+  %41 = getelementptr float, ptr %Y, i64 %30
+  %42 = shufflevector <32 x i1> %37, <32 x i1> poison, <8 x i32> <i32 0, i32 1, i32 2, i32 3, i32 4, i32 5, i32 6, i32 7>
+  %43 = shufflevector <32 x float> %40, <32 x float> poison, <8 x i32> <i32 0, i32 1, i32 2, i32 3, i32 4, i32 5, i32 6, i32 7>
+  call void @llvm.masked.store.v8f32.p0(<8 x float> %43, ptr %41, i32 4, <8 x i1> %42)
+  %.bc = bitcast <32 x i1> %37 to <4 x i8>
+  %.extract = extractelement <4 x i8> %.bc, i64 1
+  %.not8 = icmp eq i8 %.extract, 0
+  br i1 %.not8, label %48, label %44
+
+44:                                               ; preds = %for_iio1
+  %45 = shufflevector <32 x i1> %37, <32 x i1> poison, <8 x i32> <i32 8, i32 9, i32 10, i32 11, i32 12, i32 13, i32 14, i32 15>
+  %46 = getelementptr i8, ptr %41, i64 32
+  %47 = shufflevector <32 x float> %40, <32 x float> poison, <8 x i32> <i32 8, i32 9, i32 10, i32 11, i32 12, i32 13, i32 14, i32 15>
+  call void @llvm.masked.store.v8f32.p0(<8 x float> %47, ptr %46, i32 4, <8 x i1> %45)
+  br label %48
+
+48:                                               ; preds = %for_iio1, %44
+  %.extract11 = extractelement <4 x i8> %.bc, i64 2
+  %.not9 = icmp eq i8 %.extract11, 0
+  br i1 %.not9, label %53, label %49
+
+49:                                               ; preds = %48
+  %50 = shufflevector <32 x i1> %37, <32 x i1> poison, <8 x i32> <i32 16, i32 17, i32 18, i32 19, i32 20, i32 21, i32 22, i32 23>
+  %51 = getelementptr i8, ptr %41, i64 64
+  %52 = shufflevector <32 x float> %40, <32 x float> poison, <8 x i32> <i32 16, i32 17, i32 18, i32 19, i32 20, i32 21, i32 22, i32 23>
+  call void @llvm.masked.store.v8f32.p0(<8 x float> %52, ptr %51, i32 4, <8 x i1> %50)
+  br label %53
+
+53:                                               ; preds = %48, %49
+  %.extract14 = extractelement <4 x i8> %.bc, i64 3
+  %.not12 = icmp eq i8 %.extract14, 0
+  br i1 %.not12, label %58, label %54
+
+54:                                               ; preds = %53
+  %55 = shufflevector <32 x i1> %37, <32 x i1> poison, <8 x i32> <i32 24, i32 25, i32 26, i32 27, i32 28, i32 29, i32 30, i32 31>
+  %56 = getelementptr i8, ptr %41, i64 96
+  %57 = shufflevector <32 x float> %40, <32 x float> poison, <8 x i32> <i32 24, i32 25, i32 26, i32 27, i32 28, i32 29, i32 30, i32 31>
+  call void @llvm.masked.store.v8f32.p0(<8 x float> %57, ptr %56, i32 4, <8 x i1> %55)
+  br label %58
+
+58:                                               ; preds = %53, %54
+  %59 = add nsw i64 %iio2, 1
+  %.not15 = icmp eq i64 %59, %6
+  br i1 %.not15, label %end_iio7, label %for_iio1
+
+end_iio7:                                         ; preds = %58, %end_iio
+  %60 = add nsw i64 %io, 1
+  %.not16 = icmp eq i64 %60, %end
+  br i1 %.not16, label %end_io, label %for_io
+
+end_io:                                           ; preds = %end_iio7, %entry
+  call void @llvm.x86.sse.sfence()
+  ret void
+}
+
+; Function Attrs: uwtable
+define internal void @scale_Y_streaming.x86-64-v3.task(ptr %0, i64 %1, i64 %2, i64 %3) #2 {
+  %5 = load ptr, ptr %0, align 8
+  %6 = getelementptr inbounds i8, ptr %0, i64 8
+  %7 = load float, ptr %6, align 4
+  %8 = getelementptr inbounds i8, ptr %0, i64 16
+  %9 = load i64, ptr %8, align 8
+  %10 = getelementptr inbounds i8, ptr %0, i64 24
+  %11 = load ptr, ptr %10, align 8
+  %12 = getelementptr inbounds i8, ptr %0, i64 32
+  %13 = load ptr, ptr %12, align 8
+  call void @scale_Y_streaming.x86-64-v3(ptr %5, i64 %1, i64 %2, i64 %3, float %7, i64 %9, ptr %11, ptr %13)
+  ret void
 }
 
 ; Function Attrs: nounwind uwtable
@@ -433,7 +633,7 @@ for_io.preheader:                                 ; preds = %entry
   br label %for_io
 
 for_io:                                           ; preds = %for_io.preheader, %end_iio7
-  %io = phi i64 [ %33, %end_iio7 ], [ %begin, %for_io.preheader ]
+  %io = phi i64 [ %50, %end_iio7 ], [ %begin, %for_io.preheader ]
   %4 = shl i64 %io, 8
   %5 = sub i64 %2, %4
   %6 = call i64 @llvm.smin.i64(i64 %5, i64 256)
@@ -467,8 +667,8 @@ for_iio1.preheader:                               ; preds = %end_iio
   %18 = shl i64 %io, 13
   br label %for_iio1
 
-for_iio1:                                         ; preds = %for_iio1.preheader, %for_iio1
-  %iio2 = phi i64 [ %32, %for_iio1 ], [ %iio_steady, %for_iio1.preheader ]
+for_iio1:                                         ; preds = %for_iio1.preheader, %48
+  %iio2 = phi i64 [ %49, %48 ], [ %iio_steady, %for_iio1.preheader ]
   %19 = shl i64 %iio2, 5
   %20 = add i64 %18, %19
   %21 = add i64 %20, -32
@@ -484,15 +684,54 @@ for_iio1:                                         ; preds = %for_iio1.preheader,
   %29 = call <32 x float> @llvm.masked.load.v32f32.p0(ptr %28, i32 4, <32 x i1> %27, <32 x float> zeroinitializer)
   %30 = fmul <32 x float> %.splat, %29
   %31 = getelementptr float, ptr %Y, i64 %20
-  call void @llvm.masked.store.v32f32.p0(<32 x float> %30, ptr %31, i32 4, <32 x i1> %27)
-  %32 = add nsw i64 %iio2, 1
-  %.not8 = icmp eq i64 %32, %6
-  br i1 %.not8, label %end_iio7, label %for_iio1
+  %32 = shufflevector <32 x i1> %27, <32 x i1> poison, <8 x i32> <i32 0, i32 1, i32 2, i32 3, i32 4, i32 5, i32 6, i32 7>
+  %33 = shufflevector <32 x float> %30, <32 x float> poison, <8 x i32> <i32 0, i32 1, i32 2, i32 3, i32 4, i32 5, i32 6, i32 7>
+  call void @llvm.masked.store.v8f32.p0(<8 x float> %33, ptr %31, i32 4, <8 x i1> %32)
+  %.bc = bitcast <32 x i1> %27 to <4 x i8>
+  %.extract = extractelement <4 x i8> %.bc, i64 1
+  %.not8 = icmp eq i8 %.extract, 0
+  br i1 %.not8, label %38, label %34
 
-end_iio7:                                         ; preds = %for_iio1, %end_iio
-  %33 = add nsw i64 %io, 1
-  %.not9 = icmp eq i64 %33, %end
-  br i1 %.not9, label %end_io, label %for_io
+34:                                               ; preds = %for_iio1
+  %35 = shufflevector <32 x i1> %27, <32 x i1> poison, <8 x i32> <i32 8, i32 9, i32 10, i32 11, i32 12, i32 13, i32 14, i32 15>
+  %36 = getelementptr i8, ptr %31, i64 32
+  %37 = shufflevector <32 x float> %30, <32 x float> poison, <8 x i32> <i32 8, i32 9, i32 10, i32 11, i32 12, i32 13, i32 14, i32 15>
+  call void @llvm.masked.store.v8f32.p0(<8 x float> %37, ptr %36, i32 4, <8 x i1> %35)
+  br label %38
+
+38:                                               ; preds = %for_iio1, %34
+  %.extract11 = extractelement <4 x i8> %.bc, i64 2
+  %.not9 = icmp eq i8 %.extract11, 0
+  br i1 %.not9, label %43, label %39
+
+39:                                               ; preds = %38
+  %40 = shufflevector <32 x i1> %27, <32 x i1> poison, <8 x i32> <i32 16, i32 17, i32 18, i32 19, i32 20, i32 21, i32 22, i32 23>
+  %41 = getelementptr i8, ptr %31, i64 64
+  %42 = shufflevector <32 x float> %30, <32 x float> poison, <8 x i32> <i32 16, i32 17, i32 18, i32 19, i32 20, i32 21, i32 22, i32 23>
+  call void @llvm.masked.store.v8f32.p0(<8 x float> %42, ptr %41, i32 4, <8 x i1> %40)
+  br label %43
+
+43:                                               ; preds = %38, %39
+  %.extract14 = extractelement <4 x i8> %.bc, i64 3
+  %.not12 = icmp eq i8 %.extract14, 0
+  br i1 %.not12, label %48, label %44
+
+44:                                               ; preds = %43
+  %45 = shufflevector <32 x i1> %27, <32 x i1> poison, <8 x i32> <i32 24, i32 25, i32 26, i32 27, i32 28, i32 29, i32 30, i32 31>
+  %46 = getelementptr i8, ptr %31, i64 96
+  %47 = shufflevector <32 x float> %30, <32 x float> poison, <8 x i32> <i32 24, i32 25, i32 26, i32 27, i32 28, i32 29, i32 30, i32 31>
+  call void @llvm.masked.store.v8f32.p0(<8 x float> %47, ptr %46, i32 4, <8 x i1> %45)
+  br label %48
+
+48:                                               ; preds = %43, %44
+  %49 = add nsw i64 %iio2, 1
+  %.not15 = icmp eq i64 %49, %6
+  br i1 %.not15, label %end_iio7, label %for_iio1
+
+end_iio7:                                         ; preds = %48, %end_iio
+  %50 = add nsw i64 %io, 1
+  %.not16 = icmp eq i64 %50, %end
+  br i1 %.not16, label %end_io, label %for_io
 
 end_io:                                           ; preds = %end_iio7, %entry
   ret void
@@ -520,7 +759,10 @@ declare i64 @llvm.smax.i64(i64, i64) #0
 declare <32 x float> @llvm.masked.load.v32f32.p0(ptr nocapture, i32 immarg, <32 x i1>, <32 x float>) #4
 
 ; Function Attrs: nocallback nofree nosync nounwind willreturn memory(argmem: write)
-declare void @llvm.masked.store.v32f32.p0(<32 x float>, ptr nocapture, i32 immarg, <32 x i1>) #5
+declare void @llvm.masked.store.v8f32.p0(<8 x float>, ptr nocapture, i32 immarg, <8 x i1>) #5
+
+; Function Attrs: nounwind
+declare void @llvm.x86.sse.sfence() #6
 
 ; Function Attrs: uwtable
 define internal i32 @scale.packed(ptr %0, ptr %1, i32 %2) #2 {
@@ -571,10 +813,10 @@ refuse2:                                          ; preds = %10
   %21 = getelementptr i8, ptr %1, i64 8
   %22 = load i64, ptr %21, align 8
   %23 = icmp eq i32 %8, 1
-  %24 = sitofp i64 %22 to float
-  %25 = bitcast i64 %22 to double
-  %26 = fptrunc double %25 to float
-  %27 = select i1 %23, float %24, float %26
+  %24 = bitcast i64 %22 to double
+  %25 = fptrunc double %24 to float
+  %26 = sitofp i64 %22 to float
+  %27 = select i1 %23, float %26, float %25
   %28 = getelementptr i8, ptr %1, i64 24
   %29 = load ptr, ptr %28, align 8
   %30 = getelementptr i8, ptr %1, i64 40
@@ -609,3 +851,4 @@ attributes #6 = { nounwind }
 !0 = !{i32 8, !"PIC Level", i32 2}
 !1 = !{!"branch_weights", i32 1048575, i32 1}
 !2 = !{!"branch_weights", i32 1, i32 1048575}
+!3 = !{i32 1}
