@@ -48,6 +48,8 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
   set(CPACK_DEBIAN_PACKAGE_SECTION devel)
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+  # dpkg-shlibdeps meets LLVM through a link in the RPATH, and cannot tell which package that is.
+  set(CPACK_DEBIAN_PACKAGE_DEPENDS libllvm19)
   set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "g++, cmake (>= 3.25)")
   set(CPACK_DEBIAN_PACKAGE_SUGGESTS "ocl-icd-libopencl1, libvulkan1")
   set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)  # which also makes dpkg run ldconfig

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "lower/contract/place.h"
+#include "tir/arith/interval.h"
 #include "tir/arith/simplify.h"
 
 namespace stridegen::lower {
@@ -40,7 +41,13 @@ struct Need {
 class MemoryPlanner {
  public:
   MemoryPlanner(std::vector<Function>& functions, const Facts& facts, const Target& target)
-      : functions_(functions), facts_(facts), target_(target) {}
+      : functions_(functions), facts_(facts), target_(target) {
+    for (const Function& function : functions) {
+      walk(function.body, [&](const Stmt& stmt) {
+        if (const auto* nest = stmt.as<For>()) counters_[nest->var] = {0, Expr()};
+      });
+    }
+  }
 
   Stmt run(const Stmt& body) {
     Stmts stmts = statements_of(body);
@@ -96,6 +103,16 @@ class MemoryPlanner {
     return map_children(stmt, [&](const Stmt& child) { return gather(child, path); });
   }
 
+  // A tile at the edge of a tensor is smaller than the others.
+  [[nodiscard]] Buffer at_its_largest(const Buffer& buffer) const {
+    BufferInfo info = *buffer;
+    for (Expr& extent : info.shape) {
+      extent = interval_of(extent, counters_).high;
+      expect(extent.defined(), "a tile of scratch memory has no largest size");
+    }
+    return make_buffer(info);
+  }
+
   // Lifts a function's scratch memory out to the entry point, and gives it its parameters.
   const std::vector<Var>& gather(Function& function, const Expr& in_parallel, const Expr& path) {
     Stmts inner_uses;
@@ -107,7 +124,7 @@ class MemoryPlanner {
       }
       if (!is_scratch(stmt)) return stmt;
       const Buffer& buffer = stmt.as<Allocate>()->buffer;
-      const Expr each = bytes_of(buffer, facts_);
+      const Expr each = bytes_of(at_its_largest(buffer), facts_);
       const Var all = make_var(buffer->name + "_scratch", Scalar::handle);
       const Expr workers =
           function.task ? select(in_parallel, field(Field::context_threads), 1) : Expr(1);
@@ -197,6 +214,7 @@ class MemoryPlanner {
   const Facts& facts_;
   const Target& target_;
   std::vector<Need> needs_;
+  Intervals counters_;  // of the functions' loops
   Substitution lets_;
   ExprMap<std::vector<Var>> parents_;  // of the handles of views
   size_t position_ = 0;

@@ -73,7 +73,10 @@ class Inverter {
     for (size_t before = 0; before != known_.size();) {
       before = known_.size();
       for (size_t i = 0; i < known_.size(); ++i) take_apart(known_[i]);
-      for (const Expr& result : results) join_splits(result);
+      // Simplifying can take apart what was split, so the results count as written too.
+      for (const Exprs& form : {results, map_.stored}) {
+        for (const Expr& result : form) join_splits(result);
+      }
     }
     Exprs logical;
     for (const Range& range : map_.logical) {
@@ -105,7 +108,7 @@ class Inverter {
       const Expr rest = value_of(node[0] % node[1]);
       const Expr divisor = value_of(node[1]);
       if (whole.defined() && rest.defined() && divisor.defined() && facts_.proves(lt(0, divisor))) {
-        learn(node[0], whole * divisor + rest);
+        learn(simplify(node[0], facts_), whole * divisor + rest);
       }
       return true;
     });

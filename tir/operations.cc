@@ -35,7 +35,7 @@ void match_constant(Expr& a, Expr& b) {
 }
 
 Wide wrapping_product(Wide a, Wide b) {
-  const uint64_t low_bits = static_cast<uint64_t>(a) * static_cast<uint64_t>(b);
+  uint64_t low_bits = static_cast<uint64_t>(a) * static_cast<uint64_t>(b);
   return low_bits;
 }
 

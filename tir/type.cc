@@ -83,7 +83,7 @@ double round_to(long double value, Scalar type) {
 
 uint64_t float_bits(double value, Scalar type) {
   if (type == Scalar::f64) return std::bit_cast<uint64_t>(value);
-  const auto single = std::bit_cast<uint32_t>(static_cast<float>(value));
+  auto single = std::bit_cast<uint32_t>(static_cast<float>(value));
   if (type == Scalar::f32) return single;
   if (type == Scalar::bf16) return single >> 16;
   const uint32_t sign = (single >> 16) & 0x8000;

@@ -117,7 +117,7 @@ Expr widened_with_zeros(const Expr& node) {
 // Adding a large constant rounds to a whole number, ties to even.
 Expr rounded_by_adding(Op op, const Expr& value) {
   const Expr large = real(value, value.scalar() == Scalar::f32 ? 0x1p23 : 0x1p52);
-  const Expr nearest =
+  Expr nearest =
       select(lt(abs(value), large), with_sign_of(abs(value) + large - large, value), value);
   if (op == Op::round) return nearest;
   if (op == Op::floor) return select(lt(value, nearest), nearest - 1, nearest);
@@ -184,7 +184,12 @@ class Legalizer {
         return capabilities_.device == Device::vulkan ? widened_with_zeros(node) : node;
       case Op::floor:
       case Op::ceil:
-      case Op::round: return capabilities_.rounds_floats ? node : rounded_by_adding(op, node[0]);
+      case Op::round: {
+        // lavapipe (Mesa 22.3) gets roundEven of a double wrong.
+        const bool is_faulty = capabilities_.device == Device::vulkan && op == Op::round &&
+                               node.scalar() == Scalar::f64;
+        return capabilities_.rounds_floats && !is_faulty ? node : rounded_by_adding(op, node[0]);
+      }
       case Op::rsqrt: return real(node, 1) / apply(Op::sqrt, {node[0]});
       case Op::half_to_float: return capabilities_.converts_f16 ? node : f16_to_f32(node[0]);
       case Op::float_to_half: return capabilities_.converts_f16 ? node : f32_to_f16(node[0]);

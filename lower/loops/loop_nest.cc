@@ -259,9 +259,20 @@ class Scheduler {
              loop.name());
       }
     }
-    const auto rank = [](const Loop& loop) {
+    // A device's thread has no room for the totals of many elements, so it takes them one by one.
+    constexpr Wide most_totals = 256;
+    Wide totals = 1;
+    bool is_inside = false;
+    for (const Loop& loop : nest_.loops) {
+      is_inside = is_inside || (loop.reduces && !loop.is_on_grid());
+      if (!is_inside || loop.reduces || loop.is_on_grid() || totals > most_totals) continue;
+      totals *= as_integer(loop.extent).value_or(most_totals + 1);
+    }
+    const bool reduces_last = capabilities_.is_gpu() && totals > most_totals;
+    const auto rank = [&](const Loop& loop) {
       if (loop.is_on_grid()) return is_block(loop.kind) ? 0 : 1;
-      return loop.kind == LoopKind::vectorized ? 4 : loop.kind == LoopKind::transposed ? 3 : 2;
+      if (loop.kind == LoopKind::vectorized) return 4;
+      return loop.kind == LoopKind::transposed || (reduces_last && loop.reduces) ? 3 : 2;
     };
     std::vector<Loop> sorted;
     for (int wanted = 0; wanted <= 4; ++wanted) {

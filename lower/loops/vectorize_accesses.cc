@@ -68,8 +68,9 @@ Stmt lane_by_lane(const For& nest, const Facts& facts, Device device) {
       const Expr first =
           aligned_run(expr->buffer, indices_of(expr), predicate_of(expr), nest, facts);
       if (first.defined()) whole = named(load(expr->buffer, {ramp(first, 1, texel)}));
-    } else if (device == Device::opencl && expr.op() >= Op::exp && expr.op() <= Op::cos &&
+    } else if (device == Device::opencl && expr.op() >= Op::exp && expr.op() <= Op::erf &&
                expr.scalar() == Scalar::f32 && lanes.size() == texel) {
+      // Not sin and cos: in PoCL 3.1 one large lane spoils the others.
       whole = named(apply(expr.op(), {concat(operands[0])}));
     }
     for (int lane = 0; lane < extent_of(nest); ++lane) {

@@ -23,7 +23,7 @@ std::optional<int64_t> constant_of(Value* value) {
 }
 
 bool is_uniform(const Expr& expr) { return expr.lanes() == 1 || expr.op() == Op::broadcast; }
-const Expr& as_scalar(const Expr& uniform) { return uniform.lanes() == 1 ? uniform : uniform[0]; }
+Expr as_scalar(const Expr& uniform) { return uniform.lanes() == 1 ? uniform : uniform[0]; }
 
 // The constant offsets of an index that is a scalar plus such; else empty.
 std::vector<int64_t> pattern_of(const Expr& index) {

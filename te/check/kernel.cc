@@ -272,7 +272,7 @@ class KernelChecker {
   }
 
   Operand argument_for(const Operand& param, const syntax::Expr& source, const Kernel& callee) {
-    const Value value = scope_.value_of(source);
+    Value value = scope_.value_of(source);
     const Span span = source->span;
     if (!param.tensor) {
       const tir::Expr scalar = settle(value, param.scalar.scalar());

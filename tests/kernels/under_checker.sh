@@ -10,7 +10,8 @@ trap 'rm -f "$log" "$log.out"' EXIT
 status=0
 
 if [ "$checker" = oclgrind ]; then
-  oclgrind --check-api --data-races --log "$log" "$@" || status=$?
+  # Unoptimised, since Oclgrind 21.10 cannot run all that its own optimiser makes, such as llvm.abs.
+  oclgrind --build-options -cl-opt-disable --check-api --data-races --log "$log" "$@" || status=$?
 else
   # The loader passes over a layer that it cannot find, so its report must name this one.
   VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation VK_LOADER_DEBUG=layer \

@@ -14,7 +14,7 @@ ValueRange range_within(const Expr& expr, int depth_left);
 // As if nothing wrapped.
 ValueRange exact_range(const Expr& expr, int depth_left) {
   const auto operand = [&](size_t i) { return range_within(expr[i], depth_left - 1); };
-  const ValueRange any = whole(expr.scalar());
+  ValueRange any = whole(expr.scalar());
   if (expr.op() == Op::cast) return is_float(expr[0].scalar()) ? any : operand(0);
   if (expr.op() == Op::broadcast) return operand(0);
   const bool is_select = expr.op() == Op::select;
@@ -62,7 +62,7 @@ ValueRange exact_range(const Expr& expr, int depth_left) {
 
 ValueRange range_within(const Expr& expr, int depth_left) {
   if (const auto constant = as_integer(expr)) return {*constant, *constant};
-  const ValueRange any = whole(expr.scalar());
+  ValueRange any = whole(expr.scalar());
   if (depth_left == 0 || expr.scalar() == Scalar::boolean) return any;
   const ValueRange exact = exact_range(expr, depth_left);
   return exact.low < any.low || exact.high > any.high ? any : exact;

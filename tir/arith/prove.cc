@@ -43,7 +43,7 @@ class Prover {
   // The same under `inner`, which adds to `outer`: it is also enough that an addition is false.
   Expr sufficient_within(const Polynomial& p, const Facts& inner, const Facts& outer) {
     if (inner.is_absurd()) return proved();
-    const Expr direct = sufficient(p, inner);
+    Expr direct = sufficient(p, inner);
     if (!derives_ || is_true(direct)) return direct;
     Expr unreached = unproved();
     for (const auto* fact = inner.last(); fact != outer.last(); fact = fact->earlier.get()) {
@@ -73,7 +73,7 @@ class Prover {
     for (const auto* fact = factor.as_constant() ? nullptr : facts.last(); fact != nullptr;
          fact = fact->earlier.get()) {
       if (fact->subject != atom || fact->nonnegative.split(atom).factor != factor) continue;
-      const Expr condition = sufficient(p - fact->nonnegative, facts);
+      Expr condition = sufficient(p - fact->nonnegative, facts);
       if (is_true(condition)) return condition;
       if (!is_false(condition)) return condition || by_sign(atom, factor, rest, facts);
     }
@@ -86,7 +86,7 @@ class Prover {
     if (holds(-factor, facts)) return at_bound(atom, -1, factor, rest, facts);
     if (is_among(atom, factor.atoms())) return unproved();
     // Whatever the factor's sign, p is smallest at one of the two ends.
-    const Expr rising = at_bound(atom, 1, factor, rest, facts.with_nonnegative(factor));
+    Expr rising = at_bound(atom, 1, factor, rest, facts.with_nonnegative(factor));
     if (is_false(rising)) return rising;
     const Expr falling = at_bound(atom, -1, factor, rest, facts.with_nonnegative(-factor));
     if (!derives_ || !std::ranges::all_of(factor.atoms(),

@@ -56,7 +56,7 @@ class Simplifier {
     if (expr.type() == Scalar::index && is_ring_operation(expr.op())) {
       return recombined(of_simplified_atoms(expr)).to_expr();
     }
-    const Expr node = map_children(expr, std::ref(*this));
+    Expr node = map_children(expr, std::ref(*this));
     if (node.op() != expr.op()) return node;
     if (node.op() == Op::load) return simplified_load(node);
     if (node.type() == Scalar::boolean) return simplified_condition(node);
@@ -98,7 +98,7 @@ class Simplifier {
   }
 
   Polynomial of_simplified_atoms(const Expr& expr) {
-    const Polynomial given = Polynomial::of(expr);
+    Polynomial given = Polynomial::of(expr);
     const auto is_simple = [&](const Expr& atom) { return (*this)(atom) == atom; };
     if (std::ranges::all_of(given.atoms(), is_simple)) return given;
     Polynomial sum;
