@@ -140,6 +140,7 @@ Stage by_squares(Stage stage, size_t across, const Facts& facts, const Capabilit
                 rows.inner + columns.inner);
   write.parallel(write.fuse(tasks));
   if (has_blocked_input) write.unroll(rows.outer);
+  if (!has_blocked_input && width <= line) write.unroll(columns.outer);
   write.add(Primitive::transpose, {rows.inner});
   write.vectorize(columns.inner);
   return stage;
