@@ -114,6 +114,20 @@ Expr widened_with_zeros(const Expr& node) {
   return cast(node.scalar(), cast(Scalar::u32, value) ^ offset) - offset;
 }
 
+// Oclgrind 21.10 takes a 64-bit integer to f32 by way of f64. With the bits that f64 lacks folded
+// into one, that rounds only once.
+Expr rounded_once(const Expr& node) {
+  const Expr& value = node[0];
+  if (node.scalar() != Scalar::f32 ||
+      (value.scalar() != Scalar::i64 && value.scalar() != Scalar::u64))
+    return node;
+  constexpr int64_t lost = 0x7FF;
+  const Expr is_large =
+      le(int64_t{1} << 53, cast(Scalar::u64, is_signed(value.scalar()) ? abs(value) : value));
+  return cast(Scalar::f32,
+              select(is_large && ne(value & lost, 0), (value & ~lost) | (lost + 1), value));
+}
+
 // Adding a large constant rounds to a whole number, ties to even.
 Expr rounded_by_adding(Op op, const Expr& value) {
   const Expr large = real(value, value.scalar() == Scalar::f32 ? 0x1p23 : 0x1p52);
@@ -181,6 +195,7 @@ class Legalizer {
         if (node.scalar() == Scalar::boolean) return ne(node[0], 0);
         if (!is_real && is_float(node[0].scalar()))
           return saturated(node.scalar(), node[0], capabilities_);
+        if (capabilities_.device == Device::opencl) return rounded_once(node);
         return capabilities_.device == Device::vulkan ? widened_with_zeros(node) : node;
       case Op::floor:
       case Op::ceil:

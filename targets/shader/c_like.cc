@@ -351,7 +351,9 @@ void CLikePrinter::print_retried_store(const Store& store) {
   const std::string place = name_of(store.buffer) + "[" + subscript(store.indices[0]) + "]";
   const std::string seen = fresh("seen");
   const std::string found = fresh("found");
-  line(fmt::format("for (uint {} = {};;) {{", seen, place));
+  // Even the first look is atomic, so that it does not race with another thread's write.
+  line(fmt::format("for (uint {} = {};;) {{", seen,
+                   fill(dialect_.compare_exchange, place, "0u", "0u")));
   ++depth_;
   for (const Expr& each : find_all(store.value, Op::load)) {
     if (each->buffer->handle == store.buffer->handle) temporaries_[each] = seen;
