@@ -60,6 +60,9 @@ void check_options(const Options& options) {
   needs(Emit::glsl, "glsl", tir::Device::vulkan);
   needs(Emit::spirv, "spirv", tir::Device::vulkan);
   needs(Emit::spvasm, "spvasm", tir::Device::vulkan);
+  if (options.tvm_ffi && options.device != tir::Device::cpu) {
+    throw UsageError("--tvm-ffi needs --target cpu");
+  }
   if (!targets::is_identifier(options.prefix + "a")) {
     throw UsageError(fmt::format("the prefix {} cannot start a C name", options.prefix));
   }
@@ -170,9 +173,10 @@ std::vector<File> compile_here(std::string_view source, const Options& options) 
   if (wants(Emit::json))
     files.push_back({options.stem + ".json", targets::json(program, shaders, options.prefix)});
   if (wants(Emit::obj) || wants(Emit::llvm) || wants(Emit::assembly)) {
-    targets::HostCode code = targets::emit_host_code(
-        program, shaders, machine,
-        {options.prefix, wants(Emit::obj), wants(Emit::llvm), wants(Emit::assembly)});
+    targets::HostCode code =
+        targets::emit_host_code(program, shaders, machine,
+                                {options.prefix, wants(Emit::obj), wants(Emit::llvm),
+                                 wants(Emit::assembly), options.tvm_ffi});
     if (wants(Emit::obj)) files.push_back({options.stem + ".o", std::move(code.object)});
     if (wants(Emit::llvm)) files.push_back({options.stem + ".ll", std::move(code.llvm)});
     if (wants(Emit::assembly)) files.push_back({options.stem + ".s", std::move(code.assembly)});

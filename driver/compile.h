@@ -25,6 +25,7 @@ struct Options {
   std::vector<std::string> cpus;  // none: the triple's default
   std::string triple;             // empty: the host's
   bool relax_offsets = false;
+  bool tvm_ffi = false;
   std::string tir_after;          // a pass, whose output Emit::tir shows instead of the last one's
   bool verify_each_pass = false;  // the last one is always verified
 };

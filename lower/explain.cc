@@ -107,7 +107,7 @@ std::string plan_text(const Plan& plan, const Facts& facts, const Capabilities& 
       text += "    a call of " + call->name + "\n";
     if (group.variants.empty()) continue;
     text += "    rule: " + group.rule;
-    text += group.prologue.is_empty() ? "\n" : ", on axes that are sorted and merged at entry\n";
+    text += !group.has_merged_axes ? "\n" : ", on axes that are sorted and merged at entry\n";
     for (const Variant& variant : group.variants) {
       const Expr condition = simplify(variant.condition, facts);
       if (is_false(condition)) continue;

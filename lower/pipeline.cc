@@ -54,6 +54,7 @@ class Pipeline {
     each("partition_loops", [&](const Stmt& body, const Facts& facts) {
       return on_gpu ? partition_vector_loops(body, facts) : partition_loops(body, facts);
     });
+    if (!on_gpu) everywhere("narrow_tails", narrow_tails);
     each("unroll_loops",
          [](const Stmt& body, const Facts& facts) { return simplify(unroll_loops(body), facts); });
     if (on_gpu)
@@ -154,14 +155,27 @@ class Pipeline {
 }  // namespace
 
 const std::vector<std::string>& pass_names() {
-  static const std::vector<std::string> names = {
-      "infer_contract",   "widen_halves",         "unroll_short_reductions",
-      "inline_stages",    "fuse_multiply_adds",   "separate_reductions",
-      "build_loops",      "flatten_buffers",      "branch_on_guards",
-      "simplify",         "partition_loops",      "unroll_loops",
-      "expand_atomics",   "store_halves_as_bits", "use_machine_division",
-      "vectorize",        "split_host_device",    "plan_memory",
-      "expand_functions", "legalize_arithmetic"};
+  static const std::vector<std::string> names = {"infer_contract",
+                                                 "widen_halves",
+                                                 "unroll_short_reductions",
+                                                 "inline_stages",
+                                                 "fuse_multiply_adds",
+                                                 "separate_reductions",
+                                                 "build_loops",
+                                                 "flatten_buffers",
+                                                 "branch_on_guards",
+                                                 "simplify",
+                                                 "partition_loops",
+                                                 "narrow_tails",
+                                                 "unroll_loops",
+                                                 "expand_atomics",
+                                                 "store_halves_as_bits",
+                                                 "use_machine_division",
+                                                 "vectorize",
+                                                 "split_host_device",
+                                                 "plan_memory",
+                                                 "expand_functions",
+                                                 "legalize_arithmetic"};
   return names;
 }
 

@@ -9,8 +9,6 @@
 namespace stridegen::lower {
 namespace {
 
-constexpr int64_t cache_line = 64;
-
 bool is_scratch(const Stmt& stmt) {
   const auto* allocate = stmt.as<Allocate>();
   return allocate != nullptr &&

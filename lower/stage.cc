@@ -29,7 +29,6 @@ Expr with_fresh_reductions(const Expr& expr) {
 
 Stage make_temporary_stage(const std::string& name, const Ranges& axes, const Expr& value,
                            Span span) {
-  constexpr int64_t cache_line = 64;
   const Buffer target = make_buffer({.name = name,
                                      .element = value.scalar(),
                                      .shape = extents_of(axes),
@@ -55,6 +54,9 @@ Stage map_expressions(Stage stage, const ExprFunction& change) {
   stage.indices = map_each(stage.indices, change);
   stage.value = change(stage.value);
   stage.predicate = change(stage.predicate);
+  for (te::Directive& directive : stage.schedule) {
+    if (directive.at_run_time.defined()) directive.at_run_time = change(directive.at_run_time);
+  }
   return stage;
 }
 

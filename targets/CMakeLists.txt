@@ -14,6 +14,7 @@ find_file(STRIDEGEN_DLPACK_HEADER dlpack/dlpack.h HINTS ${dlpack_folders} REQUIR
 embed("${STRIDEGEN_DLPACK_HEADER}" dlpack.h)
 embed("${PROJECT_SOURCE_DIR}/runtime/include/stridegen/abi.h" abi.h)
 embed("${CMAKE_CURRENT_SOURCE_DIR}/llvm/support.ll" support.ll)
+embed("${CMAKE_CURRENT_SOURCE_DIR}/llvm/tvm_ffi.ll" tvm_ffi.ll)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cc llvm/*.cc opencl/*.cc shader/*.cc vulkan/*.cc)
 add_library(stridegen_targets STATIC ${sources})

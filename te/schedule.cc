@@ -22,6 +22,9 @@ const std::vector<PrimitiveForm>& primitive_forms() {
       {Primitive::transpose, "transpose", 1, 1, false, "transpose(loop)"},
       {Primitive::factor, "factor", 0, 0, true, "factor(terms)"},
       {Primitive::stream, "stream", 0, 0, false, "stream()"},
+      {Primitive::densify, "densify", 2, many, false, "densify(tensor, loop, loops...)"},
+      {Primitive::specialize, "specialize", 1, 1, true, "specialize(tensor, stride)"},
+      {Primitive::prefetch, "prefetch", 1, 1, true, "prefetch(tensor, rows)"},
   };
   return forms;
 }

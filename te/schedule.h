@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "tir/diagnostic.h"
+#include "tir/expr.h"
 
 namespace stridegen::te {
 
@@ -25,6 +25,9 @@ enum class Primitive : uint8_t {
   transpose,     // (loop): read vectors along this loop, and turn them in registers
   factor,        // (size): reduce chunks of this many terms in a stage of their own
   stream,        // (): write past the cache
+  densify,       // (tensor, loop, loops...): pack, but read in place what is dense already
+  specialize,    // (tensor, stride): a copy of the loops for calls with this last stride
+  prefetch,      // (tensor, rows): ask the cache for the row of a parameter that is so far ahead
 };
 
 struct Directive {
@@ -33,6 +36,9 @@ struct Directive {
   std::vector<std::string> names;
   int64_t number = 0;
   Span span;
+  // What lowering may add: for a split a smaller factor, for stream a condition, and for prefetch
+  // the element.
+  tir::Expr at_run_time;
 };
 
 using Schedule = std::vector<Directive>;

@@ -111,7 +111,7 @@ class Printer {
   }
   void print(const Store& store) {
     constexpr std::array signs = {
-        "=", "streams", "atomic +=", "atomic min=", "atomic max=", "atomic ="};
+        "=", "streams", "is fetched for", "atomic +=", "atomic min=", "atomic max=", "atomic ="};
     const std::string place = exprs_.access(store.buffer, store.indices, store.predicate);
     line(fmt::format("{} {} {}", place, name_in(signs, store.mode), exprs_.of(store.value)));
   }
@@ -277,8 +277,8 @@ std::string to_string(Op op) {
       "floor", "ceil", "round", "sqrt", "rsqrt", "exp", "log", "tanh", "erf", "sin", "cos", "pow",
       "fma", "isnan", "ramp", "broadcast", "shuffle", "fold_lanes",
       "quotient", "remainder", "shl", "shr", "truncate", "half_to_float", "float_to_half",
-      "select_rare", "add_overflows", "sub_overflows", "mul_overflows", "field", "advance",
-      "address", "may_overlap"};
+      "scale", "select_rare", "add_overflows", "sub_overflows", "mul_overflows", "field",
+      "advance", "address", "may_overlap"};
   // clang-format on
   static_assert(names.size() == static_cast<size_t>(Op::may_overlap) + 1);
   return name_in(names, op);

@@ -74,6 +74,7 @@ struct If {
 enum class StoreMode : uint8_t {
   plain,
   streaming,
+  prefetch,  // stores nothing, and may be out of range: asks the cache for the element
   atomic_add,
   atomic_min,
   atomic_max,

@@ -9,6 +9,8 @@ namespace stridegen::tir {
 
 enum class Device : uint8_t { cpu, opencl, vulkan };
 
+inline constexpr int cache_line = 64;  // bytes
+
 struct Capabilities {
   std::string name;  // LLVM's name for the processor, or the device API's
   Device device = Device::cpu;
@@ -19,6 +21,7 @@ struct Capabilities {
   bool rounds_floats = false;   // floor, ceil and round, in one instruction
   int least_masked_bytes = 16;  // the smallest element that masked loads and stores take
   bool has_streaming_stores = false;
+  bool scales_floats = false;  // a whole vector of f32 by powers of two, in one instruction
 
   [[nodiscard]] bool is_gpu() const { return device != Device::cpu; }
 };

@@ -174,7 +174,8 @@ class Parser {
     add_link_option(command);
     add_text(command, "--tir-after", result_.options.tir_after, "PASS",
              "Emit tir as this pass leaves it");
-    command.add_flag("--tvm-ffi", tvm_ffi_)->group("");
+    command.add_flag("--tvm-ffi", result_.options.tvm_ffi,
+                     "Also export each kernel for tvm_ffi.load_module, in Python");
     command.footer(compile_examples);
   }
 
@@ -223,7 +224,6 @@ class Parser {
 
   void finish_options() {
     driver::Options& options = result_.options;
-    if (tvm_ffi_) wrong_usage("--tvm-ffi is not supported by this release");
     if (result_.output_folder.empty()) wrong_usage("-o needs a folder's name");
     options.stem = std::filesystem::path(result_.source_path).stem().string();
     options.defines = split_assignments(defines_, "-D NAME=VALUE");
@@ -271,7 +271,6 @@ class Parser {
   std::vector<std::string> values_;
   std::vector<std::string> outputs_;
   bool list_defines_ = false;
-  bool tvm_ffi_ = false;
 };
 
 }  // namespace

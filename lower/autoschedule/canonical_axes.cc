@@ -195,7 +195,9 @@ std::optional<Canonical> canonicalize_axes(const Stage& stage, const RuleContext
       result.is_transposed =
           result.is_transposed || (eq(info.strides[axes.size() - 2], 1) && is_far);
     }
-    replaced[operands[i]] = load(make_buffer(info), result.stage.indices);
+    const Buffer input = make_buffer(info);
+    if (is_free(declared) && inner.op() == Op::variable) result.free_inputs.push_back(input);
+    replaced[operands[i]] = load(input, result.stage.indices);
   }
   result.stage.value = substitute(stage.value, replaced);
   return result;

@@ -14,12 +14,6 @@ using te::Primitive;
 constexpr int64_t task_columns = 1 << 13;
 constexpr int64_t task_rows = 16;
 
-// The output would leave the last cache before anyone reads it, so fetching its lines is a waste.
-Expr is_past_the_cache(const Stage& stage) {
-  constexpr int64_t least_bytes = 16 << 20;
-  return le(least_bytes / bytes(stage.target->element), product(extents_of(stage.axes)));
-}
-
 // Neighbouring rows read some of the same elements, so computing them together saves loads.
 bool rows_share_loads(const Stage& stage) {
   if (stage.axes.size() < 2) return false;
@@ -71,6 +65,24 @@ Stage with_joined_axes(Stage stage, const Facts& facts) {
   return stage;
 }
 
+// A cheap body would spend much of its time on testing strides, so each common view of one input
+// gets loops of its own.
+std::vector<Variant> one_view_variants(const Canonical& canonical, const Facts& facts,
+                                       const Capabilities& capabilities) {
+  if (canonical.free_inputs.size() > 2 || cost_of(canonical.stage.value) > 8) return {};
+  std::vector<Variant> variants;
+  for (const Buffer& input : canonical.free_inputs) {
+    const Expr& stride = input->strides.back();
+    for (const auto& [name, step] : {std::pair("splat", 0), {"reversed", -1}, {"stepped", 2}}) {
+      const Expr condition = eq(stride, step) && substitute(canonical.is_dense, {{stride, 1}});
+      variants.push_back({input->name + "_" + name,
+                          condition,
+                          {by_rows(canonical.stage, facts.with(condition), capabilities)}});
+    }
+  }
+  return variants;
+}
+
 Group with_canonical_axes(const Stage& original, const Canonical& canonical,
                           const RuleContext& context) {
   const Capabilities& capabilities = context.capabilities;
@@ -78,42 +90,38 @@ Group with_canonical_axes(const Stage& original, const Canonical& canonical,
   const Facts& facts = context.flow.facts;
   Group group = {.rule = "elementwise",
                  .condition = all_positive(extents_of(original.axes)),
-                 .prologue = canonical.prologue};
-  if (!is_false(canonical.is_transposed)) {
-    const size_t across = stage.axes.size() - 2;
-    const int side = transpose_side(stage.target->element, capabilities);
-    const Expr is_large = le(side, stage.axes[across].extent) && le(side, stage.axes.back().extent);
-    const Exprs loads = loads_of(stage);
-    const bool has_one_input = loads.size() == 1 && loads[0]->buffer->rank() == stage.axes.size();
-    const Expr is_direct = has_one_input ? eq(loads[0]->buffer->strides[across], 1) &&
-                                               eq(stage.target->strides.back(), 1)
-                                         : make_bool(true);
-    const bool turns_directly = reads_only_across(stage, across, facts.with(is_direct), side);
-    group.variants.push_back(
-        {"transposed",
-         canonical.is_transposed && is_large && (turns_directly ? is_direct : make_bool(true)),
-         {turns_directly ? by_squares(stage, across, facts, capabilities)
-                         : by_tiles(stage, across, inputs_to_turn(stage, across, facts, side),
-                                    capabilities)}});
-  }
-  if (capabilities.has_streaming_stores && !reads(Step(stage), stage.target) &&
-      !stage.is_temporary) {
-    Stage streamed = by_rows(stage, facts.with(canonical.is_dense), capabilities);
-    ScheduleWriter(streamed).add(Primitive::stream, {});
-    group.variants.push_back(
-        {"streaming", canonical.is_dense && is_past_the_cache(stage), {streamed}});
-  }
+                 .prologue = canonical.prologue,
+                 .has_merged_axes = true};
+  const auto add = [&](const std::vector<Variant>& more) {
+    group.variants.insert(group.variants.end(), more.begin(), more.end());
+  };
   const bool has_views = !is_true(canonical.is_dense);
-  group.variants.push_back({has_views ? "dense" : "",
-                            canonical.is_dense,
-                            {by_rows(stage, facts.with(canonical.is_dense), capabilities)}});
-  if (has_views)
-    group.variants.push_back(
-        {"any", make_bool(true), {by_rows(stage, facts, capabilities, false)}});
+  const Stage dense = by_rows(stage, facts.with(canonical.is_dense), capabilities);
+  Stage streamed = dense;
+  ScheduleWriter(streamed).add(Primitive::stream, {});
+  // Dense calls are the commonest, so they are tested for first where they cannot be transposed.
+  const bool may_turn_dense =
+      !is_false(simplify(canonical.is_transposed, facts.with(canonical.is_dense)));
+  if (may_turn_dense) add(transposing_variants(canonical, facts, capabilities));
+  constexpr int64_t past_the_cache = 12 << 20;
+  add({{"streaming",
+        canonical.is_dense && is_worth_streaming(stage, past_the_cache, capabilities),
+        {streamed}},
+       {has_views ? "dense" : "", canonical.is_dense, {dense}}});
+  if (!has_views) return group;
+  if (!may_turn_dense) add(transposing_variants(canonical, facts, capabilities));
+  add(one_view_variants(canonical, facts, capabilities));
+  add({{"any", make_bool(true), {by_rows(stage, facts, capabilities, false)}}});
   return group;
 }
 
 }  // namespace
+
+Expr is_worth_streaming(const Stage& stage, int64_t least_bytes, const Capabilities& capabilities) {
+  if (!capabilities.has_streaming_stores || stage.is_temporary || reads(Step(stage), stage.target))
+    return make_bool(false);
+  return le(least_bytes / bytes(stage.target->element), product(extents_of(stage.axes)));
+}
 
 LoopNames names_before(const Stage& stage, size_t last_axes) {
   return names_of({stage.axes.begin(), stage.axes.end() - static_cast<ptrdiff_t>(last_axes)});
@@ -151,7 +159,10 @@ Stage by_rows(Stage stage, const Facts& facts, const Capabilities& capabilities,
     const auto rows = write.split(loops.back(), is_one_vector ? task_columns / lanes : task_rows);
     loops.back() = rows.outer;
     const auto pairs =
-        unrolls_rows ? write.split(rows.inner, 4) : ScheduleWriter::Split{rows.inner, ""};
+        unrolls_rows
+            ? write.split(rows.inner,
+                          cost_of(stage.value) <= 32 && capabilities.vector_registers >= 32 ? 8 : 4)
+            : ScheduleWriter::Split{rows.inner, ""};
     inner = {pairs.outer};
     unrolled = pairs.inner;
   }

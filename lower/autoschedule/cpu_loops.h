@@ -8,6 +8,14 @@ namespace stridegen::lower {
 // Of all axes but the last few.
 LoopNames names_before(const Stage& stage, size_t last_axes);
 
+// The output is so large that it would leave the cache before anyone reads it, so fetching its
+// lines is a waste.
+Expr is_worth_streaming(const Stage& stage, int64_t least_bytes, const Capabilities& capabilities);
+
+// For the calls in which an input is transposed.
+std::vector<Variant> transposing_variants(const Canonical& canonical, const Facts& facts,
+                                          const Capabilities& capabilities);
+
 // Vectors along the last axis, and blocks of rows for threads.
 Stage by_rows(Stage stage, const Facts& facts, const Capabilities& capabilities,
               bool is_dense = true);

@@ -5,61 +5,138 @@
 
 namespace stridegen::lower {
 
+namespace {
+
 using te::Primitive;
+
+// Far-apart lines are slower to fetch than a stream, so not fetching them pays sooner.
+constexpr int64_t least_streamed_bytes = 8 << 20;
+
+struct Blocks {
+  int64_t rows = 0;
+  int64_t columns = 0;
+  bool goes_down = false;  // through a column of squares before the next
+};
+
+int line_of(const Stage& stage) { return cache_line / bytes(stage.target->element); }
+
+Stage in_blocks(Stage stage, size_t across, const Blocks& blocks,
+                const Capabilities& capabilities) {
+  ScheduleWriter write(stage);
+  const int side = transpose_side(stage.target->element, capabilities);
+  LoopNames outer = names_before(stage, 1);
+  const auto row_blocks = write.split(outer[across], blocks.rows);
+  outer.erase(outer.begin() + static_cast<ptrdiff_t>(across));
+  const auto rows = write.split(row_blocks.inner, side);
+  const auto column_blocks =
+      write.split(stage.axes.back().var->name, (blocks.columns + side - 1) / side * side);
+  const auto columns = write.split(column_blocks.inner, side);
+  const LoopNames tasks = outer + column_blocks.outer + row_blocks.outer;
+  write.reorder(tasks +
+                (blocks.goes_down ? LoopNames{columns.outer, rows.outer}
+                                  : LoopNames{rows.outer, columns.outer}) +
+                rows.inner + columns.inner);
+  write.parallel(write.fuse(tasks));
+  if ((blocks.goes_down ? blocks.rows : blocks.columns) <= line_of(stage))
+    write.unroll(blocks.goes_down ? rows.outer : columns.outer);
+  write.add(Primitive::transpose, {rows.inner});
+  write.vectorize(columns.inner);
+  return stage;
+}
+
+// Streaming stores must fill whole lines, so the columns before the first line go in a run of their
+// own.
+Variant streamed_squares(Stage stage, const Expr& is_direct, const Capabilities& capabilities) {
+  const int line = line_of(stage);
+  const Buffer whole = stage.target;
+  Expr condition = is_direct && is_worth_streaming(stage, least_streamed_bytes, capabilities) &&
+                   le(line, whole->shape.back());
+  for (size_t axis = 0; axis + 1 < whole->rank(); ++axis) {
+    condition = condition && (eq(whole->shape[axis], 1) || eq(whole->strides[axis] % line, 0));
+  }
+  const Range run = {make_var("run"), 2};
+  const Expr first = convert(Op::address, Scalar::index, whole->handle) / bytes(whole->element) +
+                     whole->elem_offset;
+  const Expr lead = -first % line;
+  Range& column = stage.axes.back();
+  column.extent = select(eq(run.var, 0), lead, column.extent - lead);
+  const Substitution shifted = {{column.var, column.var + run.var * lead}};
+  stage = map_expressions(stage, [&](const Expr& expr) { return substitute(expr, shifted); });
+  stage = in_blocks(stage, stage.axes.size() - 2, {2048, int64_t{2} * line}, capabilities);
+  ScheduleWriter(stage).add(Primitive::stream, {});
+  return {.name = "transposed_streaming",
+          .condition = condition,
+          .stages = {stage},
+          .host_loops = {run}};
+}
+
+}  // namespace
 
 Stage by_tiles(Stage stage, size_t across, const LoopNames& turned,
                const Capabilities& capabilities) {
   ScheduleWriter write(stage);
   const int widest = capabilities.vector_bytes / natural_lanes(stage, capabilities);
-  const int64_t tile_rows = widest > 4 ? 32 : 64;
   const auto width = static_cast<int64_t>(
-      std::clamp<Wide>(as_integer(stage.axes.back().extent).value_or(INT32_MAX), 1, 64));
-  const int64_t lanes =
-      std::min<int64_t>(width, std::min(elementwise_lanes(stage, capabilities), 32));
+      std::clamp<Wide>(as_integer(stage.axes.back().extent).value_or(INT32_MAX), 1, 1024 / widest));
+  const int64_t lanes = std::min<int64_t>(width, elementwise_lanes(stage, capabilities));
   LoopNames outer = names_before(stage, 1);
-  const auto rows = write.split(outer[across], width < 64 ? 4 * tile_rows : tile_rows);
+  const auto rows = write.split(outer[across], 256);
   outer.erase(outer.begin() + static_cast<ptrdiff_t>(across));
   const auto columns = write.split(stage.axes.back().var->name, width);
   write.reorder(outer + rows.outer + columns.outer + rows.inner + columns.inner);
   const std::string tile = write.fuse(outer + rows.outer + columns.outer);
   write.parallel(tile);
-  const auto vectors = write.split(columns.inner, lanes);
-  write.vectorize(vectors.inner);
-  for (const std::string& name : turned) write.add(Primitive::pack, {name, tile});
+  write.vectorize(write.split(columns.inner, lanes).inner);
+  for (const std::string& name : turned) write.add(Primitive::densify, {name, tile});
+  const Expr streams = is_worth_streaming(stage, least_streamed_bytes, capabilities);
+  if (!is_false(streams)) write.add(Primitive::stream, {}, 0, streams);
   return stage;
 }
 
 Stage by_squares(Stage stage, size_t across, const Facts& facts, const Capabilities& capabilities) {
-  ScheduleWriter write(stage);
-  const int side = transpose_side(stage.target->element, capabilities);
-  const int line = std::max(side, 64 / bytes(stage.target->element));
+  const int64_t line =
+      std::max(line_of(stage), transpose_side(stage.target->element, capabilities));
   const bool has_blocked_input = std::ranges::any_of(loads_of(stage), [&](const Expr& each) {
     return !stride_of(each, stage.axes[across].var, facts);
   });
-  const auto width = static_cast<int64_t>(
-      std::min<Wide>(as_integer(stage.axes.back().extent).value_or(INT32_MAX), 4 * line));
-  const bool is_narrow = width < 4 * line;
-  LoopNames outer = names_before(stage, 1);
-  const auto row_blocks = write.split(outer[across], has_blocked_input ? line
-                                                     : is_narrow       ? 4096
-                                                                       : 256);
-  outer.erase(outer.begin() + static_cast<ptrdiff_t>(across));
-  const auto rows = write.split(row_blocks.inner, side);
-  const auto column_blocks = write.split(
-      stage.axes.back().var->name, has_blocked_input ? 4096 : (width + side - 1) / side * side);
-  const auto columns = write.split(column_blocks.inner, side);
-  const LoopNames tasks = outer + column_blocks.outer + row_blocks.outer;
+  const auto width = static_cast<int64_t>(as_integer(stage.axes.back().extent).value_or(INT32_MAX));
   // The side whose squares lie together in memory is gone through in order.
-  write.reorder(tasks +
-                (has_blocked_input ? LoopNames{columns.outer, rows.outer}
-                                   : LoopNames{rows.outer, columns.outer}) +
-                rows.inner + columns.inner);
-  write.parallel(write.fuse(tasks));
-  if (has_blocked_input) write.unroll(rows.outer);
-  if (!has_blocked_input && width <= line) write.unroll(columns.outer);
-  write.add(Primitive::transpose, {rows.inner});
-  write.vectorize(columns.inner);
-  return stage;
+  const Blocks blocks = has_blocked_input   ? Blocks{line, 4096, true}
+                        : width <= 4 * line ? Blocks{4096, width, width > line}
+                                            : Blocks{256, 4 * line};
+  return in_blocks(std::move(stage), across, blocks, capabilities);
+}
+
+std::vector<Variant> transposing_variants(const Canonical& canonical, const Facts& facts,
+                                          const Capabilities& capabilities) {
+  if (is_false(canonical.is_transposed)) return {};
+  const Stage& stage = canonical.stage;
+  const size_t across = stage.axes.size() - 2;
+  const Expr& width = stage.axes.back().extent;
+  const int side = transpose_side(stage.target->element, capabilities);
+  const Expr fills_squares =
+      canonical.is_transposed && le(side, stage.axes[across].extent) && le(side, width);
+  const Exprs loads = loads_of(stage);
+  const bool has_one_input = loads.size() == 1 && loads[0]->buffer->rank() == stage.axes.size();
+  const Expr has_dense_output = eq(stage.target->strides.back(), 1);
+  const Expr is_direct = has_one_input
+                             ? eq(loads[0]->buffer->strides[across], 1) && has_dense_output
+                             : make_bool(true);
+  if (!reads_only_across(stage, across, facts.with(is_direct), side)) {
+    return {{"transposed",
+             fills_squares && has_dense_output,
+             {by_tiles(stage, across, inputs_to_turn(stage, across, facts, side), capabilities)}}};
+  }
+  const Variant usual = {
+      "transposed", fills_squares && is_direct, {by_squares(stage, across, facts, capabilities)}};
+  const int64_t narrow = int64_t{4} * line_of(stage);
+  if (as_integer(width).value_or(INT32_MAX) <= narrow) return {usual};
+  // Few columns, as from NCHW to NHWC: the output stays in the cache while long streams fill it.
+  return {{"transposed_narrow",
+           usual.condition && le(width, narrow),
+           {in_blocks(stage, across, {4096, narrow, true}, capabilities)}},
+          streamed_squares(stage, usual.condition, capabilities),
+          usual};
 }
 
 bool reads_only_across(const Stage& stage, size_t across, const Facts& facts, int side) {

@@ -57,8 +57,9 @@ Expr most_terms(const Stage& stage);
 struct Canonical {
   Stage stage;
   Stmt prologue;
-  Expr is_dense;       // each inner stride is what a vector load or a splat needs
-  Expr is_transposed;  // an input has its unit stride on the last axis but one
+  Expr is_dense;                    // each inner stride is what a vector load or a splat needs
+  Expr is_transposed;               // an input has its unit stride on the last axis but one
+  std::vector<Buffer> free_inputs;  // those whose inner stride only a call decides
 };
 std::optional<Canonical> canonicalize_axes(const Stage& stage, const RuleContext& context);
 
@@ -67,6 +68,9 @@ std::optional<Canonical> canonicalize_axes(const Stage& stage, const RuleContext
 // Vector code for a stage inside another's loop.
 void vectorize_alone(Stage& stage, const Facts& facts, const Capabilities& capabilities,
                      size_t shared_axes = 0);
+// Vectors run along this loop, which may be an axis or a reduction's.
+void schedule_along(Stage& stage, const Var& along, const Capabilities& capabilities,
+                    size_t shared_axes, bool on_threads);
 void schedule_reduction(Stage& stage, const Facts& facts, const Capabilities& capabilities,
                         size_t shared_axes, bool on_threads);
 int elementwise_lanes(const Stage& stage, const Capabilities& capabilities);

@@ -140,12 +140,59 @@ class Planner {
     if (stage.target->channels > 1) keep_texels_whole(stage);
     variant.stages.push_back(stage);
     Group group = {.rule = "the user's"};
+    for (Stage& member : variant.stages) resolve_tensors(member, variant.stages.size() > 1);
+    for (const Stage& member : variant.stages) {
+      for (const te::Directive& each : member.schedule) {
+        if (each.primitive == Primitive::specialize)
+          group.variants.push_back(specialized(variant.stages, each));
+      }
+    }
     const Expr is_dense = context_.unit_strides(variant.stages, 0);
     if (!is_true(is_dense) && !context_.capabilities.is_gpu()) {
       group.variants.push_back({"dense", is_dense, variant.stages});
     }
     group.variants.push_back(variant);
     return group;
+  }
+
+  Buffer parameter_named(const te::Directive& directive) {
+    if (context_.capabilities.is_gpu())
+      fail(directive.span, "{} is for a cpu schedule", to_string(directive));
+    for (size_t i = 0; i < flow_.steps.size(); ++i) {
+      for (const Expr& access : stage_at(i) != nullptr ? accesses_of(*stage_at(i)) : Exprs()) {
+        const Buffer& buffer = access->buffer;
+        if (buffer->name == directive.names[0] &&
+            std::ranges::count(flow_.temporaries, buffer) == 0)
+          return buffer;
+      }
+    }
+    fail(directive.span, "{} is not a parameter that this kernel uses", directive.names[0]);
+  }
+
+  void resolve_tensors(Stage& stage, bool has_attachments) {
+    for (te::Directive& each : stage.schedule) {
+      // What is computed at a loop has no place of its own to be read in.
+      if (each.primitive == Primitive::densify && has_attachments) each.primitive = Primitive::pack;
+      if (each.primitive != Primitive::prefetch) continue;
+      each.at_run_time = element_ahead(stage, parameter_named(each), each.number);
+      if (each.at_run_time.defined()) continue;
+      fail(each.span,
+           "to prefetch {}, it must be in global memory, with two axes or more, and one for each "
+           "loop of {}",
+           each.names[0], stage.name);
+    }
+  }
+
+  Variant specialized(const std::vector<Stage>& stages, const te::Directive& directive) {
+    const Buffer tensor = parameter_named(directive);
+    if (tensor->rank() == 0 || !context_.is_free_stride(tensor->strides.back())) {
+      fail(directive.span, "{} is not strided, so there is nothing to specialize", tensor->name);
+    }
+    const Expr& stride = tensor->strides.back();
+    return {
+        "specialized",
+        eq(stride, directive.number) && substitute(context_.unit_strides(stages, 0), {{stride, 1}}),
+        stages};
   }
 
   // The directives after `factor` are for the stage of chunks, whose first loop is `chunk`.
@@ -162,6 +209,11 @@ class Planner {
     std::vector<Stage> stages = factor_reduction(stage, chunks, factor.number, true);
     stages[0].schedule = stage.schedule;
     stages[0].name = stage.name;
+    for (const te::Directive& each : stage.schedule) {
+      if (each.primitive != Primitive::prefetch && each.primitive != Primitive::specialize)
+        continue;
+      fail(each.span, "a factored stage cannot have {}", to_string(each));
+    }
     const Variant rest = automatic(stages[1]).variants.back();
     Variant variant = {.stages = {stages[0]}, .temporaries = rest.temporaries};
     variant.stages.insert(variant.stages.end(), rest.stages.begin(), rest.stages.end());

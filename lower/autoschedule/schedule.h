@@ -18,6 +18,7 @@ struct Group {
   std::string rule;
   Expr condition = make_bool(true);  // elsewhere there is nothing to do
   Stmt prologue;
+  bool has_merged_axes = false;
   std::vector<Variant> variants;  // the first whose condition holds is run
 };
 

@@ -38,14 +38,22 @@ std::string ScheduleWriter::fresh(std::string wanted) {
   return wanted;
 }
 
-void ScheduleWriter::add(te::Primitive primitive, const LoopNames& names, int64_t number) {
+void ScheduleWriter::add(te::Primitive primitive, const LoopNames& names, int64_t number,
+                         const Expr& at_run_time) {
   if (!names.empty() && names[0].empty()) return;
-  stage_.schedule.push_back({primitive, stage_.name, names, number, {}});
+  stage_.schedule.push_back({primitive, stage_.name, names, number, {}, at_run_time});
 }
 
 ScheduleWriter::Split ScheduleWriter::split(const std::string& loop, int64_t factor) {
   Split parts = {fresh(loop + "o"), fresh(loop + "i")};
   add(te::Primitive::split, {loop, parts.outer, parts.inner}, factor);
+  return parts;
+}
+
+ScheduleWriter::Split ScheduleWriter::split(const std::string& loop, const Expr& count,
+                                            int64_t most, int64_t unit) {
+  Split parts = split(loop, most * unit);
+  stage_.schedule.back().at_run_time = clamp(count, 1, most) * unit;
   return parts;
 }
 
@@ -88,6 +96,17 @@ Exprs accesses_of(const Stage& stage) {
   const Expr store = load(stage.target, stage.indices);
   if (!is_among(store, accesses)) accesses.push_back(store);
   return accesses;
+}
+
+Expr element_ahead(const Stage& stage, const Buffer& tensor, int64_t rows) {
+  Exprs indices = variables_of(stage.axes);
+  if (const Expr reduction = main_reduction(stage); reduction.defined()) {
+    for (const Range& range : ranges_of(reduction)) indices.push_back(range.var);
+  }
+  if (indices.size() < 2 || indices.size() != tensor->rank() || tensor->scope != Scope::global)
+    return {};
+  indices[indices.size() - 2] = indices[indices.size() - 2] + rows;
+  return load(tensor, indices);
 }
 
 int natural_lanes(const Stage& stage, const Capabilities& capabilities) {

@@ -25,6 +25,8 @@ class ScheduleWriter {
     std::string inner;
   };
   Split split(const std::string& loop, int64_t factor);
+  // By `count` times `unit`, where a call decides the count, up to `most`.
+  Split split(const std::string& loop, const Expr& count, int64_t most, int64_t unit);
   // The loops must be neighbours, outermost first. "" for none.
   std::string fuse(const LoopNames& loops);
   void reorder(const LoopNames& loops);
@@ -33,7 +35,8 @@ class ScheduleWriter {
   void unroll(const std::string& loop) { add(te::Primitive::unroll, {loop}); }
   void parallel(const std::string& loop) { add(te::Primitive::parallel, {loop}); }
   void bind(const std::string& loop, LoopKind kind);
-  void add(te::Primitive primitive, const LoopNames& names, int64_t number = 0);
+  void add(te::Primitive primitive, const LoopNames& names, int64_t number = 0,
+           const Expr& at_run_time = {});
 
  private:
   std::string fresh(std::string wanted);
@@ -47,6 +50,8 @@ Stage with_distinct_loop_names(Stage stage);
 
 // The loads, and the store as if it were one.
 Exprs accesses_of(const Stage& stage);
+// What prefetch(tensor, rows) asks for. Undefined unless the stage has a loop for each of its axes.
+Expr element_ahead(const Stage& stage, const Buffer& tensor, int64_t rows);
 // Of the widest type that the stage computes with.
 int natural_lanes(const Stage& stage, const Capabilities& capabilities);
 // Of a square that is turned in registers.

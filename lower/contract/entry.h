@@ -16,7 +16,8 @@ struct Footprint {
   Expr address;  // as in Descriptor
   Expr has_elements;
   Expr low;
-  Expr high;  // one past the end
+  Expr high;      // one past the end
+  Exprs reaches;  // unless it is compact: along each axis, in elements
 };
 
 Footprint check_footprint(const te::Tensor& param, const Place& place, const Expr& data,

@@ -28,6 +28,16 @@ Expr elements_are_distinct(const Buffer& buffer) {
   return distinct;
 }
 
+// The usual case of the above, which is quicker to test: rows that run upward, in order.
+Expr is_row_major(const Buffer& buffer, const Exprs& reaches) {
+  Expr ordered = make_bool(true);
+  Expr inner = 0;
+  for (size_t axis = buffer->rank(); axis-- > 0; inner = inner + reaches[axis]) {
+    ordered = ordered && (eq(buffer->shape[axis], 1) || lt(inner, buffer->strides[axis]));
+  }
+  return ordered;
+}
+
 Expr same_shape_and_strides(const Buffer& a, const Buffer& b) {
   Expr same = make_bool(true);
   for (size_t axis = 0; axis < a->rank(); ++axis) {
@@ -63,9 +73,10 @@ void check_pair(const Footprint& a, const Footprint& b, bool may_run_in_place, c
   const Expr distance = is_paged ? b.buffer->elem_offset * bytes(b.buffer->element) -
                                        a.buffer->elem_offset * bytes(a.buffer->element)
                                  : b.address - a.address;
+  Expr ranges_meet = make_bool(true);
   Expr is_harmless = make_bool(false);
   if (a.buffer->scope != Scope::texture && b.buffer->scope != Scope::texture) {
-    may_touch = lt(distance, a.high - b.low) && lt(a.low - b.high, distance) && may_touch;
+    ranges_meet = lt(distance, a.high - b.low) && lt(a.low - b.high, distance);
     if (may_run_in_place) {
       may_touch = may_touch && !(eq(distance, 0) && same_shape_and_strides(a.buffer, b.buffer));
     }
@@ -77,7 +88,8 @@ void check_pair(const Footprint& a, const Footprint& b, bool may_run_in_place, c
       fmt::format("{} may overlap {}, and {} is written{}", a.buffer->name, b.buffer->name,
                   (a.param->is_written() ? a : b).buffer->name,
                   may_run_in_place ? "; to run in place they must be the very same view" : "");
-  contract.add(branch(may_touch, contract.make_check(is_harmless, Status::overlap, {text})));
+  contract.add(branch(
+      ranges_meet, branch(may_touch, contract.make_check(is_harmless, Status::overlap, {text}))));
 }
 
 }  // namespace
@@ -103,19 +115,26 @@ Footprint check_footprint(const te::Tensor& param, const Place& place, const Exp
   // With each axis under 2^58 bytes, no sum of the axes of two tensors overflows.
   const int64_t longest = (int64_t{1} << 58) / size;
   Expr fits = make_bool(true);
+  constexpr int64_t modest = 1 << 26;
+  Expr sizes = 0;  // all their bits together
   Expr low = 0;
   Expr total = 0;
   for (size_t axis = 0; axis < buffer->rank(); ++axis) {
     const Exprs factors = {buffer->shape[axis] - 1, buffer->strides[axis]};
-    const Expr reach = factors[0] * factors[1];
+    const Expr reach = make_var(fmt::format("{}_reach{}", buffer->name, axis));
+    contract.add(Let{reach, factors[0] * factors[1]});
+    footprint.reaches.push_back(reach);
     fits = fits && !apply(Op::mul_overflows, factors) &&
            le(cast(Scalar::u64, reach + longest), 2 * longest);
+    sizes = sizes | factors[0] | (factors[1] + modest);
     low = low + min(reach, 0);
     total = total + reach;
   }
-  contract.check(
-      !footprint.has_elements || fits, Status::limit,
-      with_values({"the bytes that " + buffer->name + " spans overflow 64 bits"}, buffer->strides));
+  const Message message =
+      with_values({"the bytes that " + buffer->name + " spans overflow 64 bits"}, buffer->strides);
+  contract.add(
+      branch(le(2 * modest, cast(Scalar::u64, sizes)),
+             contract.make_check(!footprint.has_elements || fits, Status::limit, message)));
   footprint.low = contract.let(buffer->name + "_low", low * size);
   footprint.high = contract.let(buffer->name + "_high", (total + 1) * size - footprint.low);
   return footprint;
@@ -133,8 +152,9 @@ void check_overlap(const te::Kernel& kernel, const std::vector<Footprint>& footp
                                " is written, but its strides may make two of "
                                "its elements overlap";
       if (is_false(distinct) && !known.is_absurd()) fail(own.param->span, "{}", text);
-      contract.check(!own.has_elements || distinct, Status::overlap,
-                     with_values({text}, own.buffer->strides));
+      const Check check = contract.make_check(!own.has_elements || distinct, Status::overlap,
+                                              with_values({text}, own.buffer->strides));
+      if (!is_true(distinct)) contract.add(branch(!is_row_major(own.buffer, own.reaches), check));
     }
     for (size_t j = 0; j < i; ++j) {
       const Footprint& other = footprints[j];

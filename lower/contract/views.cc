@@ -9,8 +9,6 @@
 namespace stridegen::lower {
 namespace {
 
-constexpr int64_t cache_line = 64;
-
 Expr is_compact(const Descriptor& descriptor) {
   const Exprs compact = compact_strides(descriptor.shape);
   Expr all = make_bool(true);
@@ -57,7 +55,7 @@ Place FlowBuilder::add_temporary(BufferInfo info, Span span) {
                         contract.facts());
   // No index reaches an empty tensor, so its strides need not allow for negative ranges.
   info.strides = compact_strides(ranges);
-  info.align_bytes = std::max({info.align_bytes, temporary_align_bytes, cache_line});
+  info.align_bytes = std::max({info.align_bytes, temporary_align_bytes, int64_t{cache_line}});
   info.channels = channels_of(info.scope, info.shape);
   contract.require_in_range(product(info.shape) * bytes(info.element), "the size of " + info.name,
                             span, all_positive(ranges));

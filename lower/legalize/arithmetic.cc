@@ -9,8 +9,6 @@
 namespace stridegen::lower {
 namespace {
 
-Expr is_nan(const Expr& value) { return apply(Op::is_nan, {value}); }
-
 // ---- Integers ----
 
 Expr divided(Op op, const Expr& a, const Expr& b) {

@@ -14,7 +14,6 @@ using std::numbers::log2e_v;
 using std::numbers::pi_v;
 
 Expr fma(const Expr& a, const Expr& b, const Expr& c) { return apply(Op::fma, {a, b, c}); }
-Expr is_nan(const Expr& x) { return apply(Op::is_nan, {x}); }
 Expr is_infinite(const Expr& x) { return eq(abs(x), real(x, HUGE_VAL)); }
 
 // Lowest power first.
@@ -30,7 +29,8 @@ constexpr long double ln2_low = ln2_v<long double> - ln2_high;
 
 struct Exponential {
   Expr fraction;  // e^x = fraction * 2^n
-  Expr biased;    // its low bits are n + bias
+  Expr n;
+  Expr biased;  // its low bits are n + bias
 };
 
 Exponential split_exponential(const Expr& x, int bias) {
@@ -40,12 +40,16 @@ Exponential split_exponential(const Expr& x, int bias) {
   const Expr r = fma(n, real(x, -ln2_low), fma(n, real(x, -ln2_high), x));
   // |r| <= ln 2 / 2
   return {
-      polynomial(r, {1, 1, 0.49999994, 0.166664302, 0.0416680053, 0.00837418437, 0.00138436188}),
+      polynomial(r, {1, 1, 0.49999994, 0.166664302, 0.0416680053, 0.00837418437, 0.00138436188}), n,
       bits_of(shifted)};
 }
 
-Expr exp_of(const Expr& x) {
-  const auto [fraction, biased] = split_exponential(clamp(x, real(x, -104), real(x, 89)), 254);
+Expr exp_of(const Expr& x, const Capabilities& capabilities) {
+  const auto [fraction, n, biased] = split_exponential(clamp(x, real(x, -104), real(x, 89)), 254);
+  if (capabilities.scales_floats &&
+      x.lanes() * bytes(x.scalar()) % capabilities.vector_bytes == 0) {
+    return apply(Op::scale, {fraction, n});
+  }
   // 2^n in two halves, each a normal float, so that overflow and underflow come out by themselves.
   const Expr first = shift_left(biased, 22) & 0x7F800000;
   const Expr second = shift_left(biased, 23) - first;
@@ -76,7 +80,7 @@ Expr tanh_of(const Expr& x) {
       size * square,
       polynomial(square, {-0.333332807, 0.133314416, -0.0537397154, 0.020639088, -0.00570498779}),
       size);
-  const auto [fraction, biased] = split_exponential(min(size + size, real(x, 20)), 127);
+  const auto [fraction, n, biased] = split_exponential(min(size + size, real(x, 20)), 127);
   const Expr far = 1 - 2 / fma(fraction, bitcast(Scalar::f32, shift_left(biased, 23)), real(x, 1));
   return with_sign_of(abs(select(lt(size, real(x, 0.625)), near, far)), x);
 }
@@ -153,7 +157,8 @@ Expr power_in_f64(const Expr& size, const Expr& y) {
 Expr pow_of(const Expr& x, const Expr& y, const Capabilities& capabilities) {
   const Expr& constant = y.op() == Op::broadcast ? y[0] : y;
   if (constant.op() == Op::constant && constant->real == 2) return x * x;
-  const Expr size = capabilities.is_gpu() ? exp_of(y * log_of(abs(x))) : power_in_f64(abs(x), y);
+  const Expr size =
+      capabilities.is_gpu() ? exp_of(y * log_of(abs(x)), capabilities) : power_in_f64(abs(x), y);
   const Expr half = y * real(y, 0.5);
   const Expr is_whole = eq(apply(Op::round, {y}), y);
   const Expr is_odd = is_whole && lt(0, abs(apply(Op::round, {half}) - half));
@@ -178,7 +183,7 @@ Stmt expand_functions(const Stmt& body, const Capabilities& capabilities, Span k
       return node;
     }
     switch (op) {
-      case Op::exp: return exp_of(node[0]);
+      case Op::exp: return exp_of(node[0], capabilities);
       case Op::log: return log_of(node[0]);
       case Op::tanh: return tanh_of(node[0]);
       case Op::erf: return erf_of(node[0]);

@@ -31,6 +31,7 @@ inline Expr shift_right(const Expr& value, int count) {
 }
 // A constant of the same type as `like`.
 inline Expr real(const Expr& like, long double value) { return make_float(value, like.type()); }
+inline Expr is_nan(const Expr& value) { return apply(Op::is_nan, {value}); }
 Expr bits_of(const Expr& real_value);
 // `magnitude` is not negative.
 Expr with_sign_of(const Expr& magnitude, const Expr& sign);

@@ -95,7 +95,9 @@ class NestBuilder {
       }
       part.axes[axis].extent = extent;
       constexpr int64_t largest_tile_side = 1 << 14;
-      const auto bound = constant_upper_bound(extent, site.facts, largest_tile_side);
+      constexpr int64_t largest_whole_side = 1 << 10;
+      const auto bound = constant_upper_bound(
+          extent, site.facts, extent == whole ? largest_whole_side : largest_tile_side);
       shape.push_back(bound ? Expr(std::max<int64_t>(*bound, 1)) : whole);
       for (Var& ordered : part.ordered)
         ordered = substitute(ordered, {{producer.axes[axis].var, var}});
@@ -134,7 +136,7 @@ class NestBuilder {
     // Rows start on cache lines, and an odd count of them keeps a column out of a single set.
     const auto is_tall = [](const Expr& extent) { return !is_integer(extent, 1); };
     if (shape.size() > 1 && std::any_of(shape.begin(), shape.end() - 1, is_tall)) {
-      const int line = 64 / bytes(element);
+      const int line = cache_line / bytes(element);
       shape.back() = simplify((ceil_div(shape.back(), line) / 2 * 2 + 1) * line);
     }
     return make_private_buffer(producer.name, element, shape, capabilities_, producer.span);

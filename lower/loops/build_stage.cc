@@ -70,6 +70,7 @@ class StageBuilder {
   struct Total {
     size_t start = 0;
     std::vector<size_t> tile;  // the loops that index it
+    Exprs shape;
     Buffer buffer;
   };
 
@@ -92,8 +93,7 @@ class StageBuilder {
         total.tile.push_back(position);
         shape.push_back(loop.extent);
       }
-      total.buffer = make_private_buffer(stage_.name + "_total", reduction_.scalar(), shape,
-                                         capabilities_, stage_.span);
+      total.shape = shape;
     }
     // A large outer total is best never swept: the inner one's first turn sets it, and its last
     // goes straight to the output. For that the loops between them must turn at least once.
@@ -104,12 +104,21 @@ class StageBuilder {
                                                     loop.kind != LoopKind::unrolled;
                                            }) &&
                       is_rectangular(ranges_of(reduction_), variables_of(stage_.axes));
+    Expr turns_twice = make_bool(!passes_through_);
     for (size_t position = totals_[0].start; passes_through_ && position < totals_[1].start;
          ++position) {
       Loop& loop = loops()[position];
+      if (loop.reduces) turns_twice = turns_twice || lt(1, loop.extent);
       if (!loop.reduces || facts_.proves(lt(0, loop.extent))) continue;
       nest_.guards.push_back(lt(loop.var, loop.extent));
       loop.extent = max(loop.extent, 1);
+    }
+    if (contains_any(turns_twice, nest_.variables(0, loops().size())))
+      turns_twice = make_bool(true);
+    for (Total& total : totals_) {
+      total.buffer = make_private_buffer(stage_.name + "_total", reduction_.scalar(), total.shape,
+                                         capabilities_, stage_.span,
+                                         &total == totals_.data() ? turns_twice : make_bool(true));
     }
   }
 
@@ -175,6 +184,12 @@ class StageBuilder {
     return with_reductions_as_loops(Store{total.buffer, place_in(total), value});
   }
 
+  [[nodiscard]] size_t last_fill_depth() const {
+    size_t depth = 0;
+    for (const Packing::Fill& fill : packing_.fills) depth = std::max(depth, fill.depth);
+    return depth;
+  }
+
   // All that is inside the first `depth` loops, of which `level` totals have started.
   Stmt inside(size_t depth, size_t level, const Facts& facts) {
     Stmts stmts;
@@ -184,8 +199,15 @@ class StageBuilder {
     const bool shares_tiles = capabilities_.is_gpu() && !stmts.empty();
     if (shares_tiles) stmts.emplace_back(Barrier{});
     const bool starts_total = level < totals_.size() && totals_[level].start == depth;
-    stmts.push_back(starts_total ? with_total(depth, level, facts)
-                                 : next_loop(depth, level, facts));
+    const auto rest = [&](bool streams) {
+      const bool before = std::exchange(streams_, streams);
+      Stmt built = starts_total ? with_total(depth, level, facts) : next_loop(depth, level, facts);
+      streams_ = before;
+      return built;
+    };
+    // Streaming is decided inside the last fill, so that both ways share the copying.
+    const bool decides = !as_integer(nest_.streams) && depth == last_fill_depth();
+    stmts.push_back(decides ? branch(nest_.streams, rest(true), rest(false)) : rest(streams_));
     if (shares_tiles) stmts.emplace_back(Barrier{});
     if (!hook_) return block(stmts);
     Ranges inner;
@@ -196,20 +218,31 @@ class StageBuilder {
   }
 
   Stmt next_loop(size_t depth, size_t level, const Facts& facts) {
-    if (depth == loops().size()) return innermost();
+    if (depth == loops().size()) return block({prefetches(), innermost()});
     return around(depth,
                   inside(depth + 1, level, facts.with_range(loops()[depth].var, 0, ends_[depth])));
   }
 
-  // Tiles are padded, so only the other loads need predicates.
+  // A padded tile needs no predicate.
   Expr guarded(const Expr& value, const Expr& condition) {
     const Var marker = make_var("guard", Scalar::boolean);
     const Expr marked = rewrite_up(guard_loads(value, marker), [&](const Expr& node) {
       const bool is_tile =
-          node.op() == Op::load && std::ranges::count(packing_.tiles, node->buffer) != 0;
+          node.op() == Op::load && std::ranges::count(packing_.padded_tiles, node->buffer) != 0;
       return is_tile ? load(node->buffer, indices_of(node)) : node;
     });
     return substitute(marked, {{marker, condition}});
+  }
+
+  [[nodiscard]] Stmt prefetches() const {
+    Stmts stmts;
+    for (const Expr& element : nest_.prefetches) {
+      stmts.emplace_back(Store{.buffer = element->buffer,
+                               .indices = indices_of(element),
+                               .value = make_int(0, element.type()),
+                               .mode = StoreMode::prefetch});
+    }
+    return block(stmts);
   }
 
   Stmt innermost() {
@@ -229,8 +262,7 @@ class StageBuilder {
       value = cast(value.scalar(),
                    cast(held, load(stage_.target, indices, predicate)) + cast(held, value));
     }
-    const StoreMode mode =
-        nest_.streams && !capabilities_.is_gpu() ? StoreMode::streaming : stage_.mode;
+    const StoreMode mode = streams_ && !capabilities_.is_gpu() ? StoreMode::streaming : stage_.mode;
     return with_reductions_as_loops(Store{stage_.target, indices, value, predicate, mode});
   }
 
@@ -272,9 +304,25 @@ class StageBuilder {
                   branch(is_last, finished(total), over(total.tile, write(outer, read(total))))});
   }
 
+  // Going through memory costs a tile little, and saves a copy of the epilogue for each row.
+  Stmt finished_row_by_row(const Total& total) {
+    Total done = total;
+    done.buffer = make_private_buffer(stage_.name + "_done", reduction_.scalar(), total.shape,
+                                      capabilities_, stage_.span);
+    const Loop& rows = loops()[total.tile[0]];
+    const Expr end = clipped_extent(rows, conjuncts(is_element_), {loops()[total.tile[1]].var});
+    return block({Allocate{done.buffer}, over(total.tile, write(done, read(total))),
+                  loop(rows.var, end, LoopKind::serial,
+                       around(total.tile[1], epilogue(read(done), is_element_)))});
+  }
+
   // Combines the lanes or the threads, and stores the results.
   Stmt finished(const Total& total) {
     std::vector<size_t> tile = total.tile;
+    const bool is_register_tile = !capabilities_.is_gpu() && total.buffer->scope == Scope::local &&
+                                  tile.size() == 2 && loops()[tile[0]].kind == LoopKind::unrolled &&
+                                  !loops()[tile[1]].reduces;
+    if (is_register_tile) return finished_row_by_row(total);
     Expr result = read(total);
     if (!tile.empty() && loops()[tile.back()].reduces) {
       const Loop& lanes = loops()[tile.back()];
@@ -360,15 +408,15 @@ class StageBuilder {
   Expr is_term_ = make_bool(true);
   std::vector<Total> totals_;
   bool passes_through_ = false;
+  bool streams_ = is_true(nest_.streams);
   Packing packing_;
 };
 
 }  // namespace
 
 Buffer make_private_buffer(const std::string& name, Scalar element, const Exprs& shape,
-                           const Capabilities& capabilities, Span span) {
+                           const Capabilities& capabilities, Span span, const Expr& is_used) {
   constexpr Wide most_on_stack = 16 << 10;
-  constexpr int64_t cache_line = 64;
   const auto size = as_integer(product(shape) * bytes(element));
   const bool is_small =
       size && *size >= 0 && *size <= most_on_stack &&
@@ -376,9 +424,11 @@ Buffer make_private_buffer(const std::string& name, Scalar element, const Exprs&
   if (!is_small && capabilities.is_gpu()) {
     fail(span, "this schedule needs memory for {} in each thread, of no small constant size", name);
   }
+  Exprs obtained = shape;
+  if (!is_small) obtained[0] = select(is_used, shape[0], 0);
   return make_buffer({.name = name,
                       .element = element,
-                      .shape = shape,
+                      .shape = obtained,
                       .scope = is_small ? Scope::local : Scope::global,
                       .align_bytes = cache_line});
 }

@@ -23,9 +23,11 @@ using SiteHook = std::function<Stmt(const Site& site, const Stmt& body)>;
 Stmt build_stage(const Stage& stage, const Facts& facts, const Capabilities& capabilities,
                  const SiteHook& hook = nullptr);
 
-// Memory for one thread: on its stack if small and of constant size, else scratch.
+// Memory for one thread: on its stack if small and of constant size, else scratch, which only calls
+// that meet `is_used` obtain.
 Buffer make_private_buffer(const std::string& name, Scalar element, const Exprs& shape,
-                           const Capabilities& capabilities, Span span);
+                           const Capabilities& capabilities, Span span,
+                           const Expr& is_used = make_bool(true));
 
 // What `pack` directives make of an expression of the nest's loops: it reads tiles, which the
 // fills write.
@@ -36,7 +38,7 @@ struct Packing {
   };
   Expr value;
   std::vector<Fill> fills;
-  std::vector<Buffer> tiles;
+  std::vector<Buffer> padded_tiles;
 };
 Packing apply_packs(const Stage& stage, const LoopNest& nest, const Expr& value,
                     const Capabilities& capabilities);

@@ -85,6 +85,7 @@ class Scheduler {
   void replace(const Substitution& replacements) {
     for (auto& [var, value] : nest_.values) value = substitute(value, replacements);
     nest_.guards = substitute(nest_.guards, replacements);
+    nest_.prefetches = substitute(nest_.prefetches, replacements);
     for (Loop& loop : nest_.loops) loop.extent = substitute(loop.extent, replacements);
   }
 
@@ -100,10 +101,11 @@ class Scheduler {
   }
 
   void split(const std::string& name, const std::string& outer_name, const std::string& inner_name,
-             int64_t factor) {
-    if (factor < 1 || factor > limits::split_factor) {
+             const Expr& factor) {
+    if (const Wide given = as_integer(factor).value_or(1);
+        given < 1 || given > limits::split_factor) {
       fail(span_, "the factor of a split must be from 1 to {}, but it is {}", limits::split_factor,
-           factor);
+           tir::to_string(given));
     }
     const size_t position = plain_loop(name);
     const Loop whole = take(position);
@@ -216,8 +218,12 @@ class Scheduler {
 
   void apply(const Directive& directive) {
     const std::vector<std::string>& names = directive.names;
+    const auto chosen_or = [&](const Expr& written) {
+      return directive.at_run_time.defined() ? simplify(directive.at_run_time, facts_) : written;
+    };
     switch (directive.primitive) {
-      case Primitive::split: return split(names[0], names[1], names[2], directive.number);
+      case Primitive::split:
+        return split(names[0], names[1], names[2], chosen_or(directive.number));
       case Primitive::fuse: return fuse(names);
       case Primitive::reorder: return reorder(names);
       case Primitive::vectorize: return vectorize(names[0]);
@@ -234,8 +240,13 @@ class Scheduler {
         loop.starts_total = true;
         return;
       }
-      case Primitive::pack: nest_.packs.push_back(directive); return;
-      case Primitive::stream: nest_.streams = true; return;
+      case Primitive::pack:
+      case Primitive::densify: nest_.packs.push_back(directive); return;
+      case Primitive::stream: nest_.streams = chosen_or(make_bool(true)); return;
+      case Primitive::prefetch:
+        nest_.prefetches.push_back(substitute(directive.at_run_time, nest_.values));
+        return;
+      case Primitive::specialize:
       case Primitive::inline_stage:
       case Primitive::compute_root:
       case Primitive::compute_at:

@@ -32,7 +32,8 @@ struct LoopNest {
   // What must hold besides the loops' own ranges, as a split that does not divide adds.
   Exprs guards;
   std::vector<te::Directive> packs;
-  bool streams = false;
+  Exprs prefetches;
+  Expr streams = make_bool(false);
 
   // Throws CompileError at `span` if there is none.
   [[nodiscard]] size_t position_of(const std::string& loop, const std::string& stage,

@@ -1,9 +1,10 @@
 // pack(tensor, loop, loops...): what the loops inside `loop` read is first copied into a dense
-// tile, indexed by those very loops. The copy absorbs strides, casts, padding and tails.
+// tile, indexed by those very loops. The copy absorbs strides, casts, padding and tails. densify is
+// the same, but skips the copy in calls where the tensor is dense already.
 #include <algorithm>
 
-#include "lower/autoschedule/writer.h"
 #include "lower/loops/build_stage.h"
+#include "lower/loops/copy_tile.h"
 #include "tir/arith/simplify.h"
 
 namespace stridegen::lower {
@@ -26,152 +27,53 @@ Exprs operands_named(const te::Directive& pack, const Expr& value, const Stage& 
   return found;
 }
 
-// The copy into one tile.
-struct TileCopy {
-  Buffer tile;
-  Ranges axes;  // the tile's, clipped where the reader is
-  Expr value;
-  Ranges threads;  // on a device: who shares the work
-  Span span;
-
-  [[nodiscard]] Stage as_stage() const {
-    return {.name = tile->name,
-            .target = tile,
-            .axes = axes,
-            .indices = variables_of(axes),
-            .value = value,
-            .span = span};
+// Joins each pair of neighbouring axes that the value only sees as `outer * extent + inner`, since
+// a longer axis fills more vectors and squares. `indices` are the reader's.
+void join_axes(TileCopy& copy, Exprs& shape, Exprs& indices) {
+  for (size_t inner = shape.size(); inner-- > 1;) {
+    const size_t outer = inner - 1;
+    const Var& high = copy.axes[outer].var;
+    const Var& low = copy.axes[inner].var;
+    if (!as_integer(shape[inner]) || copy.axes[inner].extent != shape[inner] ||
+        simplify(copy.value) !=
+            simplify(substitute(copy.value, {{high, 0}, {low, high * shape[inner] + low}}))) {
+      continue;
+    }
+    copy.value = substitute(copy.value, {{high, 0}});
+    copy.axes[outer] = {low, copy.axes[outer].extent * shape[inner]};
+    indices[outer] = indices[outer] * shape[inner] + indices[inner];
+    shape[outer] = shape[outer] * shape[inner];
+    const auto at = static_cast<ptrdiff_t>(inner);
+    copy.axes.erase(copy.axes.begin() + at);
+    indices.erase(indices.begin() + at);
+    shape.erase(shape.begin() + at);
   }
+}
+
+// A tile's elements where they already lie.
+struct InPlace {
+  Expr first;  // a handle
+  Exprs strides;
+  Expr is_dense = make_bool(false);
 };
 
-// The load that the copy's speed depends on: the one that the most axes move.
-Expr main_load(const TileCopy& copy) {
-  Expr best;
-  int64_t most = -1;
-  for (const Expr& each : find_all(copy.value, Op::load)) {
-    const Expr address = address_of(each->buffer, indices_of(each));
-    const int64_t moved = std::ranges::count_if(
-        copy.axes, [&](const Range& axis) { return contains(address, axis.var); });
-    if (moved > most) {
-      best = each;
-      most = moved;
-    }
-  }
-  return best;
-}
-
-// The loops but for `inner`, with those last that step through the same rows of the source.
-LoopNames outer_loops(const TileCopy& copy, const Expr& source, const Exprs& inner,
-                      const Facts& facts) {
-  LoopNames far;
-  LoopNames near;
-  const Exprs indices = source.defined() ? simplify(indices_of(source), facts) : Exprs();
-  const auto along =
-      std::ranges::find_if(indices, [&](const Expr& e) { return contains(e, inner[0]); });
+InPlace in_place(const TileCopy& copy, bool is_plain_load, const Exprs& loops) {
+  const Expr& source = copy.value;
+  if (!is_plain_load || source.op() != Op::load || source->buffer->scope != Scope::global ||
+      copy.axes.empty())
+    return {};
+  const Expr address = simplify(address_of(source->buffer, indices_of(source)));
+  InPlace found;
   for (const Range& axis : copy.axes) {
-    if (is_among(axis.var, inner)) continue;
-    (along != indices.end() && contains(*along, axis.var) ? near : far).push_back(axis.var->name);
+    const auto stride = stride_along(address, axis.var);
+    if (!stride || contains_any(*stride, loops) || address->reads_memory) return {};
+    found.strides.push_back(*stride);
   }
-  return far + near;
-}
-
-Stmt straight_copy(const TileCopy& copy, const Expr& source, const Facts& facts,
-                   const Capabilities& capabilities) {
-  Stage stage = copy.as_stage();
-  ScheduleWriter write(stage);
-  const Range& last = copy.axes.back();
-  const int lanes = natural_lanes(stage, capabilities);
-  const Wide extent = as_integer(last.extent).value_or(INT32_MAX);
-  write.reorder(outer_loops(copy, source, {last.var}, facts) + last.var->name);
-  write.vectorize(extent <= Wide{4} * lanes ? last.var->name
-                                            : write.split(last.var->name, 2 * lanes).inner);
-  return build_stage(stage, facts, capabilities);
-}
-
-Stmt turning_copy(const TileCopy& copy, const Expr& source, const Var& across, int side,
-                  const Facts& facts, const Capabilities& capabilities) {
-  Stage stage = copy.as_stage();
-  ScheduleWriter write(stage);
-  const Var& last = copy.axes.back().var;
-  const auto rows = write.split(across->name, side);
-  const auto columns = write.split(last->name, side);
-  // Whole cache lines of the source are used up before the next ones are touched.
-  write.reorder(outer_loops(copy, source, {across, last}, facts) + columns.outer + rows.outer +
-                rows.inner + columns.inner);
-  write.add(te::Primitive::transpose, {rows.inner});
-  write.vectorize(columns.inner);
-  return build_stage(stage, facts, capabilities);
-}
-
-Stmt copy_on_cpu(const TileCopy& copy, const Facts& facts, const Capabilities& capabilities) {
-  if (copy.axes.empty()) return build_stage(copy.as_stage(), facts, capabilities);
-  const Expr source = main_load(copy);
-  const Facts inside = facts.with(copy.axes);
-  const int side = source.defined() ? transpose_side(source.scalar(), capabilities) : 0;
-  const auto along = source.defined() ? stride_of(source, copy.axes.back().var, inside) : Expr(1);
-  const bool has_room = as_integer(copy.tile->shape.back()) >= side;
-  for (size_t axis = copy.axes.size() - 1;
-       axis-- > 0 && has_room && !(along && is_integer(*along, 1));) {
-    const Var& across = copy.axes[axis].var;
-    const auto stride = stride_of(source, across, inside, side);
-    if (!stride || as_integer(copy.tile->shape[axis]) <= side / 2) continue;
-    if (!is_integer(*stride, 1) && stride->op() != Op::variable) continue;
-    const Expr turns = simplify(eq(*stride, 1) && (along ? ne(*along, 1) : make_bool(true)), facts);
-    if (is_false(turns)) continue;
-    const Stmt turning = turning_copy(copy, source, across, side, facts.with(turns), capabilities);
-    return is_true(turns)
-               ? turning
-               : branch(turns, turning, straight_copy(copy, source, facts, capabilities));
-  }
-  const Stmt straight = straight_copy(copy, source, facts, capabilities);
-  return along && along->op() == Op::variable ? branch(eq(*along, 1), straight, straight)
-                                              : straight;
-}
-
-// Neighbouring threads take neighbouring elements along `order.back()`.
-Stmt shared_copy(const TileCopy& copy, const std::vector<size_t>& order) {
-  Expr thread = 0;
-  for (const Range& each : copy.threads) thread = thread * each.extent + each.var;
-  const Expr threads = product(extents_of(copy.threads));
-  const Expr count = product(extents_of(copy.axes));
-  const Var turn = make_var("turn");
-  const Expr element = turn * threads + thread;
-  Expr left = element;
-  Exprs indices(order.size());
-  for (size_t i = order.size(); i-- > 0;) {
-    const Expr& extent = copy.axes[order[i]].extent;
-    indices[order[i]] = left % extent;
-    left = left / extent;
-  }
-  const Expr exists = lt(element, count);
-  const Expr value = substitute(copy.value, pair_up(variables_of(copy.axes), indices));
-  const Expr turns = ceil_div(count, threads);
-  constexpr Wide most_unrolled = 16;
-  return loop(turn, turns,
-              as_integer(turns) <= most_unrolled ? LoopKind::unrolled : LoopKind::serial,
-              Store{copy.tile, indices, guard_loads(value, exists), exists});
-}
-
-Stmt copy_on_gpu(const TileCopy& copy, const Facts& facts) {
-  const Expr source = main_load(copy);
-  const Facts inside = facts.with(copy.axes);
-  const auto with_last = [&](size_t last) {
-    std::vector<size_t> order;
-    for (size_t axis = 0; axis < copy.axes.size(); ++axis) {
-      if (axis != last) order.push_back(axis);
-    }
-    if (!copy.axes.empty()) order.push_back(last);
-    return shared_copy(copy, order);
-  };
-  // Reads are coalesced along whichever axis has unit stride in this call.
-  Stmt choice;
-  for (size_t axis = 0; axis < copy.axes.size() && source.defined(); ++axis) {
-    const auto stride = stride_of(source, copy.axes[axis].var, inside);
-    if (stride && is_integer(*stride, 1)) return with_last(axis);
-    if (!stride || stride->op() != Op::variable) continue;
-    choice = choice.is_empty() ? with_last(axis) : branch(eq(*stride, 1), with_last(axis), choice);
-  }
-  return choice.is_empty() ? with_last(copy.axes.size() - 1) : choice;
+  const Expr start =
+      substitute(address, pair_up(variables_of(copy.axes), Exprs(copy.axes.size(), 0)));
+  found.first = apply(Op::advance, {source->buffer->handle, start * bytes(source.scalar())});
+  found.is_dense = eq(found.strides.back(), 1);
+  return found;
 }
 
 class Packer {
@@ -189,7 +91,9 @@ class Packer {
     Exprs own;
     Exprs shape;
     for (const Loop& loop : loops) {
-      if (!as_integer(loop.extent)) {
+      const bool is_known_at_entry =
+          !loop.extent->reads_memory && !contains_any(loop.extent, all_loops());
+      if (capabilities_.is_gpu() ? !as_integer(loop.extent) : !is_known_at_entry) {
         fail(pack_.span, "to pack {}, the loop {} needs a constant extent; split it first",
              pack_.names[0], loop.name());
       }
@@ -207,7 +111,12 @@ class Packer {
     Expr exists = make_bool(true);
     for (const Expr& guard : guards) exists = exists && guard;
     copy.value = guard_loads(operand, exists);
-    copy.tile = make_tile(operand.scalar(), shape);
+    Exprs indices = own;
+    if (!capabilities_.is_gpu()) join_axes(copy, shape, indices);
+    const bool may_stay = pack_.primitive == te::Primitive::densify && !capabilities_.is_gpu() &&
+                          operand.op() == Op::load && is_true(predicate_of(operand));
+    const InPlace source = in_place(copy, may_stay, all_loops());
+    copy.tile = make_tile(operand.scalar(), shape, !source.is_dense);
     for (const LoopKind kind : {LoopKind::thread_z, LoopKind::thread_y, LoopKind::thread_x}) {
       const auto loop = std::ranges::find(nest_.loops, kind, &Loop::kind);
       if (loop != nest_.loops.end()) copy.threads.push_back({loop->var, loop->extent});
@@ -215,16 +124,20 @@ class Packer {
 
     // The copy's variables are its own, since on a device some of the reader's are in scope.
     const Ranges fresh = fresh_ranges(copy.axes);
-    copy.value = substitute(copy.value, pair_up(own, variables_of(fresh)));
+    copy.value = substitute(copy.value, pair_up(variables_of(copy.axes), variables_of(fresh)));
     copy.axes = fresh;
+    Stmts lets;
+    const Buffer read =
+        is_false(source.is_dense) ? copy.tile : either_place(source, copy.tile, lets);
     packing.fills.push_back(
-        {depth_, [copy, capabilities = capabilities_](const Facts& facts) {
-           return block({Allocate{copy.tile}, capabilities.is_gpu()
-                                                  ? copy_on_gpu(copy, facts)
-                                                  : copy_on_cpu(copy, facts, capabilities)});
+        {depth_, [=, capabilities = capabilities_](const Facts& facts) {
+           const Expr copies = simplify(!source.is_dense, facts);
+           const Stmt fill =
+               is_false(copies) ? Stmt() : copy_tile(copy, facts.with(copies), capabilities);
+           return block({Allocate{copy.tile}, branch(copies, fill), block(lets)});
          }});
-    packing.tiles.push_back(copy.tile);
-    packing.value = substitute(packing.value, {{operand, load(copy.tile, own)}});
+    if (read == copy.tile) packing.padded_tiles.push_back(read);
+    packing.value = substitute(packing.value, {{operand, load(read, indices)}});
   }
 
  private:
@@ -232,12 +145,36 @@ class Packer {
     return position >= depth_ || is_thread(nest_.loops[position].kind);
   }
 
-  [[nodiscard]] Buffer make_tile(Scalar element, const Exprs& shape) const {
+  [[nodiscard]] Exprs all_loops() const { return nest_.variables(0, nest_.loops.size()); }
+
+  static Buffer either_place(const InPlace& source, const Buffer& tile, Stmts& lets) {
+    const auto chosen = [&](const char* suffix, const Expr& there, const Expr& copied) {
+      Var var = make_var(tile->name + suffix, there.type());
+      lets.emplace_back(Let{var, select(source.is_dense, there, copied)});
+      return var;
+    };
+    BufferInfo info = {.name = tile->name,
+                       .element = tile->element,
+                       .shape = tile->shape,
+                       .handle = chosen("_first", source.first, tile->handle),
+                       .strides = tile->strides,
+                       .align_bytes = bytes(tile->element)};
+    for (size_t axis = 0; axis + 1 < tile->rank(); ++axis)
+      info.strides[axis] = chosen("_stride", source.strides[axis], tile->strides[axis]);
+    return make_buffer(info);
+  }
+
+  [[nodiscard]] Buffer make_tile(Scalar element, const Exprs& shape, const Expr& is_used) const {
     const std::string name = stage_.name + "_" + pack_.names[0];
-    if (!capabilities_.is_gpu())
-      return make_private_buffer(name, element, shape, capabilities_, pack_.span);
-    // One element more in each row keeps a column out of a single bank.
     Exprs padded = shape;
+    if (!capabilities_.is_gpu()) {
+      // Long rows of a power of two would put a whole column in one set of the cache.
+      if (shape.size() > 1 && as_integer(shape.back()).value_or(1) * bytes(element) % 512 == 0) {
+        padded.back() = shape.back() + cache_line / bytes(element);
+      }
+      return make_private_buffer(name, element, padded, capabilities_, pack_.span, is_used);
+    }
+    // One element more in each row keeps a column out of a single bank.
     const Wide row = shape.size() == 2 ? *as_integer(shape[1]) : 1;
     if (row % 16 == 0) padded[1] = shape[1] + 1;
     return make_buffer({.name = name, .element = element, .shape = padded, .scope = Scope::shared});

@@ -5,6 +5,9 @@
 
 namespace stridegen::lower {
 
+// Of an unrolled, vectorized or transposed loop.
+inline int extent_of(const For& nest) { return static_cast<int>(as_integer(nest.end).value()); }
+
 // Replaces each access by stored indices with one address, or for a texture or a page table with
 // one index for each physical axis.
 //
@@ -16,6 +19,10 @@ namespace stridegen::lower {
 //   for o { vectorized l < 8 { Y[8 * o + l if 8 * o + l < n] = 0 } }
 //   ->  for o < n / 8 { ...no predicate... }  for n / 8 <= o { ...as before... }
 [[nodiscard]] Stmt partition_loops(const Stmt& body, const Facts& facts);
+
+// Where a masked vector loop is several registers wide, does one register at a time, and only as
+// many as hold an element.
+[[nodiscard]] Stmt narrow_tails(const Stmt& body, const Capabilities& capabilities);
 
 // The same for a device, where only a vector access gains from it.
 [[nodiscard]] Stmt partition_vector_loops(const Stmt& body, const Facts& facts);

@@ -112,8 +112,6 @@ class Vectorizer {
   Rewriter rewriter_{[this](const Expr& expr, Rewriter&) { return vectorized(expr); }};
 };
 
-int extent_of(const For& nest) { return static_cast<int>(as_integer(nest.end).value()); }
-
 // Turns a square of vectors. Machines shuffle cheaply within 16 bytes, so whole blocks of that size
 // are swapped first, which a load can often do, and the rest is interleaving.
 Exprs transposed(Exprs rows, Stmts& lets) {
@@ -181,9 +179,12 @@ Stmt vectorize_loops(const Stmt& stmt) {
   if (nest != nullptr && nest->kind == LoopKind::transposed) return transposed_loop(*nest);
   if (nest == nullptr || nest->kind != LoopKind::vectorized)
     return map_children(stmt, vectorize_loops);
-  const auto* store = nest->body.as<Store>();
-  expect(store != nullptr, "a vectorized loop holds more than a store");
-  return Vectorizer(nest->var, extent_of(*nest)).store(*store);
+  Stmts stores = statements_of(nest->body);
+  for (Stmt& each : stores) {
+    expect(each.as<Store>() != nullptr, "a vectorized loop holds more than stores");
+    each = Vectorizer(nest->var, extent_of(*nest)).store(*each.as<Store>());
+  }
+  return block(stores);
 }
 
 }  // namespace

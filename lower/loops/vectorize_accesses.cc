@@ -4,8 +4,6 @@
 namespace stridegen::lower {
 namespace {
 
-int extent_of(const For& nest) { return static_cast<int>(as_integer(nest.end).value()); }
-
 constexpr int texel = 4;
 
 Exprs texel_of(Exprs indices, const Facts& facts) {

@@ -227,7 +227,8 @@ class Inliner {
       const auto* other = std::get_if<Stage>(&step);
       if (other == nullptr || other->schedule.empty()) return false;
       return std::ranges::any_of(other->schedule, [&](const te::Directive& each) {
-        const bool is_packed = each.primitive == te::Primitive::pack;
+        const bool is_packed =
+            each.primitive == te::Primitive::pack || each.primitive == te::Primitive::densify;
         return (is_packed || each.primitive == te::Primitive::compute_at) &&
                each.names[0] == stage.name;
       });

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "targets/llvm/module.h"
+#include "tir/limits.h"
 
 namespace stridegen::targets {
 namespace {
@@ -189,8 +190,25 @@ llvm::Constant* emit_shader_record(ModuleBuilder& builder, const Shader& shader,
   return builder.constant_data(record.finish(), shader.name + ".shader");
 }
 
+llvm::Function* emit_packed_entry(ModuleBuilder& builder, const Signature& signature,
+                                  llvm::Function* entry) {
+  return PackedEntry(builder, signature, entry).emit();
+}
+
+void emit_tvm_ffi_entry(ModuleBuilder& builder, const std::string& name, llvm::Function* packed) {
+  static_assert(limits::parameters == 64 && offsetof(sg_context, threads) == 1040 &&
+                    offsetof(sg_services, parallel_for) == 24,
+                "tvm_ffi.ll spells these out");
+  llvm::Function* call = builder.module.getFunction("sg.tvm_ffi_call");
+  llvm::Function* exported =
+      builder.add_function(call->getFunctionType(), "__tvm_ffi_" + name, true);
+  llvm::IRBuilder<> ir(llvm::BasicBlock::Create(builder.context, "", exported));
+  ir.CreateRet(
+      ir.CreateCall(call, {packed, exported->getArg(1), exported->getArg(2), exported->getArg(3)}));
+}
+
 void emit_signature(ModuleBuilder& builder, const KernelParts& parts, llvm::Function* entry,
-                    Device device) {
+                    llvm::Function* packed, Device device) {
   const Signature& signature = parts.kernel.signature;
   const std::string name = entry->getName().str();
   std::vector<llvm::Constant*> params;
@@ -209,7 +227,7 @@ void emit_signature(ModuleBuilder& builder, const KernelParts& parts, llvm::Func
       .put(offsetof(sg_signature, params),
            builder.constant_data(llvm::ConstantStruct::getAnon(builder.context, params),
                                  name + ".params"))
-      .put(offsetof(sg_signature, packed), PackedEntry(builder, signature, entry).emit());
+      .put(offsetof(sg_signature, packed), packed);
   llvm::Function* getter = builder.add_function(llvm::FunctionType::get(builder.pointer(), false),
                                                 name + "_signature", true);
   llvm::IRBuilder<>(llvm::BasicBlock::Create(builder.context, "", getter))

@@ -29,6 +29,7 @@ struct HostOptions {
   bool object = false;
   bool llvm = false;
   bool assembly = false;
+  bool tvm_ffi = false;  // also export each kernel under that convention
 };
 
 struct HostCode {

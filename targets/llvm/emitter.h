@@ -48,6 +48,7 @@ class FunctionEmitter {
   Value* load(const tir::Expr& expr);
   Value* load_run(const Run& run);
   Value* load_dense(const Run& run);
+  Value* load_masked_steps(const Run& run, int stride);
   Value* load_pattern(Value* first, const std::vector<int64_t>& offsets, tir::Type type);
   Value* gather(const Run& run);
   void store(const tir::Store& store);

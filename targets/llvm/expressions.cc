@@ -1,6 +1,7 @@
 // No operation of the IR becomes one with nsw, inbounds or a fast-math flag: LLVM may assume
 // nothing that the contract did not check.
 #include <llvm/Analysis/VectorUtils.h>
+#include <llvm/IR/IntrinsicsX86.h>
 #include <llvm/IR/MDBuilder.h>
 
 #include "targets/llvm/emitter.h"
@@ -11,6 +12,25 @@ namespace stridegen::targets {
 using namespace tir;
 using llvm::Value;
 namespace Intrinsic = llvm::Intrinsic;
+
+namespace {
+
+// LLVM 19 would make llvm.ldexp a call for each lane.
+Value* scaled(llvm::IRBuilder<>& ir, Value* values, Value* powers, int lanes) {
+  constexpr int width = 16;
+  constexpr int current_rounding = 4;
+  std::vector<Value*> parts;
+  for (int first = 0; first < lanes; first += width) {
+    const auto picked = llvm::createSequentialMask(first, width, 0);
+    Value* part = ir.CreateShuffleVector(values, picked);
+    parts.push_back(ir.CreateIntrinsic(Intrinsic::x86_avx512_mask_scalef_ps_512, {},
+                                       {part, ir.CreateShuffleVector(powers, picked), part,
+                                        ir.getInt16(-1), ir.getInt32(current_rounding)}));
+  }
+  return parts.size() == 1 ? parts[0] : llvm::concatenateVectors(ir, parts);
+}
+
+}  // namespace
 
 Value* FunctionEmitter::stack_slot(llvm::Type* type, const std::string& name) {
   return llvm::IRBuilder<>(prologue_, prologue_->begin()).CreateAlloca(type, nullptr, name);
@@ -200,6 +220,7 @@ Value* FunctionEmitter::arithmetic(const Expr& expr) {
     case Op::ceil: return ir_.CreateUnaryIntrinsic(Intrinsic::ceil, a);
     case Op::round: return ir_.CreateUnaryIntrinsic(Intrinsic::roundeven, a);
     case Op::sqrt: return ir_.CreateUnaryIntrinsic(Intrinsic::sqrt, a);
+    case Op::scale: return scaled(ir_, a, b, expr.lanes());
     case Op::is_nan: return ir_.CreateFCmpUNO(a, a);
     case Op::fma: {
       Value* addend = value_of(expr[2]);

@@ -101,11 +101,13 @@ Machine::Processor find_processor(const std::string& triple, const std::string& 
     return {llvm::sys::getHostCPUName().str(), llvm::join(all, ",")};
   }
   const auto generic = subtarget(triple, {"generic", ""});
-  if (!generic->isCPUStringValid(name) ||
-      (is_x86(triple) && !subtarget(triple, {name, ""})->checkFeatures("+64bit"))) {
+  if (!generic->isCPUStringValid(name)) {
     std::vector<std::string> known = {"native"};
     for (const auto& each : generic->getAllProcessorDescriptions()) known.emplace_back(each.Key);
     throw std::invalid_argument(name + " is not a processor for " + triple + suggest(name, known));
+  }
+  if (is_x86(triple) && !subtarget(triple, {name, ""})->checkFeatures("+64bit")) {
+    throw std::invalid_argument(name + " is not a 64-bit processor; the least is x86-64");
   }
   return {name, ""};
 }
@@ -132,7 +134,8 @@ tir::Capabilities capabilities_of(const std::string& triple, const Machine::Proc
           .least_masked_bytes = is_wide   ? 1
                                 : has_avx ? 4
                                           : 16,
-          .has_streaming_stores = true};
+          .has_streaming_stores = true,
+          .scales_floats = is_wide};
 }
 
 std::unique_ptr<llvm::TargetMachine> target_machine(const Machine& machine) {

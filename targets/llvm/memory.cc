@@ -49,13 +49,10 @@ bool is_close_together(std::vector<int64_t> offsets, Scalar element) {
              longest_shuffled_stride * static_cast<int64_t>(offsets.size());
 }
 
-// The processor's own prefetching starts afresh on each page, and too late for a short one.
-void prefetch_after(llvm::IRBuilder<>& ir, Value* address, Type type) {
-  constexpr int distance = 256;
-  constexpr int cache_line = 64;
+void prefetch(llvm::IRBuilder<>& ir, Value* address, Type type, int bytes_ahead = 0) {
   for (int offset = 0; offset < type.lanes * bytes(type.scalar); offset += cache_line) {
     ir.CreateIntrinsic(llvm::Intrinsic::prefetch, {ir.getPtrTy()},
-                       {ir.CreateConstGEP1_64(ir.getInt8Ty(), address, distance + offset),
+                       {ir.CreateConstGEP1_64(ir.getInt8Ty(), address, bytes_ahead + offset),
                         ir.getInt32(0), ir.getInt32(3), ir.getInt32(1)});
   }
 }
@@ -205,16 +202,40 @@ Value* FunctionEmitter::load_pattern(Value* first, const std::vector<int64_t>& o
       parts.size() == 1 ? parts[0] : llvm::concatenateVectors(ir_, parts), lanes);
 }
 
+// All the elements from the lowest lane to the highest, of which only the lanes' own are read.
+Value* FunctionEmitter::load_masked_steps(const Run& run, int stride) {
+  const int lanes = run.type.lanes;
+  const int low = std::min(0, stride * (lanes - 1));
+  std::vector<int> places(lanes);
+  std::vector<int> owners(static_cast<size_t>(std::abs(stride)) * lanes, lanes);
+  for (int lane = 0; lane < lanes; ++lane) {
+    places[lane] = lane * stride - low;
+    owners[places[lane]] = lane;
+  }
+  Value* mask =
+      ir_.CreateShuffleVector(run.mask, llvm::Constant::getNullValue(run.mask->getType()), owners);
+  Value* first = element_address(run.first, ir_.getInt64(low), run.type.scalar);
+  return ir_.CreateShuffleVector(
+      load_dense({first, nullptr, {run.type.scalar, std::abs(stride) * lanes}, mask}), places);
+}
+
 Value* FunctionEmitter::load_run(const Run& run) {
   const auto with_stride = [&](int64_t stride) {
     if (stride == 1) return load_dense(run);
-    if (stride == 0 && run.mask == nullptr) {
+    if (stride == 0) {
+      Value* address = run.mask == nullptr
+                           ? run.first
+                           : ir_.CreateSelect(any_lane(run.mask), run.first, nowhere());
       return ir_.CreateVectorSplat(
-          run.type.lanes, ir_.CreateLoad(builder_.stored_type_of(run.type.scalar), run.first));
+          run.type.lanes, ir_.CreateLoad(builder_.stored_type_of(run.type.scalar), address));
     }
-    const bool is_short = stride >= -longest_shuffled_stride && stride <= longest_shuffled_stride;
-    if (run.mask != nullptr || !is_short) return gather(run);
-    return load_pattern(run.first, multiples(stride, run.type.lanes), run.type);
+    if (stride < -longest_shuffled_stride || stride > longest_shuffled_stride) return gather(run);
+    if (run.mask == nullptr)
+      return load_pattern(run.first, multiples(stride, run.type.lanes), run.type);
+    const bool has_masks = bytes(run.type.scalar) >= capabilities_.least_masked_bytes;
+    return has_masks && (stride == -1 || stride == 2)
+               ? load_masked_steps(run, static_cast<int>(stride))
+               : gather(run);
   };
   if (const auto stride = constant_of(run.stride)) return with_stride(*stride);
   if (run.mask != nullptr) return gather(run);
@@ -251,7 +272,10 @@ Value* FunctionEmitter::load(const Expr& expr) {
     }
     if (is_one_row && index.op() == Op::ramp) {
       Value* first = address_of(index[0]);
-      if (buffer->scope == Scope::paged) prefetch_after(ir_, first, expr.type());
+      // The processor's own prefetching starts afresh on each page, and too late for a short one.
+      // Those with the widest vectors lose more by the extra loads than they gain.
+      if (buffer->scope == Scope::paged && capabilities_.vector_bytes < cache_line)
+        prefetch(ir_, first, expr.type(), 4 * cache_line);
       return load_run({first, value_of(index[1]), expr.type(), mask});
     }
     const std::vector<int64_t> pattern = pattern_of(index);
@@ -366,6 +390,10 @@ void FunctionEmitter::store(const Store& store) {
   const Buffer& buffer = store.buffer;
   const Expr& index = store.indices.back();
   const Type type = store.value.type();
+  if (store.mode == StoreMode::prefetch) {
+    prefetch(ir_, lane_address(buffer, store.indices, 0, nullptr), type);
+    return;
+  }
   const bool has_mask = !is_uniform(store.predicate);
   const auto write = [&]() -> Value* {
     Value* mask = has_mask ? value_of(store.predicate) : nullptr;

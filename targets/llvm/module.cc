@@ -115,9 +115,15 @@ HostCode emit_host_code(const tir::Program& program, const std::vector<Shaders>&
                         const Machine& machine, const HostOptions& options) {
   llvm::LLVMContext context;
   llvm::SMDiagnostic fault;
-  const std::unique_ptr<llvm::Module> module = llvm::parseAssemblyString(
+  std::string support =
 #include "embedded/support.ll.inc"
-      , fault, context);
+      ;
+  if (options.tvm_ffi) {
+    support +=
+#include "embedded/tvm_ffi.ll.inc"
+        ;
+  }
+  const std::unique_ptr<llvm::Module> module = llvm::parseAssemblyString(support, fault, context);
   if (!module) throw InternalError("support.ll: " + fault.getMessage().str());
   set_target(*module, machine);
   ModuleBuilder builder(*module, machine);
@@ -133,7 +139,9 @@ HostCode emit_host_code(const tir::Program& program, const std::vector<Shaders>&
                                                         kernel.functions[shader], signature.name));
     }
     emit_kernel(builder, parts, entry, program.target);
-    emit_signature(builder, parts, entry, program.target.device);
+    llvm::Function* packed = emit_packed_entry(builder, signature, entry);
+    emit_signature(builder, parts, entry, packed, program.target.device);
+    if (options.tvm_ffi) emit_tvm_ffi_entry(builder, entry->getName().str(), packed);
   }
   std::string log;
   llvm::raw_string_ostream stream(log);

@@ -63,8 +63,11 @@ void emit_kernel(ModuleBuilder& builder, KernelParts& parts, llvm::Function* ent
 // abi.cc
 llvm::Constant* emit_shader_record(ModuleBuilder& builder, const Shader& shader,
                                    const tir::Function& function, const std::string& kernel);
+llvm::Function* emit_packed_entry(ModuleBuilder& builder, const tir::Signature& signature,
+                                  llvm::Function* entry);
 void emit_signature(ModuleBuilder& builder, const KernelParts& parts, llvm::Function* entry,
-                    tir::Device device);
+                    llvm::Function* packed, tir::Device device);
+void emit_tvm_ffi_entry(ModuleBuilder& builder, const std::string& name, llvm::Function* packed);
 // machine.cc: a function that returns the level, asking the processor.
 llvm::Function* emit_cpu_detection(ModuleBuilder& builder);
 void optimize_and_emit(llvm::Module& module, const Machine& machine, const HostOptions& options,

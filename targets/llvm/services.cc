@@ -137,7 +137,6 @@ Value* FunctionEmitter::tensor_for(const CallExtern::Argument& argument) {
 }
 
 Value* FunctionEmitter::acquire_scratch(Value* bytes) {
-  constexpr int64_t cache_line = 64;
   if (scratch_slot_ == nullptr) scratch_slot_ = cleared_slot("scratch");
   Value* is_needed = ir_.CreateIsNotNull(bytes);
   const auto from_libc = [&] {

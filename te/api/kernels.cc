@@ -45,6 +45,12 @@ Tensor add_view(const Kernel& kernel, const std::string& name, const Expr& form)
   return tensor_named(name);
 }
 
+Exprs tile_arguments(const Tensor& source, const Var& loop, const Vars& tile_loops) {
+  Exprs arguments = {word(source), loop};
+  arguments.insert(arguments.end(), tile_loops.begin(), tile_loops.end());
+  return arguments;
+}
+
 }  // namespace
 
 Stage Stage::split(const Var& loop, const Var& outer, const Var& inner, const Expr& factor) {
@@ -71,9 +77,16 @@ Stage Stage::compute_at(const Tensor& reader, const Var& loop) {
 }
 Stage Stage::accumulate(const Var& loop) { return add_directive(*this, "accumulate", {loop}); }
 Stage Stage::pack(const Tensor& source, const Var& loop, const Vars& tile_loops) {
-  Exprs arguments = {word(source), loop};
-  arguments.insert(arguments.end(), tile_loops.begin(), tile_loops.end());
-  return add_directive(*this, "pack", arguments);
+  return add_directive(*this, "pack", tile_arguments(source, loop, tile_loops));
+}
+Stage Stage::densify(const Tensor& source, const Var& loop, const Vars& tile_loops) {
+  return add_directive(*this, "densify", tile_arguments(source, loop, tile_loops));
+}
+Stage Stage::specialize(const Tensor& tensor, const Expr& stride) {
+  return add_directive(*this, "specialize", {word(tensor), stride});
+}
+Stage Stage::prefetch(const Tensor& tensor, const Expr& rows) {
+  return add_directive(*this, "prefetch", {word(tensor), rows});
 }
 Stage Stage::transpose(const Var& loop) { return add_directive(*this, "transpose", {loop}); }
 Stage Stage::factor(const Expr& terms) { return add_directive(*this, "factor", {terms}); }

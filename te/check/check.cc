@@ -85,7 +85,7 @@ class FileChecker {
   }
 
   // Defs and named attributes only have a meaning where they are used.
-  void check_global(const syntax::Item& item) {
+  void check_global(const syntax::Item& item) try {
     globals_.expansion = 0;
     Scope file(globals_);
     if (std::holds_alternative<syntax::TypeAlias>(item)) file.type_named(*name_of(item));
@@ -93,6 +93,14 @@ class FileChecker {
         std::holds_alternative<syntax::Table>(item)) {
       file.value_of(*name_of(item));
     }
+  } catch (CompileError& error) {
+    Diagnostic& fault = error.diagnostics[0];
+    const auto* constant = std::get_if<syntax::Const>(&item);
+    if (fault.span.length == 0 && constant != nullptr && constant->value->span.length == 0) {
+      fault.message =
+          fmt::format("in the value given for {}: {}", constant->name.text, fault.message);
+    }
+    throw;
   }
 
   void add_schedule(const syntax::Schedule& source) {

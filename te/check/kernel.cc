@@ -156,11 +156,22 @@ class KernelChecker {
     return value;
   }
 
+  void reject_own_indices(const syntax::Expr& extent, const Scope& inside) const {
+    if (!extent || extent->kind == Kind::reduction) return;
+    if (extent->kind == Kind::name && inside.knows(extent->text) && !scope_.knows(extent->text)) {
+      fail(extent->span,
+           "only a reduction's range may depend on the index {}; use the whole range, and a select",
+           extent->text);
+    }
+    for (const syntax::Expr& operand : extent->operands) reject_own_indices(operand, inside);
+  }
+
   tir::Ranges ranges_in(const std::vector<syntax::Range>& sources, Scope& inside) {
     tir::Ranges ranges;
     for (const syntax::Range& range : sources) {
       if (ranges.size() == limits::rank)
         fail(range.var.span, "the highest rank is {}", limits::rank);
+      reject_own_indices(range.extent, inside);
       ranges.push_back({inside.declare_index(range.var), scope_.size_of(range.extent, "a range")});
     }
     return ranges;
@@ -173,6 +184,13 @@ class KernelChecker {
   }
 
   void add(const syntax::Define& source) {
+    if (const std::string& name = source.target.text; !scope_.knows(name)) {
+      scope_.unknown(
+          source.target,
+          fmt::format(
+              "; make it an out parameter, or write let {}[i < n] = ... for an intermediate tensor",
+              name));
+    }
     const Tensor target = scope_.tensor_named(source.target);
     const tir::Buffer& buffer = target->buffer;
     if (source.indices.size() != buffer->rank()) {

@@ -80,13 +80,14 @@ const Value* Scope::find_local(const std::string& name) const {
   return outer_ != nullptr ? outer_->find_local(name) : nullptr;
 }
 
-void Scope::unknown(const syntax::Name& name) const {
+void Scope::unknown(const syntax::Name& name, std::string_view advice) const {
   std::vector<std::string> known;
   for (const Scope* scope = this; scope != nullptr; scope = scope->outer_) {
     for (const auto& entry : scope->names_) known.push_back(entry.first);
   }
   for (const auto& entry : globals_.items) known.push_back(entry.first);
-  fail(name.span, "{} is not declared{}", name.text, suggest(name.text, known));
+  const std::string near = suggest(name.text, known);
+  fail(name.span, "{} is not declared{}", name.text, near.empty() ? advice : near);
 }
 
 Value Scope::value_of(const syntax::Name& name) {
@@ -175,6 +176,9 @@ std::optional<Scalar> Scope::find_type(const std::string& name) {
 
 Scalar Scope::type_named(const syntax::Name& name) {
   if (const auto type = find_type(name.text)) return *type;
+  if (globals_.find<syntax::TypeAlias>(name.text) != nullptr) {
+    fail(name.span, "the type {} is defined in terms of itself", name.text);
+  }
   fail(name.span,
        "{} is not a type; the types are bool, i8, i16, i32, i64, u8, u16, u32, u64, f16, bf16, f32 "
        "and f64",
@@ -321,6 +325,7 @@ Value Scope::built_in_call(const syntax::Node& node) {
   for (const syntax::Expr& operand : node.operands) given.push_back(value_of(operand));
   if (name == "select") return apply_select(given[0], given[1], given[2], node.span);
   if (name == "clamp") {
+    common_type(given, name, node.span);
     const Value raised = apply_operation(Op::max, {given[0], given[1]}, node.span);
     return apply_operation(Op::min, {raised, given[2]}, node.span);
   }

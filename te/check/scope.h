@@ -36,6 +36,11 @@ class Scope {
   void declare(const syntax::Name& name, Value value);
   void declare_failed(const std::string& name) { names_.emplace(name, Value()); }
   [[nodiscard]] const Value* find_local(const std::string& name) const;
+  [[nodiscard]] bool knows(const std::string& name) const {
+    return find_local(name) != nullptr || globals_.items.contains(name);
+  }
+  // Suggests a near name, or else gives the advice.
+  [[noreturn]] void unknown(const syntax::Name& name, std::string_view advice = "") const;
   [[nodiscard]] Globals& globals() const { return globals_; }
 
   // While set, a name that nothing declares becomes a symbol of this scope and is added here.
@@ -62,7 +67,6 @@ class Scope {
   Value expand(const syntax::Def& def, const syntax::Node& node);
   Value reduction(const syntax::Node& node);
   std::optional<tir::Scalar> find_type(const std::string& name);
-  [[noreturn]] void unknown(const syntax::Name& name) const;
 
   Globals& globals_;
   Scope* outer_ = nullptr;

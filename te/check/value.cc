@@ -65,24 +65,6 @@ Value float_value(std::function<long double(Scalar)> read, std::string text, Spa
   return untyped_value({.make = make, .holds_float = true, .is_literal = true}, span);
 }
 
-// The type of the typed operands, which must agree.
-std::optional<Scalar> common_type(const std::vector<Value>& operands, std::string_view what,
-                                  Span span) {
-  std::optional<Scalar> common;
-  for (const Value& operand : operands) {
-    reject_tensor(operand);
-    if (!operand.is_typed()) continue;
-    if (common && common != operand.typed.scalar()) {
-      fail(span,
-           "the operands of {0} are {1} and {2}; nothing converts implicitly, so write "
-           "{1}(...) or {2}(...)",
-           what, to_string(*common), to_string(operand.typed.scalar()));
-    }
-    common = operand.typed.scalar();
-  }
-  return common;
-}
-
 bool any_holds_float(const std::vector<Value>& operands) {
   return std::ranges::any_of(operands, [](const Value& each) { return each.untyped->holds_float; });
 }
@@ -114,6 +96,23 @@ void fold_integers(Op op, const std::vector<Value>& operands, Span span, Untyped
 }
 
 }  // namespace
+
+std::optional<Scalar> common_type(const std::vector<Value>& operands, std::string_view what,
+                                  Span span) {
+  std::optional<Scalar> common;
+  for (const Value& operand : operands) {
+    reject_tensor(operand);
+    if (!operand.is_typed()) continue;
+    if (common && common != operand.typed.scalar()) {
+      fail(span,
+           "the operands of {0} are {1} and {2}; nothing converts implicitly, so write "
+           "{1}(...) or {2}(...)",
+           what, to_string(*common), to_string(operand.typed.scalar()));
+    }
+    common = operand.typed.scalar();
+  }
+  return common;
+}
 
 Value typed_value(Expr expr, Span span) {
   if (expr->depth > 2 * limits::nesting) {

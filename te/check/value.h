@@ -41,6 +41,10 @@ tir::Expr settle(const Value& value, tir::Scalar type);
 // With no type asked for: i64, or f32 if it holds a float.
 tir::Expr settle(const Value& value);
 
+// The type of the typed operands of `what`, which must agree.
+std::optional<tir::Scalar> common_type(const std::vector<Value>& operands, std::string_view what,
+                                       Span span);
+
 // The operators and built-in functions. All throw CompileError.
 Value apply_operation(tir::Op op, const std::vector<Value>& operands, Span span);
 Value apply_select(const Value& condition, const Value& if_true, const Value& if_false, Span span);

@@ -94,6 +94,7 @@ TEST_F(Diagnostics, NotesHaveTheirOwnPlace) {
 TEST_F(Diagnostics, FaultInADefineHasNoPlace) {
   const Outcome outcome = shell("stridegen check scale.te -D BIAS=nobody");
   EXPECT_EQ(place_of(outcome.err), "scale.te");
+  EXPECT_TRUE(has(outcome.err, "the value given for BIAS")) << outcome.err;
   EXPECT_FALSE(has(outcome.err, "^")) << outcome.err;
 }
 

@@ -18,7 +18,7 @@ endif()
 # One process for each suite, as its tests share compiled kernels.
 foreach(suite IN LISTS suites)
   set(run $<TARGET_FILE:kernels_test> --gtest_filter=${suite}* --gtest_brief=1)
-  foreach(target IN LISTS targets ITEMS opencl vulkan)
+  foreach(target IN LISTS targets ITEMS aarch64 opencl vulkan)
     add_test(NAME kernels.${target}.${suite} COMMAND ${run} --target=${target})
     set_tests_properties(kernels.${target}.${suite} PROPERTIES SKIP_RETURN_CODE 77)
   endforeach()

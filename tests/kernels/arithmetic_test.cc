@@ -332,12 +332,12 @@ float sum_of(const sg::Context& ctx, const View& values, int64_t count, int64_t 
   return static_cast<float>(result.numbers()[0]);
 }
 
-TEST(Arithmetic, LargeSumStaysAccurate) {
+TEST(Arithmetic, LargeSumStaysAccurateDirectly) {
   const sg::Context ctx(to_string(target_options().device));
   EXPECT_NEAR(sum_of(ctx, vector_of(f32, {0.7}), 100'000'000, 0), 7e7, 7e4);
 }
 
-TEST(ArithmeticOnCpu, SumHasTheSameBitsAtAnyThreadCount) {
+TEST(ArithmeticOnCpu, SumHasTheSameBitsAtAnyThreadCountDirectly) {
   const View x = random(f32, {3'000'017}, Form::compact, Data::fine);
   const sg::Context ctx;
   std::set<float> sums;

@@ -64,6 +64,9 @@ TEST(Checks, NullIsNamed) {
                   ints({3, 2})});
   expect_refusal(kernel("dense"), "NULL", "Out",
                  {ints({3, 2}), x.tweaked([](DLTensor& t) { t.shape = nullptr; })});
+}
+
+TEST(Checks, NullTensorIsRefusedDirectly) {
   const LoadedKernel dense = kernel("dense");
   const sg_value arguments[] = {packed(nullptr), packed(nullptr)};
   EXPECT_EQ(dense.signature->packed(context_for(dense.device), arguments, 2), SG_ERR_NULL);
@@ -244,7 +247,7 @@ TEST(ChecksOnDevices, ViewMustLieInItsAllocation) {
                  {ints({16}), ints({16}).tweaked([](DLTensor& t) { t.byte_offset += 4; })});
 }
 
-TEST(ChecksOnCpu, ContextMayBeNullOrZeroed) {
+TEST(ChecksOnCpu, ContextMayBeNullOrZeroedDirectly) {
   const View x = vector_of(i32, {1, 2, 3});
   const View y = ints({3});
   const View shorter = ints({2});
@@ -276,7 +279,7 @@ TEST(ChecksOnCpu, ContextStillWorksInAForkedChild) {
   EXPECT_EQ(status, 0);
 }
 
-TEST(Checks, LargeFirstCallsMayComeFromManyThreads) {
+TEST(Checks, LargeFirstCallsMayComeFromManyThreadsDirectly) {
   const Library fresh(
       "kernel step(by: i32, inout Y: i32[n]) { let Old[i < n] = Y[(i + 1) % n]  Y[i] = Old[i] + by "
       "}",

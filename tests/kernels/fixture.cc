@@ -178,8 +178,8 @@ int main(int count, char** words) {
       most_turns = 2;
       left_out = ":*Large*";
     } else {
-      std::cerr
-          << "usage: kernels_test [--target=cpu|LEVEL|opencl|vulkan] [--small] [--gtest_...]\n";
+      std::cerr << "usage: kernels_test [--target=cpu|LEVEL|aarch64|opencl|vulkan] [--small] "
+                   "[--gtest_...]\n";
       return 2;
     }
   }
@@ -189,7 +189,8 @@ int main(int count, char** words) {
   }
   const std::string filter = GTEST_FLAG_GET(filter);
   GTEST_FLAG_SET(filter, filter + (filter.find('-') == std::string::npos ? "-" : ":") +
-                             (on_cpu() ? "*OnDevices.*" : "*OnCpu.*") + left_out);
+                             (on_cpu() ? "*OnDevices.*" : "*OnCpu.*") + left_out +
+                             (target_name == "aarch64" ? ":*Directly" : ""));
   testing::UnitTest::GetInstance()->listeners().Append(new RestartRandom);
   const int status = RUN_ALL_TESTS();
   return testing::UnitTest::GetInstance()->test_to_run_count() == 0 && !GTEST_FLAG_GET(list_tests)

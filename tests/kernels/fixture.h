@@ -1,6 +1,7 @@
 // What the kernel tests say. One program runs them all on the target that `--target=` names.
 // Suites named ...OnCpu and ...OnDevices run there alone, and tests named ...Large... are left out
-// under the slow checkers.
+// under the slow checkers. Those named ...Directly call a kernel themselves, so they cannot be
+// emulated.
 #pragma once
 
 #include <gtest/gtest.h>

@@ -113,7 +113,7 @@ TEST(Strides, AlignedFirstRowSaysNothingOfTheOthers) {
                     {{"m", 3}, {"p", 0}, {"q", -32}}});
 }
 
-TEST(Strides, LargeGridPassesTheWorkgroupLimit) {
+TEST(Strides, LargeGridPassesTheWorkgroupLimitDirectly) {
   constexpr int64_t count = 65536 * 257 + 3;
   const LoadedKernel fill = compiled("kernel fill(out Y: u8[n]) { Y[i] = u8(i / 7) }")["fill"];
   sg_context* ctx = context_for(fill.device);
@@ -131,7 +131,7 @@ TEST(Strides, LargeGridPassesTheWorkgroupLimit) {
   EXPECT_EQ(right, count);
 }
 
-TEST(StridesOnCpu, ViewMaySpanMoreThan32Bits) {
+TEST(StridesOnCpu, ViewMaySpanMoreThan32BitsDirectly) {
   constexpr int64_t pitch = (int64_t{1} << 30) + 5;
   constexpr size_t bytes = 7 * pitch;
   void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,

@@ -147,7 +147,7 @@ TEST(Views, RelaxedOffsetsKeepTheAlignment) {
   expect_right(relaxed["trusting"], {pool, 16, random(i32, {}), random(i32, {21})});
 }
 
-TEST(ViewsOnCpu, PlainFunctionGetsACopyOnlyWhenItNeedsOne) {
+TEST(ViewsOnCpu, PlainFunctionGetsACopyOnlyWhenItNeedsOneDirectly) {
   driver::Options options = target_options();
   options.relax_offsets = true;
   const Library library(R"(

@@ -74,6 +74,7 @@ class GuardedCopy {
   ~GuardedCopy() { munmap(mapped_, mapped_bytes_); }
 
   [[nodiscard]] uint8_t* data() const { return data_; }
+  [[nodiscard]] std::span<std::byte> pages() const { return std::as_writable_bytes(room_); }
 
   [[nodiscard]] bool has_clean_margins() const {
     const auto is_clean = [](uint8_t byte) { return byte == margin_byte; };
@@ -143,13 +144,7 @@ class Trial {
   Outcome run() {
     std::vector<sg_value> values;
     for (size_t at = 0; at < arguments_.size(); ++at) values.push_back(pack(at));
-    Outcome outcome;
-    {
-      const ServiceCounter counter(ctx_, outcome);
-      outcome.status =
-          kernel_.signature->packed(ctx_, values.data(), static_cast<int32_t>(values.size()));
-    }
-    if (outcome.status != SG_OK) outcome.message = sg_context_error(ctx_);
+    Outcome outcome = kernel_.emulator ? call_emulated(values) : call_here(values);
     must(ctx_, sg_sync(ctx_));
     for (const auto& [parent, mirror] : on_host_) {
       std::copy_n(mirror.data(), parent->size(), after_.at(parent)->data());
@@ -175,6 +170,35 @@ class Trial {
   }
 
  private:
+  Outcome call_here(const std::vector<sg_value>& values) {
+    Outcome outcome;
+    {
+      const ServiceCounter counter(ctx_, outcome);
+      outcome.status =
+          kernel_.signature->packed(ctx_, values.data(), static_cast<int32_t>(values.size()));
+    }
+    if (outcome.status != SG_OK) outcome.message = sg_context_error(ctx_);
+    return outcome;
+  }
+
+  Outcome call_emulated(const std::vector<sg_value>& values) {
+    std::vector<std::span<const std::byte>> descriptors = {std::as_bytes(std::span(values))};
+    for (const DLTensor& tensor : tensors_)
+      descriptors.push_back(std::as_bytes(std::span(&tensor, 1)));
+    for (const auto& rows : row_tables_) descriptors.push_back(std::as_bytes(std::span(rows)));
+    for (const View& view : views_) {
+      descriptors.push_back(std::as_bytes(std::span(view.shape)));
+      descriptors.push_back(std::as_bytes(std::span(view.strides)));
+    }
+    std::vector<std::span<std::byte>> pages;
+    for (const auto& [parent, mirror] : on_host_) pages.push_back(mirror.pages());
+    const Emulator::Result result =
+        kernel_.emulator->call(kernel_.definition->name, descriptors, pages);
+    return {.status = result.status,
+            .message = result.message,
+            .scratch_requests = result.scratch_requests};
+  }
+
   [[nodiscard]] const te::TensorInfo* declaration(size_t at) const {
     const std::vector<te::Operand>& params = kernel_.definition->params;
     return at < params.size() ? params[at].tensor.get() : nullptr;
@@ -184,9 +208,9 @@ class Trial {
     const auto& value = arguments_[at].value;
     if (const auto* real = std::get_if<double>(&value)) return {SG_VALUE_FLOAT, 0, {.real = *real}};
     if (const auto* integer = std::get_if<int64_t>(&value)) {
-      const sg_signature& signature = *kernel_.signature;
+      const std::vector<te::Operand>& params = kernel_.definition->params;
       const bool is_bool =
-          std::cmp_less(at, signature.param_count) && signature.params[at].dtype.code == SG_DL_BOOL;
+          at < params.size() && !params[at].tensor && params[at].scalar.scalar() == Scalar::boolean;
       return {is_bool ? SG_VALUE_BOOL : SG_VALUE_INT, 0, {.integer = *integer}};
     }
     // A copy, as a tweak may change the shape and the strides.

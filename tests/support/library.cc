@@ -60,6 +60,8 @@ driver::Options options_for(const std::string& target) {
     options.device = tir::Device::opencl;
   } else if (target == "vulkan") {
     options.device = tir::Device::vulkan;
+  } else if (target == "aarch64") {
+    options.triple = "aarch64-linux-gnu";
   } else if (target != "cpu") {
     options.cpus = {target};
   }
@@ -93,7 +95,7 @@ Library::Library(const std::string& source, driver::Options options, const std::
     folder.write(file.path, file.bytes);
   const std::string shared = folder.path("kernels.so");
   // Without the default libraries, so that a call into libgcc fails the link.
-  std::vector<std::string> command = {"cc",
+  std::vector<std::string> command = {options_.triple.empty() ? "cc" : options_.triple + "-gcc",
                                       "-shared",
                                       "-fPIC",
                                       "-nodefaultlibs",
@@ -107,6 +109,10 @@ Library::Library(const std::string& source, driver::Options options, const std::
   }
   command.insert(command.end(), {"-lm", "-lc"});
   run(command);
+  if (!options_.triple.empty()) {
+    emulator_ = std::make_shared<Emulator>(shared);
+    return;
+  }
   void* handle = dlopen(shared.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (handle == nullptr) throw std::runtime_error(dlerror());
   handle_.reset(handle, dlclose);
@@ -122,6 +128,10 @@ std::vector<LoadedKernel> Library::kernels() const {
   std::vector<LoadedKernel> found;
   for (const auto& kernel : module_.kernels) {
     if (kernel->linkage != te::Linkage::defined) continue;
+    if (emulator_) {
+      found.push_back({.definition = kernel, .emulator = emulator_});
+      continue;
+    }
     const auto signature = reinterpret_cast<const sg_signature* (*)()>(
         symbol(options_.prefix + kernel->name + "_signature"));
     found.push_back({kernel, signature(), options_.device});

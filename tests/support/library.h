@@ -8,10 +8,12 @@
 #include <vector>
 
 #include "driver/compile.h"
+#include "tests/support/emulator.h"
 
 namespace stridegen::test {
 
-// `target` is "opencl", "vulkan", "cpu" for the default levels, or one CPU level: "x86-64-v3".
+// `target` is "opencl", "vulkan", "cpu" for the default levels, one CPU level ("x86-64-v3"), or
+// "aarch64", which is emulated.
 driver::Options options_for(const std::string& target);
 bool host_can_run(const std::string& target);
 
@@ -22,6 +24,7 @@ struct LoadedKernel {
   std::shared_ptr<const te::Kernel> definition;
   const sg_signature* signature = nullptr;
   tir::Device device = tir::Device::cpu;
+  std::shared_ptr<const Emulator> emulator;  // in place of the signature
 };
 
 class Library {
@@ -38,6 +41,7 @@ class Library {
   driver::Options options_;
   te::Module module_;
   std::shared_ptr<void> handle_;
+  std::shared_ptr<const Emulator> emulator_;
 };
 
 }  // namespace stridegen::test

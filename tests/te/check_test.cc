@@ -36,6 +36,13 @@ TEST(Check, UnknownNamesGetTheNearestOne) {
   expect_fault("kernel f(X: f32[4] @aling(8)) {}", "aling align");
 }
 
+TEST(Check, CommonSlipsAreNamedForWhatTheyAre) {
+  expect_faults_in_values({{"@clamp(X[i], 0, K[i])", "clamp f32 i16"}});
+  expect_faults_in_statements(
+      {{"@Total[i] = X[i]", "Total let"}, {"let T[i < n, j < @i + 1] = 0", "reduction select"}});
+  expect_fault("type A = B  type B = @A", "A itself");
+}
+
 TEST(Check, NothingConvertsImplicitly) {
   expect_faults_in_values({{"@X[i] * K[i]", "f32 i16"},
                            {"@K[i]", "f32 i16"},

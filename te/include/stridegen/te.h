@@ -265,6 +265,9 @@ class Stage {
   Stage transpose(const Var& loop);
   Stage factor(const Expr& terms);
   Stage stream();
+  Stage densify(const Tensor& source, const Var& loop, const Vars& tile_loops);
+  Stage specialize(const Tensor& tensor, const Expr& stride);
+  Stage prefetch(const Tensor& tensor, const Expr& rows);
 
  private:
   friend Internals;

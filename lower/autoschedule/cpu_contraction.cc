@@ -1,0 +1,167 @@
+// Sums of products, such as matmul and convolution: a tile of totals in registers.
+#include <algorithm>
+#include <bit>
+
+#include "lower/autoschedule/rules.h"
+#include "tir/arith/simplify.h"
+
+namespace stridegen::lower {
+namespace {
+
+using te::Primitive;
+
+// The reduction's loops: a long one that is cut into panels, short ones that a panel holds whole,
+// such as a filter's taps, and any others.
+struct Depth {
+  std::string panel;
+  LoopNames taps;
+  LoopNames outer;
+  int64_t tap_count = 1;
+};
+
+Depth depth_of(const Ranges& reducing) {
+  constexpr int64_t most_taps = 49;
+  const auto extent_of = [](const Range& range) {
+    return as_integer(range.extent).value_or(INT32_MAX);
+  };
+  const Range* longest = reducing.data();
+  for (const Range& range : reducing) {
+    if (extent_of(range) >= extent_of(*longest)) longest = &range;
+  }
+  Depth depth = {longest->var->name};
+  for (const Range& range : reducing) {
+    if (&range == longest) continue;
+    const bool fits = extent_of(range) >= 1 && extent_of(range) * depth.tap_count <= most_taps;
+    (fits ? depth.taps : depth.outer).push_back(range.var->name);
+    if (fits) depth.tap_count *= static_cast<int64_t>(extent_of(range));
+  }
+  return depth;
+}
+
+// One panel of the right factor stays in the second cache while all the rows of a task go by.
+struct Tiling {
+  int64_t rows = 6;     // of the tile in registers
+  int64_t columns = 0;  // of the same
+  int64_t panel_columns = 0;
+  int64_t panel_depth = 0;
+};
+
+Tiling tiling_for(const Stage& stage, int64_t taps, const Capabilities& capabilities) {
+  const Expr reduction = main_reduction(stage);
+  const int size = bytes(reduction.scalar());
+  const int lanes = std::max(1, capabilities.vector_bytes / size);
+  Tiling tiling = {.columns = std::min(64, lanes * (capabilities.vector_registers >= 32 ? 4 : 2))};
+  // Without a fused multiply-add each product needs a register of its own.
+  if (!capabilities.has_fma || !is_float(reduction.scalar())) tiling.rows = 4;
+  while (tiling.columns > 2 &&
+         as_integer(stage.axes.back().extent).value_or(INT32_MAX) <= tiling.columns / 2) {
+    tiling.columns /= 2;
+  }
+  tiling.panel_columns = std::max<int64_t>(tiling.columns, 4 * cache_line / size);
+  tiling.panel_depth = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(1024 / taps)));
+  return tiling;
+}
+
+// Each task copies its own panels, so a call makes tasks as large as its threads allow.
+struct Tasks {
+  static constexpr int64_t most_row_tiles = 88;
+  static constexpr int64_t most_panels = 16;
+  Var row_tiles = make_var("row_tiles");
+  Var panels = make_var("panels");
+  Stmts lets;
+};
+
+Tasks tasks_for(const Stage& stage, const Contraction& contraction, const Tiling& tiling) {
+  Tasks tasks;
+  const auto named = [&](const char* name, const Expr& value) {
+    Var var = make_var(name);
+    tasks.lets.emplace_back(Let{var, value});
+    return var;
+  };
+  // Of positive values, and so without the cost of rounding down.
+  const auto parts = [](const Expr& whole, const Expr& size) {
+    return apply(Op::quotient, {whole + size - 1, size});
+  };
+  const auto count = [](const Ranges& ranges) { return max(product(extents_of(ranges)), 1); };
+  const Expr row_tiles = named("all_row_tiles", parts(count(contraction.rows), tiling.rows));
+  const Expr panels = named("all_panels", parts(count({stage.axes.back()}), tiling.panel_columns));
+  const Expr wanted =
+      named("tasks", parts(field(Field::context_threads), count(contraction.others)));
+  // Cutting the columns copies nothing twice, unless the left factor needs copying too.
+  const Expr column_ways =
+      named("column_ways", select(le(wanted, apply(Op::quotient, {panels, 2})), wanted,
+                                  max(apply(Op::quotient, {panels, 4}), 1)));
+  const Expr row_ways = named("row_ways", parts(wanted, column_ways));
+  const auto share = [&](const Expr& whole, const Expr& ways, int64_t most) {
+    return parts(whole, parts(whole, ways * most) * ways);
+  };
+  tasks.lets.emplace_back(Let{tasks.row_tiles, share(row_tiles, row_ways, Tasks::most_row_tiles)});
+  tasks.lets.emplace_back(Let{tasks.panels, share(panels, column_ways, Tasks::most_panels)});
+  return tasks;
+}
+
+Group with_packed_panels(Stage stage, const Contraction& contraction,
+                         const Capabilities& capabilities) {
+  const Depth depth = depth_of(ranges_of(main_reduction(stage)));
+  const Tiling tiling = tiling_for(stage, depth.tap_count, capabilities);
+  const Tasks sizes = tasks_for(stage, contraction, tiling);
+
+  ScheduleWriter write(stage);
+  const std::string column = stage.axes.back().var->name;
+  write.reorder(names_of(contraction.others) + names_of(contraction.rows) + column);
+  const auto row_blocks = write.split(write.fuse(names_of(contraction.rows)), sizes.row_tiles,
+                                      Tasks::most_row_tiles, tiling.rows);
+  const auto rows = write.split(row_blocks.inner, tiling.rows);
+  const auto column_blocks =
+      write.split(column, sizes.panels, Tasks::most_panels, tiling.panel_columns);
+  const auto panels = write.split(column_blocks.inner, tiling.panel_columns);
+  const auto columns = write.split(panels.inner, tiling.columns);
+  const auto slabs = write.split(depth.panel, tiling.panel_depth);
+  const LoopNames tasks = names_of(contraction.others) + column_blocks.outer + row_blocks.outer;
+  const LoopNames terms = depth.taps + slabs.inner;
+  write.reorder(tasks + depth.outer + slabs.outer + panels.outer + rows.outer + columns.outer +
+                terms + rows.inner + columns.inner);
+  write.parallel(write.fuse(tasks));
+  write.add(Primitive::accumulate, {terms[0]});
+  write.add(Primitive::pack, {contraction.right_is_first ? "left" : "right", panels.outer});
+  // The left factor is read an element at a time, so a filter's windows are best left in place.
+  const Expr left = main_reduction(stage)[0][contraction.right_is_first ? 1 : 0];
+  const bool is_plain = left.op() == Op::load && is_true(predicate_of(left));
+  if (!is_plain || (contraction.rows.size() == 1 && depth.taps.empty())) {
+    write.add(Primitive::densify,
+              {contraction.right_is_first ? "right" : "left", slabs.outer, rows.outer, rows.inner});
+  }
+  write.unroll(rows.inner);
+  write.vectorize(columns.inner);
+  return {.rule = "contraction",
+          .prologue = block(sizes.lets),
+          .variants = {{"packed", make_bool(true), {stage}}}};
+}
+
+}  // namespace
+
+std::optional<Group> contraction_on_cpu(const Stage& stage, const RuleContext& context) {
+  const auto contraction = as_contraction(stage.axes, main_reduction(stage));
+  if (!contraction || !is_true(stage.predicate)) return std::nullopt;
+  Group group = with_packed_panels(stage, *contraction, context.capabilities);
+  const Ranges reducing = ranges_of(main_reduction(stage));
+  if (reducing.size() > 1) return group;
+  // With fewer rows or columns, a panel would not be used often enough to pay for packing it.
+  group.variants[0].condition =
+      le(3, product(extents_of(contraction->rows))) && le(3, stage.axes.back().extent);
+  // Thin products: along the depth where both factors are dense that way, else along the columns.
+  const Facts inside = context.flow.facts.with(stage.axes).with(reducing);
+  const Expr right = main_reduction(stage)[0][contraction->right_is_first ? 0 : 1];
+  const auto stride = stride_of(find_all(right, Op::load)[0], reducing[0].var, inside);
+  Stage dots = stage;
+  Stage columns = stage;
+  schedule_along(dots, reducing[0].var, context.capabilities, 0, true);
+  schedule_along(columns, stage.axes.back().var, context.capabilities, 0, true);
+  const Expr is_narrow = lt(stage.axes.back().extent, 3);
+  group.variants.push_back(
+      {"dots", stride ? is_narrow || eq(*stride, 1) : make_bool(true), {dots}});
+  group.variants.push_back({"rows", make_bool(true), {columns}});
+  return group;
+}
+
+}  // namespace stridegen::lower

@@ -1,0 +1,126 @@
+// Stages that run one row at a time, which stays in the cache between their passes.
+#include <algorithm>
+
+#include "lower/autoschedule/rules.h"
+#include "tir/arith/simplify.h"
+
+namespace stridegen::lower {
+namespace {
+
+using te::Primitive;
+
+// Only a row's first pass would wait for memory, so the costliest later ones fetch what comes next:
+// the inputs' next row, and this row of the output.
+void add_prefetches(std::vector<Stage>& stages, const RuleContext& context) {
+  const Buffer& output = stages.back().target;
+  std::vector<Stage*> passes;
+  for (Stage& stage : stages) {
+    if (element_ahead(stage, output, 0).defined()) passes.push_back(&stage);
+  }
+  if (passes.size() < 2) return;
+  const auto fetch = [&](const Buffer& buffer, int64_t rows, size_t end) {
+    if (end < 2 || std::ranges::count(context.flow.temporaries, buffer) != 0) return;
+    Stage& busiest =
+        **std::ranges::max_element(std::span(passes).subspan(1, end - 1), {},
+                                   [](const Stage* each) { return cost_of(each->value); });
+    const Expr element = element_ahead(busiest, buffer, rows);
+    if (element.defined())
+      ScheduleWriter(busiest).add(Primitive::prefetch, {buffer->name}, rows, element);
+  };
+  for (const Expr& each : loads_of(*passes[0])) {
+    if (each == element_ahead(*passes[0], each->buffer, 0)) fetch(each->buffer, 1, passes.size());
+  }
+  fetch(output, 0, passes.size() - 1);
+}
+
+// Copies a transposed input a block of rows at a time, so that each row's passes read it densely.
+std::optional<Variant> with_turned_input(const Rows& rows, const RuleContext& context) {
+  const size_t rank = rows.shared_axes + 1;
+  std::vector<Stage> stages = rows.stages;
+  Buffer input;
+  for (const Stage& stage : stages) {
+    for (const Expr& access : loads_of(stage)) {
+      const Buffer& buffer = access->buffer;
+      if (!input && buffer->rank() == rank && context.is_free_stride(buffer->strides.back()))
+        input = buffer;
+    }
+  }
+  if (!input) return std::nullopt;
+  for (const Stage& stage : stages) {
+    if (may_share_memory(stage.target, input)) return std::nullopt;
+    for (const Expr& access : loads_of(stage)) {
+      for (size_t axis = 0; access->buffer == input && axis < rows.shared_axes; ++axis) {
+        if (access[axis] != stage.axes[axis].var || input->shape[axis] != stage.axes[axis].extent)
+          return std::nullopt;
+      }
+    }
+  }
+  Ranges axes;
+  for (const Expr& extent : input->shape)
+    axes.push_back({make_var(fmt::format("i{}", axes.size())), extent});
+  Stage copy = make_temporary_stage(input->name + "_rows", axes, load(input, variables_of(axes)),
+                                    stages[0].span);
+  for (Stage& stage : stages) {
+    stage.value = rewrite_up(stage.value, [&](const Expr& node) {
+      return node.op() == Op::load && node->buffer == input
+                 ? load(copy.target, indices_of(node), predicate_of(node))
+                 : node;
+    });
+  }
+  const int side = transpose_side(input->element, context.capabilities);
+  const int block = 4 * cache_line / bytes(input->element);
+  ScheduleWriter turn(copy);
+  const auto across = turn.split(copy.axes[rank - 2].var->name, side);
+  const auto along = turn.split(copy.axes[rank - 1].var->name, side);
+  turn.reorder({along.outer, across.outer, across.inner, along.inner});
+  turn.add(Primitive::transpose, {across.inner});
+  turn.vectorize(along.inner);
+
+  for (Stage& stage : stages)
+    vectorize_alone(stage, context.flow.facts, context.capabilities, rows.shared_axes);
+  ScheduleWriter write(stages.back());
+  LoopNames shared = names_of(stages.back().axes);
+  shared.resize(rows.shared_axes);
+  const auto blocks = write.split(shared.back(), block);
+  shared.back() = blocks.outer;
+  const std::string task = write.fuse(shared);
+  write.parallel(task);
+  attach_rows(stages, rows.shared_axes, blocks.inner);
+  copy.shared_axes = rows.shared_axes;
+  turn.add(Primitive::compute_at, {stages.back().name, task});
+  stages.insert(stages.begin(), copy);
+  // Past this length a block of rows would leave the cache before it is used.
+  constexpr int64_t longest_row = 1 << 14;
+  return Variant{"transposed",
+                 eq(input->strides[rank - 2], 1) && ne(input->strides[rank - 1], 1) &&
+                     le(side, input->shape[rank - 2]) && le(input->shape[rank - 1], longest_row),
+                 stages};
+}
+
+}  // namespace
+
+std::optional<Match> rows_on_cpu(const RuleContext& context, size_t first) {
+  const auto rows = find_rows(context, first);
+  if (!rows) return std::nullopt;
+  const Expr is_dense = context.unit_strides(rows->stages, 0);
+  std::vector<Stage> stages = rows->stages;
+  for (Stage& stage : stages) {
+    vectorize_alone(stage, context.flow.facts.with(is_dense), context.capabilities,
+                    rows->shared_axes);
+  }
+  ScheduleWriter write(stages.back());
+  LoopNames shared = names_of(stages.back().axes);
+  shared.resize(rows->shared_axes);
+  const std::string row = write.fuse(shared);
+  write.parallel(row);
+  attach_rows(stages, rows->shared_axes, row);
+
+  Group group = {.rule = "rows",
+                 .variants = {{is_true(is_dense) ? "" : "dense", is_dense, stages}}};
+  add_prefetches(group.variants[0].stages, context);
+  if (const auto turned = with_turned_input(*rows, context)) group.variants.push_back(*turned);
+  group.variants.push_back({"any", make_bool(true), stages});
+  return Match{group, stages.size()};
+}
+
+}  // namespace stridegen::lower

@@ -1,0 +1,157 @@
+#include "lower/loops/copy_tile.h"
+
+#include <algorithm>
+
+#include "lower/autoschedule/writer.h"
+#include "lower/loops/build_stage.h"
+#include "tir/arith/simplify.h"
+
+namespace stridegen::lower {
+namespace {
+
+Stage as_stage(const TileCopy& copy) {
+  return {.name = copy.tile->name,
+          .target = copy.tile,
+          .axes = copy.axes,
+          .indices = variables_of(copy.axes),
+          .value = copy.value,
+          .span = copy.span};
+}
+
+// The load that the copy's speed depends on: the one that the most axes move.
+Expr main_load(const TileCopy& copy) {
+  Expr best;
+  int64_t most = -1;
+  for (const Expr& each : find_all(copy.value, Op::load)) {
+    const Expr address = address_of(each->buffer, indices_of(each));
+    const int64_t moved = std::ranges::count_if(
+        copy.axes, [&](const Range& axis) { return contains(address, axis.var); });
+    if (moved > most) {
+      best = each;
+      most = moved;
+    }
+  }
+  return best;
+}
+
+// The loops but for `inner`, with those last that step through the same rows of the source.
+LoopNames outer_loops(const TileCopy& copy, const Expr& source, const Exprs& inner,
+                      const Facts& facts) {
+  LoopNames far;
+  LoopNames near;
+  const Exprs indices = source.defined() ? simplify(indices_of(source), facts) : Exprs();
+  const auto along =
+      std::ranges::find_if(indices, [&](const Expr& e) { return contains(e, inner[0]); });
+  for (const Range& axis : copy.axes) {
+    if (is_among(axis.var, inner)) continue;
+    (along != indices.end() && contains(*along, axis.var) ? near : far).push_back(axis.var->name);
+  }
+  return far + near;
+}
+
+Stmt straight_copy(const TileCopy& copy, const Expr& source, const Facts& facts,
+                   const Capabilities& capabilities) {
+  Stage stage = as_stage(copy);
+  ScheduleWriter write(stage);
+  const Range& last = copy.axes.back();
+  const int lanes = natural_lanes(stage, capabilities);
+  const Wide extent = as_integer(last.extent).value_or(INT32_MAX);
+  write.reorder(outer_loops(copy, source, {last.var}, facts) + last.var->name);
+  write.vectorize(extent <= Wide{4} * lanes ? last.var->name
+                                            : write.split(last.var->name, 2 * lanes).inner);
+  return build_stage(stage, facts, capabilities);
+}
+
+Stmt turning_copy(const TileCopy& copy, const Expr& source, const Var& across, int side,
+                  const Facts& facts, const Capabilities& capabilities) {
+  Stage stage = as_stage(copy);
+  ScheduleWriter write(stage);
+  const Var& last = copy.axes.back().var;
+  const auto rows = write.split(across->name, side);
+  const auto columns = write.split(last->name, side);
+  // Whole cache lines of the source are used up before the next ones are touched.
+  write.reorder(outer_loops(copy, source, {across, last}, facts) + columns.outer + rows.outer +
+                rows.inner + columns.inner);
+  write.add(te::Primitive::transpose, {rows.inner});
+  write.vectorize(columns.inner);
+  return build_stage(stage, facts, capabilities);
+}
+
+Stmt copy_on_cpu(const TileCopy& copy, const Facts& facts, const Capabilities& capabilities) {
+  if (copy.axes.empty()) return build_stage(as_stage(copy), facts, capabilities);
+  const Expr source = main_load(copy);
+  const Facts inside = facts.with(copy.axes);
+  const int side = source.defined() ? transpose_side(source.scalar(), capabilities) : 0;
+  const auto along = source.defined() ? stride_of(source, copy.axes.back().var, inside) : Expr(1);
+  const bool has_room = as_integer(copy.tile->shape.back()).value_or(side) >= side;
+  for (size_t axis = copy.axes.size() - 1;
+       axis-- > 0 && has_room && !(along && is_integer(*along, 1));) {
+    const Var& across = copy.axes[axis].var;
+    const auto stride = stride_of(source, across, inside, side);
+    if (!stride || as_integer(copy.tile->shape[axis]).value_or(side) <= side / 2) continue;
+    if (!is_integer(*stride, 1) && stride->op() != Op::variable) continue;
+    const Expr turns = simplify(eq(*stride, 1) && (along ? ne(*along, 1) : make_bool(true)), facts);
+    if (is_false(turns)) continue;
+    const Stmt turning = turning_copy(copy, source, across, side, facts.with(turns), capabilities);
+    return is_true(turns)
+               ? turning
+               : branch(turns, turning, straight_copy(copy, source, facts, capabilities));
+  }
+  const Stmt straight = straight_copy(copy, source, facts, capabilities);
+  return along && along->op() == Op::variable ? branch(eq(*along, 1), straight, straight)
+                                              : straight;
+}
+
+// Neighbouring threads take neighbouring elements along `order.back()`.
+Stmt shared_copy(const TileCopy& copy, const std::vector<size_t>& order) {
+  Expr thread = 0;
+  for (const Range& each : copy.threads) thread = thread * each.extent + each.var;
+  const Expr threads = product(extents_of(copy.threads));
+  const Expr count = product(extents_of(copy.axes));
+  const Var turn = make_var("turn");
+  const Expr element = turn * threads + thread;
+  Expr left = element;
+  Exprs indices(order.size());
+  for (size_t i = order.size(); i-- > 0;) {
+    const Expr& extent = copy.axes[order[i]].extent;
+    indices[order[i]] = left % extent;
+    left = left / extent;
+  }
+  const Expr exists = lt(element, count);
+  const Expr value = substitute(copy.value, pair_up(variables_of(copy.axes), indices));
+  const Expr turns = ceil_div(count, threads);
+  constexpr Wide most_unrolled = 16;
+  return loop(turn, turns,
+              as_integer(turns) <= most_unrolled ? LoopKind::unrolled : LoopKind::serial,
+              Store{copy.tile, indices, guard_loads(value, exists), exists});
+}
+
+Stmt copy_on_gpu(const TileCopy& copy, const Facts& facts) {
+  const Expr source = main_load(copy);
+  const Facts inside = facts.with(copy.axes);
+  const auto with_last = [&](size_t last) {
+    std::vector<size_t> order;
+    for (size_t axis = 0; axis < copy.axes.size(); ++axis) {
+      if (axis != last) order.push_back(axis);
+    }
+    if (!copy.axes.empty()) order.push_back(last);
+    return shared_copy(copy, order);
+  };
+  // Reads are coalesced along whichever axis has unit stride in this call.
+  Stmt choice;
+  for (size_t axis = 0; axis < copy.axes.size() && source.defined(); ++axis) {
+    const auto stride = stride_of(source, copy.axes[axis].var, inside);
+    if (stride && is_integer(*stride, 1)) return with_last(axis);
+    if (!stride || stride->op() != Op::variable) continue;
+    choice = choice.is_empty() ? with_last(axis) : branch(eq(*stride, 1), with_last(axis), choice);
+  }
+  return choice.is_empty() ? with_last(copy.axes.size() - 1) : choice;
+}
+
+}  // namespace
+
+Stmt copy_tile(const TileCopy& copy, const Facts& facts, const Capabilities& capabilities) {
+  return capabilities.is_gpu() ? copy_on_gpu(copy, facts) : copy_on_cpu(copy, facts, capabilities);
+}
+
+}  // namespace stridegen::lower

@@ -1,0 +1,18 @@
+// How a tile is filled: with vectors, by turning squares, or by a workgroup's threads together.
+#pragma once
+
+#include "lower/stage.h"
+
+namespace stridegen::lower {
+
+struct TileCopy {
+  Buffer tile;
+  Ranges axes;  // the tile's, clipped where the reader is
+  Expr value;
+  Ranges threads;  // on a device: who shares the work
+  Span span;
+};
+
+Stmt copy_tile(const TileCopy& copy, const Facts& facts, const Capabilities& capabilities);
+
+}  // namespace stridegen::lower

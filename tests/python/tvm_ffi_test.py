@@ -1,0 +1,76 @@
+"""kernels.so, from the current folder, as a Python user meets it."""
+
+import os
+import subprocess
+import sys
+import time
+import unittest
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+import tvm_ffi
+
+KERNELS = tvm_ffi.load_module("./kernels.so")
+
+
+def random(*shape: int) -> Any:
+    return np.random.default_rng(0).normal(size=shape).astype(np.float32)
+
+
+def check_softmax(x: Any, y: Any) -> None:
+    powers = np.exp(x.astype(np.float64))
+    assert KERNELS.my_softmax(x, y) is None
+    np.testing.assert_allclose(y, powers / powers.sum(axis=1, keepdims=True), rtol=1e-5)
+
+
+class TvmFfi(unittest.TestCase):
+    def test_views_are_used_where_they_lie(self) -> None:
+        x = random(700, 900)
+        for view in (x, x.T, x[::-1, 1::3], x[:0]):
+            rows, columns = view.shape
+            parent = np.zeros((rows, 2 * columns), np.float32)
+            check_softmax(view, parent[:, ::2])
+            self.assertFalse(parent[:, 1::2].any())
+
+    def test_scalars_are_python_numbers(self) -> None:
+        y = np.arange(3, dtype=np.float32)
+        KERNELS.my_adjust(0.5, -3, True, y)
+        KERNELS.my_adjust(2, 0, False, y)
+        self.assertEqual(y.tolist(), [-6, -7, -8])
+
+    def test_refusals_are_exceptions_with_the_message(self) -> None:
+        x, y = random(2, 3), np.zeros((2, 4), np.float32)
+        refusals = [
+            (ValueError, "Y must have extent n = 3 on axis 1, but it has 4", (x, y)),
+            (TypeError, "X must hold f32, but it holds f64", (x.astype(np.float64), y)),
+            (TypeError, "X must be a tensor", ("text", y)),
+            (TypeError, "the number of arguments must be 2, but it is 99", (x,) * 99),
+        ]
+        for kind, message, arguments in refusals:
+            with self.assertRaisesRegex(kind, f"softmax: {message}"):
+                KERNELS.my_softmax(*arguments)
+        self.assertFalse(y.any())
+
+    @unittest.skipIf(len(os.sched_getaffinity(0)) < 2, "there is one core")
+    def test_other_threads_share_the_work(self) -> None:
+        x, y = random(4096, 4096), random(4096, 4096)
+        everyone, caller = time.process_time(), time.thread_time()
+        for _ in range(20):
+            KERNELS.my_softmax(x, y)
+        everyone, caller = time.process_time() - everyone, time.thread_time() - caller
+        self.assertLess(caller, 0.9 * everyone)
+
+    def test_python_threads_may_call_at_once(self) -> None:
+        with ThreadPoolExecutor(4) as pool:
+            list(pool.map(lambda n: check_softmax(random(n, n), random(n, n)), range(500, 532)))
+
+    def test_library_loads_without_tvm_ffi(self) -> None:
+        program = (
+            "import ctypes; library = ctypes.CDLL('./kernels.so');"
+            "assert library['__tvm_ffi_my_softmax'](None, None, 0, None) == -1"
+        )
+        subprocess.run([sys.executable, "-c", program], check=True)
+
+
+unittest.main()
