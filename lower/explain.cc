@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "tir/arith/simplify.h"
 #include "tir/print.h"
 
@@ -25,9 +27,10 @@ std::string parameters_text(const Signature& signature) {
   for (const Param& param : signature.params) {
     text += "    " + param.declaration + "\n";
     if (param.kind == ParamKind::scalar) continue;
-    text += fmt::format("      logical [{}], stored [{}], physical [{}]; aligned to {} bytes\n",
+    text += fmt::format("      logical [{}], stored [{}], physical [{}]; aligned to {} byte{}\n",
                         to_string(param.logical_shape), to_string(param.stored_shape),
-                        to_string(param.physical_shape), param.align_bytes);
+                        to_string(param.physical_shape), param.align_bytes,
+                        param.align_bytes == 1 ? "" : "s");
   }
   for (const auto& [input, output] : signature.in_place) {
     text += fmt::format("    {} may run in place on {}\n", signature.params[output].name,
@@ -38,9 +41,12 @@ std::string parameters_text(const Signature& signature) {
 
 std::string checks_text(const Flow& flow) {
   std::string text = "  checks, before the first write\n";
+  Substitution copies;  // a symbol need not be compared with the extent that binds it
   walk(block(flow.contract), [&](const Stmt& stmt) {
+    const auto* let = stmt.as<Let>();
+    if (let != nullptr && let->value.op() == Op::variable) copies[let->var] = let->value;
     const auto* check = stmt.as<Check>();
-    if (check == nullptr) return;
+    if (check == nullptr || is_true(simplify(substitute(check->condition, copies)))) return;
     std::string message = check->message.substr(flow.signature.name.size() + 2);
     for (const Expr& value : check->values) {
       const size_t at = message.find('{');
@@ -52,33 +58,60 @@ std::string checks_text(const Flow& flow) {
   return text;
 }
 
-std::string storage_text(const Flow& flow, const Stmt& planned_body) {
-  std::string text = "  storage\n";
-  for (const std::string& note : flow.notes) text += "    " + note + "\n";
-  Substitution sizes;
-  Expr peak = 0;
-  for (const Stmt& stmt : statements_of(planned_body)) {
-    const auto* let = stmt.as<Let>();
-    if (let != nullptr && let->var.type() != Scalar::handle)
-      sizes[let->var] = substitute(let->value, sizes);
-    const auto* request = stmt.as<Request>();
-    if (request == nullptr || request->service > Service::device_memory) continue;
-    peak =
-        peak + substitute(request->operands[request->service == Service::scratch ? 0 : 1], sizes);
-  }
-  // Shown for tensors that have elements, and without the caps on absurd sizes and the rounding.
-  peak = rewrite_up(peak, [](const Expr& node) {
+// For tensors that have elements, with every thread at work and the largest tasks, and without the
+// caps on absurd sizes and the rounding.
+Expr readable_size(const Expr& size, const Facts& facts) {
+  const Expr plain = rewrite_up(size, [](const Expr& node) {
     if (node.op() >= Op::add_overflows && node.op() <= Op::mul_overflows) return make_bool(false);
     if (node.op() == Op::min && as_integer(node[1]) > INT32_MAX) return node[0];
+    if (node.op() == Op::min && as_integer(node[1]) && !find_all(node, Op::quotient).empty())
+      return node[1];
     if (node.op() == Op::lt && is_integer(node[0], 0)) return make_bool(true);
+    if (node.op() == Op::select && node[1] == field(Field::context_threads)) return node[1];
     const bool rounds = node.op() == Op::mul && node[0].op() == Op::div && node[0][1] == node[1] &&
                         node[0][0].op() == Op::add && node[0][0][1] == node[1] - 1;
     return rounds ? node[0][0][0] : node;
   });
-  peak = simplify(peak, flow.facts);
-  return text + (is_integer(peak, 0)
-                     ? "    no scratch memory\n"
-                     : "    peak scratch memory, in bytes: " + to_string(peak) + "\n");
+  return simplify(plain, facts);
+}
+
+std::string storage_text(const Flow& flow, const Stmt& planned_body) {
+  std::string text = "  storage\n";
+  for (const std::string& note : flow.notes) text += "    " + note + "\n";
+  Substitution sizes;
+  Expr on_device = 0;
+  Exprs by_variant;
+  walk(planned_body, [&](const Stmt& stmt) {
+    const auto* let = stmt.as<Let>();
+    if (let != nullptr && let->var.type() != Scalar::handle)
+      sizes[let->var] = substitute(let->value, sizes);
+    const auto* request = stmt.as<Request>();
+    if (request == nullptr || request->service > Service::device_memory) return;
+    const bool is_host = request->service == Service::scratch;
+    const Expr size =
+        readable_size(substitute(request->operands[is_host ? 0 : 1], sizes), flow.facts);
+    if (!is_host) on_device = on_device + size;
+    if (is_host && !is_among(size, by_variant)) by_variant.push_back(size);
+  });
+  if (!is_integer(on_device, 0)) by_variant.push_back(simplify(on_device));
+  if (by_variant.empty()) return text + "    no scratch memory\n";
+  if (by_variant.size() == 1)
+    return text + "    peak scratch memory, in bytes: " + to_string(by_variant[0]) + "\n";
+  text += "    peak scratch memory, in bytes, by the variant that runs:\n";
+  for (const Expr& size : by_variant) text += "      " + to_string(size) + "\n";
+  return text;
+}
+
+// Without what only a rule can say: a prefetch or a streaming store under a condition.
+std::string directives_text(const Stage& stage, bool as_source) {
+  std::string text = stage.name;
+  for (const te::Directive& directive : stage.schedule) {
+    const Expr& added = directive.at_run_time;
+    const bool has_condition = added.defined() && directive.primitive != te::Primitive::split &&
+                               !is_true(added.op() == Op::load ? predicate_of(added) : added);
+    if (!as_source || !has_condition) text += "." + te::to_string(directive);
+  }
+  return text;
 }
 
 std::string variant_text(const Variant& variant, const Expr& condition, bool is_only) {
@@ -88,8 +121,7 @@ std::string variant_text(const Variant& variant, const Expr& condition, bool is_
                        is_true(condition) ? "otherwise" : "if " + to_string(condition));
   }
   for (const Stage& stage : variant.stages) {
-    text += "        " + stage.name;
-    for (const te::Directive& directive : stage.schedule) text += "." + te::to_string(directive);
+    text += "        " + directives_text(stage, false);
     if (stage.is_temporary) {
       text += attachment_of(stage) != nullptr && !stage.is_pinned
                   ? "  # stored a tile at a time"
@@ -119,6 +151,35 @@ std::string plan_text(const Plan& plan, const Facts& facts, const Capabilities& 
   return text;
 }
 
+std::vector<Stage> dense_stages(const Group& group) {
+  if (!group.in_source_terms.empty()) return group.in_source_terms;
+  const auto dense = std::ranges::find_if(group.variants, [](const Variant& each) {
+    return each.name.empty() || each.name == "dense" || each.name == "packed";
+  });
+  return dense != group.variants.end() ? dense->stages : std::vector<Stage>();
+}
+
+// A schedule that can be pasted after the kernel. What it could not say stays automatic.
+std::string source_text(const Flow& flow, const Plan& plan, const Capabilities& capabilities) {
+  const auto is_beyond_source = [](const Stage& stage) {
+    const bool moves_whole =
+        attachment_of(stage) != nullptr &&
+        (!stage.is_temporary || stage.is_pinned || stage.kind != Stage::Kind::define);
+    return !stage.is_nameable || stage.schedule.empty() || moves_whole;
+  };
+  std::string text = fmt::format("\n# The dense variant on {}, as source.\nschedule {} on cpu {{\n",
+                                 capabilities.name, flow.signature.name);
+  for (const std::string& name : flow.inlined) text += "  " + name + ".inline()\n";
+  for (const Group& group : plan) {
+    const std::vector<Stage> stages = dense_stages(group);
+    const bool stays = std::ranges::any_of(stages, is_beyond_source);
+    for (const Stage& stage : stages)
+      text += stays ? "  # " + stage.name + " stays automatic\n"
+                    : "  " + directives_text(stage, true) + "\n";
+  }
+  return text + "}\n";
+}
+
 }  // namespace
 
 std::string flow_text(const Flow& flow) {
@@ -134,7 +195,8 @@ std::string explain(const Flow& flow, const Plan& plan, const Capabilities& capa
                     const Stmt& planned_body) {
   return "kernel " + flow.signature.name + "\n" + parameters_text(flow.signature) +
          checks_text(flow) + storage_text(flow, planned_body) +
-         plan_text(plan, flow.facts, capabilities);
+         plan_text(plan, flow.facts, capabilities) +
+         (capabilities.is_gpu() ? "" : source_text(flow, plan, capabilities)) + "\n";
 }
 
 }  // namespace stridegen::lower

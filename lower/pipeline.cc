@@ -1,6 +1,8 @@
 // Every pass, in order.
 #include "lower/pipeline.h"
 
+#include <algorithm>
+
 #include "lower/contract/bind.h"
 #include "lower/contract/infer_contract.h"
 #include "lower/explain.h"
@@ -51,8 +53,12 @@ class Pipeline {
     if (on_gpu)
       each("branch_on_guards", [](const Stmt& body, auto&) { return branch_on_guards(body); });
     each("simplify", [](const Stmt& body, const Facts& facts) { return simplify(body, facts); });
+    const bool may_reorder = std::ranges::none_of(flow_.steps, [](const Step& step) {
+      return std::holds_alternative<Stage>(step) && !std::get<Stage>(step).ordered.empty();
+    });
     each("partition_loops", [&](const Stmt& body, const Facts& facts) {
-      return on_gpu ? partition_vector_loops(body, facts) : partition_loops(body, facts);
+      return on_gpu ? partition_vector_loops(body, facts)
+                    : partition_loops(body, facts, may_reorder);
     });
     if (!on_gpu) everywhere("narrow_tails", narrow_tails);
     each("unroll_loops",
@@ -67,7 +73,10 @@ class Pipeline {
       });
     }
     each("use_machine_division", use_machine_division);
-    if (!on_gpu) each("vectorize", [](const Stmt& body, auto&) { return vectorize(body); });
+    if (!on_gpu) {
+      each("vectorize", [](const Stmt& body, auto&) { return vectorize(body); });
+      each("hoist_divisions", [](const Stmt& body, auto&) { return hoist_divisions(body); });
+    }
 
     whole("split_host_device", split_host_device(std::move(lowered_), target_));
     whole("plan_memory", plan_memory(std::move(lowered_), target_));
@@ -172,6 +181,7 @@ const std::vector<std::string>& pass_names() {
                                                  "store_halves_as_bits",
                                                  "use_machine_division",
                                                  "vectorize",
+                                                 "hoist_divisions",
                                                  "split_host_device",
                                                  "plan_memory",
                                                  "expand_functions",

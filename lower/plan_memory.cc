@@ -1,6 +1,7 @@
 #include "lower/plan_memory.h"
 
 #include <algorithm>
+#include <span>
 
 #include "lower/contract/place.h"
 #include "tir/arith/interval.h"
@@ -38,14 +39,9 @@ struct Need {
 
 class MemoryPlanner {
  public:
-  MemoryPlanner(std::vector<Function>& functions, const Facts& facts, const Target& target)
-      : functions_(functions), facts_(facts), target_(target) {
-    for (const Function& function : functions) {
-      walk(function.body, [&](const Stmt& stmt) {
-        if (const auto* nest = stmt.as<For>()) counters_[nest->var] = {0, Expr()};
-      });
-    }
-  }
+  MemoryPlanner(std::vector<Function>& functions, const Intervals& counters, const Facts& facts,
+                const Target& target)
+      : functions_(functions), counters_(counters), facts_(facts), target_(target) {}
 
   Stmt run(const Stmt& body) {
     Stmts stmts = statements_of(body);
@@ -209,21 +205,51 @@ class MemoryPlanner {
   }
 
   std::vector<Function>& functions_;
+  const Intervals& counters_;  // of the functions' loops
   const Facts& facts_;
   const Target& target_;
   std::vector<Need> needs_;
-  Intervals counters_;  // of the functions' loops
   Substitution lets_;
   ExprMap<std::vector<Var>> parents_;  // of the handles of views
   size_t position_ = 0;
 };
 
+// Where nothing runs before a last branch, each of its sides obtains just its own memory, and a
+// call works out no sizes for the paths that it does not take.
+Stmt plan_each_side(const Stmt& body, Stmts allocations,
+                    const std::function<Stmt(const Stmt&)>& plan) {
+  const Stmts stmts = statements_of(body);
+  const auto* choice = stmts.empty() ? nullptr : stmts.back().as<If>();
+  const auto does_nothing = [](const Stmt& stmt) {
+    return is_scratch(stmt) ||
+           (stmt.as<Let>() != nullptr && stmt.as<Let>()->var.type() != Scalar::handle);
+  };
+  const auto rest = std::ranges::find_if_not(stmts, does_nothing);
+  Stmts kept;
+  for (const Stmt& stmt : std::span(stmts.begin(), rest))
+    (is_scratch(stmt) ? allocations : kept).push_back(stmt);
+  if (choice == nullptr || rest + 1 != stmts.end())
+    return block({block(kept), plan(block({block(allocations), block({rest, stmts.end()})}))});
+  const Stmt then_case = plan_each_side(choice->then_case, allocations, plan);
+  kept.push_back(
+      branch(choice->condition, then_case, plan_each_side(choice->else_case, allocations, plan)));
+  return block(kept);
+}
+
 }  // namespace
 
 Lowered plan_memory(Lowered lowered, const Target& target) {
-  for (Stmt& body : lowered.bodies) {
-    body = MemoryPlanner(lowered.kernel.functions, lowered.entry_facts, target).run(body);
+  Intervals counters;
+  for (const Function& function : lowered.kernel.functions) {
+    walk(function.body, [&](const Stmt& stmt) {
+      if (const auto* nest = stmt.as<For>()) counters[nest->var] = {0, Expr()};
+    });
   }
+  const auto plan = [&](const Stmt& body) {
+    return MemoryPlanner(lowered.kernel.functions, counters, lowered.entry_facts, target).run(body);
+  };
+  for (Stmt& body : lowered.bodies)
+    body = target.is_gpu() ? plan(body) : plan_each_side(body, {}, plan);
   return lowered;
 }
 

@@ -102,6 +102,22 @@ Expr main_reduction(const Stage& stage) {
   return stage.kind == Stage::Kind::define && found.size() == 1 ? found[0] : Expr();
 }
 
+bool is_scheduled(const Expr& reduction, const Stage& stage) {
+  using enum te::Primitive;
+  std::vector<std::string> loops;
+  for (const Range& range : ranges_of(reduction)) {
+    const std::string& name = range.var->name;
+    const bool hides_an_axis =
+        std::ranges::any_of(stage.axes, [&](const Range& axis) { return axis.var->name == name; });
+    loops.push_back(hides_an_axis ? name + "_2" : name);
+  }
+  return std::ranges::any_of(stage.schedule, [&](const te::Directive& each) {
+    if (each.stage != stage.name || each.primitive == compute_at) return false;
+    return each.primitive == factor || each.primitive == pack || each.primitive == densify ||
+           std::ranges::find_first_of(each.names, loops) != each.names.end();
+  });
+}
+
 bool is_rectangular(const Ranges& ranges, const std::vector<Var>& variables) {
   return std::ranges::none_of(ranges, [&](const Range& range) {
     return range.extent->reads_memory || range.extent->has_reduction ||

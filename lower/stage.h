@@ -40,6 +40,7 @@ struct Stage {
 
   te::Schedule schedule;
   bool is_user_scheduled = false;
+  bool is_nameable = false;  // by the entry kernel's schedule
   // With compute_at: this many leading axes are the other stage's own, and the rest are computed
   // whole. 0 computes what the readers need.
   size_t shared_axes = 0;
@@ -55,9 +56,10 @@ struct Flow {
   Facts facts;     // what the checks establish
   std::vector<Step> steps;
   std::vector<Buffer> temporaries;
-  std::vector<Var> may_alias;      // handles of the parameters that can run in place
-  std::vector<Var> free_strides;   // of `strided` parameters: any of them may be 1
-  std::vector<std::string> notes;  // for `explain`: what is stored, copied or folded away
+  std::vector<Var> may_alias;        // handles of the parameters that can run in place
+  std::vector<Var> free_strides;     // of `strided` parameters: any of them may be 1
+  std::vector<std::string> notes;    // for `explain`: what is stored, copied or folded away
+  std::vector<std::string> inlined;  // for `explain`: the nameable stages that are gone
 };
 
 // A stage that defines a new temporary over fresh variables.
@@ -78,6 +80,8 @@ bool writes(const Step& step, const Buffer& buffer);
 Exprs outer_reductions(const Expr& expr);
 // The one whose variables are loops of the stage; undefined if there is none.
 Expr main_reduction(const Stage& stage);
+// The stage's directives name one of the reduction's loops, or need it for another reason.
+bool is_scheduled(const Expr& reduction, const Stage& stage);
 // No extent depends on data or on these variables.
 bool is_rectangular(const Ranges& ranges, const std::vector<Var>& variables);
 

@@ -36,7 +36,7 @@ struct Directive {
   std::vector<std::string> names;
   int64_t number = 0;
   Span span;
-  // What lowering may add: for a split a smaller factor, for stream a condition, and for prefetch
+  // What lowering may add: for a split another factor, for stream a condition, and for prefetch
   // the element.
   tir::Expr at_run_time;
 };

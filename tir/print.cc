@@ -110,9 +110,10 @@ class Printer {
     line("}");
   }
   void print(const Store& store) {
-    constexpr std::array signs = {
-        "=", "streams", "is fetched for", "atomic +=", "atomic min=", "atomic max=", "atomic ="};
+    constexpr std::array signs = {"=",         "streams",     "prefetch near", "prefetch far",
+                                  "atomic +=", "atomic min=", "atomic max=",   "atomic ="};
     const std::string place = exprs_.access(store.buffer, store.indices, store.predicate);
+    if (is_prefetch(store.mode)) return line(name_in(signs, store.mode) + " " + place);
     line(fmt::format("{} {} {}", place, name_in(signs, store.mode), exprs_.of(store.value)));
   }
   void print(const Allocate& allocate) {

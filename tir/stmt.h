@@ -74,12 +74,17 @@ struct If {
 enum class StoreMode : uint8_t {
   plain,
   streaming,
-  prefetch,  // stores nothing, and may be out of range: asks the cache for the element
+  // These two store nothing, and may be out of range: they ask for the element's line.
+  prefetch_near,  // into the first cache
+  prefetch_far,   // into the second
   atomic_add,
   atomic_min,
   atomic_max,
   compare_exchange,  // the value reads the element itself, and is retried until nobody intervenes
 };
+inline bool is_prefetch(StoreMode mode) {
+  return mode == StoreMode::prefetch_near || mode == StoreMode::prefetch_far;
+}
 struct Store {
   Buffer buffer;
   Exprs indices;

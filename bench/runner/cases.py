@@ -35,6 +35,7 @@ class Problem:
     kernel: str
     operation: str
     views: tuple[View, ...]
+    is_pasted: bool = False  # under the schedule that `stridegen explain` prints for it
 
 
 @dataclass(frozen=True)
@@ -153,6 +154,27 @@ def call_cases() -> list[Case]:
     ]
 
 
+def pasted_cases() -> list[Case]:
+    chosen = {"add_128", "row_sum_2048", "softmax_1024", "layernorm_1024", "conv_56"}
+    chosen |= {"blur_1080p", "matmul_512_gelu", "to_blocked_64"}
+    return [
+        beside(f"pasted_{x.name}", "pasted", replace(x.problem, is_pasted=True), x.problem, 0.85)
+        for x in dense_cases() + fused_cases() + layout_cases()
+        if x.name in chosen
+    ]
+
+
+def shape_cases() -> list[Case]:
+    """Contractions of other proportions, which must not fall off the fast path."""
+    shapes = [(1, 4096, 4096), (4, 4096, 4096), (16, 2048, 2048), (4096, 512, 8), (2048, 16, 2048)]
+    problems = {
+        f"matmul_{m}x{k}x{n}": matmul(compact(m, k), compact(k, n))
+        for m, k, n in [*shapes, (48, 48, 48)]
+    }
+    problems["matmul_4x4096x4096_b_transposed"] = matmul(compact(4, 4096), transposed(4096, 4096))
+    return [Case(name, "shapes", each, ("openblas", "onednn")) for name, each in problems.items()]
+
+
 def layout_cases() -> list[Case]:
     blocked, rows = compact(8, 4, 56, 56, 16), compact(1024, 1024)
     cases = []
@@ -214,6 +236,7 @@ def device_cases(device: str) -> list[Case]:
 
 
 def all_cases() -> list[Case]:
-    cpu = dense_cases() + view_cases() + fused_cases() + call_cases()
+    cpu = dense_cases() + view_cases() + fused_cases() + call_cases() + shape_cases()
+    cpu += pasted_cases()
     devices = [case for device in DEVICES for case in device_cases(device)]
     return cpu + layout_cases() + update_cases() + devices

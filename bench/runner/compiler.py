@@ -58,6 +58,16 @@ class Kernels:
             raise self.failures[key]
         return folder / f"{kernel}.so"
 
+    def pasted_library(self, kernel: str) -> Path:
+        source, folder = BENCH / "kernels" / f"{kernel}.te", OUTPUT / "pasted"
+        options = self.cpu_options or ("--cpu", "native")
+        explanation = run(COMPILER, "explain", source, *options)
+        folder.mkdir(exist_ok=True)
+        pasted = folder / source.name
+        pasted.write_text(source.read_text() + explanation[explanation.index("\nschedule ") :])
+        compile_file(pasted, folder, "--emit", "shared", *self.cpu_options)
+        return folder / f"{kernel}.so"
+
 
 def code_bytes(kernel: str, cpu_level: str) -> int:
     """The machine code in a kernel's object file, entry checks included."""

@@ -36,7 +36,8 @@ def generator_folder(generator: str) -> Path:
 
 def case_folder(generator: str, case: Case, threads: int) -> Path:
     kind = "parallel" if threads > 1 else "serial"
-    return generator_folder(generator) / f"{case.name}-{kind}-{fingerprint(repr(case.problem))}"
+    problem = fingerprint(case.problem.operation, repr(case.problem.views))
+    return generator_folder(generator) / f"{case.name}-{kind}-{problem}"
 
 
 def peer_libraries(generator: str, case: Case, threads: int) -> list[Path]:

@@ -98,7 +98,10 @@ def job_lines(case: Case, settings: Settings, kernels: Kernels, result: Result) 
         if not settings.with_ours:
             return []
         try:
-            library = kernels.library(problem.kernel, case.device)
+            if problem.is_pasted:
+                library = kernels.pasted_library(problem.kernel)
+            else:
+                library = kernels.library(problem.kernel, case.device)
         except Failure as failure:
             result.failures[label] = str(failure)
             return []

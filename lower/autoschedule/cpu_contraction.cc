@@ -64,7 +64,7 @@ Tiling tiling_for(const Stage& stage, int64_t taps, const Capabilities& capabili
 
 // Each task copies its own panels, so a call makes tasks as large as its threads allow.
 struct Tasks {
-  static constexpr int64_t most_row_tiles = 88;
+  static constexpr int64_t most_rows = 528;
   static constexpr int64_t most_panels = 16;
   Var row_tiles = make_var("row_tiles");
   Var panels = make_var("panels");
@@ -93,27 +93,24 @@ Tasks tasks_for(const Stage& stage, const Contraction& contraction, const Tiling
                                   max(apply(Op::quotient, {panels, 4}), 1)));
   const Expr row_ways = named("row_ways", parts(wanted, column_ways));
   const auto share = [&](const Expr& whole, const Expr& ways, int64_t most) {
-    return parts(whole, parts(whole, ways * most) * ways);
+    return min(parts(whole, parts(whole, ways * most) * ways), most);
   };
-  tasks.lets.emplace_back(Let{tasks.row_tiles, share(row_tiles, row_ways, Tasks::most_row_tiles)});
+  tasks.lets.emplace_back(
+      Let{tasks.row_tiles, share(row_tiles, row_ways, Tasks::most_rows / tiling.rows)});
   tasks.lets.emplace_back(Let{tasks.panels, share(panels, column_ways, Tasks::most_panels)});
   return tasks;
 }
 
-Group with_packed_panels(Stage stage, const Contraction& contraction,
-                         const Capabilities& capabilities) {
-  const Depth depth = depth_of(ranges_of(main_reduction(stage)));
-  const Tiling tiling = tiling_for(stage, depth.tap_count, capabilities);
-  const Tasks sizes = tasks_for(stage, contraction, tiling);
-
+Stage with_packed_panels(Stage stage, const Contraction& contraction, const Depth& depth,
+                         const Tiling& tiling, const Tasks& sizes) {
   ScheduleWriter write(stage);
   const std::string column = stage.axes.back().var->name;
   write.reorder(names_of(contraction.others) + names_of(contraction.rows) + column);
-  const auto row_blocks = write.split(write.fuse(names_of(contraction.rows)), sizes.row_tiles,
-                                      Tasks::most_row_tiles, tiling.rows);
+  const auto row_blocks = write.split(write.fuse(names_of(contraction.rows)), Tasks::most_rows / 2,
+                                      max(sizes.row_tiles, 1) * tiling.rows);
   const auto rows = write.split(row_blocks.inner, tiling.rows);
-  const auto column_blocks =
-      write.split(column, sizes.panels, Tasks::most_panels, tiling.panel_columns);
+  const auto column_blocks = write.split(column, Tasks::most_panels / 4 * tiling.panel_columns,
+                                         max(sizes.panels, 1) * tiling.panel_columns);
   const auto panels = write.split(column_blocks.inner, tiling.panel_columns);
   const auto columns = write.split(panels.inner, tiling.columns);
   const auto slabs = write.split(depth.panel, tiling.panel_depth);
@@ -133,9 +130,29 @@ Group with_packed_panels(Stage stage, const Contraction& contraction,
   }
   write.unroll(rows.inner);
   write.vectorize(columns.inner);
-  return {.rule = "contraction",
-          .prologue = block(sizes.lets),
-          .variants = {{"packed", make_bool(true), {stage}}}};
+  return stage;
+}
+
+std::vector<Variant> packed_variants(const Stage& stage, const Contraction& contraction,
+                                     const Expr& pays, const Capabilities& capabilities) {
+  const Depth depth = depth_of(ranges_of(main_reduction(stage)));
+  const auto variant = [&](const char* name, const Expr& condition,
+                           const Tiling& tiling) -> Variant {
+    const Tasks sizes = tasks_for(stage, contraction, tiling);
+    return {.name = name,
+            .condition = condition,
+            .stages = {with_packed_panels(stage, contraction, depth, tiling, sizes)},
+            .prologue = block(sizes.lets)};
+  };
+  const Tiling wide = tiling_for(stage, depth.tap_count, capabilities);
+  const int64_t lanes = capabilities.vector_bytes / bytes(main_reduction(stage).scalar());
+  if (wide.columns < 4 * lanes) return {variant("packed", pays, wide)};
+  // A tile four vectors wide would be largely padding.
+  Tiling narrow = wide;
+  narrow.rows = 8;
+  narrow.columns = lanes;
+  return {variant("narrow", pays && le(stage.axes.back().extent, 3 * lanes), narrow),
+          variant("packed", pays, wide)};
 }
 
 }  // namespace
@@ -143,12 +160,14 @@ Group with_packed_panels(Stage stage, const Contraction& contraction,
 std::optional<Group> contraction_on_cpu(const Stage& stage, const RuleContext& context) {
   const auto contraction = as_contraction(stage.axes, main_reduction(stage));
   if (!contraction || !is_true(stage.predicate)) return std::nullopt;
-  Group group = with_packed_panels(stage, *contraction, context.capabilities);
   const Ranges reducing = ranges_of(main_reduction(stage));
-  if (reducing.size() > 1) return group;
   // With fewer rows or columns, a panel would not be used often enough to pay for packing it.
-  group.variants[0].condition =
-      le(3, product(extents_of(contraction->rows))) && le(3, stage.axes.back().extent);
+  const Expr pays = reducing.size() > 1 ? make_bool(true)
+                                        : le(3, product(extents_of(contraction->rows))) &&
+                                              le(3, stage.axes.back().extent);
+  Group group = {.rule = "contraction",
+                 .variants = packed_variants(stage, *contraction, pays, context.capabilities)};
+  if (reducing.size() > 1) return group;
   // Thin products: along the depth where both factors are dense that way, else along the columns.
   const Facts inside = context.flow.facts.with(stage.axes).with(reducing);
   const Expr right = main_reduction(stage)[0][contraction->right_is_first ? 0 : 1];

@@ -12,7 +12,7 @@ using te::Primitive;
 
 // Elements of one row in one task, and rows in one task.
 constexpr int64_t task_columns = 1 << 13;
-constexpr int64_t task_rows = 16;
+constexpr int64_t task_rows = 32;
 
 // Neighbouring rows read some of the same elements, so computing them together saves loads.
 bool rows_share_loads(const Stage& stage) {
@@ -34,8 +34,8 @@ bool joins_last_axes(const Stage& stage, int lanes, const Facts& facts) {
 }
 
 // Joins neighbouring axes that every access runs through as one, such as the rows and columns of a
-// compact picture whose channels are blocked.
-Stage with_joined_axes(Stage stage, const Facts& facts) {
+// compact picture whose channels are blocked. `fusions` gets the directives that do the same.
+Stage with_joined_axes(Stage stage, const Facts& facts, te::Schedule& fusions) {
   for (size_t axis = stage.axes.size(); axis-- > 1;) {
     const Range outer = stage.axes[axis - 1];
     const Range inner = stage.axes[axis];
@@ -56,6 +56,8 @@ Stage with_joined_axes(Stage stage, const Facts& facts) {
         contains_any(substitute(stage.value, hidden), {outer.var, inner.var})) {
       continue;
     }
+    fusions.push_back(
+        {Primitive::fuse, stage.name, {outer.var->name, inner.var->name, inner.var->name}});
     // The inner index runs on past its extent, which an address does not mind.
     stage = map_expressions(stage,
                             [&](const Expr& expr) { return substitute(expr, {{outer.var, 0}}); });
@@ -103,15 +105,48 @@ Group with_canonical_axes(const Stage& original, const Canonical& canonical,
   const bool may_turn_dense =
       !is_false(simplify(canonical.is_transposed, facts.with(canonical.is_dense)));
   if (may_turn_dense) add(transposing_variants(canonical, facts, capabilities));
+  // Compact tensors merge into one row, and a small call then has no outer loops to set up.
+  Expr is_one_row = make_bool(has_views && stage.axes.size() > 1);
+  for (size_t axis = 0; axis + 1 < stage.axes.size(); ++axis) {
+    is_one_row = is_one_row && eq(stage.axes[axis].extent, 1);
+  }
   constexpr int64_t past_the_cache = 12 << 20;
   add({{"streaming",
         canonical.is_dense && is_worth_streaming(stage, past_the_cache, capabilities),
         {streamed}},
+       {"flat", canonical.is_dense && is_one_row, {dense}},
        {has_views ? "dense" : "", canonical.is_dense, {dense}}});
   if (!has_views) return group;
   if (!may_turn_dense) add(transposing_variants(canonical, facts, capabilities));
   add(one_view_variants(canonical, facts, capabilities));
   add({{"any", make_bool(true), {by_rows(stage, facts, capabilities, false)}}});
+  return group;
+}
+
+Group with_own_axes(const Stage& stage, bool has_short_rows, const RuleContext& context) {
+  const Capabilities& capabilities = context.capabilities;
+  Group group = {.rule = "elementwise"};
+  const Expr is_dense = context.unit_strides({&stage, 1}, 0);
+  const Facts dense = context.flow.facts.with(is_dense);
+  const int side = transpose_side(stage.target->element, capabilities);
+  Stage best = by_rows(stage, dense, capabilities);
+  for (size_t across = 0;
+       across + 1 < stage.axes.size() && !has_short_rows && !stage.value->has_reduction; ++across) {
+    const Facts inside = dense.with(stage.axes);
+    const bool has_unit_stride = std::ranges::any_of(loads_of(stage), [&](const Expr& each) {
+      const auto stride = stride_of(each, stage.axes[across].var, inside, side);
+      return stride && is_integer(*stride, 1);
+    });
+    const LoopNames turned = inputs_to_turn(stage, across, inside, side);
+    if (has_unit_stride && !turned.empty() && loads_of(stage).size() <= 4) {
+      best = reads_only_across(stage, across, inside, side)
+                 ? by_squares(stage, across, inside, capabilities)
+                 : by_tiles(stage, across, turned, capabilities);
+    }
+  }
+  group.variants.push_back({is_true(is_dense) ? "" : "dense", is_dense, {best}});
+  group.variants.push_back(
+      {"any", make_bool(true), {by_rows(stage, context.flow.facts, capabilities, false)}});
   return group;
 }
 
@@ -158,11 +193,9 @@ Stage by_rows(Stage stage, const Facts& facts, const Capabilities& capabilities,
   if (!loops.empty()) {
     const auto rows = write.split(loops.back(), is_one_vector ? task_columns / lanes : task_rows);
     loops.back() = rows.outer;
-    const auto pairs =
-        unrolls_rows
-            ? write.split(rows.inner,
-                          cost_of(stage.value) <= 32 && capabilities.vector_registers >= 32 ? 8 : 4)
-            : ScheduleWriter::Split{rows.inner, ""};
+    const auto pairs = unrolls_rows
+                           ? write.split(rows.inner, capabilities.vector_registers >= 32 ? 8 : 4)
+                           : ScheduleWriter::Split{rows.inner, ""};
     inner = {pairs.outer};
     unrolled = pairs.inner;
   }
@@ -199,40 +232,19 @@ void vectorize_alone(Stage& stage, const Facts& facts, const Capabilities& capab
 }
 
 Group elementwise_on_cpu(const Stage& given, const RuleContext& context) {
-  const Capabilities& capabilities = context.capabilities;
-  const Stage stage = with_joined_axes(given, context.flow.facts);
-  const int lanes = natural_lanes(stage, capabilities);
+  te::Schedule fusions;
+  const Stage stage = with_joined_axes(given, context.flow.facts, fusions);
+  const int lanes = natural_lanes(stage, context.capabilities);
   const bool has_short_rows =
       !stage.axes.empty() && as_integer(stage.axes.back().extent).value_or(lanes) < lanes;
-  if (!rows_share_loads(stage)) {
-    const auto canonical = canonicalize_axes(stage, context);
-    if (canonical &&
-        !(has_short_rows && canonical->stage.axes.back().extent.op() == Op::variable)) {
-      return with_canonical_axes(stage, *canonical, context);
-    }
+  Group group = with_own_axes(stage, has_short_rows, context);
+  Stage written = group.variants[0].stages[0];
+  written.schedule.insert(written.schedule.begin(), fusions.begin(), fusions.end());
+  const auto canonical = rows_share_loads(stage) ? std::nullopt : canonicalize_axes(stage, context);
+  if (canonical && !(has_short_rows && canonical->stage.axes.back().extent.op() == Op::variable)) {
+    group = with_canonical_axes(stage, *canonical, context);
   }
-  Group group = {.rule = "elementwise"};
-  const Expr is_dense = context.unit_strides({&stage, 1}, 0);
-  const Facts dense = context.flow.facts.with(is_dense);
-  const int side = transpose_side(stage.target->element, capabilities);
-  Stage best = by_rows(stage, dense, capabilities);
-  for (size_t across = 0;
-       across + 1 < stage.axes.size() && !has_short_rows && !stage.value->has_reduction; ++across) {
-    const Facts inside = dense.with(stage.axes);
-    const bool has_unit_stride = std::ranges::any_of(loads_of(stage), [&](const Expr& each) {
-      const auto stride = stride_of(each, stage.axes[across].var, inside, side);
-      return stride && is_integer(*stride, 1);
-    });
-    const LoopNames turned = inputs_to_turn(stage, across, inside, side);
-    if (has_unit_stride && !turned.empty() && loads_of(stage).size() <= 4) {
-      best = reads_only_across(stage, across, inside, side)
-                 ? by_squares(stage, across, inside, capabilities)
-                 : by_tiles(stage, across, turned, capabilities);
-    }
-  }
-  group.variants.push_back({is_true(is_dense) ? "" : "dense", is_dense, {best}});
-  group.variants.push_back(
-      {"any", make_bool(true), {by_rows(stage, context.flow.facts, capabilities, false)}});
+  group.in_source_terms = {written};
   return group;
 }
 

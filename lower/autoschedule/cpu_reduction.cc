@@ -31,21 +31,20 @@ void along_rows(Stage& stage, const Range& along, const Capabilities& capabiliti
   const Expr reduction = main_reduction(stage);
   ScheduleWriter write(stage);
   LoopNames outer = names_without(stage.axes, {}, shared_axes);
-  const bool reuses_loads =
+  // Rows side by side share what they all read, and keep several streams from memory going.
+  const bool joins_rows =
       !outer.empty() && is_rectangular(ranges_of(reduction), variables_of(stage.axes)) &&
       as_integer(stage.axes.back().extent).value_or(4) >= 4 && cost_of(reduction[0]) <= 24 &&
-      std::ranges::any_of(find_all(reduction[0], Op::load), [&](const Expr& each) {
-        // Scattered pages are fetched sooner side by side than one after another.
-        return contains(each, along.var) &&
-               (!contains(each, stage.axes.back().var) || each->buffer->scope == Scope::paged);
-      });
+      (on_threads || std::ranges::any_of(find_all(reduction[0], Op::load), [&](const Expr& each) {
+         return contains(each, along.var) && !contains(each, stage.axes.back().var);
+       }));
   const int natural = natural_lanes(stage, capabilities);
-  int64_t lanes = std::min(64, natural * (reuses_loads || cost_of(reduction[0]) > 16 ? 2 : 4));
+  int64_t lanes = std::min(64, natural * (joins_rows || cost_of(reduction[0]) > 16 ? 2 : 4));
   while (lanes > 2 && as_integer(along.extent).value_or(INT32_MAX) <= lanes / 2) lanes /= 2;
 
   std::string together;
   std::string in_task;
-  if (reuses_loads) {
+  if (joins_rows) {
     const auto rows = write.split(outer.back(), 4);
     outer.back() = rows.outer;
     together = rows.inner;

@@ -9,28 +9,21 @@ namespace {
 
 using te::Primitive;
 
-// Only a row's first pass would wait for memory, so the costliest later ones fetch what comes next:
-// the inputs' next row, and this row of the output.
-void add_prefetches(std::vector<Stage>& stages, const RuleContext& context) {
-  const Buffer& output = stages.back().target;
+// Only a row's first pass would wait for memory, so the costliest later one fetches the next row.
+void add_prefetches(std::vector<Stage>& stages, size_t shared_axes, const RuleContext& context) {
   std::vector<Stage*> passes;
   for (Stage& stage : stages) {
-    if (element_ahead(stage, output, 0).defined()) passes.push_back(&stage);
+    if (loops_of(stage).size() == shared_axes + 1) passes.push_back(&stage);
   }
   if (passes.size() < 2) return;
-  const auto fetch = [&](const Buffer& buffer, int64_t rows, size_t end) {
-    if (end < 2 || std::ranges::count(context.flow.temporaries, buffer) != 0) return;
-    Stage& busiest =
-        **std::ranges::max_element(std::span(passes).subspan(1, end - 1), {},
-                                   [](const Stage* each) { return cost_of(each->value); });
-    const Expr element = element_ahead(busiest, buffer, rows);
-    if (element.defined())
-      ScheduleWriter(busiest).add(Primitive::prefetch, {buffer->name}, rows, element);
-  };
+  Stage& busiest = **std::ranges::max_element(
+      std::span(passes).subspan(1), {}, [](const Stage* each) { return cost_of(each->value); });
   for (const Expr& each : loads_of(*passes[0])) {
-    if (each == element_ahead(*passes[0], each->buffer, 0)) fetch(each->buffer, 1, passes.size());
+    if (indices_of(each) == loops_of(*passes[0]) &&
+        std::ranges::count(context.flow.temporaries, each->buffer) == 0) {
+      ScheduleWriter(busiest).prefetch(element_ahead(busiest, each->buffer, 1), 1);
+    }
   }
-  fetch(output, 0, passes.size() - 1);
 }
 
 // Copies a transposed input a block of rows at a time, so that each row's passes read it densely.
@@ -75,6 +68,8 @@ std::optional<Variant> with_turned_input(const Rows& rows, const RuleContext& co
   turn.reorder({along.outer, across.outer, across.inner, along.inner});
   turn.add(Primitive::transpose, {across.inner});
   turn.vectorize(along.inner);
+  const Var& column = copy.axes.back().var;
+  turn.prefetch(substitute(copy.value, {{column, column + side}}), side);
 
   for (Stage& stage : stages)
     vectorize_alone(stage, context.flow.facts, context.capabilities, rows.shared_axes);
@@ -117,7 +112,7 @@ std::optional<Match> rows_on_cpu(const RuleContext& context, size_t first) {
 
   Group group = {.rule = "rows",
                  .variants = {{is_true(is_dense) ? "" : "dense", is_dense, stages}}};
-  add_prefetches(group.variants[0].stages, context);
+  add_prefetches(group.variants[0].stages, rows->shared_axes, context);
   if (const auto turned = with_turned_input(*rows, context)) group.variants.push_back(*turned);
   group.variants.push_back({"any", make_bool(true), stages});
   return Match{group, stages.size()};

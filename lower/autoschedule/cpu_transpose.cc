@@ -63,7 +63,12 @@ Variant streamed_squares(Stage stage, const Expr& is_direct, const Capabilities&
   const Substitution shifted = {{column.var, column.var + run.var * lead}};
   stage = map_expressions(stage, [&](const Expr& expr) { return substitute(expr, shifted); });
   stage = in_blocks(stage, stage.axes.size() - 2, {2048, int64_t{2} * line}, capabilities);
-  ScheduleWriter(stage).add(Primitive::stream, {});
+  ScheduleWriter write(stage);
+  write.add(Primitive::stream, {});
+  // These are more streams than a processor follows by itself.
+  const int64_t ahead = int64_t{3} * line;
+  for (const Expr& each : loads_of(stage))
+    write.prefetch(element_ahead(stage, each->buffer, ahead), ahead);
   return {.name = "transposed_streaming",
           .condition = condition,
           .stages = {stage},
@@ -77,10 +82,10 @@ Stage by_tiles(Stage stage, size_t across, const LoopNames& turned,
   ScheduleWriter write(stage);
   const int widest = capabilities.vector_bytes / natural_lanes(stage, capabilities);
   const auto width = static_cast<int64_t>(
-      std::clamp<Wide>(as_integer(stage.axes.back().extent).value_or(INT32_MAX), 1, 1024 / widest));
+      std::clamp<Wide>(as_integer(stage.axes.back().extent).value_or(INT32_MAX), 1, 512 / widest));
   const int64_t lanes = std::min<int64_t>(width, elementwise_lanes(stage, capabilities));
   LoopNames outer = names_before(stage, 1);
-  const auto rows = write.split(outer[across], 256);
+  const auto rows = write.split(outer[across], 512);
   outer.erase(outer.begin() + static_cast<ptrdiff_t>(across));
   const auto columns = write.split(stage.axes.back().var->name, width);
   write.reorder(outer + rows.outer + columns.outer + rows.inner + columns.inner);
@@ -89,7 +94,14 @@ Stage by_tiles(Stage stage, size_t across, const LoopNames& turned,
   write.vectorize(write.split(columns.inner, lanes).inner);
   for (const std::string& name : turned) write.add(Primitive::densify, {name, tile});
   const Expr streams = is_worth_streaming(stage, least_streamed_bytes, capabilities);
-  if (!is_false(streams)) write.add(Primitive::stream, {}, 0, streams);
+  if (is_false(streams)) return stage;
+  write.add(Primitive::stream, {}, 0, streams);
+  constexpr int64_t ahead = 4;
+  for (const Expr& each : loads_of(stage)) {
+    const auto step = stride_of(each, stage.axes.back().var, {});
+    if (step)
+      write.prefetch(element_ahead(stage, each->buffer, ahead), ahead, streams && eq(*step, 1));
+  }
   return stage;
 }
 

@@ -63,7 +63,10 @@ class Planner {
     if (stage == nullptr) return;
     const te::Directive* at = attachment_of(*stage);
     // Callees may repeat a name, and directives refer to stages by name.
-    if (!is_host(position)) stage->name = names.fresh(stage->name);
+    if (!is_host(position)) {
+      const std::string given = std::exchange(stage->name, names.fresh(stage->name));
+      stage->is_nameable = stage->is_nameable && given == stage->name;
+    }
     if (at == nullptr) {
       stage->is_user_scheduled = has_loop_directives(*stage) || is_host(position);
       return;
@@ -177,8 +180,8 @@ class Planner {
       each.at_run_time = element_ahead(stage, parameter_named(each), each.number);
       if (each.at_run_time.defined()) continue;
       fail(each.span,
-           "to prefetch {}, it must be in global memory, with two axes or more, and one for each "
-           "loop of {}",
+           "to prefetch {0}, {1} needs two loops, and {0} must be in global memory, with "
+           "subscripts that no data decides or an axis for each loop",
            each.names[0], stage.name);
     }
   }

@@ -11,6 +11,7 @@ struct Variant {
   std::vector<Stage> stages;        // in order, each with its schedule
   std::vector<Buffer> temporaries;  // that only this variant needs
   Ranges host_loops;                // the entry point runs the stages once for each turn of these
+  Stmt prologue;                    // names the factors that a call decides
 };
 
 // Neighbouring steps that are scheduled together.
@@ -19,6 +20,8 @@ struct Group {
   Expr condition = make_bool(true);  // elsewhere there is nothing to do
   Stmt prologue;
   bool has_merged_axes = false;
+  // The dense variant in the source's own loops, where the variants have others.
+  std::vector<Stage> in_source_terms;
   std::vector<Variant> variants;  // the first whose condition holds is run
 };
 

@@ -50,10 +50,10 @@ ScheduleWriter::Split ScheduleWriter::split(const std::string& loop, int64_t fac
   return parts;
 }
 
-ScheduleWriter::Split ScheduleWriter::split(const std::string& loop, const Expr& count,
-                                            int64_t most, int64_t unit) {
-  Split parts = split(loop, most * unit);
-  stage_.schedule.back().at_run_time = clamp(count, 1, most) * unit;
+ScheduleWriter::Split ScheduleWriter::split(const std::string& loop, int64_t usual,
+                                            const Expr& factor) {
+  Split parts = split(loop, usual);
+  stage_.schedule.back().at_run_time = factor;
   return parts;
 }
 
@@ -75,6 +75,14 @@ void ScheduleWriter::bind(const std::string& loop, LoopKind kind) {
   add(te::Primitive::bind, {loop, to_string(kind)});
 }
 
+void ScheduleWriter::prefetch(const Expr& element, int64_t rows, const Expr& condition) {
+  if (!element.defined() || element->buffer->scope != Scope::global || is_false(condition)) return;
+  const Exprs indices = indices_of(element);
+  if (address_of(element->buffer, indices)->reads_memory) return;
+  add(te::Primitive::prefetch, {element->buffer->name}, rows,
+      load(element->buffer, indices, condition));
+}
+
 Stage with_distinct_loop_names(Stage stage) {
   Names names;
   Substitution renamed;
@@ -91,6 +99,14 @@ Stage with_distinct_loop_names(Stage stage) {
   return map_expressions(stage, [&](const Expr& expr) { return substitute(expr, renamed); });
 }
 
+Exprs loops_of(const Stage& stage) {
+  Exprs loops = variables_of(stage.axes);
+  if (const Expr reduction = main_reduction(stage); reduction.defined()) {
+    for (const Range& range : ranges_of(reduction)) loops.push_back(range.var);
+  }
+  return loops;
+}
+
 Exprs accesses_of(const Stage& stage) {
   Exprs accesses = loads_of(stage);
   const Expr store = load(stage.target, stage.indices);
@@ -99,14 +115,15 @@ Exprs accesses_of(const Stage& stage) {
 }
 
 Expr element_ahead(const Stage& stage, const Buffer& tensor, int64_t rows) {
-  Exprs indices = variables_of(stage.axes);
-  if (const Expr reduction = main_reduction(stage); reduction.defined()) {
-    for (const Range& range : ranges_of(reduction)) indices.push_back(range.var);
-  }
-  if (indices.size() < 2 || indices.size() != tensor->rank() || tensor->scope != Scope::global)
-    return {};
-  indices[indices.size() - 2] = indices[indices.size() - 2] + rows;
-  return load(tensor, indices);
+  const Exprs indices = loops_of(stage);
+  if (indices.size() < 2 || tensor->scope != Scope::global) return {};
+  const Var& row = indices[indices.size() - 2];
+  const Exprs accesses = accesses_of(stage);
+  const auto own =
+      std::ranges::find_if(accesses, [&](const Expr& each) { return each->buffer == tensor; });
+  const Exprs at = own != accesses.end() ? indices_of(*own) : indices;
+  if (at.size() != tensor->rank() || address_of(tensor, at)->reads_memory) return {};
+  return load(tensor, substitute(at, {{row, row + rows}}));
 }
 
 int natural_lanes(const Stage& stage, const Capabilities& capabilities) {

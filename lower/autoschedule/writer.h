@@ -25,8 +25,8 @@ class ScheduleWriter {
     std::string inner;
   };
   Split split(const std::string& loop, int64_t factor);
-  // By `count` times `unit`, where a call decides the count, up to `most`.
-  Split split(const std::string& loop, const Expr& count, int64_t most, int64_t unit);
+  // By a factor that a call decides. Source text can only give the usual one.
+  Split split(const std::string& loop, int64_t usual, const Expr& factor);
   // The loops must be neighbours, outermost first. "" for none.
   std::string fuse(const LoopNames& loops);
   void reorder(const LoopNames& loops);
@@ -35,6 +35,8 @@ class ScheduleWriter {
   void unroll(const std::string& loop) { add(te::Primitive::unroll, {loop}); }
   void parallel(const std::string& loop) { add(te::Primitive::parallel, {loop}); }
   void bind(const std::string& loop, LoopKind kind);
+  // In the calls that meet the condition. Ignores an undefined element.
+  void prefetch(const Expr& element, int64_t rows, const Expr& condition = make_bool(true));
   void add(te::Primitive primitive, const LoopNames& names, int64_t number = 0,
            const Expr& at_run_time = {});
 
@@ -48,9 +50,11 @@ class ScheduleWriter {
 // Directives name loops, so no two of a stage's may share a name.
 Stage with_distinct_loop_names(Stage stage);
 
+// The variables of the axes, then those of the reduction.
+Exprs loops_of(const Stage& stage);
 // The loads, and the store as if it were one.
 Exprs accesses_of(const Stage& stage);
-// What prefetch(tensor, rows) asks for. Undefined unless the stage has a loop for each of its axes.
+// What prefetch(tensor, rows) asks for. Undefined where that has no meaning.
 Expr element_ahead(const Stage& stage, const Buffer& tensor, int64_t rows);
 // Of the widest type that the stage computes with.
 int natural_lanes(const Stage& stage, const Capabilities& capabilities);

@@ -98,18 +98,33 @@ class KernelTranslator {
   }
 
   void attach_schedule() {
+    std::vector<Stage*> nameable;
+    std::vector<std::string> known;
+    for (const size_t position : own_stages_) {
+      Stage& stage = std::get<Stage>(builder_.flow.steps[position]);
+      if (std::ranges::count(known, stage.name) != 0) continue;
+      stage.is_nameable = frame_.context.empty();
+      known.push_back(stage.name);
+      nameable.push_back(&stage);
+    }
     for (const te::Directive& directive :
          builder_.target.is_gpu() ? kernel_.on_gpu : kernel_.on_cpu) {
+      // A stage also keeps the directives of those that its reductions will become.
       Stage* named = nullptr;
-      std::vector<std::string> known;
-      for (const size_t position : own_stages_) {
-        Stage& stage = std::get<Stage>(builder_.flow.steps[position]);
-        known.push_back(stage.name);
-        if (stage.name == directive.stage && named == nullptr) named = &stage;
+      for (Stage* stage : nameable) {
+        const bool is_part =
+            stage->value->has_reduction && directive.stage.starts_with(stage->name + "_");
+        if ((stage->name == directive.stage || is_part) &&
+            (named == nullptr || named->name.size() < stage->name.size()))
+          named = stage;
       }
       if (named == nullptr) {
         fail(directive.span, "{} has no stage named {}{}", kernel_.name, directive.stage,
              suggest(directive.stage, known));
+      }
+      if (named->name != directive.stage && directive.primitive == te::Primitive::inline_stage) {
+        fail(directive.span, "{} is no tensor of the source, so it cannot be inlined",
+             directive.stage);
       }
       const bool is_param = std::ranges::any_of(kernel_.params, [&](const te::Operand& param) {
         return param.tensor && param.tensor->name() == named->name;

@@ -60,7 +60,7 @@ Expr extreme(Op op, Expr a, Expr b, const Capabilities& capabilities) {
   const Expr b_is_nan = broadcast(is_nan(constant(b)), b.lanes());
   // A driver may take that pattern for its own max, which drops a NaN.
   if (capabilities.is_gpu()) return select(is_nan(a), a, select(b_is_nan || beats, b, a));
-  return select(b_is_nan, b, select(beats, b, a));
+  return select(b_is_nan, real(b, NAN), select(beats, b, a));
 }
 
 Expr saturated(Scalar to, const Expr& value, const Capabilities& capabilities) {

@@ -191,7 +191,7 @@ class KernelBuilder {
 
  private:
   Stmt build(const Variant& variant, const Facts& facts) {
-    Stmts stmts;
+    Stmts stmts = {variant.prologue};
     for (const Buffer& temporary : variant.temporaries) stmts.emplace_back(Allocate{temporary});
     for (const Stage& stage : variant.stages) {
       if (attachment_of(stage) != nullptr) continue;

@@ -20,6 +20,12 @@ Expr accumulated(Reducer reducer, const Expr& total, const Expr& term) {
   return combine(reducer, total, term);
 }
 
+Stmt prefetch(const Expr& element, StoreMode mode) {
+  if (element.op() != Op::load) return {};
+  return Store{element->buffer, indices_of(element), make_int(0, element.type()),
+               predicate_of(element), mode};
+}
+
 // Plain loops for the reductions that a statement's expressions still hold.
 Stmt with_reductions_as_loops(const Stmt& stmt) {
   Stmts before;
@@ -236,11 +242,11 @@ class StageBuilder {
 
   [[nodiscard]] Stmt prefetches() const {
     Stmts stmts;
-    for (const Expr& element : nest_.prefetches) {
-      stmts.emplace_back(Store{.buffer = element->buffer,
-                               .indices = indices_of(element),
-                               .value = make_int(0, element.type()),
-                               .mode = StoreMode::prefetch});
+    for (const te::Directive& each : nest_.prefetches) {
+      const Expr element = substitute(each.at_run_time, nest_.values);
+      // Many rows, a power of two apart, would push each other out of the first cache.
+      const StoreMode mode = each.number <= 1 ? StoreMode::prefetch_near : StoreMode::prefetch_far;
+      stmts.push_back(prefetch(element, mode));
     }
     return block(stmts);
   }
@@ -311,9 +317,15 @@ class StageBuilder {
                                       capabilities_, stage_.span);
     const Loop& rows = loops()[total.tile[0]];
     const Expr end = clipped_extent(rows, conjuncts(is_element_), {loops()[total.tile[1]].var});
+    Stmt finish = epilogue(read(done), is_element_);
+    // The next tile's rows are far apart, and would each wait for their lines.
+    if (const auto* store = finish.as<Store>();
+        store != nullptr && stage_.target->scope == Scope::global && stage_.target->rank() == 2) {
+      const Exprs next = substitute(store->indices, {{rows.var, rows.var + rows.extent}});
+      finish = block({prefetch(load(stage_.target, next), StoreMode::prefetch_far), finish});
+    }
     return block({Allocate{done.buffer}, over(total.tile, write(done, read(total))),
-                  loop(rows.var, end, LoopKind::serial,
-                       around(total.tile[1], epilogue(read(done), is_element_)))});
+                  loop(rows.var, end, LoopKind::serial, around(total.tile[1], finish))});
   }
 
   // Combines the lanes or the threads, and stores the results.

@@ -18,6 +18,10 @@ Stage as_stage(const TileCopy& copy) {
           .span = copy.span};
 }
 
+Expr shifted(const Expr& source, const Var& var, int steps) {
+  return load(source->buffer, substitute(indices_of(source), {{var, var + steps}}));
+}
+
 // The load that the copy's speed depends on: the one that the most axes move.
 Expr main_load(const TileCopy& copy) {
   Expr best;
@@ -49,7 +53,7 @@ LoopNames outer_loops(const TileCopy& copy, const Expr& source, const Exprs& inn
   return far + near;
 }
 
-Stmt straight_copy(const TileCopy& copy, const Expr& source, const Facts& facts,
+Stmt straight_copy(const TileCopy& copy, const Expr& source, int vectors, const Facts& facts,
                    const Capabilities& capabilities) {
   Stage stage = as_stage(copy);
   ScheduleWriter write(stage);
@@ -57,8 +61,16 @@ Stmt straight_copy(const TileCopy& copy, const Expr& source, const Facts& facts,
   const int lanes = natural_lanes(stage, capabilities);
   const Wide extent = as_integer(last.extent).value_or(INT32_MAX);
   write.reorder(outer_loops(copy, source, {last.var}, facts) + last.var->name);
-  write.vectorize(extent <= Wide{4} * lanes ? last.var->name
-                                            : write.split(last.var->name, 2 * lanes).inner);
+  // The rows are short and far apart, so the processor sees no stream to fetch ahead in.
+  if (source.defined() && copy.axes.size() > 1 &&
+      extent * bytes(source.scalar()) <= Wide{4} * cache_line) {
+    const Var& row = copy.axes[copy.axes.size() - 2].var;
+    constexpr int ahead = 16;
+    if (contains(source, row)) write.prefetch(shifted(source, row, ahead), ahead);
+  }
+  write.vectorize(extent <= Wide{vectors} * lanes
+                      ? last.var->name
+                      : write.split(last.var->name, int64_t{vectors} * lanes).inner);
   return build_stage(stage, facts, capabilities);
 }
 
@@ -74,6 +86,7 @@ Stmt turning_copy(const TileCopy& copy, const Expr& source, const Var& across, i
                 rows.inner + columns.inner);
   write.add(te::Primitive::transpose, {rows.inner});
   write.vectorize(columns.inner);
+  write.prefetch(shifted(source, last, side), side);
   return build_stage(stage, facts, capabilities);
 }
 
@@ -84,6 +97,16 @@ Stmt copy_on_cpu(const TileCopy& copy, const Facts& facts, const Capabilities& c
   const int side = source.defined() ? transpose_side(source.scalar(), capabilities) : 0;
   const auto along = source.defined() ? stride_of(source, copy.axes.back().var, inside) : Expr(1);
   const bool has_room = as_integer(copy.tile->shape.back()).value_or(side) >= side;
+  // Code that tests its stride is long, so it takes one vector at a time.
+  const auto straight = [&](const Facts& known) {
+    const Expr is_dense =
+        along && along->op() == Op::variable ? simplify(eq(*along, 1), known) : make_bool(true);
+    const Stmt dense =
+        is_false(is_dense) ? Stmt() : straight_copy(copy, source, 4, known, capabilities);
+    return is_true(is_dense)
+               ? dense
+               : branch(is_dense, dense, straight_copy(copy, source, 1, known, capabilities));
+  };
   for (size_t axis = copy.axes.size() - 1;
        axis-- > 0 && has_room && !(along && is_integer(*along, 1));) {
     const Var& across = copy.axes[axis].var;
@@ -93,13 +116,9 @@ Stmt copy_on_cpu(const TileCopy& copy, const Facts& facts, const Capabilities& c
     const Expr turns = simplify(eq(*stride, 1) && (along ? ne(*along, 1) : make_bool(true)), facts);
     if (is_false(turns)) continue;
     const Stmt turning = turning_copy(copy, source, across, side, facts.with(turns), capabilities);
-    return is_true(turns)
-               ? turning
-               : branch(turns, turning, straight_copy(copy, source, facts, capabilities));
+    return is_true(turns) ? turning : branch(turns, turning, straight(facts));
   }
-  const Stmt straight = straight_copy(copy, source, facts, capabilities);
-  return along && along->op() == Op::variable ? branch(eq(*along, 1), straight, straight)
-                                              : straight;
+  return straight(facts);
 }
 
 // Neighbouring threads take neighbouring elements along `order.back()`.

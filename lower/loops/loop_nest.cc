@@ -85,7 +85,6 @@ class Scheduler {
   void replace(const Substitution& replacements) {
     for (auto& [var, value] : nest_.values) value = substitute(value, replacements);
     nest_.guards = substitute(nest_.guards, replacements);
-    nest_.prefetches = substitute(nest_.prefetches, replacements);
     for (Loop& loop : nest_.loops) loop.extent = substitute(loop.extent, replacements);
   }
 
@@ -243,9 +242,7 @@ class Scheduler {
       case Primitive::pack:
       case Primitive::densify: nest_.packs.push_back(directive); return;
       case Primitive::stream: nest_.streams = chosen_or(make_bool(true)); return;
-      case Primitive::prefetch:
-        nest_.prefetches.push_back(substitute(directive.at_run_time, nest_.values));
-        return;
+      case Primitive::prefetch: nest_.prefetches.push_back(directive); return;
       case Primitive::specialize:
       case Primitive::inline_stage:
       case Primitive::compute_root:

@@ -32,7 +32,7 @@ struct LoopNest {
   // What must hold besides the loops' own ranges, as a split that does not divide adds.
   Exprs guards;
   std::vector<te::Directive> packs;
-  Exprs prefetches;
+  std::vector<te::Directive> prefetches;
   Expr streams = make_bool(false);
 
   // Throws CompileError at `span` if there is none.

@@ -34,14 +34,28 @@ Stmt narrowed(const For& nest, const Capabilities& capabilities) {
   return loop(part.var, end, LoopKind::serial, loop(lane, lanes, LoopKind::vectorized, body));
 }
 
+// A tile has room for whole squares, so one at its edge can be filled a source row at a time.
+Stmt row_by_row(const For& across) {
+  const auto* along = across.body.as<For>();
+  const auto* store = along != nullptr ? statements_of(along->body).back().as<Store>() : nullptr;
+  if (store == nullptr || !is_true(store->predicate) || store->value.op() != Op::load ||
+      is_true(predicate_of(store->value)))
+    return across;
+  const auto step = stride_along(store->indices.back(), across.var);
+  if (!step || as_integer(*step).value_or(0) * bytes(store->buffer->element) <= 2 * cache_line)
+    return across;
+  return loop(along->var, along->end, LoopKind::serial,
+              loop(across.var, across.end, LoopKind::vectorized, *store));
+}
+
 }  // namespace
 
 Stmt narrow_tails(const Stmt& body, const Capabilities& capabilities) {
   const auto* nest = body.as<For>();
   if (nest != nullptr && nest->kind == LoopKind::vectorized) return narrowed(*nest, capabilities);
-  // The copies of an unrolled loop share their loads, and a square needs its side.
-  if (nest != nullptr && (nest->kind == LoopKind::unrolled || nest->kind == LoopKind::transposed))
-    return body;
+  if (nest != nullptr && nest->kind == LoopKind::transposed) return row_by_row(*nest);
+  // The copies of an unrolled loop share their loads.
+  if (nest != nullptr && nest->kind == LoopKind::unrolled) return body;
   return map_children(body, [&](const Stmt& child) { return narrow_tails(child, capabilities); });
 }
 

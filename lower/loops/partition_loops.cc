@@ -141,19 +141,42 @@ std::optional<Stmt> split_loop(const For& nest, const Versions& versions) {
                 For{nest.var, steady_end, nest.end, nest.kind, nest.body}});
 }
 
-Stmt partition(const Stmt& stmt, const Facts& facts) try {
+std::optional<Stmt> split_loop(const For* nest) {
+  if (nest == nullptr || nest->kind != LoopKind::serial || !is_flat(nest->body.as<For>()) ||
+      nest->end->reads_memory)
+    return std::nullopt;
+  const auto versions = versions_of(nest->body);
+  return versions ? split_loop(*nest, *versions) : std::nullopt;
+}
+
+// The steady parts of all the rows, then their tails. Short rows then carry nothing of the tail's.
+std::optional<Stmt> split_rows(const For& rows) {
+  const auto* columns = rows.body.as<For>();
+  const auto split = rows.kind == LoopKind::serial ? split_loop(columns) : std::nullopt;
+  if (!split) return std::nullopt;
+  const Stmts parts = statements_of(*split);
+  const Let& steady_end = *parts[0].as<Let>();
+  const auto over_rows = [&](const Stmt& body) {
+    return For{rows.var, rows.begin, rows.end, rows.kind, body};
+  };
+  if (contains(steady_end.value, rows.var) || contains(columns->end, rows.var))
+    return over_rows(*split);
+  return block({steady_end, over_rows(parts[1]),
+                branch(lt(steady_end.var, columns->end), over_rows(parts[2]))});
+}
+
+Stmt partition(const Stmt& stmt, const Facts& facts, bool may_reorder) try {
   const auto* nest = stmt.as<For>();
   if (is_flat(nest)) {
     const auto versions = versions_of(stmt);
     if (!versions) return stmt;
     return branch(simplify(all_nonnegative(versions->margins), facts), versions->steady, stmt);
   }
-  if (nest != nullptr && nest->kind == LoopKind::serial && is_flat(nest->body.as<For>()) &&
-      !nest->end->reads_memory) {
-    const auto versions = versions_of(nest->body);
-    if (auto split = versions ? split_loop(*nest, *versions) : std::nullopt) return *split;
-  }
-  return map_children(stmt, facts, partition);
+  if (auto split = nest != nullptr && may_reorder ? split_rows(*nest) : std::nullopt) return *split;
+  if (auto split = split_loop(nest)) return *split;
+  return map_children(stmt, facts, [&](const Stmt& child, const Facts& known) {
+    return partition(child, known, may_reorder);
+  });
 } catch (const TooComplex&) {
   return stmt;
 }
@@ -181,12 +204,15 @@ std::optional<Exprs> common_guards(const Stmt& stmt) {
 
 }  // namespace
 
-Stmt partition_loops(const Stmt& body, const Facts& facts) { return partition(body, facts); }
+Stmt partition_loops(const Stmt& body, const Facts& facts, bool may_reorder) {
+  return partition(body, facts, may_reorder);
+}
 
 Stmt partition_vector_loops(const Stmt& body, const Facts& facts) {
   const auto* nest = body.as<For>();
   const bool is_vector = nest != nullptr && nest->kind == LoopKind::vectorized;
-  return is_vector ? partition(body, facts) : map_children(body, facts, partition_vector_loops);
+  return is_vector ? partition(body, facts, false)
+                   : map_children(body, facts, partition_vector_loops);
 }
 
 Stmt branch_on_guards(const Stmt& body) {

@@ -18,7 +18,9 @@ inline int extent_of(const For& nest) { return static_cast<int>(as_integer(nest.
 //
 //   for o { vectorized l < 8 { Y[8 * o + l if 8 * o + l < n] = 0 } }
 //   ->  for o < n / 8 { ...no predicate... }  for n / 8 <= o { ...as before... }
-[[nodiscard]] Stmt partition_loops(const Stmt& body, const Facts& facts);
+//
+// With `may_reorder`, no loop in the body is an ordered one.
+[[nodiscard]] Stmt partition_loops(const Stmt& body, const Facts& facts, bool may_reorder);
 
 // Where a masked vector loop is several registers wide, does one register at a time, and only as
 // many as hold an element.
@@ -34,6 +36,12 @@ inline int extent_of(const For& nest) { return static_cast<int>(as_integer(nest.
 
 // Replaces floor division of indices with the machine's, where the facts make them agree.
 [[nodiscard]] Stmt use_machine_division(const Stmt& body, const Facts& facts);
+
+// Moves each machine division of scalars out to the outermost loop that can hold it. LLVM will not
+// take one out from under a branch.
+//
+// Needs: no vectorized loops are left.
+[[nodiscard]] Stmt hoist_divisions(const Stmt& body);
 
 // Turns vectorized loops into vector types, and transposed ones into shuffles.
 //

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <span>
 
 #include "lower/loops/passes.h"
 #include "tir/arith/simplify.h"
@@ -154,8 +155,9 @@ Stmt vectorize_loops(const Stmt& stmt);
 
 Stmt transposed_loop(const For& outer) {
   const auto* inner = outer.body.as<For>();
-  const Store* store = inner != nullptr ? inner->body.as<Store>() : nullptr;
-  if (store == nullptr)
+  const Stmts body = inner != nullptr ? statements_of(inner->body) : Stmts{outer.body};
+  const Store* store = inner != nullptr ? body.back().as<Store>() : nullptr;
+  if (store == nullptr || is_prefetch(store->mode))
     return For{outer.var, outer.begin, outer.end, LoopKind::serial, vectorize_loops(outer.body)};
   const int side = extent_of(outer);
   Exprs rows;
@@ -164,6 +166,13 @@ Stmt transposed_loop(const For& outer) {
         Vectorizer(outer.var, side)(simplify(substitute(store->value, {{inner->var, i}}))), side));
   }
   Stmts stmts;
+  // Prefetches come before the store, and run along the loads.
+  for (const Stmt& prefetch : std::span(body).first(body.size() - 1)) {
+    for (int i = 0; i < side; ++i) {
+      const Stmt row = simplify(substitute(prefetch, {{inner->var, i}}), {});
+      stmts.push_back(Vectorizer(outer.var, side).store(*row.as<Store>()));
+    }
+  }
   rows = transposed(rows, stmts);
   for (int i = 0; i < side; ++i) {
     const Exprs indices = simplify(substitute(store->indices, {{outer.var, i}}));

@@ -194,6 +194,7 @@ class Inliner {
     }
     forget(position);
     flow_.notes.push_back(stage->name + " is not stored: its readers compute it");
+    if (stage->is_nameable) flow_.inlined.push_back(stage->name);
     return true;
   }
 
@@ -219,6 +220,7 @@ class Inliner {
     scan->target = copy->target;
     scan->is_temporary = copy->is_temporary;
     scan->is_pinned = copy->is_pinned;
+    scan->is_nameable = false;  // a schedule would keep it stored
     return true;
   }
 

@@ -121,10 +121,12 @@ Flow widen_halves(Flow flow) {
 
 Flow unroll_short_reductions(Flow flow) {
   return map_stages(std::move(flow), [](Stage stage, const Facts& facts) {
-    if (stage.is_user_scheduled || !stage.value->has_reduction) return stage;
+    if (!stage.value->has_reduction) return stage;
     const Facts inside = facts.with(stage.axes);
     stage.value = rewrite_up(stage.value, [&](const Expr& node) {
-      return node.op() == Op::reduce ? written_out(node, stage, inside) : node;
+      return node.op() == Op::reduce && !is_scheduled(node, stage)
+                 ? written_out(node, stage, inside)
+                 : node;
     });
     return stage;
   });

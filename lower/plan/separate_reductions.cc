@@ -36,15 +36,24 @@ class Separator {
       if (node != kept && can_move(node, stage, stage.axes)) return moved(node, stage, stage.axes);
       return kept_in_place(node, stage, stage.axes);
     });
+    const auto is_for_a_part = [&](const te::Directive& each) { return each.stage != stage.name; };
+    std::ranges::copy_if(stage.schedule, std::back_inserter(for_parts_), is_for_a_part);
+    std::erase_if(stage.schedule, is_for_a_part);
     stage = map_expressions(stage, std::ref(rewriter));
     flow_.steps.emplace_back(std::move(stage));
+  }
+
+  void check_all_parts_were_found() const {
+    if (for_parts_.empty()) return;
+    const std::string& name = for_parts_[0].stage;
+    fail(for_parts_[0].span, "there is no stage named {}{}", name, suggest(name, parts_));
   }
 
  private:
   // One that changes along every axis, and so is not worth storing; the costliest such.
   static Expr best_to_keep(const Stage& stage) {
     const Exprs reductions = outer_reductions(stage.value);
-    if (stage.is_user_scheduled && !reductions.empty()) return reductions[0];
+    if (!reductions.empty() && is_scheduled(reductions[0], stage)) return reductions[0];
     if (stage.target->channels > 1) return {};  // a texel is written whole, by one thread
     Expr best;
     for (const Expr& each : reductions) {
@@ -74,8 +83,13 @@ class Separator {
         unused.push_back(range.extent);
       }
     }
-    const std::string name = stage.name + "_" + to_string(reduction->reducer);
+    const std::string name =
+        parts_.emplace_back(names_.fresh(stage.name + "_" + to_string(reduction->reducer)));
     Stage own = make_temporary_stage(name, used, reduction, stage.span);
+    const auto is_own = [&](const te::Directive& each) { return each.stage == name; };
+    std::ranges::copy_if(for_parts_, std::back_inserter(own.schedule), is_own);
+    own.is_user_scheduled = std::erase_if(for_parts_, is_own) != 0;
+    own.is_nameable = stage.is_nameable;
     // Its loads were proved where all the loops around them run.
     own.condition = simplify(stage.condition && all_positive(unused), flow_.facts);
     flow_.temporaries.push_back(own.target);
@@ -105,6 +119,9 @@ class Separator {
   }
 
   Flow& flow_;
+  Names names_;
+  std::vector<std::string> parts_;
+  te::Schedule for_parts_;
 };
 
 }  // namespace
@@ -112,7 +129,9 @@ class Separator {
 Flow separate_reductions(Flow flow) {
   for (Step& step : std::exchange(flow.steps, {})) {
     if (auto* stage = std::get_if<Stage>(&step)) {
-      Separator(flow).add(std::move(*stage));
+      Separator separator(flow);
+      separator.add(std::move(*stage));
+      separator.check_all_parts_were_found();
     } else {
       flow.steps.push_back(std::move(step));
     }

@@ -5,6 +5,7 @@
 #include <llvm/MC/MCSubtargetInfo.h>
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/Passes/PassBuilder.h>
+#include <llvm/Support/CommandLine.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
 #include <llvm/TargetParser/Host.h>
@@ -58,6 +59,9 @@ const llvm::Target& find_target(const std::string& triple) {
     LLVMInitializeAArch64Target();
     LLVMInitializeAArch64TargetMC();
     LLVMInitializeAArch64AsmPrinter();
+    // Strength reduction would double the time to compile, and gives a nest of short loops more
+    // counters than there are registers.
+    llvm::cl::getRegisteredOptions().at("disable-lsr")->addOccurrence(0, "", "true");
     return true;
   }();
   std::string error;
@@ -166,7 +170,7 @@ void optimize(llvm::Module& module, llvm::TargetMachine& machine) {
                                            "always-inline,globaldce,function(sroa,early-cse<memssa>"
                                            ",simplifycfg,instcombine<no-verify-fixpoint>,"
                                            "loop-mssa(loop-rotate,licm<allowspeculation>),early-"
-                                           "cse<memssa>,simplifycfg,adce,sink),globaldce"));
+                                           "cse<memssa>,dse,simplifycfg,adce,sink),globaldce"));
   passes.run(module, modules);
 }
 

@@ -1,5 +1,6 @@
 // Loads and stores. A vector access whose stride is known only at run time picks its way in right
 // here, so that code grows with the number of operands and not with their combinations.
+#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/Analysis/VectorUtils.h>
 
 #include <algorithm>
@@ -49,11 +50,11 @@ bool is_close_together(std::vector<int64_t> offsets, Scalar element) {
              longest_shuffled_stride * static_cast<int64_t>(offsets.size());
 }
 
-void prefetch(llvm::IRBuilder<>& ir, Value* address, Type type, int bytes_ahead = 0) {
+void prefetch(llvm::IRBuilder<>& ir, Value* address, Type type, bool is_near, int bytes_ahead = 0) {
   for (int offset = 0; offset < type.lanes * bytes(type.scalar); offset += cache_line) {
     ir.CreateIntrinsic(llvm::Intrinsic::prefetch, {ir.getPtrTy()},
                        {ir.CreateConstGEP1_64(ir.getInt8Ty(), address, bytes_ahead + offset),
-                        ir.getInt32(0), ir.getInt32(3), ir.getInt32(1)});
+                        ir.getInt32(0), ir.getInt32(is_near ? 3 : 2), ir.getInt32(1)});
   }
 }
 
@@ -275,7 +276,7 @@ Value* FunctionEmitter::load(const Expr& expr) {
       // The processor's own prefetching starts afresh on each page, and too late for a short one.
       // Those with the widest vectors lose more by the extra loads than they gain.
       if (buffer->scope == Scope::paged && capabilities_.vector_bytes < cache_line)
-        prefetch(ir_, first, expr.type(), 4 * cache_line);
+        prefetch(ir_, first, expr.type(), true, 4 * cache_line);
       return load_run({first, value_of(index[1]), expr.type(), mask});
     }
     const std::vector<int64_t> pattern = pattern_of(index);
@@ -335,7 +336,19 @@ void FunctionEmitter::store_dense(const Run& run, Value* value, bool streams) {
     return;
   }
   const auto cached = [&] {
-    ir_.CreateAlignedStore(value, run.first, align);
+    // LLVM would store a wide vector's registers in any order, which upsets the processor's
+    // prefetching and write combining. It keeps the order of volatile stores.
+    const int width = capabilities_.vector_bytes / bytes(run.type.scalar);
+    if (llvm::isa<llvm::AllocaInst>(llvm::getUnderlyingObject(run.first)) ||
+        run.type.lanes <= width || run.type.lanes % width != 0) {
+      ir_.CreateAlignedStore(value, run.first, align);
+      return nullptr;
+    }
+    for (int first = 0; first < run.type.lanes; first += width) {
+      ir_.CreateAlignedStore(
+          ir_.CreateShuffleVector(value, llvm::createSequentialMask(first, width, 0)),
+          element_address(run.first, ir_.getInt64(first), run.type.scalar), align, true);
+    }
     return nullptr;
   };
   constexpr int least_streamed = 16;
@@ -390,8 +403,13 @@ void FunctionEmitter::store(const Store& store) {
   const Buffer& buffer = store.buffer;
   const Expr& index = store.indices.back();
   const Type type = store.value.type();
-  if (store.mode == StoreMode::prefetch) {
-    prefetch(ir_, lane_address(buffer, store.indices, 0, nullptr), type);
+  if (is_prefetch(store.mode)) {
+    const auto fetch = [&] {
+      prefetch(ir_, lane_address(buffer, store.indices, 0, nullptr), type,
+               store.mode == StoreMode::prefetch_near);
+      return nullptr;
+    };
+    either(lane_of(store.predicate, 0), fetch, [] { return nullptr; });
     return;
   }
   const bool has_mask = !is_uniform(store.predicate);

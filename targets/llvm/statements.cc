@@ -234,8 +234,10 @@ void FunctionEmitter::emit_node(const Invoke& invoke) {
     return;
   }
   Value* count = value_of(invoke.count);
-  const Expr is_shared =
-      invoke.in_parallel && lt(1, invoke.count) && lt(1, field(Field::context_threads));
+  Value* is_shared = either(
+      value_of(invoke.in_parallel),
+      [&] { return value_of(lt(1, invoke.count) && lt(1, field(Field::context_threads))); },
+      [&] { return ir_.getFalse(); });
   const auto on_threads = [&] {
     llvm::StructType* type = closure_type(builder_, callee);
     Value* closure = spill_slot(type);
@@ -245,7 +247,7 @@ void FunctionEmitter::emit_node(const Invoke& invoke) {
                  {count, parts_.tasks[invoke.function], closure});
     return nullptr;
   };
-  either(value_of(is_shared), on_threads, [&] {
+  either(is_shared, on_threads, [&] {
     arguments.insert(arguments.begin() + 1, {ir_.getInt64(0), count, ir_.getInt64(0)});
     ir_.CreateCall(parts_.functions[invoke.function], arguments);
     return nullptr;

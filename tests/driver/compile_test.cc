@@ -164,6 +164,30 @@ TEST_F(Compile, BytesDependOnNeitherFolderNorLineEnds) {
     done)"));
 }
 
+TEST_F(Compile, NamesAndCommentsStayText) {
+  const std::string name = R"(a"b\ <c> & 'd' ${e} ??=)";
+  write(name + ".te",
+        "# */ \"\\ </text> \\\nkernel k(NAN: f32[half], out get_global_id: f32[half]) { "
+        "get_global_id[class] = NAN[class] }");
+  EXPECT_TRUE(succeeds(R"(
+    for target in cpu opencl vulkan; do
+      stridegen compile a*.te -o out --target $target --emit obj,header,json
+      cc -std=c99 -Wall -Werror -fsyntax-only -I out -x c out/a*.h
+      /usr/bin/python3 -m json.tool out/a*.json
+      stridegen run a*.te half=3 --verify --target $target
+    done
+    stridegen explain a*.te --svg k.svg
+    /usr/bin/python3 -c 'import xml.dom.minidom as x; x.parse("k.svg")')"));
+}
+
+TEST_F(Compile, TvmFfiEntryIsExportedOnRequest) {
+  EXPECT_TRUE(
+      succeeds("stridegen compile scale.te --tvm-ffi --prefix my_ --emit shared; nm -D scale.so",
+               {"T __tvm_ffi_my_scale"}));
+  EXPECT_TRUE(succeeds("stridegen compile scale.te --emit shared; ! nm -D scale.so | grep tvm"));
+  EXPECT_TRUE(fails(2, "stridegen compile scale.te --tvm-ffi --target vulkan", {"--target cpu"}));
+}
+
 TEST_F(Compile, TirAfterShowsAnEarlierPass) {
   EXPECT_TRUE(succeeds(R"(
     stridegen compile scale.te -o last --emit tir

@@ -13,7 +13,7 @@ constexpr const char* usage = R"(usage: stridegen_fuzz [--checks | --sweep] [OPT
 Compares drawn programs with the reference evaluator, and shrinks those that fail.
   --checks      instead, compare the entry checks with brute force, on drawn tensors
   --sweep       instead, measure the f32 functions' worst errors on the CPU
-  --target T    x86-64, x86-64-v3, x86-64-v4, cpu, opencl or vulkan; may be repeated
+  --target T    x86-64, x86-64-v3, x86-64-v4, cpu, aarch64, opencl or vulkan; may be repeated
                 (default: each CPU level that this processor runs)
   --seed N      the first seed (default 0)
   --count N     how many programs (default 1000), calls (100000) or inputs (every one)

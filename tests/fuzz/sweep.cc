@@ -26,30 +26,39 @@ double error_of(float got, double exact) {
 }
 
 struct Worst {
-  double error = 0;
+  double error = 0.5;  // that of a result which is rounded correctly
   float input = 0;
 };
 
-Worst sweep(const test::LoadedKernel& kernel, const Function& function, uint64_t step,
-            const Settings& settings) {
+// The reference is the costly part, so all the targets share it.
+std::vector<Worst> sweep(const std::vector<test::LoadedKernel>& kernels, const Function& function,
+                         uint64_t first, uint64_t step) {
   constexpr uint64_t patterns = uint64_t{1} << 32;
-  int64_t length = 1 << 14;
+  int64_t length = 1 << 12;
   std::vector<float> inputs(length);
   std::vector<float> outputs(length);
+  std::vector<double> exact(length);
   const DLTensor x = {inputs.data(), {kDLCPU, 0}, 1, {kDLFloat, 32, 1}, &length, nullptr, 0};
   DLTensor y = x;
   y.data = outputs.data();
   const sg_value arguments[] = {{SG_VALUE_TENSOR, 0, {.tensor = &x}},
                                 {SG_VALUE_TENSOR, 0, {.tensor = &y}}};
-  Worst worst;
-  for (uint64_t bits = settings.first_seed % step; bits < patterns;) {
-    for (float& input : inputs)
-      input = std::bit_cast<float>(static_cast<uint32_t>(std::exchange(bits, bits + step)));
-    if (kernel.signature->packed(nullptr, arguments, 2) != SG_OK)
-      throw std::runtime_error("a sweep's call was refused");
+  std::vector<Worst> worst(kernels.size());
+  for (uint64_t bits = first; bits < patterns;) {
     for (int64_t at = 0; at < length; ++at) {
-      const double error = error_of(outputs[at], function.exact(inputs[at]));
-      if (error > worst.error) worst = {error, inputs[at]};
+      inputs[at] = std::bit_cast<float>(static_cast<uint32_t>(std::exchange(bits, bits + step)));
+      exact[at] = function.exact(inputs[at]);
+    }
+    for (size_t target = 0; target < kernels.size(); ++target) {
+      if (kernels[target].signature->packed(nullptr, arguments, 2) != SG_OK)
+        throw std::runtime_error("a sweep's call was refused");
+      for (int64_t at = 0; at < length; ++at) {
+        if (std::bit_cast<uint32_t>(outputs[at]) ==
+            std::bit_cast<uint32_t>(static_cast<float>(exact[at])))
+          continue;
+        const double error = error_of(outputs[at], exact[at]);
+        if (error > worst[target].error) worst[target] = {error, inputs[at]};
+      }
     }
   }
   return worst;
@@ -68,17 +77,23 @@ int sweep_functions(const Settings& settings) {
   }
   // Odd, so that the low bits vary too.
   const uint64_t step = (uint64_t{1} << 32) / std::max<uint64_t>(settings.count, 1) | 1;
-  int failures = 0;
+  std::vector<test::Library> libraries;
   for (const std::string& target : settings.targets) {
     const driver::Options options = test::options_for(target);
-    if (options.device != tir::Device::cpu) throw std::runtime_error("--sweep is for the CPU");
-    const test::Library library(source, options);
-    for (const Function& function : functions) {
-      const Worst worst =
-          sweep(library[fmt::format("each_{}", function.name)], function, step, settings);
-      fmt::print("{:10} {:5} {:.2f} ULP, at {}\n", target, function.name, worst.error, worst.input);
-      std::fflush(stdout);
-      failures += worst.error > allowed_ulps ? 1 : 0;
+    if (options.device != tir::Device::cpu || !options.triple.empty())
+      throw std::runtime_error("--sweep is for this machine's CPU");
+    libraries.emplace_back(source, options);
+  }
+  int failures = 0;
+  for (const Function& function : functions) {
+    std::vector<test::LoadedKernel> kernels;
+    for (const test::Library& library : libraries)
+      kernels.push_back(library[fmt::format("each_{}", function.name)]);
+    const std::vector<Worst> worst = sweep(kernels, function, settings.first_seed % step, step);
+    for (size_t i = 0; i < worst.size(); ++i) {
+      fmt::print("{:10} {:5} {:.2f} ULP, at {}\n", settings.targets[i], function.name,
+                 worst[i].error, worst[i].input);
+      failures += worst[i].error > allowed_ulps ? 1 : 0;
     }
   }
   return failures;

@@ -55,6 +55,27 @@ TEST(SchedulesOnCpu, LoopsOfAReductionGoInAnyOrder) {
        "C.split(k, ko, ki, 1).split(i, io, ii, 100).fuse(ko, ki, kk)"});
 }
 
+TEST(SchedulesOnCpu, TilesViewsAndPrefetchesChangeNoResult) {
+  const std::string tiled =
+      "C.split(i, io, ii, 6).split(j, jo, ji, 16).split(k, ko, ki, 8).reorder(io, jo, ko, ki, ii, "
+      "ji).unroll(ii).vectorize(ji)";
+  const std::vector<std::string> more = {".pack(A, ko, ii).pack(right, ko)", ".densify(A, ko, ii)",
+                                         ".densify(left, ko).densify(B, jo)",
+                                         ".specialize(A, -1).specialize(A, 2).specialize(A, 0)",
+                                         ".prefetch(A, 9).prefetch(B, -1).stream()"};
+  for (const std::string& each : more)
+    expect_all_right(scheduled(product, tiled + each), sizes, Data::small);
+}
+
+TEST(SchedulesOnCpu, ReductionThatBecomesAStageHasASchedule) {
+  constexpr const char* shares = R"(
+    kernel @(X: i32[m, n], out Y: i32[m, n]) { Y[i, j] = X[i, j] * sum[j < n](X[i, j]) })";
+  expect_right_under(shares,
+                     {"Y_sum.vectorize(j).compute_at(Y, i) Y.vectorize(j)", "Y_sum.parallel(i)"});
+  expect_error(scheduled(shares, "Y_sun.parallel(i)"), 3, "Y_sun Y_sum");
+  expect_error(scheduled(shares, "Y_sum.inline()"), 3, "Y_sum");
+}
+
 TEST(SchedulesOnCpu, ProducerMayBeComputedAnywhere) {
   expect_right_under(
       pipeline,
@@ -124,6 +145,9 @@ TEST(SchedulesOnCpu, FaultyDirectiveIsAnErrorThatNamesItsPart) {
                                                         {"C.fuse(i, k, f)", "k"},
                                                         {"C.compute_at(C, i)", "C"},
                                                         {"C.tile(i, j)", "tile"},
+                                                        {"C.specialize(B, 2)", "B strided"},
+                                                        {"C.prefetch(Z, 1)", "Z"},
+                                                        {"C.densify(C, i)", "C"},
                                                         {"C.split(i, 4)", "split"}};
   for (const auto& [schedule, words] : faults) expect_error(scheduled(product, schedule), 5, words);
 }

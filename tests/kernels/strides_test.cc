@@ -38,6 +38,18 @@ TEST(Strides, LargeViewsAreSharedAmongThreads) {
   expect_all_right(difference, {{{"m", 389}, {"n", 1283}}}, Data::coarse, 6);
 }
 
+TEST(StridesOnCpu, LargeOutputsAreStreamedAtAnyAlignment) {
+  const Library& library = compiled(R"(
+    kernel turn(X: i64[m, n] strided, out Y: i64[m, n] strided) { Y[i, j] = ~X[i, j] }
+    kernel mix(A: i64[m, n] strided, B: i64[m, n] strided, out Y: i64[m, n] strided) { Y[i, j] = A[i, j] - B[i, j] })");
+  const View dense = random(i64, {1531, 1029});
+  const View turned = random(i64, {1029, 1531}).transposed();
+  const View y = random(i64, {1531, 1040}).slice(1, 3, 1029);
+  expect_right(library["turn"], {turned, y});
+  expect_right(library["turn"], {dense, y});
+  expect_right(library["mix"], {dense, turned, y});
+}
+
 TEST(Strides, CopiesKeepEveryBitOfEachType) {
   std::string source;
   for (const char* type : {"bool", "i8", "u16", "f16", "bf16", "u32", "f32", "i64", "f64"}) {

@@ -18,7 +18,7 @@ TEST(Workloads, MatmulTakesAnyViews) {
 }
 
 TEST(Workloads, LargeMatmulCrossesItsPanels) {
-  expect_all_right(product, {mkn(101, 531, 67), mkn(3, 1100, 300), mkn(300, 9, 530)}, Data::coarse,
+  expect_all_right(product, {mkn(101, 531, 67), mkn(3, 1100, 300), mkn(541, 3, 1030)}, Data::coarse,
                    3);
   expect_all_right(product, {mkn(40, 90, 50)}, Data::fine, 2);
 }
@@ -111,6 +111,20 @@ TEST(Workloads, StencilsAndTransposesCoverTheirEdges) {
 
 TEST(Workloads, LargeStencilsAndTransposesCrossTheirTiles) {
   expect_all_right(stencils, {picture(263, 1037)}, Data::coarse, 3);
+}
+
+TEST(WorkloadsOnCpu, ExplainedSchedulesCanBePastedBack) {
+  for (const std::string source : {product, row_kernels, convolutions, stencils}) {
+    const std::string text = driver::explain(source, target_options());
+    std::string schedules;
+    for (size_t at = 0; (at = text.find("\nschedule ", at)) != std::string::npos; ++at) {
+      schedules += text.substr(at, text.find("\n}", at) + 2 - at);
+    }
+    EXPECT_NE(schedules.find(".vectorize("), std::string::npos) << text;
+    Sizes sizes = picture(19, 70);
+    sizes.insert(sizes.end(), {{"m", 13}, {"k", 21}, {"n", 70}, {"c", 5}, {"f", 18}});
+    expect_all_right(source + schedules, {sizes}, Data::coarse, 2);
+  }
 }
 
 TEST(Workloads, AttentionReadsSlicesOfOnePackedTensor) {

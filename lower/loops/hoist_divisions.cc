@@ -1,0 +1,45 @@
+#include <algorithm>
+
+#include "lower/loops/passes.h"
+#include "tir/print.h"
+
+namespace stridegen::lower {
+namespace {
+
+// Names, at the start of the loop's body, each division that changes only with this loop.
+Stmt with_named_divisions(const For& nest) {
+  ExprSet inner;
+  walk(nest.body, [&](const Stmt& stmt) {
+    if (const auto* loop = stmt.as<For>()) inner.insert(loop->var);
+    if (const auto* let = stmt.as<Let>()) inner.insert(let->var);
+  });
+  Stmts stmts;
+  Rewriter name([&](const Expr& expr, Rewriter& self) {
+    Expr node = self.children(expr);
+    const bool divides = (node.op() == Op::quotient || node.op() == Op::remainder) &&
+                         node.type() == Scalar::index && !as_integer(node[1]);
+    if (!divides || node->reads_memory ||
+        std::ranges::any_of(find_all(node, Op::variable),
+                            [&](const Var& var) { return inner.contains(var); })) {
+      return node;
+    }
+    // The divisor may be known to be positive only further in.
+    Var var = make_var(to_string(node.op()));
+    stmts.emplace_back(Let{var, apply(node.op(), {node[0], max(node[1], 1)})});
+    return var;
+  });
+  const Stmt body = map_exprs(nest.body, std::ref(name));
+  stmts.push_back(body);
+  return For{nest.var, nest.begin, nest.end, nest.kind, block(stmts)};
+}
+
+}  // namespace
+
+Stmt hoist_divisions(const Stmt& body) {
+  const auto* nest = body.as<For>();
+  if (nest == nullptr) return map_children(body, hoist_divisions);
+  const Stmt named = with_named_divisions(*nest);
+  return map_children(named, hoist_divisions);
+}
+
+}  // namespace stridegen::lower
