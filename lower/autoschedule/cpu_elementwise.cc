@@ -4,6 +4,7 @@
 #include "lower/autoschedule/cpu_loops.h"
 #include "lower/loops/loop_nest.h"
 #include "tir/arith/simplify.h"
+#include "tir/limits.h"
 
 namespace stridegen::lower {
 namespace {
@@ -67,15 +68,15 @@ Stage with_joined_axes(Stage stage, const Facts& facts, te::Schedule& fusions) {
   return stage;
 }
 
-// A cheap body would spend much of its time on testing strides, so each common view of one input
-// gets loops of its own.
+// A cheap body would spend much of its time on testing strides, so a splat or a reversal of one
+// input gets loops of its own.
 std::vector<Variant> one_view_variants(const Canonical& canonical, const Facts& facts,
                                        const Capabilities& capabilities) {
   if (canonical.free_inputs.size() > 2 || cost_of(canonical.stage.value) > 8) return {};
   std::vector<Variant> variants;
   for (const Buffer& input : canonical.free_inputs) {
     const Expr& stride = input->strides.back();
-    for (const auto& [name, step] : {std::pair("splat", 0), {"reversed", -1}, {"stepped", 2}}) {
+    for (const auto& [name, step] : {std::pair("splat", 0), {"reversed", -1}}) {
       const Expr condition = eq(stride, step) && substitute(canonical.is_dense, {{stride, 1}});
       variants.push_back({input->name + "_" + name,
                           condition,
@@ -177,6 +178,7 @@ Stage by_rows(Stage stage, const Facts& facts, const Capabilities& capabilities,
     column = write.fuse({loops.back(), column});
     loops.pop_back();
     lanes = static_cast<int64_t>(width) * (width % 2 == 0 ? std::max(1, natural / 2) : natural);
+    while (lanes > limits::vector_lanes) lanes /= 2;
   } else if (width <= Wide{4} * natural) {
     lanes = static_cast<int64_t>(width);
   }
@@ -191,7 +193,12 @@ Stage by_rows(Stage stage, const Facts& facts, const Capabilities& capabilities,
   const auto vectors = is_one_vector ? chunks : write.split(chunks.inner, lanes);
   std::string unrolled;
   if (!loops.empty()) {
-    const auto rows = write.split(loops.back(), is_one_vector ? task_columns / lanes : task_rows);
+    // Short rows come in larger tasks, over which finding a task's place is spread.
+    const int64_t usual = is_one_vector ? task_columns / lanes : task_rows;
+    const Expr is_short = is_one_vector || joins || unrolls_rows
+                              ? make_bool(false)
+                              : le(stage.axes.back().extent, 256);
+    const auto rows = write.split(loops.back(), usual, select(is_short, 4 * usual, usual));
     loops.back() = rows.outer;
     const auto pairs = unrolls_rows
                            ? write.split(rows.inner, capabilities.vector_registers >= 32 ? 8 : 4)
@@ -208,7 +215,9 @@ Stage by_rows(Stage stage, const Facts& facts, const Capabilities& capabilities,
 
 int elementwise_lanes(const Stage& stage, const Capabilities& capabilities) {
   const int64_t cost = cost_of(stage.value);
-  const int vectors = cost <= 32 ? 4 : cost <= 64 ? 2 : 1;
+  // Where memory is the limit, the processor's prefetching follows steps of two lines best.
+  const int in_two_lines = std::min(4, 2 * cache_line / capabilities.vector_bytes);
+  const int vectors = cost <= 8 ? in_two_lines : cost <= 32 ? 4 : cost <= 64 ? 2 : 1;
   return std::min(64, natural_lanes(stage, capabilities) * vectors);
 }
 

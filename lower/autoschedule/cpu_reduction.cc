@@ -75,7 +75,18 @@ void down_columns(Stage& stage, const Range& along, const Capabilities& capabili
   const int natural = natural_lanes(stage, capabilities);
   int64_t lanes = std::min(64, 2 * natural);
   while (lanes > 2 && as_integer(along.extent).value_or(INT32_MAX) <= lanes / 2) lanes /= 2;
-  const auto strips = write.split(along.var->name, 8192 / bytes(reduction.scalar()));
+  // Narrower strips where there would be too few for the threads.
+  const int64_t widest = 8192 / bytes(reduction.scalar());
+  const Expr is_few = on_threads && stage.axes.size() == 1
+                          ? lt(along.extent, field(Field::context_threads) * widest) &&
+                                lt(1, field(Field::context_threads))
+                          : make_bool(false);
+  const Expr width = select(is_few,
+                            select(lt(along.extent, field(Field::context_threads) * (widest / 2)),
+                                   widest / 8 / lanes, widest / 2 / lanes),
+                            widest / lanes) *
+                     lanes;
+  const auto strips = write.split(along.var->name, widest, width);
   const auto vectors = write.split(strips.inner, lanes);
   const Range last = ranges_of(reduction).back();
   const bool in_blocks = needs_blocks(reduction, last.extent, block_terms);

@@ -9,8 +9,9 @@ namespace {
 
 using te::Primitive;
 
-// Only a row's first pass would wait for memory, so the costliest later one fetches the next row.
-void add_prefetches(std::vector<Stage>& stages, size_t shared_axes, const RuleContext& context) {
+// Only a row's first pass would wait for memory, so the costliest later one fetches a later row.
+void add_prefetches(std::vector<Stage>& stages, size_t shared_axes, int64_t ahead,
+                    const RuleContext& context) {
   std::vector<Stage*> passes;
   for (Stage& stage : stages) {
     if (loops_of(stage).size() == shared_axes + 1) passes.push_back(&stage);
@@ -21,7 +22,7 @@ void add_prefetches(std::vector<Stage>& stages, size_t shared_axes, const RuleCo
   for (const Expr& each : loads_of(*passes[0])) {
     if (indices_of(each) == loops_of(*passes[0]) &&
         std::ranges::count(context.flow.temporaries, each->buffer) == 0) {
-      ScheduleWriter(busiest).prefetch(element_ahead(busiest, each->buffer, 1), 1);
+      ScheduleWriter(busiest).prefetch(element_ahead(busiest, each->buffer, ahead), ahead);
     }
   }
 }
@@ -106,13 +107,25 @@ std::optional<Match> rows_on_cpu(const RuleContext& context, size_t first) {
   ScheduleWriter write(stages.back());
   LoopNames shared = names_of(stages.back().axes);
   shared.resize(rows->shared_axes);
-  const std::string row = write.fuse(shared);
-  write.parallel(row);
-  attach_rows(stages, rows->shared_axes, row);
+  // A pass must wait for the last one's total. With a few rows in each pass, another's work fills
+  // that gap, as long as they all stay in the first cache.
+  const bool computes_much =
+      std::ranges::any_of(stages, [](const Stage& each) { return cost_of(each.value) >= 20; });
+  const int64_t usual = computes_much ? 2 : 1;
+  const Ranges& axes = stages.back().axes;
+  const Expr length =
+      product(extents_of({axes.begin() + static_cast<ptrdiff_t>(rows->shared_axes), axes.end()}));
+  const Expr together = axes.size() == rows->shared_axes
+                            ? Expr(usual)
+                            : select(le(length, 256), 4, select(le(length, 2048), usual, 1));
+  shared.back() = write.split(shared.back(), usual, together).outer;
+  const std::string task = write.fuse(shared);
+  write.parallel(task);
+  attach_rows(stages, rows->shared_axes, task);
 
   Group group = {.rule = "rows",
                  .variants = {{is_true(is_dense) ? "" : "dense", is_dense, stages}}};
-  add_prefetches(group.variants[0].stages, rows->shared_axes, context);
+  add_prefetches(group.variants[0].stages, rows->shared_axes, usual, context);
   if (const auto turned = with_turned_input(*rows, context)) group.variants.push_back(*turned);
   group.variants.push_back({"any", make_bool(true), stages});
   return Match{group, stages.size()};

@@ -97,7 +97,11 @@ class StageBuilder {
         const Loop& loop = loops()[position];
         if (loop.reduces && loop.kind != LoopKind::vectorized) continue;
         total.tile.push_back(position);
-        shape.push_back(loop.extent);
+        // A strip whose width a call decides can still be on the stack.
+        const bool is_choice = loop.extent.op() == Op::select;
+        const auto bound =
+            is_choice ? constant_upper_bound(loop.extent, facts_, 1 << 10) : std::nullopt;
+        shape.push_back(bound ? Expr(*bound) : loop.extent);
       }
       total.shape = shape;
     }
@@ -245,7 +249,7 @@ class StageBuilder {
     for (const te::Directive& each : nest_.prefetches) {
       const Expr element = substitute(each.at_run_time, nest_.values);
       // Many rows, a power of two apart, would push each other out of the first cache.
-      const StoreMode mode = each.number <= 1 ? StoreMode::prefetch_near : StoreMode::prefetch_far;
+      const StoreMode mode = each.number <= 2 ? StoreMode::prefetch_near : StoreMode::prefetch_far;
       stmts.push_back(prefetch(element, mode));
     }
     return block(stmts);

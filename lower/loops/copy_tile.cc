@@ -77,6 +77,12 @@ Stmt straight_copy(const TileCopy& copy, const Expr& source, int vectors, const 
 Stmt turning_copy(const TileCopy& copy, const Expr& source, const Var& across, int side,
                   const Facts& facts, const Capabilities& capabilities) {
   Stage stage = as_stage(copy);
+  // Where the tile has room, its last squares are stored whole.
+  const auto axis = std::ranges::find(stage.axes, across, &Range::var);
+  if (as_integer(copy.shape[axis - stage.axes.begin()]).value_or(1) % side == 0) {
+    stage.value = guard_loads(stage.value, lt(across, axis->extent));
+    axis->extent = ceil_div(axis->extent, side) * side;
+  }
   ScheduleWriter write(stage);
   const Var& last = copy.axes.back().var;
   const auto rows = write.split(across->name, side);
@@ -96,7 +102,7 @@ Stmt copy_on_cpu(const TileCopy& copy, const Facts& facts, const Capabilities& c
   const Facts inside = facts.with(copy.axes);
   const int side = source.defined() ? transpose_side(source.scalar(), capabilities) : 0;
   const auto along = source.defined() ? stride_of(source, copy.axes.back().var, inside) : Expr(1);
-  const bool has_room = as_integer(copy.tile->shape.back()).value_or(side) >= side;
+  const bool has_room = as_integer(copy.shape.back()).value_or(side) >= side;
   // Code that tests its stride is long, so it takes one vector at a time.
   const auto straight = [&](const Facts& known) {
     const Expr is_dense =
@@ -111,7 +117,7 @@ Stmt copy_on_cpu(const TileCopy& copy, const Facts& facts, const Capabilities& c
        axis-- > 0 && has_room && !(along && is_integer(*along, 1));) {
     const Var& across = copy.axes[axis].var;
     const auto stride = stride_of(source, across, inside, side);
-    if (!stride || as_integer(copy.tile->shape[axis]).value_or(side) <= side / 2) continue;
+    if (!stride || as_integer(copy.shape[axis]).value_or(side) <= side / 2) continue;
     if (!is_integer(*stride, 1) && stride->op() != Op::variable) continue;
     const Expr turns = simplify(eq(*stride, 1) && (along ? ne(*along, 1) : make_bool(true)), facts);
     if (is_false(turns)) continue;

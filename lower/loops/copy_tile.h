@@ -7,6 +7,7 @@ namespace stridegen::lower {
 
 struct TileCopy {
   Buffer tile;
+  Exprs shape;  // the tile's, before any padding
   Ranges axes;  // the tile's, clipped where the reader is
   Expr value;
   Ranges threads;  // on a device: who shares the work

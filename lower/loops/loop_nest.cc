@@ -198,10 +198,18 @@ class Scheduler {
   }
 
   void vectorize(const std::string& name) {
-    if (as_integer(nest_.loops[plain_loop(name)].extent))
-      return set_kind(name, LoopKind::vectorized);
-    const int lanes = std::max(2, capabilities_.vector_bytes / bytes(stage_.target->element));
+    const auto extent = as_integer(nest_.loops[plain_loop(name)].extent);
+    int64_t lanes = std::max(2, capabilities_.vector_bytes / bytes(stage_.target->element));
+    // LLVM keeps totals in vector registers only where their lanes are a power of two.
+    const bool is_awkward = extent && *extent > 2 && *extent <= limits::vector_lanes &&
+                            !std::has_single_bit(static_cast<uint64_t>(*extent)) &&
+                            !capabilities_.is_gpu() && main_reduction(stage_).defined();
+    if (extent && !is_awkward) return set_kind(name, LoopKind::vectorized);
+    if (is_awkward)
+      lanes = std::min<int64_t>(
+          lanes, static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(*extent))));
     split(name, name, name + ".lane", lanes);
+    if (is_awkward) set_kind(name, LoopKind::unrolled);
     set_kind(name + ".lane", LoopKind::vectorized);
   }
 

@@ -29,7 +29,8 @@ Exprs operands_named(const te::Directive& pack, const Expr& value, const Stage& 
 
 // Joins each pair of neighbouring axes that the value only sees as `outer * extent + inner`, since
 // a longer axis fills more vectors and squares. `indices` are the reader's.
-void join_axes(TileCopy& copy, Exprs& shape, Exprs& indices) {
+void join_axes(TileCopy& copy, Exprs& indices) {
+  Exprs& shape = copy.shape;
   for (size_t inner = shape.size(); inner-- > 1;) {
     const size_t outer = inner - 1;
     const Var& high = copy.axes[outer].var;
@@ -89,7 +90,6 @@ class Packer {
     const std::vector<Loop> loops = tile_loops(operand);
     TileCopy copy = {.span = pack_.span};
     Exprs own;
-    Exprs shape;
     for (const Loop& loop : loops) {
       const bool is_known_at_entry =
           !loop.extent->reads_memory && !contains_any(loop.extent, all_loops());
@@ -98,7 +98,7 @@ class Packer {
              pack_.names[0], loop.name());
       }
       own.push_back(loop.var);
-      shape.push_back(loop.extent);
+      copy.shape.push_back(loop.extent);
     }
     const Exprs guards = guards_for(own);
     for (const Loop& loop : loops) {
@@ -112,11 +112,11 @@ class Packer {
     for (const Expr& guard : guards) exists = exists && guard;
     copy.value = guard_loads(operand, exists);
     Exprs indices = own;
-    if (!capabilities_.is_gpu()) join_axes(copy, shape, indices);
+    if (!capabilities_.is_gpu()) join_axes(copy, indices);
     const bool may_stay = pack_.primitive == te::Primitive::densify && !capabilities_.is_gpu() &&
                           operand.op() == Op::load && is_true(predicate_of(operand));
     const InPlace source = in_place(copy, may_stay, all_loops());
-    copy.tile = make_tile(operand.scalar(), shape, !source.is_dense);
+    copy.tile = make_tile(operand.scalar(), copy.shape, !source.is_dense);
     for (const LoopKind kind : {LoopKind::thread_z, LoopKind::thread_y, LoopKind::thread_x}) {
       const auto loop = std::ranges::find(nest_.loops, kind, &Loop::kind);
       if (loop != nest_.loops.end()) copy.threads.push_back({loop->var, loop->extent});

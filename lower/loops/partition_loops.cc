@@ -161,7 +161,7 @@ std::optional<Stmt> split_rows(const For& rows) {
   };
   if (contains(steady_end.value, rows.var) || contains(columns->end, rows.var))
     return over_rows(*split);
-  return block({steady_end, over_rows(parts[1]),
+  return block({steady_end, branch(lt(columns->begin, steady_end.var), over_rows(parts[1])),
                 branch(lt(steady_end.var, columns->end), over_rows(parts[2]))});
 }
 

@@ -33,8 +33,9 @@ class FunctionEmitter {
   // Runs only the side that the condition picks. Either may return null, for no value.
   Value* either(Value* condition, const Maker& if_true, const Maker& if_false,
                 bool true_is_rare = false);
-  void repeat(Value* begin, Value* end, const std::string& name,
-              const std::function<void(Value*)>& body);
+  // Returns the branch that goes back.
+  llvm::Instruction* repeat(Value* begin, Value* end, const std::string& name,
+                            const std::function<void(Value*)>& body);
   Value* stack_slot(llvm::Type* type, const std::string& name = "");
 
   // ---- memory.cc ----

@@ -30,6 +30,23 @@ Value* scaled(llvm::IRBuilder<>& ir, Value* values, Value* powers, int lanes) {
   return parts.size() == 1 ? parts[0] : llvm::concatenateVectors(ir, parts);
 }
 
+Value* integer_to_float(llvm::IRBuilder<>& ir, Value* value, llvm::Type* type, bool has_sign) {
+  // On AArch64, LLVM 19 takes a vector of 64-bit integers to f32 by way of f64, which rounds twice.
+  const auto* vector = llvm::dyn_cast<llvm::FixedVectorType>(type);
+  if (vector == nullptr || value->getType()->getScalarSizeInBits() <= type->getScalarSizeInBits() ||
+      !ir.GetInsertBlock()->getModule()->getTargetTriple().starts_with("aarch64")) {
+    return has_sign ? ir.CreateSIToFP(value, type) : ir.CreateUIToFP(value, type);
+  }
+  Value* lanes = llvm::PoisonValue::get(type);
+  for (unsigned lane = 0; lane < vector->getNumElements(); ++lane) {
+    lanes = ir.CreateInsertElement(
+        lanes,
+        integer_to_float(ir, ir.CreateExtractElement(value, lane), type->getScalarType(), has_sign),
+        lane);
+  }
+  return lanes;
+}
+
 }  // namespace
 
 Value* FunctionEmitter::stack_slot(llvm::Type* type, const std::string& name) {
@@ -68,8 +85,8 @@ Value* FunctionEmitter::either(Value* condition, const Maker& if_true, const Mak
   return result;
 }
 
-void FunctionEmitter::repeat(Value* begin, Value* end, const std::string& name,
-                             const std::function<void(Value*)>& body) {
+llvm::Instruction* FunctionEmitter::repeat(Value* begin, Value* end, const std::string& name,
+                                           const std::function<void(Value*)>& body) {
   llvm::BasicBlock* before = ir_.GetInsertBlock();
   auto* start = llvm::BasicBlock::Create(builder_.context, "for_" + name, function_);
   auto* after = llvm::BasicBlock::Create(builder_.context, "end_" + name);
@@ -80,9 +97,10 @@ void FunctionEmitter::repeat(Value* begin, Value* end, const std::string& name,
   body(counter);
   Value* next = ir_.CreateNSWAdd(counter, ir_.getInt64(1));  // the counter is below `end`
   counter->addIncoming(next, ir_.GetInsertBlock());
-  ir_.CreateCondBr(ir_.CreateICmpNE(next, end), start, after);
+  llvm::Instruction* latch = ir_.CreateCondBr(ir_.CreateICmpNE(next, end), start, after);
   after->insertInto(function_);
   ir_.SetInsertPoint(after);
+  return latch;
 }
 
 Value* FunctionEmitter::any_lane(Value* mask) {
@@ -160,7 +178,7 @@ Value* FunctionEmitter::conversion(const Expr& expr) {
     default:
       if (is_float(from)) return ir_.CreateFPCast(value, type);
       if (!is_float(expr.scalar())) return ir_.CreateIntCast(value, type, is_signed(from));
-      return is_signed(from) ? ir_.CreateSIToFP(value, type) : ir_.CreateUIToFP(value, type);
+      return integer_to_float(ir_, value, type, is_signed(from));
   }
 }
 

@@ -241,7 +241,7 @@ Value* FunctionEmitter::load_run(const Run& run) {
   if (const auto stride = constant_of(run.stride)) return with_stride(*stride);
   if (run.mask != nullptr) return gather(run);
   const std::function<Value*(size_t)> try_from = [&](size_t i) {
-    constexpr std::array<int64_t, 4> common = {1, 0, -1, 2};
+    constexpr std::array<int64_t, 6> common = {1, 0, -1, 2, 3, 4};
     if (i == common.size()) return gather(run);
     return either(
         ir_.CreateICmpEQ(run.stride, ir_.getInt64(common.at(i))),

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <fstream>
 #include <map>
+#include <regex>
 #include <set>
 #include <sstream>
 
@@ -67,6 +68,19 @@ bool may_refuse(const Case& drawn, const test::LoadedKernel& kernel,
          test::evaluate(*kernel.definition, arguments).refusal;
 }
 
+// A schedule may name the loop of a reduction that folds away, as in `all[...](...) && false`.
+bool names_a_dead_loop(const CompileError& error, const Case& drawn, const std::string& target) {
+  std::cmatch loop;
+  if (!std::regex_search(error.what(), loop, std::regex(R"(has no loop named (r\d+))")))
+    return false;
+  driver::Options options = test::options_for(target);
+  options.emit = {driver::Emit::tir};
+  options.tir_after = "infer_contract";
+  const std::string unscheduled = drawn.source.substr(0, drawn.source.rfind("schedule "));
+  return driver::compile(unscheduled, options)[0].bytes.find(loop.str(1) + " <") ==
+         std::string::npos;
+}
+
 // `progress` hears what is about to be done, in case that crashes.
 Verdict run_here(const Case& drawn, const std::string& target,
                  const std::function<void(const std::string&)>& progress) {
@@ -91,7 +105,7 @@ Verdict run_here(const Case& drawn, const std::string& target,
       if (!verdict.failure.empty()) break;
     }
   } catch (const CompileError& error) {
-    if (drawn.risk != Risk::none) return verdict;
+    if (drawn.risk != Risk::none || names_a_dead_loop(error, drawn, target)) return verdict;
     const Span span = error.diagnostics[0].span;
     verdict.failure = fmt::format("compile error: {}\n  at {}\n", error.what(),
                                   drawn.source.substr(span.offset, span.length));

@@ -264,7 +264,7 @@ TEST(ChecksOnCpu, ContextMayBeNullOrZeroedDirectly) {
   EXPECT_NE(std::strstr(zeroed.error, "rotate: Out"), nullptr) << zeroed.error;
 }
 
-TEST(ChecksOnCpu, ContextStillWorksInAForkedChild) {
+TEST(ChecksOnCpu, ContextStillWorksInAForkedChildDirectly) {
   const LoadedKernel dense = kernel("dense");
   const Arguments arguments = {ints({700, 1000}), ints({700, 1000})};
   expect_right(dense, arguments);

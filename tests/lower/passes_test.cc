@@ -413,11 +413,37 @@ TEST(LegalizeArithmetic, LeavesNoOperationThatAMachineDefinesOtherwise) {
   }
 }
 
-TEST(Pipeline, EachNamedPassCanBeShownOnADevice) {
+TEST(Pipeline, EachNamedPassCanBeShown) {
   for (const std::string& pass : pass_names()) {
-    const Listing ir = after(pass, "kernel k(out Y: f32[]) { Y[] = 1 }", Device::opencl);
-    EXPECT_TRUE(ir.has("] = 1.0")) << pass;
+    const auto shows = [&](Device device) {
+      return after(pass, "kernel k(out Y: f32[]) { Y[] = 1 }", device).count("] = 1.0");
+    };
+    EXPECT_GT(shows(Device::cpu) + shows(Device::opencl), 0) << pass;
   }
+}
+
+TEST(NarrowTails, AWideTailTakesOneRegisterAtATime) {
+  const Listing ir = after("narrow_tails", R"(
+    kernel k(out Y: f32[n]) { Y[i] = 1 }
+    schedule k on cpu { Y.split(i, io, ii, 32).vectorize(ii) })")
+                         .functions();
+  EXPECT_EQ(ir.count(" < 32 {"), 1);
+  EXPECT_TRUE(ir.inside("for ii_part < min(4, ").has(" < 8 {"));
+}
+
+TEST(HoistDivisions, AFusedLoopIsTakenApartOnce) {
+  const Listing ir = after("hoist_divisions", R"(
+    kernel k(X: i32[m, n, d] strides(p, q, 1), out Y: i32[m, n]) { Y[i, j] = sum[r < d](X[i, j, r]) }
+    schedule k on cpu { Y.fuse(i, j, f).split(r, ro, ri, 3) })")
+                         .functions();
+  EXPECT_EQ(ir.count("quotient(f"), 1);
+  EXPECT_LT(ir.first("quotient(f"), ir.first("for ro"));
+}
+
+TEST(PlanMemory, AVariantThatNeedsNoScratchAsksForNone) {
+  const Listing ir = after("plan_memory", R"(
+    kernel k(A: f32[m, n] strided, B: f32[m, n] strided, out C: f32[m, n]) { C[i, j] = A[i, j] + B[i, j] })");
+  EXPECT_LT(ir.first("run k_C_dense"), ir.first("scratch"));
 }
 
 }  // namespace

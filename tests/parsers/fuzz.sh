@@ -5,7 +5,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/../.."
 
 kind=${1:-}
 if [[ $kind != te && $kind != npy ]]; then
-  echo "usage: ./dev fuzz --parser te|npy [SECONDS]" >&2
+  echo "usage: ./dev fuzz --parser te|npy [SECONDS [LIBFUZZER-OPTION...]]" >&2
   exit 2
 fi
 cmake --preset libfuzzer --log-level WARNING
@@ -22,4 +22,4 @@ else
 fi
 ulimit -s 262144 # as deep as the compiler's own stack
 exec "build-libfuzzer/bin/${kind}_fuzzer" "$corpus" -max_total_time="${2:-1800}" -max_len=2048 \
-  -timeout=60 -artifact_prefix=build-libfuzzer/
+  -timeout=60 -artifact_prefix=build-libfuzzer/ "${@:3}"

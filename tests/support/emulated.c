@@ -41,8 +41,8 @@ static Block receive_block(void) {
   char* mapped =
       mmap(NULL, room_for(&block) + 2 * page_bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   block.data = mapped + page_bytes;
-  if (mapped == MAP_FAILED || mprotect(block.data, room_for(&block), PROT_READ | PROT_WRITE))
-    abort();
+  if (mapped == MAP_FAILED) abort();
+  if (block.bytes > 0 && mprotect(block.data, room_for(&block), PROT_READ | PROT_WRITE)) abort();
   receive(block.data, block.bytes);
   return block;
 }

@@ -12,7 +12,8 @@
 
 namespace stridegen::test {
 
-Emulator::Emulator(const std::string& shared_library) {
+Emulator::Emulator(const std::string& shared_library, std::string prefix)
+    : prefix_(std::move(prefix)) {
   std::array<int, 2> ends = {};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
     throw std::runtime_error("cannot make a pair of sockets");
@@ -60,7 +61,7 @@ int64_t Emulator::receive() const {
 Emulator::Result Emulator::call(const std::string& kernel,
                                 const std::vector<std::span<const std::byte>>& descriptors,
                                 const std::vector<std::span<std::byte>>& pages) const {
-  const std::string symbol = kernel + "_signature";
+  const std::string symbol = prefix_ + kernel + "_signature";
   std::vector<std::span<const std::byte>> blocks = descriptors;
   blocks.insert(blocks.end(), pages.begin(), pages.end());
   blocks.push_back(std::as_bytes(std::span(symbol.c_str(), symbol.size() + 1)));

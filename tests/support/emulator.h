@@ -14,7 +14,7 @@ namespace stridegen::test {
 class Emulator {
  public:
   // Loads the library before it returns.
-  explicit Emulator(const std::string& shared_library);
+  Emulator(const std::string& shared_library, std::string prefix);
   Emulator(const Emulator&) = delete;
   ~Emulator();
 
@@ -35,6 +35,7 @@ class Emulator {
   void receive(std::span<std::byte> bytes) const;
   [[nodiscard]] int64_t receive() const;
 
+  std::string prefix_;  // of the kernels' C names
   pid_t child_ = 0;
   int socket_ = -1;
 };

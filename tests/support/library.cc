@@ -110,7 +110,7 @@ Library::Library(const std::string& source, driver::Options options, const std::
   command.insert(command.end(), {"-lm", "-lc"});
   run(command);
   if (!options_.triple.empty()) {
-    emulator_ = std::make_shared<Emulator>(shared);
+    emulator_ = std::make_shared<Emulator>(shared, options_.prefix);
     return;
   }
   void* handle = dlopen(shared.c_str(), RTLD_NOW | RTLD_LOCAL);

@@ -31,19 +31,19 @@ target triple = "x86_64-unknown-linux-gnu"
 @text.21 = private unnamed_addr constant [78 x i8] c"scale: the byte_offset of Y must be whole elements of 4 bytes, but it is %lld\00", align 1
 @text.22 = private unnamed_addr constant [82 x i8] c"scale: Y must be aligned to 4 bytes, but its address is %lld past a multiple of 4\00", align 1
 @text.23 = private unnamed_addr constant [90 x i8] c"scale: X may overlap Y, and Y is written; to run in place they must be the very same view\00", align 1
-@text.24 = private unnamed_addr constant [2 x i8] c"a\00", align 1
-@text.25 = private unnamed_addr constant [7 x i8] c"a: f32\00", align 1
-@text.26 = private unnamed_addr constant [2 x i8] c"X\00", align 1
-@text.27 = private unnamed_addr constant [20 x i8] c"X: f32[n] align(64)\00", align 1
-@text.28 = private unnamed_addr constant [2 x i8] c"Y\00", align 1
-@text.29 = private unnamed_addr constant [14 x i8] c"out Y: f32[n]\00", align 1
-@text.30 = private unnamed_addr constant [6 x i8] c"scale\00", align 1
-@scale.params = private unnamed_addr constant { { ptr, i32, i32, i32, i32, i32, i32, ptr, ptr, i64, i64, i64, ptr, [32 x i8] }, { ptr, i32, i32, i32, i32, i32, i32, ptr, ptr, i64, i64, i64, ptr, [32 x i8] }, { ptr, i32, i32, i32, i32, i32, i32, ptr, ptr, i64, i64, i64, ptr, [32 x i8] } } { { ptr, i32, i32, i32, i32, i32, i32, ptr, ptr, i64, i64, i64, ptr, [32 x i8] } { ptr @text.24, i32 0, i32 73730, i32 0, i32 0, i32 1, i32 0, ptr null, ptr null, i64 -9223372036854775808, i64 1, i64 1, ptr @text.25, [32 x i8] zeroinitializer }, { ptr, i32, i32, i32, i32, i32, i32, ptr, ptr, i64, i64, i64, ptr, [32 x i8] } { ptr @text.26, i32 1, i32 73730, i32 1, i32 0, i32 1, i32 0, ptr null, ptr null, i64 -9223372036854775808, i64 1, i64 64, ptr @text.27, [32 x i8] zeroinitializer }, { ptr, i32, i32, i32, i32, i32, i32, ptr, ptr, i64, i64, i64, ptr, [32 x i8] } { ptr @text.28, i32 2, i32 73730, i32 1, i32 0, i32 1, i32 0, ptr null, ptr null, i64 -9223372036854775808, i64 1, i64 4, ptr @text.29, [32 x i8] zeroinitializer } }
-@text.31 = private unnamed_addr constant [57 x i8] c"scale: the number of arguments must be 3, but it is %lld\00", align 1
-@text.32 = private unnamed_addr constant [48 x i8] c"scale: a must be a number, but its kind is %lld\00", align 1
-@text.33 = private unnamed_addr constant [48 x i8] c"scale: X must be a tensor, but its kind is %lld\00", align 1
-@text.34 = private unnamed_addr constant [48 x i8] c"scale: Y must be a tensor, but its kind is %lld\00", align 1
-@scale.signature = private unnamed_addr constant { i32, i32, ptr, i32, i32, ptr, ptr, [32 x i8] } { i32 1, i32 1, ptr @text.30, i32 0, i32 3, ptr @scale.params, ptr @scale.packed, [32 x i8] zeroinitializer }
+@text.24 = private unnamed_addr constant [57 x i8] c"scale: the number of arguments must be 3, but it is %lld\00", align 1
+@text.25 = private unnamed_addr constant [48 x i8] c"scale: a must be a number, but its kind is %lld\00", align 1
+@text.26 = private unnamed_addr constant [48 x i8] c"scale: X must be a tensor, but its kind is %lld\00", align 1
+@text.27 = private unnamed_addr constant [48 x i8] c"scale: Y must be a tensor, but its kind is %lld\00", align 1
+@text.28 = private unnamed_addr constant [2 x i8] c"a\00", align 1
+@text.29 = private unnamed_addr constant [7 x i8] c"a: f32\00", align 1
+@text.30 = private unnamed_addr constant [2 x i8] c"X\00", align 1
+@text.31 = private unnamed_addr constant [20 x i8] c"X: f32[n] align(64)\00", align 1
+@text.32 = private unnamed_addr constant [2 x i8] c"Y\00", align 1
+@text.33 = private unnamed_addr constant [14 x i8] c"out Y: f32[n]\00", align 1
+@text.34 = private unnamed_addr constant [6 x i8] c"scale\00", align 1
+@scale.params = private unnamed_addr constant { { ptr, i32, i32, i32, i32, i32, i32, ptr, ptr, i64, i64, i64, ptr, [32 x i8] }, { ptr, i32, i32, i32, i32, i32, i32, ptr, ptr, i64, i64, i64, ptr, [32 x i8] }, { ptr, i32, i32, i32, i32, i32, i32, ptr, ptr, i64, i64, i64, ptr, [32 x i8] } } { { ptr, i32, i32, i32, i32, i32, i32, ptr, ptr, i64, i64, i64, ptr, [32 x i8] } { ptr @text.28, i32 0, i32 73730, i32 0, i32 0, i32 1, i32 0, ptr null, ptr null, i64 -9223372036854775808, i64 1, i64 1, ptr @text.29, [32 x i8] zeroinitializer }, { ptr, i32, i32, i32, i32, i32, i32, ptr, ptr, i64, i64, i64, ptr, [32 x i8] } { ptr @text.30, i32 1, i32 73730, i32 1, i32 0, i32 1, i32 0, ptr null, ptr null, i64 -9223372036854775808, i64 1, i64 64, ptr @text.31, [32 x i8] zeroinitializer }, { ptr, i32, i32, i32, i32, i32, i32, ptr, ptr, i64, i64, i64, ptr, [32 x i8] } { ptr @text.32, i32 2, i32 73730, i32 1, i32 0, i32 1, i32 0, ptr null, ptr null, i64 -9223372036854775808, i64 1, i64 4, ptr @text.33, [32 x i8] zeroinitializer } }
+@scale.signature = private unnamed_addr constant { i32, i32, ptr, i32, i32, ptr, ptr, [32 x i8] } { i32 1, i32 1, ptr @text.34, i32 0, i32 3, ptr @scale.params, ptr @scale.packed, [32 x i8] zeroinitializer }
 
 declare i32 @snprintf(ptr, i64, ptr, ...)
 
@@ -119,8 +119,8 @@ refuse:                                           ; preds = %15
   br label %exit
 
 17:                                               ; preds = %15
-  %.not25 = icmp eq ptr %X_tensor, null
-  br i1 %.not25, label %refuse1, label %18, !prof !2
+  %.not26 = icmp eq ptr %X_tensor, null
+  br i1 %.not26, label %refuse1, label %18, !prof !2
 
 refuse1:                                          ; preds = %17
   call void @sg.report(ptr %ctx, ptr nonnull @text.1, i64 undef, i64 undef, i64 undef, i64 undef)
@@ -129,8 +129,8 @@ refuse1:                                          ; preds = %17
 18:                                               ; preds = %17
   %19 = getelementptr i8, ptr %X_tensor, i64 16
   %20 = load i32, ptr %19, align 4
-  %.not26 = icmp eq i32 %20, 1
-  br i1 %.not26, label %22, label %refuse2, !prof !1
+  %.not27 = icmp eq i32 %20, 1
+  br i1 %.not27, label %22, label %refuse2, !prof !1
 
 refuse2:                                          ; preds = %18
   %21 = sext i32 %20 to i64
@@ -140,8 +140,8 @@ refuse2:                                          ; preds = %18
 22:                                               ; preds = %18
   %23 = getelementptr i8, ptr %X_tensor, i64 20
   %24 = load i32, ptr %23, align 4
-  %.not27 = icmp eq i32 %24, 73730
-  br i1 %.not27, label %28, label %refuse3, !prof !1
+  %.not28 = icmp eq i32 %24, 73730
+  br i1 %.not28, label %28, label %refuse3, !prof !1
 
 refuse3:                                          ; preds = %22
   %25 = zext i32 %24 to i64
@@ -153,8 +153,8 @@ refuse3:                                          ; preds = %22
 28:                                               ; preds = %22
   %29 = getelementptr i8, ptr %X_tensor, i64 8
   %30 = load i32, ptr %29, align 4
-  %.not28 = icmp eq i32 %30, 1
-  br i1 %.not28, label %32, label %refuse4, !prof !1
+  %.not29 = icmp eq i32 %30, 1
+  br i1 %.not29, label %32, label %refuse4, !prof !1
 
 refuse4:                                          ; preds = %28
   %31 = sext i32 %30 to i64
@@ -164,16 +164,16 @@ refuse4:                                          ; preds = %28
 32:                                               ; preds = %28
   %33 = getelementptr i8, ptr %X_tensor, i64 24
   %34 = load ptr, ptr %33, align 8
-  %.not29 = icmp eq ptr %34, null
-  br i1 %.not29, label %refuse5, label %35, !prof !2
+  %.not30 = icmp eq ptr %34, null
+  br i1 %.not30, label %refuse5, label %35, !prof !2
 
 refuse5:                                          ; preds = %32
   call void @sg.report(ptr %ctx, ptr nonnull @text.5, i64 undef, i64 undef, i64 undef, i64 undef)
   br label %exit
 
 35:                                               ; preds = %32
-  %.not31 = icmp eq ptr %Y_tensor, null
-  br i1 %.not31, label %refuse6, label %36, !prof !2
+  %.not32 = icmp eq ptr %Y_tensor, null
+  br i1 %.not32, label %refuse6, label %36, !prof !2
 
 refuse6:                                          ; preds = %35
   call void @sg.report(ptr %ctx, ptr nonnull @text.6, i64 undef, i64 undef, i64 undef, i64 undef)
@@ -182,8 +182,8 @@ refuse6:                                          ; preds = %35
 36:                                               ; preds = %35
   %37 = getelementptr i8, ptr %Y_tensor, i64 16
   %38 = load i32, ptr %37, align 4
-  %.not32 = icmp eq i32 %38, 1
-  br i1 %.not32, label %40, label %refuse7, !prof !1
+  %.not33 = icmp eq i32 %38, 1
+  br i1 %.not33, label %40, label %refuse7, !prof !1
 
 refuse7:                                          ; preds = %36
   %39 = sext i32 %38 to i64
@@ -193,8 +193,8 @@ refuse7:                                          ; preds = %36
 40:                                               ; preds = %36
   %41 = getelementptr i8, ptr %Y_tensor, i64 20
   %42 = load i32, ptr %41, align 4
-  %.not33 = icmp eq i32 %42, 73730
-  br i1 %.not33, label %46, label %refuse8, !prof !1
+  %.not34 = icmp eq i32 %42, 73730
+  br i1 %.not34, label %46, label %refuse8, !prof !1
 
 refuse8:                                          ; preds = %40
   %43 = zext i32 %42 to i64
@@ -206,8 +206,8 @@ refuse8:                                          ; preds = %40
 46:                                               ; preds = %40
   %47 = getelementptr i8, ptr %Y_tensor, i64 8
   %48 = load i32, ptr %47, align 4
-  %.not34 = icmp eq i32 %48, 1
-  br i1 %.not34, label %50, label %refuse10, !prof !1
+  %.not35 = icmp eq i32 %48, 1
+  br i1 %.not35, label %50, label %refuse10, !prof !1
 
 refuse10:                                         ; preds = %46
   %49 = sext i32 %48 to i64
@@ -217,8 +217,8 @@ refuse10:                                         ; preds = %46
 50:                                               ; preds = %46
   %51 = getelementptr i8, ptr %Y_tensor, i64 24
   %52 = load ptr, ptr %51, align 8
-  %.not35 = icmp eq ptr %52, null
-  br i1 %.not35, label %refuse11, label %53, !prof !2
+  %.not36 = icmp eq ptr %52, null
+  br i1 %.not36, label %refuse11, label %53, !prof !2
 
 refuse11:                                         ; preds = %50
   call void @sg.report(ptr %ctx, ptr nonnull @text.10, i64 undef, i64 undef, i64 undef, i64 undef)
@@ -235,8 +235,8 @@ refuse12:                                         ; preds = %53
 
 55:                                               ; preds = %53
   %Y_extent0 = load i64, ptr %52, align 8
-  %.not37 = icmp eq i64 %Y_extent0, %X_extent0
-  br i1 %.not37, label %56, label %refuse14, !prof !1
+  %.not38 = icmp eq i64 %Y_extent0, %X_extent0
+  br i1 %.not38, label %56, label %refuse14, !prof !1
 
 refuse14:                                         ; preds = %55
   call void @sg.report(ptr %ctx, ptr nonnull @text.13, i64 %X_extent0, i64 %Y_extent0, i64 undef, i64 undef)
@@ -253,10 +253,10 @@ refuse15:                                         ; preds = %56
 58:                                               ; preds = %56
   %59 = getelementptr i8, ptr %X_tensor, i64 32
   %60 = load ptr, ptr %59, align 8
-  %.not30 = icmp eq ptr %60, null
-  %61 = select i1 %.not30, ptr %34, ptr %60
+  %.not31 = icmp eq ptr %60, null
+  %61 = select i1 %.not31, ptr %34, ptr %60
   %62 = load i64, ptr %61, align 8
-  %X_stride0 = select i1 %.not30, i64 1, i64 %62
+  %X_stride0 = select i1 %.not31, i64 1, i64 %62
   %63 = icmp ult i64 %X_extent0, 2
   %64 = icmp eq i64 %X_stride0, 1
   %65 = or i1 %63, %64
@@ -282,8 +282,8 @@ refuse17:                                         ; preds = %66
   %73 = load i64, ptr %72, align 8
   %X_byte_offset = select i1 %67, i64 0, i64 %73
   %74 = and i64 %X_byte_offset, 3
-  %.not38 = icmp eq i64 %74, 0
-  br i1 %.not38, label %75, label %refuse18, !prof !1
+  %.not39 = icmp eq i64 %74, 0
+  br i1 %.not39, label %75, label %refuse18, !prof !1
 
 refuse18:                                         ; preds = %71
   call void @sg.report(ptr %ctx, ptr nonnull @text.17, i64 %X_byte_offset, i64 undef, i64 undef, i64 undef)
@@ -294,8 +294,8 @@ refuse18:                                         ; preds = %71
   %76 = ptrtoint ptr %X to i64
   %X_address = select i1 %67, i64 0, i64 %76
   %77 = and i64 %X_address, 63
-  %.not39 = icmp eq i64 %77, 0
-  br i1 %.not39, label %78, label %refuse19, !prof !1
+  %.not40 = icmp eq i64 %77, 0
+  br i1 %.not40, label %78, label %refuse19, !prof !1
 
 refuse19:                                         ; preds = %75
   call void @sg.report(ptr %ctx, ptr nonnull @text.18, i64 %77, i64 undef, i64 undef, i64 undef)
@@ -304,10 +304,10 @@ refuse19:                                         ; preds = %75
 78:                                               ; preds = %75
   %79 = getelementptr i8, ptr %Y_tensor, i64 32
   %80 = load ptr, ptr %79, align 8
-  %.not36 = icmp eq ptr %80, null
-  %81 = select i1 %.not36, ptr %52, ptr %80
+  %.not37 = icmp eq ptr %80, null
+  %81 = select i1 %.not37, ptr %52, ptr %80
   %82 = load i64, ptr %81, align 8
-  %Y_stride0 = select i1 %.not36, i64 1, i64 %82
+  %Y_stride0 = select i1 %.not37, i64 1, i64 %82
   %83 = icmp eq i64 %Y_stride0, 1
   %84 = or i1 %63, %83
   br i1 %84, label %85, label %refuse20, !prof !1
@@ -331,8 +331,8 @@ refuse21:                                         ; preds = %85
   %91 = load i64, ptr %90, align 8
   %Y_byte_offset = select i1 %67, i64 0, i64 %91
   %92 = and i64 %Y_byte_offset, 3
-  %.not40 = icmp eq i64 %92, 0
-  br i1 %.not40, label %93, label %refuse22, !prof !1
+  %.not41 = icmp eq i64 %92, 0
+  br i1 %.not41, label %93, label %refuse22, !prof !1
 
 refuse22:                                         ; preds = %89
   call void @sg.report(ptr %ctx, ptr nonnull @text.21, i64 %Y_byte_offset, i64 undef, i64 undef, i64 undef)
@@ -343,8 +343,8 @@ refuse22:                                         ; preds = %89
   %94 = ptrtoint ptr %Y to i64
   %Y_address = select i1 %67, i64 0, i64 %94
   %95 = and i64 %Y_address, 3
-  %.not41 = icmp eq i64 %95, 0
-  br i1 %.not41, label %96, label %refuse23, !prof !1
+  %.not42 = icmp eq i64 %95, 0
+  br i1 %.not42, label %96, label %refuse23, !prof !1
 
 refuse23:                                         ; preds = %93
   call void @sg.report(ptr %ctx, ptr nonnull @text.22, i64 %95, i64 undef, i64 undef, i64 undef)
@@ -358,106 +358,103 @@ refuse23:                                         ; preds = %93
   %101 = icmp sgt i64 %97, %100
   %102 = and i1 %99, %101
   %103 = icmp ne i64 %Y_address, %X_address
-  %104 = and i1 %102, %103
-  br i1 %104, label %refuse24, label %105
+  %or.cond = and i1 %102, %103
+  br i1 %or.cond, label %refuse24, label %104
 
 refuse24:                                         ; preds = %96
   call void @sg.report(ptr %ctx, ptr nonnull @text.23, i64 undef, i64 undef, i64 undef, i64 undef)
   br label %exit
 
-105:                                              ; preds = %96
-  br i1 %67, label %exit, label %106
+104:                                              ; preds = %96
+  br i1 %67, label %exit, label %105
 
-106:                                              ; preds = %105
-  %107 = icmp sgt i64 %X_extent0, 4194303
-  br i1 %107, label %108, label %127
+105:                                              ; preds = %104
+  %106 = icmp sgt i64 %X_extent0, 3145727
+  br i1 %106, label %107, label %126
 
-108:                                              ; preds = %106
-  %109 = add nuw nsw i64 %X_extent0, 8191
-  %110 = lshr i64 %109, 13
-  br i1 %0, label %.critedge43, label %111
+107:                                              ; preds = %105
+  %108 = add nuw nsw i64 %X_extent0, 8191
+  %109 = lshr i64 %108, 13
+  br i1 %0, label %.critedge46, label %110
 
-111:                                              ; preds = %108
-  %112 = getelementptr i8, ptr %ctx, i64 1024
-  %113 = load ptr, ptr %112, align 8
-  %114 = icmp eq ptr %113, null
-  %brmerge = or i1 %114, %0
-  br i1 %brmerge, label %.critedge43, label %.critedge
+110:                                              ; preds = %107
+  %111 = getelementptr i8, ptr %ctx, i64 1024
+  %112 = load ptr, ptr %111, align 8
+  %113 = icmp eq ptr %112, null
+  %brmerge = or i1 %113, %0
+  br i1 %brmerge, label %.critedge46, label %.critedge45
 
-.critedge:                                        ; preds = %111
-  %115 = getelementptr i8, ptr %ctx, i64 1040
-  %116 = load i32, ptr %115, align 4
-  %117 = icmp sgt i32 %116, 1
-  br i1 %117, label %118, label %.critedge43
+.critedge45:                                      ; preds = %110
+  %114 = getelementptr i8, ptr %ctx, i64 1040
+  %115 = load i32, ptr %114, align 4
+  %116 = icmp sgt i32 %115, 1
+  br i1 %116, label %117, label %.critedge46
 
-118:                                              ; preds = %.critedge
+117:                                              ; preds = %.critedge45
   store ptr %ctx, ptr %lanes, align 8
-  %119 = getelementptr inbounds i8, ptr %lanes, i64 8
-  store float %a, ptr %119, align 4
-  %120 = getelementptr inbounds i8, ptr %lanes, i64 16
-  store i64 %X_extent0, ptr %120, align 8
-  %121 = getelementptr inbounds i8, ptr %lanes, i64 24
-  store ptr %X, ptr %121, align 8
-  %122 = getelementptr inbounds i8, ptr %lanes, i64 32
-  store ptr %Y, ptr %122, align 8
-  %123 = getelementptr i8, ptr %ctx, i64 1024
-  %124 = load ptr, ptr %123, align 8
-  %125 = getelementptr i8, ptr %124, i64 24
-  %126 = load ptr, ptr %125, align 8
-  call void %126(ptr %ctx, i64 %110, ptr nonnull @scale_Y_streaming.x86-64-v3.task, ptr nonnull %lanes)
+  %118 = getelementptr inbounds i8, ptr %lanes, i64 8
+  store float %a, ptr %118, align 4
+  %119 = getelementptr inbounds i8, ptr %lanes, i64 16
+  store i64 %X_extent0, ptr %119, align 8
+  %120 = getelementptr inbounds i8, ptr %lanes, i64 24
+  store ptr %X, ptr %120, align 8
+  %121 = getelementptr inbounds i8, ptr %lanes, i64 32
+  store ptr %Y, ptr %121, align 8
+  %122 = getelementptr i8, ptr %ctx, i64 1024
+  %123 = load ptr, ptr %122, align 8
+  %124 = getelementptr i8, ptr %123, i64 24
+  %125 = load ptr, ptr %124, align 8
+  call void %125(ptr %ctx, i64 %109, ptr nonnull @scale_Y_streaming.x86-64-v3.task, ptr nonnull %lanes)
   br label %exit
 
-.critedge43:                                      ; preds = %111, %108, %.critedge
-  call void @scale_Y_streaming.x86-64-v3(ptr %ctx, i64 0, i64 %110, i64 0, float %a, i64 %X_extent0, ptr %X, ptr %Y)
+.critedge46:                                      ; preds = %110, %107, %.critedge45
+  call void @scale_Y_streaming.x86-64-v3(ptr %ctx, i64 0, i64 %109, i64 0, float %a, i64 %X_extent0, ptr %X, ptr %Y)
   br label %exit
 
-127:                                              ; preds = %106
-  br i1 %0, label %.critedge45, label %128
+126:                                              ; preds = %105
+  %127 = add nuw nsw i64 %X_extent0, 8191
+  %128 = lshr i64 %127, 13
+  %129 = icmp sgt i64 %X_extent0, 87381
+  %.not49 = xor i1 %129, true
+  %brmerge50 = or i1 %.not49, %0
+  br i1 %brmerge50, label %.critedge, label %130
 
-128:                                              ; preds = %127
-  %129 = getelementptr i8, ptr %ctx, i64 1024
-  %130 = load ptr, ptr %129, align 8
-  %131 = icmp eq ptr %130, null
-  %brmerge46 = or i1 %131, %0
-  br i1 %brmerge46, label %.critedge45, label %132
+130:                                              ; preds = %126
+  %131 = getelementptr i8, ptr %ctx, i64 1024
+  %132 = load ptr, ptr %131, align 8
+  %133 = icmp eq ptr %132, null
+  %brmerge51 = or i1 %133, %0
+  br i1 %brmerge51, label %.critedge, label %.critedge48
 
-132:                                              ; preds = %128
-  %133 = getelementptr i8, ptr %ctx, i64 1040
-  %134 = load i32, ptr %133, align 4
-  %135 = icmp sgt i32 %134, 1
-  br label %.critedge45
+.critedge48:                                      ; preds = %130
+  %134 = getelementptr i8, ptr %ctx, i64 1040
+  %135 = load i32, ptr %134, align 4
+  %136 = icmp sgt i32 %135, 1
+  br i1 %136, label %137, label %.critedge
 
-.critedge45:                                      ; preds = %128, %127, %132
-  %136 = phi i1 [ false, %128 ], [ %135, %132 ], [ false, %127 ]
-  %137 = add nuw nsw i64 %X_extent0, 8191
-  %138 = lshr i64 %137, 13
-  %139 = icmp sgt i64 %X_extent0, 87381
-  %140 = and i1 %139, %136
-  br i1 %140, label %141, label %150
-
-141:                                              ; preds = %.critedge45
+137:                                              ; preds = %.critedge48
   store ptr %ctx, ptr %lanes, align 8
-  %142 = getelementptr inbounds i8, ptr %lanes, i64 8
-  store float %a, ptr %142, align 4
-  %143 = getelementptr inbounds i8, ptr %lanes, i64 16
-  store i64 %X_extent0, ptr %143, align 8
-  %144 = getelementptr inbounds i8, ptr %lanes, i64 24
-  store ptr %X, ptr %144, align 8
-  %145 = getelementptr inbounds i8, ptr %lanes, i64 32
-  store ptr %Y, ptr %145, align 8
-  %146 = getelementptr i8, ptr %ctx, i64 1024
-  %147 = load ptr, ptr %146, align 8
-  %148 = getelementptr i8, ptr %147, i64 24
-  %149 = load ptr, ptr %148, align 8
-  call void %149(ptr %ctx, i64 %138, ptr nonnull @scale_Y.x86-64-v3.task, ptr nonnull %lanes)
+  %138 = getelementptr inbounds i8, ptr %lanes, i64 8
+  store float %a, ptr %138, align 4
+  %139 = getelementptr inbounds i8, ptr %lanes, i64 16
+  store i64 %X_extent0, ptr %139, align 8
+  %140 = getelementptr inbounds i8, ptr %lanes, i64 24
+  store ptr %X, ptr %140, align 8
+  %141 = getelementptr inbounds i8, ptr %lanes, i64 32
+  store ptr %Y, ptr %141, align 8
+  %142 = getelementptr i8, ptr %ctx, i64 1024
+  %143 = load ptr, ptr %142, align 8
+  %144 = getelementptr i8, ptr %143, i64 24
+  %145 = load ptr, ptr %144, align 8
+  call void %145(ptr %ctx, i64 %128, ptr nonnull @scale_Y.x86-64-v3.task, ptr nonnull %lanes)
   br label %exit
 
-150:                                              ; preds = %.critedge45
-  call void @scale_Y.x86-64-v3(ptr %ctx, i64 0, i64 %138, i64 0, float %a, i64 %X_extent0, ptr %X, ptr %Y)
+.critedge:                                        ; preds = %130, %126, %.critedge48
+  call void @scale_Y.x86-64-v3(ptr %ctx, i64 0, i64 %128, i64 0, float %a, i64 %X_extent0, ptr %X, ptr %Y)
   br label %exit
 
-exit:                                             ; preds = %141, %150, %118, %.critedge43, %105, %refuse24, %refuse23, %refuse22, %refuse21, %refuse20, %refuse19, %refuse18, %refuse17, %refuse16, %refuse15, %refuse14, %refuse12, %refuse11, %refuse10, %refuse8, %refuse7, %refuse6, %refuse5, %refuse4, %refuse3, %refuse2, %refuse1, %refuse
-  %status = phi i32 [ 5, %refuse ], [ 2, %refuse1 ], [ 3, %refuse2 ], [ 4, %refuse3 ], [ 5, %refuse4 ], [ 2, %refuse5 ], [ 2, %refuse6 ], [ 3, %refuse7 ], [ 4, %refuse8 ], [ 5, %refuse10 ], [ 2, %refuse11 ], [ 6, %refuse12 ], [ 6, %refuse14 ], [ 13, %refuse15 ], [ 7, %refuse16 ], [ 2, %refuse17 ], [ 8, %refuse18 ], [ 9, %refuse19 ], [ 7, %refuse20 ], [ 2, %refuse21 ], [ 8, %refuse22 ], [ 9, %refuse23 ], [ 10, %refuse24 ], [ 0, %105 ], [ 0, %.critedge43 ], [ 0, %118 ], [ 0, %150 ], [ 0, %141 ]
+exit:                                             ; preds = %137, %.critedge, %117, %.critedge46, %104, %refuse24, %refuse23, %refuse22, %refuse21, %refuse20, %refuse19, %refuse18, %refuse17, %refuse16, %refuse15, %refuse14, %refuse12, %refuse11, %refuse10, %refuse8, %refuse7, %refuse6, %refuse5, %refuse4, %refuse3, %refuse2, %refuse1, %refuse
+  %status = phi i32 [ 5, %refuse ], [ 2, %refuse1 ], [ 3, %refuse2 ], [ 4, %refuse3 ], [ 5, %refuse4 ], [ 2, %refuse5 ], [ 2, %refuse6 ], [ 3, %refuse7 ], [ 4, %refuse8 ], [ 5, %refuse10 ], [ 2, %refuse11 ], [ 6, %refuse12 ], [ 6, %refuse14 ], [ 13, %refuse15 ], [ 7, %refuse16 ], [ 2, %refuse17 ], [ 8, %refuse18 ], [ 9, %refuse19 ], [ 7, %refuse20 ], [ 2, %refuse21 ], [ 8, %refuse22 ], [ 9, %refuse23 ], [ 10, %refuse24 ], [ 0, %104 ], [ 0, %.critedge46 ], [ 0, %117 ], [ 0, %.critedge ], [ 0, %137 ]
   ret i32 %status
 }
 
@@ -473,130 +470,125 @@ for_io.preheader:                                 ; preds = %entry
   %3 = ashr i64 %n, 5
   %.splatinsert = insertelement <32 x float> poison, float %a, i64 0
   %.splat = shufflevector <32 x float> %.splatinsert, <32 x float> poison, <32 x i32> zeroinitializer
+  %4 = add i64 %n, 7
+  %5 = ashr i64 %4, 3
+  %.splatinsert5 = insertelement <8 x float> poison, float %a, i64 0
+  %.splat6 = shufflevector <8 x float> %.splatinsert5, <8 x float> poison, <8 x i32> zeroinitializer
   br label %for_io
 
 for_io:                                           ; preds = %for_io.preheader, %end_iio7
-  %io = phi i64 [ %60, %end_iio7 ], [ %begin, %for_io.preheader ]
-  %4 = shl i64 %io, 8
-  %5 = sub i64 %2, %4
-  %6 = call i64 @llvm.smin.i64(i64 %5, i64 256)
-  %7 = sub i64 %3, %4
-  %iio_steady = call i64 @llvm.smin.i64(i64 %6, i64 %7)
-  %8 = icmp sgt i64 %iio_steady, 0
-  br i1 %8, label %for_iio.preheader, label %end_iio
+  %io = phi i64 [ %61, %end_iio7 ], [ %begin, %for_io.preheader ]
+  %6 = shl i64 %io, 8
+  %7 = sub i64 %2, %6
+  %8 = call i64 @llvm.smin.i64(i64 %7, i64 256)
+  %9 = sub i64 %3, %6
+  %iio_steady = call i64 @llvm.smin.i64(i64 %8, i64 %9)
+  %10 = icmp sgt i64 %iio_steady, 0
+  br i1 %10, label %for_iio.preheader, label %end_iio
 
 for_iio.preheader:                                ; preds = %for_io
-  %9 = shl i64 %io, 13
+  %11 = shl i64 %io, 13
   br label %for_iio
 
-for_iio:                                          ; preds = %for_iio.preheader, %25
-  %iio = phi i64 [ %26, %25 ], [ 0, %for_iio.preheader ]
-  %10 = shl i64 %iio, 5
-  %11 = add i64 %9, %10
-  %12 = getelementptr float, ptr %X, i64 %11
-  %13 = load <32 x float>, ptr %12, align 4
-  %14 = fmul <32 x float> %.splat, %13
-  %15 = getelementptr float, ptr %Y, i64 %11
-  %16 = ptrtoint ptr %15 to i64
-  %17 = and i64 %16, 28
-  %18 = icmp eq i64 %17, 0
-  br i1 %18, label %19, label %20
+for_iio:                                          ; preds = %for_iio.preheader, %34
+  %iio = phi i64 [ %35, %34 ], [ 0, %for_iio.preheader ]
+  %12 = shl i64 %iio, 5
+  %13 = add i64 %11, %12
+  %14 = getelementptr float, ptr %X, i64 %13
+  %15 = load <32 x float>, ptr %14, align 4
+  %16 = fmul <32 x float> %.splat, %15
+  %17 = getelementptr float, ptr %Y, i64 %13
+  %18 = ptrtoint ptr %17 to i64
+  %19 = and i64 %18, 28
+  %20 = icmp eq i64 %19, 0
+  br i1 %20, label %21, label %22
 
-19:                                               ; preds = %for_iio
-  store <32 x float> %14, ptr %15, align 32, !nontemporal !3
-  br label %25
+21:                                               ; preds = %for_iio
+  store <32 x float> %16, ptr %17, align 32, !nontemporal !3
+  br label %34
 
-20:                                               ; preds = %for_iio
-  %21 = and i64 %16, 12
-  %22 = icmp eq i64 %21, 0
-  br i1 %22, label %23, label %24
+22:                                               ; preds = %for_iio
+  %23 = and i64 %18, 12
+  %24 = icmp eq i64 %23, 0
+  br i1 %24, label %25, label %26
 
-23:                                               ; preds = %20
-  store <32 x float> %14, ptr %15, align 16, !nontemporal !3
-  br label %25
+25:                                               ; preds = %22
+  store <32 x float> %16, ptr %17, align 16, !nontemporal !3
+  br label %34
 
-24:                                               ; preds = %20
-  store <32 x float> %14, ptr %15, align 4
-  br label %25
+26:                                               ; preds = %22
+  %27 = shufflevector <32 x float> %16, <32 x float> poison, <8 x i32> <i32 0, i32 1, i32 2, i32 3, i32 4, i32 5, i32 6, i32 7>
+  store volatile <8 x float> %27, ptr %17, align 4
+  %28 = getelementptr i8, ptr %17, i64 32
+  %29 = shufflevector <32 x float> %16, <32 x float> poison, <8 x i32> <i32 8, i32 9, i32 10, i32 11, i32 12, i32 13, i32 14, i32 15>
+  store volatile <8 x float> %29, ptr %28, align 4
+  %30 = getelementptr i8, ptr %17, i64 64
+  %31 = shufflevector <32 x float> %16, <32 x float> poison, <8 x i32> <i32 16, i32 17, i32 18, i32 19, i32 20, i32 21, i32 22, i32 23>
+  store volatile <8 x float> %31, ptr %30, align 4
+  %32 = getelementptr i8, ptr %17, i64 96
+  %33 = shufflevector <32 x float> %16, <32 x float> poison, <8 x i32> <i32 24, i32 25, i32 26, i32 27, i32 28, i32 29, i32 30, i32 31>
+  store volatile <8 x float> %33, ptr %32, align 4
+  br label %34
 
-25:                                               ; preds = %23, %24, %19
-  %26 = add nuw nsw i64 %iio, 1
-  %.not = icmp eq i64 %26, %iio_steady
-  br i1 %.not, label %end_iio, label %for_iio
+34:                                               ; preds = %25, %26, %21
+  %35 = add nuw nsw i64 %iio, 1
+  %.not = icmp eq i64 %35, %iio_steady
+  br i1 %.not, label %end_iio, label %for_iio, !llvm.loop !4
 
-end_iio:                                          ; preds = %25, %for_io
-  %27 = icmp slt i64 %7, %6
-  br i1 %27, label %for_iio1.preheader, label %end_iio7
+end_iio:                                          ; preds = %34, %for_io
+  %36 = icmp slt i64 %9, %8
+  br i1 %36, label %for_iio1.preheader, label %end_iio7
 
 for_iio1.preheader:                               ; preds = %end_iio
-  %28 = shl i64 %io, 13
+  %37 = shl i64 %io, 10
+  %38 = shl i64 %io, 13
   br label %for_iio1
 
-for_iio1:                                         ; preds = %for_iio1.preheader, %58
-  %iio2 = phi i64 [ %59, %58 ], [ %iio_steady, %for_iio1.preheader ]
-  %29 = shl i64 %iio2, 5
-  %30 = add i64 %28, %29
-  %31 = add i64 %30, -32
-  %32 = call i64 @llvm.smax.i64(i64 %n, i64 %31)
-  %33 = add i64 %30, 32
-  %34 = call i64 @llvm.smin.i64(i64 %32, i64 %33)
-  %35 = sub i64 %34, %30
-  %36 = trunc i64 %35 to i32
-  %.splatinsert3 = insertelement <32 x i32> poison, i32 %36, i64 0
-  %.splat4 = shufflevector <32 x i32> %.splatinsert3, <32 x i32> poison, <32 x i32> zeroinitializer
-  %37 = icmp sgt <32 x i32> %.splat4, <i32 0, i32 1, i32 2, i32 3, i32 4, i32 5, i32 6, i32 7, i32 8, i32 9, i32 10, i32 11, i32 12, i32 13, i32 14, i32 15, i32 16, i32 17, i32 18, i32 19, i32 20, i32 21, i32 22, i32 23, i32 24, i32 25, i32 26, i32 27, i32 28, i32 29, i32 30, i32 31>
-  %38 = getelementptr float, ptr %X, i64 %30
-  %39 = call <32 x float> @llvm.masked.load.v32f32.p0(ptr %38, i32 4, <32 x i1> %37, <32 x float> zeroinitializer)
-  %40 = fmul <32 x float> %.splat, %39
-  %41 = getelementptr float, ptr %Y, i64 %30
-  %42 = shufflevector <32 x i1> %37, <32 x i1> poison, <8 x i32> <i32 0, i32 1, i32 2, i32 3, i32 4, i32 5, i32 6, i32 7>
-  %43 = shufflevector <32 x float> %40, <32 x float> poison, <8 x i32> <i32 0, i32 1, i32 2, i32 3, i32 4, i32 5, i32 6, i32 7>
-  call void @llvm.masked.store.v8f32.p0(<8 x float> %43, ptr %41, i32 4, <8 x i1> %42)
-  %.bc = bitcast <32 x i1> %37 to <4 x i8>
-  %.extract = extractelement <4 x i8> %.bc, i64 1
-  %.not8 = icmp eq i8 %.extract, 0
-  br i1 %.not8, label %48, label %44
+for_iio1:                                         ; preds = %for_iio1.preheader, %end_iii_part
+  %iio2 = phi i64 [ %60, %end_iii_part ], [ %iio_steady, %for_iio1.preheader ]
+  %39 = shl i64 %iio2, 2
+  %40 = add i64 %37, %39
+  %41 = sub i64 %5, %40
+  %42 = icmp sgt i64 %41, 0
+  br i1 %42, label %for_iii_part.preheader, label %end_iii_part
 
-44:                                               ; preds = %for_iio1
-  %45 = shufflevector <32 x i1> %37, <32 x i1> poison, <8 x i32> <i32 8, i32 9, i32 10, i32 11, i32 12, i32 13, i32 14, i32 15>
-  %46 = getelementptr i8, ptr %41, i64 32
-  %47 = shufflevector <32 x float> %40, <32 x float> poison, <8 x i32> <i32 8, i32 9, i32 10, i32 11, i32 12, i32 13, i32 14, i32 15>
-  call void @llvm.masked.store.v8f32.p0(<8 x float> %47, ptr %46, i32 4, <8 x i1> %45)
-  br label %48
+for_iii_part.preheader:                           ; preds = %for_iio1
+  %43 = call i64 @llvm.smin.i64(i64 %41, i64 4)
+  %44 = shl i64 %iio2, 5
+  %45 = add i64 %38, %44
+  br label %for_iii_part
 
-48:                                               ; preds = %for_iio1, %44
-  %.extract11 = extractelement <4 x i8> %.bc, i64 2
-  %.not9 = icmp eq i8 %.extract11, 0
-  br i1 %.not9, label %53, label %49
+for_iii_part:                                     ; preds = %for_iii_part.preheader, %for_iii_part
+  %iii_part = phi i64 [ %59, %for_iii_part ], [ 0, %for_iii_part.preheader ]
+  %46 = shl i64 %iii_part, 3
+  %47 = add i64 %45, %46
+  %48 = add i64 %47, -8
+  %49 = call i64 @llvm.smax.i64(i64 %n, i64 %48)
+  %50 = add i64 %47, 8
+  %51 = call i64 @llvm.smin.i64(i64 %49, i64 %50)
+  %52 = sub i64 %51, %47
+  %53 = trunc i64 %52 to i32
+  %.splatinsert3 = insertelement <8 x i32> poison, i32 %53, i64 0
+  %.splat4 = shufflevector <8 x i32> %.splatinsert3, <8 x i32> poison, <8 x i32> zeroinitializer
+  %54 = icmp sgt <8 x i32> %.splat4, <i32 0, i32 1, i32 2, i32 3, i32 4, i32 5, i32 6, i32 7>
+  %55 = getelementptr float, ptr %X, i64 %47
+  %56 = call <8 x float> @llvm.masked.load.v8f32.p0(ptr %55, i32 4, <8 x i1> %54, <8 x float> zeroinitializer)
+  %57 = fmul <8 x float> %.splat6, %56
+  %58 = getelementptr float, ptr %Y, i64 %47
+  call void @llvm.masked.store.v8f32.p0(<8 x float> %57, ptr %58, i32 4, <8 x i1> %54)
+  %59 = add nuw nsw i64 %iii_part, 1
+  %.not8 = icmp eq i64 %59, %43
+  br i1 %.not8, label %end_iii_part, label %for_iii_part
 
-49:                                               ; preds = %48
-  %50 = shufflevector <32 x i1> %37, <32 x i1> poison, <8 x i32> <i32 16, i32 17, i32 18, i32 19, i32 20, i32 21, i32 22, i32 23>
-  %51 = getelementptr i8, ptr %41, i64 64
-  %52 = shufflevector <32 x float> %40, <32 x float> poison, <8 x i32> <i32 16, i32 17, i32 18, i32 19, i32 20, i32 21, i32 22, i32 23>
-  call void @llvm.masked.store.v8f32.p0(<8 x float> %52, ptr %51, i32 4, <8 x i1> %50)
-  br label %53
+end_iii_part:                                     ; preds = %for_iii_part, %for_iio1
+  %60 = add nsw i64 %iio2, 1
+  %.not9 = icmp eq i64 %60, %8
+  br i1 %.not9, label %end_iio7, label %for_iio1
 
-53:                                               ; preds = %48, %49
-  %.extract14 = extractelement <4 x i8> %.bc, i64 3
-  %.not12 = icmp eq i8 %.extract14, 0
-  br i1 %.not12, label %58, label %54
-
-54:                                               ; preds = %53
-  %55 = shufflevector <32 x i1> %37, <32 x i1> poison, <8 x i32> <i32 24, i32 25, i32 26, i32 27, i32 28, i32 29, i32 30, i32 31>
-  %56 = getelementptr i8, ptr %41, i64 96
-  %57 = shufflevector <32 x float> %40, <32 x float> poison, <8 x i32> <i32 24, i32 25, i32 26, i32 27, i32 28, i32 29, i32 30, i32 31>
-  call void @llvm.masked.store.v8f32.p0(<8 x float> %57, ptr %56, i32 4, <8 x i1> %55)
-  br label %58
-
-58:                                               ; preds = %53, %54
-  %59 = add nsw i64 %iio2, 1
-  %.not15 = icmp eq i64 %59, %6
-  br i1 %.not15, label %end_iio7, label %for_iio1
-
-end_iio7:                                         ; preds = %58, %end_iio
-  %60 = add nsw i64 %io, 1
-  %.not16 = icmp eq i64 %60, %end
-  br i1 %.not16, label %end_io, label %for_io
+end_iio7:                                         ; preds = %end_iii_part, %end_iio
+  %61 = add nsw i64 %io, 1
+  %.not10 = icmp eq i64 %61, %end
+  br i1 %.not10, label %end_io, label %for_io
 
 end_io:                                           ; preds = %end_iio7, %entry
   call void @llvm.x86.sse.sfence()
@@ -630,108 +622,103 @@ for_io.preheader:                                 ; preds = %entry
   %3 = ashr i64 %n, 5
   %.splatinsert = insertelement <32 x float> poison, float %a, i64 0
   %.splat = shufflevector <32 x float> %.splatinsert, <32 x float> poison, <32 x i32> zeroinitializer
+  %4 = add i64 %n, 7
+  %5 = ashr i64 %4, 3
+  %.splatinsert5 = insertelement <8 x float> poison, float %a, i64 0
+  %.splat6 = shufflevector <8 x float> %.splatinsert5, <8 x float> poison, <8 x i32> zeroinitializer
   br label %for_io
 
 for_io:                                           ; preds = %for_io.preheader, %end_iio7
-  %io = phi i64 [ %50, %end_iio7 ], [ %begin, %for_io.preheader ]
-  %4 = shl i64 %io, 8
-  %5 = sub i64 %2, %4
-  %6 = call i64 @llvm.smin.i64(i64 %5, i64 256)
-  %7 = sub i64 %3, %4
-  %iio_steady = call i64 @llvm.smin.i64(i64 %6, i64 %7)
-  %8 = icmp sgt i64 %iio_steady, 0
-  br i1 %8, label %for_iio.preheader, label %end_iio
+  %io = phi i64 [ %51, %end_iio7 ], [ %begin, %for_io.preheader ]
+  %6 = shl i64 %io, 8
+  %7 = sub i64 %2, %6
+  %8 = call i64 @llvm.smin.i64(i64 %7, i64 256)
+  %9 = sub i64 %3, %6
+  %iio_steady = call i64 @llvm.smin.i64(i64 %8, i64 %9)
+  %10 = icmp sgt i64 %iio_steady, 0
+  br i1 %10, label %for_iio.preheader, label %end_iio
 
 for_iio.preheader:                                ; preds = %for_io
-  %9 = shl i64 %io, 13
+  %11 = shl i64 %io, 13
   br label %for_iio
 
 for_iio:                                          ; preds = %for_iio.preheader, %for_iio
-  %iio = phi i64 [ %16, %for_iio ], [ 0, %for_iio.preheader ]
-  %10 = shl i64 %iio, 5
-  %11 = add i64 %9, %10
-  %12 = getelementptr float, ptr %X, i64 %11
-  %13 = load <32 x float>, ptr %12, align 4
-  %14 = fmul <32 x float> %.splat, %13
-  %15 = getelementptr float, ptr %Y, i64 %11
-  store <32 x float> %14, ptr %15, align 4
-  %16 = add nuw nsw i64 %iio, 1
-  %.not = icmp eq i64 %16, %iio_steady
-  br i1 %.not, label %end_iio, label %for_iio
+  %iio = phi i64 [ %25, %for_iio ], [ 0, %for_iio.preheader ]
+  %12 = shl i64 %iio, 5
+  %13 = add i64 %11, %12
+  %14 = getelementptr float, ptr %X, i64 %13
+  %15 = load <32 x float>, ptr %14, align 4
+  %16 = fmul <32 x float> %.splat, %15
+  %17 = getelementptr float, ptr %Y, i64 %13
+  %18 = shufflevector <32 x float> %16, <32 x float> poison, <8 x i32> <i32 0, i32 1, i32 2, i32 3, i32 4, i32 5, i32 6, i32 7>
+  store volatile <8 x float> %18, ptr %17, align 4
+  %19 = getelementptr i8, ptr %17, i64 32
+  %20 = shufflevector <32 x float> %16, <32 x float> poison, <8 x i32> <i32 8, i32 9, i32 10, i32 11, i32 12, i32 13, i32 14, i32 15>
+  store volatile <8 x float> %20, ptr %19, align 4
+  %21 = getelementptr i8, ptr %17, i64 64
+  %22 = shufflevector <32 x float> %16, <32 x float> poison, <8 x i32> <i32 16, i32 17, i32 18, i32 19, i32 20, i32 21, i32 22, i32 23>
+  store volatile <8 x float> %22, ptr %21, align 4
+  %23 = getelementptr i8, ptr %17, i64 96
+  %24 = shufflevector <32 x float> %16, <32 x float> poison, <8 x i32> <i32 24, i32 25, i32 26, i32 27, i32 28, i32 29, i32 30, i32 31>
+  store volatile <8 x float> %24, ptr %23, align 4
+  %25 = add nuw nsw i64 %iio, 1
+  %.not = icmp eq i64 %25, %iio_steady
+  br i1 %.not, label %end_iio, label %for_iio, !llvm.loop !6
 
 end_iio:                                          ; preds = %for_iio, %for_io
-  %17 = icmp slt i64 %7, %6
-  br i1 %17, label %for_iio1.preheader, label %end_iio7
+  %26 = icmp slt i64 %9, %8
+  br i1 %26, label %for_iio1.preheader, label %end_iio7
 
 for_iio1.preheader:                               ; preds = %end_iio
-  %18 = shl i64 %io, 13
+  %27 = shl i64 %io, 10
+  %28 = shl i64 %io, 13
   br label %for_iio1
 
-for_iio1:                                         ; preds = %for_iio1.preheader, %48
-  %iio2 = phi i64 [ %49, %48 ], [ %iio_steady, %for_iio1.preheader ]
-  %19 = shl i64 %iio2, 5
-  %20 = add i64 %18, %19
-  %21 = add i64 %20, -32
-  %22 = call i64 @llvm.smax.i64(i64 %n, i64 %21)
-  %23 = add i64 %20, 32
-  %24 = call i64 @llvm.smin.i64(i64 %22, i64 %23)
-  %25 = sub i64 %24, %20
-  %26 = trunc i64 %25 to i32
-  %.splatinsert3 = insertelement <32 x i32> poison, i32 %26, i64 0
-  %.splat4 = shufflevector <32 x i32> %.splatinsert3, <32 x i32> poison, <32 x i32> zeroinitializer
-  %27 = icmp sgt <32 x i32> %.splat4, <i32 0, i32 1, i32 2, i32 3, i32 4, i32 5, i32 6, i32 7, i32 8, i32 9, i32 10, i32 11, i32 12, i32 13, i32 14, i32 15, i32 16, i32 17, i32 18, i32 19, i32 20, i32 21, i32 22, i32 23, i32 24, i32 25, i32 26, i32 27, i32 28, i32 29, i32 30, i32 31>
-  %28 = getelementptr float, ptr %X, i64 %20
-  %29 = call <32 x float> @llvm.masked.load.v32f32.p0(ptr %28, i32 4, <32 x i1> %27, <32 x float> zeroinitializer)
-  %30 = fmul <32 x float> %.splat, %29
-  %31 = getelementptr float, ptr %Y, i64 %20
-  %32 = shufflevector <32 x i1> %27, <32 x i1> poison, <8 x i32> <i32 0, i32 1, i32 2, i32 3, i32 4, i32 5, i32 6, i32 7>
-  %33 = shufflevector <32 x float> %30, <32 x float> poison, <8 x i32> <i32 0, i32 1, i32 2, i32 3, i32 4, i32 5, i32 6, i32 7>
-  call void @llvm.masked.store.v8f32.p0(<8 x float> %33, ptr %31, i32 4, <8 x i1> %32)
-  %.bc = bitcast <32 x i1> %27 to <4 x i8>
-  %.extract = extractelement <4 x i8> %.bc, i64 1
-  %.not8 = icmp eq i8 %.extract, 0
-  br i1 %.not8, label %38, label %34
+for_iio1:                                         ; preds = %for_iio1.preheader, %end_iii_part
+  %iio2 = phi i64 [ %50, %end_iii_part ], [ %iio_steady, %for_iio1.preheader ]
+  %29 = shl i64 %iio2, 2
+  %30 = add i64 %27, %29
+  %31 = sub i64 %5, %30
+  %32 = icmp sgt i64 %31, 0
+  br i1 %32, label %for_iii_part.preheader, label %end_iii_part
 
-34:                                               ; preds = %for_iio1
-  %35 = shufflevector <32 x i1> %27, <32 x i1> poison, <8 x i32> <i32 8, i32 9, i32 10, i32 11, i32 12, i32 13, i32 14, i32 15>
-  %36 = getelementptr i8, ptr %31, i64 32
-  %37 = shufflevector <32 x float> %30, <32 x float> poison, <8 x i32> <i32 8, i32 9, i32 10, i32 11, i32 12, i32 13, i32 14, i32 15>
-  call void @llvm.masked.store.v8f32.p0(<8 x float> %37, ptr %36, i32 4, <8 x i1> %35)
-  br label %38
+for_iii_part.preheader:                           ; preds = %for_iio1
+  %33 = call i64 @llvm.smin.i64(i64 %31, i64 4)
+  %34 = shl i64 %iio2, 5
+  %35 = add i64 %28, %34
+  br label %for_iii_part
 
-38:                                               ; preds = %for_iio1, %34
-  %.extract11 = extractelement <4 x i8> %.bc, i64 2
-  %.not9 = icmp eq i8 %.extract11, 0
-  br i1 %.not9, label %43, label %39
+for_iii_part:                                     ; preds = %for_iii_part.preheader, %for_iii_part
+  %iii_part = phi i64 [ %49, %for_iii_part ], [ 0, %for_iii_part.preheader ]
+  %36 = shl i64 %iii_part, 3
+  %37 = add i64 %35, %36
+  %38 = add i64 %37, -8
+  %39 = call i64 @llvm.smax.i64(i64 %n, i64 %38)
+  %40 = add i64 %37, 8
+  %41 = call i64 @llvm.smin.i64(i64 %39, i64 %40)
+  %42 = sub i64 %41, %37
+  %43 = trunc i64 %42 to i32
+  %.splatinsert3 = insertelement <8 x i32> poison, i32 %43, i64 0
+  %.splat4 = shufflevector <8 x i32> %.splatinsert3, <8 x i32> poison, <8 x i32> zeroinitializer
+  %44 = icmp sgt <8 x i32> %.splat4, <i32 0, i32 1, i32 2, i32 3, i32 4, i32 5, i32 6, i32 7>
+  %45 = getelementptr float, ptr %X, i64 %37
+  %46 = call <8 x float> @llvm.masked.load.v8f32.p0(ptr %45, i32 4, <8 x i1> %44, <8 x float> zeroinitializer)
+  %47 = fmul <8 x float> %.splat6, %46
+  %48 = getelementptr float, ptr %Y, i64 %37
+  call void @llvm.masked.store.v8f32.p0(<8 x float> %47, ptr %48, i32 4, <8 x i1> %44)
+  %49 = add nuw nsw i64 %iii_part, 1
+  %.not8 = icmp eq i64 %49, %33
+  br i1 %.not8, label %end_iii_part, label %for_iii_part
 
-39:                                               ; preds = %38
-  %40 = shufflevector <32 x i1> %27, <32 x i1> poison, <8 x i32> <i32 16, i32 17, i32 18, i32 19, i32 20, i32 21, i32 22, i32 23>
-  %41 = getelementptr i8, ptr %31, i64 64
-  %42 = shufflevector <32 x float> %30, <32 x float> poison, <8 x i32> <i32 16, i32 17, i32 18, i32 19, i32 20, i32 21, i32 22, i32 23>
-  call void @llvm.masked.store.v8f32.p0(<8 x float> %42, ptr %41, i32 4, <8 x i1> %40)
-  br label %43
+end_iii_part:                                     ; preds = %for_iii_part, %for_iio1
+  %50 = add nsw i64 %iio2, 1
+  %.not9 = icmp eq i64 %50, %8
+  br i1 %.not9, label %end_iio7, label %for_iio1
 
-43:                                               ; preds = %38, %39
-  %.extract14 = extractelement <4 x i8> %.bc, i64 3
-  %.not12 = icmp eq i8 %.extract14, 0
-  br i1 %.not12, label %48, label %44
-
-44:                                               ; preds = %43
-  %45 = shufflevector <32 x i1> %27, <32 x i1> poison, <8 x i32> <i32 24, i32 25, i32 26, i32 27, i32 28, i32 29, i32 30, i32 31>
-  %46 = getelementptr i8, ptr %31, i64 96
-  %47 = shufflevector <32 x float> %30, <32 x float> poison, <8 x i32> <i32 24, i32 25, i32 26, i32 27, i32 28, i32 29, i32 30, i32 31>
-  call void @llvm.masked.store.v8f32.p0(<8 x float> %47, ptr %46, i32 4, <8 x i1> %45)
-  br label %48
-
-48:                                               ; preds = %43, %44
-  %49 = add nsw i64 %iio2, 1
-  %.not15 = icmp eq i64 %49, %6
-  br i1 %.not15, label %end_iio7, label %for_iio1
-
-end_iio7:                                         ; preds = %48, %end_iio
-  %50 = add nsw i64 %io, 1
-  %.not16 = icmp eq i64 %50, %end
-  br i1 %.not16, label %end_io, label %for_io
+end_iio7:                                         ; preds = %end_iii_part, %end_iio
+  %51 = add nsw i64 %io, 1
+  %.not10 = icmp eq i64 %51, %end
+  br i1 %.not10, label %end_io, label %for_io
 
 end_io:                                           ; preds = %end_iio7, %entry
   ret void
@@ -756,7 +743,7 @@ define internal void @scale_Y.x86-64-v3.task(ptr %0, i64 %1, i64 %2, i64 %3) #2 
 declare i64 @llvm.smax.i64(i64, i64) #0
 
 ; Function Attrs: nocallback nofree nosync nounwind willreturn memory(argmem: read)
-declare <32 x float> @llvm.masked.load.v32f32.p0(ptr nocapture, i32 immarg, <32 x i1>, <32 x float>) #4
+declare <8 x float> @llvm.masked.load.v8f32.p0(ptr nocapture, i32 immarg, <8 x i1>, <8 x float>) #4
 
 ; Function Attrs: nocallback nofree nosync nounwind willreturn memory(argmem: write)
 declare void @llvm.masked.store.v8f32.p0(<8 x float>, ptr nocapture, i32 immarg, <8 x i1>) #5
@@ -784,7 +771,7 @@ common.ret:                                       ; preds = %refuse3, %20, %refu
 
 refuse:                                           ; preds = %3
   %9 = sext i32 %5 to i64
-  call void @sg.report(ptr %0, ptr nonnull @text.31, i64 %9, i64 poison, i64 poison, i64 poison)
+  call void @sg.report(ptr %0, ptr nonnull @text.24, i64 %9, i64 poison, i64 poison, i64 poison)
   br label %common.ret
 
 10:                                               ; preds = %7, %7
@@ -795,7 +782,7 @@ refuse:                                           ; preds = %3
 
 refuse1:                                          ; preds = %7
   %14 = sext i32 %8 to i64
-  call void @sg.report(ptr %0, ptr nonnull @text.32, i64 %14, i64 poison, i64 poison, i64 poison)
+  call void @sg.report(ptr %0, ptr nonnull @text.25, i64 %14, i64 poison, i64 poison, i64 poison)
   br label %common.ret
 
 15:                                               ; preds = %10
@@ -806,7 +793,7 @@ refuse1:                                          ; preds = %7
 
 refuse2:                                          ; preds = %10
   %19 = sext i32 %12 to i64
-  call void @sg.report(ptr %0, ptr nonnull @text.33, i64 %19, i64 poison, i64 poison, i64 poison)
+  call void @sg.report(ptr %0, ptr nonnull @text.26, i64 %19, i64 poison, i64 poison, i64 poison)
   br label %common.ret
 
 20:                                               ; preds = %15
@@ -826,7 +813,7 @@ refuse2:                                          ; preds = %10
 
 refuse3:                                          ; preds = %15
   %33 = sext i32 %17 to i64
-  call void @sg.report(ptr %0, ptr nonnull @text.34, i64 %33, i64 poison, i64 poison, i64 poison)
+  call void @sg.report(ptr %0, ptr nonnull @text.27, i64 %33, i64 poison, i64 poison, i64 poison)
   br label %common.ret
 }
 
@@ -852,3 +839,6 @@ attributes #6 = { nounwind }
 !1 = !{!"branch_weights", i32 1048575, i32 1}
 !2 = !{!"branch_weights", i32 1, i32 1048575}
 !3 = !{i32 1}
+!4 = distinct !{!4, !5}
+!5 = !{!"llvm.loop.align", i32 64}
+!6 = distinct !{!6, !5}
