@@ -190,6 +190,7 @@ const std::vector<std::string>& pass_names() {
 }
 
 Result lower(const te::Module& module, const Target& target, const Options& options) {
+  check_call_counts(module);
   Result result = {.program = {.target = target}};
   ErrorList errors;
   for (const auto& kernel : module.kernels) {

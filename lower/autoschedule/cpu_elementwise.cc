@@ -68,15 +68,15 @@ Stage with_joined_axes(Stage stage, const Facts& facts, te::Schedule& fusions) {
   return stage;
 }
 
-// A cheap body would spend much of its time on testing strides, so a splat or a reversal of one
-// input gets loops of its own.
+// A cheap body would spend much of its time on testing strides, so each common view of one input
+// gets loops of its own.
 std::vector<Variant> one_view_variants(const Canonical& canonical, const Facts& facts,
                                        const Capabilities& capabilities) {
   if (canonical.free_inputs.size() > 2 || cost_of(canonical.stage.value) > 8) return {};
   std::vector<Variant> variants;
   for (const Buffer& input : canonical.free_inputs) {
     const Expr& stride = input->strides.back();
-    for (const auto& [name, step] : {std::pair("splat", 0), {"reversed", -1}}) {
+    for (const auto& [name, step] : {std::pair("splat", 0), {"reversed", -1}, {"stepped", 2}}) {
       const Expr condition = eq(stride, step) && substitute(canonical.is_dense, {{stride, 1}});
       variants.push_back({input->name + "_" + name,
                           condition,

@@ -277,9 +277,6 @@ class KernelTranslator {
 
   void add(const te::Call& call) {
     const te::Kernel& callee = *call.callee;
-    if (++builder_.calls > limits::stages) {
-      fail(call.span, "with its calls joined, the kernel makes more than {} calls", limits::stages);
-    }
     Frame inner = {.free_scalars = frame_.free_scalars,
                    .context = fmt::format("{}in the call of {}, ", frame_.context, callee.name)};
     std::vector<Argument> arguments;
@@ -360,6 +357,21 @@ class KernelTranslator {
 };
 
 }  // namespace
+
+void check_call_counts(const te::Module& module) {
+  std::map<std::string, int64_t> counts;
+  for (const auto& kernel : module.kernels) {
+    int64_t& count = counts[kernel->name];
+    for (const te::Statement& statement : kernel->body) {
+      const auto* call = std::get_if<te::Call>(&statement);
+      if (call == nullptr) continue;
+      count += 1 + counts[call->callee->name];
+      if (count > limits::stages)
+        fail(call->span, "with its calls joined, {} makes more than {} calls", kernel->name,
+             limits::stages);
+    }
+  }
+}
 
 Flow infer_contract(const te::Kernel& kernel, const Target& target) {
   Demands demands;

@@ -5,6 +5,9 @@
 
 namespace stridegen::lower {
 
+// Throws CompileError for a kernel that makes too many calls, directly or not.
+void check_call_counts(const te::Module& module);
+
 // Binds the symbols, proves each subscript, view and call or makes it an entry condition, joins the
 // callees' stages to the caller's, and applies the layouts.
 //

@@ -170,8 +170,9 @@ class Translator {
         continue;
       }
       Expr condition = make_bool(false);
+      // A guard may speak of the value as it is without the other guards.
       for (const Expr& form : {context.lifter->subscript(given), context.lifter->value(given),
-                               bounded_u64(given, context)}) {
+                               plain.lifter->value(given), bounded_u64(given, context)}) {
         if (!form.defined() || is_true(condition)) continue;
         const Expr needed = in_range(form, extent, context);
         if (is_true(needed) || (is_false(condition) && !is_false(needed) && !is_bare_data)) {

@@ -13,7 +13,6 @@ struct FlowBuilder {
   std::vector<Var> pinned;  // handles of the temporaries that must be stored whole
   bool calls_externs = false;
   int64_t temporary_align_bytes = 1;  // the most that any callee or ensure_aligned asks for
-  int calls = 0;
 
   // Scratch memory for a compact tensor of this stored shape.
   Place add_temporary(BufferInfo info, Span span);

@@ -79,53 +79,6 @@ Expr saturated(Scalar to, const Expr& value, const Capabilities& capabilities) {
                 make_int(highest(to), value.type().with(to)));
 }
 
-bool is_zero(const Expr& value) { return value.op() == Op::constant && value->real == 0; }
-bool has_zero_factor(const Expr& node) { return is_zero(node[0]) || is_zero(node[1]); }
-
-// lavapipe (Mesa 22.3) takes x - x, x * 0 and 0 / x for 0 even where they are `precise`.
-Expr unfoldable(const Expr& node) {
-  const Op op = node.op();
-  if (op == Op::sub   ? node[0] != node[1]
-      : op == Op::mul ? !has_zero_factor(node)
-                      : !is_zero(node[0]))
-    return node;
-  const Expr& value = node[is_zero(node[0]) ? 1 : 0];
-  const Expr sign = bitcast(node.scalar(), bits_of(node[0]) ^ bits_of(node[1]));
-  const Expr magnitude =
-      bits_of(value) & make_int(highest(bits_of(value).scalar()) / 2, bits_of(value).type());
-  const Expr infinity = bits_of(real(value, HUGE_VAL));
-  const Expr gives_zero =
-      op == Op::div ? lt(0, magnitude) && le(magnitude, infinity) : lt(magnitude, infinity);
-  return select(gives_zero, with_sign_of(real(value, 0), sign), real(value, NAN));
-}
-
-// lavapipe (Mesa 22.3) compares a sign-extended int with a constant as if it were unsigned, so the
-// value is offset and extended with zeros instead.
-Expr widened_with_zeros(const Expr& node) {
-  const Expr& value = node[0];
-  const bool is_narrow =
-      bits(value.scalar()) < 64 || (value.scalar() == Scalar::index && value.op() != Op::variable);
-  if ((node.scalar() != Scalar::i64 && node.scalar() != Scalar::u64) ||
-      !is_signed(value.scalar()) || !is_narrow)
-    return node;
-  constexpr int64_t offset = int64_t{1} << 31;
-  return cast(node.scalar(), cast(Scalar::u32, value) ^ offset) - offset;
-}
-
-// Oclgrind 21.10 takes a 64-bit integer to f32 by way of f64. With the bits that f64 lacks folded
-// into one, that rounds only once.
-Expr rounded_once(const Expr& node) {
-  const Expr& value = node[0];
-  if (node.scalar() != Scalar::f32 ||
-      (value.scalar() != Scalar::i64 && value.scalar() != Scalar::u64))
-    return node;
-  constexpr int64_t lost = 0x7FF;
-  const Expr is_large =
-      le(int64_t{1} << 53, cast(Scalar::u64, is_signed(value.scalar()) ? abs(value) : value));
-  return cast(Scalar::f32,
-              select(is_large && ne(value & lost, 0), (value & ~lost) | (lost + 1), value));
-}
-
 // Adding a large constant rounds to a whole number, ties to even.
 Expr rounded_by_adding(Op op, const Expr& value) {
   const Expr large = real(value, value.scalar() == Scalar::f32 ? 0x1p23 : 0x1p52);
@@ -169,7 +122,7 @@ class Legalizer {
     switch (op) {
       case Op::div:
       case Op::mod:
-        if (is_real) return capabilities_.device == Device::vulkan ? unfoldable(node) : node;
+        if (is_real) return avoid_driver_faults(node, capabilities_.device);
         if (node.scalar() != Scalar::index) return divided(op, node[0], node[1]);
         if (const auto by = static_cast<uint64_t>(as_integer(node[1]).value_or(0));
             std::has_single_bit(by)) {
@@ -177,13 +130,6 @@ class Legalizer {
         }
         return cast(Scalar::index,
                     divided(op, as_machine_integer(node[0]), as_machine_integer(node[1])));
-      case Op::sub:
-      case Op::mul:
-        return is_real && capabilities_.device == Device::vulkan ? unfoldable(node) : node;
-      case Op::fma:
-        return capabilities_.device == Device::vulkan && has_zero_factor(node)
-                   ? legal(node[0] * node[1]) + node[2]
-                   : node;
       case Op::shl:
       case Op::shr: return shifted(op, node[0], node[1]);
       case Op::min:
@@ -193,8 +139,7 @@ class Legalizer {
         if (node.scalar() == Scalar::boolean) return ne(node[0], 0);
         if (!is_real && is_float(node[0].scalar()))
           return saturated(node.scalar(), node[0], capabilities_);
-        if (capabilities_.device == Device::opencl) return rounded_once(node);
-        return capabilities_.device == Device::vulkan ? widened_with_zeros(node) : node;
+        return avoid_driver_faults(node, capabilities_.device);
       case Op::floor:
       case Op::ceil:
       case Op::round: {
@@ -207,7 +152,7 @@ class Legalizer {
       case Op::half_to_float: return capabilities_.converts_f16 ? node : f16_to_f32(node[0]);
       case Op::float_to_half: return capabilities_.converts_f16 ? node : f32_to_f16(node[0]);
       case Op::fold_lanes: return folded(node->reducer, node[0]);
-      default: return node;
+      default: return avoid_driver_faults(node, capabilities_.device);
     }
   }
 

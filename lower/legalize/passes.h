@@ -23,6 +23,9 @@ namespace stridegen::lower {
 
 // ---- Shared by these passes ----
 
+// For one node, whose operands are legal already.
+Expr avoid_driver_faults(const Expr& node, Device device);
+
 inline Expr shift_left(const Expr& value, int count) {
   return apply(Op::shl_in_range, {value, count});
 }

@@ -151,6 +151,42 @@ Exprs transposed(Exprs rows, Stmts& lets) {
   return rows;
 }
 
+// The store at each turn of `rows`. Each address moves on from the last one, where multiples of a
+// stride would take more registers than there are.
+std::vector<Store> each_row(const Store& store, const For& rows, const Var& lane, Stmts& lets) {
+  ExprMap<Expr> firsts;  // of each index, in the last row
+  const auto moved_on = [&](const Exprs& indices, int row, ExprSet& done) -> Exprs {
+    const Expr& index = indices[0];
+    const auto stride = stride_along(index, rows.var);
+    const auto step = stride_along(index, lane);
+    if (indices.size() != 1 || !stride || !step || as_integer(*stride) || index->reads_memory ||
+        contains_any(*stride + *step, {rows.var, lane}))
+      return indices;
+    if (done.insert(index).second) {
+      const Expr first = row == 0 ? simplify(substitute(index, {{rows.var, 0}, {lane, 0}}))
+                                  : firsts[index] + *stride;
+      lets.emplace_back(Let{firsts[index] = make_var("first"), first});
+    }
+    return {firsts[index] + *step * lane};
+  };
+  std::vector<Store> stores;
+  for (int row = 0; row < extent_of(rows); ++row) {
+    ExprSet done;
+    Store own = store;
+    own.indices = moved_on(store.indices, row, done);
+    own.value = rewrite_up(store.value, [&](const Expr& node) {
+      return node.op() == Op::load
+                 ? load(node->buffer, moved_on(indices_of(node), row, done), predicate_of(node))
+                 : node;
+    });
+    const auto at_row = [&](const Expr& expr) {
+      return simplify(substitute(expr, {{rows.var, row}}));
+    };
+    stores.push_back(*map_own_exprs(own, at_row).as<Store>());
+  }
+  return stores;
+}
+
 Stmt vectorize_loops(const Stmt& stmt);
 
 Stmt transposed_loop(const For& outer) {
@@ -160,25 +196,24 @@ Stmt transposed_loop(const For& outer) {
   if (store == nullptr || is_prefetch(store->mode))
     return For{outer.var, outer.begin, outer.end, LoopKind::serial, vectorize_loops(outer.body)};
   const int side = extent_of(outer);
-  Exprs rows;
-  for (int i = 0; i < side; ++i) {
-    rows.push_back(broadcast(
-        Vectorizer(outer.var, side)(simplify(substitute(store->value, {{inner->var, i}}))), side));
-  }
   Stmts stmts;
   // Prefetches come before the store, and run along the loads.
   for (const Stmt& prefetch : std::span(body).first(body.size() - 1)) {
-    for (int i = 0; i < side; ++i) {
-      const Stmt row = simplify(substitute(prefetch, {{inner->var, i}}), {});
-      stmts.push_back(Vectorizer(outer.var, side).store(*row.as<Store>()));
+    for (const Store& row : each_row(*prefetch.as<Store>(), *inner, outer.var, stmts)) {
+      stmts.push_back(Vectorizer(outer.var, side).store(row));
     }
   }
+  Exprs rows;
+  for (const Store& row : each_row({store->buffer, {0}, store->value}, *inner, outer.var, stmts)) {
+    rows.push_back(broadcast(Vectorizer(outer.var, side)(row.value), side));
+  }
   rows = transposed(rows, stmts);
-  for (int i = 0; i < side; ++i) {
-    const Exprs indices = simplify(substitute(store->indices, {{outer.var, i}}));
-    const Expr predicate = simplify(substitute(store->predicate, {{outer.var, i}}));
-    stmts.push_back(Vectorizer(inner->var, side)
-                        .store({store->buffer, indices, rows[i], predicate, store->mode}));
+  Store place = *store;
+  place.value = 0;
+  auto turned = rows.begin();
+  for (Store& row : each_row(place, outer, inner->var, stmts)) {
+    row.value = *turned++;
+    stmts.push_back(Vectorizer(inner->var, side).store(row));
   }
   return block(stmts);
 }

@@ -108,7 +108,8 @@ Value* FunctionEmitter::any_lane(Value* mask) {
 }
 
 Value* FunctionEmitter::value_of(const Expr& expr) {
-  if (expr.op() == Op::variable) return variables_.at(expr);
+  if (expr.op() == Op::variable || (expr.op() == Op::field && variables_.contains(expr)))
+    return variables_.at(expr);
   if (const auto found = computed_.find(expr); found != computed_.end()) return found->second;
   Value* value = compute(expr);
   computed_order_.push_back(expr);

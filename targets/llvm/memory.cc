@@ -243,9 +243,10 @@ Value* FunctionEmitter::load_run(const Run& run) {
   const std::function<Value*(size_t)> try_from = [&](size_t i) {
     constexpr std::array<int64_t, 6> common = {1, 0, -1, 2, 3, 4};
     if (i == common.size()) return gather(run);
+    // The weight keeps the test for a dense run first.
     return either(
-        ir_.CreateICmpEQ(run.stride, ir_.getInt64(common.at(i))),
-        [&] { return with_stride(common.at(i)); }, [&] { return try_from(i + 1); });
+        ir_.CreateICmpNE(run.stride, ir_.getInt64(common.at(i))), [&] { return try_from(i + 1); },
+        [&] { return with_stride(common.at(i)); }, i == 0);
   };
   return try_from(0);
 }

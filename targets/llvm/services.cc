@@ -51,14 +51,20 @@ Value* FunctionEmitter::read_field(const Expr& expr) {
   const auto of_context = [&](size_t offset) {
     return ir_.CreateSExt(context_field(ir_.getInt32Ty(), offset), word);
   };
-  const auto at_least_one = [&](Value* value) {
-    return ir_.CreateBinaryIntrinsic(llvm::Intrinsic::smax, value, ir_.getInt64(1));
-  };
   // Without services a context can offer neither threads nor a device.
   const auto if_served = [&](size_t offset) {
-    return either(
-        ir_.CreateIsNull(context_field(ir_.getPtrTy(), offsetof(sg_context, services))),
-        [&] { return ir_.getInt64(1); }, [&] { return at_least_one(of_context(offset)); });
+    Value* context = function_->getArg(0);
+    const auto one = [&] { return ir_.getInt64(1); };
+    const auto given = [&] {
+      Value* value =
+          ir_.CreateSExt(ir_.CreateLoad(ir_.getInt32Ty(), at_offset(context, offset)), word);
+      return ir_.CreateBinaryIntrinsic(llvm::Intrinsic::smax, value, one());
+    };
+    return either(ir_.CreateIsNull(context), one, [&] {
+      Value* services =
+          ir_.CreateLoad(ir_.getPtrTy(), at_offset(context, offsetof(sg_context, services)));
+      return either(ir_.CreateIsNull(services), one, given);
+    });
   };
   switch (which) {
     case Field::data: return read(ir_.getPtrTy(), offsetof(DLTensor, data));

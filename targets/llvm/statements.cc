@@ -53,6 +53,8 @@ llvm::Function* declare(ModuleBuilder& builder, const Function& function,
   auto* type = llvm::FunctionType::get(llvm::Type::getVoidTy(builder.context), types, false);
   llvm::Function* declared = builder.add_function(type, name, false, function.level);
   declared->addFnAttr(llvm::Attribute::NoUnwind);
+  // A vector access's tests of its stride are quicker as a few direct branches.
+  declared->addFnAttr("no-jump-tables", "true");
   if (capabilities.vector_bytes == 64) {
     declared->addFnAttr("prefer-vector-width", "512");
     declared->addFnAttr("min-legal-vector-width", "512");
@@ -98,6 +100,9 @@ FunctionEmitter::FunctionEmitter(ModuleBuilder& builder, const KernelParts& part
 
 void FunctionEmitter::emit_body(const Stmt& body) {
   if (function_->getReturnType()->isVoidTy()) {
+    // Read once, since LLVM cannot tell that no store changes it.
+    const Expr threads = field(Field::context_threads);
+    if (uses(body, threads)) bind(threads, value_of(threads));
     emit(body);
     if (has_streamed_) ir_.CreateIntrinsic(llvm::Intrinsic::x86_sse_sfence, {}, {});
     ir_.CreateRetVoid();
@@ -137,13 +142,13 @@ void FunctionEmitter::emit_node(const For& loop) {
     bind(loop.var, counter);
     emit(loop.body);
   });
-  // A tight loop is fetched faster from one cache line.
+  // A tight loop is fetched faster from an aligned start.
   const auto* store = loop.body.as<Store>();
   if (store == nullptr || store->value.lanes() == 1 || !is_true(store->predicate)) return;
   llvm::LLVMContext& context = builder_.context;
   llvm::Metadata* align =
       llvm::MDNode::get(context, {llvm::MDString::get(context, "llvm.loop.align"),
-                                  llvm::ConstantAsMetadata::get(ir_.getInt32(cache_line))});
+                                  llvm::ConstantAsMetadata::get(ir_.getInt32(cache_line / 2))});
   llvm::MDNode* properties = llvm::MDNode::getDistinct(context, {nullptr, align});
   properties->replaceOperandWith(0, properties);
   latch->setMetadata(llvm::LLVMContext::MD_loop, properties);
@@ -308,6 +313,7 @@ void emit_kernel(ModuleBuilder& builder, KernelParts& parts, llvm::Function* ent
     const Var& param = kernel.entry.params[i];
     entry->getArg(i + 1)->setName(param->name);
   }
+  entry->addFnAttr(llvm::Attribute::OptimizeForSize);
   emit_function(entry, kernel.entry, {.device = target.device});
   for (size_t i = 0; i < parts.functions.size(); ++i) {
     emit_function(parts.functions[i], kernel.functions[i],

@@ -5,6 +5,7 @@
 
 #include "te/check/kernel.h"
 #include "te/parse/parser.h"
+#include "tir/limits.h"
 
 namespace stridegen::te {
 namespace {
@@ -61,6 +62,8 @@ class FileChecker {
       const auto kernel = check_kernel(*source, globals_, kernels_, errors_);
       kernels_.emplace(source->name.text, kernel);
       module.kernels.push_back(kernel);
+      // Each further kernel that uses the same def would take as long to fail.
+      if (globals_.expansion > limits::expansion) errors_.throw_if_any();
     }
     for (const syntax::Item& item : file.items) {
       const auto* schedule = std::get_if<syntax::Schedule>(&item);

@@ -111,6 +111,10 @@ class Parser {
   auto list(std::string_view close, Parse parse) {
     std::vector<decltype(parse())> parsed;
     while (!accept(close)) {
+      if (std::ssize(parsed) == limits::table_elements) {
+        fail(peek().span, "a list, such as a table's values, holds at most {} items",
+             limits::table_elements);
+      }
       parsed.push_back(parse());
       if (!accept(",") && !sees(close)) expected(fmt::format("`,` or `{}`", close));
     }

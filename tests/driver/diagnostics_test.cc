@@ -125,7 +125,14 @@ TEST_F(Diagnostics, InputPastALimitGetsAShortError) {
     const std::string inner = "g" + std::to_string(k - 1);
     growing += "def g" + std::to_string(k) + "(v) = " + inner + "(" + inner + "(v))\n";
   }
+  std::string calling = "kernel c0(x: f32) {}\n";
+  for (int k = 1; k < 50; ++k) {
+    calling += "kernel c" + std::to_string(k) + "(x: f32) { " +
+               repeat("call c" + std::to_string(k - 1) + "(x) ", 2) + "}\n";
+  }
   for (const std::string& source : {
+           calling,
+           "const T: u8[4] = [" + repeat("1,", 2'000'000) + "]",
            head + repeat("(", 100'000) + "x" + repeat(")", 100'000) + " }",
            head + repeat("-", 100'000) + "x }",
            head + repeat("x * ", 100'000) + "x }",

@@ -20,6 +20,14 @@ TEST(Language, DefinesOverrideConstsAndTypes) {
   expect_numbers(y, {92, 69, 32, 13, 6});
 }
 
+TEST(Language, AGuardProvesItsOwnSubscriptAmongOthers) {
+  expect_all_right(R"(
+    kernel skew(T: i32[k, n, k], X: i32[m + 1, n], out Y: i32[m + 1, n]) {
+      Y[i, j] = X[i, j] + select(0 <= (i - 1) / 5 + j < k && 0 <= i - j < n, T[(i - 1) / 5 + j, i - j, clamp(i + 2, 0, k - 1)], 0)
+    })",
+                   {{{"m", 11}, {"n", 4}, {"k", 3}}});
+}
+
 TEST(Language, WordsOfOtherLanguagesAreNames) {
   expect_all_right(R"(
     kernel words(half: f32[uint], NAN: f32[uint], float4: f32, get_global_id: i32[layout], barrier: f32[uint],

@@ -1,6 +1,7 @@
 // Proves `p >= 0` by removing atoms, newest first: each is replaced by a bound on the side that
 // makes p smallest. What is left is a constant, or a condition on the values known at entry.
 #include <algorithm>
+#include <span>
 
 #include "tir/arith/facts.h"
 #include "tir/arith/interval.h"
@@ -19,6 +20,21 @@ const Expr& unproved() {
   return value;
 }
 
+// One fact says as much. A search could spend all its steps on other facts first.
+bool is_stated(const Polynomial& p, const Facts& facts) {
+  const auto variable_part = [](const Polynomial& each) {
+    return std::span(each.terms()).subspan(each.constant_term() != 0 ? 1 : 0);
+  };
+  for (const auto* fact = facts.last(); fact != nullptr; fact = fact->earlier.get()) {
+    if (fact->subject == p.newest_atom() &&
+        fact->nonnegative.constant_term() <= p.constant_term() &&
+        std::ranges::equal(variable_part(fact->nonnegative), variable_part(p))) {
+      return true;
+    }
+  }
+  return false;
+}
+
 class Prover {
  public:
   explicit Prover(int steps) : steps_left_(steps) {}
@@ -30,6 +46,7 @@ class Prover {
     if (const auto constant = given.as_constant()) return *constant >= 0 ? proved() : unproved();
     if (--steps_left_ < 0) return unproved();
     const Polynomial p = given.tightened();
+    if (is_stated(p, facts)) return proved();
     const Exprs atoms = derives_ ? p.atoms() : Exprs{p.newest_atom()};
     const auto inner = std::find_if(atoms.rbegin(), atoms.rend(),
                                     [&](const Expr& atom) { return !is_entry_value(atom); });

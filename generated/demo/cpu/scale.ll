@@ -54,7 +54,7 @@ declare i64 @llvm.smin.i64(i64, i64) #0
 define internal void @sg.report(ptr %ctx, ptr %format, i64 %a, i64 %b, i64 %c, i64 %d) #1 {
   %has_context.not = icmp eq ptr %ctx, null
   %room = select i1 %has_context.not, i64 0, i64 1024
-  %1 = call i32 (ptr, i64, ptr, ...) @snprintf(ptr %ctx, i64 %room, ptr %format, i64 %a, i64 %b, i64 %c, i64 %d) #6
+  %1 = call i32 (ptr, i64, ptr, ...) @snprintf(ptr %ctx, i64 %room, ptr %format, i64 %a, i64 %b, i64 %c, i64 %d) #7
   ret void
 }
 
@@ -72,389 +72,376 @@ define internal ptr @sg.type_name(ptr %text, i64 %dtype) #1 {
   %by_lanes = select i1 %is_scalar, ptr @sg.one_lane, ptr @sg.many_lanes
   %known = select i1 %is_bool, ptr @sg.plain, ptr %by_lanes
   %format = select i1 %is_known, ptr %known, ptr @sg.unknown_type
-  %1 = call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef nonnull dereferenceable(1) %text, i64 64, ptr nonnull %format, ptr %prefix, i64 %bits, i64 %lanes, i64 %code) #6
+  %1 = call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef nonnull dereferenceable(1) %text, i64 64, ptr nonnull %format, ptr %prefix, i64 %bits, i64 %lanes, i64 %code) #7
   ret ptr %text
 }
 
-; Function Attrs: uwtable
+; Function Attrs: optsize uwtable
 define dso_local i32 @scale(ptr %ctx, float %a, ptr %X_tensor, ptr %Y_tensor) #2 {
 entry:
   %lanes = alloca { ptr, float, i64, ptr, ptr }, align 8
   %type_name9 = alloca [64 x i8], align 1
   %type_name = alloca [64 x i8], align 1
   %0 = icmp eq ptr %ctx, null
-  br i1 %0, label %4, label %1
+  br i1 %0, label %10, label %1
 
 1:                                                ; preds = %entry
   %2 = getelementptr i8, ptr %ctx, i64 1024
   %3 = load ptr, ptr %2, align 8
-  br label %4
+  %4 = icmp eq ptr %3, null
+  br i1 %4, label %10, label %5
 
-4:                                                ; preds = %entry, %1
-  %5 = phi ptr [ %3, %1 ], [ null, %entry ]
-  %6 = icmp eq ptr %5, null
-  br i1 %6, label %15, label %7
+5:                                                ; preds = %1
+  %6 = getelementptr i8, ptr %ctx, i64 1032
+  %7 = load i32, ptr %6, align 4
+  %8 = call i32 @llvm.smax.i32(i32 %7, i32 1)
+  %9 = zext nneg i32 %8 to i64
+  br label %10
 
-7:                                                ; preds = %4
-  br i1 %0, label %11, label %8
+10:                                               ; preds = %5, %1, %entry
+  %11 = phi i64 [ 1, %entry ], [ %9, %5 ], [ 1, %1 ]
+  %.not = icmp eq i64 %11, 1
+  br i1 %.not, label %12, label %refuse, !prof !1
 
-8:                                                ; preds = %7
-  %9 = getelementptr i8, ptr %ctx, i64 1032
-  %10 = load i32, ptr %9, align 4
-  br label %11
-
-11:                                               ; preds = %7, %8
-  %12 = phi i32 [ %10, %8 ], [ 0, %7 ]
-  %13 = call i32 @llvm.smax.i32(i32 %12, i32 1)
-  %14 = zext nneg i32 %13 to i64
-  br label %15
-
-15:                                               ; preds = %4, %11
-  %16 = phi i64 [ %14, %11 ], [ 1, %4 ]
-  %.not = icmp eq i64 %16, 1
-  br i1 %.not, label %17, label %refuse, !prof !1
-
-refuse:                                           ; preds = %15
-  call void @sg.report(ptr %ctx, ptr nonnull @text, i64 %16, i64 undef, i64 undef, i64 undef)
+refuse:                                           ; preds = %10
+  call void @sg.report(ptr %ctx, ptr nonnull @text, i64 %11, i64 undef, i64 undef, i64 undef)
   br label %exit
 
-17:                                               ; preds = %15
+12:                                               ; preds = %10
   %.not26 = icmp eq ptr %X_tensor, null
-  br i1 %.not26, label %refuse1, label %18, !prof !2
+  br i1 %.not26, label %refuse1, label %13, !prof !2
 
-refuse1:                                          ; preds = %17
+refuse1:                                          ; preds = %12
   call void @sg.report(ptr %ctx, ptr nonnull @text.1, i64 undef, i64 undef, i64 undef, i64 undef)
   br label %exit
 
-18:                                               ; preds = %17
-  %19 = getelementptr i8, ptr %X_tensor, i64 16
-  %20 = load i32, ptr %19, align 4
-  %.not27 = icmp eq i32 %20, 1
-  br i1 %.not27, label %22, label %refuse2, !prof !1
+13:                                               ; preds = %12
+  %14 = getelementptr i8, ptr %X_tensor, i64 16
+  %15 = load i32, ptr %14, align 4
+  %.not27 = icmp eq i32 %15, 1
+  br i1 %.not27, label %17, label %refuse2, !prof !1
 
-refuse2:                                          ; preds = %18
-  %21 = sext i32 %20 to i64
-  call void @sg.report(ptr %ctx, ptr nonnull @text.2, i64 %21, i64 undef, i64 undef, i64 undef)
+refuse2:                                          ; preds = %13
+  %16 = sext i32 %15 to i64
+  call void @sg.report(ptr %ctx, ptr nonnull @text.2, i64 %16, i64 undef, i64 undef, i64 undef)
   br label %exit
 
-22:                                               ; preds = %18
-  %23 = getelementptr i8, ptr %X_tensor, i64 20
-  %24 = load i32, ptr %23, align 4
-  %.not28 = icmp eq i32 %24, 73730
-  br i1 %.not28, label %28, label %refuse3, !prof !1
+17:                                               ; preds = %13
+  %18 = getelementptr i8, ptr %X_tensor, i64 20
+  %19 = load i32, ptr %18, align 4
+  %.not28 = icmp eq i32 %19, 73730
+  br i1 %.not28, label %23, label %refuse3, !prof !1
 
-refuse3:                                          ; preds = %22
-  %25 = zext i32 %24 to i64
-  %26 = call ptr @sg.type_name(ptr nonnull %type_name, i64 %25)
-  %27 = ptrtoint ptr %26 to i64
-  call void @sg.report(ptr %ctx, ptr nonnull @text.3, i64 %27, i64 undef, i64 undef, i64 undef)
+refuse3:                                          ; preds = %17
+  %20 = zext i32 %19 to i64
+  %21 = call ptr @sg.type_name(ptr nonnull %type_name, i64 %20)
+  %22 = ptrtoint ptr %21 to i64
+  call void @sg.report(ptr %ctx, ptr nonnull @text.3, i64 %22, i64 undef, i64 undef, i64 undef)
   br label %exit
 
-28:                                               ; preds = %22
-  %29 = getelementptr i8, ptr %X_tensor, i64 8
-  %30 = load i32, ptr %29, align 4
-  %.not29 = icmp eq i32 %30, 1
-  br i1 %.not29, label %32, label %refuse4, !prof !1
+23:                                               ; preds = %17
+  %24 = getelementptr i8, ptr %X_tensor, i64 8
+  %25 = load i32, ptr %24, align 4
+  %.not29 = icmp eq i32 %25, 1
+  br i1 %.not29, label %27, label %refuse4, !prof !1
 
-refuse4:                                          ; preds = %28
-  %31 = sext i32 %30 to i64
-  call void @sg.report(ptr %ctx, ptr nonnull @text.4, i64 %31, i64 undef, i64 undef, i64 undef)
+refuse4:                                          ; preds = %23
+  %26 = sext i32 %25 to i64
+  call void @sg.report(ptr %ctx, ptr nonnull @text.4, i64 %26, i64 undef, i64 undef, i64 undef)
   br label %exit
 
-32:                                               ; preds = %28
-  %33 = getelementptr i8, ptr %X_tensor, i64 24
-  %34 = load ptr, ptr %33, align 8
-  %.not30 = icmp eq ptr %34, null
-  br i1 %.not30, label %refuse5, label %35, !prof !2
+27:                                               ; preds = %23
+  %28 = getelementptr i8, ptr %X_tensor, i64 24
+  %29 = load ptr, ptr %28, align 8
+  %.not30 = icmp eq ptr %29, null
+  br i1 %.not30, label %refuse5, label %30, !prof !2
 
-refuse5:                                          ; preds = %32
+refuse5:                                          ; preds = %27
   call void @sg.report(ptr %ctx, ptr nonnull @text.5, i64 undef, i64 undef, i64 undef, i64 undef)
   br label %exit
 
-35:                                               ; preds = %32
+30:                                               ; preds = %27
   %.not32 = icmp eq ptr %Y_tensor, null
-  br i1 %.not32, label %refuse6, label %36, !prof !2
+  br i1 %.not32, label %refuse6, label %31, !prof !2
 
-refuse6:                                          ; preds = %35
+refuse6:                                          ; preds = %30
   call void @sg.report(ptr %ctx, ptr nonnull @text.6, i64 undef, i64 undef, i64 undef, i64 undef)
   br label %exit
 
-36:                                               ; preds = %35
-  %37 = getelementptr i8, ptr %Y_tensor, i64 16
-  %38 = load i32, ptr %37, align 4
-  %.not33 = icmp eq i32 %38, 1
-  br i1 %.not33, label %40, label %refuse7, !prof !1
+31:                                               ; preds = %30
+  %32 = getelementptr i8, ptr %Y_tensor, i64 16
+  %33 = load i32, ptr %32, align 4
+  %.not33 = icmp eq i32 %33, 1
+  br i1 %.not33, label %35, label %refuse7, !prof !1
 
-refuse7:                                          ; preds = %36
-  %39 = sext i32 %38 to i64
-  call void @sg.report(ptr %ctx, ptr nonnull @text.7, i64 %39, i64 undef, i64 undef, i64 undef)
+refuse7:                                          ; preds = %31
+  %34 = sext i32 %33 to i64
+  call void @sg.report(ptr %ctx, ptr nonnull @text.7, i64 %34, i64 undef, i64 undef, i64 undef)
   br label %exit
 
-40:                                               ; preds = %36
-  %41 = getelementptr i8, ptr %Y_tensor, i64 20
-  %42 = load i32, ptr %41, align 4
-  %.not34 = icmp eq i32 %42, 73730
-  br i1 %.not34, label %46, label %refuse8, !prof !1
+35:                                               ; preds = %31
+  %36 = getelementptr i8, ptr %Y_tensor, i64 20
+  %37 = load i32, ptr %36, align 4
+  %.not34 = icmp eq i32 %37, 73730
+  br i1 %.not34, label %41, label %refuse8, !prof !1
 
-refuse8:                                          ; preds = %40
-  %43 = zext i32 %42 to i64
-  %44 = call ptr @sg.type_name(ptr nonnull %type_name9, i64 %43)
-  %45 = ptrtoint ptr %44 to i64
-  call void @sg.report(ptr %ctx, ptr nonnull @text.8, i64 %45, i64 undef, i64 undef, i64 undef)
+refuse8:                                          ; preds = %35
+  %38 = zext i32 %37 to i64
+  %39 = call ptr @sg.type_name(ptr nonnull %type_name9, i64 %38)
+  %40 = ptrtoint ptr %39 to i64
+  call void @sg.report(ptr %ctx, ptr nonnull @text.8, i64 %40, i64 undef, i64 undef, i64 undef)
   br label %exit
 
-46:                                               ; preds = %40
-  %47 = getelementptr i8, ptr %Y_tensor, i64 8
-  %48 = load i32, ptr %47, align 4
-  %.not35 = icmp eq i32 %48, 1
-  br i1 %.not35, label %50, label %refuse10, !prof !1
+41:                                               ; preds = %35
+  %42 = getelementptr i8, ptr %Y_tensor, i64 8
+  %43 = load i32, ptr %42, align 4
+  %.not35 = icmp eq i32 %43, 1
+  br i1 %.not35, label %45, label %refuse10, !prof !1
 
-refuse10:                                         ; preds = %46
-  %49 = sext i32 %48 to i64
-  call void @sg.report(ptr %ctx, ptr nonnull @text.9, i64 %49, i64 undef, i64 undef, i64 undef)
+refuse10:                                         ; preds = %41
+  %44 = sext i32 %43 to i64
+  call void @sg.report(ptr %ctx, ptr nonnull @text.9, i64 %44, i64 undef, i64 undef, i64 undef)
   br label %exit
 
-50:                                               ; preds = %46
-  %51 = getelementptr i8, ptr %Y_tensor, i64 24
-  %52 = load ptr, ptr %51, align 8
-  %.not36 = icmp eq ptr %52, null
-  br i1 %.not36, label %refuse11, label %53, !prof !2
+45:                                               ; preds = %41
+  %46 = getelementptr i8, ptr %Y_tensor, i64 24
+  %47 = load ptr, ptr %46, align 8
+  %.not36 = icmp eq ptr %47, null
+  br i1 %.not36, label %refuse11, label %48, !prof !2
 
-refuse11:                                         ; preds = %50
+refuse11:                                         ; preds = %45
   call void @sg.report(ptr %ctx, ptr nonnull @text.10, i64 undef, i64 undef, i64 undef, i64 undef)
   br label %exit
 
-53:                                               ; preds = %50
-  %X_extent0 = load i64, ptr %34, align 8
-  %54 = icmp slt i64 %X_extent0, 0
-  br i1 %54, label %refuse12, label %55, !prof !2
+48:                                               ; preds = %45
+  %X_extent0 = load i64, ptr %29, align 8
+  %49 = icmp slt i64 %X_extent0, 0
+  br i1 %49, label %refuse12, label %50, !prof !2
 
-refuse12:                                         ; preds = %53
+refuse12:                                         ; preds = %48
   call void @sg.report(ptr %ctx, ptr nonnull @text.11, i64 %X_extent0, i64 undef, i64 undef, i64 undef)
   br label %exit
 
-55:                                               ; preds = %53
-  %Y_extent0 = load i64, ptr %52, align 8
+50:                                               ; preds = %48
+  %Y_extent0 = load i64, ptr %47, align 8
   %.not38 = icmp eq i64 %Y_extent0, %X_extent0
-  br i1 %.not38, label %56, label %refuse14, !prof !1
+  br i1 %.not38, label %51, label %refuse14, !prof !1
 
-refuse14:                                         ; preds = %55
+refuse14:                                         ; preds = %50
   call void @sg.report(ptr %ctx, ptr nonnull @text.13, i64 %X_extent0, i64 %Y_extent0, i64 undef, i64 undef)
   br label %exit
 
-56:                                               ; preds = %55
-  %57 = icmp ugt i64 %X_extent0, 2305843009213693951
-  br i1 %57, label %refuse15, label %58, !prof !2
+51:                                               ; preds = %50
+  %52 = icmp ugt i64 %X_extent0, 2305843009213693951
+  br i1 %52, label %refuse15, label %53, !prof !2
 
-refuse15:                                         ; preds = %56
+refuse15:                                         ; preds = %51
   call void @sg.report(ptr %ctx, ptr nonnull @text.14, i64 %X_extent0, i64 undef, i64 undef, i64 undef)
   br label %exit
 
-58:                                               ; preds = %56
-  %59 = getelementptr i8, ptr %X_tensor, i64 32
-  %60 = load ptr, ptr %59, align 8
-  %.not31 = icmp eq ptr %60, null
-  %61 = select i1 %.not31, ptr %34, ptr %60
-  %62 = load i64, ptr %61, align 8
-  %X_stride0 = select i1 %.not31, i64 1, i64 %62
-  %63 = icmp ult i64 %X_extent0, 2
-  %64 = icmp eq i64 %X_stride0, 1
-  %65 = or i1 %63, %64
-  br i1 %65, label %66, label %refuse16, !prof !1
+53:                                               ; preds = %51
+  %54 = getelementptr i8, ptr %X_tensor, i64 32
+  %55 = load ptr, ptr %54, align 8
+  %.not31 = icmp eq ptr %55, null
+  %56 = select i1 %.not31, ptr %29, ptr %55
+  %57 = load i64, ptr %56, align 8
+  %X_stride0 = select i1 %.not31, i64 1, i64 %57
+  %58 = icmp ult i64 %X_extent0, 2
+  %59 = icmp eq i64 %X_stride0, 1
+  %60 = or i1 %58, %59
+  br i1 %60, label %61, label %refuse16, !prof !1
 
-refuse16:                                         ; preds = %58
+refuse16:                                         ; preds = %53
   call void @sg.report(ptr %ctx, ptr nonnull @text.15, i64 1, i64 %X_stride0, i64 undef, i64 undef)
   br label %exit
 
-66:                                               ; preds = %58
-  %67 = icmp eq i64 %X_extent0, 0
-  %68 = load ptr, ptr %X_tensor, align 8
-  %69 = icmp ne ptr %68, null
-  %70 = or i1 %67, %69
-  br i1 %70, label %71, label %refuse17, !prof !1
+61:                                               ; preds = %53
+  %62 = icmp eq i64 %X_extent0, 0
+  %63 = load ptr, ptr %X_tensor, align 8
+  %64 = icmp ne ptr %63, null
+  %65 = or i1 %62, %64
+  br i1 %65, label %66, label %refuse17, !prof !1
 
-refuse17:                                         ; preds = %66
+refuse17:                                         ; preds = %61
   call void @sg.report(ptr %ctx, ptr nonnull @text.16, i64 undef, i64 undef, i64 undef, i64 undef)
   br label %exit
 
-71:                                               ; preds = %66
-  %72 = getelementptr i8, ptr %X_tensor, i64 40
-  %73 = load i64, ptr %72, align 8
-  %X_byte_offset = select i1 %67, i64 0, i64 %73
-  %74 = and i64 %X_byte_offset, 3
-  %.not39 = icmp eq i64 %74, 0
-  br i1 %.not39, label %75, label %refuse18, !prof !1
+66:                                               ; preds = %61
+  %67 = getelementptr i8, ptr %X_tensor, i64 40
+  %68 = load i64, ptr %67, align 8
+  %X_byte_offset = select i1 %62, i64 0, i64 %68
+  %69 = and i64 %X_byte_offset, 3
+  %.not39 = icmp eq i64 %69, 0
+  br i1 %.not39, label %70, label %refuse18, !prof !1
 
-refuse18:                                         ; preds = %71
+refuse18:                                         ; preds = %66
   call void @sg.report(ptr %ctx, ptr nonnull @text.17, i64 %X_byte_offset, i64 undef, i64 undef, i64 undef)
   br label %exit
 
-75:                                               ; preds = %71
-  %X = getelementptr i8, ptr %68, i64 %X_byte_offset
-  %76 = ptrtoint ptr %X to i64
-  %X_address = select i1 %67, i64 0, i64 %76
-  %77 = and i64 %X_address, 63
-  %.not40 = icmp eq i64 %77, 0
-  br i1 %.not40, label %78, label %refuse19, !prof !1
+70:                                               ; preds = %66
+  %X = getelementptr i8, ptr %63, i64 %X_byte_offset
+  %71 = ptrtoint ptr %X to i64
+  %X_address = select i1 %62, i64 0, i64 %71
+  %72 = and i64 %X_address, 63
+  %.not40 = icmp eq i64 %72, 0
+  br i1 %.not40, label %73, label %refuse19, !prof !1
 
-refuse19:                                         ; preds = %75
-  call void @sg.report(ptr %ctx, ptr nonnull @text.18, i64 %77, i64 undef, i64 undef, i64 undef)
+refuse19:                                         ; preds = %70
+  call void @sg.report(ptr %ctx, ptr nonnull @text.18, i64 %72, i64 undef, i64 undef, i64 undef)
   br label %exit
 
-78:                                               ; preds = %75
-  %79 = getelementptr i8, ptr %Y_tensor, i64 32
-  %80 = load ptr, ptr %79, align 8
-  %.not37 = icmp eq ptr %80, null
-  %81 = select i1 %.not37, ptr %52, ptr %80
-  %82 = load i64, ptr %81, align 8
-  %Y_stride0 = select i1 %.not37, i64 1, i64 %82
-  %83 = icmp eq i64 %Y_stride0, 1
-  %84 = or i1 %63, %83
-  br i1 %84, label %85, label %refuse20, !prof !1
+73:                                               ; preds = %70
+  %74 = getelementptr i8, ptr %Y_tensor, i64 32
+  %75 = load ptr, ptr %74, align 8
+  %.not37 = icmp eq ptr %75, null
+  %76 = select i1 %.not37, ptr %47, ptr %75
+  %77 = load i64, ptr %76, align 8
+  %Y_stride0 = select i1 %.not37, i64 1, i64 %77
+  %78 = icmp eq i64 %Y_stride0, 1
+  %79 = or i1 %58, %78
+  br i1 %79, label %80, label %refuse20, !prof !1
 
-refuse20:                                         ; preds = %78
+refuse20:                                         ; preds = %73
   call void @sg.report(ptr %ctx, ptr nonnull @text.19, i64 1, i64 %Y_stride0, i64 undef, i64 undef)
   br label %exit
 
-85:                                               ; preds = %78
-  %86 = load ptr, ptr %Y_tensor, align 8
-  %87 = icmp ne ptr %86, null
-  %88 = or i1 %67, %87
-  br i1 %88, label %89, label %refuse21, !prof !1
+80:                                               ; preds = %73
+  %81 = load ptr, ptr %Y_tensor, align 8
+  %82 = icmp ne ptr %81, null
+  %83 = or i1 %62, %82
+  br i1 %83, label %84, label %refuse21, !prof !1
 
-refuse21:                                         ; preds = %85
+refuse21:                                         ; preds = %80
   call void @sg.report(ptr %ctx, ptr nonnull @text.20, i64 undef, i64 undef, i64 undef, i64 undef)
   br label %exit
 
-89:                                               ; preds = %85
-  %90 = getelementptr i8, ptr %Y_tensor, i64 40
-  %91 = load i64, ptr %90, align 8
-  %Y_byte_offset = select i1 %67, i64 0, i64 %91
-  %92 = and i64 %Y_byte_offset, 3
-  %.not41 = icmp eq i64 %92, 0
-  br i1 %.not41, label %93, label %refuse22, !prof !1
+84:                                               ; preds = %80
+  %85 = getelementptr i8, ptr %Y_tensor, i64 40
+  %86 = load i64, ptr %85, align 8
+  %Y_byte_offset = select i1 %62, i64 0, i64 %86
+  %87 = and i64 %Y_byte_offset, 3
+  %.not41 = icmp eq i64 %87, 0
+  br i1 %.not41, label %88, label %refuse22, !prof !1
 
-refuse22:                                         ; preds = %89
+refuse22:                                         ; preds = %84
   call void @sg.report(ptr %ctx, ptr nonnull @text.21, i64 %Y_byte_offset, i64 undef, i64 undef, i64 undef)
   br label %exit
 
-93:                                               ; preds = %89
-  %Y = getelementptr i8, ptr %86, i64 %Y_byte_offset
-  %94 = ptrtoint ptr %Y to i64
-  %Y_address = select i1 %67, i64 0, i64 %94
-  %95 = and i64 %Y_address, 3
-  %.not42 = icmp eq i64 %95, 0
-  br i1 %.not42, label %96, label %refuse23, !prof !1
+88:                                               ; preds = %84
+  %Y = getelementptr i8, ptr %81, i64 %Y_byte_offset
+  %89 = ptrtoint ptr %Y to i64
+  %Y_address = select i1 %62, i64 0, i64 %89
+  %90 = and i64 %Y_address, 3
+  %.not42 = icmp eq i64 %90, 0
+  br i1 %.not42, label %91, label %refuse23, !prof !1
 
-refuse23:                                         ; preds = %93
-  call void @sg.report(ptr %ctx, ptr nonnull @text.22, i64 %95, i64 undef, i64 undef, i64 undef)
+refuse23:                                         ; preds = %88
+  call void @sg.report(ptr %ctx, ptr nonnull @text.22, i64 %90, i64 undef, i64 undef, i64 undef)
   br label %exit
 
-96:                                               ; preds = %93
-  %97 = sub i64 %Y_address, %X_address
-  %98 = shl nuw nsw i64 %X_extent0, 2
-  %99 = icmp slt i64 %97, %98
-  %100 = sub nsw i64 0, %98
-  %101 = icmp sgt i64 %97, %100
-  %102 = and i1 %99, %101
-  %103 = icmp ne i64 %Y_address, %X_address
-  %or.cond = and i1 %102, %103
-  br i1 %or.cond, label %refuse24, label %104
+91:                                               ; preds = %88
+  %92 = sub i64 %Y_address, %X_address
+  %93 = shl nuw nsw i64 %X_extent0, 2
+  %94 = icmp slt i64 %92, %93
+  %95 = sub nsw i64 0, %93
+  %96 = icmp sgt i64 %92, %95
+  %97 = and i1 %94, %96
+  %98 = icmp ne i64 %Y_address, %X_address
+  %or.cond = and i1 %97, %98
+  br i1 %or.cond, label %refuse24, label %99
 
-refuse24:                                         ; preds = %96
+refuse24:                                         ; preds = %91
   call void @sg.report(ptr %ctx, ptr nonnull @text.23, i64 undef, i64 undef, i64 undef, i64 undef)
   br label %exit
 
-104:                                              ; preds = %96
-  br i1 %67, label %exit, label %105
+99:                                               ; preds = %91
+  br i1 %62, label %exit, label %100
 
-105:                                              ; preds = %104
-  %106 = icmp sgt i64 %X_extent0, 3145727
-  br i1 %106, label %107, label %126
+100:                                              ; preds = %99
+  %101 = icmp sgt i64 %X_extent0, 3145727
+  br i1 %101, label %102, label %122
 
-107:                                              ; preds = %105
-  %108 = add nuw nsw i64 %X_extent0, 8191
-  %109 = lshr i64 %108, 13
-  br i1 %0, label %.critedge46, label %110
+102:                                              ; preds = %100
+  %103 = add nuw nsw i64 %X_extent0, 8191
+  %104 = lshr i64 %103, 13
+  br i1 %0, label %.critedge45, label %105
 
-110:                                              ; preds = %107
-  %111 = getelementptr i8, ptr %ctx, i64 1024
-  %112 = load ptr, ptr %111, align 8
-  %113 = icmp eq ptr %112, null
-  %brmerge = or i1 %113, %0
-  br i1 %brmerge, label %.critedge46, label %.critedge45
+105:                                              ; preds = %102
+  %106 = getelementptr i8, ptr %ctx, i64 1024
+  %107 = load ptr, ptr %106, align 8
+  %108 = icmp eq ptr %107, null
+  br i1 %108, label %.critedge45, label %109
 
-.critedge45:                                      ; preds = %110
-  %114 = getelementptr i8, ptr %ctx, i64 1040
-  %115 = load i32, ptr %114, align 4
-  %116 = icmp sgt i32 %115, 1
-  br i1 %116, label %117, label %.critedge46
+109:                                              ; preds = %105
+  %110 = getelementptr i8, ptr %ctx, i64 1040
+  %111 = load i32, ptr %110, align 4
+  %112 = icmp sgt i32 %111, 1
+  br i1 %112, label %113, label %.critedge45
 
-117:                                              ; preds = %.critedge45
+113:                                              ; preds = %109
   store ptr %ctx, ptr %lanes, align 8
-  %118 = getelementptr inbounds i8, ptr %lanes, i64 8
-  store float %a, ptr %118, align 4
-  %119 = getelementptr inbounds i8, ptr %lanes, i64 16
-  store i64 %X_extent0, ptr %119, align 8
-  %120 = getelementptr inbounds i8, ptr %lanes, i64 24
-  store ptr %X, ptr %120, align 8
-  %121 = getelementptr inbounds i8, ptr %lanes, i64 32
-  store ptr %Y, ptr %121, align 8
-  %122 = getelementptr i8, ptr %ctx, i64 1024
-  %123 = load ptr, ptr %122, align 8
-  %124 = getelementptr i8, ptr %123, i64 24
-  %125 = load ptr, ptr %124, align 8
-  call void %125(ptr %ctx, i64 %109, ptr nonnull @scale_Y_streaming.x86-64-v3.task, ptr nonnull %lanes)
+  %114 = getelementptr inbounds i8, ptr %lanes, i64 8
+  store float %a, ptr %114, align 4
+  %115 = getelementptr inbounds i8, ptr %lanes, i64 16
+  store i64 %X_extent0, ptr %115, align 8
+  %116 = getelementptr inbounds i8, ptr %lanes, i64 24
+  store ptr %X, ptr %116, align 8
+  %117 = getelementptr inbounds i8, ptr %lanes, i64 32
+  store ptr %Y, ptr %117, align 8
+  %118 = getelementptr i8, ptr %ctx, i64 1024
+  %119 = load ptr, ptr %118, align 8
+  %120 = getelementptr i8, ptr %119, i64 24
+  %121 = load ptr, ptr %120, align 8
+  call void %121(ptr %ctx, i64 %104, ptr nonnull @scale_Y_streaming.x86-64-v3.task, ptr nonnull %lanes)
   br label %exit
 
-.critedge46:                                      ; preds = %110, %107, %.critedge45
-  call void @scale_Y_streaming.x86-64-v3(ptr %ctx, i64 0, i64 %109, i64 0, float %a, i64 %X_extent0, ptr %X, ptr %Y)
+.critedge45:                                      ; preds = %102, %105, %109
+  call void @scale_Y_streaming.x86-64-v3(ptr %ctx, i64 0, i64 %104, i64 0, float %a, i64 %X_extent0, ptr %X, ptr %Y)
   br label %exit
 
-126:                                              ; preds = %105
-  %127 = add nuw nsw i64 %X_extent0, 8191
-  %128 = lshr i64 %127, 13
-  %129 = icmp sgt i64 %X_extent0, 87381
-  %.not49 = xor i1 %129, true
-  %brmerge50 = or i1 %.not49, %0
-  br i1 %brmerge50, label %.critedge, label %130
+122:                                              ; preds = %100
+  %123 = add nuw nsw i64 %X_extent0, 8191
+  %124 = lshr i64 %123, 13
+  %125 = icmp sgt i64 %X_extent0, 87381
+  %.not47 = xor i1 %125, true
+  %brmerge = or i1 %.not47, %0
+  br i1 %brmerge, label %.critedge, label %126
+
+126:                                              ; preds = %122
+  %127 = getelementptr i8, ptr %ctx, i64 1024
+  %128 = load ptr, ptr %127, align 8
+  %129 = icmp eq ptr %128, null
+  br i1 %129, label %.critedge, label %130
 
 130:                                              ; preds = %126
-  %131 = getelementptr i8, ptr %ctx, i64 1024
-  %132 = load ptr, ptr %131, align 8
-  %133 = icmp eq ptr %132, null
-  %brmerge51 = or i1 %133, %0
-  br i1 %brmerge51, label %.critedge, label %.critedge48
+  %131 = getelementptr i8, ptr %ctx, i64 1040
+  %132 = load i32, ptr %131, align 4
+  %133 = icmp sgt i32 %132, 1
+  br i1 %133, label %134, label %.critedge
 
-.critedge48:                                      ; preds = %130
-  %134 = getelementptr i8, ptr %ctx, i64 1040
-  %135 = load i32, ptr %134, align 4
-  %136 = icmp sgt i32 %135, 1
-  br i1 %136, label %137, label %.critedge
-
-137:                                              ; preds = %.critedge48
+134:                                              ; preds = %130
   store ptr %ctx, ptr %lanes, align 8
-  %138 = getelementptr inbounds i8, ptr %lanes, i64 8
-  store float %a, ptr %138, align 4
-  %139 = getelementptr inbounds i8, ptr %lanes, i64 16
-  store i64 %X_extent0, ptr %139, align 8
-  %140 = getelementptr inbounds i8, ptr %lanes, i64 24
-  store ptr %X, ptr %140, align 8
-  %141 = getelementptr inbounds i8, ptr %lanes, i64 32
-  store ptr %Y, ptr %141, align 8
-  %142 = getelementptr i8, ptr %ctx, i64 1024
-  %143 = load ptr, ptr %142, align 8
-  %144 = getelementptr i8, ptr %143, i64 24
-  %145 = load ptr, ptr %144, align 8
-  call void %145(ptr %ctx, i64 %128, ptr nonnull @scale_Y.x86-64-v3.task, ptr nonnull %lanes)
+  %135 = getelementptr inbounds i8, ptr %lanes, i64 8
+  store float %a, ptr %135, align 4
+  %136 = getelementptr inbounds i8, ptr %lanes, i64 16
+  store i64 %X_extent0, ptr %136, align 8
+  %137 = getelementptr inbounds i8, ptr %lanes, i64 24
+  store ptr %X, ptr %137, align 8
+  %138 = getelementptr inbounds i8, ptr %lanes, i64 32
+  store ptr %Y, ptr %138, align 8
+  %139 = getelementptr i8, ptr %ctx, i64 1024
+  %140 = load ptr, ptr %139, align 8
+  %141 = getelementptr i8, ptr %140, i64 24
+  %142 = load ptr, ptr %141, align 8
+  call void %142(ptr %ctx, i64 %124, ptr nonnull @scale_Y.x86-64-v3.task, ptr nonnull %lanes)
   br label %exit
 
-.critedge:                                        ; preds = %130, %126, %.critedge48
-  call void @scale_Y.x86-64-v3(ptr %ctx, i64 0, i64 %128, i64 0, float %a, i64 %X_extent0, ptr %X, ptr %Y)
+.critedge:                                        ; preds = %122, %126, %130
+  call void @scale_Y.x86-64-v3(ptr %ctx, i64 0, i64 %124, i64 0, float %a, i64 %X_extent0, ptr %X, ptr %Y)
   br label %exit
 
-exit:                                             ; preds = %137, %.critedge, %117, %.critedge46, %104, %refuse24, %refuse23, %refuse22, %refuse21, %refuse20, %refuse19, %refuse18, %refuse17, %refuse16, %refuse15, %refuse14, %refuse12, %refuse11, %refuse10, %refuse8, %refuse7, %refuse6, %refuse5, %refuse4, %refuse3, %refuse2, %refuse1, %refuse
-  %status = phi i32 [ 5, %refuse ], [ 2, %refuse1 ], [ 3, %refuse2 ], [ 4, %refuse3 ], [ 5, %refuse4 ], [ 2, %refuse5 ], [ 2, %refuse6 ], [ 3, %refuse7 ], [ 4, %refuse8 ], [ 5, %refuse10 ], [ 2, %refuse11 ], [ 6, %refuse12 ], [ 6, %refuse14 ], [ 13, %refuse15 ], [ 7, %refuse16 ], [ 2, %refuse17 ], [ 8, %refuse18 ], [ 9, %refuse19 ], [ 7, %refuse20 ], [ 2, %refuse21 ], [ 8, %refuse22 ], [ 9, %refuse23 ], [ 10, %refuse24 ], [ 0, %104 ], [ 0, %.critedge46 ], [ 0, %117 ], [ 0, %.critedge ], [ 0, %137 ]
+exit:                                             ; preds = %134, %.critedge, %113, %.critedge45, %99, %refuse24, %refuse23, %refuse22, %refuse21, %refuse20, %refuse19, %refuse18, %refuse17, %refuse16, %refuse15, %refuse14, %refuse12, %refuse11, %refuse10, %refuse8, %refuse7, %refuse6, %refuse5, %refuse4, %refuse3, %refuse2, %refuse1, %refuse
+  %status = phi i32 [ 5, %refuse ], [ 2, %refuse1 ], [ 3, %refuse2 ], [ 4, %refuse3 ], [ 5, %refuse4 ], [ 2, %refuse5 ], [ 2, %refuse6 ], [ 3, %refuse7 ], [ 4, %refuse8 ], [ 5, %refuse10 ], [ 2, %refuse11 ], [ 6, %refuse12 ], [ 6, %refuse14 ], [ 13, %refuse15 ], [ 7, %refuse16 ], [ 2, %refuse17 ], [ 8, %refuse18 ], [ 9, %refuse19 ], [ 7, %refuse20 ], [ 2, %refuse21 ], [ 8, %refuse22 ], [ 9, %refuse23 ], [ 10, %refuse24 ], [ 0, %99 ], [ 0, %.critedge45 ], [ 0, %113 ], [ 0, %.critedge ], [ 0, %134 ]
   ret i32 %status
 }
 
@@ -596,7 +583,7 @@ end_io:                                           ; preds = %end_iio7, %entry
 }
 
 ; Function Attrs: uwtable
-define internal void @scale_Y_streaming.x86-64-v3.task(ptr %0, i64 %1, i64 %2, i64 %3) #2 {
+define internal void @scale_Y_streaming.x86-64-v3.task(ptr %0, i64 %1, i64 %2, i64 %3) #4 {
   %5 = load ptr, ptr %0, align 8
   %6 = getelementptr inbounds i8, ptr %0, i64 8
   %7 = load float, ptr %6, align 4
@@ -725,7 +712,7 @@ end_io:                                           ; preds = %end_iio7, %entry
 }
 
 ; Function Attrs: uwtable
-define internal void @scale_Y.x86-64-v3.task(ptr %0, i64 %1, i64 %2, i64 %3) #2 {
+define internal void @scale_Y.x86-64-v3.task(ptr %0, i64 %1, i64 %2, i64 %3) #4 {
   %5 = load ptr, ptr %0, align 8
   %6 = getelementptr inbounds i8, ptr %0, i64 8
   %7 = load float, ptr %6, align 4
@@ -743,16 +730,16 @@ define internal void @scale_Y.x86-64-v3.task(ptr %0, i64 %1, i64 %2, i64 %3) #2 
 declare i64 @llvm.smax.i64(i64, i64) #0
 
 ; Function Attrs: nocallback nofree nosync nounwind willreturn memory(argmem: read)
-declare <8 x float> @llvm.masked.load.v8f32.p0(ptr nocapture, i32 immarg, <8 x i1>, <8 x float>) #4
+declare <8 x float> @llvm.masked.load.v8f32.p0(ptr nocapture, i32 immarg, <8 x i1>, <8 x float>) #5
 
 ; Function Attrs: nocallback nofree nosync nounwind willreturn memory(argmem: write)
-declare void @llvm.masked.store.v8f32.p0(<8 x float>, ptr nocapture, i32 immarg, <8 x i1>) #5
+declare void @llvm.masked.store.v8f32.p0(<8 x float>, ptr nocapture, i32 immarg, <8 x i1>) #6
 
 ; Function Attrs: nounwind
-declare void @llvm.x86.sse.sfence() #6
+declare void @llvm.x86.sse.sfence() #7
 
 ; Function Attrs: uwtable
-define internal i32 @scale.packed(ptr %0, ptr %1, i32 %2) #2 {
+define internal i32 @scale.packed(ptr %0, ptr %1, i32 %2) #4 {
   %4 = icmp eq ptr %1, null
   %5 = select i1 %4, i32 0, i32 %2
   %6 = icmp eq i32 %5, 3
@@ -818,7 +805,7 @@ refuse3:                                          ; preds = %15
 }
 
 ; Function Attrs: uwtable
-define dso_local ptr @scale_signature() #2 {
+define dso_local ptr @scale_signature() #4 {
   ret ptr @scale.signature
 }
 
@@ -827,11 +814,12 @@ declare i32 @llvm.smax.i32(i32, i32) #0
 
 attributes #0 = { nocallback nofree nosync nounwind speculatable willreturn memory(none) }
 attributes #1 = { cold noinline nounwind }
-attributes #2 = { uwtable "target-cpu"="x86-64-v3" }
-attributes #3 = { nounwind uwtable "target-cpu"="x86-64-v3" }
-attributes #4 = { nocallback nofree nosync nounwind willreturn memory(argmem: read) }
-attributes #5 = { nocallback nofree nosync nounwind willreturn memory(argmem: write) }
-attributes #6 = { nounwind }
+attributes #2 = { optsize uwtable "target-cpu"="x86-64-v3" }
+attributes #3 = { nounwind uwtable "no-jump-tables"="true" "target-cpu"="x86-64-v3" }
+attributes #4 = { uwtable "target-cpu"="x86-64-v3" }
+attributes #5 = { nocallback nofree nosync nounwind willreturn memory(argmem: read) }
+attributes #6 = { nocallback nofree nosync nounwind willreturn memory(argmem: write) }
+attributes #7 = { nounwind }
 
 !llvm.module.flags = !{!0}
 
@@ -840,5 +828,5 @@ attributes #6 = { nounwind }
 !2 = !{!"branch_weights", i32 1, i32 1048575}
 !3 = !{i32 1}
 !4 = distinct !{!4, !5}
-!5 = !{!"llvm.loop.align", i32 64}
+!5 = !{!"llvm.loop.align", i32 32}
 !6 = distinct !{!6, !5}
