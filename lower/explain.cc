@@ -159,20 +159,25 @@ std::vector<Stage> dense_stages(const Group& group) {
   return dense != group.variants.end() ? dense->stages : std::vector<Stage>();
 }
 
+bool is_beyond_source(const Stage& stage, const Stage& root) {
+  if (!stage.is_nameable || stage.schedule.empty()) return true;
+  if (attachment_of(stage) == nullptr) return false;
+  const bool reads_what_root_writes = std::ranges::any_of(loads_of(stage), [&](const Expr& each) {
+    return may_share_memory(each->buffer, root.target);
+  });
+  return !stage.is_temporary || stage.is_pinned || stage.kind != Stage::Kind::define ||
+         reads_what_root_writes;
+}
+
 // A schedule that can be pasted after the kernel. What it could not say stays automatic.
 std::string source_text(const Flow& flow, const Plan& plan, const Capabilities& capabilities) {
-  const auto is_beyond_source = [](const Stage& stage) {
-    const bool moves_whole =
-        attachment_of(stage) != nullptr &&
-        (!stage.is_temporary || stage.is_pinned || stage.kind != Stage::Kind::define);
-    return !stage.is_nameable || stage.schedule.empty() || moves_whole;
-  };
   std::string text = fmt::format("\n# The dense variant on {}, as source.\nschedule {} on cpu {{\n",
                                  capabilities.name, flow.signature.name);
   for (const std::string& name : flow.inlined) text += "  " + name + ".inline()\n";
   for (const Group& group : plan) {
     const std::vector<Stage> stages = dense_stages(group);
-    const bool stays = std::ranges::any_of(stages, is_beyond_source);
+    const bool stays = std::ranges::any_of(
+        stages, [&](const Stage& each) { return is_beyond_source(each, stages.back()); });
     for (const Stage& stage : stages)
       text += stays ? "  # " + stage.name + " stays automatic\n"
                     : "  " + directives_text(stage, true) + "\n";

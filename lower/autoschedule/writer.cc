@@ -118,9 +118,16 @@ Expr element_ahead(const Stage& stage, const Buffer& tensor, int64_t rows) {
   const Exprs indices = loops_of(stage);
   if (indices.size() < 2 || tensor->scope != Scope::global) return {};
   const Var& row = indices[indices.size() - 2];
+  Exprs nested;
+  for (const Expr& reduction : find_all(stage.value, Op::reduce)) {
+    for (const Range& range : ranges_of(reduction)) {
+      if (!is_among(range.var, indices)) nested.push_back(range.var);
+    }
+  }
   const Exprs accesses = accesses_of(stage);
-  const auto own =
-      std::ranges::find_if(accesses, [&](const Expr& each) { return each->buffer == tensor; });
+  const auto own = std::ranges::find_if(accesses, [&](const Expr& each) {
+    return each->buffer == tensor && !contains_any(each, nested);
+  });
   const Exprs at = own != accesses.end() ? indices_of(*own) : indices;
   if (at.size() != tensor->rank() || address_of(tensor, at)->reads_memory) return {};
   return load(tensor, substitute(at, {{row, row + rows}}));

@@ -109,11 +109,10 @@ class KernelTranslator {
     }
     for (const te::Directive& directive :
          builder_.target.is_gpu() ? kernel_.on_gpu : kernel_.on_cpu) {
-      // A stage also keeps the directives of those that its reductions will become.
+      // A stage also keeps the directives of those that its reductions, even inlined ones, become.
       Stage* named = nullptr;
       for (Stage* stage : nameable) {
-        const bool is_part =
-            stage->value->has_reduction && directive.stage.starts_with(stage->name + "_");
+        const bool is_part = directive.stage.starts_with(stage->name + "_");
         if ((stage->name == directive.stage || is_part) &&
             (named == nullptr || named->name.size() < stage->name.size()))
           named = stage;

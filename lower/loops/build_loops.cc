@@ -35,6 +35,13 @@ void widen(Region& region, const Stmt& stmt, const Buffer& buffer, const Interva
   });
 }
 
+Stmt without_prefetches_of(const Buffer& buffer, const Stmt& stmt) {
+  return rewrite_up(stmt, [&](const Stmt& each) {
+    const auto* store = each.as<Store>();
+    return store != nullptr && store->buffer == buffer && is_prefetch(store->mode) ? Stmt() : each;
+  });
+}
+
 // Builds one root stage with all that is computed at its loops.
 class NestBuilder {
  public:
@@ -124,7 +131,8 @@ class NestBuilder {
     const Stmt work = branch(producer.condition, build(part, site.facts.with(producer.condition)));
     const Stmt fence = capabilities_.is_gpu() ? Stmt(Barrier{}) : Stmt();
     if (!is_private) return block({work, fence, body});
-    return block({Allocate{own}, work, fence, map_exprs(body, moved)});
+    return block({Allocate{own}, work, fence,
+                  map_exprs(without_prefetches_of(producer.target, body), moved)});
   }
 
   [[nodiscard]] Buffer private_buffer(const Stage& producer, Exprs shape) const {
@@ -135,7 +143,10 @@ class NestBuilder {
     }
     // Rows start on cache lines, and an odd count of them keeps a column out of a single set.
     const auto is_tall = [](const Expr& extent) { return !is_integer(extent, 1); };
-    if (shape.size() > 1 && std::any_of(shape.begin(), shape.end() - 1, is_tall)) {
+    const size_t rows = std::ranges::find_if(shape, is_tall) - shape.begin();
+    if (rows + 1 < shape.size()) {
+      // Rows of any length may be huge, so there is room for no more of them than exist.
+      if (!as_integer(shape.back())) shape[rows] = min(shape[rows], producer.axes[rows].extent);
       const int line = cache_line / bytes(element);
       shape.back() = simplify((ceil_div(shape.back(), line) / 2 * 2 + 1) * line);
     }

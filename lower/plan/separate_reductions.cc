@@ -50,10 +50,25 @@ class Separator {
   }
 
  private:
-  // One that changes along every axis, and so is not worth storing; the costliest such.
   static Expr best_to_keep(const Stage& stage) {
     const Exprs reductions = outer_reductions(stage.value);
-    if (!reductions.empty() && is_scheduled(reductions[0], stage)) return reductions[0];
+    Expr best = costliest_along_all_axes(reductions, stage);
+    if (reductions.empty() || !is_scheduled(reductions[0], stage)) return best;
+    const bool fits_best =
+        best.defined() && (names_a_loop_of(best, stage) || !names_a_loop_of(reductions[0], stage));
+    return fits_best ? best : reductions[0];
+  }
+
+  static bool names_a_loop_of(const Expr& reduction, Stage stage) {
+    using enum te::Primitive;
+    std::erase_if(stage.schedule, [](const te::Directive& each) {
+      return each.primitive == factor || each.primitive == pack || each.primitive == densify;
+    });
+    return is_scheduled(reduction, stage);
+  }
+
+  // One that changes along every axis is not worth storing.
+  static Expr costliest_along_all_axes(const Exprs& reductions, const Stage& stage) {
     if (stage.target->channels > 1) return {};  // a texel is written whole, by one thread
     Expr best;
     for (const Expr& each : reductions) {

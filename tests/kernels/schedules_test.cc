@@ -67,6 +67,23 @@ TEST(SchedulesOnCpu, TilesViewsAndPrefetchesChangeNoResult) {
     expect_all_right(scheduled(product, tiled + each), sizes, Data::small);
 }
 
+TEST(SchedulesOnCpu, PrefetchLooksPastANestedReduction) {
+  expect_right_under(
+      "kernel @(X: i32[m, n], out Y: i32[m]) { Y[i] = sum[j < i + 1](max[p < n](X[j, p])) }",
+      {"Y.prefetch(X, 1)"});
+}
+
+TEST(SchedulesOnCpu, ProducerAtALoopMayBePacked) {
+  expect_right_under(R"(
+    kernel @(X: i32[m + 2, n + 1], out Y: i32[m, n]) {
+      let Row[y < m + 2, x < n] = X[y, x] + X[y, x + 1]
+      Y[y, x] = Row[y, x] + Row[y + 2, x]
+    })",
+                     {"Y.split(y, yo, yi, 8).split(x, xo, xi, 16).reorder(yo, xo, yi, "
+                      "xi).vectorize(xi).pack(Row, xo) "
+                      "Row.compute_at(Y, yo)"});
+}
+
 TEST(SchedulesOnCpu, ReductionThatBecomesAStageHasASchedule) {
   constexpr const char* shares = R"(
     kernel @(X: i32[m, n], out Y: i32[m, n]) { Y[i, j] = X[i, j] * sum[j < n](X[i, j]) })";

@@ -114,7 +114,24 @@ TEST(Workloads, LargeStencilsAndTransposesCrossTheirTiles) {
 }
 
 TEST(WorkloadsOnCpu, ExplainedSchedulesCanBePastedBack) {
-  for (const std::string source : {product, row_kernels, convolutions, stencils}) {
+  constexpr const char* several_reductions = R"(
+    kernel inlined(X: i32[m, n], out Y: i32[m]) {
+      let Total[i < m] = sum[j < n](X[i, j])
+      let Squares[i < m] = sum[j < n](X[i, j] * X[i, j])
+      Y[i] = Squares[i] - Total[i]
+    }
+    kernel same_name(X: i32[m, n], out Y: i32[m]) {
+      Y[i] = max[j < n](X[i, j]) + sum[j < n](X[i, j] * X[i, j] + 1)
+    }
+    kernel product_last(A: f32[m, k], B: f32[k, n], out C: f32[m, n]) {
+      C[i, j] = sum[q < k](A[i, q]) + sum[p < k](A[i, p] * B[p, j])
+    }
+    kernel in_place(inout X: i32[m, n]) {
+      let Total[i < m] = sum[j < n](X[i, j])
+      X[i, j] = X[i, j] - Total[i]
+    })";
+  for (const std::string source :
+       {product, row_kernels, convolutions, stencils, several_reductions}) {
     const std::string text = driver::explain(source, target_options());
     std::string schedules;
     for (size_t at = 0; (at = text.find("\nschedule ", at)) != std::string::npos; ++at) {
