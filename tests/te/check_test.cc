@@ -40,7 +40,7 @@ TEST(Check, CommonSlipsAreNamedForWhatTheyAre) {
   expect_faults_in_values({{"@clamp(X[i], 0, K[i])", "clamp f32 i16"}});
   expect_faults_in_statements(
       {{"@Total[i] = X[i]", "Total let"}, {"let T[i < n, j < @i + 1] = 0", "reduction select"}});
-  expect_fault("type A = B  type B = @A", "A itself");
+  expect_fault("type A = @B  type B = A", "B itself");
 }
 
 TEST(Check, NothingConvertsImplicitly) {
