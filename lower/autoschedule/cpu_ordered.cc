@@ -20,8 +20,9 @@ Variant with_private_copies(const Stage& stage, const Facts& facts,
   const Range copy = {make_var("copy"), copies};
   Ranges all = whole;
   all.insert(all.begin(), copy);
-  const Stage zero =
-      make_temporary_stage(stage.name + "_copies", all, make_int(0, held), stage.span);
+  // Adding 0 would turn a -0 that no update touches into 0.
+  const Expr nothing = is_float(held) ? make_float(-0.0L, held) : make_int(0, held);
+  const Stage zero = make_temporary_stage(stage.name + "_copies", all, nothing, stage.span);
 
   Stage spread = stage;
   spread.name = zero.name;

@@ -2,6 +2,7 @@
 // here, so that code grows with the number of operands and not with their combinations.
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/Analysis/VectorUtils.h>
+#include <llvm/IR/InlineAsm.h>
 
 #include <algorithm>
 
@@ -56,6 +57,18 @@ void prefetch(llvm::IRBuilder<>& ir, Value* address, Type type, bool is_near, in
                        {ir.CreateConstGEP1_64(ir.getInt8Ty(), address, bytes_ahead + offset),
                         ir.getInt32(0), ir.getInt32(is_near ? 3 : 2), ir.getInt32(1)});
   }
+}
+
+// The same mask, through an empty instruction on the register that an AVX2 load takes it in.
+Value* opaque_mask(llvm::IRBuilder<>& ir, Value* mask, llvm::Type* loaded) {
+  llvm::Type* signs = llvm::VectorType::getInteger(llvm::cast<llvm::VectorType>(loaded));
+  llvm::CallInst* copy = ir.CreateCall(
+      llvm::InlineAsm::get(llvm::FunctionType::get(signs, {signs}, false), "", "=x,0", false),
+      {ir.CreateSExt(mask, signs)});
+  copy->setDoesNotAccessMemory();
+  copy->setDoesNotThrow();
+  copy->addFnAttr(llvm::Attribute::WillReturn);
+  return ir.CreateIsNeg(copy);
 }
 
 std::vector<int64_t> multiples(int64_t stride, int lanes) {
@@ -177,7 +190,27 @@ Value* FunctionEmitter::load_dense(const Run& run) {
   if (run.mask == nullptr) return ir_.CreateAlignedLoad(type, run.first, align);
   if (bytes(run.type.scalar) < capabilities_.least_masked_bytes)
     return gather({run.first, ir_.getInt64(1), run.type, run.mask});
-  return ir_.CreateMaskedLoad(type, run.first, align, run.mask, llvm::Constant::getNullValue(type));
+  const int width = capabilities_.vector_bytes / bytes(run.type.scalar);
+  const bool has_mask_registers = capabilities_.least_masked_bytes == 1;
+  if (has_mask_registers || run.type.lanes <= width) {
+    return ir_.CreateMaskedLoad(type, run.first, align, run.mask,
+                                llvm::Constant::getNullValue(type));
+  }
+  // When LLVM 19 cuts an AVX2 mask into registers and finds one of them empty, it may load that
+  // part with no mask at all. So the cutting is done here, and it is not shown what the parts hold.
+  llvm::Type* part_type = builder_.stored_type_of(Type{run.type.scalar, width});
+  Value* none = llvm::Constant::getNullValue(run.mask->getType());
+  std::vector<Value*> parts;
+  for (int first = 0; first < run.type.lanes; first += width) {
+    auto lanes = llvm::createSequentialMask(first, width, 0);
+    for (int& lane : lanes) lane = std::min(lane, run.type.lanes);
+    parts.push_back(ir_.CreateMaskedLoad(
+        part_type, element_address(run.first, ir_.getInt64(first), run.type.scalar), align,
+        opaque_mask(ir_, ir_.CreateShuffleVector(run.mask, none, lanes), part_type),
+        llvm::Constant::getNullValue(part_type)));
+  }
+  return ir_.CreateShuffleVector(llvm::concatenateVectors(ir_, parts),
+                                 llvm::createSequentialMask(0, run.type.lanes, 0));
 }
 
 // Whole vectors that cover the offsets, the last one moved back so as not to pass them.

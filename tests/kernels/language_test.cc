@@ -122,6 +122,12 @@ TEST(Language, GuardsKeepReadsInside) {
   expect_right(compiled(bounded)["guarded"], {random(i32, {4}), at, random(i32, {5})});
 }
 
+TEST(Language, NegativeIndicesDivideRoundingDown) {
+  expect_all_right(R"(
+    kernel from_end(X: i32[n], out Y: i32[n]) { Y[i] = X[(-1 - i) % n] + i32((-1 - i) / n) })",
+                   {{{"n", 1}}, {{"n", 37}}});
+}
+
 TEST(Language, AffineBoundsAreExact) {
   const LoadedKernel window = compiled(bounded)["window"];
   for (int64_t from = -1; from <= 4; ++from) {

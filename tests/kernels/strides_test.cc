@@ -90,6 +90,19 @@ TEST(Strides, LargeReductionsTakeAnyViews) {
                    Data::coarse, 5);
 }
 
+TEST(StridesOnCpu, EmptyPartOfAWideMaskReadsNothing) {
+  expect_all_right(R"(
+    kernel one_lane(X: i64[1, m, 1], out Y: i32[1, m, 1] layout(a, b, c -> a / 4, b, c / 8, a % 4, c % 8)) {
+      Y[a, b, c] = i32(X[a, b, c])
+    }
+    kernel one_column(A: f32[m, m], B: f32[m, m], out C: f32[m, m]) {
+      let T[i < m, j < m] = sum[p < m](A[p, j] * B[p, i])
+      C[i, j] = T[i, j]
+    }
+    schedule one_column on cpu { T.compute_at(C, j) })",
+                   {{{"m", 1}}, {{"m", 5}}});
+}
+
 TEST(Strides, EveryTailIsWhole) {
   std::vector<Sizes> lengths = {{{"n", 127}}, {{"n", 130}}, {{"n", 255}}, {{"n", 513}}};
   for (int n = 0; n <= 67; ++n) lengths.push_back({{"n", n}});

@@ -66,6 +66,12 @@ TEST(Updates, LargeCollidingWritesAreSharedAmongThreads) {
   expect_all_right(collisions, {{{"m", 613}, {"n", 517}}}, Data::coarse, 2);
 }
 
+TEST(Updates, LargeSumLeavesANegativeZeroBesideItsTarget) {
+  const LoadedKernel total = compiled(R"(
+    kernel total(X: f32[n], inout Z: f32[2]) { update[i < n] Z[0] += X[i] })")["total"];
+  expect_right(total, {random(f32, {70000}), vector_of(f32, {1, -0.0L})});
+}
+
 constexpr const char* scans = R"(
   kernel summed_area(X: i16[m, n] strided, out Y: i64[m, n]) {
     let Down[i < m, j < n] scan(i, i64) = select(i == 0, 0, Down[i - 1, j]) + i64(X[i, j])
