@@ -66,10 +66,11 @@ void check_options(const Options& options) {
   if (!targets::is_identifier(options.prefix + "a")) {
     throw UsageError(fmt::format("the prefix {} cannot start a C name", options.prefix));
   }
-  const auto& passes = lower::pass_names();
-  if (!options.tir_after.empty() && std::ranges::count(passes, options.tir_after) == 0) {
-    throw UsageError(
-        fmt::format("{} is not a pass; they are {}", options.tir_after, fmt::join(passes, ", ")));
+  if (options.tir_after.empty()) return;
+  const std::vector<std::string> passes = lower::pass_names(options.device);
+  if (std::ranges::count(passes, options.tir_after) == 0) {
+    throw UsageError(fmt::format("{} is not a pass for {}; they are {}", options.tir_after,
+                                 to_string(options.device), fmt::join(passes, ", ")));
   }
 }
 
@@ -202,7 +203,8 @@ std::string explain(std::string_view source, const Options& options) {
   std::string text;
   on_deep_stack([&] {
     const targets::Machine machine = machine_for(options);
-    text = lower::lower(checked_module(source, options), machine.target, {.explain = true})
+    text = lower::lower(checked_module(source, options), machine.target,
+                        {.verify_each_pass = options.verify_each_pass, .explain = true})
                .explanation;
   });
   return text;

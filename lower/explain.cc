@@ -62,7 +62,7 @@ std::string checks_text(const Flow& flow) {
 // caps on absurd sizes and the rounding.
 Expr readable_size(const Expr& size, const Facts& facts) {
   const Expr plain = rewrite_up(size, [](const Expr& node) {
-    if (node.op() >= Op::add_overflows && node.op() <= Op::mul_overflows) return make_bool(false);
+    if (tests_overflow(node.op())) return make_bool(false);
     if (node.op() == Op::min && as_integer(node[1]) > INT32_MAX) return node[0];
     if (node.op() == Op::min && as_integer(node[1]) && !find_all(node, Op::quotient).empty())
       return node[1];

@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
-#include "lower/contract/bind.h"
 #include "lower/contract/infer_contract.h"
+#include "lower/contract/signature.h"
 #include "lower/explain.h"
 #include "lower/legalize/passes.h"
 #include "lower/loops/passes.h"
@@ -93,8 +93,11 @@ class Pipeline {
     return make_packed_api(lowered_);
   }
 
+  [[nodiscard]] const std::vector<std::string>& passes_run() const { return passes_run_; }
+
  private:
   void plan(const char* pass, Flow flow) {
+    passes_run_.emplace_back(pass);
     flow_ = std::move(flow);
     if (options_.show_after == pass) result_.shown += flow_text(flow_);
   }
@@ -125,6 +128,7 @@ class Pipeline {
   }
 
   void finish(const char* pass) {
+    passes_run_.emplace_back(pass);
     if (options_.verify_each_pass) verify_all(pass);
     if (options_.show_after == pass) result_.shown += to_string(make_packed_api(lowered_));
   }
@@ -159,34 +163,18 @@ class Pipeline {
   Result& result_;
   Flow flow_;
   Lowered lowered_;
+  std::vector<std::string> passes_run_;
 };
 
 }  // namespace
 
-const std::vector<std::string>& pass_names() {
-  static const std::vector<std::string> names = {"infer_contract",
-                                                 "widen_halves",
-                                                 "unroll_short_reductions",
-                                                 "inline_stages",
-                                                 "fuse_multiply_adds",
-                                                 "separate_reductions",
-                                                 "build_loops",
-                                                 "flatten_buffers",
-                                                 "branch_on_guards",
-                                                 "simplify",
-                                                 "partition_loops",
-                                                 "narrow_tails",
-                                                 "unroll_loops",
-                                                 "expand_atomics",
-                                                 "store_halves_as_bits",
-                                                 "use_machine_division",
-                                                 "vectorize",
-                                                 "hoist_divisions",
-                                                 "split_host_device",
-                                                 "plan_memory",
-                                                 "expand_functions",
-                                                 "legalize_arithmetic"};
-  return names;
+std::vector<std::string> pass_names(Device device) {
+  Result result;
+  const Target target = {device, {{.name = "any", .device = device}}};
+  const Options options;
+  Pipeline pipeline(target, options, result);
+  pipeline.run(te::Kernel{.name = "empty"});
+  return pipeline.passes_run();
 }
 
 Result lower(const te::Module& module, const Target& target, const Options& options) {
@@ -199,7 +187,7 @@ Result lower(const te::Module& module, const Target& target, const Options& opti
         result.program.kernels.push_back(Pipeline(target, options, result).run(*kernel));
       } else {
         result.program.externs.push_back(
-            {describe(*kernel, target), kernel->linkage == te::Linkage::extern_kernel});
+            {signature_of(*kernel, target), kernel->linkage == te::Linkage::extern_kernel});
       }
     });
   }

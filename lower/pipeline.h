@@ -23,7 +23,7 @@ struct Result {
 // Throws CompileError.
 Result lower(const te::Module& module, const tir::Target& target, const Options& options);
 
-// What Options::show_after may name.
-const std::vector<std::string>& pass_names();
+// What Options::show_after may name, in the order in which they run.
+std::vector<std::string> pass_names(tir::Device device);
 
 }  // namespace stridegen::lower

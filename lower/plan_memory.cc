@@ -195,7 +195,7 @@ class MemoryPlanner {
                   sides[1],
                   sides[2],
                   buffer->channels,
-                  packed_type(buffer->element)};
+                  packed_type(buffer->element, 0)};
       }
       stmts.emplace_back(Request{Service::device_memory, slot[0]->handle, wanted, buffer->name});
       for (size_t i = 1; i < slot.size(); ++i)

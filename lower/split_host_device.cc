@@ -147,7 +147,7 @@ Lowered split_host_device(Lowered lowered, const Target& target) {
     if (target.is_gpu()) body = with_preparation_first(body);
   }
   if (target.is_gpu()) functions = shaders;
-  lowered.facts.assign(functions.size(), Facts());
+  lowered.facts.clear();  // they were of the functions before the split
   return lowered;
 }
 

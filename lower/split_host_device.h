@@ -4,8 +4,9 @@
 
 namespace stridegen::lower {
 
-// On the CPU, makes a task of each outermost parallel loop. On a device, makes two shaders of each
-// function, one with 32-bit indices and one with 64, and launches the first wherever it is safe.
+// On the CPU, makes a task of each outermost parallel loop. On a device, makes a shader of each
+// function with 32-bit indices and, unless those are always enough, one with 64 for the other
+// calls.
 //
 // Leaves: all that can fail on a device, the building of shaders included, comes before the first
 //         launch.

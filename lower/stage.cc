@@ -177,4 +177,40 @@ std::optional<Expr> stride_of(const Expr& access, const Var& var, const Facts& f
   return stride_along(simplify(blocked, facts.with_range(inner, 0, block)), inner);
 }
 
+Ranges all_ranges(const Stage& stage) {
+  Ranges ranges = stage.axes;
+  if (const Expr reduction = main_reduction(stage); reduction.defined()) {
+    for (const Range& range : ranges_of(reduction)) ranges.push_back(range);
+  }
+  return ranges;
+}
+
+Exprs loops_of(const Stage& stage) { return variables_of(all_ranges(stage)); }
+
+Exprs accesses_of(const Stage& stage) {
+  Exprs accesses = loads_of(stage);
+  const Expr store = load(stage.target, stage.indices);
+  if (!is_among(store, accesses)) accesses.push_back(store);
+  return accesses;
+}
+
+Expr element_ahead(const Stage& stage, const Buffer& tensor, int64_t rows) {
+  const Exprs indices = loops_of(stage);
+  if (indices.size() < 2 || tensor->scope != Scope::global) return {};
+  const Var& row = indices[indices.size() - 2];
+  Exprs nested;
+  for (const Expr& reduction : find_all(stage.value, Op::reduce)) {
+    for (const Range& range : ranges_of(reduction)) {
+      if (!is_among(range.var, indices)) nested.push_back(range.var);
+    }
+  }
+  const Exprs accesses = accesses_of(stage);
+  const auto own = std::ranges::find_if(accesses, [&](const Expr& each) {
+    return each->buffer == tensor && !contains_any(each, nested);
+  });
+  const Exprs at = own != accesses.end() ? indices_of(*own) : indices;
+  if (at.size() != tensor->rank() || address_of(tensor, at)->reads_memory) return {};
+  return load(tensor, substitute(at, {{row, row + rows}}));
+}
+
 }  // namespace stridegen::lower

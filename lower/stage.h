@@ -80,6 +80,13 @@ bool writes(const Step& step, const Buffer& buffer);
 Exprs outer_reductions(const Expr& expr);
 // The one whose variables are loops of the stage; undefined if there is none.
 Expr main_reduction(const Stage& stage);
+// The axes, then the main reduction's ranges.
+Ranges all_ranges(const Stage& stage);
+Exprs loops_of(const Stage& stage);  // their variables
+// The loads, and the store as if it were one.
+Exprs accesses_of(const Stage& stage);
+// What prefetch(tensor, rows) asks for. Undefined where that has no meaning.
+Expr element_ahead(const Stage& stage, const Buffer& tensor, int64_t rows);
 // The stage's directives name one of the reduction's loops, or need it for another reason.
 bool is_scheduled(const Expr& reduction, const Stage& stage);
 // No extent depends on data or on these variables.

@@ -81,8 +81,7 @@ std::string contract_comment(const Kernel& kernel) {
     const bool is_on_symbols = find_all(check->condition, Op::field).empty();
     if (!is_on_symbols) return;
     const Expr plain = rewrite_up(check->condition, [](const Expr& node) {
-      return node.op() >= Op::add_overflows && node.op() <= Op::mul_overflows ? make_bool(false)
-                                                                              : node;
+      return tests_overflow(node.op()) ? make_bool(false) : node;
     });
     text += fmt::format(" *   needs {}, else {}\n", to_string(plain), to_string(check->status));
   });

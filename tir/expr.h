@@ -232,6 +232,7 @@ Expr abs(const Expr& a);
 Expr clamp(const Expr& value, const Expr& low, const Expr& high);
 Expr ceil_div(const Expr& a, const Expr& b);  // for a positive b
 Expr product(const Exprs& factors);
+Expr all_of(const Exprs& conditions);
 Expr all_positive(const Exprs& extents);
 
 // Not for argmax and argmin.
@@ -246,6 +247,7 @@ bool is_integer(const Expr& expr, Wide value);
 bool is_true(const Expr& expr);
 bool is_false(const Expr& expr);
 bool is_comparison(Op op);
+inline bool tests_overflow(Op op) { return op >= Op::add_overflows && op <= Op::mul_overflows; }
 Exprs indices_of(const Expr& load);
 const Expr& predicate_of(const Expr& load);
 Ranges ranges_of(const Expr& reduction);

@@ -9,8 +9,7 @@ namespace stridegen::tir {
 namespace {
 
 bool gives_bool(Op op) {
-  return is_comparison(op) || op == Op::is_nan || op == Op::add_overflows ||
-         op == Op::sub_overflows || op == Op::mul_overflows || op == Op::may_overlap;
+  return is_comparison(op) || op == Op::is_nan || tests_overflow(op) || op == Op::may_overlap;
 }
 
 int widest(const Exprs& operands) {
@@ -316,6 +315,12 @@ Expr ceil_div(const Expr& a, const Expr& b) { return (a + (b - 1)) / b; }
 Expr product(const Exprs& factors) {
   Expr result = 1;
   for (const Expr& factor : factors) result = result * factor;
+  return result;
+}
+
+Expr all_of(const Exprs& conditions) {
+  Expr result = make_bool(true);
+  for (const Expr& condition : conditions) result = result && condition;
   return result;
 }
 

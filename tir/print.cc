@@ -245,7 +245,7 @@ std::vector<std::pair<std::string, std::string>> ExprText::name_shared_parts(con
 
 std::string Names::of(const Var& var) {
   const auto found = given_.find(var);
-  return found != given_.end() ? found->second : rename(var);
+  return found != given_.end() ? found->second : given_[var] = fresh(var->name);
 }
 
 std::string Names::fresh(const std::string& wanted) {

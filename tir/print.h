@@ -13,8 +13,6 @@ class Names {
  public:
   std::string of(const Var& var);
   std::string fresh(const std::string& wanted);
-  // For a variable that is defined again.
-  std::string rename(const Var& var) { return given_[var] = fresh(var->name); }
 
  private:
   ExprMap<std::string> given_;

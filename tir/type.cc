@@ -54,6 +54,10 @@ int bits(Scalar type) { return row(type).bits; }
 int bytes(Scalar type) { return bits(type) / 8; }
 int type_code(Scalar type) { return row(type).code; }
 
+int64_t packed_type(Scalar type, int lanes) {
+  return type_code(type) | bits(type) << 8 | lanes << 16;
+}
+
 Scalar integer_type(int bits, bool is_signed) {
   const int first = static_cast<int>(is_signed ? Scalar::i8 : Scalar::u8);
   return static_cast<Scalar>(first + std::countr_zero(static_cast<unsigned>(bits / 8)));

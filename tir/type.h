@@ -64,6 +64,8 @@ uint64_t float_bits(double value, Scalar type);
 
 // DLPack's type code.
 int type_code(Scalar type);
+// A DLDataType read as one integer. An image's type has no lanes.
+int64_t packed_type(Scalar type, int lanes = 1);
 
 std::string to_string(Scalar type);
 std::string to_string(Type type);

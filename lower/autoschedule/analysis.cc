@@ -38,8 +38,7 @@ Var best_vector_loop(const Stage& stage, const Facts& facts) {
   if (!reduction.defined()) return stage.axes.empty() ? Var() : stage.axes.back().var;
   const Ranges reducing = ranges_of(reduction);
   if (!is_rectangular(reducing, variables_of(stage.axes))) return reducing.back().var;
-  Ranges loops = stage.axes;
-  loops.insert(loops.end(), reducing.begin(), reducing.end());
+  const Ranges loops = all_ranges(stage);
   const Facts inside = facts.with(loops);
 
   Var best = reducing.back().var;

@@ -8,6 +8,9 @@ namespace stridegen::lower {
 // Of all axes but the last few.
 LoopNames names_before(const Stage& stage, size_t last_axes);
 
+// Neighbouring rows read some of the same elements, so computing them together saves loads.
+bool rows_share_loads(const Stage& stage);
+
 // The output is so large that it would leave the cache before anyone reads it, so fetching its
 // lines is a waste.
 Expr is_worth_streaming(const Stage& stage, int64_t least_bytes, const Capabilities& capabilities);

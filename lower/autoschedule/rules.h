@@ -87,6 +87,8 @@ Group ordered_on_cpu(const Stage& stage, const RuleContext& context);  // scans 
 // ---- Devices ----
 
 std::optional<Match> rows_on_gpu(const RuleContext& context, size_t first);
-Group stage_on_gpu(const Stage& stage, const RuleContext& context);
+Group reduction_on_gpu(const Stage& stage, const RuleContext& context);
+Group elementwise_on_gpu(const Stage& stage, const RuleContext& context);
+Group ordered_on_gpu(const Stage& stage, const RuleContext& context);
 
 }  // namespace stridegen::lower

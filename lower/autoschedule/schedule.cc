@@ -239,7 +239,12 @@ class Planner {
   }
 
   Group automatic(const Stage& stage) {
-    if (context_.capabilities.is_gpu()) return stage_on_gpu(stage, context_);
+    if (context_.capabilities.is_gpu()) {
+      if (stage.kind != Stage::Kind::scan && main_reduction(stage).defined())
+        return reduction_on_gpu(stage, context_);
+      return stage.ordered.empty() ? elementwise_on_gpu(stage, context_)
+                                   : ordered_on_gpu(stage, context_);
+    }
     if (stage.kind != Stage::Kind::define) return ordered_on_cpu(stage, context_);
     if (auto group = contraction_on_cpu(stage, context_)) return *group;
     if (main_reduction(stage).defined()) return reduction_on_cpu(stage, context_);

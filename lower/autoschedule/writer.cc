@@ -23,11 +23,7 @@ LoopNames names_of(const Ranges& ranges) {
 }
 
 ScheduleWriter::ScheduleWriter(Stage& stage) : stage_(stage) {
-  const Expr reduction = main_reduction(stage);
-  for (const std::string& name :
-       names_of(stage.axes) + names_of(reduction.defined() ? ranges_of(reduction) : Ranges())) {
-    taken_.insert(name);
-  }
+  for (const Var& loop : loops_of(stage)) taken_.insert(loop->name);
   for (const te::Directive& directive : stage.schedule) {
     taken_.insert(directive.names.begin(), directive.names.end());
   }
@@ -86,51 +82,14 @@ void ScheduleWriter::prefetch(const Expr& element, int64_t rows, const Expr& con
 Stage with_distinct_loop_names(Stage stage) {
   Names names;
   Substitution renamed;
-  const Expr reduction = main_reduction(stage);
-  for (const Ranges& ranges : {stage.axes, reduction.defined() ? ranges_of(reduction) : Ranges()}) {
-    for (const Range& range : ranges) {
-      const std::string name = names.fresh(range.var->name);
-      if (name != range.var->name) renamed[range.var] = make_var(name);
-    }
+  for (const Var& loop : loops_of(stage)) {
+    const std::string name = names.fresh(loop->name);
+    if (name != loop->name) renamed[loop] = make_var(name);
   }
   if (renamed.empty()) return stage;
   for (Range& axis : stage.axes) axis.var = substitute(axis.var, renamed);
   stage.ordered = substitute(stage.ordered, renamed);
   return map_expressions(stage, [&](const Expr& expr) { return substitute(expr, renamed); });
-}
-
-Exprs loops_of(const Stage& stage) {
-  Exprs loops = variables_of(stage.axes);
-  if (const Expr reduction = main_reduction(stage); reduction.defined()) {
-    for (const Range& range : ranges_of(reduction)) loops.push_back(range.var);
-  }
-  return loops;
-}
-
-Exprs accesses_of(const Stage& stage) {
-  Exprs accesses = loads_of(stage);
-  const Expr store = load(stage.target, stage.indices);
-  if (!is_among(store, accesses)) accesses.push_back(store);
-  return accesses;
-}
-
-Expr element_ahead(const Stage& stage, const Buffer& tensor, int64_t rows) {
-  const Exprs indices = loops_of(stage);
-  if (indices.size() < 2 || tensor->scope != Scope::global) return {};
-  const Var& row = indices[indices.size() - 2];
-  Exprs nested;
-  for (const Expr& reduction : find_all(stage.value, Op::reduce)) {
-    for (const Range& range : ranges_of(reduction)) {
-      if (!is_among(range.var, indices)) nested.push_back(range.var);
-    }
-  }
-  const Exprs accesses = accesses_of(stage);
-  const auto own = std::ranges::find_if(accesses, [&](const Expr& each) {
-    return each->buffer == tensor && !contains_any(each, nested);
-  });
-  const Exprs at = own != accesses.end() ? indices_of(*own) : indices;
-  if (at.size() != tensor->rank() || address_of(tensor, at)->reads_memory) return {};
-  return load(tensor, substitute(at, {{row, row + rows}}));
 }
 
 int natural_lanes(const Stage& stage, const Capabilities& capabilities) {

@@ -50,12 +50,6 @@ class ScheduleWriter {
 // Directives name loops, so no two of a stage's may share a name.
 Stage with_distinct_loop_names(Stage stage);
 
-// The variables of the axes, then those of the reduction.
-Exprs loops_of(const Stage& stage);
-// The loads, and the store as if it were one.
-Exprs accesses_of(const Stage& stage);
-// What prefetch(tensor, rows) asks for. Undefined where that has no meaning.
-Expr element_ahead(const Stage& stage, const Buffer& tensor, int64_t rows);
 // Of the widest type that the stage computes with.
 int natural_lanes(const Stage& stage, const Capabilities& capabilities);
 // Of a square that is turned in registers.

@@ -25,8 +25,4 @@ Exprs check_strides(const Argument& argument, const Exprs& stored_shape, Scope s
 void check_offset(const Argument& argument, const Expr& has_elements, const Frame& frame,
                   Contract& contract);
 
-// The parameter as its author wrote it, for headers and signatures.
-Param describe(const te::Operand& param, const Target& target);
-Signature describe(const te::Kernel& kernel, const Target& target);
-
 }  // namespace stridegen::lower

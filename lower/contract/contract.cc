@@ -58,21 +58,16 @@ void Contract::require_in_range(const Expr& value, const std::string& what, Span
         with_values({what + " overflows 64 bits"}, {value}));
 }
 
-Message values_in(const Exprs& exprs) {
+Message with_values(Message message, const Exprs& exprs) {
   constexpr size_t most = 8;
-  Message message;
+  Message values;
   for (const Expr& expr : exprs) {
     for (const Var& var : find_all(expr, Op::variable)) {
-      if (is_among(var, message.values) || message.values.size() == most) continue;
-      message.text += (message.values.empty() ? "" : ", ") + var->name + " is {}";
-      message.values.push_back(var);
+      if (is_among(var, values.values) || values.values.size() == most) continue;
+      values.text += (values.values.empty() ? "" : ", ") + var->name + " is {}";
+      values.values.push_back(var);
     }
   }
-  return message;
-}
-
-Message with_values(Message message, const Exprs& exprs) {
-  const Message values = values_in(exprs);
   if (values.values.empty()) return message;
   message.text += " (" + values.text + ")";
   message.values.insert(message.values.end(), values.values.begin(), values.values.end());

@@ -49,9 +49,7 @@ class Contract {
   uint64_t last_entry_id_ = 0;
 };
 
-// "n is {}, m is {}", for the variables in the expressions.
-Message values_in(const Exprs& exprs);
-// `message`, then those values in brackets.
+// `message`, then "(n is {}, m is {})" for the variables in the expressions.
 Message with_values(Message message, const Exprs& exprs);
 
 }  // namespace stridegen::lower

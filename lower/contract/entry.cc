@@ -105,9 +105,8 @@ class EntryBuilder {
     contract_.check(
         eq(given_rank, rank), Status::rank,
         {fmt::format("{} must have rank {}, but it has rank {{}}", name, rank), {given_rank}});
-    constexpr int64_t one_lane = 1 << 16;
     const Expr type = field(Field::dtype, tensor);
-    contract_.check(eq(type, packed_type(param.buffer->element) + one_lane), Status::dtype,
+    contract_.check(eq(type, packed_type(param.buffer->element)), Status::dtype,
                     {fmt::format("{} must hold {}, but it holds {{type}}", name,
                                  to_string(param.buffer->element)),
                      {type}});
@@ -227,7 +226,8 @@ class EntryBuilder {
             {name + " is an image, so its byte_offset must be 0, but it is {}", {offset}});
       const Expr type = field(Field::image_dtype, memory);
       const Expr channels = field(Field::image_channels, memory);
-      check(eq(type, packed_type(buffer->element)) && eq(channels, buffer->channels), Status::dtype,
+      check(eq(type, packed_type(buffer->element, 0)) && eq(channels, buffer->channels),
+            Status::dtype,
             {fmt::format("the texels of {} must hold {} of {}, but they hold {{}} of {{type}}",
                          name, buffer->channels, to_string(buffer->element)),
              {channels, type + (1 << 16)}});

@@ -5,6 +5,7 @@
 #include "lower/contract/bind.h"
 #include "lower/contract/entry.h"
 #include "lower/contract/prove_bounds.h"
+#include "lower/contract/signature.h"
 #include "lower/contract/views.h"
 #include "tir/arith/simplify.h"
 #include "tir/limits.h"
@@ -379,7 +380,7 @@ Flow infer_contract(const te::Kernel& kernel, const Target& target) {
                          .contract = Contract(kernel.name),
                          .calls_externs = demands.calls_externs,
                          .temporary_align_bytes = demands.align_bytes};
-  builder.flow.signature = describe(kernel, target);
+  builder.flow.signature = signature_of(kernel, target);
   KernelTranslator(kernel, enter_kernel(kernel, target, builder.contract, builder.flow), builder)
       .run();
 

@@ -137,6 +137,4 @@ Exprs image_extents(const Buffer& texture) {
   return extents;
 }
 
-int64_t packed_type(Scalar type) { return type_code(type) + 256 * bits(type); }
-
 }  // namespace stridegen::lower

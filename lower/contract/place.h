@@ -69,7 +69,5 @@ Exprs physical_shape(const Exprs& stored_shape, const std::vector<int>& separato
 int channels_of(Scope scope, const Exprs& stored_shape);
 // Width, height and depth in texels.
 Exprs image_extents(const Buffer& texture);
-// DLPack's code + 256 * bits.
-int64_t packed_type(Scalar type);
 
 }  // namespace stridegen::lower

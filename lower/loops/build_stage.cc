@@ -7,12 +7,6 @@
 namespace stridegen::lower {
 namespace {
 
-Expr all_of(const Exprs& conditions) {
-  Expr all = make_bool(true);
-  for (const Expr& condition : conditions) all = all && condition;
-  return all;
-}
-
 Expr accumulated(Reducer reducer, const Expr& total, const Expr& term) {
   if (reducer == Reducer::sum && term.op() == Op::mul && is_float(term.scalar())) {
     return apply(Op::fma, {term[0], term[1], total});

@@ -108,8 +108,7 @@ class Packer {
       copy.axes.push_back(
           {loop.var, is_padded ? loop.extent : clipped_extent(loop, guards, others)});
     }
-    Expr exists = make_bool(true);
-    for (const Expr& guard : guards) exists = exists && guard;
+    const Expr exists = all_of(guards);
     copy.value = guard_loads(operand, exists);
     Exprs indices = own;
     if (!capabilities_.is_gpu()) join_axes(copy, indices);

@@ -165,22 +165,6 @@ std::optional<Stmt> split_rows(const For& rows) {
                 branch(lt(steady_end.var, columns->end), over_rows(parts[2]))});
 }
 
-Stmt partition(const Stmt& stmt, const Facts& facts, bool may_reorder) try {
-  const auto* nest = stmt.as<For>();
-  if (is_flat(nest)) {
-    const auto versions = versions_of(stmt);
-    if (!versions) return stmt;
-    return branch(simplify(all_nonnegative(versions->margins), facts), versions->steady, stmt);
-  }
-  if (auto split = nest != nullptr && may_reorder ? split_rows(*nest) : std::nullopt) return *split;
-  if (auto split = split_loop(nest)) return *split;
-  return map_children(stmt, facts, [&](const Stmt& child, const Facts& known) {
-    return partition(child, known, may_reorder);
-  });
-} catch (const TooComplex&) {
-  return stmt;
-}
-
 // The conditions under which every store to the caller's memory in here happens.
 std::optional<Exprs> common_guards(const Stmt& stmt) {
   std::optional<Exprs> common;
@@ -204,14 +188,26 @@ std::optional<Exprs> common_guards(const Stmt& stmt) {
 
 }  // namespace
 
-Stmt partition_loops(const Stmt& body, const Facts& facts, bool may_reorder) {
-  return partition(body, facts, may_reorder);
+Stmt partition_loops(const Stmt& body, const Facts& facts, bool may_reorder) try {
+  const auto* nest = body.as<For>();
+  if (is_flat(nest)) {
+    const auto versions = versions_of(body);
+    if (!versions) return body;
+    return branch(simplify(all_nonnegative(versions->margins), facts), versions->steady, body);
+  }
+  if (auto split = nest != nullptr && may_reorder ? split_rows(*nest) : std::nullopt) return *split;
+  if (auto split = split_loop(nest)) return *split;
+  return map_children(body, facts, [&](const Stmt& child, const Facts& known) {
+    return partition_loops(child, known, may_reorder);
+  });
+} catch (const TooComplex&) {
+  return body;
 }
 
 Stmt partition_vector_loops(const Stmt& body, const Facts& facts) {
   const auto* nest = body.as<For>();
   const bool is_vector = nest != nullptr && nest->kind == LoopKind::vectorized;
-  return is_vector ? partition(body, facts, false)
+  return is_vector ? partition_loops(body, facts, false)
                    : map_children(body, facts, partition_vector_loops);
 }
 
@@ -220,8 +216,7 @@ Stmt branch_on_guards(const Stmt& body) {
   if (nest == nullptr || !(is_thread(nest->kind) || is_block(nest->kind))) {
     return map_children(body, branch_on_guards);
   }
-  Expr guard = make_bool(true);
-  for (const Expr& each : common_guards(nest->body).value_or(Exprs())) guard = guard && each;
+  Expr guard = all_of(common_guards(nest->body).value_or(Exprs()));
   // A thread's local totals matter only to its own stores.
   const auto* inner = nest->body.as<For>();
   if (inner != nullptr && (is_thread(inner->kind) || is_block(inner->kind)))

@@ -1,4 +1,4 @@
-// The passes over one function's loops, in the order in which they run. `facts` hold at its start.
+// The passes over one function's loops. `facts` hold at its start.
 #pragma once
 
 #include "lower/stage.h"
@@ -22,12 +22,12 @@ inline int extent_of(const For& nest) { return static_cast<int>(as_integer(nest.
 // With `may_reorder`, no loop in the body is an ordered one.
 [[nodiscard]] Stmt partition_loops(const Stmt& body, const Facts& facts, bool may_reorder);
 
+// The same for a device, where only a vector access gains from it.
+[[nodiscard]] Stmt partition_vector_loops(const Stmt& body, const Facts& facts);
+
 // Where a masked vector loop is several registers wide, does one register at a time, and only as
 // many as hold an element.
 [[nodiscard]] Stmt narrow_tails(const Stmt& body, const Capabilities& capabilities);
-
-// The same for a device, where only a vector access gains from it.
-[[nodiscard]] Stmt partition_vector_loops(const Stmt& body, const Facts& facts);
 
 // On a device, lets a thread skip all its work where none of its stores would happen.
 [[nodiscard]] Stmt branch_on_guards(const Stmt& body);

@@ -187,14 +187,12 @@ std::vector<Store> each_row(const Store& store, const For& rows, const Var& lane
   return stores;
 }
 
-Stmt vectorize_loops(const Stmt& stmt);
-
 Stmt transposed_loop(const For& outer) {
   const auto* inner = outer.body.as<For>();
   const Stmts body = inner != nullptr ? statements_of(inner->body) : Stmts{outer.body};
   const Store* store = inner != nullptr ? body.back().as<Store>() : nullptr;
   if (store == nullptr || is_prefetch(store->mode))
-    return For{outer.var, outer.begin, outer.end, LoopKind::serial, vectorize_loops(outer.body)};
+    return For{outer.var, outer.begin, outer.end, LoopKind::serial, vectorize(outer.body)};
   const int side = extent_of(outer);
   Stmts stmts;
   // Prefetches come before the store, and run along the loads.
@@ -218,11 +216,12 @@ Stmt transposed_loop(const For& outer) {
   return block(stmts);
 }
 
-Stmt vectorize_loops(const Stmt& stmt) {
-  const auto* nest = stmt.as<For>();
+}  // namespace
+
+Stmt vectorize(const Stmt& body) {
+  const auto* nest = body.as<For>();
   if (nest != nullptr && nest->kind == LoopKind::transposed) return transposed_loop(*nest);
-  if (nest == nullptr || nest->kind != LoopKind::vectorized)
-    return map_children(stmt, vectorize_loops);
+  if (nest == nullptr || nest->kind != LoopKind::vectorized) return map_children(body, vectorize);
   Stmts stores = statements_of(nest->body);
   for (Stmt& each : stores) {
     expect(each.as<Store>() != nullptr, "a vectorized loop holds more than stores");
@@ -230,9 +229,5 @@ Stmt vectorize_loops(const Stmt& stmt) {
   }
   return block(stores);
 }
-
-}  // namespace
-
-Stmt vectorize(const Stmt& body) { return vectorize_loops(body); }
 
 }  // namespace stridegen::lower

@@ -16,7 +16,6 @@ const te::Directive* find_directive(const Stage& stage, te::Primitive primitive)
 
 // One load of a temporary, in one stage.
 struct Use {
-  Expr access;
   bool in_reduction = false;
   bool in_contraction = false;
   bool is_repeated = false;  // some loop around it reads the same element again
@@ -26,7 +25,7 @@ std::vector<Use> uses_in(const Stage& reader, const Buffer& buffer) {
   std::vector<Use> uses;
   for (const Expr& access : loads_of(reader)) {
     if (access->buffer != buffer) continue;
-    Use use = {access};
+    Use use;
     Exprs loops = variables_of(reader.axes);
     for (const Expr& reduction : find_all(reader.value, Op::reduce)) {
       if (!contains(reduction, access)) continue;

@@ -1,4 +1,4 @@
-// The passes that decide which stages there are, in the order in which they run.
+// The passes that decide which stages there are.
 #pragma once
 
 #include "lower/stage.h"
@@ -23,7 +23,7 @@ namespace stridegen::lower {
 // Gives reductions stages of their own, and rewrites argmax and argmin as two plain reductions.
 //
 // Leaves: at most one outer reduction in a definition and none in other stages, but for those that
-//         depend on a ragged range or on the scan they are part of.
+//         depend on a ragged range, on the scan they are part of, or on a stage computed inside.
 [[nodiscard]] Flow separate_reductions(Flow flow);
 
 }  // namespace stridegen::lower

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <set>
 
 #include "lower/plan/passes.h"
 #include "tir/arith/simplify.h"
@@ -24,9 +25,12 @@ Expr best_of(const Expr& reduction) {
   return with_fresh_reductions(reduce(plain, ranges_of(reduction), reduction[0]));
 }
 
+// For each compute_at: the buffer's id, and the stage in whose loop it is computed.
+using Attachments = std::set<std::pair<uint64_t, std::string>>;
+
 class Separator {
  public:
-  explicit Separator(Flow& flow) : flow_(flow) {}
+  Separator(Flow& flow, const Attachments& attached) : flow_(flow), attached_(attached) {}
 
   void add(Stage stage) {
     const Expr kept = stage.kind == Stage::Kind::define ? best_to_keep(stage) : Expr();
@@ -39,6 +43,7 @@ class Separator {
     const auto is_for_a_part = [&](const te::Directive& each) { return each.stage != stage.name; };
     std::ranges::copy_if(stage.schedule, std::back_inserter(for_parts_), is_for_a_part);
     std::erase_if(stage.schedule, is_for_a_part);
+    names_parts_ = names_parts_ || !for_parts_.empty();
     stage = map_expressions(stage, std::ref(rewriter));
     flow_.steps.emplace_back(std::move(stage));
   }
@@ -80,12 +85,14 @@ class Separator {
     return best;
   }
 
-  static bool can_move(const Expr& reduction, const Stage& stage, const Ranges& around) {
-    const bool reads_own_scan =
-        stage.kind == Stage::Kind::scan &&
-        std::ranges::any_of(find_all(reduction, Op::load),
-                            [&](const Expr& each) { return each->buffer == stage.target; });
-    return !reads_own_scan && is_rectangular(around, {});
+  [[nodiscard]] bool can_move(const Expr& reduction, const Stage& stage,
+                              const Ranges& around) const {
+    const auto exists_only_inside = [&](const Expr& access) {
+      if (access->buffer == stage.target) return stage.kind == Stage::Kind::scan;
+      return !names_parts_ && attached_.contains({access->buffer->id, stage.name});
+    };
+    return is_rectangular(around, {}) &&
+           std::ranges::none_of(find_all(reduction, Op::load), exists_only_inside);
   }
 
   Expr moved(const Expr& reduction, const Stage& stage, const Ranges& around) {
@@ -134,6 +141,8 @@ class Separator {
   }
 
   Flow& flow_;
+  const Attachments& attached_;
+  bool names_parts_ = false;  // the schedule expects the reductions to have stages of their own
   Names names_;
   std::vector<std::string> parts_;
   te::Schedule for_parts_;
@@ -142,9 +151,14 @@ class Separator {
 }  // namespace
 
 Flow separate_reductions(Flow flow) {
+  Attachments attached;
   for (Step& step : std::exchange(flow.steps, {})) {
     if (auto* stage = std::get_if<Stage>(&step)) {
-      Separator separator(flow);
+      for (const te::Directive& each : stage->schedule) {
+        if (each.primitive == te::Primitive::compute_at && each.stage == stage->name)
+          attached.emplace(stage->target->id, each.names[0]);
+      }
+      Separator separator(flow, attached);
       separator.add(std::move(*stage));
       separator.check_all_parts_were_found();
     } else {

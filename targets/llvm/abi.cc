@@ -13,6 +13,11 @@ namespace {
 
 using namespace tir;
 
+// These enumerations reach the caller as plain numbers.
+static_assert(int{SG_ERR_DRIVER} == static_cast<int>(Status::driver));
+static_assert(int{SG_PARAM_INOUT} == static_cast<int>(ParamKind::inout));
+static_assert(int{SG_SCOPE_PAGED} == static_cast<int>(Scope::paged));
+
 // One of abi.h's structs, filled in at the offsets that the header itself gives.
 class Record {
  public:
@@ -68,7 +73,7 @@ llvm::Constant* param_record(ModuleBuilder& builder, const Param& param) {
   return Record(builder, sizeof(sg_param))
       .put(offsetof(sg_param, name), builder.text(param.name))
       .put32(offsetof(sg_param, kind), static_cast<uint64_t>(param.kind))
-      .put32(offsetof(sg_param, dtype), type_code(param.type) | bits(param.type) << 8 | 1 << 16)
+      .put32(offsetof(sg_param, dtype), packed_type(param.type))
       .put32(offsetof(sg_param, rank), param.stored_shape.size())
       .put32(offsetof(sg_param, scope), static_cast<uint64_t>(param.scope))
       .put32(offsetof(sg_param, channels), param.channels)

@@ -9,6 +9,20 @@ namespace stridegen::targets {
 
 using tir::Scalar;
 
+namespace {
+
+// A C function with a kernel's parameters, after the context.
+llvm::FunctionType* kernel_type(const ModuleBuilder& builder, const tir::Signature& signature) {
+  std::vector<llvm::Type*> params = {builder.pointer()};
+  for (const tir::Param& param : signature.params) {
+    params.push_back(
+        builder.type_of(param.kind == tir::ParamKind::scalar ? param.type : Scalar::handle));
+  }
+  return llvm::FunctionType::get(builder.integer(32), params, false);
+}
+
+}  // namespace
+
 llvm::Type* ModuleBuilder::type_of(tir::Type type) const {
   llvm::Type* element = type.scalar == Scalar::handle    ? static_cast<llvm::Type*>(pointer())
                         : type.scalar == Scalar::f32     ? llvm::Type::getFloatTy(context)
@@ -95,15 +109,6 @@ llvm::Value* ModuleBuilder::emit_cpu_level(llvm::IRBuilder<>& builder) {
   level->addIncoming(known, before);
   level->addIncoming(found, ask);
   return builder.CreateZExt(builder.CreateSub(level, builder.getInt32(1)), integer(64));
-}
-
-llvm::FunctionType* kernel_type(const ModuleBuilder& builder, const tir::Signature& signature) {
-  std::vector<llvm::Type*> params = {builder.pointer()};
-  for (const tir::Param& param : signature.params) {
-    params.push_back(
-        builder.type_of(param.kind == tir::ParamKind::scalar ? param.type : Scalar::handle));
-  }
-  return llvm::FunctionType::get(builder.integer(32), params, false);
 }
 
 llvm::Attribute::AttrKind extension_of(Scalar type) {

@@ -52,8 +52,6 @@ struct KernelParts {
   std::vector<llvm::Constant*> shader_records;
 };
 
-// A C function with a kernel's parameters, after the context.
-llvm::FunctionType* kernel_type(const ModuleBuilder& builder, const tir::Signature& signature);
 // Small integers are extended by the caller, as C's convention has it.
 llvm::Attribute::AttrKind extension_of(tir::Scalar type);
 
@@ -68,8 +66,9 @@ llvm::Function* emit_packed_entry(ModuleBuilder& builder, const tir::Signature& 
 void emit_signature(ModuleBuilder& builder, const KernelParts& parts, llvm::Function* entry,
                     llvm::Function* packed, tir::Device device);
 void emit_tvm_ffi_entry(ModuleBuilder& builder, const std::string& name, llvm::Function* packed);
-// machine.cc: a function that returns the level, asking the processor.
+// cpu_detection.cc: a function that returns the level, asking the processor.
 llvm::Function* emit_cpu_detection(ModuleBuilder& builder);
+// codegen.cc
 void optimize_and_emit(llvm::Module& module, const Machine& machine, const HostOptions& options,
                        HostCode& code);
 void set_target(llvm::Module& module, const Machine& machine);

@@ -133,9 +133,8 @@ Value* FunctionEmitter::tensor_for(const CallExtern::Argument& argument) {
                                            : field(Field::context_device_type)));
   put(offsetof(DLTensor, device) + offsetof(DLDevice, device_id),
       as_int(field(Field::context_device_id)));
-  put(offsetof(DLTensor, ndim), as_int(static_cast<int64_t>(buffer->rank())));
-  put(offsetof(DLTensor, dtype),
-      as_int(type_code(buffer->element) | bits(buffer->element) << 8 | 1 << 16));
+  put(offsetof(DLTensor, ndim), as_int(std::ssize(argument.shape)));
+  put(offsetof(DLTensor, dtype), as_int(packed_type(buffer->element)));
   put(offsetof(DLTensor, shape), array(argument.shape));
   put(offsetof(DLTensor, strides), array(argument.strides));
   put(offsetof(DLTensor, byte_offset), value_of(argument.byte_offset));

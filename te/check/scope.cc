@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "te/check/constant.h"
 #include "tir/limits.h"
 #include "tir/print.h"
 
@@ -145,8 +146,8 @@ Value Scope::table_value(const syntax::Table& table) {
          tir::to_string(count), table.values.size());
   }
   for (const syntax::Expr& listed : table.values) {
-    const tir::Expr value = settle(value_of(listed), info.element);
-    if (value.scalar() != info.element || value->reads_memory || value->has_reduction) {
+    const tir::Expr value = fold_floats(settle(value_of(listed), info.element));
+    if (value.scalar() != info.element || value.op() != Op::constant) {
       fail(listed->span, "a value of {} must be a constant of type {}", info.name,
            to_string(info.element));
     }

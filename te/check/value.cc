@@ -54,6 +54,10 @@ Expr integer_as(Wide value, Scalar type, Span span) {
   return make_int(value, type);
 }
 
+Value untyped_value(Untyped untyped, Span span) {
+  return {.untyped = std::make_shared<Untyped>(std::move(untyped)), .span = span};
+}
+
 Value float_value(std::function<long double(Scalar)> read, std::string text, Span span) {
   const auto make = [read = std::move(read), text = std::move(text), span](Scalar type) {
     if (!is_float(type)) {
@@ -121,10 +125,6 @@ Value typed_value(Expr expr, Span span) {
          2 * limits::nesting);
   }
   return {.typed = std::move(expr), .span = span};
-}
-
-Value untyped_value(Untyped untyped, Span span) {
-  return {.untyped = std::make_shared<Untyped>(std::move(untyped)), .span = span};
 }
 
 Value integer_value(Wide value, Span span) {

@@ -31,7 +31,6 @@ struct Value {
 };
 
 Value typed_value(tir::Expr expr, Span span);
-Value untyped_value(Untyped untyped, Span span);
 Value integer_value(tir::Wide value, Span span);
 Value literal_value(const syntax::Node& literal, bool negated, Span span);
 Value special_float(double value, Span span);  // inf or nan

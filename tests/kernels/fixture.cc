@@ -50,7 +50,7 @@ std::string describe_call(const LoadedKernel& kernel, const Arguments& arguments
          describe(*kernel.definition, arguments);
 }
 
-// First each form for all the parameters at once, then mixtures.
+// An even turn has one form for all the parameters, and an odd one a mixture.
 std::vector<Form> forms_for_turn(int turn, size_t params) {
   std::vector<Form> forms;
   for (size_t at = 0; at < params; ++at) {

@@ -93,6 +93,15 @@ TEST(SchedulesOnCpu, ReductionThatBecomesAStageHasASchedule) {
   expect_error(scheduled(shares, "Y_sum.inline()"), 3, "Y_sum");
 }
 
+TEST(SchedulesOnCpu, ReductionsStayBesideAProducerThatIsComputedInside) {
+  expect_right_under(R"(
+    kernel @(X: i32[m, n], out Y: i32[m, n]) {
+      let T[u < m, v < n] = X[u, v] * 3
+      Y[i, j] = T[i, j] + sum[r < n](T[i, r]) + max[s < n](T[i, s] - j)
+    })",
+                     {"T.compute_at(Y, i)", "Y.vectorize(j) T.compute_at(Y, i)"});
+}
+
 TEST(SchedulesOnCpu, ProducerMayBeComputedAnywhere) {
   expect_right_under(
       pipeline,

@@ -130,6 +130,20 @@ TEST(Updates, TablesReadLikeInputs) {
   expect_refusal(filter, "ALIGN", "X 16", {random(f32, {9}).slice(0, 2, 7), random(f32, {2, 5})});
 }
 
+TEST(Updates, TableValuesMayBeArithmeticOnConstants) {
+  const Library& library = compiled(R"(
+    const PI = 3.141592653589793
+    const HALVES: f16[3] = [1.0 / 3, 0.5, -sqrt(2.0)]
+    const SINGLES: f32[3] = [cos(PI / 8), select(1.0 < exp(0.5), 2.5, 0), f32(i8(2.5 * 3))]
+    kernel f(out A: f32[3], out B: f32[3]) { A[i] = f32(HALVES[i])  B[i] = SINGLES[i] })");
+  const View a = random(f32, {3});
+  const View b = random(f32, {3});
+  expect_right(library["f"], {a, b});
+  expect_numbers(a, {0x1.554p-2, 0.5, -0x1.6ap0});
+  expect_numbers(b, {0.92387953F, 2.5, 7});
+  expect_error("const A: f32[1] = [1]\nconst B: f32[1] = [A[0]]", 2, "B constant");
+}
+
 TEST(Updates, TextureIsNeverATarget) {
   expect_error(
       "kernel f(out Y: u8[4, 4] axis_separators(1) scope(texture)) {\nY[i, j] = 1\nupdate Y[1, 1] "

@@ -193,10 +193,15 @@ TEST(ViewsOnCpu, ExternKernelGetsViewsAndItsStatusIsPassedOn) {
     kernel last_odd(X: i32[n], out Y: i32[]) {
       let Odd = X[1::2]
       call last_of(Odd, Y)
+    }
+    kernel last_of_row(X: i32[2, n], out Y: i32[]) {
+      let Row = X[1, :]
+      call last_of(Row, Y)
     })",
                         target_options(), R"(
     #include "kernels.h"
     sg_status last_of(sg_context* ctx, const DLTensor* x, const DLTensor* y) {
+      if (x->ndim != 1) return SG_ERR_RANK;
       if (x->shape[0] == 0) return SG_ERR_BOUNDS;
       const int32_t* first = (const int32_t*)((const char*)x->data + x->byte_offset);
       *(int32_t*)((char*)y->data + y->byte_offset) = first[(x->shape[0] - 1) * x->strides[0]];
@@ -207,6 +212,9 @@ TEST(ViewsOnCpu, ExternKernelGetsViewsAndItsStatusIsPassedOn) {
                {vector_of(i32, {9, 10, 11, 12, 13, 14, 15}).slice(0, 2, 5), y});
   expect_numbers(y, {14});
   EXPECT_EQ(call(library["last_odd"], {random(i32, {1}), y}).status, SG_ERR_BOUNDS);
+  const View rows = random(i32, {2, 3});
+  expect_right(library["last_of_row"], {rows, y});
+  expect_numbers(y, {rows.numbers().back()});
 }
 
 TEST(ViewsOnCpu, FaultyViewIsAnError) {

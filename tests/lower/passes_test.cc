@@ -414,11 +414,11 @@ TEST(LegalizeArithmetic, LeavesNoOperationThatAMachineDefinesOtherwise) {
 }
 
 TEST(Pipeline, EachNamedPassCanBeShown) {
-  for (const std::string& pass : pass_names()) {
-    const auto shows = [&](Device device) {
-      return after(pass, "kernel k(out Y: f32[]) { Y[] = 1 }", device).count("] = 1.0");
-    };
-    EXPECT_GT(shows(Device::cpu) + shows(Device::opencl), 0) << pass;
+  for (const Device device : {Device::cpu, Device::opencl, Device::vulkan}) {
+    const std::vector<std::string> passes = pass_names(device);
+    EXPECT_EQ(std::ranges::count(passes, "narrow_tails"), device == Device::cpu ? 1 : 0);
+    for (const std::string& pass : passes)
+      EXPECT_TRUE(after(pass, "kernel k(out Y: f32[]) { Y[] = 1 }", device).has("] = 1.0")) << pass;
   }
 }
 

@@ -44,6 +44,11 @@ def first_failing_test(fault: Fault) -> str | None:
         run_in_copy("cmake", "--build", "build", "--target", "kernels_test")
     finally:
         shutil.copy(ROOT / fault.file, COPY / fault.file)
+    return first_failure_in(fault)
+
+
+def first_failure_in(fault: Fault) -> str | None:
+    """Runs the suite that should catch the fault, as it was last built."""
     options = [f"--target={fault.target}", f"--gtest_filter={fault.suite}*", "--gtest_fail_fast"]
     done = subprocess.run(
         [COPY / "build/bin/kernels_test", *options], capture_output=True, text=True
@@ -59,14 +64,20 @@ def main() -> int:
         planted_text(fault)
     if words == ["--check"]:
         return 0
+    chosen = [fault for fault in FAULTS if not words or any(word in fault.name for word in words)]
+    if not chosen:
+        sys.exit("no fault's name holds that; they are:\n" + "\n".join(f.name for f in FAULTS))
     copy_sources()
     run_in_copy("cmake", "--preset", "default")
+    run_in_copy("cmake", "--build", "build", "--target", "kernels_test")
+    for fault in {(fault.target, fault.suite): fault for fault in chosen}.values():
+        if test := first_failure_in(fault):
+            sys.exit(f"{test} fails with no fault planted")
     missed = 0
-    for fault in FAULTS:
-        if not words or any(word in fault.name for word in words):
-            test = first_failing_test(fault)
-            print(f"{fault.name}: {f'caught by {test}' if test else 'MISSED'}", flush=True)
-            missed += test is None
+    for fault in chosen:
+        test = first_failing_test(fault)
+        print(f"{fault.name}: {f'caught by {test}' if test else 'MISSED'}", flush=True)
+        missed += test is None
     return 1 if missed else 0
 
 

@@ -76,7 +76,7 @@ typedef struct sg_param {
   int32_t channels;        /* elements in a texel: 4 or 1 */
   int32_t separator_count; /* a new physical axis starts at each of these stored axes */
   const int32_t* separators;
-  const int64_t* strides; /* NULL, or for strides(...) each constant or SG_NOT_CONSTANT */
+  const int64_t* strides; /* NULL if none are declared, else each constant or SG_NOT_CONSTANT */
   int64_t elem_offset;    /* a constant or SG_NOT_CONSTANT */
   int64_t offset_factor;
   int64_t align_bytes;

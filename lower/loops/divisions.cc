@@ -1,6 +1,9 @@
+// Makes the divisions of indices cheap.
 #include <algorithm>
+#include <bit>
 
 #include "lower/loops/passes.h"
+#include "tir/arith/simplify.h"
 #include "tir/print.h"
 
 namespace stridegen::lower {
@@ -34,6 +37,21 @@ Stmt with_named_divisions(const For& nest) {
 }
 
 }  // namespace
+
+Stmt use_machine_division(const Stmt& body, const Facts& facts) {
+  Rewriter rewriter([&](const Expr& expr, Rewriter& self) {
+    Expr node = self.children(expr);
+    const bool divides =
+        (expr.op() == Op::div || expr.op() == Op::mod) && expr.type() == Scalar::index;
+    if (!divides || std::has_single_bit(static_cast<uint64_t>(as_integer(expr[1]).value_or(0))) ||
+        !facts.proves(le(0, expr[0]) && lt(0, expr[1]))) {
+      return node;
+    }
+    return apply(expr.op() == Op::div ? Op::quotient : Op::remainder, node->operands);
+  });
+  // The children's facts come from the statement as it was, which the prover can still read.
+  return map_own_exprs(map_children(body, facts, use_machine_division), std::ref(rewriter));
+}
 
 Stmt hoist_divisions(const Stmt& body) {
   const auto* nest = body.as<For>();

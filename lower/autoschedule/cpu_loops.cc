@@ -1,0 +1,123 @@
+#include "lower/autoschedule/cpu_loops.h"
+
+#include <algorithm>
+
+#include "lower/loops/loop_nest.h"
+#include "tir/arith/simplify.h"
+#include "tir/limits.h"
+
+namespace stridegen::lower {
+namespace {
+
+// Elements of one row in one task, and rows in one task.
+constexpr int64_t task_columns = 1 << 13;
+constexpr int64_t task_rows = 32;
+
+// A short last axis, such as a pixel's channels, fills vectors only together with the one before.
+bool joins_last_axes(const Stage& stage, int lanes, const Facts& facts) {
+  const size_t rank = stage.axes.size();
+  if (rank < 2 || as_integer(stage.axes.back().extent).value_or(lanes) >= lanes) return false;
+  const auto stride = stride_of(load(stage.target, stage.indices), stage.axes[rank - 2].var, facts);
+  return stride && *stride == stage.axes.back().extent && stage.target->scope == Scope::global;
+}
+
+}  // namespace
+
+bool rows_share_loads(const Stage& stage) {
+  if (stage.axes.size() < 2) return false;
+  const Var& row = stage.axes[stage.axes.size() - 2].var;
+  const Exprs loads = simplify(loads_of(stage));
+  return std::ranges::any_of(loads, [&](const Expr& each) {
+    return contains(each, row) && contains(each, stage.axes.back().var) &&
+           is_among(simplify(substitute(each, {{row, row + 1}})), loads);
+  });
+}
+
+Expr is_worth_streaming(const Stage& stage, int64_t least_bytes, const Capabilities& capabilities) {
+  if (!capabilities.has_streaming_stores || stage.is_temporary || reads(Step(stage), stage.target))
+    return make_bool(false);
+  return le(least_bytes / bytes(stage.target->element), product(extents_of(stage.axes)));
+}
+
+LoopNames names_before(const Stage& stage, size_t last_axes) {
+  return names_of({stage.axes.begin(), stage.axes.end() - static_cast<ptrdiff_t>(last_axes)});
+}
+
+Stage by_rows(Stage stage, const Facts& facts, const Capabilities& capabilities, bool is_dense) {
+  if (stage.axes.empty()) return stage;
+  ScheduleWriter write(stage);
+  const int natural = natural_lanes(stage, capabilities);
+  int64_t lanes = elementwise_lanes(stage, capabilities);
+  if (!is_dense) lanes = std::min<int64_t>(lanes, std::max(32, natural));
+  LoopNames loops = names_of(stage.axes);
+  const Wide width = std::max<Wide>(as_integer(stage.axes.back().extent).value_or(INT32_MAX), 1);
+  const bool joins = joins_last_axes(stage, natural, facts);
+  std::string column = loops.back();
+  loops.pop_back();
+  if (joins) {
+    column = write.fuse({loops.back(), column});
+    loops.pop_back();
+    lanes = static_cast<int64_t>(width) * (width % 2 == 0 ? std::max(1, natural / 2) : natural);
+    while (lanes > limits::vector_lanes) lanes /= 2;
+  } else if (width <= Wide{4} * natural) {
+    lanes = static_cast<int64_t>(width);
+  }
+  const bool unrolls_rows =
+      is_dense && !joins && rows_share_loads(stage) && cost_of(stage.value) <= 64;
+  if (unrolls_rows) lanes = std::min<int64_t>(lanes, int64_t{2} * natural);
+
+  LoopNames inner;
+  const bool is_one_vector = !joins && lanes == width;
+  const auto chunks = is_one_vector ? ScheduleWriter::Split{"", column}
+                                    : write.split(column, task_columns / lanes * lanes);
+  const auto vectors = is_one_vector ? chunks : write.split(chunks.inner, lanes);
+  std::string unrolled;
+  if (!loops.empty()) {
+    // Short rows come in larger tasks, over which finding a task's place is spread.
+    const int64_t usual = is_one_vector ? task_columns / lanes : task_rows;
+    const Expr is_short = is_one_vector || joins || unrolls_rows
+                              ? make_bool(false)
+                              : le(stage.axes.back().extent, 256);
+    const auto rows = write.split(loops.back(), usual, select(is_short, 4 * usual, usual));
+    loops.back() = rows.outer;
+    const auto pairs = unrolls_rows
+                           ? write.split(rows.inner, capabilities.vector_registers >= 32 ? 8 : 4)
+                           : ScheduleWriter::Split{rows.inner, ""};
+    inner = {pairs.outer};
+    unrolled = pairs.inner;
+  }
+  write.reorder(loops + chunks.outer + inner + vectors.outer + unrolled + vectors.inner);
+  write.parallel(write.fuse(loops + chunks.outer));
+  write.unroll(unrolled);
+  write.vectorize(vectors.inner);
+  return stage;
+}
+
+int elementwise_lanes(const Stage& stage, const Capabilities& capabilities) {
+  const int64_t cost = cost_of(stage.value);
+  // Where memory is the limit, the processor's prefetching follows steps of two lines best.
+  const int in_two_lines = std::min(4, 2 * cache_line / capabilities.vector_bytes);
+  const int vectors = cost <= 8 ? in_two_lines : cost <= 32 ? 4 : cost <= 64 ? 2 : 1;
+  return std::min(64, natural_lanes(stage, capabilities) * vectors);
+}
+
+void vectorize_alone(Stage& stage, const Facts& facts, const Capabilities& capabilities,
+                     size_t shared_axes) {
+  if (main_reduction(stage).defined())
+    return schedule_reduction(stage, facts, capabilities, shared_axes, false);
+  if (stage.axes.size() <= shared_axes) return;
+  ScheduleWriter write(stage);
+  if (is_among(stage.axes.back().var, stage.ordered)) {
+    const int lanes = 2 * natural_lanes(stage, capabilities);
+    if (is_running_sum(stage))
+      write.vectorize(write.split(stage.axes.back().var->name, lanes).inner);
+    if (stage.kind != Stage::Kind::scan && cost_of(stage.value) <= 8) {
+      write.unroll(write.split(stage.axes.back().var->name, 8).inner);
+    }
+    return;
+  }
+  write.vectorize(
+      write.split(stage.axes.back().var->name, elementwise_lanes(stage, capabilities)).inner);
+}
+
+}  // namespace stridegen::lower

@@ -1,0 +1,57 @@
+#include "lower/autoschedule/gpu_loops.h"
+
+#include "tir/arith/simplify.h"
+
+namespace stridegen::lower {
+
+Stage thread_for_each(Stage stage, int lanes) {
+  ScheduleWriter write(stage);
+  LoopNames loops;
+  LoopNames serial;
+  for (const Range& axis : stage.axes)
+    (is_among(axis.var, stage.ordered) ? serial : loops).push_back(axis.var->name);
+  std::string vector;
+  if (stage.target->channels > 1) {
+    vector = loops.back();
+    loops.pop_back();
+  } else if (lanes > 1) {
+    const auto vectors = write.split(loops.back(), lanes);
+    loops.back() = vectors.outer;
+    vector = vectors.inner;
+  }
+  write.reorder(loops + serial + vector);
+  write.vectorize(vector);
+  if (loops.empty()) return stage;
+  const auto groups = write.split(write.fuse(loops), group_threads);
+  write.bind(groups.outer, LoopKind::block_x);
+  write.bind(groups.inner, LoopKind::thread_x);
+  return stage;
+}
+
+Expr moves_quads(const Stage& stage, const Range& along, const Facts& facts) try {
+  const Ranges loops = all_ranges(stage);
+  if (!is_rectangular(loops, {}) || stage.kind != Stage::Kind::define) return make_bool(false);
+  Expr all = eq(along.extent % quad, 0);
+  for (const Expr& access : accesses_of(stage)) {
+    if (!contains(access, along.var)) continue;
+    const Expr address = simplify(address_of(access->buffer, indices_of(access)), facts);
+    const auto stride = stride_along(address, along.var);
+    if (!stride || !(is_integer(*stride, 1) || stride->op() == Op::variable) ||
+        address->reads_memory || bytes(access.scalar()) != 4 ||
+        access->buffer->scope != Scope::global) {
+      return make_bool(false);
+    }
+    all = all && eq(*stride, 1);
+    const Polynomial start = Polynomial::of(substitute(address, {{along.var, 0}}));
+    for (Polynomial::Term term : start.terms()) {
+      std::erase_if(term.atoms,
+                    [&](const Expr& atom) { return contains_any(atom, variables_of(loops)); });
+      all = all && eq(Polynomial({term}).to_expr() % quad, 0);
+    }
+  }
+  return simplify(all, facts);
+} catch (const TooComplex&) {
+  return make_bool(false);
+}
+
+}  // namespace stridegen::lower

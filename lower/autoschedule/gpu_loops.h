@@ -1,0 +1,23 @@
+// What the rules for devices share. They are meant for real GPUs: neighbouring threads touch
+// neighbouring elements, workgroups share tiles and reductions, and no thread runs a long loop.
+#pragma once
+
+#include "lower/autoschedule/rules.h"
+
+namespace stridegen::lower {
+
+// What every Vulkan 1.1 device offers is 128; all that matter offer this.
+constexpr int64_t group_threads = 256;
+// The most terms for one thread. Longer loops stall a GPU's watchdog, and lose a sum's accuracy.
+constexpr int64_t thread_terms = 2048;
+
+constexpr int quad = 4;
+
+// One thread for each element, or for each `lanes` of them.
+Stage thread_for_each(Stage stage, int lanes = 1);
+
+// The condition under which the stage's accesses along this loop can move four 32-bit elements as
+// one: they are dense, and every row of them starts on a multiple of four.
+Expr moves_quads(const Stage& stage, const Range& along, const Facts& facts);
+
+}  // namespace stridegen::lower

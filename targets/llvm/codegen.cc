@@ -1,0 +1,78 @@
+// LLVM's passes, from a module to an object.
+#include <llvm/IR/LegacyPassManager.h>
+#include <llvm/Passes/PassBuilder.h>
+#include <llvm/Target/TargetMachine.h>
+#include <llvm/Transforms/Utils/Cloning.h>
+
+#include "targets/llvm/machine.h"
+#include "targets/llvm/module.h"
+
+namespace stridegen::targets {
+namespace {
+
+std::unique_ptr<llvm::TargetMachine> target_machine(const Machine& machine) {
+  const Machine::Processor& least = machine.processors[0];
+  llvm::TargetOptions options;
+  options.FunctionSections = true;
+  options.MCOptions.AsmVerbose = true;
+  return std::unique_ptr<llvm::TargetMachine>(find_target(machine.triple)
+                                                  .createTargetMachine(machine.triple, least.name,
+                                                                       least.features, options,
+                                                                       llvm::Reloc::PIC_));
+}
+
+// The loops arrive vectorised and unrolled, so this only tidies up.
+void optimize(llvm::Module& module, llvm::TargetMachine& machine) {
+  llvm::LoopAnalysisManager loops;
+  llvm::FunctionAnalysisManager functions;
+  llvm::CGSCCAnalysisManager calls;
+  llvm::ModuleAnalysisManager modules;
+  llvm::PassBuilder builder(&machine);
+  builder.registerModuleAnalyses(modules);
+  builder.registerCGSCCAnalyses(calls);
+  builder.registerFunctionAnalyses(functions);
+  builder.registerLoopAnalyses(loops);
+  builder.crossRegisterProxies(loops, functions, calls, modules);
+  llvm::ModulePassManager passes;
+  llvm::cantFail(builder.parsePassPipeline(passes,
+                                           "always-inline,globaldce,function(sroa,early-cse<memssa>"
+                                           ",simplifycfg,instcombine<no-verify-fixpoint>,"
+                                           "loop-mssa(loop-rotate,licm<allowspeculation>),early-"
+                                           "cse<memssa>,dse,simplifycfg,adce,sink),globaldce"));
+  passes.run(module, modules);
+}
+
+std::string emit_file(llvm::Module& module, llvm::TargetMachine& machine,
+                      llvm::CodeGenFileType kind) {
+  llvm::SmallString<0> bytes;
+  llvm::raw_svector_ostream stream(bytes);
+  llvm::legacy::PassManager passes;
+  expect(!machine.addPassesToEmitFile(passes, stream, nullptr, kind),
+         "LLVM cannot emit for this target");
+  passes.run(module);
+  return bytes.str().str();
+}
+
+}  // namespace
+
+void set_target(llvm::Module& module, const Machine& machine) {
+  module.setModuleIdentifier("stridegen");
+  module.setSourceFileName("stridegen");
+  module.setTargetTriple(machine.triple);
+  module.setDataLayout(target_machine(machine)->createDataLayout());
+  module.setPICLevel(llvm::PICLevel::BigPIC);
+}
+
+void optimize_and_emit(llvm::Module& module, const Machine& machine, const HostOptions& options,
+                       HostCode& code) {
+  const auto emitter = target_machine(machine);
+  optimize(module, *emitter);
+  if (options.llvm) llvm::raw_string_ostream(code.llvm) << module;
+  // Emitting changes the module, and must not change the object.
+  const auto copy = options.assembly ? llvm::CloneModule(module) : nullptr;
+  if (options.object) code.object = emit_file(module, *emitter, llvm::CodeGenFileType::ObjectFile);
+  if (options.assembly)
+    code.assembly = emit_file(*copy, *target_machine(machine), llvm::CodeGenFileType::AssemblyFile);
+}
+
+}  // namespace stridegen::targets

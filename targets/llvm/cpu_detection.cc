@@ -1,0 +1,125 @@
+// How generated code recognises the processor that runs it.
+#include <llvm/IR/InlineAsm.h>
+
+#include <algorithm>
+#include <array>
+
+#include "targets/llvm/machine.h"
+#include "targets/llvm/module.h"
+
+namespace stridegen::targets {
+namespace {
+
+// The words of CPUID that matter: leaf, subleaf, and register (eax is 0).
+struct Word {
+  uint32_t leaf;
+  uint32_t subleaf;
+  unsigned reg;
+};
+constexpr std::array<Word, 6> words = {
+    {{1, 0, 2}, {7, 0, 1}, {7, 0, 2}, {7, 0, 3}, {7, 1, 0}, {0x80000001, 0, 2}}};
+
+// The features whose instructions LLVM may select by itself.
+struct Feature {
+  const char* name;
+  size_t word;
+  int bit;
+};
+constexpr std::array<Feature, 34> features = {
+    {{"sse3", 0, 0},        {"ssse3", 0, 9},         {"fma", 0, 12},
+     {"sse4.1", 0, 19},     {"sse4.2", 0, 20},       {"movbe", 0, 22},
+     {"popcnt", 0, 23},     {"avx", 0, 28},          {"f16c", 0, 29},
+     {"bmi", 1, 3},         {"avx2", 1, 5},          {"bmi2", 1, 8},
+     {"avx512f", 1, 16},    {"avx512dq", 1, 17},     {"avx512ifma", 1, 21},
+     {"avx512cd", 1, 28},   {"avx512bw", 1, 30},     {"avx512vl", 1, 31},
+     {"avx512vbmi", 2, 1},  {"avx512vbmi2", 2, 6},   {"gfni", 2, 8},
+     {"avx512vnni", 2, 11}, {"avx512bitalg", 2, 12}, {"avx512vpopcntdq", 2, 14},
+     {"avx512fp16", 3, 23}, {"avxvnni", 4, 4},       {"avx512bf16", 4, 5},
+     {"avxifma", 4, 23},    {"sahf", 5, 0},          {"lzcnt", 5, 5},
+     {"sse4a", 5, 6},       {"xop", 5, 11},          {"fma4", 5, 16},
+     {"tbm", 5, 21}}};
+
+std::vector<Feature> features_of(const std::string& triple, const Machine::Processor& processor) {
+  const auto info = subtarget(triple, processor);
+  std::vector<Feature> found;
+  std::ranges::copy_if(features, std::back_inserter(found), [&](const Feature& each) {
+    return info->checkFeatures(std::string("+") + each.name);
+  });
+  return found;
+}
+
+}  // namespace
+
+size_t count_features(const std::string& triple, const Machine::Processor& processor) {
+  return features_of(triple, processor).size();
+}
+
+// With CPUID and XGETBV written out, since __builtin_cpu_supports would need libgcc.
+llvm::Function* emit_cpu_detection(ModuleBuilder& builder) {
+  const char* name = "sg.detect_cpu_level";
+  if (llvm::Function* known = builder.module.getFunction(name)) return known;
+  llvm::IntegerType* word_type = builder.integer(32);
+  llvm::Function* function =
+      builder.add_function(llvm::FunctionType::get(word_type, false), name, false);
+  function->addFnAttr(llvm::Attribute::Cold);
+  auto* start = llvm::BasicBlock::Create(builder.context, "", function);
+  auto* ask_system = llvm::BasicBlock::Create(builder.context, "ask_system", function);
+  auto* choose = llvm::BasicBlock::Create(builder.context, "choose", function);
+  llvm::IRBuilder<> ir(start);
+
+  const auto cpuid = [&](uint32_t leaf, uint32_t subleaf, unsigned reg) {
+    auto* type =
+        llvm::FunctionType::get(llvm::StructType::get(word_type, word_type, word_type, word_type),
+                                {word_type, word_type}, false);
+    auto* instruction =
+        llvm::InlineAsm::get(type, "cpuid", "={ax},={bx},={cx},={dx},{ax},{cx}", true);
+    return ir.CreateExtractValue(
+        ir.CreateCall(instruction, {ir.getInt32(leaf), ir.getInt32(subleaf)}), reg);
+  };
+  const auto has_all = [&](llvm::Value* word, uint32_t mask) {
+    return ir.CreateICmpEQ(ir.CreateAnd(word, mask), ir.getInt32(mask));
+  };
+  llvm::Value* last_leaf = cpuid(0, 0, 0);
+  std::vector<llvm::Value*> found;
+  for (const Word& word : words) {
+    llvm::Value* exists =
+        word.leaf == 7 ? ir.CreateICmpUGE(last_leaf, ir.getInt32(7)) : ir.getTrue();
+    found.push_back(
+        ir.CreateSelect(exists, cpuid(word.leaf, word.subleaf, word.reg), ir.getInt32(0)));
+  }
+  constexpr uint32_t has_xgetbv = 1 << 27;
+  ir.CreateCondBr(has_all(found[0], has_xgetbv), ask_system, choose);
+  ir.SetInsertPoint(ask_system);
+  auto* type =
+      llvm::FunctionType::get(llvm::StructType::get(word_type, word_type), {word_type}, false);
+  llvm::Value* asked = ir.CreateExtractValue(
+      ir.CreateCall(llvm::InlineAsm::get(type, "xgetbv", "={ax},={dx},{cx}", true),
+                    {ir.getInt32(0)}),
+      0);
+  ir.CreateBr(choose);
+  ir.SetInsertPoint(choose);
+  llvm::PHINode* saved_registers = ir.CreatePHI(word_type, 2);
+  saved_registers->addIncoming(ir.getInt32(0), start);
+  saved_registers->addIncoming(asked, ask_system);
+
+  llvm::Value* level = ir.getInt32(0);
+  for (size_t i = 1; i < builder.machine.processors.size(); ++i) {
+    std::array<uint32_t, words.size()> needed = {};
+    uint32_t registers = 0;  // that the operating system must save
+    for (const Feature& feature :
+         features_of(builder.machine.triple, builder.machine.processors[i])) {
+      needed.at(feature.word) |= 1U << feature.bit;
+      if (feature.name == std::string_view("avx")) registers |= 0x06;
+      if (feature.name == std::string_view("avx512f")) registers |= 0xE6;
+    }
+    llvm::Value* is_supported = has_all(saved_registers, registers);
+    for (size_t word = 0; word < words.size(); ++word) {
+      is_supported = ir.CreateAnd(is_supported, has_all(found[word], needed.at(word)));
+    }
+    level = ir.CreateSelect(is_supported, ir.getInt32(static_cast<uint32_t>(i)), level);
+  }
+  ir.CreateRet(level);
+  return function;
+}
+
+}  // namespace stridegen::targets
