@@ -126,7 +126,11 @@ class NestBuilder {
     if (is_private) {
       part.target = own;
       part.indices = variables_of(part.axes);
-      part.value = simplify(moved(part.value), site.facts.with(part.axes));
+      part.value = moved(part.value);
+      Stage simpler = part;
+      simpler.value = simplify(part.value, site.facts.with(part.axes));
+      // The directives may name the loops of a reduction that has no terms here.
+      if (main_reduction(simpler).defined() || !main_reduction(part).defined()) part = simpler;
     }
     const Stmt work = branch(producer.condition, build(part, site.facts.with(producer.condition)));
     const Stmt fence = capabilities_.is_gpu() ? Stmt(Barrier{}) : Stmt();

@@ -159,5 +159,14 @@ TEST(Workloads, AttentionReadsSlicesOfOnePackedTensor) {
                         random(f32, {19, 2, 12}).permuted({1, 0, 2})});
 }
 
+TEST(Workloads, RowOfAReductionThatTurnsOutEmpty) {
+  expect_all_right(R"(
+    kernel f(X: i32[n, m], out Y: i32[n]) {
+      let T[i < n] = i32(argmax[r < min(i - i, m)](X[i, r]))
+      Y[i] = T[i]
+    })",
+                   {{{"n", 5}, {"m", 3}}});
+}
+
 }  // namespace
 }  // namespace stridegen::test

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <memory>
+#include <unordered_map>
 #include <vector>
 
 #include "tir/arith/polynomial.h"
@@ -18,6 +19,13 @@ struct Congruence {
 // A persistent list: adding to it leaves the original as it was, and copies are cheap.
 class Facts {
  public:
+  // What came of trying to prove a polynomial not negative.
+  struct Attempt {
+    bool is_proved = false;
+    bool was_cut_short = true;  // it ran out of steps
+    int steps = 0;
+  };
+
   struct Fact {
     Expr subject;            // the newest atom of `nonnegative`, or what the other two are about
     Polynomial nonnegative;  // 0 if this fact is one of the other two
@@ -25,6 +33,8 @@ class Facts {
     bool is_true = false;  // the subject is a condition that holds
     bool is_absurd = false;
     std::shared_ptr<const Fact> earlier;
+    // Under this fact and the earlier ones. Most questions are asked many times.
+    mutable std::unordered_map<Polynomial, Attempt, PolynomialHash> attempts;
   };
 
   [[nodiscard]] Facts with(const Expr& condition) const;

@@ -61,15 +61,12 @@ Polynomial::Polynomial(Wide constant) {
   if (constant != 0) terms_.push_back({{}, checked(constant)});
 }
 
-Polynomial::Polynomial(std::vector<Term> terms) {
-  if (!std::ranges::is_sorted(terms, comes_first)) std::ranges::sort(terms, comes_first);
-  terms_.reserve(terms.size());
-  for (Term& term : terms) {
-    if (!terms_.empty() && terms_.back().atoms == term.atoms) {
-      terms_.back().coefficient = checked(terms_.back().coefficient + term.coefficient);
-    } else {
-      terms_.push_back(std::move(term));
-    }
+Polynomial::Polynomial(std::vector<Term> terms) : terms_(std::move(terms)) {
+  if (!std::ranges::is_sorted(terms_, comes_first)) std::ranges::sort(terms_, comes_first);
+  for (size_t i = 1; i < terms_.size(); ++i) {
+    if (terms_[i].atoms != terms_[i - 1].atoms) continue;
+    terms_[i].coefficient =
+        checked(terms_[i].coefficient + std::exchange(terms_[i - 1].coefficient, 0));
   }
   std::erase_if(terms_, [](const Term& term) { return term.coefficient == 0; });
   if (terms_.size() > most_terms) throw TooComplex();
@@ -80,7 +77,11 @@ Polynomial Polynomial::of(const Expr& expr) {
   return expand(expr, steps_left);
 }
 
-Polynomial Polynomial::atom(const Expr& expr) { return Polynomial(std::vector<Term>{{{expr}, 1}}); }
+Polynomial Polynomial::atom(const Expr& expr) {
+  Polynomial result;
+  result.terms_.push_back({{expr}, 1});
+  return result;
+}
 
 Expr Polynomial::to_expr() const {
   Expr sum;
@@ -121,11 +122,16 @@ Exprs Polynomial::atoms() const {
 Polynomial::Linear Polynomial::split(const Expr& atom) const {
   std::vector<Term> with;
   std::vector<Term> without;
-  for (Term term : terms_) {
+  without.reserve(terms_.size());
+  for (const Term& term : terms_) {
     const auto found = std::ranges::find(term.atoms, atom);
-    const bool has_atom = found != term.atoms.end();
-    if (has_atom) term.atoms.erase(found);
-    (has_atom ? with : without).push_back(std::move(term));
+    if (found == term.atoms.end()) {
+      without.push_back(term);
+      continue;
+    }
+    Exprs others(term.atoms.begin(), found);
+    others.insert(others.end(), found + 1, term.atoms.end());
+    with.push_back({std::move(others), term.coefficient});
   }
   return {Polynomial(std::move(with)), Polynomial(std::move(without))};
 }
@@ -141,12 +147,24 @@ Polynomial Polynomial::tightened() const {
   return Polynomial(std::move(divided));
 }
 
-Polynomial operator+(const Polynomial& a, const Polynomial& b) {
-  std::vector<Term> terms;
+Polynomial Polynomial::sum(const Polynomial& a, const Polynomial& b, int sign) {
+  Polynomial result;
+  std::vector<Term>& terms = result.terms_;
   terms.reserve(a.terms_.size() + b.terms_.size());
-  std::ranges::merge(a.terms_, b.terms_, std::back_inserter(terms), comes_first);
-  return Polynomial(std::move(terms));
+  auto left = a.terms_.begin();
+  for (const Term& right : b.terms_) {
+    while (left != a.terms_.end() && comes_first(*left, right)) terms.push_back(*left++);
+    Wide coefficient = sign * right.coefficient;
+    if (left != a.terms_.end() && left->atoms == right.atoms) coefficient += left++->coefficient;
+    if (coefficient != 0) terms.push_back({right.atoms, checked(coefficient)});
+  }
+  terms.insert(terms.end(), left, a.terms_.end());
+  if (terms.size() > most_terms) throw TooComplex();
+  return result;
 }
+
+Polynomial operator+(const Polynomial& a, const Polynomial& b) { return Polynomial::sum(a, b, 1); }
+Polynomial operator-(const Polynomial& a, const Polynomial& b) { return Polynomial::sum(a, b, -1); }
 
 Polynomial operator*(const Polynomial& a, const Polynomial& b) {
   if (a.terms_.size() * b.terms_.size() > 4 * most_terms) throw TooComplex();
@@ -161,6 +179,16 @@ Polynomial operator*(const Polynomial& a, const Polynomial& b) {
     }
   }
   return Polynomial(std::move(terms));
+}
+
+size_t PolynomialHash::operator()(const Polynomial& p) const {
+  constexpr size_t odd = 0x9E3779B97F4A7C15;
+  size_t hash = 0;
+  for (const Term& term : p.terms()) {
+    hash = (hash + static_cast<size_t>(term.coefficient)) * odd;
+    for (const Expr& atom : term.atoms) hash = (hash ^ ExprHash()(atom)) * odd;
+  }
+  return hash;
 }
 
 Expr nonnegative_condition(const Polynomial& p) {

@@ -43,17 +43,24 @@ class Polynomial {
 
   friend Polynomial operator+(const Polynomial& a, const Polynomial& b);
   friend Polynomial operator*(const Polynomial& a, const Polynomial& b);
-  friend Polynomial operator-(const Polynomial& a, const Polynomial& b) { return a + b * -1; }
+  friend Polynomial operator-(const Polynomial& a, const Polynomial& b);
   Polynomial operator-() const { return *this * -1; }
   bool operator==(const Polynomial&) const = default;
 
  private:
+  // `a + sign * b`
+  static Polynomial sum(const Polynomial& a, const Polynomial& b, int sign);
+
   std::vector<Term> terms_;  // sorted by their newest atoms; no coefficient is 0
 };
 
 struct Polynomial::Linear {
   Polynomial factor;
   Polynomial rest;
+};
+
+struct PolynomialHash {
+  size_t operator()(const Polynomial& p) const;
 };
 
 Wide gcd(Wide a, Wide b);

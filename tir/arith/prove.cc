@@ -42,19 +42,19 @@ class Prover {
       : steps_left_(steps), last_entry_id_(last_entry_id), derives_(true) {}
 
   // A condition that implies `given >= 0`.
-  Expr sufficient(const Polynomial& given, const Facts& facts) try {
+  Expr sufficient(const Polynomial& given, const Facts& facts) {
     if (const auto constant = given.as_constant()) return *constant >= 0 ? proved() : unproved();
-    if (--steps_left_ < 0) return unproved();
-    const Polynomial p = given.tightened();
-    if (is_stated(p, facts)) return proved();
-    const Exprs atoms = derives_ ? p.atoms() : Exprs{p.newest_atom()};
-    const auto inner = std::find_if(atoms.rbegin(), atoms.rend(),
-                                    [&](const Expr& atom) { return !is_entry_value(atom); });
-    if (inner != atoms.rend()) return eliminate(*inner, p, facts);
-    if (facts.proves_nonnegative(p)) return proved();
-    return facts.proves_nonnegative(-p - 1) ? unproved() : nonnegative_condition(p);
-  } catch (const TooComplex&) {
-    return unproved();
+    if (derives_ || facts.last() == nullptr || steps_left_ <= 0) return search(given, facts);
+    // A repeat is charged its steps again, so that no answer depends on what was asked before.
+    Facts::Attempt& known = facts.last()->attempts[given];
+    if (known.was_cut_short ? known.steps != steps_left_ : known.steps > steps_left_) {
+      const int before = steps_left_;
+      const bool is_proved = is_true(search(given, facts));
+      known = {is_proved, steps_left_ < 0, before - std::max(steps_left_, 0)};
+    } else {
+      steps_left_ -= known.steps + (known.was_cut_short ? 1 : 0);
+    }
+    return known.is_proved ? proved() : unproved();
   }
 
   // The same under `inner`, which adds to `outer`: it is also enough that an addition is false.
@@ -73,6 +73,21 @@ class Prover {
   }
 
  private:
+  Expr search(const Polynomial& given, const Facts& facts) try {
+    if (--steps_left_ < 0) return unproved();
+    const Polynomial p = given.tightened();
+    if (is_stated(p, facts)) return proved();
+    if (!derives_) return eliminate(p.newest_atom(), p, facts);
+    const Exprs atoms = p.atoms();
+    const auto inner = std::find_if(atoms.rbegin(), atoms.rend(),
+                                    [&](const Expr& atom) { return !is_entry_value(atom); });
+    if (inner != atoms.rend()) return eliminate(*inner, p, facts);
+    if (facts.proves_nonnegative(p)) return proved();
+    return facts.proves_nonnegative(-p - 1) ? unproved() : nonnegative_condition(p);
+  } catch (const TooComplex&) {
+    return unproved();
+  }
+
   [[nodiscard]] bool is_entry_value(const Expr& atom) const {
     return derives_ && atom->newest <= last_entry_id_ && !atom->reads_memory;
   }
@@ -119,7 +134,7 @@ class Prover {
                 const Facts& facts) {
     Expr result = unproved();
     const auto offer = [&](const Expr& condition) {
-      result = result || condition;
+      if (!is_false(condition)) result = is_false(result) ? condition : result || condition;
       return is_true(result);
     };
     // From `sign * scale * atom + slack >= 0`, with `scale >= 1`.
