@@ -111,8 +111,16 @@ std::string CLikePrinter::constant(const Expr& expr) {
 }
 
 std::string CLikePrinter::constants_of(const Buffer& table) {
+  // OpenCL C takes no bitcast for a constant, and a driver's NAN may be one.
+  const auto listed = [&](const Expr& value) -> std::string {
+    if (!dialect_.has_pointers || !is_float(value.scalar())) return bare(value);
+    if (std::isnan(value->real)) return "0.0f / 0.0f";
+    if (std::isinf(value->real)) return value->real < 0 ? "-INFINITY" : "INFINITY";
+    return float_text(value->real, value.scalar()) +
+           (value.scalar() == Scalar::f32 ? dialect_.float_suffix : dialect_.double_suffix);
+  };
   std::string text;
-  for (const Expr& value : table->constants) text += (text.empty() ? "" : ", ") + bare(value);
+  for (const Expr& value : table->constants) text += (text.empty() ? "" : ", ") + listed(value);
   return text.empty() ? constant(make_int(0, table->element)) : text;
 }
 

@@ -8,6 +8,7 @@
 #include <map>
 #include <regex>
 #include <set>
+#include <span>
 #include <sstream>
 
 #include "tests/fuzz/modes.h"
@@ -77,8 +78,8 @@ bool names_a_dead_loop(const CompileError& error, const Case& drawn, const std::
   options.emit = {driver::Emit::tir};
   options.tir_after = "infer_contract";
   const std::string unscheduled = drawn.source.substr(0, drawn.source.rfind("schedule "));
-  return driver::compile(unscheduled, options)[0].bytes.find(loop.str(1) + " <") ==
-         std::string::npos;
+  return drawn.has_schedule && driver::compile(unscheduled, options)[0].bytes.find(
+                                   loop.str(1) + " <") == std::string::npos;
 }
 
 // `progress` hears what is about to be done, in case that crashes.
@@ -115,36 +116,58 @@ Verdict run_here(const Case& drawn, const std::string& target,
   return verdict;
 }
 
-// In a child process, so that a crash or a hang is one more failure.
-Verdict run(const Case& drawn, const std::string& target) {
+struct Job {
+  Case drawn;
+  std::string target;
+};
+
+// Appends a verdict for each job, and keeps what it is about to do after the last of them.
+[[noreturn]] void work_in_child(std::span<const Job> jobs, FILE* report) {
   constexpr unsigned patience_seconds = 120;
-  FILE* report = std::tmpfile();
-  if (report == nullptr) throw std::runtime_error("cannot make a temporary file");
-  const auto write_report = [&](const std::string& text) {
-    std::fseek(report, 0, SEEK_SET);
-    std::fwrite(text.c_str(), 1, text.size() + 1, report);
-    std::fflush(report);
+  std::string finished;
+  const auto write_report = [&](const std::string& progress) {
+    const std::string text = finished + progress;
+    if (ftruncate(fileno(report), 0) != 0 ||
+        pwrite(fileno(report), text.data(), text.size(), 0) < 0)
+      _exit(1);
   };
+  for (const Job& job : jobs) {
+    alarm(patience_seconds);
+    const Verdict verdict = run_here(job.drawn, job.target, write_report);
+    finished += fmt::format("{} {}\n{}", verdict.compared, verdict.unknown, verdict.failure) + '\0';
+    write_report("");
+    // It may have left a device or the heap in any state.
+    if (!verdict.failure.empty()) break;
+  }
+  _exit(0);
+}
+
+// In a child process, so that a crash or a hang is one more failure. Several jobs share one, since
+// a driver is slow to start. The verdicts end at the first failure.
+std::vector<Verdict> run(std::span<const Job> jobs) {
+  const std::unique_ptr<FILE, int (*)(FILE*)> report(std::tmpfile(), std::fclose);
+  if (!report) throw std::runtime_error("cannot make a temporary file");
   std::fflush(stdout);
   const pid_t child = fork();
-  if (child == 0) {
-    alarm(patience_seconds);
-    const Verdict verdict = run_here(drawn, target, write_report);
-    write_report(fmt::format("{} {}\n{}", verdict.compared, verdict.unknown, verdict.failure));
-    _exit(0);
-  }
+  if (child == 0) work_in_child(jobs, report.get());
   int status = 0;
   if (child < 0 || waitpid(child, &status, 0) != child) throw std::runtime_error("cannot fork");
+  std::vector<Verdict> verdicts;
   std::string text;
-  std::fseek(report, 0, SEEK_SET);
-  for (int c = std::fgetc(report); c > 0; c = std::fgetc(report)) text += static_cast<char>(c);
-  std::fclose(report);
-  if (status != 0)
-    return {
-        fmt::format("{} {}\n", WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "Exit", text)};
-  Verdict verdict = {text.substr(text.find('\n') + 1)};
-  std::istringstream(text) >> verdict.compared >> verdict.unknown;
-  return verdict;
+  for (int c = std::fgetc(report.get()); c != EOF; c = std::fgetc(report.get())) {
+    if (c != 0) {
+      text += static_cast<char>(c);
+      continue;
+    }
+    Verdict& verdict = verdicts.emplace_back(Verdict{text.substr(text.find('\n') + 1)});
+    std::istringstream(std::exchange(text, "")) >> verdict.compared >> verdict.unknown;
+  }
+  if (status != 0) {
+    verdicts.resize(std::min(verdicts.size(), jobs.size() - 1));
+    verdicts.push_back(
+        {fmt::format("{} {}\n", WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "exit", text)});
+  }
+  return verdicts;
 }
 
 // Smaller is simpler, and equal means the same case.
@@ -178,7 +201,7 @@ Failure shrunk(Failure failure, const Tree& tree, const std::string& target, int
     if (complexity >= complexity_of(failure.drawn) || !tried.insert(complexity).second)
       return std::nullopt;
     --tries;
-    const Verdict verdict = run(drawn, target);
+    const Verdict verdict = run(std::array{Job{drawn, target}})[0];
     if (verdict.kind() != failure.verdict.kind()) return std::nullopt;
     failure = {drawn, verdict};
     return replay.made();
@@ -194,41 +217,70 @@ std::string as_file(const Failure& failure, uint64_t seed, const std::string& ta
   return text + failure.drawn.source;
 }
 
+class Campaign {
+ public:
+  explicit Campaign(const Settings& settings) : settings_(settings) {}
+
+  int run_all() {
+    constexpr uint64_t batch = 25;
+    while (settings_.goes_on(done_)) {
+      std::vector<Job> jobs;
+      for (uint64_t at = done_; at < std::min(done_ + batch, settings_.count); ++at) {
+        Choices choices(seed_of(at));
+        jobs.push_back(draw(choices, seed_of(at)));
+      }
+      const std::vector<Verdict> verdicts =
+          settings_.only_show ? std::vector<Verdict>(jobs.size()) : run(jobs);
+      for (size_t at = 0; at < verdicts.size(); ++at) record(jobs[at], verdicts[at]);
+    }
+    if (settings_.only_show) return 0;
+    for (const auto& [kind, count] : kinds_) fmt::print("{:6} {}\n", count, kind);
+    fmt::print(
+        "{} programs, {} failed; {} elements compared, of which the language leaves {} open\n",
+        done_, failures_, totals_.compared, totals_.unknown);
+    return failures_;
+  }
+
+ private:
+  [[nodiscard]] uint64_t seed_of(uint64_t position) const {
+    return settings_.first_seed + position;
+  }
+
+  Job draw(Choices& choices, uint64_t seed) const {
+    const std::string& target = settings_.targets[seed % settings_.targets.size()];
+    return {draw_case(choices, test::options_for(target).device), target};
+  }
+
+  void record(const Job& job, const Verdict& verdict) {
+    constexpr int most_shrunk_of_a_kind = 3;
+    const uint64_t seed = seed_of(done_++);
+    Failure failure = {job.drawn, verdict};
+    totals_.compared += verdict.compared;
+    totals_.unknown += verdict.unknown;
+    if (settings_.only_show) fmt::print("{}\n", as_file(failure, seed, job.target));
+    if (verdict.failure.empty()) return;
+    ++failures_;
+    if (++kinds_[verdict.kind()] <= most_shrunk_of_a_kind) {
+      Choices choices(seed);
+      draw(choices, seed);
+      failure = shrunk(failure, choices.made(), job.target, settings_.shrink_tries);
+    }
+    const std::string text = as_file(failure, seed, job.target);
+    fmt::print("{}\n", text);
+    if (settings_.folder.empty()) return;
+    std::filesystem::create_directories(settings_.folder);
+    std::ofstream(fmt::format("{}/{}-{}.te", settings_.folder, job.target, seed)) << text;
+  }
+
+  const Settings& settings_;
+  uint64_t done_ = 0;
+  int failures_ = 0;
+  std::map<std::string, int> kinds_;
+  Verdict totals_;
+};
+
 }  // namespace
 
-int fuzz_programs(const Settings& settings) {
-  constexpr int most_shrunk_of_a_kind = 3;
-  std::map<std::string, int> kinds;
-  Verdict totals;
-  int failures = 0;
-  uint64_t done = 0;
-  for (; settings.goes_on(done); ++done) {
-    const uint64_t seed = settings.first_seed + done;
-    const std::string& target = settings.targets[seed % settings.targets.size()];
-    Choices choices(seed);
-    Failure failure = {draw_case(choices, test::options_for(target).device)};
-    if (settings.only_show) {
-      fmt::print("{}\n", as_file(failure, seed, target));
-      continue;
-    }
-    failure.verdict = run(failure.drawn, target);
-    totals.compared += failure.verdict.compared;
-    totals.unknown += failure.verdict.unknown;
-    if (failure.verdict.failure.empty()) continue;
-    ++failures;
-    if (++kinds[failure.verdict.kind()] <= most_shrunk_of_a_kind)
-      failure = shrunk(failure, choices.made(), target, settings.shrink_tries);
-    const std::string text = as_file(failure, seed, target);
-    fmt::print("{}\n", text);
-    if (!settings.folder.empty()) {
-      std::filesystem::create_directories(settings.folder);
-      std::ofstream(fmt::format("{}/{}-{}.te", settings.folder, target, seed)) << text;
-    }
-  }
-  for (const auto& [kind, count] : kinds) fmt::print("{:6} {}\n", count, kind);
-  fmt::print("{} programs, {} failed; {} elements compared, of which the language leaves {} open\n",
-             done, failures, totals.compared, totals.unknown);
-  return failures;
-}
+int fuzz_programs(const Settings& settings) { return Campaign(settings).run_all(); }
 
 }  // namespace stridegen::fuzz

@@ -144,6 +144,16 @@ TEST(Updates, TableValuesMayBeArithmeticOnConstants) {
   expect_error("const A: f32[1] = [1]\nconst B: f32[1] = [A[0]]", 2, "B constant");
 }
 
+TEST(Updates, TablesHoldAnyFloat) {
+  for (const char* type : {"f32", "f64"}) {
+    expect_all_right(replaced(R"(
+      const ODD: @[5] = [inf, -inf, nan, 1e-42, -0.0]
+      kernel f(out Y: @[n]) { Y[i] = ODD[i % 5] })",
+                              "@", type),
+                     {{{"n", 11}}}, Data::coarse, 1);
+  }
+}
+
 TEST(Updates, TextureIsNeverATarget) {
   expect_error(
       "kernel f(out Y: u8[4, 4] axis_separators(1) scope(texture)) {\nY[i, j] = 1\nupdate Y[1, 1] "
