@@ -96,7 +96,8 @@ class Planner {
       return;
     }
     hosts_[position] = host;
-    if (!has_loop_directives(*stage)) vectorize_alone(*stage, flow_.facts, context_.capabilities);
+    if (!has_loop_directives(*stage) && !is_host(position))
+      vectorize_alone(*stage, flow_.facts, context_.capabilities);
   }
 
   [[nodiscard]] bool is_host(size_t position) const {

@@ -56,6 +56,11 @@ test::Arguments arguments_for(const te::Kernel& kernel, const Call& call) {
   return arguments;
 }
 
+// Drawn sizes take no account of a device.
+bool speaks_of_image_limit(const std::string& message) {
+  return std::regex_search(message, std::regex("an image of .* is past the device's limit"));
+}
+
 bool may_refuse(const Case& drawn, const test::LoadedKernel& kernel,
                 const test::Arguments& arguments, sg_status status) {
   // A device may refuse the long loops of a user's own schedule.
@@ -99,7 +104,8 @@ Verdict run_here(const Case& drawn, const std::string& target,
       verdict.unknown += outcome.unknown;
       if (!outcome.fault.empty()) {
         verdict.failure = fmt::format("wrong: {}\n{}", outcome.fault, described);
-      } else if (outcome.status != SG_OK && !may_refuse(drawn, kernel, arguments, outcome.status)) {
+      } else if (outcome.status != SG_OK && !speaks_of_image_limit(outcome.message) &&
+                 !may_refuse(drawn, kernel, arguments, outcome.status)) {
         verdict.failure = fmt::format("refused with {}: {}\n{}", test::status_name(outcome.status),
                                       outcome.message, described);
       }
@@ -111,6 +117,7 @@ Verdict run_here(const Case& drawn, const std::string& target,
     verdict.failure = fmt::format("compile error: {}\n  at {}\n", error.what(),
                                   drawn.source.substr(span.offset, span.length));
   } catch (const std::exception& error) {
+    if (speaks_of_image_limit(error.what())) return verdict;
     verdict.failure = fmt::format("exception: {}\n", error.what());
   }
   return verdict;

@@ -97,9 +97,19 @@ TEST(SchedulesOnCpu, ReductionsStayBesideAProducerThatIsComputedInside) {
   expect_right_under(R"(
     kernel @(X: i32[m, n], out Y: i32[m, n]) {
       let T[u < m, v < n] = X[u, v] * 3
-      Y[i, j] = T[i, j] + sum[r < n](T[i, r]) + max[s < n](T[i, s] - j)
+      Y[i, j] = T[i, j] + sum[r < n](T[i, r]) + max[s < n](T[i, s] - i32(j))
     })",
                      {"T.compute_at(Y, i)", "Y.vectorize(j) T.compute_at(Y, i)"});
+}
+
+TEST(SchedulesOnCpu, ProducerOfAProducerMayNameAnyOfItsLoops) {
+  expect_right_under(R"(
+    kernel @(X: i32[m, n], out Y: i32[m, n]) {
+      let S[a < m, b < n] = X[a, b] + 1
+      let T[u < m, v < n] = S[u, v] * 3
+      Y[i, j] = T[i, j] - 2
+    })",
+                     {"T.compute_at(Y, i) S.compute_at(T, v)"});
 }
 
 TEST(SchedulesOnCpu, ProducerMayBeComputedAnywhere) {
