@@ -86,7 +86,7 @@ class Planner {
         writers > 1) {
       fail(at->span,
            "{} must be computed whole: it is an output or a scan, is updated, or has a "
-           "layout or a view",
+           "layout, axis separators or a view",
            stage->name);
     }
     // A device's threads have no memory for it that a whole stage would not beat.

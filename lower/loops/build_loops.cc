@@ -185,6 +185,8 @@ class KernelBuilder {
     Stmts stmts;
     for (const Buffer& temporary : flow_.temporaries) stmts.emplace_back(Allocate{temporary});
     for (const Group& group : plan) {
+      const Expr runs = simplify(group.condition, flow_.facts);
+      if (is_false(runs)) continue;
       Facts facts = flow_.facts.with(group.condition);
       std::vector<std::pair<Expr, Stmt>> choices;
       for (const Variant& variant : group.variants) {
@@ -198,8 +200,7 @@ class KernelBuilder {
       for (size_t i = choices.size(); i-- > 0;) {
         chosen = branch(choices[i].first, choices[i].second, chosen);
       }
-      stmts.push_back(
-          branch(simplify(group.condition, flow_.facts), block({group.prologue, chosen})));
+      stmts.push_back(branch(runs, block({group.prologue, chosen})));
     }
     return block(stmts);
   }

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <set>
 
+#include "lower/autoschedule/schedule.h"
 #include "lower/plan/passes.h"
 #include "tir/arith/simplify.h"
 #include "tir/print.h"
@@ -154,13 +155,12 @@ Flow separate_reductions(Flow flow) {
   Attachments attached;
   for (Step& step : std::exchange(flow.steps, {})) {
     if (auto* stage = std::get_if<Stage>(&step)) {
-      for (const te::Directive& each : stage->schedule) {
-        if (each.primitive == te::Primitive::compute_at && each.stage == stage->name)
-          attached.emplace(stage->target->id, each.names[0]);
-      }
       Separator separator(flow, attached);
       separator.add(std::move(*stage));
       separator.check_all_parts_were_found();
+      const Stage& added = std::get<Stage>(flow.steps.back());
+      if (const te::Directive* at = attachment_of(added))
+        attached.emplace(added.target->id, at->names[0]);
     } else {
       flow.steps.push_back(std::move(step));
     }

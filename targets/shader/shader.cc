@@ -20,6 +20,7 @@ uint32_t features_of(const Function& function, Device device) {
     }
   };
   walk(function.body, [&](const Stmt& stmt) {
+    if (const auto* allocate = stmt.as<Allocate>()) add_type(allocate->buffer->element);
     for (const Expr& expr : own_exprs(stmt)) {
       walk(expr, [&](const Expr& node) {
         add_type(node.scalar());
@@ -29,6 +30,10 @@ uint32_t features_of(const Function& function, Device device) {
       });
     }
   });
+  // What is declared counts, even if its last use has been folded away.
+  for (const Var& param : function.params) {
+    if (bits(held_type(param.scalar())) == 64) add_type(param.scalar());
+  }
   for (const auto& [buffer, writes] : function.bindings) {
     const int size = buffer->has_f16_texels ? 2 : bytes(buffer->element);
     if (buffer->scope == Scope::texture) {
@@ -38,6 +43,8 @@ uint32_t features_of(const Function& function, Device device) {
         features |= SG_FEATURE_EXTENDED_IMAGE_FORMATS;
     } else if (is_vulkan && size < 4) {
       features |= size == 1 ? SG_FEATURE_STORAGE_8BIT : SG_FEATURE_STORAGE_16BIT;
+    } else if (size == 8) {
+      add_type(buffer->element);
     }
   }
   return features;

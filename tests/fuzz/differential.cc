@@ -87,6 +87,21 @@ bool names_a_dead_loop(const CompileError& error, const Case& drawn, const std::
                                    loop.str(1) + " <") == std::string::npos;
 }
 
+// A guard may hold only where another axis is empty, so that its read is wrong whenever it happens.
+// The drawn sizes never get there, but the compiler is right to refuse until it is told so.
+bool needs_its_requirements(const CompileError& error, const Case& drawn,
+                            const std::string& target) try {
+  if (std::strstr(error.what(), "out of range") == nullptr) return false;
+  driver::Options options = test::options_for(target);
+  options.emit = {driver::Emit::tir};
+  driver::compile(
+      std::regex_replace(drawn.source, std::regex(R"(\) \{\n)"), "$&" + drawn.requirements),
+      options);
+  return true;
+} catch (const CompileError&) {
+  return false;
+}
+
 // `progress` hears what is about to be done, in case that crashes.
 Verdict run_here(const Case& drawn, const std::string& target,
                  const std::function<void(const std::string&)>& progress) {
@@ -112,7 +127,9 @@ Verdict run_here(const Case& drawn, const std::string& target,
       if (!verdict.failure.empty()) break;
     }
   } catch (const CompileError& error) {
-    if (drawn.risk != Risk::none || names_a_dead_loop(error, drawn, target)) return verdict;
+    if (drawn.risk != Risk::none || names_a_dead_loop(error, drawn, target) ||
+        needs_its_requirements(error, drawn, target))
+      return verdict;
     const Span span = error.diagnostics[0].span;
     verdict.failure = fmt::format("compile error: {}\n  at {}\n", error.what(),
                                   drawn.source.substr(span.offset, span.length));

@@ -403,6 +403,10 @@ Case draw_case(Choices& choices, tir::Device device) {
     drawn.source += schedule;
     drawn.has_schedule = !schedule.empty();
   }
+  for (size_t at = 0; at < symbol_names.size(); ++at) {
+    if (program.must_be_positive[at])
+      drawn.requirements += format("require {} > 0\n", symbol_names[at]);
+  }
   for (int count = 0; count < 5; ++count) {
     const Choices::Part part(choices, "call");
     if (choices.weighted({count == 0 ? 0 : 1, 1000}) == 0) break;

@@ -22,6 +22,7 @@ struct Case {
   Risk risk = Risk::none;
   bool has_schedule = false;
   std::vector<Call> calls;
+  std::string requirements;  // what the calls' sizes keep to, as statements
 };
 
 Case draw_case(Choices& choices, tir::Device device);

@@ -158,10 +158,10 @@ std::string draw_schedule(const Kernel& kernel) {
     const Tensor& tensor = *stage->tensor;
     if (tensor.has_layout || (is_careful && tensor.is_texture)) continue;
     if (tensor.role == Role::intermediate && tensor.reads == 0) continue;
-    const bool may_move = !is_careful || (kernel.is_pure && tensor.role == Role::intermediate);
+    const bool may_move =
+        !is_careful || (kernel.is_pure && tensor.role == Role::intermediate && tensor.is_compact);
     const Stage* reader = may_move ? reader_of(stages, &tensor, is_careful) : nullptr;
-    const bool may_inline =
-        may_move && tensor.role == Role::intermediate && (!is_careful || tensor.is_compact);
+    const bool may_inline = may_move && tensor.role == Role::intermediate;
     const int kind = choices.weighted(
         {2, 6, may_inline ? 2 : 0, reader != nullptr && !places[reader].empty() ? 10 : 0});
     if (kind == 0) continue;

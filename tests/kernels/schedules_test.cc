@@ -112,6 +112,18 @@ TEST(SchedulesOnCpu, ProducerOfAProducerMayNameAnyOfItsLoops) {
                      {"T.compute_at(Y, i) S.compute_at(T, v)"});
 }
 
+TEST(SchedulesOnCpu, ProducerMayKeepTotalsForFusedLoopsOfAChangingSize) {
+  expect_right_under(
+      R"(
+    kernel @(X: i32[m, n, 5], out Y: i32[m, n]) {
+      let T[u < m, v < n] = max[r < 5](X[u, v, r])
+      Y[i, j] = T[i, j] + 1
+    })",
+      {"Y.split(i, a, b, 1).split(a, c, d, 2) T.compute_at(Y, c).fuse(u, v, f).reorder(r, f)",
+       "Y.split(i, a, b, 1).split(a, c, d, 2) T.compute_at(Y, c).fuse(u, v, f).split(f, g, h, "
+       "4).reorder(r, g, h)"});
+}
+
 TEST(SchedulesOnCpu, ProducerMayBeComputedAnywhere) {
   expect_right_under(
       pipeline,

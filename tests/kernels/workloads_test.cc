@@ -168,5 +168,20 @@ TEST(Workloads, RowOfAReductionThatTurnsOutEmpty) {
                    {{{"n", 5}, {"m", 3}}});
 }
 
+TEST(Workloads, WideInputWhoseOnlyUseFoldsAway) {
+  expect_all_right("kernel f(X: u64[n], p: i64, out Y: u8[n]) { Y[i] = (u8(X[i]) + u8(p)) >> 8 }",
+                   {{{"n", 5}}}, Data::coarse, 1);
+}
+
+TEST(Workloads, StageThatTheContractLeavesNoElements) {
+  expect_all_right(R"(
+    kernel f(X: u8[n, k] strided, V: u8[n], out Y: u8[n, k]) {
+      let T[i < n, j < k] = X[i, j]
+      update[i < n] T[i + k, 0] = V[i]
+      Y[i, j] = T[i, j]
+    })",
+                   {{{"n", 0}, {"k", 3}}}, Data::coarse, 1);
+}
+
 }  // namespace
 }  // namespace stridegen::test
