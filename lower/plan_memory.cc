@@ -4,7 +4,6 @@
 #include <span>
 
 #include "lower/contract/place.h"
-#include "tir/arith/interval.h"
 #include "tir/arith/simplify.h"
 
 namespace stridegen::lower {
@@ -39,9 +38,8 @@ struct Need {
 
 class MemoryPlanner {
  public:
-  MemoryPlanner(std::vector<Function>& functions, const Intervals& counters, const Facts& facts,
-                const Target& target)
-      : functions_(functions), counters_(counters), facts_(facts), target_(target) {}
+  MemoryPlanner(std::vector<Function>& functions, const Facts& facts, const Target& target)
+      : functions_(functions), facts_(facts), target_(target) {}
 
   Stmt run(const Stmt& body) {
     Stmts stmts = statements_of(body);
@@ -97,16 +95,6 @@ class MemoryPlanner {
     return map_children(stmt, [&](const Stmt& child) { return gather(child, path); });
   }
 
-  // A tile at the edge of a tensor is smaller than the others.
-  [[nodiscard]] Buffer at_its_largest(const Buffer& buffer) const {
-    BufferInfo info = *buffer;
-    for (Expr& extent : info.shape) {
-      extent = interval_of(extent, counters_).high;
-      expect(extent.defined(), "a tile of scratch memory has no largest size");
-    }
-    return make_buffer(info);
-  }
-
   // Lifts a function's scratch memory out to the entry point, and gives it its parameters.
   const std::vector<Var>& gather(Function& function, const Expr& in_parallel, const Expr& path) {
     Stmts inner_uses;
@@ -118,7 +106,7 @@ class MemoryPlanner {
       }
       if (!is_scratch(stmt)) return stmt;
       const Buffer& buffer = stmt.as<Allocate>()->buffer;
-      const Expr each = bytes_of(at_its_largest(buffer), facts_);
+      const Expr each = bytes_of(buffer, facts_);
       const Var all = make_var(buffer->name + "_scratch", Scalar::handle);
       const Expr workers =
           function.task ? select(in_parallel, field(Field::context_threads), 1) : Expr(1);
@@ -205,7 +193,6 @@ class MemoryPlanner {
   }
 
   std::vector<Function>& functions_;
-  const Intervals& counters_;  // of the functions' loops
   const Facts& facts_;
   const Target& target_;
   std::vector<Need> needs_;
@@ -239,14 +226,8 @@ Stmt plan_each_side(const Stmt& body, Stmts allocations,
 }  // namespace
 
 Lowered plan_memory(Lowered lowered, const Target& target) {
-  Intervals counters;
-  for (const Function& function : lowered.kernel.functions) {
-    walk(function.body, [&](const Stmt& stmt) {
-      if (const auto* nest = stmt.as<For>()) counters[nest->var] = {0, Expr()};
-    });
-  }
   const auto plan = [&](const Stmt& body) {
-    return MemoryPlanner(lowered.kernel.functions, counters, lowered.entry_facts, target).run(body);
+    return MemoryPlanner(lowered.kernel.functions, lowered.entry_facts, target).run(body);
   };
   for (Stmt& body : lowered.bodies)
     body = target.is_gpu() ? plan(body) : plan_each_side(body, {}, plan);

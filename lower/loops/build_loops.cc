@@ -161,6 +161,25 @@ class NestBuilder {
   const Capabilities& capabilities_;
 };
 
+// A tile at the edge of a tensor is smaller than the others, and its memory serves them all.
+Stmt with_largest_tiles(const Stmt& stmt, const Intervals& counters) {
+  if (const auto* nest = stmt.as<For>()) {
+    return For{nest->var, nest->begin, nest->end, nest->kind,
+               with_largest_tiles(nest->body, intervals_of({{nest->var, nest->end}}, counters))};
+  }
+  const auto* allocate = stmt.as<Allocate>();
+  if (allocate == nullptr || allocate->buffer->scope != Scope::global) {
+    return map_children(stmt,
+                        [&](const Stmt& child) { return with_largest_tiles(child, counters); });
+  }
+  BufferInfo info = *allocate->buffer;
+  for (Expr& extent : info.shape) {
+    extent = interval_of(extent, counters).high;
+    expect(extent.defined(), "a tile of scratch memory has no largest size");
+  }
+  return Allocate{make_buffer(info)};
+}
+
 // An estimate, in operations on single elements.
 Expr work_of(const Stage& stage) {
   Expr work = product(extents_of(stage.axes)) * (cost_of(stage.value) + 1);
@@ -227,7 +246,7 @@ class KernelBuilder {
       if (inside.is_absurd()) continue;
       const Stmt body = NestBuilder(variant.stages, target_.levels[level_]).build(stage, inside);
       check_all_readers_were_inside(body, variant.stages);
-      Stmt run = branch(runs, invoke(stage, variant, body, inside, work));
+      Stmt run = branch(runs, invoke(stage, variant, with_largest_tiles(body, {}), inside, work));
       for (size_t i = variant.host_loops.size(); i-- > 0;) {
         run = loop(variant.host_loops[i].var, variant.host_loops[i].extent, LoopKind::serial, run);
       }

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 
-#include "lower/autoschedule/schedule.h"
 #include "tir/arith/interval.h"
 #include "tir/arith/simplify.h"
 #include "tir/limits.h"
@@ -100,17 +99,6 @@ class Scheduler {
     nest_.loops.insert(nest_.loops.begin() + static_cast<ptrdiff_t>(position), loop);
   }
 
-  // The extents of a stage inside another change from turn to turn. A product of them keeps its
-  // max(..., 0), without which plan_memory could not bound a tile of that size.
-  [[nodiscard]] Expr simplified_extent(const Expr& extent) const {
-    const auto has_no_constant = [](const Expr& each) {
-      return !as_integer(each[0]) && !as_integer(each[1]);
-    };
-    const bool keeps_signs = attachment_of(stage_) != nullptr &&
-                             std::ranges::any_of(find_all(extent, Op::mul), has_no_constant);
-    return simplify(extent, keeps_signs ? Facts() : facts_);
-  }
-
   void split(const std::string& name, const std::string& outer_name, const std::string& inner_name,
              const Expr& factor) {
     if (const Wide given = as_integer(factor).value_or(1);
@@ -124,7 +112,7 @@ class Scheduler {
     Loop inner = whole;
     outer.var = make_var(outer_name);
     inner.var = make_var(inner_name);
-    outer.extent = simplified_extent(ceil_div(whole.extent, factor));
+    outer.extent = simplify(ceil_div(whole.extent, factor), facts_);
     inner.extent = factor;
     inner.starts_total = false;
     if (!whole.order.empty()) {
@@ -153,7 +141,7 @@ class Scheduler {
     }
     Loop fused = outer;
     fused.var = make_var(names[2]);
-    fused.extent = simplified_extent(max(outer.extent, 0) * max(inner.extent, 0));
+    fused.extent = simplify(max(outer.extent, 0) * max(inner.extent, 0), facts_);
     has_fused_ = has_fused_ || !inner.order.empty() || !outer.order.empty();
     if (fused.order.empty()) fused.order = inner.order;
     put(position, fused);

@@ -119,7 +119,8 @@ TEST(SchedulesOnCpu, ProducerMayKeepTotalsForFusedLoopsOfAChangingSize) {
       let T[u < m, v < n] = max[r < 5](X[u, v, r])
       Y[i, j] = T[i, j] + 1
     })",
-      {"Y.split(i, a, b, 1).split(a, c, d, 2) T.compute_at(Y, c).fuse(u, v, f).reorder(r, f)",
+      {"Y.split(i, a, b, 2).split(a, c, d, 1) T.compute_at(Y, d).fuse(u, v, f).reorder(r, f)",
+       "Y.split(i, a, b, 1).split(a, c, d, 2) T.compute_at(Y, c).fuse(u, v, f).reorder(r, f)",
        "Y.split(i, a, b, 1).split(a, c, d, 2) T.compute_at(Y, c).fuse(u, v, f).split(f, g, h, "
        "4).reorder(r, g, h)"});
 }
