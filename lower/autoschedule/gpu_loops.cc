@@ -37,8 +37,8 @@ Expr moves_quads(const Stage& stage, const Range& along, const Facts& facts) try
     const Expr address = simplify(address_of(access->buffer, indices_of(access)), facts);
     const auto stride = stride_along(address, along.var);
     if (!stride || !(is_integer(*stride, 1) || stride->op() == Op::variable) ||
-        address->reads_memory || bytes(access.scalar()) != 4 ||
-        access->buffer->scope != Scope::global) {
+        is_among(*stride, variables_of(loops)) || address->reads_memory ||
+        bytes(access.scalar()) != 4 || access->buffer->scope != Scope::global) {
       return make_bool(false);
     }
     all = all && eq(*stride, 1);

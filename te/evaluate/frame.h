@@ -42,6 +42,7 @@ struct Storage {
   std::vector<Estimate> elements;
   Shape strides;
   int64_t elem_offset = 0;
+  bool may_be_copy = false;  // which would have turned a bool's byte into 0 or 1
 };
 
 // A tensor as its kernel indexes it.

@@ -78,6 +78,8 @@ class Statements {
     }
     Storage& target = allocate(*view.target);
     target.elem_offset = (source.elem_offset * source_size + offset) / size;
+    target.may_be_copy = source.may_be_copy;
+    const bool shows_bool_bytes = source.type == Scalar::boolean && target.type != Scalar::boolean;
     int64_t byte = offset;
     for (Estimate& element : target.elements) {
       element = {};
@@ -86,6 +88,8 @@ class Statements {
         element.bits |= (from.bits >> 8 * (byte % source_size) & 0xFF) << 8 * part;
         const bool is_same_element = source.type == target.type && offset % size == 0;
         if (from.error > 0) element.error = is_same_element ? from.error : Estimate::unbounded;
+        if (shows_bool_bytes && source.may_be_copy && from.bits > 1)
+          element.error = Estimate::unbounded;
       }
     }
   }
@@ -113,6 +117,7 @@ class Statements {
     }
     Storage& storage = allocate(*slice.target);
     storage.elem_offset = elem_offset;
+    storage.may_be_copy = source.storage->may_be_copy;
     if (!slice.source->layout) storage.strides = strides;
     const Array& target = frame_.array(slice.target->buffer);
     for_each_index(target.shape, [&](const Shape& index) {
@@ -128,6 +133,7 @@ class Statements {
   void operator()(const Ensure& ensure) {
     const Array& source = frame_.array(ensure.source->buffer);
     Storage& storage = allocate(*ensure.target);
+    storage.may_be_copy = true;
     const Array& target = frame_.array(ensure.target->buffer);
     if (ensure.target->layout) storage.elements = source.storage->elements;
     for_each_index(target.shape, [&](const Shape& index) { target.at(index) = source.at(index); });

@@ -183,5 +183,14 @@ TEST(Workloads, StageThatTheContractLeavesNoElements) {
                    {{{"n", 0}, {"k", 3}}}, Data::coarse, 1);
 }
 
+TEST(Workloads, StrideThatIsAnotherLoopsIndex) {
+  expect_all_right(R"(
+    kernel f(X: f32[n, k], out Y: f32[n]) {
+      Y[i] = max[r < 128](select(i * r < k, X[i, i * r], 1))
+    }
+    kernel g(X: f32[n * k], W: f32[n, k], out Y: f32[n]) { Y[i] = max[r < k](X[i * r] + W[i, r]) })",
+                   {{{"n", 5}, {"k", 64}}}, Data::coarse, 1);
+}
+
 }  // namespace
 }  // namespace stridegen::test
