@@ -154,7 +154,7 @@ std::vector<Variant> by_stride(const Stage& stage, const RuleContext& context) {
       continue;
     const Expr& turned = strides[strides.size() - 2];
     const Expr& other = access[strides.size() - 2];
-    if (other.op() != Op::variable || other == dense ||
+    if (!is_among(other, loops_of(stage)) || other == dense ||
         !is_rectangular(ranges_of(term.value), variables_of(stage.axes))) {
       continue;
     }

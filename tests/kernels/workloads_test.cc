@@ -192,5 +192,10 @@ TEST(Workloads, StrideThatIsAnotherLoopsIndex) {
                    {{{"n", 5}, {"k", 64}}}, Data::coarse, 1);
 }
 
+TEST(Workloads, SumOfTheRowThatASymbolNames) {
+  expect_all_right("kernel f(X: f32[n + 1, n] strided, out Y: f32[]) { Y[] = sum[r < n](X[n, r]) }",
+                   {{{"n", 37}}});
+}
+
 }  // namespace
 }  // namespace stridegen::test
