@@ -95,14 +95,16 @@ class NestBuilder {
       origin.push_back(simplify(max(reach.low, 0), site.facts));
       shifted[producer.axes[axis].var] = origin[axis] + var;
       Expr extent = simplify(reach.high - origin[axis] + 1, site.facts);
-      if (as_integer(extent)) {
+      constexpr int64_t largest_tile_side = 1 << 14;
+      constexpr int64_t largest_whole_side = 1 << 10;
+      if (as_integer(extent) && as_integer(whole)) extent = min(extent, whole);
+      // The range of a subscript that comes from data is constant too, but far too long to run.
+      if (as_integer(extent) && (as_integer(whole) || as_integer(extent) <= largest_tile_side)) {
         is_inside = is_inside && lt(origin[axis] + var, whole);
       } else {
         extent = simplify(min(extent, whole - origin[axis]), site.facts);
       }
       part.axes[axis].extent = extent;
-      constexpr int64_t largest_tile_side = 1 << 14;
-      constexpr int64_t largest_whole_side = 1 << 10;
       const auto bound = constant_upper_bound(
           extent, site.facts, extent == whole ? largest_whole_side : largest_tile_side);
       shape.push_back(bound ? Expr(std::max<int64_t>(*bound, 1)) : whole);

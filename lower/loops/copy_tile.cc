@@ -96,6 +96,11 @@ Stmt turning_copy(const TileCopy& copy, const Expr& source, const Var& across, i
   return build_stage(stage, facts, capabilities);
 }
 
+// A stride that can be tested before the copy's own loops.
+bool is_testable(const Expr& stride, const TileCopy& copy) {
+  return stride.op() == Op::variable && !is_among(stride, variables_of(copy.axes));
+}
+
 Stmt copy_on_cpu(const TileCopy& copy, const Facts& facts, const Capabilities& capabilities) {
   if (copy.axes.empty()) return build_stage(as_stage(copy), facts, capabilities);
   const Expr source = main_load(copy);
@@ -106,7 +111,7 @@ Stmt copy_on_cpu(const TileCopy& copy, const Facts& facts, const Capabilities& c
   // Code that tests its stride is long, so it takes one vector at a time.
   const auto straight = [&](const Facts& known) {
     const Expr is_dense =
-        along && along->op() == Op::variable ? simplify(eq(*along, 1), known) : make_bool(true);
+        along && is_testable(*along, copy) ? simplify(eq(*along, 1), known) : make_bool(true);
     const Stmt dense =
         is_false(is_dense) ? Stmt() : straight_copy(copy, source, 4, known, capabilities);
     return is_true(is_dense)
@@ -118,8 +123,10 @@ Stmt copy_on_cpu(const TileCopy& copy, const Facts& facts, const Capabilities& c
     const Var& across = copy.axes[axis].var;
     const auto stride = stride_of(source, across, inside, side);
     if (!stride || as_integer(copy.shape[axis]).value_or(side) <= side / 2) continue;
-    if (!is_integer(*stride, 1) && stride->op() != Op::variable) continue;
-    const Expr turns = simplify(eq(*stride, 1) && (along ? ne(*along, 1) : make_bool(true)), facts);
+    if (!is_integer(*stride, 1) && !is_testable(*stride, copy)) continue;
+    const bool is_along_known = along && !contains_any(*along, variables_of(copy.axes));
+    const Expr turns =
+        simplify(eq(*stride, 1) && (is_along_known ? ne(*along, 1) : make_bool(true)), facts);
     if (is_false(turns)) continue;
     const Stmt turning = turning_copy(copy, source, across, side, facts.with(turns), capabilities);
     return is_true(turns) ? turning : branch(turns, turning, straight(facts));
@@ -167,7 +174,7 @@ Stmt copy_on_gpu(const TileCopy& copy, const Facts& facts) {
   for (size_t axis = 0; axis < copy.axes.size() && source.defined(); ++axis) {
     const auto stride = stride_of(source, copy.axes[axis].var, inside);
     if (stride && is_integer(*stride, 1)) return with_last(axis);
-    if (!stride || stride->op() != Op::variable) continue;
+    if (!stride || !is_testable(*stride, copy)) continue;
     choice = choice.is_empty() ? with_last(axis) : branch(eq(*stride, 1), with_last(axis), choice);
   }
   return choice.is_empty() ? with_last(copy.axes.size() - 1) : choice;

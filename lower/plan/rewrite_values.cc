@@ -58,7 +58,8 @@ bool reads_along(const Expr& reduction, const Stage& stage, const Facts& facts) 
   if (as_integer(last.extent) < fills_a_vector) return false;
   return stage.axes.empty() ||
          std::ranges::any_of(find_all(reduction, Op::load), [&](const Expr& each) {
-           if (each->buffer->scope == Scope::table || !contains(each, stage.axes.back().var))
+           if (each->buffer->scope == Scope::table || each->buffer->rank() == 0 ||
+               !contains(each, stage.axes.back().var))
              return false;
            const auto across = stride_of(each, stage.axes.back().var, facts);
            return contains(indices_of(each).back(), last.var) &&

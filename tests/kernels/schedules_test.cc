@@ -125,6 +125,15 @@ TEST(SchedulesOnCpu, ProducerMayKeepTotalsForFusedLoopsOfAChangingSize) {
        "4).reorder(r, g, h)"});
 }
 
+TEST(SchedulesOnCpu, ProducerThatDataIndexesIsNoLargerThanItsTensor) {
+  expect_right_under(R"(
+    kernel @(X: i32[m, n], out Y: i32[m, n]) {
+      let T[u < m, v < 3] = i32(u * v)
+      Y[i, j] = select(0 <= i64(X[i, j]) < 3, T[i, i64(X[i, j])], 7)
+    })",
+                     {"T.compute_at(Y, i).unroll(v)"});
+}
+
 TEST(SchedulesOnCpu, ProducerMayBeComputedAnywhere) {
   expect_right_under(
       pipeline,

@@ -197,5 +197,19 @@ TEST(Workloads, SumOfTheRowThatASymbolNames) {
                    {{{"n", 37}}});
 }
 
+TEST(Workloads, GuardedSumOfAScalar) {
+  expect_all_right(R"(
+    kernel f(X: i32[], out Y: i32[m]) {
+      let T[i < m] layout(a -> a / 2, a % 2) = sum[r < 8](X[])
+      Y[i] = T[i]
+    })",
+                   {{{"m", 5}}}, Data::coarse, 1);
+}
+
+TEST(Workloads, RangeThatDividesByAnIndex) {
+  expect_all_right("kernel f(X: i32[m], out Y: i32[n, m]) { Y[i, j] = sum[r < j / (i + 1)](X[r]) }",
+                   {{{"m", 9}, {"n", 4}}}, Data::coarse, 1);
+}
+
 }  // namespace
 }  // namespace stridegen::test

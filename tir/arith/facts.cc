@@ -1,8 +1,6 @@
 // How facts are added. prove.cc and congruence.cc answer questions from them.
 #include "tir/arith/facts.h"
 
-#include "tir/rewrite.h"
-
 namespace stridegen::tir {
 
 Expr push_negation(const Expr& condition) {

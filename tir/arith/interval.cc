@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "tir/arith/polynomial.h"
+#include "tir/rewrite.h"
 
 namespace stridegen::tir {
 namespace {
@@ -144,7 +144,10 @@ class IntervalFinder {
                 both(Op::max, both(Op::sub, b.high, 1), 0)};
       default:
         if (is_point(b)) return scaled(op, a, b.low);
-        if (op != Op::mul) return {};
+        if (op == Op::div) {
+          const Expr size = both(Op::max, a.high, both(Op::mul, a.low, -1));
+          return {both(Op::mul, size, -1), size};
+        }
         if (is_point(a)) return scaled(op, b, a.low);
         if (!b.low.defined() || !b.high.defined()) return {};
         const Interval first = scaled(op, a, b.low);
