@@ -172,13 +172,15 @@ std::optional<Group> contraction_on_cpu(const Stage& stage, const RuleContext& c
   const Facts inside = context.flow.facts.with(stage.axes).with(reducing);
   const Expr right = main_reduction(stage)[0][contraction->right_is_first ? 0 : 1];
   const auto stride = stride_of(find_all(right, Op::load)[0], reducing[0].var, inside);
+  const bool is_stride_known =
+      stride && !contains_any(*stride, loops_of(stage)) && !(*stride)->reads_memory;
   Stage dots = stage;
   Stage columns = stage;
   schedule_along(dots, reducing[0].var, context.capabilities, 0, true);
   schedule_along(columns, stage.axes.back().var, context.capabilities, 0, true);
   const Expr is_narrow = lt(stage.axes.back().extent, 3);
   group.variants.push_back(
-      {"dots", stride ? is_narrow || eq(*stride, 1) : make_bool(true), {dots}});
+      {"dots", is_stride_known ? is_narrow || eq(*stride, 1) : make_bool(true), {dots}});
   group.variants.push_back({"rows", make_bool(true), {columns}});
   return group;
 }

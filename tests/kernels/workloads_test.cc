@@ -188,7 +188,10 @@ TEST(Workloads, StrideThatIsAnotherLoopsIndex) {
     kernel f(X: f32[n, k], out Y: f32[n]) {
       Y[i] = max[r < 128](select(i * r < k, X[i, i * r], 1))
     }
-    kernel g(X: f32[n * k], W: f32[n, k], out Y: f32[n]) { Y[i] = max[r < k](X[i * r] + W[i, r]) })",
+    kernel g(X: f32[n * k], W: f32[n, k], out Y: f32[n]) { Y[i] = max[r < k](X[i * r] + W[i, r]) }
+    kernel h(A: f32[n, k], B: f32[n * k], out Y: f32[n, n]) {
+      Y[i, j] = sum[r < k](A[i, r] * B[j * r])
+    })",
                    {{{"n", 5}, {"k", 64}}}, Data::coarse, 1);
 }
 
