@@ -42,6 +42,12 @@ Stmt without_prefetches_of(const Buffer& buffer, const Stmt& stmt) {
   });
 }
 
+bool is_unrolled(const Stage& stage, size_t axis) {
+  return std::ranges::any_of(stage.schedule, [&](const te::Directive& each) {
+    return each.primitive == te::Primitive::unroll && each.names[0] == stage.axes[axis].var->name;
+  });
+}
+
 // Builds one root stage with all that is computed at its loops.
 class NestBuilder {
  public:
@@ -103,6 +109,9 @@ class NestBuilder {
         is_inside = is_inside && lt(origin[axis] + var, whole);
       } else {
         extent = simplify(min(extent, whole - origin[axis]), site.facts);
+      }
+      if (!as_integer(extent) && as_integer(whole) && is_unrolled(producer, axis)) {
+        is_inside = is_inside && lt(var, std::exchange(extent, whole));
       }
       part.axes[axis].extent = extent;
       const auto bound = constant_upper_bound(

@@ -134,6 +134,17 @@ TEST(SchedulesOnCpu, ProducerThatDataIndexesIsNoLargerThanItsTensor) {
                      {"T.compute_at(Y, i).unroll(v)"});
 }
 
+TEST(SchedulesOnCpu, ProducerMayUnrollAConstantAxisOfWhichATurnReadsAPart) {
+  expect_right_under(
+      R"(
+    kernel @(X: i32[3, n], out Y: i32[3, n], out Z: i32[m]) {
+      let T[u < 3, v < n] = X[u, v] * 5
+      Y[i, j] = T[i, j] + 1
+      Z[i] = 0
+    })",
+      {"Y.split(i, a, b, 5).split(b, c, d, 3).parallel(a) T.compute_at(Y, a).unroll(u)"});
+}
+
 TEST(SchedulesOnCpu, ProducerMayBeComputedAnywhere) {
   expect_right_under(
       pipeline,
