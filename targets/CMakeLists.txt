@@ -24,3 +24,8 @@ target_link_libraries(stridegen_targets
   PUBLIC stridegen_tir
   PRIVATE stridegen_abi LLVM nlohmann_json::nlohmann_json glslang::glslang glslang::SPIRV
           glslang::glslang-default-resource-limits SPIRV-Tools-opt SPIRV-Tools-static ${CMAKE_DL_LIBS})
+
+# Under the sanitizers, GCC wrongly finds fault with the operator new in LLVM's headers.
+file(GLOB llvm_sources llvm/*.cc)
+set_source_files_properties(${llvm_sources} PROPERTIES
+  COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-Wno-mismatched-new-delete>)
