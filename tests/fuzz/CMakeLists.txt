@@ -6,6 +6,9 @@ add_executable(stridegen_fuzz
   choices.cc differential.cc draft.cc entry_checks.cc expressions.cc main.cc programs.cc
   schedules.cc sweep.cc)
 target_link_libraries(stridegen_fuzz PRIVATE stridegen_test_harness)
+# Under the sanitizers, GCC 12 raises a false alarm in std::regex.
+set_source_files_properties(differential.cc PROPERTIES
+  COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 
 # The fixed set. Failures are shrunk by running again with the seed that they print.
 add_test(NAME fuzz.programs.cpu COMMAND stridegen_fuzz --count 100 --shrink 0)
