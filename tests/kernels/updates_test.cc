@@ -144,6 +144,19 @@ TEST(Updates, TableValuesMayBeArithmeticOnConstants) {
   expect_error("const A: f32[1] = [1]\nconst B: f32[1] = [A[0]]", 2, "B constant");
 }
 
+TEST(Updates, TableValuesMayBeFusedProductsAndBitPatterns) {
+  const Library& library = compiled(R"(
+    const HALVES: f16[3] = [bitcast(f16, u16(15872)), bitcast(f16, i16(-32767)), bitcast(f16, u16(31744))]
+    const SINGLES: f32[3] = [fma(f32(4097), 4097, -16785408), bitcast(f32, i32(-1069547520)),
+                             f32(bitcast(bf16, u16(16256)))]
+    kernel f(out A: f32[3], out B: f32[3]) { A[i] = f32(HALVES[i])  B[i] = SINGLES[i] })");
+  const View a = random(f32, {3});
+  const View b = random(f32, {3});
+  expect_right(library["f"], {a, b});
+  expect_numbers(a, {1.5, -0x1p-24, HUGE_VAL});
+  expect_numbers(b, {1, -3, 1});
+}
+
 TEST(Updates, TablesHoldAnyFloat) {
   for (const char* type : {"f32", "f64"}) {
     expect_all_right(replaced(R"(
