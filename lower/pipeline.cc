@@ -43,6 +43,8 @@ class Pipeline {
     // Before argmax is written as two reductions that must see the same bits.
     plan("fuse_multiply_adds", fuse_multiply_adds(std::move(flow_)));
     plan("separate_reductions", separate_reductions(std::move(flow_)));
+    if (target_.is_gpu())
+      plan("compare_floats_as_integers", compare_floats_as_integers(std::move(flow_)));
 
     std::vector<Plan> plans;
     for (const Capabilities& level : target_.levels) plans.push_back(schedule(flow_, level));
@@ -71,6 +73,8 @@ class Pipeline {
       each("vectorize", [&](const Stmt& body, const Facts& facts) {
         return vectorize_accesses(body, facts, target_.device);
       });
+      each("share_quads", [](const Stmt& body, auto&) { return share_quads(body); });
+      each("drop_idle_barriers", [](const Stmt& body, auto&) { return drop_idle_barriers(body); });
     }
     each("use_machine_division", use_machine_division);
     if (!on_gpu) {

@@ -177,6 +177,10 @@ std::optional<Expr> stride_of(const Expr& access, const Var& var, const Facts& f
   return stride_along(simplify(blocked, facts.with_range(inner, 0, block)), inner);
 }
 
+bool is_known_before(const Expr& value, const Exprs& loops) {
+  return !value->reads_memory && !contains_any(value, loops);
+}
+
 Ranges all_ranges(const Stage& stage) {
   Ranges ranges = stage.axes;
   if (const Expr reduction = main_reduction(stage); reduction.defined()) {

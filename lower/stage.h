@@ -13,6 +13,9 @@ namespace stridegen::lower {
 
 using namespace tir;  // NOLINT(google-build-using-namespace): lowering is written in its terms
 
+// A device moves this many 32-bit elements as one.
+constexpr int quad = 4;
+
 // For each point of `axes`: target[indices] = value.
 struct Stage {
   enum class Kind : uint8_t {
@@ -109,5 +112,7 @@ Expr address_of(const Buffer& buffer, const Exprs& indices);
 // Of an access as `var` goes up by one. Where `var` is cut into blocks, the stride within one.
 std::optional<Expr> stride_of(const Expr& access, const Var& var, const Facts& facts,
                               int64_t block = 1);
+// So that it can be worked out, or tested, before these loops start.
+bool is_known_before(const Expr& value, const Exprs& loops);
 
 }  // namespace stridegen::lower

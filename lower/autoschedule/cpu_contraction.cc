@@ -42,6 +42,7 @@ Depth depth_of(const Ranges& reducing) {
 struct Tiling {
   int64_t rows = 6;     // of the tile in registers
   int64_t columns = 0;  // of the same
+  int64_t terms = 1;    // in one turn of the inner loop
   int64_t panel_columns = 0;
   int64_t panel_depth = 0;
 };
@@ -115,7 +116,9 @@ Stage with_packed_panels(Stage stage, const Contraction& contraction, const Dept
   const auto columns = write.split(panels.inner, tiling.columns);
   const auto slabs = write.split(depth.panel, tiling.panel_depth);
   const LoopNames tasks = names_of(contraction.others) + column_blocks.outer + row_blocks.outer;
-  const LoopNames terms = depth.taps + slabs.inner;
+  const auto turns = tiling.terms > 1 ? write.split(slabs.inner, tiling.terms)
+                                      : ScheduleWriter::Split{slabs.inner, ""};
+  const LoopNames terms = depth.taps + turns.outer + turns.inner;
   write.reorder(tasks + depth.outer + slabs.outer + panels.outer + rows.outer + columns.outer +
                 terms + rows.inner + columns.inner);
   write.parallel(write.fuse(tasks));
@@ -128,8 +131,12 @@ Stage with_packed_panels(Stage stage, const Contraction& contraction, const Dept
     write.add(Primitive::densify,
               {contraction.right_is_first ? "right" : "left", slabs.outer, rows.outer, rows.inner});
   }
+  write.unroll(turns.inner);
   write.unroll(rows.inner);
-  write.vectorize(columns.inner);
+  const auto vectors = tiling.columns % 3 == 0 ? write.split(columns.inner, tiling.columns / 3)
+                                               : ScheduleWriter::Split{"", columns.inner};
+  write.unroll(vectors.outer);
+  write.vectorize(vectors.inner);
   return stage;
 }
 
@@ -147,12 +154,17 @@ std::vector<Variant> packed_variants(const Stage& stage, const Contraction& cont
   const Tiling wide = tiling_for(stage, depth.tap_count, capabilities);
   const int64_t lanes = capabilities.vector_bytes / bytes(main_reduction(stage).scalar());
   if (wide.columns < 4 * lanes) return {variant("packed", pays, wide)};
-  // A tile four vectors wide would be largely padding.
+  // For calls in which a tile four vectors wide would be largely padding.
   Tiling narrow = wide;
   narrow.rows = 8;
   narrow.columns = lanes;
-  return {variant("narrow", pays && le(stage.axes.back().extent, 3 * lanes), narrow),
-          variant("packed", pays, wide)};
+  narrow.terms = 4;
+  Tiling middle = wide;
+  middle.panel_columns = middle.columns = 3 * lanes;
+  const Expr& width = stage.axes.back().extent;
+  const Expr fits_three = le(width, 3 * lanes) || (lt(4 * lanes, width) && le(width, 6 * lanes));
+  return {variant("narrow", pays && le(width, 2 * lanes), narrow),
+          variant("three_vectors", pays && fits_three, middle), variant("packed", pays, wide)};
 }
 
 }  // namespace
@@ -172,8 +184,7 @@ std::optional<Group> contraction_on_cpu(const Stage& stage, const RuleContext& c
   const Facts inside = context.flow.facts.with(stage.axes).with(reducing);
   const Expr right = main_reduction(stage)[0][contraction->right_is_first ? 0 : 1];
   const auto stride = stride_of(find_all(right, Op::load)[0], reducing[0].var, inside);
-  const bool is_stride_known =
-      stride && !contains_any(*stride, loops_of(stage)) && !(*stride)->reads_memory;
+  const bool is_stride_known = stride && is_known_before(*stride, loops_of(stage));
   Stage dots = stage;
   Stage columns = stage;
   schedule_along(dots, reducing[0].var, context.capabilities, 0, true);

@@ -85,7 +85,10 @@ Stage by_tiles(Stage stage, size_t across, const LoopNames& turned,
       std::clamp<Wide>(as_integer(stage.axes.back().extent).value_or(INT32_MAX), 1, 512 / widest));
   const int64_t lanes = std::min<int64_t>(width, elementwise_lanes(stage, capabilities));
   LoopNames outer = names_before(stage, 1);
-  const auto rows = write.split(outer[across], 512);
+  // Long runs suit memory. What is in the second cache does better with a tile that fits the first.
+  const Expr is_cached = le(product(extents_of(stage.axes)), (1 << 20) / widest);
+  const int side = transpose_side(stage.target->element, capabilities);
+  const auto rows = write.split(outer[across], 512, select(is_cached, std::max(side, 16), 512));
   outer.erase(outer.begin() + static_cast<ptrdiff_t>(across));
   const auto columns = write.split(stage.axes.back().var->name, width);
   write.reorder(outer + rows.outer + columns.outer + rows.inner + columns.inner);

@@ -69,7 +69,8 @@ Group elementwise_on_gpu(const Stage& original, const RuleContext& context) {
         loads_of(stage).size() * bytes(Scalar::f64) / natural_lanes(stage, context.capabilities) <=
             6) {
       // Where the tiles divide the axes, nothing needs a guard.
-      const Expr is_whole = eq(rows % turned_side, 0) && eq(columns % turned_side, 0);
+      const Expr is_whole = eq(stage.target->strides.back(), 1) && eq(rows % turned_side, 0) &&
+                            eq(columns % turned_side, 0);
       const Expr has_one_input = turned.size() == 1 && loads_of(stage).size() == 1
                                      ? eq(loads_of(stage)[0]->buffer->strides[rank - 2], 1)
                                      : make_bool(true);

@@ -28,16 +28,44 @@ Stage thread_for_each(Stage stage, int lanes) {
   return stage;
 }
 
-Expr moves_quads(const Stage& stage, const Range& along, const Facts& facts) try {
+void share_loop(ScheduleWriter& write, std::string loop, int lanes) {
+  if (lanes > 1) {
+    const auto vectors = write.split(loop, lanes);
+    write.vectorize(vectors.inner);
+    loop = vectors.outer;
+  }
+  write.bind(write.split(loop, group_threads / lanes).inner, LoopKind::thread_x);
+}
+
+void share_reduction(Stage& stage, int lanes) {
+  ScheduleWriter write(stage);
+  const Ranges reducing = ranges_of(main_reduction(stage));
+  share_loop(
+      write,
+      is_rectangular(reducing, {}) ? write.fuse(names_of(reducing)) : reducing.back().var->name,
+      lanes);
+}
+
+Expr reduces_quads(const Stage& stage, const Facts& facts) {
+  const Ranges reducing = ranges_of(main_reduction(stage));
+  return reducing.size() == 1 ? moves_quads(stage, reducing[0], facts) : make_bool(false);
+}
+
+Expr moves_quads(const Stage& stage, const Range& along, const Facts& facts) {
+  return moves_quads(stage, accesses_of(stage), along, facts);
+}
+
+Expr moves_quads(const Stage& stage, const Exprs& accesses, const Range& along,
+                 const Facts& facts) try {
   const Ranges loops = all_ranges(stage);
   if (!is_rectangular(loops, {}) || stage.kind != Stage::Kind::define) return make_bool(false);
   Expr all = eq(along.extent % quad, 0);
-  for (const Expr& access : accesses_of(stage)) {
+  for (const Expr& access : accesses) {
     if (!contains(access, along.var)) continue;
     const Expr address = simplify(address_of(access->buffer, indices_of(access)), facts);
     const auto stride = stride_along(address, along.var);
     if (!stride || !(is_integer(*stride, 1) || stride->op() == Op::variable) ||
-        is_among(*stride, variables_of(loops)) || address->reads_memory ||
+        !is_known_before(*stride, variables_of(loops)) || address->reads_memory ||
         bytes(access.scalar()) != 4 || access->buffer->scope != Scope::global) {
       return make_bool(false);
     }

@@ -56,6 +56,14 @@ Expr exp_of(const Expr& x, const Capabilities& capabilities) {
   return fraction * bitcast(Scalar::f32, first) * bitcast(Scalar::f32, second);
 }
 
+// A GPU has an instruction for it, of which Vulkan promises nothing outside the finite results.
+Expr device_exp(const Expr& node) {
+  const Expr& x = node[0];
+  const Expr is_past_range = is_nan(x) || lt(real(x, 0x1.62e42ep6), x);
+  return select(is_past_range, x + real(x, HUGE_VAL),
+                select(lt(x, real(x, -104)), real(x, 0), node));
+}
+
 Expr log_of(const Expr& x) {
   const Expr is_tiny = lt(x, real(x, 0x1p-126));
   const Expr word = bitcast(Scalar::i32, select(is_tiny, x * real(x, 0x1p24), x));
@@ -183,7 +191,7 @@ Stmt expand_functions(const Stmt& body, const Capabilities& capabilities, Span k
       return node;
     }
     switch (op) {
-      case Op::exp: return exp_of(node[0], capabilities);
+      case Op::exp: return capabilities.is_gpu() ? device_exp(node) : exp_of(node[0], capabilities);
       case Op::log: return log_of(node[0]);
       case Op::tanh: return tanh_of(node[0]);
       case Op::erf: return erf_of(node[0]);

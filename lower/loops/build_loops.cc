@@ -42,10 +42,52 @@ Stmt without_prefetches_of(const Buffer& buffer, const Stmt& stmt) {
   });
 }
 
+// Such as a row's total, which a driver would fetch from shared memory for each element.
+Stmt with_single_value_read_once(const Buffer& buffer, const Stmt& reader) {
+  if (buffer->scope != Scope::shared || is_half(buffer->element) ||
+      buffer->element == Scalar::boolean || !is_integer(product(buffer->shape), 1))
+    return reader;
+  const Var value = make_var(buffer->name, buffer->element);
+  const auto named = [&](const Expr& node) {
+    const bool is_own = node.op() == Op::load && node->buffer == buffer;
+    return is_own ? select(predicate_of(node), value, make_int(0, node.type())) : node;
+  };
+  return block({Let{value, load(buffer, Exprs(buffer->rank(), 0))},
+                map_exprs(reader, [&](const Expr& expr) { return rewrite_up(expr, named); })});
+}
+
 bool is_unrolled(const Stage& stage, size_t axis) {
   return std::ranges::any_of(stage.schedule, [&](const te::Directive& each) {
     return each.primitive == te::Primitive::unroll && each.names[0] == stage.axes[axis].var->name;
   });
+}
+
+// The part of a producer's axis that one turn of its reader computes.
+struct Cut {
+  Expr extent;
+  Expr is_inside = make_bool(true);  // where a constant extent runs past what is wanted
+  Expr room;                         // for the largest such part
+};
+
+Cut cut_of(const Expr& wanted, const Expr& whole, const Expr& origin, const Var& var,
+           bool needs_constant, const Facts& facts) {
+  constexpr int64_t largest_tile_side = 1 << 14;
+  constexpr int64_t largest_whole_side = 1 << 10;
+  Cut cut = {.extent = simplify(wanted, facts)};
+  if (as_integer(cut.extent) && as_integer(whole)) cut.extent = min(cut.extent, whole);
+  // The range of a subscript that comes from data is constant too, but far too long to run.
+  if (as_integer(cut.extent) &&
+      (as_integer(whole) || as_integer(cut.extent) <= largest_tile_side)) {
+    cut.is_inside = lt(origin + var, whole);
+  } else {
+    cut.extent = simplify(min(cut.extent, whole - origin), facts);
+  }
+  if (needs_constant && !as_integer(cut.extent) && as_integer(whole))
+    cut.is_inside = lt(var, std::exchange(cut.extent, whole));
+  const auto bound = constant_upper_bound(
+      cut.extent, facts, cut.extent == whole ? largest_whole_side : largest_tile_side);
+  cut.room = bound ? Expr(std::max<int64_t>(*bound, 1)) : whole;
+  return cut;
 }
 
 // Builds one root stage with all that is computed at its loops.
@@ -100,23 +142,11 @@ class NestBuilder {
       const Var& var = part.axes[axis].var;
       origin.push_back(simplify(max(reach.low, 0), site.facts));
       shifted[producer.axes[axis].var] = origin[axis] + var;
-      Expr extent = simplify(reach.high - origin[axis] + 1, site.facts);
-      constexpr int64_t largest_tile_side = 1 << 14;
-      constexpr int64_t largest_whole_side = 1 << 10;
-      if (as_integer(extent) && as_integer(whole)) extent = min(extent, whole);
-      // The range of a subscript that comes from data is constant too, but far too long to run.
-      if (as_integer(extent) && (as_integer(whole) || as_integer(extent) <= largest_tile_side)) {
-        is_inside = is_inside && lt(origin[axis] + var, whole);
-      } else {
-        extent = simplify(min(extent, whole - origin[axis]), site.facts);
-      }
-      if (!as_integer(extent) && as_integer(whole) && is_unrolled(producer, axis)) {
-        is_inside = is_inside && lt(var, std::exchange(extent, whole));
-      }
-      part.axes[axis].extent = extent;
-      const auto bound = constant_upper_bound(
-          extent, site.facts, extent == whole ? largest_whole_side : largest_tile_side);
-      shape.push_back(bound ? Expr(std::max<int64_t>(*bound, 1)) : whole);
+      const Cut cut = cut_of(reach.high - origin[axis] + 1, whole, origin[axis], var,
+                             is_unrolled(producer, axis), site.facts);
+      is_inside = is_inside && cut.is_inside;
+      part.axes[axis].extent = cut.extent;
+      shape.push_back(cut.room);
       for (Var& ordered : part.ordered)
         ordered = substitute(ordered, {{producer.axes[axis].var, var}});
     }
@@ -146,8 +176,8 @@ class NestBuilder {
     const Stmt work = branch(producer.condition, build(part, site.facts.with(producer.condition)));
     const Stmt fence = capabilities_.is_gpu() ? Stmt(Barrier{}) : Stmt();
     if (!is_private) return block({work, fence, body});
-    return block({Allocate{own}, work, fence,
-                  map_exprs(without_prefetches_of(producer.target, body), moved)});
+    const Stmt reader = map_exprs(without_prefetches_of(producer.target, body), moved);
+    return block({Allocate{own}, work, fence, with_single_value_read_once(own, reader)});
   }
 
   [[nodiscard]] Buffer private_buffer(const Stage& producer, Exprs shape) const {

@@ -1,7 +1,9 @@
 #include "lower/loops/build_stage.h"
 
 #include <algorithm>
+#include <cmath>
 
+#include "lower/loops/edge_loads.h"
 #include "tir/arith/simplify.h"
 
 namespace stridegen::lower {
@@ -230,10 +232,12 @@ class StageBuilder {
   // A padded tile needs no predicate.
   Expr guarded(const Expr& value, const Expr& condition) {
     const Var marker = make_var("guard", Scalar::boolean);
+    const bool has_totals = reduction_.defined() && !capabilities_.is_gpu();
     const Expr marked = rewrite_up(guard_loads(value, marker), [&](const Expr& node) {
-      const bool is_tile =
-          node.op() == Op::load && std::ranges::count(packing_.padded_tiles, node->buffer) != 0;
-      return is_tile ? load(node->buffer, indices_of(node)) : node;
+      if (node.op() != Op::load) return node;
+      if (std::ranges::count(packing_.padded_tiles, node->buffer) != 0)
+        return load(node->buffer, indices_of(node));
+      return has_totals ? load_for_totals(node, marker, condition, loops()) : node;
     });
     return substitute(marked, {{marker, condition}});
   }
@@ -314,7 +318,8 @@ class StageBuilder {
     done.buffer = make_private_buffer(stage_.name + "_done", reduction_.scalar(), total.shape,
                                       capabilities_, stage_.span);
     const Loop& rows = loops()[total.tile[0]];
-    const Expr end = clipped_extent(rows, conjuncts(is_element_), {loops()[total.tile[1]].var});
+    const Expr end = clipped_extent(rows, conjuncts(is_element_),
+                                    nest_.variables(total.tile[0] + 1, loops().size()));
     Stmt finish = epilogue(read(done), is_element_);
     // The next tile's rows are far apart, and would each wait for their lines.
     if (const auto* store = finish.as<Store>();
@@ -323,15 +328,16 @@ class StageBuilder {
       finish = block({prefetch(load(stage_.target, next), StoreMode::prefetch_far), finish});
     }
     return block({Allocate{done.buffer}, over(total.tile, write(done, read(total))),
-                  loop(rows.var, end, LoopKind::serial, around(total.tile[1], finish))});
+                  loop(rows.var, end, LoopKind::serial,
+                       over({total.tile.begin() + 1, total.tile.end()}, finish))});
   }
 
   // Combines the lanes or the threads, and stores the results.
   Stmt finished(const Total& total) {
     std::vector<size_t> tile = total.tile;
     const bool is_register_tile = !capabilities_.is_gpu() && total.buffer->scope == Scope::local &&
-                                  tile.size() == 2 && loops()[tile[0]].kind == LoopKind::unrolled &&
-                                  !loops()[tile[1]].reduces;
+                                  tile.size() >= 2 && loops()[tile[0]].kind == LoopKind::unrolled &&
+                                  !loops()[tile.back()].reduces;
     if (is_register_tile) return finished_row_by_row(total);
     Expr result = read(total);
     if (!tile.empty() && loops()[tile.back()].reduces) {
@@ -342,7 +348,8 @@ class StageBuilder {
         const Expr lane = result;
         result = identity(reduction_->reducer, reduction_.scalar());
         for (int i = 0; i < count; ++i) {
-          result = combine(reduction_->reducer, result, substitute(lane, {{lanes.var, i}}));
+          const Expr own = substitute(lane, {{lanes.var, i}});
+          result = i == 0 ? own : combine(reduction_->reducer, result, own);
         }
       } else {
         result =
@@ -367,7 +374,6 @@ class StageBuilder {
   }
 
   Stmt across_threads(const Expr& own) {
-    constexpr int64_t radix = 16;
     Expr member = 0;
     Expr team = 0;
     int64_t members = 1;
@@ -385,25 +391,27 @@ class StageBuilder {
                                         .scope = Scope::shared});
     // The first `width` members each combine every `width`th of the `count` values that are left.
     const auto gathered = [&](int64_t width, int64_t count) {
-      const Expr is_gatherer = lt(member, width);
-      Expr value = load(partial, {member, team}, is_gatherer);
+      const Expr first = width == 1 ? Expr(0) : member;
+      Expr value = load(partial, {first, team});
       for (int64_t step = width; step < count; step += width) {
-        const Expr exists = lt(member, std::min(width, count - step));
+        const Expr exists = lt(first, std::min(width, count - step));
         const Expr more =
-            combine(reduction_->reducer, value, load(partial, {member + step, team}, exists));
+            combine(reduction_->reducer, value, load(partial, {first + step, team}, exists));
         value = count - step >= width ? more : select(exists, more, value);
       }
       return value;
     };
     Stmts stmts = {Allocate{partial}, Store{partial, {member, team}, own}, Barrier{}};
-    while (members > radix) {
-      const int64_t width = (members + radix - 1) / radix;
-      stmts.emplace_back(
-          Store{partial, {member, team}, gathered(width, members), lt(member, width)});
+    // Two steps of the same length, where one would be long.
+    constexpr int64_t most_in_one_step = 16;
+    if (members > most_in_one_step) {
+      const auto width = static_cast<int64_t>(std::ceil(std::sqrt(members)));
+      stmts.push_back(
+          branch(lt(member, width), Store{partial, {member, team}, gathered(width, members)}));
       stmts.emplace_back(Barrier{});
       members = width;
     }
-    stmts.push_back(epilogue(gathered(1, members), is_element_ && lt(member, 1)));
+    stmts.push_back(branch(lt(member, 1), epilogue(gathered(1, members), is_element_)));
     return block(stmts);
   }
 

@@ -79,7 +79,7 @@ Stmt turning_copy(const TileCopy& copy, const Expr& source, const Var& across, i
   Stage stage = as_stage(copy);
   // Where the tile has room, its last squares are stored whole.
   const auto axis = std::ranges::find(stage.axes, across, &Range::var);
-  if (as_integer(copy.shape[axis - stage.axes.begin()]).value_or(1) % side == 0) {
+  if (facts.alignment(copy.shape[axis - stage.axes.begin()], side) == side) {
     stage.value = guard_loads(stage.value, lt(across, axis->extent));
     axis->extent = ceil_div(axis->extent, side) * side;
   }
@@ -96,9 +96,9 @@ Stmt turning_copy(const TileCopy& copy, const Expr& source, const Var& across, i
   return build_stage(stage, facts, capabilities);
 }
 
-// A stride that can be tested before the copy's own loops.
+// A test of such a stride becomes a fact that simplifies the copy.
 bool is_testable(const Expr& stride, const TileCopy& copy) {
-  return stride.op() == Op::variable && !is_among(stride, variables_of(copy.axes));
+  return stride.op() == Op::variable && is_known_before(stride, variables_of(copy.axes));
 }
 
 Stmt copy_on_cpu(const TileCopy& copy, const Facts& facts, const Capabilities& capabilities) {
@@ -124,7 +124,7 @@ Stmt copy_on_cpu(const TileCopy& copy, const Facts& facts, const Capabilities& c
     const auto stride = stride_of(source, across, inside, side);
     if (!stride || as_integer(copy.shape[axis]).value_or(side) <= side / 2) continue;
     if (!is_integer(*stride, 1) && !is_testable(*stride, copy)) continue;
-    const bool is_along_known = along && !contains_any(*along, variables_of(copy.axes));
+    const bool is_along_known = along && is_known_before(*along, variables_of(copy.axes));
     const Expr turns =
         simplify(eq(*stride, 1) && (is_along_known ? ne(*along, 1) : make_bool(true)), facts);
     if (is_false(turns)) continue;
@@ -134,46 +134,61 @@ Stmt copy_on_cpu(const TileCopy& copy, const Facts& facts, const Capabilities& c
   return straight(facts);
 }
 
-// Neighbouring threads take neighbouring elements along `order.back()`.
-Stmt shared_copy(const TileCopy& copy, const std::vector<size_t>& order) {
+// Neighbouring threads take neighbouring elements along `order.back()`, `lanes` at a time.
+Stmt shared_copy(const TileCopy& copy, const std::vector<size_t>& order, int lanes) {
   Expr thread = 0;
   for (const Range& each : copy.threads) thread = thread * each.extent + each.var;
   const Expr threads = product(extents_of(copy.threads));
-  const Expr count = product(extents_of(copy.axes));
+  const Expr count = product(extents_of(copy.axes)) / lanes;
   const Var turn = make_var("turn");
+  const Var lane = make_var("lane");
   const Expr element = turn * threads + thread;
   Expr left = element;
   Exprs indices(order.size());
   for (size_t i = order.size(); i-- > 0;) {
-    const Expr& extent = copy.axes[order[i]].extent;
-    indices[order[i]] = left % extent;
+    const bool has_lanes = lanes > 1 && i + 1 == order.size();
+    const Expr extent = copy.axes[order[i]].extent / (has_lanes ? lanes : 1);
+    indices[order[i]] = has_lanes ? left % extent * lanes + lane : left % extent;
     left = left / extent;
   }
   const Expr exists = lt(element, count);
   const Expr value = substitute(copy.value, pair_up(variables_of(copy.axes), indices));
+  const Stmt store = Store{copy.tile, indices, guard_loads(value, exists), exists};
   const Expr turns = ceil_div(count, threads);
   constexpr Wide most_unrolled = 16;
   return loop(turn, turns,
               as_integer(turns) <= most_unrolled ? LoopKind::unrolled : LoopKind::serial,
-              Store{copy.tile, indices, guard_loads(value, exists), exists});
+              lanes > 1 ? loop(lane, lanes, LoopKind::vectorized, store) : store);
+}
+
+// Each row of the tile is whole quads, and starts on one in the source too.
+bool copies_quads(const TileCopy& copy, const Expr& source, const Facts& inside) {
+  const Range& last = copy.axes.back();
+  const Expr first = substitute(address_of(source->buffer, indices_of(source)), {{last.var, 0}});
+  return bytes(source.scalar()) == 4 && bytes(copy.tile->element) == 4 &&
+         copy.tile->shape.back() == last.extent && is_integer(last.extent % quad, 0) &&
+         inside.alignment(simplify(first, inside), quad) == quad;
 }
 
 Stmt copy_on_gpu(const TileCopy& copy, const Facts& facts) {
   const Expr source = main_load(copy);
   const Facts inside = facts.with(copy.axes);
-  const auto with_last = [&](size_t last) {
+  const auto with_last = [&](size_t last, int lanes = 1) {
     std::vector<size_t> order;
     for (size_t axis = 0; axis < copy.axes.size(); ++axis) {
       if (axis != last) order.push_back(axis);
     }
     if (!copy.axes.empty()) order.push_back(last);
-    return shared_copy(copy, order);
+    return shared_copy(copy, order, lanes);
   };
   // Reads are coalesced along whichever axis has unit stride in this call.
   Stmt choice;
   for (size_t axis = 0; axis < copy.axes.size() && source.defined(); ++axis) {
     const auto stride = stride_of(source, copy.axes[axis].var, inside);
-    if (stride && is_integer(*stride, 1)) return with_last(axis);
+    if (stride && is_integer(*stride, 1)) {
+      const bool in_quads = axis + 1 == copy.axes.size() && copies_quads(copy, source, inside);
+      return with_last(axis, in_quads ? quad : 1);
+    }
     if (!stride || !is_testable(*stride, copy)) continue;
     choice = choice.is_empty() ? with_last(axis) : branch(eq(*stride, 1), with_last(axis), choice);
   }

@@ -91,9 +91,8 @@ class Packer {
     TileCopy copy = {.span = pack_.span};
     Exprs own;
     for (const Loop& loop : loops) {
-      const bool is_known_at_entry =
-          !loop.extent->reads_memory && !contains_any(loop.extent, all_loops());
-      if (capabilities_.is_gpu() ? !as_integer(loop.extent) : !is_known_at_entry) {
+      if (capabilities_.is_gpu() ? !as_integer(loop.extent)
+                                 : !is_known_before(loop.extent, all_loops())) {
         fail(pack_.span, "to pack {}, the loop {} needs a constant extent; split it first",
              pack_.names[0], loop.name());
       }
@@ -111,7 +110,7 @@ class Packer {
     const Expr exists = all_of(guards);
     copy.value = guard_loads(operand, exists);
     Exprs indices = own;
-    if (!capabilities_.is_gpu()) join_axes(copy, indices);
+    join_axes(copy, indices);
     const bool may_stay = pack_.primitive == te::Primitive::densify && !capabilities_.is_gpu() &&
                           operand.op() == Op::load && is_true(predicate_of(operand));
     const InPlace source = in_place(copy, may_stay, all_loops());
@@ -173,9 +172,10 @@ class Packer {
       }
       return make_private_buffer(name, element, padded, capabilities_, pack_.span, is_used);
     }
-    // One element more in each row keeps a column out of a single bank.
-    const Wide row = shape.size() == 2 ? *as_integer(shape[1]) : 1;
-    if (row % 16 == 0) padded[1] = shape[1] + 1;
+    // One element more in each row keeps a column out of a single bank, but would misalign vectors.
+    const bool has_vectors = nest_.loops.back().kind == LoopKind::vectorized;
+    if (shape.size() > 1 && !has_vectors && *as_integer(shape.back()) % 16 == 0)
+      padded.back() = shape.back() + 1;
     return make_buffer({.name = name, .element = element, .shape = padded, .scope = Scope::shared});
   }
 

@@ -32,6 +32,9 @@ inline int extent_of(const For& nest) { return static_cast<int>(as_integer(nest.
 // On a device, lets a thread skip all its work where none of its stores would happen.
 [[nodiscard]] Stmt branch_on_guards(const Stmt& body);
 
+// Drops each barrier that another one or the shader's end follows at once.
+[[nodiscard]] Stmt drop_idle_barriers(const Stmt& body);
+
 [[nodiscard]] Stmt unroll_loops(const Stmt& body);
 
 // Replaces floor division of indices with the machine's, where the facts make them agree.
@@ -52,5 +55,12 @@ inline int extent_of(const For& nest) { return static_cast<int>(as_integer(nest.
 // The same for a device: arithmetic is written out lane by lane, and only texels and aligned runs
 // of elements move as vectors. OpenCL's own functions take four lanes at once.
 [[nodiscard]] Stmt vectorize_accesses(const Stmt& body, const Facts& facts, Device device);
+
+// Keeps a workgroup's buffer as vectors where it is only ever stored to four elements at a time,
+// and loads each vector once for the statements that use its lanes. Other buffers get single
+// stores.
+//
+// Needs: vectorize_accesses has run.
+[[nodiscard]] Stmt share_quads(const Stmt& body);
 
 }  // namespace stridegen::lower

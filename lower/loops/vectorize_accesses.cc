@@ -15,8 +15,8 @@ Exprs texel_of(Exprs indices, const Facts& facts) {
 Expr aligned_run(const Buffer& buffer, const Exprs& indices, const Expr& predicate, const For& nest,
                  const Facts& facts) {
   const auto stride = stride_along(indices.back(), nest.var);
-  if (extent_of(nest) != texel || buffer->scope != Scope::global || bytes(buffer->element) != 4 ||
-      !stride || !is_integer(*stride, 1) || !is_true(predicate)) {
+  if (extent_of(nest) != texel || bytes(buffer->element) != 4 || !stride ||
+      !is_integer(*stride, 1) || !is_true(predicate)) {
     return {};
   }
   Expr first = simplify(substitute(indices.back(), {{nest.var, 0}}), facts);
@@ -62,7 +62,7 @@ Stmt lane_by_lane(const For& nest, const Facts& facts, Device device) {
     std::vector<Exprs> operands;
     for (const Expr& operand : expr->operands) operands.push_back(lanes_of(operand));
     Expr whole;
-    if (expr.op() == Op::load) {
+    if (expr.op() == Op::load && expr->buffer->scope == Scope::global) {
       const Expr first =
           aligned_run(expr->buffer, indices_of(expr), predicate_of(expr), nest, facts);
       if (first.defined()) whole = named(load(expr->buffer, {ramp(first, 1, texel)}));
@@ -89,6 +89,7 @@ Stmt lane_by_lane(const For& nest, const Facts& facts, Device device) {
   const bool is_whole =
       store->buffer->channels == texel ||
       (store->mode == StoreMode::plain &&
+       (store->buffer->scope == Scope::global || store->buffer->scope == Scope::shared) &&
        aligned_run(store->buffer, store->indices, store->predicate, nest, facts).defined());
   for (int lane = 0; lane < (is_whole ? std::min(1, extent_of(nest)) : extent_of(nest)); ++lane) {
     const Exprs indices = indices_at(lane);

@@ -26,4 +26,8 @@ namespace stridegen::lower {
 //         depend on a ragged range, on the scan they are part of, or on a stage computed inside.
 [[nodiscard]] Flow separate_reductions(Flow flow);
 
+// Takes the largest or smallest of f32 terms as integers in the same order, with NaN past the end
+// that wins. A device's own min and max drop NaN, and each test for it costs several operations.
+[[nodiscard]] Flow compare_floats_as_integers(Flow flow);
+
 }  // namespace stridegen::lower

@@ -106,6 +106,21 @@ Expr fused(const Expr& expr) {
   return a.op() == Op::mul ? apply(Op::fma, {a[0], a[1], subtracts ? -b : b}) : expr;
 }
 
+Expr extreme_of_integers(const Expr& node) {
+  if (node.scalar() != Scalar::f32 ||
+      (node->reducer != Reducer::max && node->reducer != Reducer::min))
+    return node;
+  // Its own inverse: negative floats count the other way.
+  const auto ordered = [](const Expr& word) {
+    return word ^ (apply(Op::shr, {word, make_int(31, word.type())}) & INT32_MAX);
+  };
+  // The losing infinity becomes the reducer's identity, and the NaNs behind it wrap around.
+  constexpr int nans_of_one_sign = 0x7FFFFF;
+  const int shift = node->reducer == Reducer::max ? -nans_of_one_sign : nans_of_one_sign;
+  const Expr term = ordered(bitcast(Scalar::i32, node[0])) + shift;
+  return bitcast(Scalar::f32, ordered(reduce(node->reducer, ranges_of(node), term) - shift));
+}
+
 }  // namespace
 
 Flow widen_halves(Flow flow) {
@@ -136,6 +151,15 @@ Flow unroll_short_reductions(Flow flow) {
 Flow fuse_multiply_adds(Flow flow) {
   return map_stages(std::move(flow), [](const Stage& stage, const Facts&) {
     return map_expressions(stage, [](const Expr& expr) { return rewrite_up(expr, fused); });
+  });
+}
+
+Flow compare_floats_as_integers(Flow flow) {
+  return map_stages(std::move(flow), [](Stage stage, const Facts&) {
+    const Expr reduction = main_reduction(stage);
+    if (reduction.defined() && !stage.is_user_scheduled)
+      stage.value = substitute(stage.value, {{reduction, extreme_of_integers(reduction)}});
+    return stage;
   });
 }
 

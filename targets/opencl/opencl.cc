@@ -38,6 +38,7 @@ const Dialect& dialect() {
       .float_suffix = "f",
       .signed_overflow_wraps = false,
       .has_pointers = true,
+      .has_constant_bitcasts = false,
       .block_index = "get_group_id({0})",
       .thread_index = "get_local_id({0})",
       .barrier = "barrier(CLK_LOCAL_MEM_FENCE);",
@@ -107,8 +108,9 @@ Shader opencl_shader(const Function& function, const std::string& name) {
   text += fmt::format("__kernel __attribute__((reqd_work_group_size({})))\nvoid {}(\n    {}) {{\n",
                       fmt::join(function.group_size, ", "), name, fmt::join(params, ",\n    "));
   for (const Buffer& buffer : printer.shared) {
-    text += fmt::format("  __local {} {}[{}];\n", printer.value_type(buffer->element),
-                        printer.name_of(buffer), to_string(buffer->shape[0]));
+    text += fmt::format("  __local {} {}[{}]{};\n", printer.value_type(buffer->element),
+                        printer.name_of(buffer), to_string(buffer->shape[0]),
+                        printer.holds_vectors(buffer) ? " __attribute__((aligned(16)))" : "");
   }
   shader.code = shader.source = text + body + "}\n";
   return shader;

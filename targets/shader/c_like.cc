@@ -111,10 +111,9 @@ std::string CLikePrinter::constant(const Expr& expr) {
 }
 
 std::string CLikePrinter::constants_of(const Buffer& table) {
-  // OpenCL C takes no bitcast for a constant, and a driver's NAN may be one.
   const auto listed = [&](const Expr& value) -> std::string {
-    if (!dialect_.has_pointers || !is_float(value.scalar())) return bare(value);
-    if (std::isnan(value->real)) return "0.0f / 0.0f";
+    if (dialect_.has_constant_bitcasts || !is_float(value.scalar())) return bare(value);
+    if (std::isnan(value->real)) return "0.0f / 0.0f";  // a driver's NAN may be a bitcast
     if (std::isinf(value->real)) return value->real < 0 ? "-INFINITY" : "INFINITY";
     return float_text(value->real, value.scalar()) +
            (value.scalar() == Scalar::f32 ? dialect_.float_suffix : dialect_.double_suffix);
@@ -143,7 +142,12 @@ std::string CLikePrinter::texel_place(const Buffer& image, const Exprs& indices)
 
 std::string CLikePrinter::vector_buffer(const Buffer& buffer) {
   add_once(read_as_vectors, buffer);
-  return name_of(buffer, !dialect_.has_pointers);
+  return name_of(buffer, !dialect_.has_pointers && buffer->scope != Scope::shared);
+}
+
+bool CLikePrinter::holds_vectors(const Buffer& buffer) const {
+  return std::ranges::count(read_as_vectors, buffer->handle,
+                            [](const Buffer& each) { return each->handle; }) != 0;
 }
 
 std::string CLikePrinter::read(const Expr& load) {

@@ -22,8 +22,9 @@ struct Dialect {
   const char* float_suffix;
   bool signed_overflow_wraps;
   bool has_pointers;  // else an index has 32 bits, and vectors need a declaration of their own
-  const char* block_index;   // axis number, axis letter
-  const char* thread_index;  // the same
+  bool has_constant_bitcasts;  // else a table spells out its NaNs and infinities
+  const char* block_index;     // axis number, axis letter
+  const char* thread_index;    // the same
   const char* barrier;
   const char* compare_exchange;                   // place, expected, new
   std::map<tir::StoreMode, const char*> atomics;  // place, value
@@ -51,6 +52,8 @@ class CLikePrinter {
   [[nodiscard]] std::string value_type(tir::Type type) const;
   // A table's values, separated by commas.
   std::string constants_of(const tir::Buffer& table);
+  // Of a shared buffer: it is then accessed in no other way.
+  [[nodiscard]] bool holds_vectors(const tir::Buffer& buffer) const;
 
   // What the body turned out to need, outside itself.
   std::vector<tir::Buffer> shared;

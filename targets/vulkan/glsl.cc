@@ -43,7 +43,8 @@ const Dialect& dialect() {
       .float_suffix = "",
       .signed_overflow_wraps = true,
       .has_pointers = false,
-      .block_index = "gl_WorkGroupID.{1} + first_group.{1}",
+      .has_constant_bitcasts = true,
+      .block_index = "gl_WorkGroupID.{1} + scalars.first_group.{1}",
       .thread_index = "gl_LocalInvocationID.{1}",
       .barrier = "barrier();",
       .compare_exchange = "atomicCompSwap({0}, {1}, {2})",
@@ -143,7 +144,18 @@ std::string scalars_text(const Shader& shader, const Function& function, CLikePr
     text += fmt::format("  {} {};\n", printer.stored_type(shader.scalars[i].type),
                         printer.name_of(function.params[i]));
   }
-  return text + "};\n";
+  return text + "} scalars;\n";
+}
+
+// Some drivers fetch a scalar again for each use, in loops too.
+std::string scalar_copies(const Shader& shader, const Function& function, CLikePrinter& printer) {
+  std::string text;
+  for (size_t i = 0; i < function.params.size(); ++i) {
+    text +=
+        fmt::format("  const {0} {1} = scalars.{1};\n", printer.stored_type(shader.scalars[i].type),
+                    printer.name_of(function.params[i]));
+  }
+  return text;
 }
 
 }  // namespace
@@ -160,10 +172,12 @@ Shader vulkan_shader(const Function& function, const std::string& name) {
                         printer.name_of(table), printer.constants_of(table));
   }
   for (const Buffer& buffer : printer.shared) {
-    text += fmt::format("shared {} {}[{}];\n", printer.value_type(buffer->element),
-                        printer.name_of(buffer), to_string(buffer->shape[0]));
+    const int lanes = printer.holds_vectors(buffer) ? 4 : 1;
+    text += fmt::format("shared {} {}[{}];\n", printer.value_type({buffer->element, lanes}),
+                        printer.name_of(buffer), to_string(ceil_div(buffer->shape[0], lanes)));
   }
-  shader.source = text + "\nvoid main() {\n" + body + "}\n";
+  shader.source =
+      text + "\nvoid main() {\n" + scalar_copies(shader, function, printer) + body + "}\n";
   shader.code = compile_glsl(shader.source);
   return shader;
 }

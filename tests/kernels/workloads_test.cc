@@ -40,6 +40,20 @@ TEST(Workloads, ContractionsTakeCastsBatchesAndEpilogues) {
                    {mkn(1, 2, 1), mkn(13, 35, 19)}, Data::coarse, 4);
 }
 
+TEST(Workloads, ContractionsFillWholeTiles) {
+  expect_all_right(R"(
+    kernel biased(A: f32[m, k] strided, B: f32[k, n] strided, Bias: f32[n], out C: f32[m, n]) {
+      C[i, j] = max(sum[p < k](A[i, p] * B[p, j]) + Bias[j], 0)
+    }
+    kernel linear(A: f32[m, k], W: f32[n, k], out C: f32[m, n]) {
+      C[i, j] = sum[p < k](W[j, p] * A[i, p])
+    }
+    kernel counts(A: i32[m, k], B: u32[k, n], out C: i32[m, n]) {
+      C[i, j] = sum[p < k](i32(B[p, j]) * (A[i, p] + 1))
+    })",
+                   {mkn(64, 32, 64)}, Data::coarse, 2);
+}
+
 constexpr const char* row_kernels = R"(
   kernel log_softmax(X: f32[h, w] strided, out Y: f32[h, w] strided) {
     let Top[y < h] = max[x < w](X[y, x])
@@ -60,6 +74,21 @@ constexpr const char* row_kernels = R"(
 
 TEST(Workloads, RowReductionsFuseWithTheirNeighbours) {
   expect_all_right(row_kernels, {hw(1, 1), hw(2, 300), hw(33, 17), hw(3, 0)});
+}
+
+TEST(Workloads, RowsOfWholeVectorsKeepOrRepeatTheirTerms) {
+  expect_all_right(row_kernels, {hw(3, 64), hw(2, 1024), hw(2, 1028)}, Data::coarse, 2);
+}
+
+TEST(Workloads, ExtremesKeepEveryKindOfFloat) {
+  expect_all_right(R"(
+    const ODD: u32[10] = [0x7FC00000, 0xFFC00000, 0x7F800001, 0xFF800001, 0x7FFFFFFF, 0xFFFFFFFF,
+                          0x7F800000, 0xFF800000, 0x7F7FFFFF, 0xFF7FFFFF]
+    kernel among(X: f32[10, w], out High: f32[10], out Low: f32[10]) {
+      High[y] = max[x < w](select(x == w / 2, bitcast(f32, ODD[y]), -abs(X[y, x]) - 1))
+      Low[y] = min[x < w](select(x == w / 2, bitcast(f32, ODD[y]), X[y, x]))
+    })",
+                   {{{"w", 0}}, {{"w", 1}}, {{"w", 7}}, {{"w", 300}}}, Data::coarse, 1);
 }
 
 TEST(Workloads, LargeRowsOutgrowTheCache) {

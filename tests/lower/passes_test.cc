@@ -389,11 +389,14 @@ TEST(PlanMemory, DisjointLifetimesShareScratchAndOthersDoNot) {
   EXPECT_LT(ir.first("scratch("), ir.first("run "));
 }
 
-TEST(ExpandFunctions, OnlyOpenClKeepsItsOwn) {
-  const std::string source = "kernel k(X: f32[], out Y: f32[]) { Y[] = exp(X[]) }";
-  EXPECT_FALSE(after("expand_functions", source).has("exp("));
-  EXPECT_FALSE(after("expand_functions", source, Device::vulkan).has("exp("));
-  EXPECT_TRUE(after("expand_functions", source, Device::opencl).has("exp("));
+TEST(ExpandFunctions, OpenClKeepsItsOwnAndVulkanOnlyExp) {
+  const std::string source = "kernel k(X: f32[], out Y: f32[]) { Y[] = exp(X[]) + log(X[]) }";
+  const Listing cpu = after("expand_functions", source);
+  const Listing vulkan = after("expand_functions", source, Device::vulkan);
+  const Listing opencl = after("expand_functions", source, Device::opencl);
+  EXPECT_FALSE(cpu.has("exp(") || cpu.has("log("));
+  EXPECT_TRUE(vulkan.has("exp(") && !vulkan.has("log("));
+  EXPECT_TRUE(opencl.has("exp(") && opencl.has("log("));
 }
 
 TEST(ExpandFunctions, VulkanRefusesAnF64Function) {

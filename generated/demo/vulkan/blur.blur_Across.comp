@@ -11,10 +11,14 @@ layout(push_constant, std430) uniform Scalars {
   int w;
   int x_pitch_;
   int X_byte_offset_;
-};
+} scalars;
 
 void main() {
-  int y_x_co_ = int(gl_WorkGroupID.x + first_group.x);
+  const int h = scalars.h;
+  const int w = scalars.w;
+  const int x_pitch_ = scalars.x_pitch_;
+  const int X_byte_offset_ = scalars.X_byte_offset_;
+  int y_x_co_ = int(gl_WorkGroupID.x + scalars.first_group.x);
   int y_x_ci_ = int(gl_LocalInvocationID.x);
   if (((256 * y_x_co_) + y_x_ci_) < ((4 * h) * w)) {
     int t_1 = (64 * y_x_co_) + (y_x_ci_ >> 2);

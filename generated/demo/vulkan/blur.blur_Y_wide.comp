@@ -12,10 +12,14 @@ layout(push_constant, std430) uniform Scalars {
   int64_t w;
   int64_t Y_byte_offset_;
   int64_t y_pitch_;
-};
+} scalars;
 
 void main() {
-  int64_t y_x_co_ = int64_t(gl_WorkGroupID.x + first_group.x);
+  const int64_t h = scalars.h;
+  const int64_t w = scalars.w;
+  const int64_t Y_byte_offset_ = scalars.Y_byte_offset_;
+  const int64_t y_pitch_ = scalars.y_pitch_;
+  int64_t y_x_co_ = int64_t(gl_WorkGroupID.x + scalars.first_group.x);
   int64_t y_x_ci_ = int64_t(gl_LocalInvocationID.x);
   if (((256l * y_x_co_) + y_x_ci_) < ((4l * h) * w)) {
     int64_t t_1 = y_x_ci_ & 3l;

@@ -12,10 +12,14 @@ layout(push_constant, std430) uniform Scalars {
   int n;
   int X_byte_offset_;
   int Y_byte_offset_;
-};
+} scalars;
 
 void main() {
-  int io = int(gl_WorkGroupID.x + first_group.x);
+  const float a = scalars.a;
+  const int n = scalars.n;
+  const int X_byte_offset_ = scalars.X_byte_offset_;
+  const int Y_byte_offset_ = scalars.Y_byte_offset_;
+  int io = int(gl_WorkGroupID.x + scalars.first_group.x);
   int ii = int(gl_LocalInvocationID.x);
   if (((256 * io) + ii) < n) {
     int t_1 = 256 * io;

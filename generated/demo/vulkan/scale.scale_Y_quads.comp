@@ -14,10 +14,14 @@ layout(push_constant, std430) uniform Scalars {
   int n;
   int X_byte_offset_;
   int Y_byte_offset_;
-};
+} scalars;
 
 void main() {
-  int ioo_ = int(gl_WorkGroupID.x + first_group.x);
+  const float a = scalars.a;
+  const int n = scalars.n;
+  const int X_byte_offset_ = scalars.X_byte_offset_;
+  const int Y_byte_offset_ = scalars.Y_byte_offset_;
+  int ioo_ = int(gl_WorkGroupID.x + scalars.first_group.x);
   int ioi_ = int(gl_LocalInvocationID.x);
   if (((256 * ioo_) + ioi_) < ((n + 3) >> 2)) {
     vec4 X4 = X_x4_[(((X_byte_offset_ >> 2) + (1024 * ioo_)) + (4 * ioi_)) >> 2];

@@ -15,10 +15,14 @@ layout(push_constant, std430) uniform Scalars {
   int64_t n;
   int64_t X_byte_offset_;
   int64_t Y_byte_offset_;
-};
+} scalars;
 
 void main() {
-  int64_t ioo_ = int64_t(gl_WorkGroupID.x + first_group.x);
+  const float a = scalars.a;
+  const int64_t n = scalars.n;
+  const int64_t X_byte_offset_ = scalars.X_byte_offset_;
+  const int64_t Y_byte_offset_ = scalars.Y_byte_offset_;
+  int64_t ioo_ = int64_t(gl_WorkGroupID.x + scalars.first_group.x);
   int64_t ioi_ = int64_t(gl_LocalInvocationID.x);
   if (((256l * ioo_) + ioi_) < ((n + 3l) >> 2l)) {
     vec4 X4 = X_x4_[uint(((((X_byte_offset_ >> 2l) + (1024l * ioo_)) + (4l * ioi_)) >> 2l))];

@@ -13,10 +13,14 @@ layout(push_constant, std430) uniform Scalars {
   int64_t n;
   int64_t Y_byte_offset_;
   int64_t X_byte_offset_;
-};
+} scalars;
 
 void main() {
-  int64_t io = int64_t(gl_WorkGroupID.x + first_group.x);
+  const float a = scalars.a;
+  const int64_t n = scalars.n;
+  const int64_t Y_byte_offset_ = scalars.Y_byte_offset_;
+  const int64_t X_byte_offset_ = scalars.X_byte_offset_;
+  int64_t io = int64_t(gl_WorkGroupID.x + scalars.first_group.x);
   int64_t ii = int64_t(gl_LocalInvocationID.x);
   if (((256l * io) + ii) < n) {
     int64_t t_1 = 256l * io;

@@ -1,0 +1,46 @@
+#include "lower/loops/edge_loads.h"
+
+#include <algorithm>
+
+#include "tir/arith/simplify.h"
+
+namespace stridegen::lower {
+namespace {
+
+// The guards that hold this loop only cut off its last turns, whatever the others' turns are.
+bool is_only_cut_short(const Loop& loop, const Exprs& guards, const Exprs& others) {
+  return std::ranges::all_of(guards, [&](const Expr& guard) {
+    if (!contains(guard, loop.var)) return true;
+    if (guard.op() != Op::lt || guard[0].type() != Scalar::index || guard->reads_memory ||
+        contains(guard[1], loop.var) || contains_any(guard, others))
+      return false;
+    const auto step = stride_along(guard[0], loop.var);
+    return step && as_integer(*step).value_or(0) > 0;
+  });
+}
+
+}  // namespace
+
+Expr load_for_totals(const Expr& access, const Var& marker, const Expr& condition,
+                     const std::vector<Loop>& loops) {
+  const Exprs guards = conjuncts(condition);
+  Exprs flat;
+  for (const Loop& loop : loops) {
+    if (loop.kind == LoopKind::vectorized && contains(access, loop.var)) return access;
+    if (loop.is_flat()) flat.push_back(loop.var);
+  }
+  Substitution first;
+  Substitution clamped;
+  for (const Loop& loop : loops) {
+    Exprs others = flat;
+    std::erase(others, loop.var);
+    if (!loop.is_flat() || loop.reduces || !contains(condition, loop.var) ||
+        !is_only_cut_short(loop, guards, others))
+      continue;
+    first[loop.var] = 0;
+    clamped[loop.var] = min(loop.var, clipped_extent(loop, guards, {}) - 1);
+  }
+  return substitute(substitute(access, clamped), {{marker, substitute(condition, first)}});
+}
+
+}  // namespace stridegen::lower
