@@ -59,7 +59,9 @@ Expr extreme(Op op, Expr a, Expr b, const Capabilities& capabilities) {
   const Expr b_is_nan = broadcast(is_nan(constant(b)), b.lanes());
   // A driver may take that pattern for its own max, which drops a NaN.
   if (capabilities.is_gpu()) return select(is_nan(a), a, select(b_is_nan || beats, b, a));
-  return select(b_is_nan, real(b, NAN), select(beats, b, a));
+  // The NaN whose bits are all set takes one `or` with the comparison's mask, in place of a blend.
+  const Expr all_set = make_int(-1, bits_of(b).type());
+  return select(b_is_nan, bitcast(b.scalar(), all_set), select(beats, b, a));
 }
 
 Expr saturated(Scalar to, const Expr& value, const Capabilities& capabilities) {

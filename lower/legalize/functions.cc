@@ -28,7 +28,7 @@ constexpr long double ln2_high = 0.693359375L;
 constexpr long double ln2_low = ln2_v<long double> - ln2_high;
 
 struct Exponential {
-  Expr fraction;  // e^x = fraction * 2^n
+  Expr excess;  // e^x = (1 + excess) * 2^n
   Expr n;
   Expr biased;  // its low bits are n + bias
 };
@@ -38,22 +38,24 @@ Exponential split_exponential(const Expr& x, int bias) {
   const Expr shifted = fma(x, real(x, log2e_v<long double>), shifter);
   const Expr n = shifted - shifter;
   const Expr r = fma(n, real(x, -ln2_low), fma(n, real(x, -ln2_high), x));
-  // |r| <= ln 2 / 2
-  return {
-      polynomial(r, {1, 1, 0.49999994, 0.166664302, 0.0416680053, 0.00837418437, 0.00138436188}), n,
-      bits_of(shifted)};
+  // |r| <= ln 2 / 2. In pairs of terms, since the length of the chain limits a loop of these.
+  const Expr square = r * r;
+  const Expr curve = fma(square, polynomial(r, {0.0418839678, 0.00830099266}),
+                         polynomial(r, {0.499992996, 0.166672453}));
+  return {fma(square, curve, r), n, bits_of(shifted)};
 }
 
 Expr exp_of(const Expr& x, const Capabilities& capabilities) {
-  const auto [fraction, n, biased] = split_exponential(clamp(x, real(x, -104), real(x, 89)), 254);
+  const auto [excess, n, biased] = split_exponential(clamp(x, real(x, -104), real(x, 89)), 254);
   if (capabilities.scales_floats &&
       x.lanes() * bytes(x.scalar()) % capabilities.vector_bytes == 0) {
-    return apply(Op::scale, {fraction, n});
+    return apply(Op::scale, {excess + 1, n});
   }
   // 2^n in two halves, each a normal float, so that overflow and underflow come out by themselves.
   const Expr first = shift_left(biased, 22) & 0x7F800000;
   const Expr second = shift_left(biased, 23) - first;
-  return fraction * bitcast(Scalar::f32, first) * bitcast(Scalar::f32, second);
+  const Expr scale = bitcast(Scalar::f32, first);
+  return fma(excess, scale, scale) * bitcast(Scalar::f32, second);
 }
 
 // A GPU has an instruction for it, of which Vulkan promises nothing outside the finite results.
@@ -88,8 +90,9 @@ Expr tanh_of(const Expr& x) {
       size * square,
       polynomial(square, {-0.333332807, 0.133314416, -0.0537397154, 0.020639088, -0.00570498779}),
       size);
-  const auto [fraction, n, biased] = split_exponential(min(size + size, real(x, 20)), 127);
-  const Expr far = 1 - 2 / fma(fraction, bitcast(Scalar::f32, shift_left(biased, 23)), real(x, 1));
+  const auto [excess, n, biased] = split_exponential(min(size + size, real(x, 20)), 127);
+  const Expr scale = bitcast(Scalar::f32, shift_left(biased, 23));
+  const Expr far = 1 - 2 / fma(excess, scale, scale + 1);
   return with_sign_of(abs(select(lt(size, real(x, 0.625)), near, far)), x);
 }
 
