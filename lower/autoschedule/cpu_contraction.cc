@@ -153,18 +153,20 @@ std::vector<Variant> packed_variants(const Stage& stage, const Contraction& cont
   };
   const Tiling wide = tiling_for(stage, depth.tap_count, capabilities);
   const int64_t lanes = capabilities.vector_bytes / bytes(main_reduction(stage).scalar());
-  if (wide.columns < 4 * lanes) return {variant("packed", pays, wide)};
-  // For calls in which a tile four vectors wide would be largely padding.
+  const Expr& width = stage.axes.back().extent;
+  if (wide.columns <= lanes || !capabilities.has_fma) return {variant("packed", pays, wide)};
+  // For calls in which the widest tile would be largely padding.
   Tiling narrow = wide;
   narrow.rows = 8;
   narrow.columns = lanes;
   narrow.terms = 4;
+  const Variant one_vector = variant("narrow", pays && le(width, wide.columns / 2), narrow);
+  if (wide.columns < 4 * lanes) return {one_vector, variant("packed", pays, wide)};
   Tiling middle = wide;
   middle.panel_columns = middle.columns = 3 * lanes;
-  const Expr& width = stage.axes.back().extent;
   const Expr fits_three = le(width, 3 * lanes) || (lt(4 * lanes, width) && le(width, 6 * lanes));
-  return {variant("narrow", pays && le(width, 2 * lanes), narrow),
-          variant("three_vectors", pays && fits_three, middle), variant("packed", pays, wide)};
+  return {one_vector, variant("three_vectors", pays && fits_three, middle),
+          variant("packed", pays, wide)};
 }
 
 }  // namespace

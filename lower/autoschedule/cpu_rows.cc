@@ -9,6 +9,13 @@ namespace {
 
 using te::Primitive;
 
+// The loads that go along the stage's own row.
+Exprs rows_read_by(const Stage& stage) {
+  Exprs rows = loads_of(stage);
+  std::erase_if(rows, [&](const Expr& each) { return indices_of(each) != loops_of(stage); });
+  return rows;
+}
+
 // Only a row's first pass would wait for memory, so the costliest later one fetches a later row.
 void add_prefetches(std::vector<Stage>& stages, size_t shared_axes, int64_t ahead,
                     const RuleContext& context) {
@@ -19,9 +26,8 @@ void add_prefetches(std::vector<Stage>& stages, size_t shared_axes, int64_t ahea
   if (passes.size() < 2) return;
   Stage& busiest = **std::ranges::max_element(
       std::span(passes).subspan(1), {}, [](const Stage* each) { return cost_of(each->value); });
-  for (const Expr& each : loads_of(*passes[0])) {
-    if (indices_of(each) == loops_of(*passes[0]) &&
-        std::ranges::count(context.flow.temporaries, each->buffer) == 0) {
+  for (const Expr& each : rows_read_by(*passes[0])) {
+    if (std::ranges::count(context.flow.temporaries, each->buffer) == 0) {
       ScheduleWriter(busiest).prefetch(element_ahead(busiest, each->buffer, ahead), ahead);
     }
   }
@@ -111,7 +117,7 @@ std::optional<Match> rows_on_cpu(const RuleContext& context, size_t first) {
   // that gap, as long as they all stay in the first cache.
   const bool computes_much =
       std::ranges::any_of(stages, [](const Stage& each) { return cost_of(each.value) >= 20; });
-  const int64_t usual = computes_much ? 2 : 1;
+  const int64_t usual = computes_much && rows_read_by(stages.front()).size() <= 1 ? 2 : 1;
   const Ranges& axes = stages.back().axes;
   const Expr length =
       product(extents_of({axes.begin() + static_cast<ptrdiff_t>(rows->shared_axes), axes.end()}));

@@ -16,6 +16,7 @@ struct Blocks {
   int64_t rows = 0;
   int64_t columns = 0;
   bool goes_down = false;  // through a column of squares before the next
+  int vectors = 1;         // along a square's side
 };
 
 int line_of(const Stage& stage) { return cache_line / bytes(stage.target->element); }
@@ -23,7 +24,7 @@ int line_of(const Stage& stage) { return cache_line / bytes(stage.target->elemen
 Stage in_blocks(Stage stage, size_t across, const Blocks& blocks,
                 const Capabilities& capabilities) {
   ScheduleWriter write(stage);
-  const int side = transpose_side(stage.target->element, capabilities);
+  const int side = blocks.vectors * transpose_side(stage.target->element, capabilities);
   LoopNames outer = names_before(stage, 1);
   const auto row_blocks = write.split(outer[across], blocks.rows);
   outer.erase(outer.begin() + static_cast<ptrdiff_t>(across));
@@ -146,11 +147,25 @@ std::vector<Variant> transposing_variants(const Canonical& canonical, const Fact
       "transposed", fills_squares && is_direct, {by_squares(stage, across, facts, capabilities)}};
   const int64_t narrow = int64_t{4} * line_of(stage);
   if (as_integer(width).value_or(INT32_MAX) <= narrow) return {usual};
-  // Few columns, as from NCHW to NHWC: the output stays in the cache while long streams fill it.
-  return {{"transposed_narrow",
-           usual.condition && le(width, narrow),
-           {in_blocks(stage, across, {4096, narrow, true}, capabilities)}},
-          streamed_squares(stage, usual.condition, capabilities),
+  // Few columns, as from NCHW to NHWC: the output stays in the cache while long streams fill it,
+  // a whole line at a time if that takes only two vectors.
+  const int line = line_of(stage);
+  const int vectors = line == 2 * side && line <= 16 ? 2 : 1;
+  const Variant few_columns = {
+      "transposed_narrow",
+      usual.condition && le(vectors * side, stage.axes[across].extent) &&
+          le(vectors * side, width) && le(width, narrow),
+      {in_blocks(stage, across, {4096, narrow, true, vectors}, capabilities)}};
+  // A square that is narrower than a line leaves one half streamed for each of its rows. A core can
+  // hold only a few of those, so more go through a tile.
+  constexpr int most_open_lines = 4;
+  if (line == side || side <= most_open_lines)
+    return {few_columns, streamed_squares(stage, usual.condition, capabilities), usual};
+  const LoopNames turned = inputs_to_turn(stage, across, facts.with(is_direct), side);
+  return {few_columns,
+          {"transposed_streaming",
+           usual.condition && is_worth_streaming(stage, least_streamed_bytes, capabilities),
+           {by_tiles(stage, across, turned, capabilities)}},
           usual};
 }
 

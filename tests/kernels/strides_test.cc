@@ -50,6 +50,22 @@ TEST(StridesOnCpu, LargeOutputsAreStreamedAtAnyAlignment) {
   expect_right(library["mix"], {dense, turned, y});
 }
 
+TEST(StridesOnCpu, LargeTransposesOfNarrowTypesAreStreamed) {
+  const Library& library =
+      compiled("kernel turn(X: u16[m, n] strided, out Y: u16[n, m] strided) { Y[j, i] = X[i, j] }");
+  expect_right(library["turn"],
+               {random(u16, {2061, 2039}), random(u16, {2039, 2080}).slice(1, 3, 2061)});
+}
+
+TEST(Strides, TransposesIntoFewColumnsAreWhole) {
+  expect_all_right("kernel turn(X: f32[m, n] strided, out Y: f32[n, m]) { Y[j, i] = X[i, j] }",
+                   {{{"m", 15}, {"n", 40}},
+                    {{"m", 16}, {"n", 16}},
+                    {{"m", 41}, {"n", 75}},
+                    {{"m", 64}, {"n", 15}}},
+                   Data::coarse, 2);
+}
+
 TEST(Strides, CopiesKeepEveryBitOfEachType) {
   std::string source;
   for (const char* type : {"bool", "i8", "u16", "f16", "bf16", "u32", "f32", "i64", "f64"}) {

@@ -54,6 +54,16 @@ TEST(Workloads, ContractionsFillWholeTiles) {
                    {mkn(64, 32, 64)}, Data::coarse, 2);
 }
 
+TEST(WorkloadsOnCpu, ThinProductsTakeTilesOfEachWidth) {
+  std::vector<Sizes> sizes;
+  for (const int n : {3, 8, 9, 32, 33, 48, 49, 65, 96, 97}) sizes.push_back(mkn(19, 23, n));
+  expect_all_right(R"(
+    kernel product(A: f32[m, k] strided, B: f32[k, n], out C: f32[m, n]) {
+      C[i, j] = sum[p < k](A[i, p] * B[p, j])
+    })",
+                   sizes, Data::coarse, 2);
+}
+
 constexpr const char* row_kernels = R"(
   kernel log_softmax(X: f32[h, w] strided, out Y: f32[h, w] strided) {
     let Top[y < h] = max[x < w](X[y, x])
