@@ -108,9 +108,7 @@ Shader opencl_shader(const Function& function, const std::string& name) {
   text += fmt::format("__kernel __attribute__((reqd_work_group_size({})))\nvoid {}(\n    {}) {{\n",
                       fmt::join(function.group_size, ", "), name, fmt::join(params, ",\n    "));
   for (const Buffer& buffer : printer.shared) {
-    text += fmt::format("  __local {} {}[{}]{};\n", printer.value_type(buffer->element),
-                        printer.name_of(buffer), to_string(buffer->shape[0]),
-                        printer.holds_vectors(buffer) ? " __attribute__((aligned(16)))" : "");
+    text += "  __local " + printer.shared_declaration(buffer) + ";\n";
   }
   shader.code = shader.source = text + body + "}\n";
   return shader;

@@ -145,9 +145,12 @@ std::string CLikePrinter::vector_buffer(const Buffer& buffer) {
   return name_of(buffer, !dialect_.has_pointers && buffer->scope != Scope::shared);
 }
 
-bool CLikePrinter::holds_vectors(const Buffer& buffer) const {
-  return std::ranges::count(read_as_vectors, buffer->handle,
-                            [](const Buffer& each) { return each->handle; }) != 0;
+std::string CLikePrinter::shared_declaration(const Buffer& buffer) {
+  const bool holds_vectors = std::ranges::any_of(
+      read_as_vectors, [&](const Buffer& each) { return each->handle == buffer->handle; });
+  const int lanes = holds_vectors ? 4 : 1;
+  return fmt::format("{} {}[{}]", value_type({buffer->element, lanes}), name_of(buffer),
+                     to_string(ceil_div(buffer->shape[0], lanes)));
 }
 
 std::string CLikePrinter::read(const Expr& load) {
@@ -158,8 +161,8 @@ std::string CLikePrinter::read(const Expr& load) {
     text = dialect_.read_texel(buffer, name_of(buffer), texel_place(buffer, indices_of(load)));
     if (load.lanes() == 1) text += ".x";
   } else if (load.lanes() > 1) {
-    text = fill(dialect_.load_vector, vector_buffer(buffer),
-                subscript(apply(Op::shr_in_range, {load[0][0], 2})));
+    text = fill(buffer->scope == Scope::shared ? load_element : dialect_.load_vector,
+                vector_buffer(buffer), subscript(apply(Op::shr_in_range, {load[0][0], 2})));
   } else {
     text = name_of(buffer) + "[" + subscript(load[0]) + "]";
     if (!is_on_chip(buffer) && bits(buffer->element) < 32)
@@ -391,8 +394,8 @@ void CLikePrinter::print_store(const Store& store) {
     return;
   }
   if (store.value.lanes() > 1) {
-    line(fill(dialect_.store_vector, vector_buffer(buffer),
-              subscript(apply(Op::shr_in_range, {index[0], 2})), value) +
+    line(fill(buffer->scope == Scope::shared ? store_element : dialect_.store_vector,
+              vector_buffer(buffer), subscript(apply(Op::shr_in_range, {index[0], 2})), value) +
          ";");
     return;
   }

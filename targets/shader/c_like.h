@@ -10,6 +10,10 @@
 
 namespace stridegen::targets {
 
+// For a buffer that is declared as vectors. Unlike vload4, these tell a driver that it is aligned.
+constexpr const char* load_element = "{0}[{1}]";
+constexpr const char* store_element = "{0}[{1}] = {2}";
+
 // In each pattern, {0}, {1} and so on stand for what its comment lists.
 struct Dialect {
   std::map<tir::Scalar, const char*> types;  // as held, and as stored
@@ -28,7 +32,7 @@ struct Dialect {
   const char* barrier;
   const char* compare_exchange;                   // place, expected, new
   std::map<tir::StoreMode, const char*> atomics;  // place, value
-  const char* load_vector;                        // buffer, index of the vector
+  const char* load_vector;                        // global buffer, index of the vector
   const char* store_vector;                       // the same, value
   std::map<tir::Op, const char*> functions;       // where the language's own name will not do
   std::string (*bitcast)(tir::Scalar to, tir::Scalar from, const std::string& value);
@@ -52,8 +56,8 @@ class CLikePrinter {
   [[nodiscard]] std::string value_type(tir::Type type) const;
   // A table's values, separated by commas.
   std::string constants_of(const tir::Buffer& table);
-  // Of a shared buffer: it is then accessed in no other way.
-  [[nodiscard]] bool holds_vectors(const tir::Buffer& buffer) const;
+  // Its type, name and size. One that is accessed as vectors is accessed in no other way.
+  std::string shared_declaration(const tir::Buffer& buffer);
 
   // What the body turned out to need, outside itself.
   std::vector<tir::Buffer> shared;

@@ -51,8 +51,8 @@ const Dialect& dialect() {
       .atomics = {{StoreMode::atomic_add, "atomicAdd({0}, {1})"},
                   {StoreMode::atomic_min, "atomicMin({0}, {1})"},
                   {StoreMode::atomic_max, "atomicMax({0}, {1})"}},
-      .load_vector = "{0}[{1}]",
-      .store_vector = "{0}[{1}] = {2}",
+      .load_vector = load_element,
+      .store_vector = store_element,
       .functions = {{Op::abs, "abs({0})"}, {Op::round, "roundEven({0})"}},
       .bitcast = bitcast_text,
       .read_texel =
@@ -171,11 +171,8 @@ Shader vulkan_shader(const Function& function, const std::string& name) {
     text += fmt::format("{} {}[] = {{{}}};\n", printer.value_type(table->element),
                         printer.name_of(table), printer.constants_of(table));
   }
-  for (const Buffer& buffer : printer.shared) {
-    const int lanes = printer.holds_vectors(buffer) ? 4 : 1;
-    text += fmt::format("shared {} {}[{}];\n", printer.value_type({buffer->element, lanes}),
-                        printer.name_of(buffer), to_string(ceil_div(buffer->shape[0], lanes)));
-  }
+  for (const Buffer& buffer : printer.shared)
+    text += "shared " + printer.shared_declaration(buffer) + ";\n";
   shader.source =
       text + "\nvoid main() {\n" + scalar_copies(shader, function, printer) + body + "}\n";
   shader.code = compile_glsl(shader.source);
