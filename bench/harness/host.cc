@@ -60,11 +60,12 @@ double measure_fma_peak() {
   const double seconds = least_seconds_on_all_threads(30, [] {
     const volatile float unknown = 0.5F;
     const Vector factor = Vector{} + unknown;
+    const Vector addend = Vector{} + unknown;  // read again, or the compiler would factor it out
     Vector values[chains] = {};
     for (Vector& value : values) value += unknown;
     for (int64_t step = 0; step < steps; ++step) {
 #pragma GCC unroll 16
-      for (Vector& value : values) value = value * factor + factor;
+      for (Vector& value : values) value = value * factor + addend;
     }
     Vector total{};
 #pragma GCC unroll 16

@@ -8,7 +8,7 @@ from pathlib import Path
 from .cases import Case, Problem
 from .compiler import Kernels
 from .generated_peers import GENERATORS, peer_libraries
-from .workspace import OUTPUT, RUNTIME, Failure, describe_status
+from .workspace import OUTPUT, RUNTIME, Failure, cpu_info, describe_status
 
 OURS = "ours"
 BASELINE = "baseline"
@@ -47,6 +47,9 @@ def environment(threads: int) -> dict[str, str]:
     variables = dict(os.environ)
     for slowing in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
         variables.pop(slowing, None)
+    # OpenBLAS gives an Intel processor that is newer than itself its SSE3 kernels.
+    if "avx512_bf16" in cpu_info("flags").split():
+        variables["OPENBLAS_CORETYPE"] = "Cooperlake"
     for pool in ("OMP", "OPENBLAS", "HL", "TVM", "LP"):
         variables[f"{pool}_NUM_THREADS"] = str(threads)
     return variables | {
