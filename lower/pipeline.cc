@@ -75,6 +75,7 @@ class Pipeline {
       });
       each("share_quads", [](const Stmt& body, auto&) { return share_quads(body); });
       each("drop_idle_barriers", [](const Stmt& body, auto&) { return drop_idle_barriers(body); });
+      each("share_totals", [](const Stmt& body, auto&) { return share_totals(body); });
     }
     each("use_machine_division", use_machine_division);
     if (!on_gpu) {

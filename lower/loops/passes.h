@@ -35,6 +35,15 @@ inline int extent_of(const For& nest) { return static_cast<int>(as_integer(nest.
 // Drops each barrier that another one or the shader's end follows at once.
 [[nodiscard]] Stmt drop_idle_barriers(const Stmt& body);
 
+// Where one thread would finish a workgroup's total and hand it to the others, each finishes it for
+// itself, which saves a barrier.
+//
+//   thread t { ...barrier; if t < 1 { S[0] = P[0] + P[1] } }  barrier; let s = S[0]
+//   ->  thread t { ...barrier }  let s = P[0] + P[1]
+//
+// Needs: drop_idle_barriers has run.
+[[nodiscard]] Stmt share_totals(const Stmt& body);
+
 [[nodiscard]] Stmt unroll_loops(const Stmt& body);
 
 // Replaces floor division of indices with the machine's, where the facts make them agree.

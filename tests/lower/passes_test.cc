@@ -227,6 +227,21 @@ TEST(BuildLoops, AllThreadsReachTheBarriersOfASharedReduction) {
   EXPECT_GE(ir.inside("for rows").count("barrier"), 2);
 }
 
+TEST(ShareTotals, SavesABarrierUnlessTheLastStepReadsATensor) {
+  const auto barriers_for = [](const std::string& addend) {
+    const std::string source =
+        "kernel k(X: f32[m, 101], out Y: f32[m, 101]) {\n"
+        "let T[i < m] = sum[j < 101](X[i, j]) + " +
+        addend + "\nY[i, j] = X[i, j] / T[i] }";
+    return after("share_totals", source, Device::vulkan)
+        .inside("function k_Y_rows(")
+        .count("barrier");
+  };
+  EXPECT_EQ(barriers_for("1"), 2);
+  // In place, one thread could overwrite that element before another has read it.
+  EXPECT_EQ(barriers_for("X[i, 0]"), 3);
+}
+
 TEST(BuildLoops, RefusesSchedulesThatWouldChangeAScan) {
   const auto refusal_of = [](const std::string& directives) {
     return Listing(refusal(R"(
