@@ -140,18 +140,37 @@ Stage with_packed_panels(Stage stage, const Contraction& contraction, const Dept
   return stage;
 }
 
+Variant packed_variant(const char* name, const Expr& condition, const Stage& stage,
+                       const Contraction& contraction, const Tiling& tiling) {
+  const Depth depth = depth_of(ranges_of(main_reduction(stage)));
+  const Tasks sizes = tasks_for(stage, contraction, tiling);
+  return {.name = name,
+          .condition = condition,
+          .stages = {with_packed_panels(stage, contraction, depth, tiling, sizes)},
+          .prologue = block(sizes.lets)};
+}
+
+// With few rows the time goes to fetching the right factor, so its panels are long runs of memory.
+Variant with_few_rows(const Stage& stage, const Contraction& contraction, const Expr& condition,
+                      const Capabilities& capabilities) {
+  Tiling tiling = tiling_for(stage, 1, capabilities);
+  tiling.panel_columns = 512;
+  tiling.panel_depth = 64;
+  const Expr is_large =
+      le(2 * tiling.panel_columns * field(Field::context_threads), stage.axes.back().extent) &&
+      le(8 * tiling.panel_depth, ranges_of(main_reduction(stage))[0].extent);
+  return packed_variant("few_rows",
+                        condition && is_large && le(product(extents_of(contraction.rows)), 16),
+                        stage, contraction, tiling);
+}
+
 std::vector<Variant> packed_variants(const Stage& stage, const Contraction& contraction,
                                      const Expr& pays, const Capabilities& capabilities) {
-  const Depth depth = depth_of(ranges_of(main_reduction(stage)));
-  const auto variant = [&](const char* name, const Expr& condition,
-                           const Tiling& tiling) -> Variant {
-    const Tasks sizes = tasks_for(stage, contraction, tiling);
-    return {.name = name,
-            .condition = condition,
-            .stages = {with_packed_panels(stage, contraction, depth, tiling, sizes)},
-            .prologue = block(sizes.lets)};
+  const auto variant = [&](const char* name, const Expr& condition, const Tiling& tiling) {
+    return packed_variant(name, condition, stage, contraction, tiling);
   };
-  const Tiling wide = tiling_for(stage, depth.tap_count, capabilities);
+  const Tiling wide =
+      tiling_for(stage, depth_of(ranges_of(main_reduction(stage))).tap_count, capabilities);
   const int64_t lanes = capabilities.vector_bytes / bytes(main_reduction(stage).scalar());
   const Expr& width = stage.axes.back().extent;
   if (wide.columns <= lanes || !capabilities.has_fma) return {variant("packed", pays, wide)};
@@ -182,18 +201,27 @@ std::optional<Group> contraction_on_cpu(const Stage& stage, const RuleContext& c
   Group group = {.rule = "contraction",
                  .variants = packed_variants(stage, *contraction, pays, context.capabilities)};
   if (reducing.size() > 1) return group;
-  // Thin products: along the depth where both factors are dense that way, else along the columns.
   const Facts inside = context.flow.facts.with(stage.axes).with(reducing);
   const Expr right = main_reduction(stage)[0][contraction->right_is_first ? 0 : 1];
-  const auto stride = stride_of(find_all(right, Op::load)[0], reducing[0].var, inside);
-  const bool is_stride_known = stride && is_known_before(*stride, loops_of(stage));
+  const auto is_dense_along = [&](const Var& loop) -> std::optional<Expr> {
+    const auto stride = stride_of(find_all(right, Op::load)[0], loop, inside);
+    if (!stride || !is_known_before(*stride, loops_of(stage))) return std::nullopt;
+    return eq(*stride, 1);
+  };
+  if (const auto has_rows = is_dense_along(stage.axes.back().var);
+      has_rows && context.capabilities.has_fma) {
+    group.variants.insert(
+        group.variants.begin(),
+        with_few_rows(stage, *contraction, pays && *has_rows, context.capabilities));
+  }
+  // Thin products: along the depth where both factors are dense that way, else along the columns.
   Stage dots = stage;
   Stage columns = stage;
   schedule_along(dots, reducing[0].var, context.capabilities, 0, true);
   schedule_along(columns, stage.axes.back().var, context.capabilities, 0, true);
   const Expr is_narrow = lt(stage.axes.back().extent, 3);
   group.variants.push_back(
-      {"dots", is_stride_known ? is_narrow || eq(*stride, 1) : make_bool(true), {dots}});
+      {"dots", is_narrow || is_dense_along(reducing[0].var).value_or(make_bool(true)), {dots}});
   group.variants.push_back({"rows", make_bool(true), {columns}});
   return group;
 }

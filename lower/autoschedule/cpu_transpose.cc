@@ -21,6 +21,12 @@ struct Blocks {
 
 int line_of(const Stage& stage) { return cache_line / bytes(stage.target->element); }
 
+// Along a square's side: two, where that makes it a whole line and it still fits the registers.
+int vectors_for_lines(const Stage& stage, const Capabilities& capabilities) {
+  const int line = line_of(stage);
+  return line == 2 * transpose_side(stage.target->element, capabilities) && line <= 16 ? 2 : 1;
+}
+
 Stage in_blocks(Stage stage, size_t across, const Blocks& blocks,
                 const Capabilities& capabilities) {
   ScheduleWriter write(stage);
@@ -45,9 +51,33 @@ Stage in_blocks(Stage stage, size_t across, const Blocks& blocks,
   return stage;
 }
 
+// As from NCHW to NHWC. A block of the output stays in the first cache until it is full, and gets a
+// whole line at a time if that takes only two vectors.
+Variant with_few_columns(const Stage& stage, const Expr& is_direct, int64_t most_columns,
+                         const Capabilities& capabilities) {
+  const int line = line_of(stage);
+  const int side = transpose_side(stage.target->element, capabilities);
+  const int vectors = vectors_for_lines(stage, capabilities);
+  const size_t across = stage.axes.size() - 2;
+  const Range& row = stage.axes[across];
+  const Expr& width = stage.axes.back().extent;
+  const int64_t rows = int64_t{2} * line;
+  Stage scheduled = in_blocks(stage, across, {rows, most_columns, true, vectors}, capabilities);
+  // Each column is a stream, and not every processor follows so many.
+  for (const Expr& each : loads_of(stage)) {
+    if (contains(each, row.var))
+      ScheduleWriter(scheduled).prefetch(substitute(each, {{row.var, row.var + rows}}), rows);
+  }
+  return {"transposed_narrow",
+          is_direct && le(vectors * side, row.extent) && le(vectors * side, width) &&
+              le(width, most_columns),
+          {scheduled}};
+}
+
 // Streaming stores must fill whole lines, so the columns before the first line go in a run of their
 // own.
-Variant streamed_squares(Stage stage, const Expr& is_direct, const Capabilities& capabilities) {
+Variant streamed_squares(Stage stage, const Expr& is_direct, int vectors,
+                         const Capabilities& capabilities) {
   const int line = line_of(stage);
   const Buffer whole = stage.target;
   Expr condition = is_direct && is_worth_streaming(stage, least_streamed_bytes, capabilities) &&
@@ -63,7 +93,8 @@ Variant streamed_squares(Stage stage, const Expr& is_direct, const Capabilities&
   column.extent = select(eq(run.var, 0), lead, column.extent - lead);
   const Substitution shifted = {{column.var, column.var + run.var * lead}};
   stage = map_expressions(stage, [&](const Expr& expr) { return substitute(expr, shifted); });
-  stage = in_blocks(stage, stage.axes.size() - 2, {2048, int64_t{2} * line}, capabilities);
+  stage = in_blocks(stage, stage.axes.size() - 2, {2048, int64_t{2} * line, false, vectors},
+                    capabilities);
   ScheduleWriter write(stage);
   write.add(Primitive::stream, {});
   // These are more streams than a processor follows by itself.
@@ -147,26 +178,25 @@ std::vector<Variant> transposing_variants(const Canonical& canonical, const Fact
       "transposed", fills_squares && is_direct, {by_squares(stage, across, facts, capabilities)}};
   const int64_t narrow = int64_t{4} * line_of(stage);
   if (as_integer(width).value_or(INT32_MAX) <= narrow) return {usual};
-  // Few columns, as from NCHW to NHWC: the output stays in the cache while long streams fill it,
-  // a whole line at a time if that takes only two vectors.
   const int line = line_of(stage);
-  const int vectors = line == 2 * side && line <= 16 ? 2 : 1;
-  const Variant few_columns = {
-      "transposed_narrow",
-      usual.condition && le(vectors * side, stage.axes[across].extent) &&
-          le(vectors * side, width) && le(width, narrow),
-      {in_blocks(stage, across, {4096, narrow, true, vectors}, capabilities)}};
+  const Variant few_columns = with_few_columns(stage, usual.condition, narrow, capabilities);
   // A square that is narrower than a line leaves one half streamed for each of its rows. A core can
   // hold only a few of those, so more go through a tile.
   constexpr int most_open_lines = 4;
   if (line == side || side <= most_open_lines)
-    return {few_columns, streamed_squares(stage, usual.condition, capabilities), usual};
+    return {few_columns, streamed_squares(stage, usual.condition, 1, capabilities), usual};
   const LoopNames turned = inputs_to_turn(stage, across, facts.with(is_direct), side);
-  return {few_columns,
-          {"transposed_streaming",
-           usual.condition && is_worth_streaming(stage, least_streamed_bytes, capabilities),
-           {by_tiles(stage, across, turned, capabilities)}},
-          usual};
+  const Variant tiles = {
+      "transposed_tiles",
+      usual.condition && is_worth_streaming(stage, least_streamed_bytes, capabilities),
+      {by_tiles(stage, across, turned, capabilities)}};
+  const int vectors = vectors_for_lines(stage, capabilities);
+  if (vectors == 1 || !has_one_input) return {few_columns, tiles, usual};
+  // Squares of whole lines are faster still, unless all their rows fall into one set of the cache.
+  const Expr is_spread =
+      ne(loads[0]->buffer->strides.back() % (4096 / bytes(loads[0].scalar())), 0);
+  return {few_columns, streamed_squares(stage, usual.condition && is_spread, vectors, capabilities),
+          tiles, usual};
 }
 
 bool reads_only_across(const Stage& stage, size_t across, const Facts& facts, int side) {

@@ -57,6 +57,15 @@ TEST(StridesOnCpu, LargeTransposesOfNarrowTypesAreStreamed) {
                {random(u16, {2061, 2039}), random(u16, {2039, 2080}).slice(1, 3, 2061)});
 }
 
+TEST(StridesOnCpu, LargeTransposesOfFloatsAreStreamedAtAnyPitch) {
+  const Library& library =
+      compiled("kernel turn(X: f32[m, n] strided, out Y: f32[n, m] strided) { Y[j, i] = X[i, j] }");
+  const View y = random(f32, {1021, 2080}).slice(1, 3, 2061);
+  expect_right(library["turn"], {random(f32, {2061, 1021}), y});
+  expect_right(library["turn"], {random(f32, {2061, 1024}).slice(1, 2, 1021), y});
+  expect_right(library["turn"], {random(f32, {233024, 9}), random(f32, {9, 233024})});
+}
+
 TEST(Strides, TransposesIntoFewColumnsAreWhole) {
   expect_all_right("kernel turn(X: f32[m, n] strided, out Y: f32[n, m]) { Y[j, i] = X[i, j] }",
                    {{{"m", 15}, {"n", 40}},

@@ -23,6 +23,14 @@ TEST(Workloads, LargeMatmulCrossesItsPanels) {
   expect_all_right(product, {mkn(40, 90, 50)}, Data::fine, 2);
 }
 
+TEST(WorkloadsOnCpu, LargeWeightsMeetAFewRows) {
+  expect_all_right(R"(
+    kernel layer(X: f32[m, k], W: f16[k, n], Bias: f32[n], out Y: f32[m, n]) {
+      Y[i, j] = max(sum[p < k](X[i, p] * f32(W[p, j])) + Bias[j], 0)
+    })",
+                   {mkn(7, 515, 3091)}, Data::coarse, 1);
+}
+
 TEST(Workloads, ContractionsTakeCastsBatchesAndEpilogues) {
   expect_all_right(R"(
     kernel quantised(A: u8[m, k], B: i8[n, k], Shift: i32[n], out C: i8[m, n]) {
