@@ -31,7 +31,8 @@ using Attachments = std::set<std::pair<uint64_t, std::string>>;
 
 class Separator {
  public:
-  Separator(Flow& flow, const Attachments& attached) : flow_(flow), attached_(attached) {}
+  Separator(Flow& flow, const Attachments& attached, const std::set<std::string>& tensors)
+      : flow_(flow), attached_(attached), tensors_(tensors) {}
 
   void add(Stage stage) {
     const Expr kept = stage.kind == Stage::Kind::define ? best_to_keep(stage) : Expr();
@@ -56,6 +57,13 @@ class Separator {
   }
 
  private:
+  std::string part_name(std::string stage, Reducer reducer) {
+    for (;; stage += "_part") {
+      std::string name = names_.fresh(stage + "_" + to_string(reducer));
+      if (!tensors_.contains(name)) return name;
+    }
+  }
+
   static Expr best_to_keep(const Stage& stage) {
     const Exprs reductions = outer_reductions(stage.value);
     Expr best = costliest_along_all_axes(reductions, stage);
@@ -106,8 +114,7 @@ class Separator {
         unused.push_back(range.extent);
       }
     }
-    const std::string name =
-        parts_.emplace_back(names_.fresh(stage.name + "_" + to_string(reduction->reducer)));
+    const std::string name = parts_.emplace_back(part_name(stage.name, reduction->reducer));
     Stage own = make_temporary_stage(name, used, reduction, stage.span);
     const auto is_own = [&](const te::Directive& each) { return each.stage == name; };
     std::ranges::copy_if(for_parts_, std::back_inserter(own.schedule), is_own);
@@ -143,6 +150,7 @@ class Separator {
 
   Flow& flow_;
   const Attachments& attached_;
+  const std::set<std::string>& tensors_;  // the source's own names
   bool names_parts_ = false;  // the schedule expects the reductions to have stages of their own
   Names names_;
   std::vector<std::string> parts_;
@@ -152,10 +160,14 @@ class Separator {
 }  // namespace
 
 Flow separate_reductions(Flow flow) {
+  std::set<std::string> tensors(flow.inlined.begin(), flow.inlined.end());
+  for (const Step& step : flow.steps) {
+    if (const auto* stage = std::get_if<Stage>(&step)) tensors.insert(stage->name);
+  }
   Attachments attached;
   for (Step& step : std::exchange(flow.steps, {})) {
     if (auto* stage = std::get_if<Stage>(&step)) {
-      Separator separator(flow, attached);
+      Separator separator(flow, attached, tensors);
       separator.add(std::move(*stage));
       separator.check_all_parts_were_found();
       const Stage& added = std::get<Stage>(flow.steps.back());

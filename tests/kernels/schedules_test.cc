@@ -67,6 +67,16 @@ TEST(SchedulesOnCpu, TilesViewsAndPrefetchesChangeNoResult) {
     expect_all_right(scheduled(product, tiled + each), sizes, Data::small);
 }
 
+TEST(SchedulesOnCpu, ReductionLeavesATensorItsName) {
+  expect_right_under(R"(
+    kernel @(X: i32[m, n], out Y: i32[m]) {
+      let Y_sum[i < m] = i32(i) * 3
+      Y[i] = sum[j < n](X[i, j]) * sum[j < n](X[i, j] * X[i, j]) + Y_sum[i]
+    })",
+                     {"Y_sum.inline() Y_part_sum.split(j, jo, ji, 4)",
+                      "Y_sum.split(i, io, ii, 4) Y_part_sum.split(j, jo, ji, 4)"});
+}
+
 TEST(SchedulesOnCpu, PrefetchLooksPastANestedReduction) {
   expect_right_under(
       "kernel @(X: i32[m, n], out Y: i32[m]) { Y[i] = sum[j < i + 1](max[p < n](X[j, p])) }",
