@@ -6,11 +6,17 @@
 namespace stridegen {
 namespace {
 
+#ifdef __SANITIZE_ADDRESS__
+const std::string memory_limit;  // the sanitizer reserves terabytes
+#else
+const std::string memory_limit = "ulimit -v 2000000; ";
+#endif
+
 class Diagnostics : public Shell {
  protected:
   std::string errors_for(const std::string& source) {
     write("k.te", source);
-    const Outcome outcome = shell("ulimit -v 2000000; stridegen check k.te");
+    const Outcome outcome = shell(memory_limit + "stridegen check k.te");
     EXPECT_EQ(outcome.status, 1) << outcome.err;
     EXPECT_EQ(outcome.out, "");
     EXPECT_FALSE(has(outcome.err, "internal error") || has(outcome.err, "out of memory"))
