@@ -7,23 +7,22 @@ namespace stridegen::lower {
 namespace {
 
 bool is_zero(const Expr& value) { return value.op() == Op::constant && value->real == 0; }
-bool has_zero_factor(const Expr& node) { return is_zero(node[0]) || is_zero(node[1]); }
+bool has_zero_operand(const Expr& node) { return is_zero(node[0]) || is_zero(node[1]); }
 
-// lavapipe (Mesa 22.3) takes x - x, x * 0 and 0 / x for 0 even where they are `precise`.
+// lavapipe (Mesa 22.3) takes x - x, x * 0 and 0 / x for 0 even where they are `precise`, and x / 0
+// for undefined.
 Expr unfoldable(const Expr& node) {
   const Op op = node.op();
-  if (op == Op::sub   ? node[0] != node[1]
-      : op == Op::mul ? !has_zero_factor(node)
-                      : !is_zero(node[0]))
-    return node;
+  if (op == Op::sub ? node[0] != node[1] : !has_zero_operand(node)) return node;
   const Expr& value = node[is_zero(node[0]) ? 1 : 0];
   const Expr sign = bitcast(node.scalar(), bits_of(node[0]) ^ bits_of(node[1]));
   const Expr magnitude =
       bits_of(value) & make_int(highest(bits_of(value).scalar()) / 2, bits_of(value).type());
   const Expr infinity = bits_of(real(value, HUGE_VAL));
-  const Expr gives_zero =
+  const Expr is_number =
       op == Op::div ? lt(0, magnitude) && le(magnitude, infinity) : lt(magnitude, infinity);
-  return select(gives_zero, with_sign_of(real(value, 0), sign), real(value, NAN));
+  const Expr size = real(value, op == Op::div && !is_zero(node[0]) ? HUGE_VAL : 0);
+  return select(is_number, with_sign_of(size, sign), real(value, NAN));
 }
 
 // lavapipe (Mesa 22.3) compares a sign-extended int with a constant as if it were unsigned, so the
@@ -60,7 +59,7 @@ Expr avoid_driver_faults(const Expr& node, Device device) {
   if (device == Device::opencl && op == Op::cast) return rounded_once(node);
   if (device != Device::vulkan) return node;
   if (op == Op::cast) return widened_with_zeros(node);
-  if (op == Op::fma && has_zero_factor(node)) return unfoldable(node[0] * node[1]) + node[2];
+  if (op == Op::fma && has_zero_operand(node)) return unfoldable(node[0] * node[1]) + node[2];
   const bool may_fold = op == Op::sub || op == Op::mul || op == Op::div;
   return may_fold && is_float(node.scalar()) ? unfoldable(node) : node;
 }

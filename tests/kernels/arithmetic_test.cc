@@ -165,15 +165,36 @@ TEST(Arithmetic, AnyByteButZeroIsTrue) {
 
 TEST(Arithmetic, NanAndInfinitiesAreKept) {
   for (const Scalar type : {f32, f64, f16, bf16}) {
-    expect_expressions(type, type, {"a + b",        "a * b",           "a / b",
-                                    "min(a, b)",    "max(a, b)",       "clamp(a, -1, b)",
-                                    "a * 0",        "a - a",           "0 / a",
-                                    "a + 0",        "a * inf",         "max(a, -inf)",
-                                    "min(nan, a)",  "a == a",          "a != b",
-                                    "!(a < b)",     "a >= b || a < b", "isnan(a - b)",
-                                    "-a",           "abs(a)",          "select(a < b, a, -0.0)",
-                                    "fma(a, b, a)", "floor(a)",        "ceil(a)",
-                                    "round(a)",     "sqrt(a)",         "rsqrt(a)"});
+    expect_expressions(type, type,
+                       {"a + b",
+                        "a * b",
+                        "a / b",
+                        "min(a, b)",
+                        "max(a, b)",
+                        "clamp(a, -1, b)",
+                        "a * 0",
+                        "a - a",
+                        "0 / a",
+                        "a / 0",
+                        "a / -0.0",
+                        "a + 0",
+                        "a * inf",
+                        "max(a, -inf)",
+                        "min(nan, a)",
+                        "a == a",
+                        "a != b",
+                        "!(a < b)",
+                        "a >= b || a < b",
+                        "isnan(a - b)",
+                        "-a",
+                        "abs(a)",
+                        "select(a < b, a, -0.0)",
+                        "fma(a, b, a)",
+                        "floor(a)",
+                        "ceil(a)",
+                        "round(a)",
+                        "sqrt(a)",
+                        "rsqrt(a)"});
   }
 }
 

@@ -59,7 +59,7 @@ FAULTS = [
     Fault(
         "max drops a NaN",
         "lower/legalize/arithmetic.cc",
-        "select(b_is_nan, real(b, NAN), select(beats, b, a))",
+        "select(b_is_nan, bitcast(b.scalar(), all_set), select(beats, b, a))",
         "select(beats, b, a)",
         "Arithmetic",
     ),
