@@ -120,6 +120,11 @@ double spread_of(Op op, Real a, Real b, double result) {
   if (a.is_sharp() && b.is_sharp()) return 0;
   if (op == Op::sin || op == Op::cos) return a.error;
   if (op == Op::pow && a.low() < 0 && !b.is_sharp()) return Estimate::unbounded;
+  // pow(NaN, 0) and pow(1, NaN) are 1, which no corner shows.
+  if (op == Op::pow && ((std::isnan(a.number) && b.may_be_zero()) ||
+                        (std::isnan(b.number) && a.low() <= 1 && 1 <= a.high()))) {
+    return Estimate::unbounded;
+  }
   if (op == Op::mul && (std::isinf(a.number) || std::isinf(b.number)) &&
       (a.may_be_zero() || b.may_be_zero())) {
     return Estimate::unbounded;

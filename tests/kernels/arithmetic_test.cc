@@ -198,6 +198,18 @@ TEST(Arithmetic, NanAndInfinitiesAreKept) {
   }
 }
 
+// The sum is 0 in some orders and 1 in others.
+TEST(ArithmeticOnCpu, PowOfANanFollowsAnyOrderOfASum) {
+  const LoadedKernel kernel = compiled(R"(
+    kernel f(X: f32[n], A: f32[1], out Y: f32[2]) {
+      let S[] = sum[j < n](X[j])
+      Y[i] = select(i == 0, pow(A[0], S[]), pow(S[], A[0]))
+    })")["f"];
+  for (const View& terms :
+       {vector_of(f32, {0x1p31L, 1, -0x1p31L}), vector_of(f32, {0x1p31L, -0x1p31L, 1})})
+    expect_right(kernel, {terms, vector_of(f32, {NAN}), random(f32, {2})});
+}
+
 TEST(Arithmetic, RoundingTiesToEven) {
   const View x =
       vector_of(f32, {0.5, 1.5, -2.5, 3.5, 0.49999997F, 4194304.5, 8388607.5, 16777215, -1e20F});
