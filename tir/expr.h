@@ -62,6 +62,7 @@ enum class Field : uint8_t {
   // Of the context, with no operand.
   context_device_type, context_device_id, context_threads,
   cpu_level,  // the best of the target's levels that the processor supports
+  cpu_is_intel,  // 0 or 1, for where the makers' caches want opposite schedules
 };
 // clang-format on
 

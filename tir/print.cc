@@ -33,10 +33,11 @@ int precedence(Op op) {
 }
 constexpr int unary_precedence = 10;
 
-constexpr std::array field_names = {
-    "data",  "device_type",     "device_id",     "ndim",        "dtype",    "shape",  "strides",
-    "shape", "strides",         "byte_offset",   "kind",        "bytes",    "extent", "channels",
-    "dtype", "ctx.device_type", "ctx.device_id", "ctx.threads", "cpu_level"};
+constexpr std::array field_names = {"data",          "device_type", "device_id", "ndim",
+                                    "dtype",         "shape",       "strides",   "shape",
+                                    "strides",       "byte_offset", "kind",      "bytes",
+                                    "extent",        "channels",    "dtype",     "ctx.device_type",
+                                    "ctx.device_id", "ctx.threads", "cpu_level", "cpu_is_intel"};
 
 std::string constant(const Expr& expr) {
   if (expr.scalar() == Scalar::boolean) return is_true(expr) ? "true" : "false";

@@ -159,6 +159,11 @@ std::optional<Canonical> canonicalize_axes(const Stage& stage, const RuleContext
   if (axes.empty()) return std::nullopt;
 
   Canonical result = {stage, block(sorter.lets), make_bool(true), make_bool(false)};
+  result.has_output_address =
+      !stage.is_temporary && stage.target->aliases.empty() &&
+      std::ranges::none_of(context.flow.temporaries, [&](const Buffer& each) {
+        return each->handle == stage.target->handle;
+      });
   result.stage.axes.clear();
   for (size_t axis = 0; axis < axes.size(); ++axis) {
     const Var& old = stage.axes[stage.axes.size() - axes.size() + axis].var;

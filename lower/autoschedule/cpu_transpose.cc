@@ -51,27 +51,72 @@ Stage in_blocks(Stage stage, size_t across, const Blocks& blocks,
   return stage;
 }
 
-// As from NCHW to NHWC. A block of the output stays in the first cache until it is full, and gets a
-// whole line at a time if that takes only two vectors.
-Variant with_few_columns(const Stage& stage, const Expr& is_direct, int64_t most_columns,
-                         const Capabilities& capabilities) {
-  const int line = line_of(stage);
-  const int side = transpose_side(stage.target->element, capabilities);
+Expr first_element(const Buffer& buffer) {
+  return convert(Op::address, Scalar::index, buffer->handle) / bytes(buffer->element) +
+         buffer->elem_offset;
+}
+
+Expr has_rows_lines_apart(const Stage& stage) {
+  const Buffer& whole = stage.target;
+  Expr condition = make_bool(true);
+  for (size_t axis = 0; axis + 1 < whole->rank(); ++axis) {
+    condition =
+        condition && (eq(whole->shape[axis], 1) || eq(whole->strides[axis] % line_of(stage), 0));
+  }
+  return condition;
+}
+
+// A block of the output stays in the first cache until it is full, and gets a whole line at a time
+// if that takes only two vectors.
+Variant in_short_blocks(const Stage& stage, const Expr& condition, int64_t most_columns,
+                        const Capabilities& capabilities) {
   const int vectors = vectors_for_lines(stage, capabilities);
+  const int side = vectors * transpose_side(stage.target->element, capabilities);
   const size_t across = stage.axes.size() - 2;
   const Range& row = stage.axes[across];
-  const Expr& width = stage.axes.back().extent;
-  const int64_t rows = int64_t{2} * line;
+  const int64_t rows = int64_t{2} * line_of(stage);
   Stage scheduled = in_blocks(stage, across, {rows, most_columns, true, vectors}, capabilities);
-  // Each column is a stream, and not every processor follows so many.
+  // Each column is a stream, and no processor follows so many by itself.
   for (const Expr& each : loads_of(stage)) {
     if (contains(each, row.var))
       ScheduleWriter(scheduled).prefetch(substitute(each, {{row.var, row.var + rows}}), rows);
   }
-  return {"transposed_narrow",
-          is_direct && le(vectors * side, row.extent) && le(vectors * side, width) &&
-              le(width, most_columns),
+  return {"transposed_blocks",
+          condition && le(side, row.extent) && le(side, stage.axes.back().extent),
           {scheduled}};
+}
+
+// Scratch memory starts on a line.
+Expr has_rows_on_lines(const Canonical& canonical) {
+  const Stage& stage = canonical.stage;
+  const Expr first =
+      canonical.has_output_address ? first_element(stage.target) : stage.target->elem_offset;
+  return has_rows_lines_apart(stage) && eq(first % line_of(stage), 0);
+}
+
+// As from NCHW to NHWC. Intel's processors do best with short blocks. AMD's take up to three times
+// as long over those as over strips, in which a few long streams fill the output.
+std::vector<Variant> with_few_columns(const Canonical& canonical, const Expr& is_direct,
+                                      int64_t most_columns, const Capabilities& capabilities) {
+  const Stage& stage = canonical.stage;
+  const size_t across = stage.axes.size() - 2;
+  const Expr& width = stage.axes.back().extent;
+  const Expr is_narrow = is_direct && le(width, most_columns);
+  std::vector<Variant> variants;
+  if (capabilities.vector_bytes >= 32) {
+    const Expr is_intel = eq(field(Field::cpu_is_intel), 1);
+    variants.push_back(in_short_blocks(stage, is_narrow && is_intel, most_columns, capabilities));
+  }
+  // Two squares side by side finish each line of the output at one visit.
+  if (vectors_for_lines(stage, capabilities) == 2) {
+    variants.push_back({"transposed_lines",
+                        is_narrow && eq(width % line_of(stage), 0) && has_rows_on_lines(canonical),
+                        {in_blocks(stage, across, {4096, line_of(stage)}, capabilities)}});
+  }
+  variants.push_back({"transposed_strips",
+                      is_narrow,
+                      {in_blocks(stage, across, {4096, most_columns, true}, capabilities)}});
+  return variants;
 }
 
 // Streaming stores must fill whole lines, so the columns before the first line go in a run of their
@@ -79,16 +124,11 @@ Variant with_few_columns(const Stage& stage, const Expr& is_direct, int64_t most
 Variant streamed_squares(Stage stage, const Expr& is_direct, int vectors,
                          const Capabilities& capabilities) {
   const int line = line_of(stage);
-  const Buffer whole = stage.target;
-  Expr condition = is_direct && is_worth_streaming(stage, least_streamed_bytes, capabilities) &&
-                   le(line, whole->shape.back());
-  for (size_t axis = 0; axis + 1 < whole->rank(); ++axis) {
-    condition = condition && (eq(whole->shape[axis], 1) || eq(whole->strides[axis] % line, 0));
-  }
+  const Expr condition = is_direct &&
+                         is_worth_streaming(stage, least_streamed_bytes, capabilities) &&
+                         le(line, stage.target->shape.back()) && has_rows_lines_apart(stage);
   const Range run = {make_var("run"), 2};
-  const Expr first = convert(Op::address, Scalar::index, whole->handle) / bytes(whole->element) +
-                     whole->elem_offset;
-  const Expr lead = -first % line;
+  const Expr lead = -first_element(stage.target) % line;
   Range& column = stage.axes.back();
   column.extent = select(eq(run.var, 0), lead, column.extent - lead);
   const Substitution shifted = {{column.var, column.var + run.var * lead}};
@@ -179,24 +219,29 @@ std::vector<Variant> transposing_variants(const Canonical& canonical, const Fact
   const int64_t narrow = int64_t{4} * line_of(stage);
   if (as_integer(width).value_or(INT32_MAX) <= narrow) return {usual};
   const int line = line_of(stage);
-  const Variant few_columns = with_few_columns(stage, usual.condition, narrow, capabilities);
+  const auto after_few_columns = [&](const std::vector<Variant>& wide) {
+    std::vector<Variant> variants =
+        with_few_columns(canonical, usual.condition, narrow, capabilities);
+    variants.insert(variants.end(), wide.begin(), wide.end());
+    return variants;
+  };
   // A square that is narrower than a line leaves one half streamed for each of its rows. A core can
   // hold only a few of those, so more go through a tile.
   constexpr int most_open_lines = 4;
   if (line == side || side <= most_open_lines)
-    return {few_columns, streamed_squares(stage, usual.condition, 1, capabilities), usual};
+    return after_few_columns({streamed_squares(stage, usual.condition, 1, capabilities), usual});
   const LoopNames turned = inputs_to_turn(stage, across, facts.with(is_direct), side);
   const Variant tiles = {
       "transposed_tiles",
       usual.condition && is_worth_streaming(stage, least_streamed_bytes, capabilities),
       {by_tiles(stage, across, turned, capabilities)}};
   const int vectors = vectors_for_lines(stage, capabilities);
-  if (vectors == 1 || !has_one_input) return {few_columns, tiles, usual};
+  if (vectors == 1 || !has_one_input) return after_few_columns({tiles, usual});
   // Squares of whole lines are faster still, unless all their rows fall into one set of the cache.
   const Expr is_spread =
       ne(loads[0]->buffer->strides.back() % (4096 / bytes(loads[0].scalar())), 0);
-  return {few_columns, streamed_squares(stage, usual.condition && is_spread, vectors, capabilities),
-          tiles, usual};
+  return after_few_columns(
+      {streamed_squares(stage, usual.condition && is_spread, vectors, capabilities), tiles, usual});
 }
 
 bool reads_only_across(const Stage& stage, size_t across, const Facts& facts, int side) {

@@ -60,6 +60,8 @@ struct Canonical {
   Expr is_dense;                    // each inner stride is what a vector load or a splat needs
   Expr is_transposed;               // an input has its unit stride on the last axis but one
   std::vector<Buffer> free_inputs;  // those whose inner stride only a call decides
+  // Variants are chosen before scratch memory, or what points into it, has an address.
+  bool has_output_address = false;
 };
 std::optional<Canonical> canonicalize_axes(const Stage& stage, const RuleContext& context);
 

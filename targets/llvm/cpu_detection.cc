@@ -48,6 +48,23 @@ std::vector<Feature> features_of(const std::string& triple, const Machine::Proce
   return found;
 }
 
+llvm::Value* cpuid(llvm::IRBuilder<>& ir, const Word& word) {
+  llvm::Type* i32 = ir.getInt32Ty();
+  auto* type =
+      llvm::FunctionType::get(llvm::StructType::get(i32, i32, i32, i32), {i32, i32}, false);
+  auto* instruction =
+      llvm::InlineAsm::get(type, "cpuid", "={ax},={bx},={cx},={dx},{ax},{cx}", true);
+  return ir.CreateExtractValue(
+      ir.CreateCall(instruction, {ir.getInt32(word.leaf), ir.getInt32(word.subleaf)}), word.reg);
+}
+
+llvm::Function* add_question(ModuleBuilder& builder, const char* name) {
+  llvm::Function* function =
+      builder.add_function(llvm::FunctionType::get(builder.integer(32), false), name, false);
+  function->addFnAttr(llvm::Attribute::Cold);
+  return function;
+}
+
 }  // namespace
 
 size_t count_features(const std::string& triple, const Machine::Processor& processor) {
@@ -59,33 +76,21 @@ llvm::Function* emit_cpu_detection(ModuleBuilder& builder) {
   const char* name = "sg.detect_cpu_level";
   if (llvm::Function* known = builder.module.getFunction(name)) return known;
   llvm::IntegerType* word_type = builder.integer(32);
-  llvm::Function* function =
-      builder.add_function(llvm::FunctionType::get(word_type, false), name, false);
-  function->addFnAttr(llvm::Attribute::Cold);
+  llvm::Function* function = add_question(builder, name);
   auto* start = llvm::BasicBlock::Create(builder.context, "", function);
   auto* ask_system = llvm::BasicBlock::Create(builder.context, "ask_system", function);
   auto* choose = llvm::BasicBlock::Create(builder.context, "choose", function);
   llvm::IRBuilder<> ir(start);
 
-  const auto cpuid = [&](uint32_t leaf, uint32_t subleaf, unsigned reg) {
-    auto* type =
-        llvm::FunctionType::get(llvm::StructType::get(word_type, word_type, word_type, word_type),
-                                {word_type, word_type}, false);
-    auto* instruction =
-        llvm::InlineAsm::get(type, "cpuid", "={ax},={bx},={cx},={dx},{ax},{cx}", true);
-    return ir.CreateExtractValue(
-        ir.CreateCall(instruction, {ir.getInt32(leaf), ir.getInt32(subleaf)}), reg);
-  };
   const auto has_all = [&](llvm::Value* word, uint32_t mask) {
     return ir.CreateICmpEQ(ir.CreateAnd(word, mask), ir.getInt32(mask));
   };
-  llvm::Value* last_leaf = cpuid(0, 0, 0);
+  llvm::Value* last_leaf = cpuid(ir, {0, 0, 0});
   std::vector<llvm::Value*> found;
   for (const Word& word : words) {
     llvm::Value* exists =
         word.leaf == 7 ? ir.CreateICmpUGE(last_leaf, ir.getInt32(7)) : ir.getTrue();
-    found.push_back(
-        ir.CreateSelect(exists, cpuid(word.leaf, word.subleaf, word.reg), ir.getInt32(0)));
+    found.push_back(ir.CreateSelect(exists, cpuid(ir, word), ir.getInt32(0)));
   }
   constexpr uint32_t has_xgetbv = 1 << 27;
   ir.CreateCondBr(has_all(found[0], has_xgetbv), ask_system, choose);
@@ -119,6 +124,17 @@ llvm::Function* emit_cpu_detection(ModuleBuilder& builder) {
     level = ir.CreateSelect(is_supported, ir.getInt32(static_cast<uint32_t>(i)), level);
   }
   ir.CreateRet(level);
+  return function;
+}
+
+llvm::Function* emit_intel_detection(ModuleBuilder& builder) {
+  const char* name = "sg.detect_intel";
+  if (llvm::Function* known = builder.module.getFunction(name)) return known;
+  llvm::Function* function = add_question(builder, name);
+  llvm::IRBuilder<> ir(llvm::BasicBlock::Create(builder.context, "", function));
+  constexpr uint32_t end_of_genuine_intel = 0x6C65746E;  // "ntel"
+  llvm::Value* is_intel = ir.CreateICmpEQ(cpuid(ir, {0, 0, 2}), ir.getInt32(end_of_genuine_intel));
+  ir.CreateRet(ir.CreateZExt(is_intel, ir.getInt32Ty()));
   return function;
 }
 

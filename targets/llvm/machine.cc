@@ -11,8 +11,6 @@
 namespace stridegen::targets {
 namespace {
 
-bool is_x86(const std::string& triple) { return llvm::Triple(triple).isX86(); }
-
 Machine::Processor find_processor(const std::string& triple, const std::string& name) {
   if (name == "native") {
     if (llvm::Triple(triple).getArch() != llvm::Triple(llvm::sys::getProcessTriple()).getArch()) {
@@ -63,6 +61,8 @@ tir::Capabilities capabilities_of(const std::string& triple, const Machine::Proc
 }
 
 }  // namespace
+
+bool is_x86(const std::string& triple) { return llvm::Triple(triple).isX86(); }
 
 const llvm::Target& find_target(const std::string& triple) {
   [[maybe_unused]] static const bool is_ready = [] {

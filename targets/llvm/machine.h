@@ -8,6 +8,7 @@
 
 namespace stridegen::targets {
 
+bool is_x86(const std::string& triple);
 // Throws std::invalid_argument for a triple that is not supported.
 const llvm::Target& find_target(const std::string& triple);
 std::unique_ptr<llvm::MCSubtargetInfo> subtarget(const std::string& triple,

@@ -5,6 +5,8 @@
 #include <llvm/IR/Verifier.h>
 #include <llvm/Support/SourceMgr.h>
 
+#include "targets/llvm/machine.h"
+
 namespace stridegen::targets {
 
 using tir::Scalar;
@@ -84,8 +86,8 @@ llvm::Function* ModuleBuilder::lane_copier(int element_bytes) {
 
 // Asking takes microseconds in a virtual machine, so the answer is kept. Threads may race to store
 // it, but they store the same.
-llvm::Value* ModuleBuilder::emit_cpu_level(llvm::IRBuilder<>& builder) {
-  const char* name = "sg.cpu_level_plus_one";
+llvm::Value* ModuleBuilder::emit_asked_once(llvm::IRBuilder<>& builder, llvm::Function* question) {
+  const std::string name = question->getName().str() + ".plus_one";
   llvm::GlobalVariable* kept = module.getNamedGlobal(name);
   if (kept == nullptr) {
     kept = new llvm::GlobalVariable(module, integer(32), false, llvm::GlobalValue::InternalLinkage,
@@ -99,16 +101,24 @@ llvm::Value* ModuleBuilder::emit_cpu_level(llvm::IRBuilder<>& builder) {
   builder.CreateCondBr(builder.CreateIsNull(known), ask, after,
                        llvm::MDBuilder(context).createUnlikelyBranchWeights());
   builder.SetInsertPoint(ask);
-  llvm::Value* found =
-      builder.CreateAdd(builder.CreateCall(emit_cpu_detection(*this)), builder.getInt32(1));
+  llvm::Value* found = builder.CreateAdd(builder.CreateCall(question), builder.getInt32(1));
   builder.CreateAlignedStore(found, kept, llvm::Align(4))
       ->setAtomic(llvm::AtomicOrdering::Monotonic);
   builder.CreateBr(after);
   builder.SetInsertPoint(after);
-  llvm::PHINode* level = builder.CreatePHI(integer(32), 2);
-  level->addIncoming(known, before);
-  level->addIncoming(found, ask);
-  return builder.CreateZExt(builder.CreateSub(level, builder.getInt32(1)), integer(64));
+  llvm::PHINode* answer = builder.CreatePHI(integer(32), 2);
+  answer->addIncoming(known, before);
+  answer->addIncoming(found, ask);
+  return builder.CreateZExt(builder.CreateSub(answer, builder.getInt32(1)), integer(64));
+}
+
+llvm::Value* ModuleBuilder::emit_cpu_level(llvm::IRBuilder<>& builder) {
+  return emit_asked_once(builder, emit_cpu_detection(*this));
+}
+
+llvm::Value* ModuleBuilder::emit_cpu_is_intel(llvm::IRBuilder<>& builder) {
+  return is_x86(machine.triple) ? emit_asked_once(builder, emit_intel_detection(*this))
+                                : builder.getInt64(0);
 }
 
 llvm::Attribute::AttrKind extension_of(Scalar type) {

@@ -36,10 +36,13 @@ class ModuleBuilder {
   llvm::Function* lane_copier(int element_bytes);
   // Returns the best of the machine's processors that the running one can stand in for.
   llvm::Value* emit_cpu_level(llvm::IRBuilder<>& builder);
+  llvm::Value* emit_cpu_is_intel(llvm::IRBuilder<>& builder);
 
   std::map<uint64_t, llvm::Constant*> tables;  // by handle
 
  private:
+  llvm::Value* emit_asked_once(llvm::IRBuilder<>& builder, llvm::Function* question);
+
   std::map<std::string, llvm::Constant*> texts_;
 };
 
@@ -66,8 +69,9 @@ llvm::Function* emit_packed_entry(ModuleBuilder& builder, const tir::Signature& 
 void emit_signature(ModuleBuilder& builder, const KernelParts& parts, llvm::Function* entry,
                     llvm::Function* packed, tir::Device device);
 void emit_tvm_ffi_entry(ModuleBuilder& builder, const std::string& name, llvm::Function* packed);
-// cpu_detection.cc: a function that returns the level, asking the processor.
+// cpu_detection.cc: functions that ask the processor for its level, and whether Intel made it.
 llvm::Function* emit_cpu_detection(ModuleBuilder& builder);
+llvm::Function* emit_intel_detection(ModuleBuilder& builder);
 // codegen.cc
 void optimize_and_emit(llvm::Module& module, const Machine& machine, const HostOptions& options,
                        HostCode& code);

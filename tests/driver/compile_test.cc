@@ -130,6 +130,31 @@ TEST_F(Compile, DefaultObjectRunsOnOldProcessorsToo) {
                        {"1\n1\n"}));
 }
 
+// The kernel tests meet only the variant for the maker of the processor that runs them.
+TEST_F(Compile, EachMakersProcessorTakesItsOwnTranspose) {
+  write("turn.te", "kernel turn(X: f32[m, n] strided, out Y: f32[n, m]) { Y[j, i] = X[i, j] }");
+  write("main.c", R"(
+    #include "turn.h"
+    enum { m = 41, n = 75 };
+    static float x[m][n], y[n][m];
+    int main(void) {
+      for (int i = 0; i < m * n; ++i) x[i / n][i % n] = i + 1;
+      DLTensor from = {x, {kDLCPU, 0}, 2, {kDLFloat, 32, 1}, (int64_t[]){m, n}};
+      DLTensor to = {y, {kDLCPU, 0}, 2, {kDLFloat, 32, 1}, (int64_t[]){n, m}};
+      int is_wrong = turn(0, &from, &to) != 0;
+      for (int i = 0; i < m * n; ++i) is_wrong |= y[i % n][i / n] != i + 1;
+      return is_wrong;
+    })");
+  EXPECT_TRUE(succeeds(R"(
+    stridegen compile turn.te --triple x86_64-linux-gnu
+    x86_64-linux-gnu-gcc -static -I. main.c turn.o -lm
+    for cpu in Haswell EPYC; do
+      qemu-x86_64 -cpu $cpu -d in_asm -D $cpu.log a.out
+      echo $cpu $(grep -o 'transposed_[a-z]*' $cpu.log | sort -u)
+    done)",
+                       {"Haswell transposed_blocks\nEPYC transposed_strips\n"}));
+}
+
 TEST_F(Compile, TripleGivesAnObjectForAnotherMachine) {
   write("main.c", caller);
   EXPECT_TRUE(succeeds(R"(

@@ -75,6 +75,30 @@ TEST(Strides, TransposesIntoFewColumnsAreWhole) {
                    Data::coarse, 2);
 }
 
+TEST(StridesOnCpu, LongTransposesIntoFewColumnsTakeAnyAlignment) {
+  const Library& library =
+      compiled("kernel turn(X: f32[m, n] strided, out Y: f32[n, m] strided) { Y[j, i] = X[i, j] }");
+  for (const int64_t columns : {9, 32, 41, 64}) {
+    for (const int64_t first : {0, 3}) {
+      expect_right(library["turn"], {random(f32, {columns, 4133}),
+                                     random(f32, {4133, 80}).slice(1, first, columns)});
+    }
+  }
+}
+
+TEST(StridesOnCpu, TransposesIntoFewColumnsOfScratchMemoryAreWhole) {
+  expect_all_right(R"(
+    kernel turn(X: f32[m, n] strided, out Y: f32[n, m] strided) { Y[j, i] = X[i, j] }
+    kernel turned_sums(X: f32[m, n], out Y: f32[n, m], out Z: f32[m]) {
+      let T: f32[n, m]
+      call turn(X, T)
+      let V = view(T, f32[n, m])
+      Y[j, i] = V[j, i] + 1
+      Z[i] = sum[j < n](V[j, i])
+    })",
+                   {{{"m", 32}, {"n", 75}}, {{"m", 41}, {"n", 16}}}, Data::coarse, 2);
+}
+
 TEST(Strides, CopiesKeepEveryBitOfEachType) {
   std::string source;
   for (const char* type : {"bool", "i8", "u16", "f16", "bf16", "u32", "f32", "i64", "f64"}) {
