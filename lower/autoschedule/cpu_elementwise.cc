@@ -9,6 +9,12 @@ namespace {
 
 using te::Primitive;
 
+// A stride may hold only while `var` is within its extent, as that of [var / 4, var % 4] does.
+bool keeps_stride_past_extent(const Expr& access, const Var& var) {
+  return std::ranges::all_of(
+      indices_of(access), [&](const Expr& index) { return stride_along(index, var).has_value(); });
+}
+
 // Joins neighbouring axes that every access runs through as one, such as the rows and columns of a
 // compact picture whose channels are blocked. `fusions` gets the directives that do the same.
 Stage with_joined_axes(Stage stage, const Facts& facts, te::Schedule& fusions) {
@@ -23,7 +29,8 @@ Stage with_joined_axes(Stage stage, const Facts& facts, te::Schedule& fusions) {
       hidden[each] =
           select(predicate_of(each), make_var("operand", each.type()), make_int(0, each.type()));
       const bool is_linear = each->buffer->scope == Scope::global && far && near &&
-                             !contains_any(*near, {outer.var, inner.var});
+                             !contains_any(*near, {outer.var, inner.var}) &&
+                             keeps_stride_past_extent(each, inner.var);
       return !contains_any(each, {outer.var, inner.var}) ||
              (is_linear && inside.proves(eq(*far, *near * inner.extent)));
     });

@@ -42,7 +42,7 @@ class HalfLowerer {
 
   Stmt operator()(const Stmt& given) {
     Stmt stmt = map_own_exprs(given, std::ref(rewriter_));
-    if (const auto* allocate = stmt.as<Allocate>()) return Allocate{as_bits(allocate->buffer)};
+    if (const auto* allocate = stmt.as<Allocate>()) return Allocate{allocated(allocate->buffer)};
     const auto* store = stmt.as<Store>();
     if (store == nullptr) return stmt;
     const Expr value =
@@ -66,6 +66,14 @@ class HalfLowerer {
     info.has_f16_texels = has_float_texels(buffer);
     info.constants = map_each(info.constants, std::ref(rewriter_));
     return result = make_buffer(info);
+  }
+
+  // Scratch memory's size is worked out later, from its shape.
+  Buffer allocated(const Buffer& given) {
+    const Buffer buffer = as_bits(given);
+    BufferInfo info = *buffer;
+    info.shape = map_each(info.shape, std::ref(rewriter_));
+    return info.shape == buffer->shape ? buffer : make_buffer(info);
   }
 
   static Expr widened(const Expr& half_bits, Scalar type) {

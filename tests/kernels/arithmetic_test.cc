@@ -394,5 +394,14 @@ TEST(ArithmeticOnDevices, ShadersAvoidTheRemaindersThatVulkanLeavesUndefined) {
   }
 }
 
+TEST(Arithmetic, HalvesMaySizeScratchMemory) {
+  expect_all_right(R"(
+    kernel f(X: f32[n], out Y: f32[], out Z: f32[]) {
+      Y[] = sum[j < min(i64(f16(n)), n)](X[j])
+      Z[] = f32(argmax[j < min(i64(bf16(n)), n)](X[j]))
+    })",
+                   {{{"n", 7}}, {{"n", 2049}}});
+}
+
 }  // namespace
 }  // namespace stridegen::test

@@ -50,6 +50,17 @@ TEST(Layouts, IntermediatesTakeLayoutsToo) {
                    {{{"m", 6}, {"n", 7}}, {{"m", 1}, {"n", 1}}, {{"m", 0}, {"n", 3}}});
 }
 
+TEST(Layouts, CompactCopyOfRowsThatAreOneBlockWideIsWhole) {
+  expect_all_right(R"(
+    kernel f(X: f32[m, 4] layout(i, j -> i / 2, j / 4, i % 2, j % 4), out Y: f32[m, m, 4],
+             out Z: f32[m, 4]) {
+      let V = ensure_compact(X)
+      Y[i, p, j] = V[i, j]
+      Z[i, j] = V[i, j]
+    })",
+                   {{{"m", 2}}, {{"m", 13}}});
+}
+
 TEST(Layouts, SymbolComesThroughASplit) {
   expect_all_right(R"(
     kernel channels(X: i32[n, 8 * c] layout(i, k -> k / 8, i, k % 8), out Y: i32[n]) {
