@@ -26,8 +26,18 @@ Facts facts_of(const IndexMap& map) {
 
 // Ends that are as simple as the facts allow; undefined where unknown.
 Interval bounds(const Expr& expr, const IndexMap& map, const Facts& facts) {
-  const Interval found = interval_of(expr, intervals_of(map.logical));
   const auto tidy = [&](const Expr& end) { return end.defined() ? simplify(end, facts) : end; };
+  // A step such as k + 2 is taken whole, since k alone may be negative.
+  for (const Range& range : map.logical) {
+    const auto step = stride_along(expr, range.var);
+    if (!step || contains_any(*step, variables_of(map.logical)) ||
+        Polynomial::of(*step).terms().size() < 2 || !facts.proves(le(0, *step))) {
+      continue;
+    }
+    const Interval rest = bounds(substitute(expr, {{range.var, 0}}), map, facts);
+    return {rest.low, rest.high.defined() ? tidy(rest.high + *step * (range.extent - 1)) : Expr()};
+  }
+  const Interval found = interval_of(expr, intervals_of(map.logical));
   return {tidy(found.low), tidy(found.high)};
 }
 

@@ -61,6 +61,14 @@ TEST(Layouts, CompactCopyOfRowsThatAreOneBlockWideIsWhole) {
                    {{{"m", 2}}, {{"m", 13}}});
 }
 
+TEST(Layouts, FusedExtentsMayBeSums) {
+  expect_all_right(R"(
+    kernel f(X: f32[m, n, k + 2], out Y: f32[m, n, k + 2] layout(a, b, c -> (a * n + b) * (k + 2) + c)) {
+      Y[a, b, c] = X[a, b, c]
+    })",
+                   {{{"m", 2}, {"n", 3}, {"k", -1}}, {{"m", 3}, {"n", 5}, {"k", 9}}});
+}
+
 TEST(Layouts, SymbolComesThroughASplit) {
   expect_all_right(R"(
     kernel channels(X: i32[n, 8 * c] layout(i, k -> k / 8, i, k % 8), out Y: i32[n]) {
