@@ -58,6 +58,11 @@ void Contract::require_in_range(const Expr& value, const std::string& what, Span
         with_values({what + " overflows 64 bits"}, {value}));
 }
 
+bool Contract::refuses_overflow_of(const Expr& value) const {
+  return value->newest <= last_entry_id() &&
+         checked_.contains(simplify(stays_in_range(value), facts_));
+}
+
 Message with_values(Message message, const Exprs& exprs) {
   constexpr size_t most = 8;
   Message values;

@@ -31,6 +31,8 @@ class Contract {
   // Refuses the call if the value's arithmetic overflows.
   void require_in_range(const Expr& value, const std::string& what, Span span,
                         const Expr& when = make_bool(true));
+  // As it does for each extent, such as m + 1.
+  [[nodiscard]] bool refuses_overflow_of(const Expr& value) const;
   [[nodiscard]] Check make_check(const Expr& condition, Status status,
                                  const Message& message) const;
 

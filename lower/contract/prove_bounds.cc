@@ -113,7 +113,8 @@ class Translator {
     const auto proves = [&](const Facts& facts) {
       return facts.proves_nonnegative(above) && facts.proves_nonnegative(below);
     };
-    if (proves(context.facts)) return true;
+    if (proves(context.facts) || (type == Scalar::i64 && contract_.refuses_overflow_of(value)))
+      return true;
     if (!may_check_ || !(type == Scalar::i64 ? is_modest(p) : trusts_scalars_) ||
         value->reads_memory) {
       return false;

@@ -28,6 +28,15 @@ TEST(Language, AGuardProvesItsOwnSubscriptAmongOthers) {
                    {{{"m", 11}, {"n", 4}, {"k", 3}}});
 }
 
+TEST(Language, AGuardMayRepeatAnExtentThatIsComputedFromAScalar) {
+  expect_all_right(R"(
+    kernel f(m: i64, T: i32[m + 1], out Y: i32[n], out Z: i32[n]) {
+      Y[i] = select(i < m + 1, T[i], 1)
+      Z[i] = select(0 <= m * i < m + 1, T[m * i], 1)
+    })",
+                   {{{"m", 1}, {"n", 3}}, {{"m", 20}, {"n", 37}}});
+}
+
 TEST(Language, WordsOfOtherLanguagesAreNames) {
   expect_all_right(R"(
     kernel words(half: f32[uint], NAN: f32[uint], float4: f32, get_global_id: i32[layout], barrier: f32[uint],
