@@ -64,7 +64,6 @@ const sg_signature* project_4bit_signature(void);
  *     logical [capacity, 2, 32], stored [capacity, 2, 32], physical [capacity * 2 * 32]
  *     compact, aligned to 4 bytes
  *   needs 0 <= pos && pos < capacity, else SG_ERR_REQUIRE
- *   needs pos + 1 <= pos + 1, else SG_ERR_BOUNDS
  */
 sg_status attend(sg_context* ctx, int64_t pos, const DLTensor* X, const DLTensor* Gain, const DLTensor* Wqkv, const DLTensor* Wout, const DLTensor* Keys, const DLTensor* Values);
 const sg_signature* attend_signature(void);
