@@ -195,6 +195,12 @@ Estimate finish(long double exact, double spread, Scalar type, Device device) {
   return result;
 }
 
+// What rounding took from a tiny product is itself too small for a double.
+bool product_is_rounded(double a, double b, double product) {
+  if (std::fabs(product) > 0x1p-900) return std::fma(a, b, -product) != 0;
+  return a != 0 && b != 0 && std::fmal(a, b, -product) != 0;
+}
+
 Estimate float_result(Op op, Scalar type, Real a, Real b, Device device) {
   if (a.may_be_finite() || b.may_be_finite()) return unknown_value;
   const double exact = float_operation(op, a.number, b.number);
@@ -209,9 +215,10 @@ Estimate float_result(Op op, Scalar type, Real a, Real b, Device device) {
   const bool from_finite = std::isfinite(a.number) && std::isfinite(b.number);
   if ((op == Op::mul || tir::is_half(type)) && from_finite && !std::isnan(number)) {
     const bool is_inexact = op == Op::mul && type == Scalar::f64
-                                ? std::fma(a.number, b.number, -number) != 0
+                                ? product_is_rounded(a.number, b.number, number)
                                 : exact != number;
-    if (is_inexact) result.error += std::isinf(number) ? 0 : spacing(number, type) / 2;
+    const double rounding = std::max(spacing(number, type) / 2, 2 * Estimate::loose);
+    if (is_inexact) result.error += std::isinf(number) ? 0 : rounding;
     if (is_inexact) result.error = std::max(result.error, Estimate::loose);
   }
   const bool either_zero = op == Op::min || op == Op::max || a.error > 0 || b.error > 0 ||

@@ -210,6 +210,17 @@ TEST(ArithmeticOnCpu, PowOfANanFollowsAnyOrderOfASum) {
     expect_right(kernel, {terms, vector_of(f32, {NAN}), random(f32, {2})});
 }
 
+// Fused, the first sum is -0 and the second is two of the least steps; rounded twice, 0 and one.
+TEST(ArithmeticOnCpu, AProductThatUnderflowsMayFuse) {
+  const LoadedKernel kernel = compiled(R"(
+    kernel f(A: f64[n], B: f64[n], C: f64[n], out Y: f64[n]) {
+      Y[i] = A[i] * B[i] + C[i]
+    })")["f"];
+  expect_right(kernel,
+               {vector_of(f64, {0x1p-1022L, 0x1p-1022L}), vector_of(f64, {-0x1p-1022L, 0x1p-53L}),
+                vector_of(f64, {0, 0x1p-1074L}), random(f64, {2})});
+}
+
 TEST(Arithmetic, RoundingTiesToEven) {
   const View x =
       vector_of(f32, {0.5, 1.5, -2.5, 3.5, 0.49999997F, 4194304.5, 8388607.5, 16777215, -1e20F});
