@@ -144,10 +144,31 @@ class StageBuilder {
       guard = guard_loads(guard, is_element_);
       is_term_ = is_term_ && guard;
     }
-    for (Loop& loop : loops()) {
-      if (loop.extent->reads_memory)
-        loop.extent = select(is_element_, guard_loads(loop.extent, is_element_), 0);
+    for (size_t position = 0; position < loops().size(); ++position) {
+      Expr& extent = loops()[position].extent;
+      if (!extent->reads_memory) continue;
+      const Expr is_wanted = has_element_inside(position);
+      extent = select(is_wanted, guard_loads(extent, is_wanted), 0);
     }
+  }
+
+  // Whether any turn of the loops inside this one is a real element: then their first turn is.
+  Expr has_element_inside(size_t position) {
+    Ranges inner;
+    Substitution at_start;
+    for (size_t each = position + 1; each < loops().size(); ++each) {
+      const Loop& loop = loops()[each];
+      if (!contains(is_element_, loop.var)) continue;
+      inner.push_back({loop.var, loop.extent});
+      at_start[loop.var] = 0;
+    }
+    if (inner.empty()) return is_element_;
+    Expr first_is = substitute(is_element_, at_start);
+    if (!facts_.with(inner).with(is_element_).proves(first_is)) {
+      fail(stage_.span, "the range of {} comes from data, so here it must lie inside {}",
+           loops()[position].name(), inner.back().var->name);
+    }
+    return first_is;
   }
 
   void clip(size_t position) {

@@ -55,6 +55,21 @@ TEST(SchedulesOnCpu, LoopsOfAReductionGoInAnyOrder) {
        "C.split(k, ko, ki, 1).split(i, io, ii, 100).fuse(ko, ki, kk)"});
 }
 
+TEST(SchedulesOnCpu, ARangeFromDataMayLieOutsideAnAxisWithATail) {
+  expect_right_under(
+      R"(
+    kernel @(X: i32[m, n, d], Rows: u8[m], out C: i32[m, n]) {
+      C[i, j] = sum[k < min(i64(Rows[i]), d)](X[i, j, k])
+    })",
+      {"C.vectorize(j)", "C.split(j, jo, ji, 5).reorder(k, ji)",
+       "C.split(i, io, ii, 4).split(j, jo, ji, 8).reorder(io, jo, ii, k, ji)",
+       "C.split(j, jo, ji, 8).split(k, ko, ki, 3).reorder(ko, ji, ki).unroll(ji)",
+       "C.split(j, jo, ji, 8).split(k, ko, ki, 3).accumulate(ki).reorder(ko, jo, ki, ji)",
+       "C.split(i, io, ii, 4).reorder(io, j, k, ii).vectorize(ii)",
+       "C.split(j, jo, ji, 8).split(k, ko, ki, 4).vectorize(ji).pack(X, ko)",
+       "C.fuse(i, j, f).split(f, fo, fi, 16).vectorize(fi)"});
+}
+
 TEST(SchedulesOnCpu, TilesViewsAndPrefetchesChangeNoResult) {
   const std::string tiled =
       "C.split(i, io, ii, 6).split(j, jo, ji, 16).split(k, ko, ki, 8).reorder(io, jo, ko, ki, ii, "
