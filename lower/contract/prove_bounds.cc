@@ -30,6 +30,17 @@ struct Obligation {
   Span span;
 };
 
+struct Proof {
+  Assignment assignment;
+  std::vector<Obligation> obligations;
+
+  [[nodiscard]] auto bounds_checks() const {
+    return std::ranges::count_if(obligations, [](const Obligation& each) {
+      return each.status == Status::bounds && !is_true(each.condition);
+    });
+  }
+};
+
 class Translator {
  public:
   // With `trusts_scalars`, arithmetic on the caller's scalars may be made exact by an entry check,
@@ -339,16 +350,29 @@ Assignment prove_bounds(const Assignment& source, const Buffer& target, Span spa
   }
   const auto attempt = [&](bool trusts_scalars) {
     Translator translator(frame, contract, trusts_scalars, span);
-    Assignment result = translator.run(source, axes, target);
-    for (const Obligation& each : translator.obligations) {
+    const Assignment assignment = translator.run(source, axes, target);
+    return Proof{assignment, std::move(translator.obligations)};
+  };
+  const auto accept = [&](const Proof& proof) {
+    for (const Obligation& each : proof.obligations) {
       contract.require(each.condition, each.status, each.message, each.span);
     }
-    return result;
+    return proof.assignment;
+  };
+  const auto fewer_checks = [&](const Proof& wary) {
+    if (wary.bounds_checks() == 0 || frame.free_scalars.empty()) return wary;
+    // A guard that may wrap is passed over, so a check would refuse what the guard makes safe.
+    try {
+      const Proof trusting = attempt(true);
+      return trusting.bounds_checks() < wary.bounds_checks() ? trusting : wary;
+    } catch (const CompileError&) {
+      return wary;
+    }
   };
   try {
-    return attempt(false);
+    return accept(fewer_checks(attempt(false)));
   } catch (const CompileError&) {
-    return attempt(true);
+    return accept(attempt(true));
   }
 }
 

@@ -37,6 +37,17 @@ TEST(Language, AGuardMayRepeatAnExtentThatIsComputedFromAScalar) {
                    {{{"m", 1}, {"n", 3}}, {{"m", 20}, {"n", 37}}});
 }
 
+TEST(Language, AGuardMayRepeatTheExtentOfASlice) {
+  expect_all_right(R"(
+    kernel f(m: i64, step: i64, X: i32[3], out Y: i32[3]) {
+      let T[i < m] = X[0]
+      let first = T[0]
+      let V = T[0::2]
+      Y[i] = select(0 <= step * i < (m + 1) / 2, V[step * i], first)
+    })",
+                   {{{"m", 1}, {"step", 131}}, {{"m", 9}, {"step", 2}}});
+}
+
 TEST(Language, WordsOfOtherLanguagesAreNames) {
   expect_all_right(R"(
     kernel words(half: f32[uint], NAN: f32[uint], float4: f32, get_global_id: i32[layout], barrier: f32[uint],
