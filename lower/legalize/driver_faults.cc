@@ -2,27 +2,45 @@
 #include <cmath>
 
 #include "lower/legalize/passes.h"
+#include "tir/rewrite.h"
 
 namespace stridegen::lower {
 namespace {
 
-bool is_zero(const Expr& value) { return value.op() == Op::constant && value->real == 0; }
-bool has_zero_operand(const Expr& node) { return is_zero(node[0]) || is_zero(node[1]); }
+Expr magnitude_of(const Expr& value) {
+  const Expr word = bits_of(value);
+  return word & make_int(highest(word.scalar()) / 2, word.type());
+}
+
+// Whether the driver's compiler can see that this is zero. It folds more constants than we do, so
+// for those the test is left for it to fold too.
+Expr is_known_zero(const Expr& value) {
+  if (value.op() == Op::constant) return make_bool(value->real == 0, value.lanes());
+  bool is_fixed = true;
+  walk(value, [&](const Expr& part) {
+    is_fixed = is_fixed && part.op() != Op::variable && part.op() != Op::load;
+    return is_fixed;
+  });
+  return is_fixed ? eq(magnitude_of(value), 0) : make_bool(false, value.lanes());
+}
+
+// The result of `node` where its other operand than `value` is zero, or for x - x.
+Expr from_bits(const Expr& node, const Expr& value, long double size) {
+  const Expr sign = bitcast(node.scalar(), bits_of(node[0]) ^ bits_of(node[1]));
+  const Expr magnitude = magnitude_of(value);
+  const Expr infinity = bits_of(real(value, HUGE_VAL));
+  const Expr is_number =
+      node.op() == Op::div ? lt(0, magnitude) && le(magnitude, infinity) : lt(magnitude, infinity);
+  return select(is_number, with_sign_of(real(value, size), sign), real(value, NAN));
+}
 
 // lavapipe (Mesa 22.3) takes x - x, x * 0 and 0 / x for 0 even where they are `precise`, and x / 0
 // for undefined.
 Expr unfoldable(const Expr& node) {
-  const Op op = node.op();
-  if (op == Op::sub ? node[0] != node[1] : !has_zero_operand(node)) return node;
-  const Expr& value = node[is_zero(node[0]) ? 1 : 0];
-  const Expr sign = bitcast(node.scalar(), bits_of(node[0]) ^ bits_of(node[1]));
-  const Expr magnitude =
-      bits_of(value) & make_int(highest(bits_of(value).scalar()) / 2, bits_of(value).type());
-  const Expr infinity = bits_of(real(value, HUGE_VAL));
-  const Expr is_number =
-      op == Op::div ? lt(0, magnitude) && le(magnitude, infinity) : lt(magnitude, infinity);
-  const Expr size = real(value, op == Op::div && !is_zero(node[0]) ? HUGE_VAL : 0);
-  return select(is_number, with_sign_of(size, sign), real(value, NAN));
+  if (node.op() == Op::sub) return node[0] == node[1] ? from_bits(node, node[0], 0) : node;
+  const Expr by_zero = from_bits(node, node[0], node.op() == Op::div ? HUGE_VAL : 0);
+  return select(is_known_zero(node[0]), from_bits(node, node[1], 0),
+                select(is_known_zero(node[1]), by_zero, node));
 }
 
 // lavapipe (Mesa 22.3) compares a sign-extended int with a constant as if it were unsigned, so the
@@ -59,7 +77,8 @@ Expr avoid_driver_faults(const Expr& node, Device device) {
   if (device == Device::opencl && op == Op::cast) return rounded_once(node);
   if (device != Device::vulkan) return node;
   if (op == Op::cast) return widened_with_zeros(node);
-  if (op == Op::fma && has_zero_operand(node)) return unfoldable(node[0] * node[1]) + node[2];
+  if (op == Op::fma && !is_false(is_known_zero(node[0]) || is_known_zero(node[1])))
+    return unfoldable(node[0] * node[1]) + node[2];
   const bool may_fold = op == Op::sub || op == Op::mul || op == Op::div;
   return may_fold && is_float(node.scalar()) ? unfoldable(node) : node;
 }

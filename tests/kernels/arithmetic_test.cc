@@ -163,6 +163,15 @@ TEST(Arithmetic, AnyByteButZeroIsTrue) {
       {raw.recast(boolean, {77}), raw.recast(boolean, {77}, 73), random(boolean, {9, 77})});
 }
 
+TEST(Arithmetic, ComputedZerosKeepSignsAndNans) {
+  expect_expressions(f32, f32,
+                     {"(f32(0) * f32(1)) * a", "a * (f32(3) - f32(1) * f32(3))",
+                      "a * floor(f32(0.5))", "(f32(-1) + f32(1)) / a", "a / (f32(0) * f32(-2))",
+                      "fma(a, f32(2) - f32(2), b)", "a * (f32(2) * f32(3))"});
+  expect_all_right("kernel f(X: f32[n], out Y: f32[n]) { Y[i] = f32(i - i) * 1 * X[i] }",
+                   {{{"n", 37}}});
+}
+
 TEST(Arithmetic, NanAndInfinitiesAreKept) {
   for (const Scalar type : {f32, f64, f16, bf16}) {
     expect_expressions(type, type,
