@@ -165,7 +165,8 @@ class Parser {
       parsed = unary();
     } else if (sees("-") || sees("!") || sees("~")) {
       const Name sign = take();
-      const Expr operand = unary();
+      // A sign and its brackets are one level, so that `--a` still parses when printed as `-(-a)`.
+      const Expr operand = sees("(") ? primary() : unary();
       parsed = make(Kind::unary, sign.text, {operand}, {}, since(sign.span));
     } else {
       parsed = primary();

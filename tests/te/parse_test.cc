@@ -120,6 +120,13 @@ TEST(Print, OnlyNeededBracketsAreKept) {
             "a * b + (c - (d - e)) < f << 1 | -g");
 }
 
+TEST(Print, TheDeepestRunOfSignsParsesAgain) {
+  const std::string printed =
+      syntax::to_source(parse_expression(std::string(limits::nesting - 3, '-') + "~!a"));
+  EXPECT_EQ(syntax::to_source(parse_expression(printed)), printed);
+  EXPECT_THROW(static_cast<void>(parse_expression("-(" + printed + ")")), CompileError);
+}
+
 TEST(Print, EveryKindOfItemPrintsAsItWasWritten) {
   const std::string text = R"(const N = 0x10
 type T = f16
