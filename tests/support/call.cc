@@ -13,6 +13,7 @@
 #include <utility>
 
 #include "te/evaluate/frame.h"
+#include "tests/support/workers_in_turn.h"
 
 namespace stridegen::test {
 namespace {
@@ -172,10 +173,16 @@ class Trial {
  private:
   Outcome call_here(const std::vector<sg_value>& values) {
     Outcome outcome;
-    {
+    const auto enter = [&] {
+      return kernel_.signature->packed(ctx_, values.data(), static_cast<int32_t>(values.size()));
+    };
+    if (side_ == Side::front) {
       const ServiceCounter counter(ctx_, outcome);
-      outcome.status =
-          kernel_.signature->packed(ctx_, values.data(), static_cast<int32_t>(values.size()));
+      outcome.status = enter();
+    } else {
+      const WorkersInTurn workers(ctx_);
+      outcome.status = enter();
+      if (workers.have_collided()) outcome.fault = "two workers wrote the same scratch memory";
     }
     if (outcome.status != SG_OK) outcome.message = sg_context_error(ctx_);
     return outcome;

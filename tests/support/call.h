@@ -23,7 +23,8 @@ struct Outcome {
 
 // Leaves the results in the arguments' parents. A view goes into an image or behind a table of row
 // pointers where its parameter needs that, unless it is tweaked. On the CPU a call that is accepted
-// runs twice: with each parent against the first guard page, and against the second.
+// runs twice: with each parent against the first guard page, and then against the second with its
+// workers in turn.
 Outcome call(const LoadedKernel& kernel, const Arguments& arguments);
 
 std::string status_name(sg_status status);
