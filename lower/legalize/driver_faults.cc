@@ -24,6 +24,10 @@ Expr is_known_zero(const Expr& value) {
   return is_fixed ? eq(magnitude_of(value), 0) : make_bool(false, value.lanes());
 }
 
+bool may_have_zero_operand(const Expr& node) {
+  return !is_false(is_known_zero(node[0]) || is_known_zero(node[1]));
+}
+
 // The result of `node` where its other operand than `value` is zero, or for x - x.
 Expr from_bits(const Expr& node, const Expr& value, long double size) {
   const Expr sign = bitcast(node.scalar(), bits_of(node[0]) ^ bits_of(node[1]));
@@ -38,6 +42,7 @@ Expr from_bits(const Expr& node, const Expr& value, long double size) {
 // for undefined.
 Expr unfoldable(const Expr& node) {
   if (node.op() == Op::sub) return node[0] == node[1] ? from_bits(node, node[0], 0) : node;
+  if (!may_have_zero_operand(node)) return node;
   const Expr by_zero = from_bits(node, node[0], node.op() == Op::div ? HUGE_VAL : 0);
   return select(is_known_zero(node[0]), from_bits(node, node[1], 0),
                 select(is_known_zero(node[1]), by_zero, node));
@@ -77,8 +82,7 @@ Expr avoid_driver_faults(const Expr& node, Device device) {
   if (device == Device::opencl && op == Op::cast) return rounded_once(node);
   if (device != Device::vulkan) return node;
   if (op == Op::cast) return widened_with_zeros(node);
-  if (op == Op::fma && !is_false(is_known_zero(node[0]) || is_known_zero(node[1])))
-    return unfoldable(node[0] * node[1]) + node[2];
+  if (op == Op::fma && may_have_zero_operand(node)) return unfoldable(node[0] * node[1]) + node[2];
   const bool may_fold = op == Op::sub || op == Op::mul || op == Op::div;
   return may_fold && is_float(node.scalar()) ? unfoldable(node) : node;
 }
