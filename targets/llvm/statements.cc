@@ -59,6 +59,12 @@ llvm::Function* declare(ModuleBuilder& builder, const Function& function,
     declared->addFnAttr("prefer-vector-width", "512");
     declared->addFnAttr("min-legal-vector-width", "512");
   }
+  // LLVM would spill wide vectors to a 16-byte aligned stack. Where one of them straddles two
+  // pages, a transpose takes three times as long on Zen 3.
+  if (capabilities.vector_bytes > 16) {
+    declared->addFnAttr(llvm::Attribute::getWithStackAlignment(
+        builder.context, llvm::Align(capabilities.vector_bytes)));
+  }
   describe_handles(declared, function);
   return declared;
 }

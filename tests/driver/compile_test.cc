@@ -120,6 +120,14 @@ TEST_F(Compile, ObjectNeedsOnlyLibcAndLibm) {
   }
 }
 
+TEST_F(Compile, WideVectorsAreSpilledToAlignedSlots) {
+  ASSERT_TRUE(succeeds(R"(
+    echo 'kernel turn(X: f32[m, n] strided, out Y: f32[n, m]) { Y[j, i] = X[i, j] }' >turn.te
+    stridegen compile turn.te --triple x86_64-linux-gnu --emit asm
+    grep -E '(32|64)-byte Spill' turn.s >spills)"));
+  EXPECT_EQ(shell("grep -cE 'vmov(up|dqu)' spills").out, "0\n");
+}
+
 TEST_F(Compile, DefaultObjectRunsOnOldProcessorsToo) {
   write("main.c", caller);
   EXPECT_TRUE(succeeds(R"(
