@@ -445,7 +445,7 @@ exit:                                             ; preds = %134, %.critedge, %1
   ret i32 %status
 }
 
-; Function Attrs: nounwind uwtable
+; Function Attrs: nounwind alignstack(32) uwtable
 define internal void @scale_Y_streaming.x86-64-v3(ptr %ctx, i64 %begin, i64 %end, i64 %worker, float %a, i64 %n, ptr align 64 %X, ptr align 4 %Y) #3 {
 entry:
   %0 = icmp slt i64 %begin, %end
@@ -597,7 +597,7 @@ define internal void @scale_Y_streaming.x86-64-v3.task(ptr %0, i64 %1, i64 %2, i
   ret void
 }
 
-; Function Attrs: nounwind uwtable
+; Function Attrs: nounwind alignstack(32) uwtable
 define internal void @scale_Y.x86-64-v3(ptr %ctx, i64 %begin, i64 %end, i64 %worker, float %a, i64 %n, ptr align 64 %X, ptr align 4 %Y) #3 {
 entry:
   %0 = icmp slt i64 %begin, %end
@@ -815,7 +815,7 @@ declare i32 @llvm.smax.i32(i32, i32) #0
 attributes #0 = { nocallback nofree nosync nounwind speculatable willreturn memory(none) }
 attributes #1 = { cold noinline nounwind }
 attributes #2 = { optsize uwtable "target-cpu"="x86-64-v3" }
-attributes #3 = { nounwind uwtable "no-jump-tables"="true" "target-cpu"="x86-64-v3" }
+attributes #3 = { nounwind alignstack=32 uwtable "no-jump-tables"="true" "target-cpu"="x86-64-v3" }
 attributes #4 = { uwtable "target-cpu"="x86-64-v3" }
 attributes #5 = { nocallback nofree nosync nounwind willreturn memory(argmem: read) }
 attributes #6 = { nocallback nofree nosync nounwind willreturn memory(argmem: write) }
