@@ -33,6 +33,14 @@ void add_prefetches(std::vector<Stage>& stages, size_t shared_axes, int64_t ahea
   }
 }
 
+// A pass must wait for the last one's total. With a few rows in each pass, another's work fills
+// that gap, as long as they all stay in the first cache.
+int64_t rows_in_a_pass(const std::vector<Stage>& stages) {
+  const bool computes_much =
+      std::ranges::any_of(stages, [](const Stage& each) { return cost_of(each.value) >= 20; });
+  return computes_much && rows_read_by(stages.front()).size() <= 1 ? 2 : 1;
+}
+
 // Copies a transposed input a block of rows at a time, so that each row's passes read it densely.
 std::optional<Variant> with_turned_input(const Rows& rows, const RuleContext& context) {
   const size_t rank = rows.shared_axes + 1;
@@ -87,7 +95,7 @@ std::optional<Variant> with_turned_input(const Rows& rows, const RuleContext& co
   shared.back() = blocks.outer;
   const std::string task = write.fuse(shared);
   write.parallel(task);
-  attach_rows(stages, rows.shared_axes, blocks.inner);
+  attach_rows(stages, rows.shared_axes, write.split(blocks.inner, rows_in_a_pass(stages)).outer);
   copy.shared_axes = rows.shared_axes;
   turn.add(Primitive::compute_at, {stages.back().name, task});
   stages.insert(stages.begin(), copy);
@@ -113,11 +121,7 @@ std::optional<Match> rows_on_cpu(const RuleContext& context, size_t first) {
   ScheduleWriter write(stages.back());
   LoopNames shared = names_of(stages.back().axes);
   shared.resize(rows->shared_axes);
-  // A pass must wait for the last one's total. With a few rows in each pass, another's work fills
-  // that gap, as long as they all stay in the first cache.
-  const bool computes_much =
-      std::ranges::any_of(stages, [](const Stage& each) { return cost_of(each.value) >= 20; });
-  const int64_t usual = computes_much && rows_read_by(stages.front()).size() <= 1 ? 2 : 1;
+  const int64_t usual = rows_in_a_pass(stages);
   const Ranges& axes = stages.back().axes;
   const Expr length =
       product(extents_of({axes.begin() + static_cast<ptrdiff_t>(rows->shared_axes), axes.end()}));
