@@ -43,8 +43,11 @@ class Pipeline {
     // Before argmax is written as two reductions that must see the same bits.
     plan("fuse_multiply_adds", fuse_multiply_adds(std::move(flow_)));
     plan("separate_reductions", separate_reductions(std::move(flow_)));
-    if (target_.is_gpu())
+    if (target_.is_gpu()) {
       plan("compare_floats_as_integers", compare_floats_as_integers(std::move(flow_)));
+    } else {
+      plan("mark_nonpositive_exponents", mark_nonpositive_exponents(std::move(flow_)));
+    }
 
     std::vector<Plan> plans;
     for (const Capabilities& level : target_.levels) plans.push_back(schedule(flow_, level));

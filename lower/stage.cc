@@ -153,7 +153,8 @@ int64_t cost_of(const Expr& expr) {
     if (op == Op::constant || op == Op::variable) return false;
     if (node.scalar() == Scalar::index) return node->reads_memory;
     const bool divides = op == Op::div || op == Op::mod || op == Op::sqrt || op == Op::rsqrt;
-    cost += op >= Op::exp && op <= Op::pow ? 20 : divides ? 6 : 1;
+    const bool is_function = (op >= Op::exp && op <= Op::pow) || op == Op::exp_nonpositive;
+    cost += is_function ? 20 : divides ? 6 : 1;
     return true;
   });
   return cost;

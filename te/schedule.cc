@@ -25,6 +25,7 @@ const std::vector<PrimitiveForm>& primitive_forms() {
       {Primitive::densify, "densify", 2, many, false, "densify(tensor, loop, loops...)"},
       {Primitive::specialize, "specialize", 1, 1, true, "specialize(tensor, stride)"},
       {Primitive::prefetch, "prefetch", 1, 1, true, "prefetch(tensor, rows)"},
+      {Primitive::overlap, "overlap", 1, 1, false, "overlap(loop)"},
   };
   return forms;
 }

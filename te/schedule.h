@@ -28,6 +28,7 @@ enum class Primitive : uint8_t {
   densify,       // (tensor, loop, loops...): pack, but read in place what is dense already
   specialize,    // (tensor, stride): a copy of the loops for calls with this last stride
   prefetch,      // (tensor, rows): ask the cache for the row of a parameter that is so far ahead
+  overlap,       // (loop): run each turn's own work within the next turn's producer
 };
 
 struct Directive {

@@ -41,6 +41,7 @@ enum class Op : uint8_t {
   truncate,             // a float to an integer type that holds it
   half_to_float, float_to_half,  // between f32 and the bits of an f16, as u16
   scale,                // (x, n): x * 2^n, for a float n that is whole
+  exp_nonpositive,      // exp of an f32 that is at most 0, or NaN
   select_rare,          // a select whose true side is costly and seldom needed
 
   // Entry code.

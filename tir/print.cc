@@ -279,8 +279,8 @@ std::string to_string(Op op) {
       "floor", "ceil", "round", "sqrt", "rsqrt", "exp", "log", "tanh", "erf", "sin", "cos", "pow",
       "fma", "isnan", "ramp", "broadcast", "shuffle", "fold_lanes",
       "quotient", "remainder", "shl", "shr", "truncate", "half_to_float", "float_to_half",
-      "scale", "select_rare", "add_overflows", "sub_overflows", "mul_overflows", "field",
-      "advance", "address", "may_overlap"};
+      "scale", "exp_nonpositive", "select_rare", "add_overflows", "sub_overflows", "mul_overflows",
+      "field", "advance", "address", "may_overlap"};
   // clang-format on
   static_assert(names.size() == static_cast<size_t>(Op::may_overlap) + 1);
   return name_in(names, op);

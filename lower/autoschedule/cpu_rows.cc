@@ -41,6 +41,36 @@ int64_t rows_in_a_pass(const std::vector<Stage>& stages) {
   return computes_much && rows_read_by(stages.front()).size() <= 1 ? 2 : 1;
 }
 
+// A divider works beside the other units, but only if one loop has work for both.
+bool ends_in_division(const std::vector<Stage>& stages, size_t shared_axes) {
+  const Stage& last = stages.back();
+  if (main_reduction(last).defined() || last.axes.size() == shared_axes) return false;
+  const bool divides = std::ranges::any_of(find_all(last.value, Op::div), [&](const Expr& each) {
+    return is_float(each.scalar()) && contains(each, last.axes.back().var);
+  });
+  const auto source = std::ranges::find_if(
+      stages, [&](const Stage& each) { return reads(Step(last), each.target); });
+  return divides && source != stages.end() && !source->is_pinned &&
+         !main_reduction(*source).defined() && source->axes.size() == last.axes.size();
+}
+
+// A task's last turn overlaps with nothing, so tasks are long wherever each thread still has a few.
+Variant overlapped(std::vector<Stage> stages, size_t shared_axes, const std::string& turn) {
+  constexpr int64_t most_turns = 32;
+  Exprs rows = extents_of(stages.back().axes);
+  rows.resize(shared_axes);
+  const Expr threads = field(Field::context_threads);
+  const Var turns = make_var("turns");
+  const Let choice = {turns, select(eq(threads, 1) || le(8 * most_turns * threads, product(rows)),
+                                    most_turns, select(le(32 * threads, product(rows)), 4, 1))};
+  ScheduleWriter write(stages.back());
+  const auto tasks = write.split(turn, most_turns, max(turns, 1));
+  write.parallel(tasks.outer);
+  write.add(Primitive::overlap, {tasks.inner});
+  attach_rows(stages, shared_axes, tasks.inner);
+  return {.stages = stages, .prologue = choice};
+}
+
 // Copies a transposed input a block of rows at a time, so that each row's passes read it densely.
 std::optional<Variant> with_turned_input(const Rows& rows, const RuleContext& context) {
   const size_t rank = rows.shared_axes + 1;
@@ -95,7 +125,9 @@ std::optional<Variant> with_turned_input(const Rows& rows, const RuleContext& co
   shared.back() = blocks.outer;
   const std::string task = write.fuse(shared);
   write.parallel(task);
-  attach_rows(stages, rows.shared_axes, write.split(blocks.inner, rows_in_a_pass(stages)).outer);
+  const std::string pass = write.split(blocks.inner, rows_in_a_pass(stages)).outer;
+  if (ends_in_division(stages, rows.shared_axes)) write.add(Primitive::overlap, {pass});
+  attach_rows(stages, rows.shared_axes, pass);
   copy.shared_axes = rows.shared_axes;
   turn.add(Primitive::compute_at, {stages.back().name, task});
   stages.insert(stages.begin(), copy);
@@ -129,15 +161,20 @@ std::optional<Match> rows_on_cpu(const RuleContext& context, size_t first) {
                             ? Expr(usual)
                             : select(le(length, 256), 4, select(le(length, 2048), usual, 1));
   shared.back() = write.split(shared.back(), usual, together).outer;
-  const std::string task = write.fuse(shared);
-  write.parallel(task);
-  attach_rows(stages, rows->shared_axes, task);
+  const std::string turn = write.fuse(shared);
+  Variant any = {"any", make_bool(true), stages};
+  ScheduleWriter(any.stages.back()).parallel(turn);
+  attach_rows(any.stages, rows->shared_axes, turn);
 
-  Group group = {.rule = "rows",
-                 .variants = {{is_true(is_dense) ? "" : "dense", is_dense, stages}}};
+  Variant dense = any;
+  if (ends_in_division(stages, rows->shared_axes))
+    dense = overlapped(stages, rows->shared_axes, turn);
+  dense.name = is_true(is_dense) ? "" : "dense";
+  dense.condition = is_dense;
+  Group group = {.rule = "rows", .variants = {dense}};
   add_prefetches(group.variants[0].stages, rows->shared_axes, usual, context);
   if (const auto turned = with_turned_input(*rows, context)) group.variants.push_back(*turned);
-  group.variants.push_back({"any", make_bool(true), stages});
+  group.variants.push_back(any);
   return Match{group, stages.size()};
 }
 

@@ -45,17 +45,28 @@ Exponential split_exponential(const Expr& x, int bias) {
   return {fma(square, curve, r), n, bits_of(shifted)};
 }
 
+bool scales_in_one_step(const Expr& x, const Capabilities& capabilities) {
+  return capabilities.scales_floats &&
+         x.lanes() * bytes(x.scalar()) % capabilities.vector_bytes == 0;
+}
+
 Expr exp_of(const Expr& x, const Capabilities& capabilities) {
   const auto [excess, n, biased] = split_exponential(clamp(x, real(x, -104), real(x, 89)), 254);
-  if (capabilities.scales_floats &&
-      x.lanes() * bytes(x.scalar()) % capabilities.vector_bytes == 0) {
-    return apply(Op::scale, {excess + 1, n});
-  }
+  if (scales_in_one_step(x, capabilities)) return apply(Op::scale, {excess + 1, n});
   // 2^n in two halves, each a normal float, so that overflow and underflow come out by themselves.
   const Expr first = shift_left(biased, 22) & 0x7F800000;
   const Expr second = shift_left(biased, 23) - first;
   const Expr scale = bitcast(Scalar::f32, first);
   return fma(excess, scale, scale) * bitcast(Scalar::f32, second);
+}
+
+// The same bits with less work: nothing overflows, and a constant can be one half of 2^n.
+Expr nonpositive_exp_of(const Expr& x, const Capabilities& capabilities) {
+  constexpr int lift = 32;
+  const auto [excess, n, biased] = split_exponential(max(x, real(x, -104)), 127 + lift);
+  if (scales_in_one_step(x, capabilities)) return apply(Op::scale, {excess + 1, n});
+  const Expr drop = real(x, std::ldexp(1, -lift));
+  return fma(excess, drop, drop) * bitcast(Scalar::f32, shift_left(biased, 23));
 }
 
 // A GPU has an instruction for it, of which Vulkan promises nothing outside the finite results.
@@ -187,6 +198,7 @@ Stmt expand_functions(const Stmt& body, const Capabilities& capabilities, Span k
   Rewriter rewriter([&](const Expr& expr, Rewriter& self) {
     Expr node = self.children(expr);
     const Op op = expr.op();
+    if (op == Op::exp_nonpositive) return nonpositive_exp_of(node[0], capabilities);
     if (op < Op::exp || op > Op::pow) return node;
     if (node.scalar() == Scalar::f64) {
       if (capabilities.is_gpu())

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "lower/loops/build_stage.h"
+#include "lower/loops/overlap_turns.h"
 #include "tir/arith/interval.h"
 #include "tir/arith/simplify.h"
 
@@ -98,6 +99,8 @@ class NestBuilder {
 
   Stmt build(const Stage& stage, const Facts& facts) {
     return build_stage(stage, facts, capabilities_, [&](const Site& site, Stmt body) {
+      if (site.depth < site.nest.loops.size() && site.nest.loops[site.depth].overlaps)
+        body = overlap_turns(body, site.nest.loops[site.depth].var, site.facts);
       for (size_t i = stages_.size(); i-- > 0;) {
         const te::Directive* at = attachment_of(stages_[i]);
         if (at == nullptr || at->names[0] != stage.name) continue;

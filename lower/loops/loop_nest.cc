@@ -74,6 +74,7 @@ class Scheduler {
     const size_t position = position_of(name);
     const LoopKind kind = nest_.loops[position].kind;
     if (kind != LoopKind::serial) fail(span_, "the loop {} is already {}", name, to_string(kind));
+    if (nest_.loops[position].overlaps) fail(span_, "the loop {} is already overlapped", name);
     return position;
   }
 
@@ -247,6 +248,10 @@ class Scheduler {
         loop.starts_total = true;
         return;
       }
+      case Primitive::overlap:
+        if (capabilities_.is_gpu()) fail(span_, "overlap is for a cpu schedule");
+        nest_.loops[plain_loop(names[0])].overlaps = true;
+        return;
       case Primitive::pack:
       case Primitive::densify: nest_.packs.push_back(directive); return;
       case Primitive::stream: nest_.streams = chosen_or(make_bool(true)); return;

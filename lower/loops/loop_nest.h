@@ -14,6 +14,7 @@ struct Loop {
   LoopKind kind = LoopKind::serial;
   bool reduces = false;
   bool starts_total = false;
+  bool overlaps = false;
   // Where the loop's order matters, its rank among such loops; else empty.
   std::vector<int> order;
 

@@ -13,6 +13,16 @@ bool is_flat(const For* nest) {
           nest->kind == LoopKind::transposed);
 }
 
+// As overlap_turns leaves them: flat loops side by side, each under a condition.
+bool is_overlapped(const Stmt& body) {
+  const Stmts stmts = statements_of(body);
+  return stmts.size() > 1 && std::ranges::all_of(stmts, [](const Stmt& stmt) {
+           const auto* choice = stmt.as<If>();
+           return choice != nullptr && choice->else_case.is_empty() &&
+                  is_flat(choice->then_case.as<For>());
+         });
+}
+
 // What probably holds throughout some flat loops, and what they become where it does.
 class SteadyState {
  public:
@@ -142,8 +152,8 @@ std::optional<Stmt> split_loop(const For& nest, const Versions& versions) {
 }
 
 std::optional<Stmt> split_loop(const For* nest) {
-  if (nest == nullptr || nest->kind != LoopKind::serial || !is_flat(nest->body.as<For>()) ||
-      nest->end->reads_memory)
+  if (nest == nullptr || nest->kind != LoopKind::serial || nest->end->reads_memory ||
+      !(is_flat(nest->body.as<For>()) || is_overlapped(nest->body)))
     return std::nullopt;
   const auto versions = versions_of(nest->body);
   return versions ? split_loop(*nest, *versions) : std::nullopt;

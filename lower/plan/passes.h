@@ -17,7 +17,8 @@ namespace stridegen::lower {
 // Writes out reductions over a few constant terms, such as a filter's taps.
 [[nodiscard]] Flow unroll_short_reductions(Flow flow);
 
-// Turns a * b + c into fma here, once, so that every copy of an expression rounds alike.
+// Turns a * b + c into fma here, once, so that every copy of an expression rounds alike. A
+// product less a maximum stays as it is, so that the largest term gives exactly 0.
 [[nodiscard]] Flow fuse_multiply_adds(Flow flow);
 
 // Gives reductions stages of their own, and rewrites argmax and argmin as two plain reductions.
@@ -25,6 +26,10 @@ namespace stridegen::lower {
 // Leaves: at most one outer reduction in a definition and none in other stages, but for those that
 //         depend on a ragged range, on the scan they are part of, or on a stage computed inside.
 [[nodiscard]] Flow separate_reductions(Flow flow);
+
+// Gives a cheaper exp to the arguments that cannot be positive: a term less the largest of its
+// kind, as in softmax, a negated square or size, and a minimum with 0.
+[[nodiscard]] Flow mark_nonpositive_exponents(Flow flow);
 
 // Takes the largest or smallest of f32 terms as integers in the same order, with NaN past the end
 // that wins. A device's own min and max drop NaN, and each test for it costs several operations.

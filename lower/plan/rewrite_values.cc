@@ -1,5 +1,6 @@
 // The planning passes that look at one stage's expressions at a time.
 #include <algorithm>
+#include <set>
 
 #include "lower/plan/passes.h"
 #include "tir/arith/simplify.h"
@@ -95,13 +96,18 @@ Expr written_out(const Expr& reduction, const Stage& stage, const Facts& facts) 
   return simplify(total, facts);
 }
 
-Expr fused(const Expr& expr) {
+bool is_maximum(const Expr& expr, const std::set<Buffer>& maxima) {
+  return expr.op() == Op::load ? maxima.contains(expr->buffer)
+                               : expr.op() == Op::reduce && expr->reducer == Reducer::max;
+}
+
+Expr fused(const Expr& expr, const std::set<Buffer>& maxima) {
   if (!is_float(expr.scalar()) || (expr.op() != Op::add && expr.op() != Op::sub)) return expr;
   const bool subtracts = expr.op() == Op::sub;
   const Expr& a = expr[0];
   const Expr& b = expr[1];
-  // Fused, a * b - a * b would not be 0.
-  if (a == b) return expr;
+  // Fused, a * b - a * b would not be 0, nor the largest of some products less their maximum.
+  if (a == b || (subtracts && is_maximum(b, maxima))) return expr;
   if (b.op() == Op::mul) return apply(Op::fma, {subtracts ? -b[0] : b[0], b[1], a});
   return a.op() == Op::mul ? apply(Op::fma, {a[0], a[1], subtracts ? -b : b}) : expr;
 }
@@ -149,8 +155,11 @@ Flow unroll_short_reductions(Flow flow) {
 }
 
 Flow fuse_multiply_adds(Flow flow) {
-  return map_stages(std::move(flow), [](const Stage& stage, const Facts&) {
-    return map_expressions(stage, [](const Expr& expr) { return rewrite_up(expr, fused); });
+  std::set<Buffer> maxima;
+  const auto fuse = [&](const Expr& node) { return fused(node, maxima); };
+  return map_stages(std::move(flow), [&](const Stage& stage, const Facts&) {
+    if (is_maximum(stage.value, maxima)) maxima.insert(stage.target);
+    return map_expressions(stage, [&](const Expr& expr) { return rewrite_up(expr, fuse); });
   });
 }
 

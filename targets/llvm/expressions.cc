@@ -4,6 +4,8 @@
 #include <llvm/IR/IntrinsicsX86.h>
 #include <llvm/IR/MDBuilder.h>
 
+#include <array>
+
 #include "targets/llvm/emitter.h"
 #include "tir/print.h"
 
@@ -28,6 +30,33 @@ Value* scaled(llvm::IRBuilder<>& ir, Value* values, Value* powers, int lanes) {
                                         ir.getInt16(-1), ir.getInt32(current_rounding)}));
   }
   return parts.size() == 1 ? parts[0] : llvm::concatenateVectors(ir, parts);
+}
+
+// LLVM 19 keeps a repeated constant as one element, which AVX2 must load and spread for each use
+// once a polynomial runs out of registers. A whole vector in memory can be an operand as it is.
+Value* constant_from_memory(llvm::IRBuilder<>& ir, Value* value, const Capabilities& capabilities) {
+  auto* constant = llvm::dyn_cast<llvm::ConstantDataVector>(value);
+  constexpr int register_bytes = 32;
+  if (capabilities.vector_bytes != register_bytes || constant == nullptr || !constant->isSplat())
+    return value;
+  const auto width = static_cast<unsigned>(register_bytes / constant->getElementByteSize());
+  const unsigned lanes = constant->getNumElements();
+  if (lanes % width != 0) return value;
+  llvm::Constant* element = constant->getSplatValue();
+  llvm::Constant* whole = llvm::ConstantDataVector::getSplat(width, element);
+  const std::string name = fmt::format(
+      "repeated.{}.{:x}", width, constant->getElementAsAPFloat(0).bitcastToAPInt().getZExtValue());
+  llvm::Module& module = *ir.GetInsertBlock()->getModule();
+  auto* table = llvm::cast<llvm::GlobalVariable>(module.getOrInsertGlobal(name, whole->getType()));
+  table->setInitializer(whole);
+  table->setConstant(true);
+  table->setLinkage(llvm::GlobalValue::PrivateLinkage);
+  table->setAlignment(llvm::Align(register_bytes));
+  table->setExternallyInitialized(true);  // or the load would be folded into the constant again
+  llvm::LoadInst* loaded = ir.CreateAlignedLoad(whole->getType(), table, table->getAlign());
+  loaded->setMetadata(llvm::LLVMContext::MD_invariant_load, llvm::MDNode::get(ir.getContext(), {}));
+  return lanes == width ? loaded
+                        : llvm::concatenateVectors(ir, std::vector<Value*>(lanes / width, loaded));
 }
 
 Value* integer_to_float(llvm::IRBuilder<>& ir, Value* value, llvm::Type* type, bool has_sign) {
@@ -244,7 +273,9 @@ Value* FunctionEmitter::arithmetic(const Expr& expr) {
     case Op::fma: {
       Value* addend = value_of(expr[2]);
       if (!capabilities_.has_fma) return ir_.CreateFAdd(ir_.CreateFMul(a, b), addend);
-      return ir_.CreateIntrinsic(Intrinsic::fma, {a->getType()}, {a, b, addend});
+      std::array operands = {a, b, addend};
+      for (Value*& operand : operands) operand = constant_from_memory(ir_, operand, capabilities_);
+      return ir_.CreateIntrinsic(Intrinsic::fma, {a->getType()}, operands);
     }
     case Op::add_overflows: return overflows(Intrinsic::sadd_with_overflow);
     case Op::sub_overflows: return overflows(Intrinsic::ssub_with_overflow);

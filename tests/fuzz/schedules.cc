@@ -39,6 +39,10 @@ class Nest {
                              !loops_[0].reduces && choices_.chance(40);
     if (is_parallel) add(fmt::format("parallel({})", loops_[0].name));
     unroll_one(is_parallel ? 1 : 0, loops_.size() - (is_vector ? 1 : 0));
+    const size_t first_serial = is_parallel ? 1 : 0;
+    if (is_vector && first_serial + 1 < loops_.size() &&
+        loops_[first_serial].constant_extent == 0 && choices_.chance(30))
+      add(fmt::format("overlap({})", loops_[first_serial].name));
     for (size_t at = 0; at + (is_vector ? 1 : 0) < loops_.size() && !loops_[at].reduces; ++at)
       outer.push_back(loops_[at].name);
     return outer;
@@ -67,7 +71,7 @@ class Nest {
                                  "accumulate({0})",    "factor(16)",         "stream()",
                                  "pack({1}, {0})",     "pack(right, {0})",   "transpose({0})",
                                  "densify({1}, {0})",  "densify(left, {0})", "specialize({1}, -1)",
-                                 "specialize({1}, 2)", "prefetch({1}, 3)"};
+                                 "specialize({1}, 2)", "prefetch({1}, 3)",   "overlap({0})"};
     static const Texts on_gpu = {"bind({0}, block_x)", "bind({0}, thread_x)", "bind({0}, thread_y)",
                                  "vectorize({0})",     "unroll({0})",         "accumulate({0})",
                                  "factor(16)",         "pack({1}, {0})",      "pack(left, {0})"};

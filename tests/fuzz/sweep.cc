@@ -13,6 +13,7 @@ namespace {
 struct Function {
   const char* name;
   double (*exact)(double);
+  const char* formula = "{}(X[i])";
 };
 
 // In units of the last place of the exact result.
@@ -68,12 +69,19 @@ std::vector<Worst> sweep(const std::vector<test::LoadedKernel>& kernels, const F
 
 int sweep_functions(const Settings& settings) {
   constexpr double allowed_ulps = 4;
-  const Function functions[] = {{"exp", ::exp}, {"log", ::log}, {"tanh", ::tanh},
-                                {"erf", ::erf}, {"sin", ::sin}, {"cos", ::cos}};
+  const Function functions[] = {
+      {"exp", ::exp},
+      {"log", ::log},
+      {"tanh", ::tanh},
+      {"erf", ::erf},
+      {"sin", ::sin},
+      {"cos", ::cos},
+      {"decay", [](double x) { return std::exp(-std::fabs(x)); }, "exp(-abs(X[i]))"}};
   std::string source;
   for (const Function& function : functions) {
-    source += fmt::format("kernel each_{0}(X: f32[n], out Y: f32[n]) {{ Y[i] = {0}(X[i]) }}\n",
-                          function.name);
+    source +=
+        fmt::format("kernel each_{0}(X: f32[n], out Y: f32[n]) {{ Y[i] = {1} }}\n", function.name,
+                    fmt::format(fmt::runtime(function.formula), function.name));
   }
   // Odd, so that the low bits vary too.
   const uint64_t step = (uint64_t{1} << 32) / std::max<uint64_t>(settings.count, 1) | 1;

@@ -82,6 +82,27 @@ TEST(SchedulesOnCpu, TilesViewsAndPrefetchesChangeNoResult) {
     expect_all_right(scheduled(product, tiled + each), sizes, Data::small);
 }
 
+TEST(SchedulesOnCpu, OverlappedTurnsChangeNoResult) {
+  const std::string passes = R"(
+    Top.compute_at(Y, turn) Total.compute_at(Y, turn) Y.overlap(turn).split(j, a, b, 8).vectorize(b)
+    E.compute_at(Y, turn).split(j, a, b, 8).vectorize(b))";
+  for (const std::string value :
+       {"E[i, j] * Total[i]", "E[i, j] * Total[i] + Top[i]", "E[i, n - 1 - j] * Total[i]",
+        "E[i, j] - E[i, 0] * Total[i]", "X[i, j] + Total[i]"}) {
+    const std::string kernel = R"(
+      kernel @(X: i32[m, n], out Y: i32[m, n]) {
+        let Top[i < m] = max[j < n](X[i, j])
+        let E[i < m, j < n] = X[i, j] - Top[i]
+        let Total[i < m] = sum[j < n](E[i, j])
+        Y[i, j] = )" + value + "}";
+    expect_right_under(kernel.c_str(),
+                       {"Y.split(i, turn, row, 1)" + passes, "Y.split(i, turn, row, 5)" + passes,
+                        "Y.split(i, task, ii, 7).split(ii, turn, row, 2).parallel(task)" + passes});
+  }
+  expect_right_under(product, {"C.overlap(i).split(j, a, b, 8).reorder(a, k, b).vectorize(b)",
+                               "C.split(j, a, b, 8).reorder(a, k, b).vectorize(b).overlap(a)"});
+}
+
 TEST(SchedulesOnCpu, ReductionLeavesATensorItsName) {
   expect_right_under(R"(
     kernel @(X: i32[m, n], out Y: i32[m]) {
@@ -225,24 +246,27 @@ TEST(SchedulesOnDevices, LargeSerialLoopIsRightOrRefused) {
 }
 
 TEST(SchedulesOnCpu, FaultyDirectiveIsAnErrorThatNamesItsPart) {
-  const std::pair<const char*, const char*> faults[] = {{"C.split(q, a, b, 2)", "q"},
-                                                        {"C.split(j, a, b, -1)", "-1"},
-                                                        {"C.split(j, a, i, 2)", "i"},
-                                                        {"C.split(j, a, b, 2).unroll(j)", "j"},
-                                                        {"Z.parallel(i)", "Z"},
-                                                        {"A.parallel(i)", "A"},
-                                                        {"C.reorder(j, k, j)", "j"},
-                                                        {"C.unroll(k)", "k"},
-                                                        {"C.inline()", "C"},
-                                                        {"C.bind(j, block_x)", "bind"},
-                                                        {"C.split(j, a, b, 500000).unroll(b)", "b"},
-                                                        {"C.fuse(i, k, f)", "k"},
-                                                        {"C.compute_at(C, i)", "C"},
-                                                        {"C.tile(i, j)", "tile"},
-                                                        {"C.specialize(B, 2)", "B strided"},
-                                                        {"C.prefetch(Z, 1)", "Z"},
-                                                        {"C.densify(C, i)", "C"},
-                                                        {"C.split(i, 4)", "split"}};
+  const std::pair<const char*, const char*> faults[] = {
+      {"C.split(q, a, b, 2)", "q"},
+      {"C.split(j, a, b, -1)", "-1"},
+      {"C.split(j, a, i, 2)", "i"},
+      {"C.split(j, a, b, 2).unroll(j)", "j"},
+      {"Z.parallel(i)", "Z"},
+      {"A.parallel(i)", "A"},
+      {"C.reorder(j, k, j)", "j"},
+      {"C.unroll(k)", "k"},
+      {"C.inline()", "C"},
+      {"C.bind(j, block_x)", "bind"},
+      {"C.split(j, a, b, 500000).unroll(b)", "b"},
+      {"C.fuse(i, k, f)", "k"},
+      {"C.compute_at(C, i)", "C"},
+      {"C.tile(i, j)", "tile"},
+      {"C.specialize(B, 2)", "B strided"},
+      {"C.prefetch(Z, 1)", "Z"},
+      {"C.densify(C, i)", "C"},
+      {"C.parallel(i).overlap(i)", "i parallel"},
+      {"C.overlap(i).parallel(i)", "i overlapped"},
+      {"C.split(i, 4)", "split"}};
   for (const auto& [schedule, words] : faults) expect_error(scheduled(product, schedule), 5, words);
 }
 

@@ -98,6 +98,24 @@ TEST(Workloads, RowsOfWholeVectorsKeepOrRepeatTheirTerms) {
   expect_all_right(row_kernels, {hw(3, 64), hw(2, 1024), hw(2, 1028)}, Data::coarse, 2);
 }
 
+TEST(Workloads, SoftmaxTakesMasksAndTermsFarApart) {
+  std::vector<long double> scores;
+  for (const long double odd : {-HUGE_VALL, HUGE_VALL, 0.0L + NAN, 1e30L, -1e30L, 1.0L}) {
+    for (int x = 0; x < 45; ++x) scores.push_back(x % 11 == 3 ? odd : -3 * x);
+  }
+  expect_right(compiled(row_kernels)["softmax"],
+               {filled(f32, {6, 45}, scores), random(f32, {6, 45})});
+}
+
+TEST(WorkloadsOnCpu, TheLargestOfScaledTermsHasWeightOne) {
+  const LoadedKernel weigh = compiled(R"(
+    kernel weigh(X: f32[n], out Y: f32[n]) { Y[x] = exp(X[x] * 0.3 - max[u < n](X[u] * 0.3)) })")
+      ["weigh"];
+  const View weights = random(f32, {3});
+  ASSERT_EQ(call(weigh, {vector_of(f32, {1e12, 7e12, -INFINITY}), weights}).status, SG_OK);
+  expect_numbers(weights, {0, 1, 0});
+}
+
 TEST(Workloads, ExtremesKeepEveryKindOfFloat) {
   expect_all_right(R"(
     const ODD: u32[10] = [0x7FC00000, 0xFFC00000, 0x7F800001, 0xFF800001, 0x7FFFFFFF, 0xFFFFFFFF,

@@ -440,6 +440,57 @@ TEST(Pipeline, EachNamedPassCanBeShown) {
   }
 }
 
+int cheap_exps(const std::string& statements) {
+  return after("mark_nonpositive_exponents",
+               "kernel k(inout X: f32[m, n], Z: f32[m, n], out Y: f32[m, n]) { " + statements +
+                   " update[i < m, j < n] X[i, j] = 0" + "}")
+      .count("exp_nonpositive(");
+}
+
+TEST(MarkNonpositiveExponents, AFormThatGivesTheSignIsMarked) {
+  for (const std::string argument :
+       {"-abs(X[i, j])", "min(X[i, j], 0)", "-max(0, X[i, j])", "-0.5 * X[i, j] * X[i, j]",
+        "-(X[i, j] * X[i, j] + Z[i, j] * Z[i, j]) / 2"})
+    EXPECT_EQ(cheap_exps("Y[i, j] = exp(" + argument + ")"), 1) << argument;
+  for (const std::string argument :
+       {"-X[i, j]", "min(X[i, j], 1)", "max(X[i, j], 0)", "-X[i, j] * Z[i, j]", "1 - abs(X[i, j])",
+        "-X[i, j] * X[i, j] * X[i, j]", "-1 / max(X[i, j], 0)", "-abs(X[i, j]) / -2"})
+    EXPECT_EQ(cheap_exps("Y[i, j] = exp(" + argument + ")"), 0) << argument;
+}
+
+TEST(MarkNonpositiveExponents, OnlyATermOfTheMaximumIsBelowIt) {
+  const std::string top = "let Top[i < m] = max[j < n](X[i, j]) ";
+  const std::string use = "Y[i, j] = exp(X[i, j] - Top[i])";
+  EXPECT_EQ(cheap_exps(top + use), 1);
+  EXPECT_EQ(cheap_exps("Y[i, j] = exp(X[i, j] * 3 - max[p < n](X[i, p] * 3))"), 1);
+  EXPECT_EQ(cheap_exps("Y[i, j] = exp(X[i, j] - max[p < m, q < n](X[p, q]))"), 1);
+  EXPECT_EQ(cheap_exps(top + "Y[i, j] = exp(Z[i, j] - Top[i])"), 0);
+  EXPECT_EQ(cheap_exps(top + "Y[i, j] = exp(X[i, j] - Top[0])"), 0);
+  EXPECT_EQ(cheap_exps(top + "X[i, j] = Z[i, j] " + use), 0);
+  EXPECT_EQ(cheap_exps(top + "update[i < m] Top[i] = 0 " + use), 0);
+  EXPECT_EQ(cheap_exps("let Top[i < m] = max[j < n - 1](X[i, j]) " + use), 0);
+  EXPECT_EQ(cheap_exps("let Top[i < m] = min[j < n](X[i, j]) " + use), 0);
+}
+
+TEST(OverlapTurns, ARowIsFinishedWithinTheNextRowsLoop) {
+  const auto loops = [](const std::string& value, int lanes) {
+    return after("simplify",
+                 "kernel k(X: f32[m, n], out Y: f32[m, n]) { "
+                 "let E[i < m, j < n] = exp(X[i, j]) Y[i, j] = " +
+                     value +
+                     "} schedule k on cpu { Y.split(j, jo, ji, 8).vectorize(ji)"
+                     ".overlap(i) E.compute_at(Y, i).split(j, jo, ji, " +
+                     std::to_string(lanes) + ").vectorize(ji) }")
+        .functions();
+  };
+  const Listing joined = loops("E[i, j] / 3", 8);
+  EXPECT_TRUE(joined.has("for i < m + 1"));
+  EXPECT_EQ(joined.count("for jo"), 1);
+  EXPECT_LT(joined.first("/ 3.0"), joined.first("exp("));
+  EXPECT_EQ(loops("E[i, j] / 3", 16).count("for jo"), 2);
+  EXPECT_EQ(loops("E[i, j] / E[i, 0]", 8).count("for jo"), 2);
+}
+
 TEST(NarrowTails, AWideTailTakesOneRegisterAtATime) {
   const Listing ir = after("narrow_tails", R"(
     kernel k(out Y: f32[n]) { Y[i] = 1 }

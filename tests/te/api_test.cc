@@ -144,6 +144,7 @@ TEST_F(Api, EveryPrimitiveJoinsItsDevicesSchedule) {
       .unroll(i)
       .transpose(j)
       .stream()
+      .overlap(i)
       .compute_root()
       .compute_inline();
   kernel.on_gpu(y)
@@ -155,7 +156,7 @@ TEST_F(Api, EveryPrimitiveJoinsItsDevicesSchedule) {
   const std::string source = module.source();
   EXPECT_EQ(source.substr(source.find("schedule")), R"(schedule f on cpu {
   Y.split(i, outer, inner, 8).reorder(outer, j, inner).parallel(outer).vectorize(inner)
-  T.compute_at(Y, outer).unroll(i).transpose(j).stream().compute_root().inline()
+  T.compute_at(Y, outer).unroll(i).transpose(j).stream().overlap(i).compute_root().inline()
 }
 
 schedule f on gpu {

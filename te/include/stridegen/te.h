@@ -268,6 +268,7 @@ class Stage {
   Stage densify(const Tensor& source, const Var& loop, const Vars& tile_loops);
   Stage specialize(const Tensor& tensor, const Expr& stride);
   Stage prefetch(const Tensor& tensor, const Expr& rows);
+  Stage overlap(const Var& loop);
 
  private:
   friend Internals;
