@@ -10,6 +10,7 @@
 #include "lower/loops/passes.h"
 #include "lower/plan/passes.h"
 #include "lower/plan_memory.h"
+#include "lower/shorten_compact_calls.h"
 #include "lower/split_host_device.h"
 #include "tir/arith/simplify.h"
 #include "tir/print.h"
@@ -18,15 +19,9 @@
 namespace stridegen::lower {
 namespace {
 
-// The contract, then the body for the best level that the processor has.
 Kernel make_packed_api(const Lowered& lowered) {
-  Stmt body = lowered.bodies[0];
-  for (size_t level = 1; level < lowered.bodies.size(); ++level) {
-    body = branch(eq(field(Field::cpu_level), static_cast<int64_t>(level)), lowered.bodies[level],
-                  body);
-  }
   Kernel kernel = lowered.kernel;
-  kernel.entry.body = block({kernel.entry.body, body});
+  kernel.entry.body = block({kernel.entry.body, by_level(lowered.bodies)});
   return kernel;
 }
 
@@ -92,6 +87,9 @@ class Pipeline {
       result_.explanation +=
           explain(flow_, plans.back(), target_.levels.back(), lowered_.bodies.back());
     }
+    if (!on_gpu)
+      whole("shorten_compact_calls",
+            shorten_compact_calls(std::move(lowered_), flow_.compact_call));
     // Last, since no facts can be drawn from what they leave.
     everywhere("expand_functions", [&](const Stmt& body, const Capabilities& capabilities) {
       return expand_functions(body, capabilities, source.span);

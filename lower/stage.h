@@ -52,6 +52,13 @@ struct Stage {
 // A statement here is run by the entry point itself: an extern's call, or the Let of a handle.
 using Step = std::variant<Stage, Stmt>;
 
+// The call in which every tensor has elements, and the `strided` ones are compact.
+struct CompactCall {
+  Expr has_elements = make_bool(true);
+  Expr has_strides = make_bool(true);  // in terms of the tensors' own fields
+  Substitution strides;                // what the free ones then are
+};
+
 struct Flow {
   Signature signature;
   std::vector<Var> params;
@@ -59,8 +66,9 @@ struct Flow {
   Facts facts;     // what the checks establish
   std::vector<Step> steps;
   std::vector<Buffer> temporaries;
-  std::vector<Var> may_alias;        // handles of the parameters that can run in place
-  std::vector<Var> free_strides;     // of `strided` parameters: any of them may be 1
+  std::vector<Var> may_alias;     // handles of the parameters that can run in place
+  std::vector<Var> free_strides;  // of `strided` parameters: any of them may be 1
+  CompactCall compact_call;
   std::vector<std::string> notes;    // for `explain`: what is stored, copied or folded away
   std::vector<std::string> inlined;  // for `explain`: the nameable stages that are gone
 };

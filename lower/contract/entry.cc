@@ -135,6 +135,21 @@ class EntryBuilder {
     return given;
   }
 
+  void describe_compact_call(const Argument& argument, const Var& tensor, const Exprs& shape) {
+    CompactCall& call = flow_.compact_call;
+    call.has_elements = call.has_elements && all_positive(shape);
+    if (!argument.param->strided) return;
+    const Exprs compact = compact_strides(shape);
+    Expr are_given = make_bool(true);
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      call.strides[argument.given.strides[axis]] = compact[axis];
+      are_given =
+          are_given && eq(field(Field::stride, tensor, static_cast<int>(axis)), compact[axis]);
+    }
+    call.has_strides =
+        call.has_strides && (are_given || !is_set(field(Field::strides_pointer, tensor)));
+  }
+
   Footprint add_buffer(Argument argument, const Var& tensor, const Exprs& shape, Place& place) {
     const te::TensorInfo& param = *argument.param;
     const std::string& name = param.name();
@@ -144,6 +159,8 @@ class EntryBuilder {
     contract_.require_in_range(product(shape) * size, "the size of " + name, param.span,
                                has_elements);
     const Exprs strides = check_strides(argument, shape, scope, frame_, contract_);
+
+    describe_compact_call(argument, tensor, shape);
 
     const Expr data = field(Field::data, tensor);
     contract_.check(!has_elements || is_set(data), Status::null,

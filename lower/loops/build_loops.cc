@@ -332,6 +332,13 @@ class KernelBuilder {
 
 }  // namespace
 
+Stmt by_level(const Stmts& bodies) {
+  Stmt body = bodies[0];
+  for (size_t level = 1; level < bodies.size(); ++level)
+    body = branch(eq(field(Field::cpu_level), static_cast<int64_t>(level)), bodies[level], body);
+  return body;
+}
+
 Lowered build_loops(const Flow& flow, const std::vector<Plan>& plans, const Target& target) {
   Lowered lowered = {.kernel = {.signature = flow.signature}, .entry_facts = flow.facts};
   lowered.kernel.entry = {

@@ -12,6 +12,9 @@ struct Lowered {
   std::vector<Facts> facts;  // for each function: what holds whenever it runs
 };
 
+// Runs the body for the best level that the processor has.
+[[nodiscard]] Stmt by_level(const Stmts& bodies);
+
 // Makes a function of each loop nest, and for each level a body that picks the variants and
 // invokes them. `plans` has one entry for each of the target's levels.
 //

@@ -167,7 +167,16 @@ void FunctionEmitter::emit_node(const If& choice) {
       return nullptr;
     };
   };
-  either(value_of(choice.condition), side(choice.then_case), side(choice.else_case));
+  // An entry point's conditions are long, and each runs once: it stops at the first part that
+  // fails.
+  const bool is_entry = !function_->getReturnType()->isVoidTy();
+  const Exprs parts = is_entry ? conjuncts(choice.condition) : Exprs{choice.condition};
+  const std::function<Value*(size_t)> all_from = [&](size_t i) -> Value* {
+    if (i + 1 >= parts.size()) return i < parts.size() ? value_of(parts[i]) : ir_.getTrue();
+    return either(
+        value_of(parts[i]), [&] { return all_from(i + 1); }, [&] { return ir_.getFalse(); });
+  };
+  either(all_from(0), side(choice.then_case), side(choice.else_case));
 }
 
 void FunctionEmitter::emit_node(const Allocate& allocate) {

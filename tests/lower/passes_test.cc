@@ -509,6 +509,17 @@ TEST(HoistDivisions, AFusedLoopIsTakenApartOnce) {
   EXPECT_LT(ir.first("quotient(f"), ir.first("for ro"));
 }
 
+TEST(ShortenCompactCalls, TheShortWayHoldsNoCheckAndOnlyDenseVariants) {
+  const std::string body = "out C: f32[m, n]) { C[i, j] = A[i, j] + 1 }";
+  const Listing short_way = after("shorten_compact_calls", "kernel k(A: f32[m, n] strided, " + body)
+                                .inside("A_tensor->strides[0] == n");
+  EXPECT_TRUE(short_way.has("run k_C_flat"));
+  EXPECT_FALSE(short_way.has("run k_C_any"));
+  EXPECT_FALSE(short_way.has("check "));
+  EXPECT_EQ(after("shorten_compact_calls", "kernel k(A: f32[m, n], " + body).lines,
+            after("plan_memory", "kernel k(A: f32[m, n], " + body).lines);
+}
+
 TEST(PlanMemory, AVariantThatNeedsNoScratchAsksForNone) {
   const Listing ir = after("plan_memory", R"(
     kernel k(A: f32[m, n] strided, B: f32[m, n] strided, out C: f32[m, n]) { C[i, j] = A[i, j] + B[i, j] })");

@@ -345,7 +345,7 @@ refuse23:                                         ; preds = %88
   %94 = icmp slt i64 %92, %93
   %95 = sub nsw i64 0, %93
   %96 = icmp sgt i64 %92, %95
-  %97 = and i1 %94, %96
+  %97 = select i1 %94, i1 %96, i1 false
   %98 = icmp ne i64 %Y_address, %X_address
   %or.cond = and i1 %97, %98
   br i1 %or.cond, label %refuse24, label %99

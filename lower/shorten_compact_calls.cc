@@ -1,0 +1,104 @@
+#include "lower/shorten_compact_calls.h"
+
+#include <algorithm>
+
+#include "tir/arith/simplify.h"
+
+namespace stridegen::lower {
+namespace {
+
+// The checks before the first of these make every field of the tensors safe to read.
+bool looks_at_data(const Stmt& stmt) {
+  return std::ranges::any_of(own_exprs(stmt), [](const Expr& expr) {
+    return std::ranges::any_of(find_all(expr, Op::field), [](const Expr& each) {
+      return static_cast<Field>(each->immediates[0]) == Field::data;
+    });
+  });
+}
+
+// Statements as they are under some facts, and with some variables' values known.
+class Specializer {
+ public:
+  explicit Specializer(Substitution known) : known_(std::move(known)) {}
+
+  // Enough for all the checks to pass; false if nothing simple is. `lets` gets the definitions.
+  Expr passes(const Stmts& contract, const Facts& facts, Stmts& lets) {
+    Expr all = make_bool(true);
+    for (const Stmt& stmt : contract) {
+      if (const auto* let = stmt.as<Let>()) {
+        if (!known_.contains(let->var)) known_[let->var] = folded(let->value, facts);
+        lets.emplace_back(Let{let->var, known_.at(let->var)});
+      } else if (const auto* check = stmt.as<Check>()) {
+        all = all && folded(check->condition, facts);
+      } else if (const auto* choice = stmt.as<If>();
+                 choice != nullptr && choice->else_case.is_empty()) {
+        all = all && !folded(choice->condition, facts);
+      } else {
+        return make_bool(false);
+      }
+    }
+    return all;
+  }
+
+  Stmt body(const Stmt& stmt, const Facts& facts) {
+    const Stmt node = map_own_exprs(stmt, [&](const Expr& e) { return folded(e, facts); });
+    if (const auto* let = node.as<Let>(); let != nullptr && is_plain(let->value))
+      known_[let->var] = let->value;
+    if (const auto* choice = node.as<If>(); choice != nullptr && as_integer(choice->condition))
+      return body(is_true(choice->condition) ? choice->then_case : choice->else_case, facts);
+    return map_children(node, facts,
+                        [&](const Stmt& child, const Facts& known) { return body(child, known); });
+  }
+
+ private:
+  [[nodiscard]] Expr folded(const Expr& expr, const Facts& facts) const {
+    // Merging axes leaves choices such as select(n == 1, n, 1).
+    const auto without_idle_choice = [&](const Expr& node) {
+      const bool is_idle = node.op() == Op::select && node.type() == Scalar::index &&
+                           facts.with(node[0]).proves(eq(node[1], node[2]));
+      return is_idle ? node[2] : node;
+    };
+    return simplify(rewrite_up(substitute(expr, known_), without_idle_choice), facts);
+  }
+
+  // Worth more to the prover than it costs to repeat.
+  static bool is_plain(const Expr& value) {
+    bool is_polynomial = true;
+    walk(value, [&](const Expr& node) {
+      const Op op = node.op();
+      is_polynomial &= op <= Op::variable || op == Op::add || op == Op::sub || op == Op::mul;
+      return is_polynomial;
+    });
+    return is_polynomial;
+  }
+
+  Substitution known_;
+};
+
+}  // namespace
+
+Lowered shorten_compact_calls(Lowered lowered, const CompactCall& call) {
+  if (call.strides.empty() || is_false(call.has_elements)) return lowered;
+  Stmts common;
+  Stmts rest;
+  bool is_common = true;
+  for (const Stmt& stmt : statements_of(lowered.kernel.entry.body)) {
+    is_common = is_common && !looks_at_data(stmt);
+    const bool is_stride = stmt.as<Let>() != nullptr && call.strides.contains(stmt.as<Let>()->var);
+    (is_common && !is_stride ? common : rest).push_back(stmt);
+  }
+  Specializer specializer(call.strides);
+  Stmts short_way;
+  const Expr passes = specializer.passes(rest, Facts().with(call.has_elements), short_way);
+  if (is_false(passes) || passes->reads_memory) return lowered;
+  const Stmt bodies = by_level(lowered.bodies);
+  short_way.push_back(specializer.body(bodies, lowered.entry_facts.with(call.has_elements)));
+  rest.push_back(bodies);
+  common.push_back(branch(call.has_strides && simplify(call.has_elements) && passes,
+                          block(short_way), block(rest)));
+  lowered.kernel.entry.body = block(common);
+  for (Stmt& body : lowered.bodies) body = {};
+  return lowered;
+}
+
+}  // namespace stridegen::lower
