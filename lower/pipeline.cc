@@ -1,8 +1,6 @@
 // Every pass, in order.
 #include "lower/pipeline.h"
 
-#include <algorithm>
-
 #include "lower/contract/infer_contract.h"
 #include "lower/contract/signature.h"
 #include "lower/explain.h"
@@ -53,13 +51,7 @@ class Pipeline {
     if (on_gpu)
       each("branch_on_guards", [](const Stmt& body, auto&) { return branch_on_guards(body); });
     each("simplify", [](const Stmt& body, const Facts& facts) { return simplify(body, facts); });
-    const bool may_reorder = std::ranges::none_of(flow_.steps, [](const Step& step) {
-      return std::holds_alternative<Stage>(step) && !std::get<Stage>(step).ordered.empty();
-    });
-    each("partition_loops", [&](const Stmt& body, const Facts& facts) {
-      return on_gpu ? partition_vector_loops(body, facts)
-                    : partition_loops(body, facts, may_reorder);
-    });
+    each("partition_loops", on_gpu ? partition_vector_loops : partition_loops);
     if (!on_gpu) everywhere("narrow_tails", narrow_tails);
     each("unroll_loops",
          [](const Stmt& body, const Facts& facts) { return simplify(unroll_loops(body), facts); });

@@ -93,9 +93,9 @@ Group with_canonical_axes(const Stage& original, const Canonical& canonical,
   for (size_t axis = 0; axis + 1 < stage.axes.size(); ++axis) {
     is_one_row = is_one_row && eq(stage.axes[axis].extent, 1);
   }
-  constexpr int64_t past_the_cache = 12 << 20;
   add({{"streaming",
-        canonical.is_dense && is_worth_streaming(stage, past_the_cache, capabilities),
+        canonical.is_dense && is_worth_streaming(stage, past_the_cache, capabilities) &&
+            has_rows_to_stream(stage, capabilities),
         {streamed}},
        {"flat", canonical.is_dense && is_one_row, {dense}},
        {has_views ? "dense" : "", canonical.is_dense, {dense}}});

@@ -39,6 +39,24 @@ Expr is_worth_streaming(const Stage& stage, int64_t least_bytes, const Capabilit
   return le(least_bytes / bytes(stage.target->element), product(extents_of(stage.axes)));
 }
 
+Expr has_rows_to_stream(const Stage& stage, const Capabilities& capabilities) {
+  constexpr int least_streamed = 16;
+  const Buffer& target = stage.target;
+  const int size = bytes(target->element);
+  const int natural = natural_lanes(stage, capabilities);
+  if (target->rank() < 2 || stage.axes.size() != target->rank() ||
+      joins_last_axes(stage, natural, {}))
+    return make_bool(true);
+  const Expr& width = stage.axes.back().extent;
+  const Expr& pitch = target->strides[target->rank() - 2];
+  // A tail goes a register of the widest type at a time, which may hold too few of these.
+  const int unit = natural * size % least_streamed == 0 ? least_streamed / size
+                                                        : elementwise_lanes(stage, capabilities);
+  const Expr is_all_streamed = eq(width % unit, 0) && eq(pitch % (least_streamed / size), 0);
+  return le((32 << 10) / size, width) ||
+         (is_all_streamed && (eq(pitch, width) || le(8 * cache_line / size, width)));
+}
+
 LoopNames names_before(const Stage& stage, size_t last_axes) {
   return names_of({stage.axes.begin(), stage.axes.end() - static_cast<ptrdiff_t>(last_axes)});
 }

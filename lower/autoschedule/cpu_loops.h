@@ -5,7 +5,14 @@
 
 namespace stridegen::lower {
 
+// An output of so many bytes is better not kept in the cache.
+constexpr int64_t past_the_cache = 12 << 20;
+
 // Of all axes but the last few.
+// A line that gets both streaming and plain stores takes as long as a hundred others. So rows must
+// be very long, or streamed to their ends; and unless they adjoin, most of their lines must be
+// full.
+Expr has_rows_to_stream(const Stage& stage, const Capabilities& capabilities);
 LoopNames names_before(const Stage& stage, size_t last_axes);
 
 // Neighbouring rows read some of the same elements, so computing them together saves loads.

@@ -1,7 +1,7 @@
 // Stages that run one row at a time, which stays in the cache between their passes.
 #include <algorithm>
 
-#include "lower/autoschedule/rules.h"
+#include "lower/autoschedule/cpu_loops.h"
 #include "tir/arith/simplify.h"
 
 namespace stridegen::lower {
@@ -26,7 +26,12 @@ void add_prefetches(std::vector<Stage>& stages, size_t shared_axes, int64_t ahea
   if (passes.size() < 2) return;
   Stage& busiest = **std::ranges::max_element(
       std::span(passes).subspan(1), {}, [](const Stage* each) { return cost_of(each->value); });
-  for (const Expr& each : rows_read_by(*passes[0])) {
+  const Exprs rows = rows_read_by(*passes[0]);
+  // With AVX2, a cheap pass has no time to spare for fetching several rows.
+  if (rows.size() > 1 && cost_of(busiest.value) < 20 &&
+      context.capabilities.vector_bytes < cache_line)
+    return;
+  for (const Expr& each : rows) {
     if (std::ranges::count(context.flow.temporaries, each->buffer) == 0) {
       ScheduleWriter(busiest).prefetch(element_ahead(busiest, each->buffer, ahead), ahead);
     }
@@ -39,6 +44,13 @@ int64_t rows_in_a_pass(const std::vector<Stage>& stages) {
   const bool computes_much =
       std::ranges::any_of(stages, [](const Stage& each) { return cost_of(each.value) >= 20; });
   return computes_much && rows_read_by(stages.front()).size() <= 1 ? 2 : 1;
+}
+
+void stream_large_output(Stage& last, const Capabilities& capabilities) {
+  if (main_reduction(last).defined()) return;
+  const Expr streams = is_worth_streaming(last, past_the_cache, capabilities) &&
+                       has_rows_to_stream(last, capabilities);
+  if (!is_false(streams)) ScheduleWriter(last).add(Primitive::stream, {}, 0, streams);
 }
 
 // A divider works beside the other units, but only if one loop has work for both.
@@ -167,8 +179,11 @@ std::optional<Match> rows_on_cpu(const RuleContext& context, size_t first) {
   attach_rows(any.stages, rows->shared_axes, turn);
 
   Variant dense = any;
-  if (ends_in_division(stages, rows->shared_axes))
+  if (ends_in_division(stages, rows->shared_axes)) {
     dense = overlapped(stages, rows->shared_axes, turn);
+  } else if (axes.size() > rows->shared_axes) {
+    stream_large_output(dense.stages.back(), context.capabilities);
+  }
   dense.name = is_true(is_dense) ? "" : "dense";
   dense.condition = is_dense;
   Group group = {.rule = "rows", .variants = {dense}};

@@ -160,7 +160,12 @@ Stage by_tiles(Stage stage, size_t across, const LoopNames& turned,
   // Long runs suit memory. What is in the second cache does better with a tile that fits the first.
   const Expr is_cached = le(product(extents_of(stage.axes)), (1 << 20) / widest);
   const int side = transpose_side(stage.target->element, capabilities);
-  const auto rows = write.split(outer[across], 512, select(is_cached, std::max(side, 16), 512));
+  // Without AVX-512 the second cache is seldom over 512 KiB, and a tile must leave most of it free.
+  const bool has_large_cache = capabilities.vector_bytes >= cache_line;
+  const int usual = has_large_cache ? 512 : 128;
+  const Expr is_huge = le(least_streamed_bytes / widest, product(extents_of(stage.axes)));
+  const Expr tall = has_large_cache ? Expr(usual) : select(is_huge, 2 * usual, usual);
+  const auto rows = write.split(outer[across], usual, select(is_cached, std::max(side, 16), tall));
   outer.erase(outer.begin() + static_cast<ptrdiff_t>(across));
   const auto columns = write.split(stage.axes.back().var->name, width);
   write.reorder(outer + rows.outer + columns.outer + rows.inner + columns.inner);
@@ -168,7 +173,8 @@ Stage by_tiles(Stage stage, size_t across, const LoopNames& turned,
   write.parallel(tile);
   write.vectorize(write.split(columns.inner, lanes).inner);
   for (const std::string& name : turned) write.add(Primitive::densify, {name, tile});
-  const Expr streams = is_worth_streaming(stage, least_streamed_bytes, capabilities);
+  const Expr streams = is_worth_streaming(stage, least_streamed_bytes, capabilities) &&
+                       has_rows_to_stream(stage, capabilities);
   if (is_false(streams)) return stage;
   write.add(Primitive::stream, {}, 0, streams);
   constexpr int64_t ahead = 4;

@@ -211,8 +211,10 @@ class StageBuilder {
     return with_reductions_as_loops(Store{total.buffer, place_in(total), value});
   }
 
-  [[nodiscard]] size_t last_fill_depth() const {
-    size_t depth = 0;
+  // Inside the last fill and the parallel loop, so that both ways share what is done there.
+  [[nodiscard]] size_t streaming_depth() const {
+    const auto parallel = std::ranges::find(nest_.loops, LoopKind::parallel, &Loop::kind);
+    size_t depth = parallel != nest_.loops.end() ? parallel - nest_.loops.begin() + 1 : 0;
     for (const Packing::Fill& fill : packing_.fills) depth = std::max(depth, fill.depth);
     return depth;
   }
@@ -232,8 +234,7 @@ class StageBuilder {
       streams_ = before;
       return built;
     };
-    // Streaming is decided inside the last fill, so that both ways share the copying.
-    const bool decides = !as_integer(nest_.streams) && depth == last_fill_depth();
+    const bool decides = !as_integer(nest_.streams) && depth == streaming_depth();
     stmts.push_back(decides ? branch(nest_.streams, rest(true), rest(false)) : rest(streams_));
     if (shares_tiles) stmts.emplace_back(Barrier{});
     if (!hook_) return block(stmts);

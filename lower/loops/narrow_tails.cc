@@ -31,7 +31,11 @@ Stmt narrowed(const For& nest, const Capabilities& capabilities) {
   const Stmt body = substitute(Stmt(*store), {{nest.var, part.var * lanes + lane}});
   const Expr end = clipped_extent(part, conjuncts(body.as<Store>()->predicate), {lane});
   if (end == part.extent || end->reads_memory) return nest;
-  return loop(part.var, end, LoopKind::serial, loop(lane, lanes, LoopKind::vectorized, body));
+  const Stmt parts =
+      loop(part.var, end, LoopKind::serial, loop(lane, lanes, LoopKind::vectorized, body));
+  // Masks cost a cheap body as much as its work, unless the processor has registers for them.
+  const bool is_cheap = cost_of(store->value) <= 8 && capabilities.least_masked_bytes > 1;
+  return is_cheap ? partition_loops(parts, {}) : parts;
 }
 
 // A tile has room for whole squares, so one at its edge can be filled a source row at a time.

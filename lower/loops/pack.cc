@@ -3,6 +3,7 @@
 // the same, but skips the copy in calls where the tensor is dense already.
 #include <algorithm>
 
+#include "lower/autoschedule/writer.h"
 #include "lower/loops/build_stage.h"
 #include "lower/loops/copy_tile.h"
 #include "tir/arith/simplify.h"
@@ -114,6 +115,7 @@ class Packer {
     const bool may_stay = pack_.primitive == te::Primitive::densify && !capabilities_.is_gpu() &&
                           operand.op() == Op::load && is_true(predicate_of(operand));
     const InPlace source = in_place(copy, may_stay, all_loops());
+    if (!is_false(source.is_dense)) trim_padding(copy);
     copy.tile = make_tile(operand.scalar(), copy.shape, !source.is_dense);
     for (const LoopKind kind : {LoopKind::thread_z, LoopKind::thread_y, LoopKind::thread_x}) {
       const auto loop = std::ranges::find(nest_.loops, kind, &Loop::kind);
@@ -144,6 +146,19 @@ class Packer {
   }
 
   [[nodiscard]] Exprs all_loops() const { return nest_.variables(0, nest_.loops.size()); }
+
+  // A reader that may be given the tensor itself keeps its guards, so its tile needs only the
+  // vectors that hold an element.
+  void trim_padding(TileCopy& copy) const {
+    Range& last = copy.axes.back();
+    const int lanes = transpose_side(copy.value.scalar(), capabilities_);
+    if (Facts().alignment(last.extent, lanes) != lanes) return;
+    Exprs others = variables_of(copy.axes);
+    others.pop_back();
+    const Expr used =
+        clipped_extent({last.var, last.extent}, conjuncts(predicate_of(copy.value)), others);
+    last.extent = ceil_div(used, lanes) * lanes;
+  }
 
   static Buffer either_place(const InPlace& source, const Buffer& tile, Stmts& lets) {
     const auto chosen = [&](const char* suffix, const Expr& there, const Expr& copied) {

@@ -133,7 +133,7 @@ Expr all_nonnegative(const std::vector<Polynomial>& margins) {
 }
 
 // Where the steady turns come first, they get a loop of their own, with no test inside.
-std::optional<Stmt> split_loop(const For& nest, const Versions& versions) {
+std::optional<Stmt> split_loop(const For& nest, const Versions& versions, const Facts& facts) {
   Expr end = nest.end;
   std::vector<Polynomial> fixed;
   for (const Polynomial& margin : versions.margins) {
@@ -146,33 +146,24 @@ std::optional<Stmt> split_loop(const For& nest, const Versions& versions) {
       end = min(end, substitute(value, {{nest.var, 0}}) / static_cast<int64_t>(-step) + 1);
   }
   const Var steady_end = make_var(nest.var->name + "_steady");
+  // A tail that is no loop has the same masks in every row, which are then worked out once.
+  const Facts before_last = facts.with_range(nest.var, nest.begin, nest.end - 1);
+  const bool is_one_turn = std::ranges::all_of(versions.margins, [&](const Polynomial& margin) {
+    return before_last.proves_nonnegative(margin);
+  });
+  const Stmt tail = is_one_turn ? branch(lt(steady_end, nest.end),
+                                         substitute(nest.body, {{nest.var, steady_end}}))
+                                : For{nest.var, steady_end, nest.end, nest.kind, nest.body};
   return block({Let{steady_end, select(all_nonnegative(fixed), max(end, nest.begin), nest.begin)},
-                For{nest.var, nest.begin, steady_end, nest.kind, versions.steady},
-                For{nest.var, steady_end, nest.end, nest.kind, nest.body}});
+                For{nest.var, nest.begin, steady_end, nest.kind, versions.steady}, tail});
 }
 
-std::optional<Stmt> split_loop(const For* nest) {
+std::optional<Stmt> split_loop(const For* nest, const Facts& facts) {
   if (nest == nullptr || nest->kind != LoopKind::serial || nest->end->reads_memory ||
       !(is_flat(nest->body.as<For>()) || is_overlapped(nest->body)))
     return std::nullopt;
   const auto versions = versions_of(nest->body);
-  return versions ? split_loop(*nest, *versions) : std::nullopt;
-}
-
-// The steady parts of all the rows, then their tails. Short rows then carry nothing of the tail's.
-std::optional<Stmt> split_rows(const For& rows) {
-  const auto* columns = rows.body.as<For>();
-  const auto split = rows.kind == LoopKind::serial ? split_loop(columns) : std::nullopt;
-  if (!split) return std::nullopt;
-  const Stmts parts = statements_of(*split);
-  const Let& steady_end = *parts[0].as<Let>();
-  const auto over_rows = [&](const Stmt& body) {
-    return For{rows.var, rows.begin, rows.end, rows.kind, body};
-  };
-  if (contains(steady_end.value, rows.var) || contains(columns->end, rows.var))
-    return over_rows(*split);
-  return block({steady_end, branch(lt(columns->begin, steady_end.var), over_rows(parts[1])),
-                branch(lt(steady_end.var, columns->end), over_rows(parts[2]))});
+  return versions ? split_loop(*nest, *versions, facts) : std::nullopt;
 }
 
 // The conditions under which every store to the caller's memory in here happens.
@@ -198,18 +189,15 @@ std::optional<Exprs> common_guards(const Stmt& stmt) {
 
 }  // namespace
 
-Stmt partition_loops(const Stmt& body, const Facts& facts, bool may_reorder) try {
+Stmt partition_loops(const Stmt& body, const Facts& facts) try {
   const auto* nest = body.as<For>();
   if (is_flat(nest)) {
     const auto versions = versions_of(body);
     if (!versions) return body;
     return branch(simplify(all_nonnegative(versions->margins), facts), versions->steady, body);
   }
-  if (auto split = nest != nullptr && may_reorder ? split_rows(*nest) : std::nullopt) return *split;
-  if (auto split = split_loop(nest)) return *split;
-  return map_children(body, facts, [&](const Stmt& child, const Facts& known) {
-    return partition_loops(child, known, may_reorder);
-  });
+  if (auto split = split_loop(nest, facts)) return *split;
+  return map_children(body, facts, partition_loops);
 } catch (const TooComplex&) {
   return body;
 }
@@ -217,7 +205,7 @@ Stmt partition_loops(const Stmt& body, const Facts& facts, bool may_reorder) try
 Stmt partition_vector_loops(const Stmt& body, const Facts& facts) {
   const auto* nest = body.as<For>();
   const bool is_vector = nest != nullptr && nest->kind == LoopKind::vectorized;
-  return is_vector ? partition_loops(body, facts, false)
+  return is_vector ? partition_loops(body, facts)
                    : map_children(body, facts, partition_vector_loops);
 }
 

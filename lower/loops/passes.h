@@ -17,16 +17,14 @@ inline int extent_of(const For& nest) { return static_cast<int>(as_integer(nest.
 // Gives vector and unrolled code a second copy for where all its guards hold, which then has none.
 //
 //   for o { vectorized l < 8 { Y[8 * o + l if 8 * o + l < n] = 0 } }
-//   ->  for o < n / 8 { ...no predicate... }  for n / 8 <= o { ...as before... }
-//
-// With `may_reorder`, no loop in the body is an ordered one.
-[[nodiscard]] Stmt partition_loops(const Stmt& body, const Facts& facts, bool may_reorder);
+//   ->  for o < n / 8 { ...no predicate... }  if n % 8 != 0 { ...as before, for o = n / 8... }
+[[nodiscard]] Stmt partition_loops(const Stmt& body, const Facts& facts);
 
 // The same for a device, where only a vector access gains from it.
 [[nodiscard]] Stmt partition_vector_loops(const Stmt& body, const Facts& facts);
 
 // Where a masked vector loop is several registers wide, does one register at a time, and only as
-// many as hold an element.
+// many as hold an element. In a cheap body only the last of them keeps its mask.
 [[nodiscard]] Stmt narrow_tails(const Stmt& body, const Capabilities& capabilities);
 
 // On a device, lets a thread skip all its work where none of its stores would happen.

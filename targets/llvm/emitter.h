@@ -7,6 +7,10 @@
 
 namespace stridegen::targets {
 
+// How many lanes the predicate holds for, if those are always the first ones; else undefined. It
+// is never negative, but may be more than there are.
+tir::Expr leading_lanes(const tir::Expr& predicate);
+
 class FunctionEmitter {
  public:
   // The function's first argument is the context. An entry point returns a status.
@@ -44,7 +48,8 @@ class FunctionEmitter {
     Value* first;
     Value* stride;  // in elements
     tir::Type type;
-    Value* mask;  // null for all lanes
+    Value* mask;      // null for all lanes
+    tir::Expr count;  // where defined, the mask holds just so many lanes, from the first
   };
   Value* load(const tir::Expr& expr);
   Value* load_run(const Run& run);
@@ -63,6 +68,10 @@ class FunctionEmitter {
   Value* lane_of(const tir::Expr& expr, int lane);
   Value* spill_slot(llvm::Type* type);
   Value* nowhere();
+
+  // ---- leading_lanes.cc ----
+  Value* load_leading(const Run& run);
+  void store_leading(const Run& run, Value* value, bool streams);
 
   // ---- statements.cc ----
   void emit(const tir::Stmt& stmt);

@@ -188,9 +188,12 @@ Value* FunctionEmitter::load_dense(const Run& run) {
   llvm::Type* type = builder_.stored_type_of(run.type);
   const llvm::Align align(bytes(run.type.scalar));
   if (run.mask == nullptr) return ir_.CreateAlignedLoad(type, run.first, align);
-  if (bytes(run.type.scalar) < capabilities_.least_masked_bytes)
-    return gather({run.first, ir_.getInt64(1), run.type, run.mask});
   const int width = capabilities_.vector_bytes / bytes(run.type.scalar);
+  if (bytes(run.type.scalar) < capabilities_.least_masked_bytes) {
+    return run.count.defined() && run.type.lanes <= width
+               ? load_leading(run)
+               : gather({run.first, ir_.getInt64(1), run.type, run.mask});
+  }
   const bool has_mask_registers = capabilities_.least_masked_bytes == 1;
   if (has_mask_registers || run.type.lanes <= width) {
     return ir_.CreateMaskedLoad(type, run.first, align, run.mask,
@@ -311,7 +314,7 @@ Value* FunctionEmitter::load(const Expr& expr) {
       // Those with the widest vectors lose more by the extra loads than they gain.
       if (buffer->scope == Scope::paged && capabilities_.vector_bytes < cache_line)
         prefetch(ir_, first, expr.type(), true, 4 * cache_line);
-      return load_run({first, value_of(index[1]), expr.type(), mask});
+      return load_run({first, value_of(index[1]), expr.type(), mask, leading_lanes(predicate)});
     }
     const std::vector<int64_t> pattern = pattern_of(index);
     if (is_one_row && mask == nullptr && !pattern.empty() &&
@@ -351,6 +354,8 @@ void FunctionEmitter::scatter(const Run& run, Value* value) {
 void FunctionEmitter::store_dense(const Run& run, Value* value, bool streams) {
   const llvm::Align align(bytes(run.type.scalar));
   if (run.mask != nullptr) {
+    if (run.count.defined() && (streams || capabilities_.least_masked_bytes > 1))
+      return store_leading(run, value, streams);
     if (bytes(run.type.scalar) < capabilities_.least_masked_bytes)
       return scatter({run.first, ir_.getInt64(1), run.type, run.mask}, value);
     // On AMD's processors even an empty masked store is slow, and most of a wide tail is empty.
@@ -406,7 +411,8 @@ void FunctionEmitter::store_dense(const Run& run, Value* value, bool streams) {
         [&] { return unit > least_streamed ? streamed(least_streamed) : cached(); });
   };
   has_streamed_ = true;
-  streamed(capabilities_.vector_bytes);
+  streamed(run.type.lanes * bytes(run.type.scalar) == least_streamed ? least_streamed
+                                                                     : capabilities_.vector_bytes);
 }
 
 void FunctionEmitter::store_run(const Run& run, Value* value, bool streams) {
@@ -454,8 +460,8 @@ void FunctionEmitter::store(const Store& store) {
       Value* base = base_of(buffer, store.indices, 0,
                             has_mask && store.indices.size() > 1 ? any_lane(mask) : nullptr);
       Value* first = element_address(base, value_of(index[0]), buffer->element);
-
-      store_run({first, value_of(index[1]), type, mask}, value, store.mode == StoreMode::streaming);
+      store_run({first, value_of(index[1]), type, mask, leading_lanes(store.predicate)}, value,
+                store.mode == StoreMode::streaming);
       return nullptr;
     }
     for (int lane = 0; lane < type.lanes; ++lane) {

@@ -105,10 +105,11 @@ FunctionEmitter::FunctionEmitter(ModuleBuilder& builder, const KernelParts& part
 }
 
 void FunctionEmitter::emit_body(const Stmt& body) {
-  if (function_->getReturnType()->isVoidTy()) {
-    // Read once, since LLVM cannot tell that no store changes it.
-    const Expr threads = field(Field::context_threads);
-    if (uses(body, threads)) bind(threads, value_of(threads));
+  // Read once, since LLVM cannot tell that no store changes it.
+  const Expr threads = field(Field::context_threads);
+  const bool is_entry = !function_->getReturnType()->isVoidTy();
+  if (is_entry || uses(body, threads)) bind(threads, value_of(threads));
+  if (!is_entry) {
     emit(body);
     if (has_streamed_) ir_.CreateIntrinsic(llvm::Intrinsic::x86_sse_sfence, {}, {});
     ir_.CreateRetVoid();

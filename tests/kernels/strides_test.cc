@@ -164,6 +164,31 @@ TEST(Strides, EveryTailIsWhole) {
                    lengths, Data::coarse, 1);
 }
 
+TEST(StridesOnCpu, EveryTailOfEachWidthIsWholeStreamedOrNot) {
+  std::string source;
+  for (const char* type : {"u8", "i16", "f32", "i64"}) {
+    source += replaced(R"(
+      kernel plain_@(X: @[2, n], Row: @[n], out Y: @[2, n]) { Y[i, j] = X[i, j] - Row[j] }
+      kernel streamed_@(X: @[2, n], out Y: @[2, n]) { Y[i, j] = X[i, j] + 1 }
+      schedule streamed_@ on cpu { Y.split(j, jo, ji, 24).vectorize(ji).stream() })",
+                       "@", type);
+  }
+  std::vector<Sizes> lengths;
+  for (int64_t n = 1; n <= 67; ++n) lengths.push_back({{"n", n}});
+  expect_all_right(source, lengths, Data::coarse, 1);
+}
+
+TEST(StridesOnCpu, LargeOutputsOfShortRowsAreStreamedToTheirEnds) {
+  const Library& library = compiled(R"(
+    kernel shift(X: i64[m, n], Row: i64[n], out Y: i64[m, n]) { Y[i, j] = X[i, j] - Row[j] }
+    kernel level(X: i64[m, n], Row: i64[n], out Y: i64[m, n]) {
+      Y[i, j] = X[i, j] - max[p < n](X[i, p]) + Row[j]
+    })");
+  const View x = random(i64, {72001, 22});
+  for (const char* name : {"shift", "level"})
+    expect_right(library[name], {x, random(i64, {22}), random(i64, {72001, 22})});
+}
+
 TEST(Strides, SymbolsComeFromStridesAndOffsets) {
   const LoadedKernel report = compiled(R"(
     kernel report(X: i16[m, n] strides(2, 3 * step + 1) elem_offset(first), out Y: i16[m, n],

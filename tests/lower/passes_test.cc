@@ -306,7 +306,8 @@ TEST(PartitionLoops, TheSteadyLoopHasNoMask) {
   const Listing ir = after("partition_loops", vector_copy()).functions();
   EXPECT_TRUE(ir.inside("for ").has("Y[8 * step + lane] = X[8 * step + lane]"));
   EXPECT_FALSE(ir.inside("for ").has("if "));
-  EXPECT_TRUE(ir.has("< n]"));
+  EXPECT_TRUE(ir.inside("if step_steady < ").has("< n]"));
+  EXPECT_EQ(ir.count("for "), 1);
 }
 
 TEST(PartitionLoops, AnExtentKnownToDivideHasNoTail) {
@@ -497,7 +498,9 @@ TEST(NarrowTails, AWideTailTakesOneRegisterAtATime) {
     schedule k on cpu { Y.split(i, io, ii, 32).vectorize(ii) })")
                          .functions();
   EXPECT_EQ(ir.count(" < 32 {"), 1);
-  EXPECT_TRUE(ir.inside("for ii_part < min(4, ").has(" < 8 {"));
+  EXPECT_TRUE(ir.inside("for ii_part < ").has(" < 8 {"));
+  EXPECT_FALSE(ir.inside("for ii_part < ").has(" if "));
+  EXPECT_TRUE(ir.inside("if ii_part_steady < ").has(" if "));
 }
 
 TEST(HoistDivisions, AFusedLoopIsTakenApartOnce) {

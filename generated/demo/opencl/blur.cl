@@ -11,12 +11,13 @@ void blur_Across(
   int y_x_ci_ = ((int)get_local_id(0));
   if (((256 * y_x_co_) + y_x_ci_) < ((4 * h) * w)) {
     int t_1 = (64 * y_x_co_) + (y_x_ci_ >> 2);
-    int t_2 = (X_byte_offset_ + (y_x_ci_ & 3)) + (x_pitch_ * ((int)(((uint)t_1) / ((uint)w))));
-    int t_3 = (int)(((uint)t_1) % ((uint)w));
-    uint t_4 = (((uint)X[t_2 + (4 * max((t_3 - 2), 0))]) + ((4u * ((uint)X[t_2 + (4 * max((t_3 - 1), 0))])) & 65535u)) & 65535u;
-    int t_5 = w - 1;
-    uint t_6 = (((t_4 + ((6u * ((uint)X[t_2 + (4 * t_3)])) & 65535u)) & 65535u) + ((4u * ((uint)X[t_2 + (4 * min((t_3 + 1), t_5))])) & 65535u)) & 65535u;
-    Across_[(256 * y_x_co_) + y_x_ci_] = ((ushort)((t_6 + ((uint)X[t_2 + (4 * min((t_3 + 2), t_5))])) & 65535u));
+    int t_2 = (int)(((uint)t_1) / ((uint)w));
+    int t_3 = (X_byte_offset_ + (y_x_ci_ & 3)) + (x_pitch_ * t_2);
+    int t_4 = t_1 - (t_2 * w);
+    uint t_5 = (((uint)X[t_3 + (4 * max((t_4 - 2), 0))]) + ((4u * ((uint)X[t_3 + (4 * max((t_4 - 1), 0))])) & 65535u)) & 65535u;
+    int t_6 = w - 1;
+    uint t_7 = (((t_5 + ((6u * ((uint)X[t_3 + (4 * t_4)])) & 65535u)) & 65535u) + ((4u * ((uint)X[t_3 + (4 * min((t_4 + 1), t_6))])) & 65535u)) & 65535u;
+    Across_[(256 * y_x_co_) + y_x_ci_] = ((ushort)((t_7 + ((uint)X[t_3 + (4 * min((t_4 + 2), t_6))])) & 65535u));
   }
 }
 
@@ -33,12 +34,13 @@ void blur_Across_wide(
   long y_x_ci_ = ((long)get_local_id(0));
   if (((long)(((ulong)((long)(((ulong)256L) * ((ulong)y_x_co_)))) + ((ulong)y_x_ci_))) < ((long)(((ulong)((long)(((ulong)4L) * ((ulong)h)))) * ((ulong)w)))) {
     long t_1 = (long)(((ulong)((long)(((ulong)64L) * ((ulong)y_x_co_)))) + ((ulong)(y_x_ci_ >> 2L)));
-    long t_2 = (long)(((ulong)((long)(((ulong)X_byte_offset_) + ((ulong)(y_x_ci_ & 3L))))) + ((ulong)((long)(((ulong)x_pitch_) * ((ulong)((long)(((ulong)t_1) / ((ulong)w))))))));
-    long t_3 = (long)(((ulong)t_1) % ((ulong)w));
-    uint t_4 = (((uint)X[(long)(((ulong)t_2) + ((ulong)((long)(((ulong)4L) * ((ulong)max(((long)(((ulong)t_3) - ((ulong)2L))), 0L))))))]) + ((4u * ((uint)X[(long)(((ulong)t_2) + ((ulong)((long)(((ulong)4L) * ((ulong)max(((long)(((ulong)t_3) - ((ulong)1L))), 0L))))))])) & 65535u)) & 65535u;
-    long t_5 = (long)(((ulong)w) - ((ulong)1L));
-    uint t_6 = (((t_4 + ((6u * ((uint)X[(long)(((ulong)t_2) + ((ulong)((long)(((ulong)4L) * ((ulong)t_3)))))])) & 65535u)) & 65535u) + ((4u * ((uint)X[(long)(((ulong)t_2) + ((ulong)((long)(((ulong)4L) * ((ulong)min(((long)(((ulong)t_3) + ((ulong)1L))), t_5))))))])) & 65535u)) & 65535u;
-    Across_[(long)(((ulong)((long)(((ulong)256L) * ((ulong)y_x_co_)))) + ((ulong)y_x_ci_))] = ((ushort)((t_6 + ((uint)X[(long)(((ulong)t_2) + ((ulong)((long)(((ulong)4L) * ((ulong)min(((long)(((ulong)t_3) + ((ulong)2L))), t_5))))))])) & 65535u));
+    long t_2 = (long)(((ulong)t_1) / ((ulong)w));
+    long t_3 = (long)(((ulong)((long)(((ulong)X_byte_offset_) + ((ulong)(y_x_ci_ & 3L))))) + ((ulong)((long)(((ulong)x_pitch_) * ((ulong)t_2)))));
+    long t_4 = (long)(((ulong)t_1) - ((ulong)((long)(((ulong)t_2) * ((ulong)w)))));
+    uint t_5 = (((uint)X[(long)(((ulong)t_3) + ((ulong)((long)(((ulong)4L) * ((ulong)max(((long)(((ulong)t_4) - ((ulong)2L))), 0L))))))]) + ((4u * ((uint)X[(long)(((ulong)t_3) + ((ulong)((long)(((ulong)4L) * ((ulong)max(((long)(((ulong)t_4) - ((ulong)1L))), 0L))))))])) & 65535u)) & 65535u;
+    long t_6 = (long)(((ulong)w) - ((ulong)1L));
+    uint t_7 = (((t_5 + ((6u * ((uint)X[(long)(((ulong)t_3) + ((ulong)((long)(((ulong)4L) * ((ulong)t_4)))))])) & 65535u)) & 65535u) + ((4u * ((uint)X[(long)(((ulong)t_3) + ((ulong)((long)(((ulong)4L) * ((ulong)min(((long)(((ulong)t_4) + ((ulong)1L))), t_6))))))])) & 65535u)) & 65535u;
+    Across_[(long)(((ulong)((long)(((ulong)256L) * ((ulong)y_x_co_)))) + ((ulong)y_x_ci_))] = ((ushort)((t_7 + ((uint)X[(long)(((ulong)t_3) + ((ulong)((long)(((ulong)4L) * ((ulong)min(((long)(((ulong)t_4) + ((ulong)2L))), t_6))))))])) & 65535u));
   }
 }
 
@@ -57,7 +59,7 @@ void blur_Y(
     int t_1 = y_x_ci_ & 3;
     int t_2 = (64 * y_x_co_) + (y_x_ci_ >> 2);
     int t_3 = (int)(((uint)t_2) / ((uint)w));
-    int t_4 = 4 * ((int)(((uint)t_2) % ((uint)w)));
+    int t_4 = 4 * (t_2 - (t_3 * w));
     int t_5 = t_1 + t_4;
     int t_6 = 4 * w;
     uint t_7 = (((uint)Across_[t_5 + (t_6 * max((t_3 - 2), 0))]) + ((4u * ((uint)Across_[t_5 + (t_6 * max((t_3 - 1), 0))])) & 65535u)) & 65535u;
@@ -82,7 +84,7 @@ void blur_Y_wide(
     long t_1 = y_x_ci_ & 3L;
     long t_2 = (long)(((ulong)((long)(((ulong)64L) * ((ulong)y_x_co_)))) + ((ulong)(y_x_ci_ >> 2L)));
     long t_3 = (long)(((ulong)t_2) / ((ulong)w));
-    long t_4 = (long)(((ulong)4L) * ((ulong)((long)(((ulong)t_2) % ((ulong)w)))));
+    long t_4 = (long)(((ulong)4L) * ((ulong)((long)(((ulong)t_2) - ((ulong)((long)(((ulong)t_3) * ((ulong)w))))))));
     long t_5 = (long)(((ulong)t_1) + ((ulong)t_4));
     long t_6 = (long)(((ulong)4L) * ((ulong)w));
     uint t_7 = (((uint)Across_[(long)(((ulong)t_5) + ((ulong)((long)(((ulong)t_6) * ((ulong)max(((long)(((ulong)t_3) - ((ulong)2L))), 0L))))))]) + ((4u * ((uint)Across_[(long)(((ulong)t_5) + ((ulong)((long)(((ulong)t_6) * ((ulong)max(((long)(((ulong)t_3) - ((ulong)1L))), 0L))))))])) & 65535u)) & 65535u;

@@ -22,11 +22,12 @@ void main() {
   int y_x_ci_ = int(gl_LocalInvocationID.x);
   if (((256 * y_x_co_) + y_x_ci_) < ((4 * h) * w)) {
     int t_1 = (64 * y_x_co_) + (y_x_ci_ >> 2);
-    int t_2 = (X_byte_offset_ + (y_x_ci_ & 3)) + (x_pitch_ * int((uint(t_1) / uint(w))));
-    int t_3 = int((uint(t_1) % uint(w)));
-    uint t_4 = (uint(X[t_2 + (4 * max((t_3 - 2), 0))]) + ((4u * uint(X[t_2 + (4 * max((t_3 - 1), 0))])) & 65535u)) & 65535u;
-    int t_5 = w - 1;
-    uint t_6 = (((t_4 + ((6u * uint(X[t_2 + (4 * t_3)])) & 65535u)) & 65535u) + ((4u * uint(X[t_2 + (4 * min((t_3 + 1), t_5))])) & 65535u)) & 65535u;
-    Across_[(256 * y_x_co_) + y_x_ci_] = uint16_t(((t_6 + uint(X[t_2 + (4 * min((t_3 + 2), t_5))])) & 65535u));
+    int t_2 = int((uint(t_1) / uint(w)));
+    int t_3 = (X_byte_offset_ + (y_x_ci_ & 3)) + (x_pitch_ * t_2);
+    int t_4 = t_1 - (t_2 * w);
+    uint t_5 = (uint(X[t_3 + (4 * max((t_4 - 2), 0))]) + ((4u * uint(X[t_3 + (4 * max((t_4 - 1), 0))])) & 65535u)) & 65535u;
+    int t_6 = w - 1;
+    uint t_7 = (((t_5 + ((6u * uint(X[t_3 + (4 * t_4)])) & 65535u)) & 65535u) + ((4u * uint(X[t_3 + (4 * min((t_4 + 1), t_6))])) & 65535u)) & 65535u;
+    Across_[(256 * y_x_co_) + y_x_ci_] = uint16_t(((t_7 + uint(X[t_3 + (4 * min((t_4 + 2), t_6))])) & 65535u));
   }
 }

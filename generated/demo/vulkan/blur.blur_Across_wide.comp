@@ -23,11 +23,12 @@ void main() {
   int64_t y_x_ci_ = int64_t(gl_LocalInvocationID.x);
   if (((256l * y_x_co_) + y_x_ci_) < ((4l * h) * w)) {
     int64_t t_1 = (64l * y_x_co_) + (y_x_ci_ >> 2l);
-    int64_t t_2 = (X_byte_offset_ + (y_x_ci_ & 3l)) + (x_pitch_ * int64_t((uint64_t(t_1) / uint64_t(w))));
-    int64_t t_3 = int64_t((uint64_t(t_1) % uint64_t(w)));
-    uint t_4 = (uint(X[uint((t_2 + (4l * max((t_3 - 2l), 0l))))]) + ((4u * uint(X[uint((t_2 + (4l * max((t_3 - 1l), 0l))))])) & 65535u)) & 65535u;
-    int64_t t_5 = w - 1l;
-    uint t_6 = (((t_4 + ((6u * uint(X[uint((t_2 + (4l * t_3)))])) & 65535u)) & 65535u) + ((4u * uint(X[uint((t_2 + (4l * min((t_3 + 1l), t_5))))])) & 65535u)) & 65535u;
-    Across_[uint(((256l * y_x_co_) + y_x_ci_))] = uint16_t(((t_6 + uint(X[uint((t_2 + (4l * min((t_3 + 2l), t_5))))])) & 65535u));
+    int64_t t_2 = int64_t((uint64_t(t_1) / uint64_t(w)));
+    int64_t t_3 = (X_byte_offset_ + (y_x_ci_ & 3l)) + (x_pitch_ * t_2);
+    int64_t t_4 = t_1 - (t_2 * w);
+    uint t_5 = (uint(X[uint((t_3 + (4l * max((t_4 - 2l), 0l))))]) + ((4u * uint(X[uint((t_3 + (4l * max((t_4 - 1l), 0l))))])) & 65535u)) & 65535u;
+    int64_t t_6 = w - 1l;
+    uint t_7 = (((t_5 + ((6u * uint(X[uint((t_3 + (4l * t_4)))])) & 65535u)) & 65535u) + ((4u * uint(X[uint((t_3 + (4l * min((t_4 + 1l), t_6))))])) & 65535u)) & 65535u;
+    Across_[uint(((256l * y_x_co_) + y_x_ci_))] = uint16_t(((t_7 + uint(X[uint((t_3 + (4l * min((t_4 + 2l), t_6))))])) & 65535u));
   }
 }

@@ -24,7 +24,7 @@ void main() {
     int t_1 = y_x_ci_ & 3;
     int t_2 = (64 * y_x_co_) + (y_x_ci_ >> 2);
     int t_3 = int((uint(t_2) / uint(w)));
-    int t_4 = 4 * int((uint(t_2) % uint(w)));
+    int t_4 = 4 * (t_2 - (t_3 * w));
     int t_5 = t_1 + t_4;
     int t_6 = 4 * w;
     uint t_7 = (uint(Across_[t_5 + (t_6 * max((t_3 - 2), 0))]) + ((4u * uint(Across_[t_5 + (t_6 * max((t_3 - 1), 0))])) & 65535u)) & 65535u;

@@ -25,7 +25,7 @@ void main() {
     int64_t t_1 = y_x_ci_ & 3l;
     int64_t t_2 = (64l * y_x_co_) + (y_x_ci_ >> 2l);
     int64_t t_3 = int64_t((uint64_t(t_2) / uint64_t(w)));
-    int64_t t_4 = 4l * int64_t((uint64_t(t_2) % uint64_t(w)));
+    int64_t t_4 = 4l * (t_2 - (t_3 * w));
     int64_t t_5 = t_1 + t_4;
     int64_t t_6 = 4l * w;
     uint t_7 = (uint(Across_[uint((t_5 + (t_6 * max((t_3 - 2l), 0l))))]) + ((4u * uint(Across_[uint((t_5 + (t_6 * max((t_3 - 1l), 0l))))])) & 65535u)) & 65535u;
