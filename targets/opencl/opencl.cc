@@ -46,8 +46,8 @@ const Dialect& dialect() {
       .atomics = {{StoreMode::atomic_add, "atomic_add(&{0}, {1})"},
                   {StoreMode::atomic_min, "atomic_min(&{0}, {1})"},
                   {StoreMode::atomic_max, "atomic_max(&{0}, {1})"}},
-      .load_vector = "vload4({1}, {0})",
-      .store_vector = "vstore4({2}, {1}, {0})",
+      .load_vector = "vload4(0, {0} + ({1}))",
+      .store_vector = "vstore4({2}, 0, {0} + ({1}))",
       .functions = {{Op::abs, "fabs({0})"}, {Op::round, "rint({0})"}},
       .bitcast =
           [](Scalar to, Scalar, const std::string& value) {

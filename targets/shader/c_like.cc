@@ -153,6 +153,12 @@ std::string CLikePrinter::shared_declaration(const Buffer& buffer) {
                      to_string(ceil_div(buffer->shape[0], lanes)));
 }
 
+// A pointer moves by elements, which spares a shift; an array of vectors is indexed by vectors.
+std::string CLikePrinter::vector_subscript(const Buffer& buffer, const Expr& first) {
+  const bool is_pointer = dialect_.has_pointers && buffer->scope != Scope::shared;
+  return subscript(is_pointer ? first : apply(Op::shr_in_range, {first, 2}));
+}
+
 std::string CLikePrinter::read(const Expr& load) {
   const Buffer& buffer = load->buffer;
   std::string text;
@@ -162,7 +168,7 @@ std::string CLikePrinter::read(const Expr& load) {
     if (load.lanes() == 1) text += ".x";
   } else if (load.lanes() > 1) {
     text = fill(buffer->scope == Scope::shared ? load_element : dialect_.load_vector,
-                vector_buffer(buffer), subscript(apply(Op::shr_in_range, {load[0][0], 2})));
+                vector_buffer(buffer), vector_subscript(buffer, load[0][0]));
   } else {
     text = name_of(buffer) + "[" + subscript(load[0]) + "]";
     if (!is_on_chip(buffer) && bits(buffer->element) < 32)
@@ -395,7 +401,7 @@ void CLikePrinter::print_store(const Store& store) {
   }
   if (store.value.lanes() > 1) {
     line(fill(buffer->scope == Scope::shared ? store_element : dialect_.store_vector,
-              vector_buffer(buffer), subscript(apply(Op::shr_in_range, {index[0], 2})), value) +
+              vector_buffer(buffer), vector_subscript(buffer, index[0]), value) +
          ";");
     return;
   }

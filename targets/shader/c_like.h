@@ -32,7 +32,7 @@ struct Dialect {
   const char* barrier;
   const char* compare_exchange;                   // place, expected, new
   std::map<tir::StoreMode, const char*> atomics;  // place, value
-  const char* load_vector;                        // global buffer, index of the vector
+  const char* load_vector;                        // global buffer, vector_subscript
   const char* store_vector;                       // the same, value
   std::map<tir::Op, const char*> functions;       // where the language's own name will not do
   std::string (*bitcast)(tir::Scalar to, tir::Scalar from, const std::string& value);
@@ -82,6 +82,7 @@ class CLikePrinter {
   std::string conversion(const tir::Expr& expr);
   std::string read(const tir::Expr& load);
   std::string subscript(const tir::Expr& index);
+  std::string vector_subscript(const tir::Buffer& buffer, const tir::Expr& first);
   std::string texel_place(const tir::Buffer& image, const tir::Exprs& indices);
   std::string vector_buffer(const tir::Buffer& buffer);
   [[nodiscard]] std::string cast_to(tir::Scalar type, const std::string& value) const;

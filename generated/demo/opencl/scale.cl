@@ -10,8 +10,8 @@ void scale_Y_quads(
   int ioo_ = ((int)get_group_id(0));
   int ioi_ = ((int)get_local_id(0));
   if (((256 * ioo_) + ioi_) < ((n + 3) >> 2)) {
-    float4 X4 = vload4((((X_byte_offset_ >> 2) + (1024 * ioo_)) + (4 * ioi_)) >> 2, X);
-    vstore4((float4)((a * X4.x), (a * X4.y), (a * X4.z), (a * X4.w)), (((4 * (Y_byte_offset_ >> 4)) + (1024 * ioo_)) + (4 * ioi_)) >> 2, Y);
+    float4 X4 = vload4(0, X + (((X_byte_offset_ >> 2) + (1024 * ioo_)) + (4 * ioi_)));
+    vstore4((float4)((a * X4.x), (a * X4.y), (a * X4.z), (a * X4.w)), 0, Y + (((4 * (Y_byte_offset_ >> 4)) + (1024 * ioo_)) + (4 * ioi_)));
   }
 }
 
@@ -27,8 +27,8 @@ void scale_Y_quads_wide(
   long ioo_ = ((long)get_group_id(0));
   long ioi_ = ((long)get_local_id(0));
   if (((long)(((ulong)((long)(((ulong)256L) * ((ulong)ioo_)))) + ((ulong)ioi_))) < (((long)(((ulong)n) + ((ulong)3L))) >> 2L)) {
-    float4 X4 = vload4(((long)(((ulong)((long)(((ulong)(X_byte_offset_ >> 2L)) + ((ulong)((long)(((ulong)1024L) * ((ulong)ioo_))))))) + ((ulong)((long)(((ulong)4L) * ((ulong)ioi_)))))) >> 2L, X);
-    vstore4((float4)((a * X4.x), (a * X4.y), (a * X4.z), (a * X4.w)), ((long)(((ulong)((long)(((ulong)((long)(((ulong)4L) * ((ulong)(Y_byte_offset_ >> 4L))))) + ((ulong)((long)(((ulong)1024L) * ((ulong)ioo_))))))) + ((ulong)((long)(((ulong)4L) * ((ulong)ioi_)))))) >> 2L, Y);
+    float4 X4 = vload4(0, X + ((long)(((ulong)((long)(((ulong)(X_byte_offset_ >> 2L)) + ((ulong)((long)(((ulong)1024L) * ((ulong)ioo_))))))) + ((ulong)((long)(((ulong)4L) * ((ulong)ioi_)))))));
+    vstore4((float4)((a * X4.x), (a * X4.y), (a * X4.z), (a * X4.w)), 0, Y + ((long)(((ulong)((long)(((ulong)((long)(((ulong)4L) * ((ulong)(Y_byte_offset_ >> 4L))))) + ((ulong)((long)(((ulong)1024L) * ((ulong)ioo_))))))) + ((ulong)((long)(((ulong)4L) * ((ulong)ioi_)))))));
   }
 }
 
