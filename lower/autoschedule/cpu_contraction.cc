@@ -164,6 +164,38 @@ Variant with_few_rows(const Stage& stage, const Contraction& contraction, const 
                         stage, contraction, tiling);
 }
 
+// With two tiles of rows at most, a copy of the right factor would cost as much as its use. A few
+// of its rows stream by at a time, and the totals wait in the cache.
+Variant without_panels(Stage stage, const Contraction& contraction, const Expr& condition,
+                       const Expr& is_one_set, const Capabilities& capabilities) {
+  constexpr int64_t tile_rows = 4;
+  constexpr int64_t strip = 1024;
+  const int64_t tile_columns = tiling_for(stage, 1, capabilities).columns;
+  const Range column = stage.axes.back();
+  const std::string term = ranges_of(main_reduction(stage))[0].var->name;
+  const Expr threads = field(Field::context_threads);
+  ScheduleWriter write(stage);
+  write.reorder(names_of(contraction.others) + names_of(contraction.rows) + column.var->name);
+  const auto rows = write.split(write.fuse(names_of(contraction.rows)), tile_rows);
+  const auto strips = write.split(column.var->name, strip,
+                                  select(lt(1, threads) && lt(column.extent, threads * strip),
+                                         strip / 4 / tile_columns, strip / tile_columns) *
+                                      tile_columns);
+  const auto columns = write.split(strips.inner, tile_columns);
+  const auto terms = write.split(term, 16, select(is_one_set, 8, 16));
+  const LoopNames tasks = names_of(contraction.others) + strips.outer;
+  write.reorder(tasks + terms.outer + columns.outer + rows.outer + terms.inner + rows.inner +
+                columns.inner);
+  write.parallel(write.fuse(tasks));
+  write.add(Primitive::accumulate, {terms.inner});
+  write.unroll(rows.inner);
+  write.vectorize(columns.inner);
+  return {"in_place",
+          condition && le(product(extents_of(contraction.rows)), 2 * tile_rows) &&
+              le(tile_columns, column.extent),
+          {stage}};
+}
+
 std::vector<Variant> packed_variants(const Stage& stage, const Contraction& contraction,
                                      const Expr& pays, const Capabilities& capabilities) {
   const auto variant = [&](const char* name, const Expr& condition, const Tiling& tiling) {
@@ -203,16 +235,29 @@ std::optional<Group> contraction_on_cpu(const Stage& stage, const RuleContext& c
   if (reducing.size() > 1) return group;
   const Facts inside = context.flow.facts.with(stage.axes).with(reducing);
   const Expr right = main_reduction(stage)[0][contraction->right_is_first ? 0 : 1];
-  const auto is_dense_along = [&](const Var& loop) -> std::optional<Expr> {
-    const auto stride = stride_of(find_all(right, Op::load)[0], loop, inside);
-    if (!stride || !is_known_before(*stride, loops_of(stage))) return std::nullopt;
-    return eq(*stride, 1);
+  const Expr source = find_all(right, Op::load)[0];
+  const auto stride_along = [&](const Var& loop) {
+    const auto stride = stride_of(source, loop, inside);
+    return stride && is_known_before(*stride, loops_of(stage)) ? stride : std::nullopt;
+  };
+  const auto is_dense_along = [&](const Var& loop) {
+    const auto stride = stride_along(loop);
+    return stride ? std::optional(eq(*stride, 1)) : std::nullopt;
   };
   if (const auto has_rows = is_dense_along(stage.axes.back().var);
       has_rows && context.capabilities.has_fma) {
     group.variants.insert(
         group.variants.begin(),
         with_few_rows(stage, *contraction, pays && *has_rows, context.capabilities));
+    const Expr left = main_reduction(stage)[0][contraction->right_is_first ? 1 : 0];
+    const auto pitch = stride_along(reducing[0].var);
+    if (context.capabilities.vector_registers < 32 && left.op() == Op::load && pitch) {
+      // Rows a page apart share one set of the first cache, which has eight ways.
+      const Expr is_one_set = eq(*pitch % (4096 / bytes(source.scalar())), 0);
+      group.variants.insert(
+          group.variants.begin(),
+          without_panels(stage, *contraction, pays && *has_rows, is_one_set, context.capabilities));
+    }
   }
   // Thin products: along the depth where both factors are dense that way, else along the columns.
   Stage dots = stage;

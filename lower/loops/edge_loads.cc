@@ -25,8 +25,9 @@ Expr load_for_totals(const Expr& access, const Var& marker, const Expr& conditio
                      const std::vector<Loop>& loops) {
   const Exprs guards = conjuncts(condition);
   Exprs flat;
+  bool is_vector = false;
   for (const Loop& loop : loops) {
-    if (loop.kind == LoopKind::vectorized && contains(access, loop.var)) return access;
+    is_vector = is_vector || (loop.kind == LoopKind::vectorized && contains(access, loop.var));
     if (loop.is_flat()) flat.push_back(loop.var);
   }
   Substitution first;
@@ -35,7 +36,7 @@ Expr load_for_totals(const Expr& access, const Var& marker, const Expr& conditio
     Exprs others = flat;
     std::erase(others, loop.var);
     if (!loop.is_flat() || loop.reduces || !contains(condition, loop.var) ||
-        !is_only_cut_short(loop, guards, others))
+        (is_vector && contains(access, loop.var)) || !is_only_cut_short(loop, guards, others))
       continue;
     first[loop.var] = 0;
     clamped[loop.var] = min(loop.var, clipped_extent(loop, guards, {}) - 1);
