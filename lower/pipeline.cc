@@ -39,6 +39,7 @@ class Pipeline {
     if (target_.is_gpu()) {
       plan("compare_floats_as_integers", compare_floats_as_integers(std::move(flow_)));
     } else {
+      plan("narrow_integers", narrow_integers(std::move(flow_)));
       plan("mark_nonpositive_exponents", mark_nonpositive_exponents(std::move(flow_)));
     }
 

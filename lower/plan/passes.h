@@ -27,6 +27,10 @@ namespace stridegen::lower {
 //         depend on a ragged range, on the scan they are part of, or on a stage computed inside.
 [[nodiscard]] Flow separate_reductions(Flow flow);
 
+// Computes in 16 bits what is written in more, where it starts from bytes, ends in a narrow type
+// and cannot overflow on the way. Vectors then hold twice as many.
+[[nodiscard]] Flow narrow_integers(Flow flow);
+
 // Gives a cheaper exp to the arguments that cannot be positive: a term less the largest of its
 // kind, as in softmax, a negated square or size, and a minimum with 0.
 [[nodiscard]] Flow mark_nonpositive_exponents(Flow flow);

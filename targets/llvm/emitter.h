@@ -69,6 +69,9 @@ class FunctionEmitter {
   Value* spill_slot(llvm::Type* type);
   Value* nowhere();
 
+  // ---- bytes_in_words.cc ----
+  Value* bytes_in_words(const tir::Expr& value);  // null where that is not the way
+
   // ---- leading_lanes.cc ----
   Value* load_leading(const Run& run);
   void store_leading(const Run& run, Value* value, bool streams);

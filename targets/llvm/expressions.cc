@@ -193,6 +193,7 @@ Value* FunctionEmitter::library_call(const Expr& expr) {
 }
 
 Value* FunctionEmitter::conversion(const Expr& expr) {
+  if (Value* narrowed = bytes_in_words(expr)) return narrowed;
   Value* value = value_of(expr[0]);
   const Scalar from = expr[0].scalar();
   llvm::Type* type = builder_.type_of(expr.type());

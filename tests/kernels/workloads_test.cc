@@ -131,6 +131,30 @@ TEST(Workloads, LargeRowsOutgrowTheCache) {
   expect_all_right(row_kernels, {hw(2, 67001), hw(700, 130)}, Data::coarse, 2);
 }
 
+TEST(WorkloadsOnCpu, BytesGoThroughWiderArithmeticUpToItsLimits) {
+  std::string source;
+  int count = 0;
+  for (const char* value :
+       {"(A + B + C) / 3", "(A * 128 + B * 128 + C) / 7", "(A * 129 + B * 128 + C) / 7",
+        "(A * 128 - B * 128) / 5", "(A * 129 - B * 128) / 5", "clamp(3 * A - B - C, 0, 255)",
+        "abs(A - C) * B >> 9", "select(A - B > 9, C << 7, 1) / 11", "(A << 9) / 13",
+        "A * B / 255"}) {
+    for (const char* type : {"u8", "i8"}) {
+      for (const char* wide : {"i32", "u32"}) {
+        std::string formula = replaced(value, "A", "@(X[y, x])");
+        formula = replaced(replaced(formula, "B", "@(X[y, x + 1])"), "C", "@(X[y, x + 3])");
+        source += replaced("kernel k" + std::to_string(count++) +
+                               "(X: T[h, w + 3], out Y: T[h, w]) { Y[y, x] = T(" +
+                               replaced(formula, "@", wide) + ") }\n",
+                           "T", type);
+      }
+    }
+  }
+  source += "kernel gain(X: u8[h, w], out Y: u8[h, w]) { Y[y, x] = u8(f32(X[y, x]) * 1.25 - 9) }";
+  for (const Data data : {Data::coarse, Data::edges})
+    expect_all_right(source, {hw(3, 211)}, data, 1);
+}
+
 constexpr const char* convolutions = R"(
   kernel padded(X: f32[2, h, w, c], W: f32[3, 3, c, f], Bias: f32[f], out Y: f32[2, h, w, f]) {
     let Wide[b < 2, y < h + 2, x < w + 2, k < c] = select(0 < y <= h && 0 < x <= w, X[b, y - 1, x - 1, k], 0)

@@ -441,6 +441,17 @@ TEST(Pipeline, EachNamedPassCanBeShown) {
   }
 }
 
+TEST(NarrowIntegers, WhatFitsSixteenBitsIsDoneInThem) {
+  const auto narrowed = [](const std::string& value) {
+    return after("narrow_integers",
+                 "kernel k(X: u8[n + 1], out Y: u8[n]) { Y[i] = u8(" + value + ") }");
+  };
+  EXPECT_TRUE(narrowed("i32(X[i]) * 257 / 3").has("u8(u16(X[i]) * 257 / 3)"));
+  EXPECT_TRUE(narrowed("i32(X[i]) * 258 / 3").has("i32(X[i])"));
+  EXPECT_TRUE(narrowed("(i32(X[i]) - i32(X[i + 1])) / 3").has("i16(X[i]) - i16(X[i + 1])"));
+  EXPECT_TRUE(narrowed("(u32(X[i]) - u32(X[i + 1])) / 3").has("u32(X[i]) - u32(X[i + 1])"));
+}
+
 int cheap_exps(const std::string& statements) {
   return after("mark_nonpositive_exponents",
                "kernel k(inout X: f32[m, n], Z: f32[m, n], out Y: f32[m, n]) { " + statements +
