@@ -85,7 +85,18 @@ class Narrower {
       bounds.push_back(narrow->bounds);
     }
     const auto own = bounds_of(expr.op(), bounds.front(), bounds.back());
-    return own ? std::optional(Narrow{apply(expr.op(), operands), *own}) : std::nullopt;
+    if (!own) return {};
+    // The distance between two bytes is a byte.
+    const Expr& first = operands[0];
+    const auto is_byte = [](const Expr& e) {
+      return e.op() == Op::cast && e[0].scalar() == Scalar::u8;
+    };
+    if (expr.op() == Op::abs && first.op() == Op::sub && is_byte(first[0]) && is_byte(first[1])) {
+      const Expr& a = first[0][0];
+      const Expr& b = first[1][0];
+      return Narrow{cast(type_, max(a, b) - min(a, b)), *own};
+    }
+    return Narrow{apply(expr.op(), operands), *own};
   }
 
   // Undefined where it compares wide values that do not fit.
