@@ -207,10 +207,15 @@ Value* FunctionEmitter::load_dense(const Run& run) {
   for (int first = 0; first < run.type.lanes; first += width) {
     auto lanes = llvm::createSequentialMask(first, width, 0);
     for (int& lane : lanes) lane = std::min(lane, run.type.lanes);
+    // A wide mask is packed into bytes, so a part is quicker to make afresh than to take out.
+    const Scalar word = integer_type(bits(run.type.scalar), true);
+    Value* mask = run.count.defined()
+                      ? value_of(lt(ramp(make_int(first, word), make_int(1, word), width),
+                                    cast(word, min(run.count, run.type.lanes))))
+                      : ir_.CreateShuffleVector(run.mask, none, lanes);
     parts.push_back(ir_.CreateMaskedLoad(
         part_type, element_address(run.first, ir_.getInt64(first), run.type.scalar), align,
-        opaque_mask(ir_, ir_.CreateShuffleVector(run.mask, none, lanes), part_type),
-        llvm::Constant::getNullValue(part_type)));
+        opaque_mask(ir_, mask, part_type), llvm::Constant::getNullValue(part_type)));
   }
   return ir_.CreateShuffleVector(llvm::concatenateVectors(ir_, parts),
                                  llvm::createSequentialMask(0, run.type.lanes, 0));
