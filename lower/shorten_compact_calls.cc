@@ -42,8 +42,8 @@ class Specializer {
 
   Stmt body(const Stmt& stmt, const Facts& facts) {
     const Stmt node = map_own_exprs(stmt, [&](const Expr& e) { return folded(e, facts); });
-    if (const auto* let = node.as<Let>(); let != nullptr && is_plain(let->value))
-      known_[let->var] = let->value;
+    if (const auto* let = node.as<Let>())
+      known_[let->var] = is_plain(let->value) ? let->value : let->var;
     if (const auto* choice = node.as<If>(); choice != nullptr && as_integer(choice->condition))
       return body(is_true(choice->condition) ? choice->then_case : choice->else_case, facts);
     return map_children(node, facts,

@@ -9,10 +9,6 @@ namespace stridegen::lower {
 constexpr int64_t past_the_cache = 12 << 20;
 
 // Of all axes but the last few.
-// A line that gets both streaming and plain stores takes as long as a hundred others. So rows must
-// be very long, or streamed to their ends; and unless they adjoin, most of their lines must be
-// full.
-Expr has_rows_to_stream(const Stage& stage, const Capabilities& capabilities);
 LoopNames names_before(const Stage& stage, size_t last_axes);
 
 // Neighbouring rows read some of the same elements, so computing them together saves loads.
@@ -21,6 +17,11 @@ bool rows_share_loads(const Stage& stage);
 // The output is so large that it would leave the cache before anyone reads it, so fetching its
 // lines is a waste.
 Expr is_worth_streaming(const Stage& stage, int64_t least_bytes, const Capabilities& capabilities);
+
+// A line that gets both streaming and plain stores takes as long as a hundred others. So rows must
+// be very long, or streamed to their ends; and unless they adjoin, most of their lines must be
+// full.
+Expr has_rows_to_stream(const Stage& stage, const Capabilities& capabilities);
 
 // For the calls in which an input is transposed.
 std::vector<Variant> transposing_variants(const Canonical& canonical, const Facts& facts,

@@ -66,11 +66,7 @@ class Marker {
     });
     auto* stage = std::get_if<Stage>(&step);
     if (stage == nullptr) return;
-    stage->value = rewrite_up(stage->value, [&](const Expr& node) {
-      const bool is_marked = node.op() == Op::exp && node.scalar() == Scalar::f32 &&
-                             (sign_of(node[0]) < 0 || is_term_less_maximum(node[0], *stage));
-      return is_marked ? apply(Op::exp_nonpositive, {node[0]}) : node;
-    });
+    stage->value = marked(stage->value, stage->axes);
     if (stage->kind == Stage::Kind::define && stage->value.op() == Op::reduce &&
         stage->value->reducer == Reducer::max && !reads(step, stage->target)) {
       maxima_.push_back(*stage);
@@ -78,13 +74,28 @@ class Marker {
   }
 
  private:
-  [[nodiscard]] bool is_term_less_maximum(const Expr& value, const Stage& reader) const {
+  // `loops` are those around the expression. A reduction's own say nothing outside its term.
+  [[nodiscard]] Expr marked(const Expr& value, const Ranges& loops) const {
+    return Rewriter([&](const Expr& expr, Rewriter& self) {
+      if (expr.op() == Op::reduce) {
+        const Ranges own = ranges_of(expr);
+        Ranges inside = loops;
+        inside.insert(inside.end(), own.begin(), own.end());
+        return reduce(expr->reducer, own, marked(expr[0], inside));
+      }
+      const Expr node = self.children(expr);
+      const bool is_marked = node.op() == Op::exp && node.scalar() == Scalar::f32 &&
+                             (sign_of(node[0]) < 0 || is_term_less_maximum(node[0], loops));
+      return is_marked ? apply(Op::exp_nonpositive, {node[0]}) : node;
+    })(value);
+  }
+
+  [[nodiscard]] bool is_term_less_maximum(const Expr& value, const Ranges& loops) const {
     if (value.op() != Op::sub || value[1].op() != Op::load) return false;
     const auto source = std::ranges::find(maxima_, value[1]->buffer, &Stage::target);
     if (source == maxima_.end()) return false;
     const Expr maximum =
         substitute(source->value, pair_up(variables_of(source->axes), indices_of(value[1])));
-    const Ranges loops = all_ranges(reader);
     return is_a_term(value[0], maximum[0], ranges_of(maximum), loops, facts_.with(loops));
   }
 

@@ -116,6 +116,15 @@ TEST(WorkloadsOnCpu, TheLargestOfScaledTermsHasWeightOne) {
   expect_numbers(weights, {0, 1, 0});
 }
 
+TEST(WorkloadsOnCpu, TermsPastTheRangeOfAMaximumMayExceedIt) {
+  expect_all_right(R"(
+    kernel past(w: i64, X: f32[n], out Y: f32[n]) {
+      let Top[] = max[j < w](X[j] + 40 * f32(j))
+      Y[j] = exp(X[j] + 40 * f32(j) - Top[]) + sum[k < w - j](X[k])
+    })",
+                   {{{"n", 3}, {"w", 1}}});
+}
+
 TEST(Workloads, ExtremesKeepEveryKindOfFloat) {
   expect_all_right(R"(
     const ODD: u32[10] = [0x7FC00000, 0xFFC00000, 0x7F800001, 0xFF800001, 0x7FFFFFFF, 0xFFFFFFFF,

@@ -481,6 +481,9 @@ TEST(MarkNonpositiveExponents, OnlyATermOfTheMaximumIsBelowIt) {
   EXPECT_EQ(cheap_exps(top + "X[i, j] = Z[i, j] " + use), 0);
   EXPECT_EQ(cheap_exps(top + "update[i < m] Top[i] = 0 " + use), 0);
   EXPECT_EQ(cheap_exps("let Top[i < m] = max[j < n - 1](X[i, j]) " + use), 0);
+  const std::string part = "let Top[i < m] = max[j < n / 2](X[i, j]) ";
+  EXPECT_EQ(cheap_exps(part + use + " + sum[p < n / 2 - j](Z[i, p])"), 0);
+  EXPECT_EQ(cheap_exps(part + "Y[i, j] = sum[p < n / 2 - j](exp(X[i, p] - Top[i]))"), 1);
   EXPECT_EQ(cheap_exps("let Top[i < m] = min[j < n](X[i, j]) " + use), 0);
 }
 
