@@ -318,7 +318,7 @@ Value* FunctionEmitter::load(const Expr& expr) {
       // The processor's own prefetching starts afresh on each page, and too late for a short one.
       // Those with the widest vectors lose more by the extra loads than they gain.
       if (buffer->scope == Scope::paged && capabilities_.vector_bytes < cache_line)
-        prefetch(ir_, first, expr.type(), true, 4 * cache_line);
+        prefetch(ir_, first, expr.type(), true, 8 * cache_line);
       return load_run({first, value_of(index[1]), expr.type(), mask, leading_lanes(predicate)});
     }
     const std::vector<int64_t> pattern = pattern_of(index);
