@@ -175,6 +175,23 @@ def shape_cases() -> list[Case]:
     return [Case(name, "shapes", each, ("openblas", "onednn")) for name, each in problems.items()]
 
 
+def ragged_cases() -> list[Case]:
+    """Sizes that are not whole vectors, where the ends of rows count."""
+    long_rows, row = compact(10000, 1000), compact(1000)
+    problems = {
+        "add_3000x50_row_broadcast": add(View((3000, 50), (0, 1))),
+        "add_100000x100_row_broadcast": add(View((100000, 100), (0, 1))),
+        "add_100_transposed": add(transposed(100, 100)),
+        "add_1500x1100_transposed": add(transposed(1500, 1100)),
+        "transpose_100": transpose(100),
+        "row_sum_8192x100": row_sum(compact(8192, 100)),
+        "softmax_8192x100": softmax(compact(8192, 100)),
+        "layernorm_10000x1000": problem("layernorm", long_rows, row, row, long_rows),
+    }
+    peers = ("plain", "openblas", "onednn")
+    return [Case(name, "ragged", each, peers) for name, each in problems.items()]
+
+
 def layout_cases() -> list[Case]:
     blocked, rows = compact(8, 4, 56, 56, 16), compact(1024, 1024)
     cases = []
@@ -237,6 +254,6 @@ def device_cases(device: str) -> list[Case]:
 
 def all_cases() -> list[Case]:
     cpu = dense_cases() + view_cases() + fused_cases() + call_cases() + shape_cases()
-    cpu += pasted_cases()
+    cpu += ragged_cases() + pasted_cases()
     devices = [case for device in DEVICES for case in device_cases(device)]
     return cpu + layout_cases() + update_cases() + devices
