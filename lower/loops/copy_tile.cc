@@ -74,12 +74,46 @@ Stmt straight_copy(const TileCopy& copy, const Expr& source, int vectors, const 
   return build_stage(stage, facts, capabilities);
 }
 
+// Moves the last square along each side back until it is whole, if need be into the tile's margin.
+// Nothing unless the source is known to have room for that.
+std::optional<Stage> in_whole_squares(const TileCopy& copy, int side, const Facts& facts) {
+  if (!copy.has_margins) return std::nullopt;
+  Stage stage = as_stage(copy);
+  const Expr is_wanted = predicate_of(copy.value);
+  Ranges wanted;
+  Substitution earliest;
+  Substitution moved;
+  for (size_t i = 0; i < 2; ++i) {
+    Range& axis = stage.axes[i];
+    const Expr used =
+        clipped_extent({axis.var, copy.shape[i]}, conjuncts(is_wanted), {stage.axes[1 - i].var});
+    wanted.push_back({axis.var, used});
+    earliest[axis.var] = used - side;
+    moved[axis.var] = min(axis.var / side * side, used - side) + axis.var % side;
+    axis.extent = ceil_div(used, side) * side;
+  }
+  const Facts inside = facts.with(wanted);
+  const auto stays_inside = [&](const Expr& index) {
+    const auto rises_along = [&](const Range& axis) {
+      const auto step = stride_along(index, axis.var);
+      return step && as_integer(*step) >= 0;
+    };
+    return std::ranges::all_of(wanted, rises_along) &&
+           inside.proves(le(0, substitute(index, earliest)));
+  };
+  if (!inside.proves(is_wanted) || !std::ranges::all_of(indices_of(copy.value), stays_inside))
+    return std::nullopt;
+  stage.value = load(copy.value->buffer, indices_of(copy.value));
+  return map_expressions(stage, [&](const Expr& expr) { return substitute(expr, moved); });
+}
+
 Stmt turning_copy(const TileCopy& copy, const Expr& source, const Var& across, int side,
                   const Facts& facts, const Capabilities& capabilities) {
-  Stage stage = as_stage(copy);
+  const auto whole = in_whole_squares(copy, side, facts);
+  Stage stage = whole.value_or(as_stage(copy));
   // Where the tile has room, its last squares are stored whole.
   const auto axis = std::ranges::find(stage.axes, across, &Range::var);
-  if (facts.alignment(copy.shape[axis - stage.axes.begin()], side) == side) {
+  if (!whole && facts.alignment(copy.shape[axis - stage.axes.begin()], side) == side) {
     stage.value = guard_loads(stage.value, lt(across, axis->extent));
     axis->extent = ceil_div(axis->extent, side) * side;
   }
@@ -92,7 +126,7 @@ Stmt turning_copy(const TileCopy& copy, const Expr& source, const Var& across, i
                 rows.inner + columns.inner);
   write.add(te::Primitive::transpose, {rows.inner});
   write.vectorize(columns.inner);
-  write.prefetch(shifted(source, last, side), side);
+  write.prefetch(shifted(whole ? stage.value : source, last, side), side);
   return build_stage(stage, facts, capabilities);
 }
 

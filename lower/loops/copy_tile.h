@@ -11,6 +11,9 @@ struct TileCopy {
   Ranges axes;  // the tile's, clipped where the reader is
   Expr value;
   Ranges threads;  // on a device: who shares the work
+  // Nothing past the operand's edge is read, and a square may stick out before the first row or
+  // column.
+  bool has_margins = false;
   Span span;
 };
 

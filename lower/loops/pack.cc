@@ -116,7 +116,8 @@ class Packer {
                           operand.op() == Op::load && is_true(predicate_of(operand));
     const InPlace source = in_place(copy, may_stay, all_loops());
     if (!is_false(source.is_dense)) trim_padding(copy);
-    copy.tile = make_tile(operand.scalar(), copy.shape, !source.is_dense);
+    Buffer memory = copy.tile = make_tile(operand.scalar(), copy.shape, !source.is_dense);
+    if (!is_false(source.is_dense)) memory = with_margins(copy, !source.is_dense);
     for (const LoopKind kind : {LoopKind::thread_z, LoopKind::thread_y, LoopKind::thread_x}) {
       const auto loop = std::ranges::find(nest_.loops, kind, &Loop::kind);
       if (loop != nest_.loops.end()) copy.threads.push_back({loop->var, loop->extent});
@@ -129,13 +130,14 @@ class Packer {
     Stmts lets;
     const Buffer read =
         is_false(source.is_dense) ? copy.tile : either_place(source, copy.tile, lets);
-    packing.fills.push_back(
-        {depth_, [=, capabilities = capabilities_](const Facts& facts) {
-           const Expr copies = simplify(!source.is_dense, facts);
-           const Stmt fill =
-               is_false(copies) ? Stmt() : copy_tile(copy, facts.with(copies), capabilities);
-           return block({Allocate{copy.tile}, branch(copies, fill), block(lets)});
-         }});
+    packing.fills.push_back({depth_, [=, capabilities = capabilities_](const Facts& facts) {
+                               const Expr copies = simplify(!source.is_dense, facts);
+                               const Stmt fill =
+                                   is_false(copies)
+                                       ? Stmt()
+                                       : copy_tile(copy, facts.with(copies), capabilities);
+                               return block({Allocate{memory}, branch(copies, fill), block(lets)});
+                             }});
     if (read == copy.tile) packing.padded_tiles.push_back(read);
     packing.value = substitute(packing.value, {{operand, load(read, indices)}});
   }
@@ -160,16 +162,33 @@ class Packer {
     last.extent = ceil_div(used, lanes) * lanes;
   }
 
+  // The padding of each row is the margin of the next. Returns what to allocate.
+  Buffer with_margins(TileCopy& copy, const Expr& is_used) const {
+    const Scalar element = copy.tile->element;
+    const int side = transpose_side(element, capabilities_);
+    if (copy.shape.size() != 2 ||
+        as_integer(copy.tile->shape[1] - copy.shape[1]).value_or(0) < side)
+      return copy.tile;
+    Buffer memory = make_tile(element, {copy.shape[0] + side, copy.shape[1]}, is_used);
+    BufferInfo inside = *memory;
+    inside.elem_offset = side * memory->strides[0];
+    copy.tile = make_buffer(inside);
+    copy.has_margins = true;
+    return memory;
+  }
+
   static Buffer either_place(const InPlace& source, const Buffer& tile, Stmts& lets) {
-    const auto chosen = [&](const char* suffix, const Expr& there, const Expr& copied) {
+    const auto chosen = [&](const char* suffix, const Expr& there, const Expr& here) {
       Var var = make_var(tile->name + suffix, there.type());
-      lets.emplace_back(Let{var, select(source.is_dense, there, copied)});
+      lets.emplace_back(Let{var, select(source.is_dense, there, here)});
       return var;
     };
+    const Expr copied =
+        apply(Op::advance, {tile->handle, tile->elem_offset * bytes(tile->element)});
     BufferInfo info = {.name = tile->name,
                        .element = tile->element,
                        .shape = tile->shape,
-                       .handle = chosen("_first", source.first, tile->handle),
+                       .handle = chosen("_first", source.first, copied),
                        .strides = tile->strides,
                        .align_bytes = bytes(tile->element)};
     for (size_t axis = 0; axis + 1 < tile->rank(); ++axis)

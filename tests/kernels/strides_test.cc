@@ -66,6 +66,15 @@ TEST(StridesOnCpu, LargeTransposesOfFloatsAreStreamedAtAnyPitch) {
   expect_right(library["turn"], {random(f32, {233024, 9}), random(f32, {9, 233024})});
 }
 
+TEST(StridesOnCpu, LastTilesOfATransposedInputMayBeThinnerThanASquare) {
+  const LoadedKernel kernel = compiled(difference)["difference"];
+  for (const auto& [m, n] : {std::pair(17, 129), {8, 8}, {16, 17}, {39, 135}, {33, 261}}) {
+    const View turned = random(f32, {n, m}).transposed();
+    expect_right(kernel, {random(f32, {m, n}), turned, random(f32, {m, n})});
+    expect_right(kernel, {turned, random(f32, {n, m}).transposed(), random(f32, {m, n})});
+  }
+}
+
 TEST(Strides, TransposesIntoFewColumnsAreWhole) {
   expect_all_right("kernel turn(X: f32[m, n] strided, out Y: f32[n, m]) { Y[j, i] = X[i, j] }",
                    {{{"m", 15}, {"n", 40}},
