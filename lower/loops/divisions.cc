@@ -47,7 +47,7 @@ Stmt use_machine_division(const Stmt& body, const Facts& facts) {
         !facts.proves(le(0, expr[0]) && lt(0, expr[1]))) {
       return node;
     }
-    const Expr whole = apply(Op::quotient, node->operands);
+    Expr whole = apply(Op::quotient, node->operands);
     if (expr.op() == Op::div) return whole;
     // A fused loop needs both, and a product is cheaper than a second division.
     return as_integer(node[1]) ? apply(Op::remainder, node->operands) : node[0] - whole * node[1];
