@@ -38,8 +38,8 @@ class Nest {
     const bool is_parallel = may_be_parallel && loops_.size() > (is_vector ? 1 : 0) &&
                              !loops_[0].reduces && choices_.chance(40);
     if (is_parallel) add(fmt::format("parallel({})", loops_[0].name));
-    unroll_one(is_parallel ? 1 : 0, loops_.size() - (is_vector ? 1 : 0));
     const size_t first_serial = is_parallel ? 1 : 0;
+    unroll_one(first_serial, loops_.size() - (is_vector ? 1 : 0));
     if (is_vector && first_serial + 1 < loops_.size() &&
         loops_[first_serial].constant_extent == 0 && choices_.chance(30))
       add(fmt::format("overlap({})", loops_[first_serial].name));

@@ -28,7 +28,7 @@ TEST(WorkloadsOnCpu, LargeWeightsMeetAFewRows) {
     kernel layer(X: f32[m, k], W: f16[k, n], Bias: f32[n], out Y: f32[m, n]) {
       Y[i, j] = max(sum[p < k](X[i, p] * f32(W[p, j])) + Bias[j], 0)
     })",
-                   {mkn(9, 515, 3091), mkn(7, 131, 3091), mkn(3, 43, 2048)}, Data::coarse, 1);
+                   {mkn(7, 515, 3091), mkn(9, 515, 3091), mkn(3, 43, 2048)}, Data::coarse, 1);
 }
 
 TEST(Workloads, ContractionsTakeCastsBatchesAndEpilogues) {

@@ -512,6 +512,7 @@ TEST(NarrowTails, AWideTailTakesOneRegisterAtATime) {
     schedule k on cpu { Y.split(i, io, ii, 32).vectorize(ii) })")
                          .functions();
   EXPECT_EQ(ir.count(" < 32 {"), 1);
+  EXPECT_TRUE(ir.has("min(4, "));
   EXPECT_TRUE(ir.inside("for ii_part < ").has(" < 8 {"));
   EXPECT_FALSE(ir.inside("for ii_part < ").has(" if "));
   EXPECT_TRUE(ir.inside("if ii_part_steady < ").has(" if "));
