@@ -236,12 +236,12 @@ std::optional<Group> contraction_on_cpu(const Stage& stage, const RuleContext& c
   const Facts inside = context.flow.facts.with(stage.axes).with(reducing);
   const Expr right = main_reduction(stage)[0][contraction->right_is_first ? 0 : 1];
   const Expr source = find_all(right, Op::load)[0];
-  const auto stride_along = [&](const Var& loop) {
+  const auto known_stride = [&](const Var& loop) {
     const auto stride = stride_of(source, loop, inside);
     return stride && is_known_before(*stride, loops_of(stage)) ? stride : std::nullopt;
   };
   const auto is_dense_along = [&](const Var& loop) {
-    const auto stride = stride_along(loop);
+    const auto stride = known_stride(loop);
     return stride ? std::optional(eq(*stride, 1)) : std::nullopt;
   };
   if (const auto has_rows = is_dense_along(stage.axes.back().var);
@@ -250,7 +250,7 @@ std::optional<Group> contraction_on_cpu(const Stage& stage, const RuleContext& c
         group.variants.begin(),
         with_few_rows(stage, *contraction, pays && *has_rows, context.capabilities));
     const Expr left = main_reduction(stage)[0][contraction->right_is_first ? 1 : 0];
-    const auto pitch = stride_along(reducing[0].var);
+    const auto pitch = known_stride(reducing[0].var);
     if (context.capabilities.vector_registers < 32 && left.op() == Op::load && pitch) {
       // Rows a page apart share one set of the first cache, which has eight ways.
       const Expr is_one_set = eq(*pitch % (4096 / bytes(source.scalar())), 0);

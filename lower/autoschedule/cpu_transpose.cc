@@ -1,6 +1,5 @@
 // Stages whose inputs are dense along another axis than their output.
 #include <algorithm>
-#include <span>
 
 #include "lower/autoschedule/cpu_loops.h"
 
@@ -50,19 +49,6 @@ Stage in_blocks(Stage stage, size_t across, const Blocks& blocks,
   write.add(Primitive::transpose, {rows.inner});
   write.vectorize(columns.inner);
   return stage;
-}
-
-// Moves the last square along each side back into its neighbour, so that none needs masks. Some
-// elements are then written twice with one value, which is safe since no input is the output.
-// Each side must hold a square.
-Stage with_whole_squares(Stage stage, const Capabilities& capabilities) {
-  const int side = transpose_side(stage.target->element, capabilities);
-  Substitution moved;
-  for (Range& axis : std::span(stage.axes).last(2)) {
-    moved[axis.var] = min(axis.var / side * side, axis.extent - side) + axis.var % side;
-    axis.extent = ceil_div(axis.extent, side) * side;
-  }
-  return map_expressions(stage, [&](const Expr& expr) { return substitute(expr, moved); });
 }
 
 Expr first_element(const Buffer& buffer) {
@@ -127,11 +113,9 @@ std::vector<Variant> with_few_columns(const Canonical& canonical, const Expr& is
                         is_narrow && eq(width % line_of(stage), 0) && has_rows_on_lines(canonical),
                         {in_blocks(stage, across, {4096, line_of(stage)}, capabilities)}});
   }
-  variants.push_back(
-      {"transposed_strips",
-       is_narrow,
-       {with_whole_squares(in_blocks(stage, across, {4096, most_columns, true}, capabilities),
-                           capabilities)}});
+  const Stage strips = in_blocks(stage, across, {4096, most_columns, true}, capabilities);
+  const int side = transpose_side(stage.target->element, capabilities);
+  variants.push_back({"transposed_strips", is_narrow, {with_whole_squares(strips, side)}});
   return variants;
 }
 
@@ -236,10 +220,11 @@ std::vector<Variant> transposing_variants(const Canonical& canonical, const Fact
              fills_squares && has_dense_output,
              {by_tiles(stage, across, inputs_to_turn(stage, across, facts, side), capabilities)}}};
   }
+  // No input is the output here, and each side holds a square, so squares may overlap.
   const Variant usual = {
       "transposed",
       fills_squares && is_direct,
-      {with_whole_squares(by_squares(stage, across, facts, capabilities), capabilities)}};
+      {with_whole_squares(by_squares(stage, across, facts, capabilities), side)}};
   const int64_t narrow = int64_t{4} * line_of(stage);
   if (as_integer(width).value_or(INT32_MAX) <= narrow) return {usual};
   const int line = line_of(stage);

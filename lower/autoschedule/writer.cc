@@ -1,6 +1,7 @@
 #include "lower/autoschedule/writer.h"
 
 #include <algorithm>
+#include <span>
 
 #include "tir/print.h"
 
@@ -105,6 +106,15 @@ int natural_lanes(const Stage& stage, const Capabilities& capabilities) {
 
 int transpose_side(Scalar element, const Capabilities& capabilities) {
   return std::clamp(capabilities.vector_bytes / bytes(element), 2, 16);
+}
+
+Stage with_whole_squares(Stage stage, int side) {
+  Substitution moved;
+  for (Range& axis : std::span(stage.axes).last(2)) {
+    moved[axis.var] = min(axis.var / side * side, axis.extent - side) + axis.var % side;
+    axis.extent = ceil_div(axis.extent, side) * side;
+  }
+  return map_expressions(stage, [&](const Expr& expr) { return substitute(expr, moved); });
 }
 
 }  // namespace stridegen::lower

@@ -54,5 +54,8 @@ Stage with_distinct_loop_names(Stage stage);
 int natural_lanes(const Stage& stage, const Capabilities& capabilities);
 // Of a square that is turned in registers.
 int transpose_side(Scalar element, const Capabilities& capabilities);
+// Covers the extents of the stage's last two axes with whole squares, by moving the last one along
+// each back into its neighbour. Some elements are then written twice, with one value.
+Stage with_whole_squares(Stage stage, int side);
 
 }  // namespace stridegen::lower

@@ -80,31 +80,26 @@ std::optional<Stage> in_whole_squares(const TileCopy& copy, int side, const Fact
   if (!copy.has_margins) return std::nullopt;
   Stage stage = as_stage(copy);
   const Expr is_wanted = predicate_of(copy.value);
-  Ranges wanted;
   Substitution earliest;
-  Substitution moved;
   for (size_t i = 0; i < 2; ++i) {
     Range& axis = stage.axes[i];
-    const Expr used =
+    axis.extent =
         clipped_extent({axis.var, copy.shape[i]}, conjuncts(is_wanted), {stage.axes[1 - i].var});
-    wanted.push_back({axis.var, used});
-    earliest[axis.var] = used - side;
-    moved[axis.var] = min(axis.var / side * side, used - side) + axis.var % side;
-    axis.extent = ceil_div(used, side) * side;
+    earliest[axis.var] = axis.extent - side;
   }
-  const Facts inside = facts.with(wanted);
+  const Facts inside = facts.with(stage.axes);
   const auto stays_inside = [&](const Expr& index) {
     const auto rises_along = [&](const Range& axis) {
       const auto step = stride_along(index, axis.var);
       return step && as_integer(*step) >= 0;
     };
-    return std::ranges::all_of(wanted, rises_along) &&
+    return std::ranges::all_of(stage.axes, rises_along) &&
            inside.proves(le(0, substitute(index, earliest)));
   };
   if (!inside.proves(is_wanted) || !std::ranges::all_of(indices_of(copy.value), stays_inside))
     return std::nullopt;
   stage.value = load(copy.value->buffer, indices_of(copy.value));
-  return map_expressions(stage, [&](const Expr& expr) { return substitute(expr, moved); });
+  return with_whole_squares(stage, side);
 }
 
 Stmt turning_copy(const TileCopy& copy, const Expr& source, const Var& across, int side,

@@ -42,12 +42,6 @@ bool conflict(const Stmt& first, const Stmt& second) {
   });
 }
 
-bool touches(const Stmt& stmt, const Buffer& buffer) {
-  return std::ranges::any_of(accesses_of(stmt), [&](const Access& access) {
-    return may_share_memory(access.buffer, buffer);
-  });
-}
-
 // The reader wants only the element that the writer stores at the same point of their loops.
 bool keep_step(const Pass& reader, const Pass& writer, const Var& turn, const Facts& facts) {
   if (reader.serial.size() != writer.serial.size() || reader.vector.end != writer.vector.end ||
@@ -102,7 +96,7 @@ std::optional<Stmt> overlapped(const For& nest, const Facts& facts) {
   const auto carrier = std::ranges::find_if(work, [&](const Stmt& s) { return conflict(s, last); });
   const auto late = as_pass(substitute(last, {{turn, turn - 1}}));
   const auto early = carrier != work.end() ? as_pass(*carrier) : std::nullopt;
-  if (!late || !early || touches(block(work), late->store.buffer) ||
+  if (!late || !early || reads(Step(block(work)), late->store.buffer) ||
       !keep_step(*late, *early, turn, facts))
     return std::nullopt;
   const Expr is_turn = lt(turn, nest.end);

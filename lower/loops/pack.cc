@@ -115,9 +115,11 @@ class Packer {
     const bool may_stay = pack_.primitive == te::Primitive::densify && !capabilities_.is_gpu() &&
                           operand.op() == Op::load && is_true(predicate_of(operand));
     const InPlace source = in_place(copy, may_stay, all_loops());
-    if (!is_false(source.is_dense)) trim_padding(copy);
     Buffer memory = copy.tile = make_tile(operand.scalar(), copy.shape, !source.is_dense);
-    if (!is_false(source.is_dense)) memory = with_margins(copy, !source.is_dense);
+    if (!is_false(source.is_dense)) {
+      trim_padding(copy);
+      memory = with_margins(copy, !source.is_dense);
+    }
     for (const LoopKind kind : {LoopKind::thread_z, LoopKind::thread_y, LoopKind::thread_x}) {
       const auto loop = std::ranges::find(nest_.loops, kind, &Loop::kind);
       if (loop != nest_.loops.end()) copy.threads.push_back({loop->var, loop->extent});

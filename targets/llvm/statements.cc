@@ -170,8 +170,7 @@ void FunctionEmitter::emit_node(const If& choice) {
   };
   // An entry point's conditions are long, and each runs once: it stops at the first part that
   // fails.
-  const bool is_entry = !function_->getReturnType()->isVoidTy();
-  const Exprs parts = is_entry ? conjuncts(choice.condition) : Exprs{choice.condition};
+  const Exprs parts = exit_ != nullptr ? conjuncts(choice.condition) : Exprs{choice.condition};
   const std::function<Value*(size_t)> all_from = [&](size_t i) -> Value* {
     if (i + 1 >= parts.size()) return i < parts.size() ? value_of(parts[i]) : ir_.getTrue();
     return either(
