@@ -26,8 +26,8 @@ endforeach()
 
 add_library(runtime_test_support OBJECT support.cc views.cc ${spirv_files})
 target_include_directories(runtime_test_support PUBLIC ${PROJECT_SOURCE_DIR})
-target_compile_definitions(runtime_test_support PRIVATE
-  SHADER_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/shaders" SPIRV_FOLDER="${CMAKE_CURRENT_BINARY_DIR}")
+configure_file(shaders/kernels.cl kernels.cl COPYONLY)
+target_compile_definitions(runtime_test_support PRIVATE SHADER_FOLDER="${CMAKE_CURRENT_BINARY_DIR}")
 target_link_libraries(runtime_test_support PUBLIC stridegen_runtime GTest::gtest_main ${CMAKE_DL_LIBS})
 
 add_library(runtime_array_test OBJECT array_test.cc)

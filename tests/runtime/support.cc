@@ -6,6 +6,7 @@
 #include <numeric>
 #include <sstream>
 #include <utility>
+#include <cstdlib>
 
 // The drivers are not instrumented, and PoCL leaks when it compiles. Oclgrind is preloaded.
 extern "C" {
@@ -30,7 +31,10 @@ namespace {
 [[maybe_unused]] void* const kPinnedDriver = dlopen("libvulkan_lvp.so", RTLD_NOW | RTLD_NODELETE);
 #endif
 
-std::string read_file(const std::string& path) {
+// The GPU kit runs far from the build tree, and names its own folder.
+std::string read_shader(const std::string& name) {
+  const char* folder = std::getenv("STRIDEGEN_TEST_SHADERS");
+  const std::string path = (folder != nullptr ? folder : SHADER_FOLDER) + ("/" + name);
   const std::ifstream file(path, std::ios::binary);
   if (!file) throw std::runtime_error("cannot read " + path);
   std::ostringstream content;
@@ -79,8 +83,7 @@ Shader::Shader(const sg_context* ctx, const char* name, std::vector<uint8_t> bin
                const std::string& macros)
     : bindings_(std::move(bindings)), scalar_sizes_(std::move(scalar_sizes)) {
   const bool vulkan = ctx->device_type == kDLVulkan;
-  set_code(vulkan ? read_file(SPIRV_FOLDER "/" + (name + variant) + ".spv")
-                  : macros + read_file(SHADER_FOLDER "/kernels.cl"));
+  set_code(vulkan ? read_shader(name + variant + ".spv") : macros + read_shader("kernels.cl"));
   shader.entry = vulkan ? "main" : name;
   shader.kernel = name;
   shader.group_size[0] = shader.group_size[1] = shader.group_size[2] = 1;
