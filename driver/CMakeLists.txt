@@ -4,7 +4,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cc)
 add_library(stridegen_driver STATIC ${sources})
 target_include_directories(stridegen_driver PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(stridegen_driver
-                      PUBLIC stridegen_te fmt::fmt
+                      PUBLIC stridegen_te
                       PRIVATE stridegen_lower stridegen_targets Threads::Threads)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cc)
