@@ -29,6 +29,9 @@ enum class Op : uint8_t {
   eq, ne, lt, le, logical_and, logical_or, logical_not,
   floor, ceil, round, sqrt, rsqrt, exp, log, tanh, erf, sin, cos, pow, fma, is_nan,
 
+  // a * b + c, fused where the target has the instruction. `fma` always rounds once.
+  mul_add,
+
   // Vectors.
   ramp,        // (base, stride)
   broadcast,

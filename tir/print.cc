@@ -277,7 +277,7 @@ std::string to_string(Op op) {
       "+", "-", "*", "/", "%", "-", "min", "max", "abs", "<<", ">>", "&", "|", "^", "~",
       "==", "!=", "<", "<=", "&&", "||", "!",
       "floor", "ceil", "round", "sqrt", "rsqrt", "exp", "log", "tanh", "erf", "sin", "cos", "pow",
-      "fma", "isnan", "ramp", "broadcast", "shuffle", "fold_lanes",
+      "fma", "isnan", "mul_add", "ramp", "broadcast", "shuffle", "fold_lanes",
       "quotient", "remainder", "shl", "shr", "truncate", "half_to_float", "float_to_half",
       "scale", "exp_nonpositive", "select_rare", "add_overflows", "sub_overflows", "mul_overflows",
       "field", "advance", "address", "may_overlap"};

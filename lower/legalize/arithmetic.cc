@@ -149,6 +149,9 @@ class Legalizer {
                                node.scalar() == Scalar::f64;
         return capabilities_.rounds_floats && !is_faulty ? node : rounded_by_adding(op, node[0]);
       }
+      case Op::mul_add:
+        return capabilities_.has_fma ? legal(apply(Op::fma, node->operands))
+                                     : node[0] * node[1] + node[2];
       case Op::rsqrt: return real(node, 1) / apply(Op::sqrt, {node[0]});
       case Op::half_to_float: return capabilities_.converts_f16 ? node : f16_to_f32(node[0]);
       case Op::float_to_half: return capabilities_.converts_f16 ? node : f32_to_f16(node[0]);

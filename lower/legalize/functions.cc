@@ -13,13 +13,14 @@ using std::numbers::ln2_v;
 using std::numbers::log2e_v;
 using std::numbers::pi_v;
 
-Expr fma(const Expr& a, const Expr& b, const Expr& c) { return apply(Op::fma, {a, b, c}); }
+Expr mul_add(const Expr& a, const Expr& b, const Expr& c) { return apply(Op::mul_add, {a, b, c}); }
 Expr is_infinite(const Expr& x) { return eq(abs(x), real(x, HUGE_VAL)); }
 
 // Lowest power first.
 Expr polynomial(const Expr& x, const std::vector<long double>& coefficients) {
   Expr sum = real(x, coefficients.back());
-  for (size_t i = coefficients.size() - 1; i-- > 0;) sum = fma(sum, x, real(x, coefficients[i]));
+  for (size_t i = coefficients.size() - 1; i-- > 0;)
+    sum = mul_add(sum, x, real(x, coefficients[i]));
   return sum;
 }
 
@@ -35,14 +36,14 @@ struct Exponential {
 
 Exponential split_exponential(const Expr& x, int bias) {
   const Expr shifter = real(x, 0x1.8p23L + bias);
-  const Expr shifted = fma(x, real(x, log2e_v<long double>), shifter);
+  const Expr shifted = mul_add(x, real(x, log2e_v<long double>), shifter);
   const Expr n = shifted - shifter;
-  const Expr r = fma(n, real(x, -ln2_low), fma(n, real(x, -ln2_high), x));
+  const Expr r = mul_add(n, real(x, -ln2_low), mul_add(n, real(x, -ln2_high), x));
   // |r| <= ln 2 / 2. In pairs of terms, since the length of the chain limits a loop of these.
   const Expr square = r * r;
-  const Expr curve = fma(square, polynomial(r, {0.0418839678, 0.00830099266}),
-                         polynomial(r, {0.499992996, 0.166672453}));
-  return {fma(square, curve, r), n, bits_of(shifted)};
+  const Expr curve = mul_add(square, polynomial(r, {0.0418839678, 0.00830099266}),
+                             polynomial(r, {0.499992996, 0.166672453}));
+  return {mul_add(square, curve, r), n, bits_of(shifted)};
 }
 
 bool scales_in_one_step(const Expr& x, const Capabilities& capabilities) {
@@ -57,7 +58,7 @@ Expr exp_of(const Expr& x, const Capabilities& capabilities) {
   const Expr first = shift_left(biased, 22) & 0x7F800000;
   const Expr second = shift_left(biased, 23) - first;
   const Expr scale = bitcast(Scalar::f32, first);
-  return fma(excess, scale, scale) * bitcast(Scalar::f32, second);
+  return mul_add(excess, scale, scale) * bitcast(Scalar::f32, second);
 }
 
 // The same bits with less work: nothing overflows, and a constant can be one half of 2^n.
@@ -66,7 +67,7 @@ Expr nonpositive_exp_of(const Expr& x, const Capabilities& capabilities) {
   const auto [excess, n, biased] = split_exponential(max(x, real(x, -104)), 127 + lift);
   if (scales_in_one_step(x, capabilities)) return apply(Op::scale, {excess + 1, n});
   const Expr drop = real(x, std::ldexp(1, -lift));
-  return fma(excess, drop, drop) * bitcast(Scalar::f32, shift_left(biased, 23));
+  return mul_add(excess, drop, drop) * bitcast(Scalar::f32, shift_left(biased, 23));
 }
 
 // A GPU has an instruction for it, of which Vulkan promises nothing outside the finite results.
@@ -88,7 +89,7 @@ Expr log_of(const Expr& x) {
   const Expr curve =
       polynomial(f, {-0.499999881, 0.333333254, -0.250015885, 0.200019911, -0.166089907,
                      0.141814336, -0.132433787, 0.129071817, -0.0762422383});
-  const Expr value = fma(n, real(x, ln2_high), fma(f * f, curve, n * real(x, ln2_low)) + f);
+  const Expr value = mul_add(n, real(x, ln2_high), mul_add(f * f, curve, n * real(x, ln2_low)) + f);
   const Expr special = select(eq(x, 0), real(x, -HUGE_VAL), select(lt(x, 0), real(x, NAN), x));
   return select(lt(0, x) && lt(x, real(x, HUGE_VAL)), value, special);
 }
@@ -97,29 +98,29 @@ Expr tanh_of(const Expr& x) {
   const Expr size = abs(x);
   const Expr square = x * x;
   // |x| < 0.625
-  const Expr near = fma(
+  const Expr near = mul_add(
       size * square,
       polynomial(square, {-0.333332807, 0.133314416, -0.0537397154, 0.020639088, -0.00570498779}),
       size);
   const auto [excess, n, biased] = split_exponential(min(size + size, real(x, 20)), 127);
   const Expr scale = bitcast(Scalar::f32, shift_left(biased, 23));
-  const Expr far = 1 - 2 / fma(excess, scale, scale + 1);
+  const Expr far = 1 - 2 / mul_add(excess, scale, scale + 1);
   return with_sign_of(abs(select(lt(size, real(x, 0.625)), near, far)), x);
 }
 
 Expr erf_of(const Expr& x) {
   const Expr size = abs(x);
   // |x| < 1
-  const Expr near = fma(size,
-                        polynomial(x * x, {0.128379166, -0.37612626, 0.112835854, -0.0268538129,
-                                           0.00518832961, -0.000801021, 7.85391167e-05}),
-                        size);
+  const Expr near = mul_add(size,
+                            polynomial(x * x, {0.128379166, -0.37612626, 0.112835854, -0.0268538129,
+                                               0.00518832961, -0.000801021, 7.85391167e-05}),
+                            size);
   // The fourth root of erfc, for 1 <= |x| <= 4; past that erf rounds to 1.
   const Expr root = polynomial(min(size, real(x, 4)) - 2,
                                {0.261521995, -0.288866043, 0.0991355628, 0.00693519926,
                                 -0.0121959792, 0.00150244648, 0.000703011989, -0.000176576737});
   const Expr square = root * root;
-  return with_sign_of(select(lt(size, 1), near, fma(-square, square, real(x, 1))), x);
+  return with_sign_of(select(lt(size, 1), near, mul_add(-square, square, real(x, 1))), x);
 }
 
 // Both are a sine of x less a multiple of pi, or for cos an odd multiple of half of it.
@@ -129,20 +130,20 @@ Expr sine_of(const Expr& node, const Capabilities& capabilities) {
   const Expr wide = capabilities.is_gpu() ? x : cast(Scalar::f64, x);
   const Expr shifter = real(wide, capabilities.is_gpu() ? 0x1.8p23 : 0x1.8p52);
   const Expr shifted =
-      fma(wide, real(wide, 1 / pi_v<long double>), real(wide, is_cosine ? 0.5 : 0)) + shifter;
+      mul_add(wide, real(wide, 1 / pi_v<long double>), real(wide, is_cosine ? 0.5 : 0)) + shifter;
   const Expr turns = is_cosine ? shifted - shifter - real(wide, 0.5) : shifted - shifter;
   const long double pi_high = capabilities.is_gpu() ? 0x1.92p1L : 0x1.921FB544p1L;
   const long double pi_low =
       capabilities.is_gpu() ? pi_v<long double> - pi_high : 0x1.0B4611A626331p-33L;
-  Expr r =
-      cast(Scalar::f32, fma(turns, real(wide, -pi_low), fma(turns, real(wide, -pi_high), wide)));
+  Expr r = cast(Scalar::f32,
+                mul_add(turns, real(wide, -pi_low), mul_add(turns, real(wide, -pi_high), wide)));
   if (capabilities.is_gpu()) r = clamp(r, real(x, -1.65), real(x, 1.65));
   const Expr square = r * r;
   // |r| <= 1.65
-  const Expr sine = fma(r * square,
-                        polynomial(square, {-0.166666672, 0.00833333004, -0.000198407288,
-                                            2.75183834e-06, -2.37689939e-08}),
-                        r);
+  const Expr sine = mul_add(r * square,
+                            polynomial(square, {-0.166666672, 0.00833333004, -0.000198407288,
+                                                2.75183834e-06, -2.37689939e-08}),
+                            r);
   const Expr flip = shift_left(cast(Scalar::u32, bits_of(shifted)), 31);
   Expr value = bitcast(Scalar::f32, bits_of(sine) ^ flip);
   if (!is_cosine) value = select(eq(x, 0), x, value);
@@ -163,7 +164,7 @@ Expr power_in_f64(const Expr& size, const Expr& y) {
   const Expr s = (m - 1) / (m + 1);
   std::vector<long double> atanh;
   for (int power = 1; power <= 13; power += 2) atanh.push_back(2 * log2e_v<long double> / power);
-  Expr log2 = fma(s, polynomial(s * s, atanh), exponent);
+  Expr log2 = mul_add(s, polynomial(s * s, atanh), exponent);
   log2 = select(eq(x, 0), real(x, -HUGE_VAL), select(lt(x, real(x, HUGE_VAL)), log2, x));
 
   const Expr t = clamp(log2 * cast(Scalar::f64, y), real(x, -200), real(x, 200));

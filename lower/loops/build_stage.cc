@@ -11,7 +11,7 @@ namespace {
 
 Expr accumulated(Reducer reducer, const Expr& total, const Expr& term) {
   if (reducer == Reducer::sum && term.op() == Op::mul && is_float(term.scalar())) {
-    return apply(Op::fma, {term[0], term[1], total});
+    return apply(Op::mul_add, {term[0], term[1], total});
   }
   return combine(reducer, total, term);
 }

@@ -38,7 +38,8 @@ int sign_of(const Expr& value, int depth) {
     case Op::neg:
     case Op::mul: return sign_of_product(value, depth);
     case Op::add: return common(operand(0), operand(1));
-    case Op::fma: return common(sign_of_product(value[0] * value[1], depth), operand(2));
+    case Op::fma:
+    case Op::mul_add: return common(sign_of_product(value[0] * value[1], depth), operand(2));
     // A divisor that may be zero could be the other zero.
     case Op::div:
       return value[1].op() == Op::constant && value[1]->real != 0 ? operand(0) * operand(1) : 0;

@@ -108,8 +108,8 @@ Expr fused(const Expr& expr, const std::set<Buffer>& maxima) {
   const Expr& b = expr[1];
   // Fused, a * b - a * b would not be 0, nor the largest of some products less their maximum.
   if (a == b || (subtracts && is_maximum(b, maxima))) return expr;
-  if (b.op() == Op::mul) return apply(Op::fma, {subtracts ? -b[0] : b[0], b[1], a});
-  return a.op() == Op::mul ? apply(Op::fma, {a[0], a[1], subtracts ? -b : b}) : expr;
+  if (b.op() == Op::mul) return apply(Op::mul_add, {subtracts ? -b[0] : b[0], b[1], a});
+  return a.op() == Op::mul ? apply(Op::mul_add, {a[0], a[1], subtracts ? -b : b}) : expr;
 }
 
 Expr extreme_of_integers(const Expr& node) {

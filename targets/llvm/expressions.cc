@@ -272,9 +272,7 @@ Value* FunctionEmitter::arithmetic(const Expr& expr) {
     case Op::scale: return scaled(ir_, a, b, expr.lanes());
     case Op::is_nan: return ir_.CreateFCmpUNO(a, a);
     case Op::fma: {
-      Value* addend = value_of(expr[2]);
-      if (!capabilities_.has_fma) return ir_.CreateFAdd(ir_.CreateFMul(a, b), addend);
-      std::array operands = {a, b, addend};
+      std::array operands = {a, b, value_of(expr[2])};
       for (Value*& operand : operands) operand = constant_from_memory(ir_, operand, capabilities_);
       return ir_.CreateIntrinsic(Intrinsic::fma, {a->getType()}, operands);
     }
