@@ -2,6 +2,7 @@
 // sound, so each test also counts the cases in which the algebra had something to say.
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include "tests/tir/plain.h"
 #include "tir/arith/interval.h"
 #include "tir/arith/simplify.h"
