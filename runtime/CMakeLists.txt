@@ -28,10 +28,14 @@ add_library(stridegen_runtime SHARED
   api.cc
   context.cc
   device.cc
+  device_gate.cc
   drivers.cc
+  error_messages.cc
   failure.cc
+  fork.cc
   host_memory.cc
   placement.cc
+  scratch_pool.cc
   strided_copy.cc
   tensor_copy.cc
   tensor_store.cc

@@ -52,7 +52,11 @@ sg_status with_context(sg_context* head, const char* who, const Action& action) 
     Context* ctx = Context::from(head);
     if (ctx == nullptr) fail(SG_ERR_NULL, "the context must come from sg_context_create");
     if (ctx->device_type == Context::kNoDevice) fail(SG_ERR_DRIVER, "the context failed to open");
-    action(*ctx);
+    if (ctx->device) {
+      ctx->gate.pass([&] { action(*ctx); });
+    } else {
+      action(*ctx);
+    }
   });
 }
 
@@ -142,7 +146,9 @@ sg_status sg_context_from_vulkan(const sg_vulkan_device* device, sg_context** ct
 void sg_context_destroy(sg_context* ctx) { delete rt::Context::from(ctx); }
 
 const char* sg_context_error(const sg_context* ctx) {
-  return ctx != nullptr ? ctx->error : "there is no context, or no memory for one";
+  if (ctx == nullptr) return "there is no context, or no memory for one";
+  const rt::Context* context = rt::Context::from(ctx);
+  return context != nullptr ? context->messages.get(*ctx) : ctx->error;
 }
 
 sg_status sg_context_set_threads(sg_context* ctx, int threads) {
@@ -151,7 +157,7 @@ sg_status sg_context_set_threads(sg_context* ctx, int threads) {
       rt::fail(threads < 0 ? SG_ERR_ARGS : SG_ERR_LIMIT, "the number of threads must be from 0 to ",
                rt::ThreadPool::kMaxThreads, ", but is ", threads);
     }
-    context.threads = threads > 0 ? threads : rt::usable_cores();
+    context.set_thread_count(threads > 0 ? threads : rt::usable_cores());
   });
 }
 
@@ -163,23 +169,30 @@ sg_status sg_flush(sg_context* ctx) {
 
 sg_status sg_sync(sg_context* ctx) {
   return rt::with_any_context(ctx, "sg_sync", [](rt::Context& context) {
-    if (context.device) context.device->finish();
+    if (!context.device) return;
+    context.device->finish();
+    context.gate.note_all_finished();
+    context.gate.check_for_lost_work();
   });
 }
 
 int64_t sg_context_count(const sg_context* ctx, int counter) {
   const rt::Context* context = rt::Context::from(ctx);
   if (context == nullptr) return -1;
-  const rt::Device* device = context->device.get();
+  const auto on_device = [&](int64_t (rt::Device::*count)() const) {
+    int64_t value = 0;
+    if (context->device) context->gate.pass_quietly([&] { value = (*context->device.*count)(); });
+    return value;
+  };
   switch (counter) {
     case SG_COUNT_ALLOCATIONS:
       return context->tensors.allocations() + context->scratch.allocations() +
-             (device != nullptr ? device->scratch_allocations() : 0);
+             on_device(&rt::Device::scratch_allocations);
     case SG_COUNT_COPIES: return context->copies;
-    case SG_COUNT_BUILDS: return device != nullptr ? device->builds() : 0;
+    case SG_COUNT_BUILDS: return on_device(&rt::Device::builds);
     case SG_COUNT_TENSOR_BYTES: return context->tensors.held_bytes();
     case SG_COUNT_SCRATCH_BYTES:
-      return context->scratch.held_bytes() + (device != nullptr ? device->scratch_bytes() : 0);
+      return context->scratch.held_bytes() + on_device(&rt::Device::scratch_bytes);
     default: return -1;
   }
 }
@@ -238,13 +251,19 @@ sg_status sg_tensor_alloc_separated(sg_context* ctx, DLTensor* tensor, int scope
 
 void sg_tensor_free(sg_context* ctx, DLTensor* tensor) {
   rt::Context* context = rt::Context::from(ctx);
-  if (context != nullptr && tensor != nullptr)
-    context->tensors.free(context->device.get(), *tensor);
+  if (context == nullptr || tensor == nullptr) return;
+  if (context->device && !context->gate.is_inherited()) {
+    context->gate.pass_quietly([&] { context->tensors.free(context->device.get(), *tensor); });
+  } else {
+    context->tensors.free(nullptr, *tensor);
+  }
 }
 
 sg_status sg_tensor_copy(sg_context* ctx, const DLTensor* from, const DLTensor* to) {
   return rt::with_any_context(ctx, "sg_tensor_copy",
-                              [&](rt::Context& context) { rt::copy_tensor(context, from, to); });
+                              [&](rt::Context& context) {
+ if (context.device) context.gate.check_for_lost_work();
+ rt::copy_tensor(context, from, to); });
 }
 
 int sg_tensor_suits(sg_context* ctx, const DLTensor* tensor, const sg_param* param) {

@@ -1,6 +1,8 @@
 // The services that generated kernels call.
 #include "runtime/context.h"
 
+#include <tuple>
+
 #include "runtime/failure.h"
 
 namespace stridegen::runtime {
@@ -9,9 +11,12 @@ namespace {
 // Only a Context points to these services.
 Context& self(sg_context* ctx) { return *static_cast<Context*>(ctx); }
 
-Device& device_of(sg_context* ctx) {
-  if (!self(ctx).device) fail(SG_ERR_DEVICE, "the context must be on a device, but is not");
-  return *self(ctx).device;
+template <class Action>
+sg_status with_device(sg_context* ctx, const char* kernel, const Action& action) {
+  return guarded(ctx, kernel, [&] {
+    if (!self(ctx).device) fail(SG_ERR_DEVICE, "the context must be on a device, but is not");
+    self(ctx).gate.pass([&] { action(*self(ctx).device); });
+  });
 }
 
 void* acquire_scratch(sg_context* ctx, int64_t bytes) {
@@ -21,46 +26,49 @@ void* acquire_scratch(sg_context* ctx, int64_t bytes) {
 }
 
 void release_scratch(sg_context* ctx, void* scratch) {
-  if (scratch != nullptr) self(ctx).scratch.release();
+  if (scratch != nullptr) self(ctx).scratch.release(scratch);
 }
 
 void parallel_for(sg_context* ctx, int64_t count, sg_task task, void* closure) {
-  self(ctx).pool.parallel_for(ctx->threads, count, task, closure);
+  self(ctx).pool.parallel_for(self(ctx).thread_count(), count, task, closure);
 }
 
 sg_status describe_memory(sg_context* ctx, const char* kernel, const char* param, void* handle,
                           sg_memory_info* info) {
-  return guarded(ctx, kernel, [&] { *info = device_of(ctx).describe_bindable(handle, param); });
+  return with_device(ctx, kernel, [&](Device& device) { *info = device.describe_bindable(handle, param); });
 }
 
 sg_status acquire_memory(sg_context* ctx, const char* kernel, const sg_memory_info* wanted,
                          void** handle) {
   *handle = nullptr;
-  return guarded(ctx, kernel, [&] { *handle = device_of(ctx).acquire_scratch(*wanted); });
+  return with_device(ctx, kernel, [&](Device& device) { *handle = device.acquire_scratch(*wanted); });
 }
 
 void release_memory(sg_context* ctx, void* handle) {
-  if (self(ctx).device) self(ctx).device->release_scratch(handle);
+  if (self(ctx).device) self(ctx).gate.pass_quietly([&] { self(ctx).device->release_scratch(handle); });
 }
 
 sg_status prepare(sg_context* ctx, const sg_shader* shader, int64_t loop_turns) {
-  return guarded(ctx, shader->kernel, [&] { device_of(ctx).prepare(*shader, loop_turns); });
+  return with_device(ctx, shader->kernel, [&](Device& device) { device.prepare(*shader, loop_turns); });
 }
 
 sg_status launch(sg_context* ctx, const sg_shader* shader, void* const* handles,
                  const void* scalars, const int64_t* groups) {
   if (groups[0] <= 0 || groups[1] <= 0 || groups[2] <= 0) return SG_OK;
-  const sg_status status = guarded(ctx, shader->kernel, [&] {
-    device_of(ctx).launch(*shader, handles, static_cast<const std::byte*>(scalars),
+  const sg_status status = with_device(ctx, shader->kernel, [&](Device& device) {
+    self(ctx).gate.note_launch();
+    device.launch(*shader, handles, static_cast<const std::byte*>(scalars),
                           {groups[0], groups[1], groups[2]});
   });
   // Any other status would promise that the kernel has written nothing.
   return status == SG_OK ? SG_OK : SG_ERR_DRIVER;
 }
 
-constexpr sg_services kServices = {SG_ABI_VERSION, acquire_scratch, release_scratch,
+void set_error(sg_context* ctx, const char* message) { self(ctx).messages.set(*ctx, message); }
+
+constexpr sg_services kServices = {SG_SERVICES_VERSION, acquire_scratch, release_scratch,
                                    parallel_for,   describe_memory, acquire_memory,
-                                   release_memory, prepare,         launch};
+                                   release_memory, prepare,         launch, set_error};
 
 }  // namespace
 
@@ -68,6 +76,19 @@ Context::Context() : sg_context{} {
   services = &kServices;
   device_type = kNoDevice;
   threads = 1;
+}
+
+Context::~Context() {
+  // Closing an inherited device would wait for the parent's threads. The parent still owns it.
+  if (gate.is_inherited()) std::ignore = device.release();
+}
+
+void Context::set_thread_count(int count) {
+  if (count == thread_count()) return;
+  const auto store = [&] { std::atomic_ref(threads).store(count, std::memory_order_relaxed); };
+  if (!scratch.run_if_idle(store)) {
+    fail(SG_ERR_BUSY, "the context is in use: a running kernel depends on the number of threads");
+  }
 }
 
 Context* Context::from(sg_context* head) {

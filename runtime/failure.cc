@@ -1,6 +1,8 @@
 #include "runtime/failure.h"
 
+#include <array>
 #include <cstdio>
+#include <cstring>
 
 namespace stridegen::runtime {
 
@@ -18,8 +20,13 @@ void append(std::string& to, DLDataType part) {
 }
 
 sg_status report(sg_context* ctx, const char* who, sg_status status, const char* message) noexcept {
-  if (ctx != nullptr) {
-    static_cast<void>(std::snprintf(ctx->error, sizeof ctx->error, "%s: %s", who, message));
+  if (ctx == nullptr) return status;
+  std::array<char, SG_ERROR_BYTES> whole{};
+  static_cast<void>(std::snprintf(whole.data(), whole.size(), "%s: %s", who, message));
+  if (ctx->services != nullptr && ctx->services->version >= 2) {
+    ctx->services->set_error(ctx, whole.data());
+  } else {
+    std::memcpy(ctx->error, whole.data(), whole.size());
   }
   return status;
 }

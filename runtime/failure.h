@@ -41,7 +41,7 @@ template <class... Parts>
   throw Failure(status, text(parts...));
 }
 
-// Writes "who: message" into the context, if there is one. Allocates nothing.
+// Writes "who: message" into the context, if there is one.
 sg_status report(sg_context* ctx, const char* who, sg_status status, const char* message) noexcept;
 
 template <class Action>

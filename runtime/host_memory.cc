@@ -26,24 +26,6 @@ HostBlock::HostBlock(int64_t bytes, int64_t align_bytes) : bytes_(bytes) {
   if (large) madvise(data, size / kHugePageBytes * kHugePageBytes, MADV_HUGEPAGE);
 }
 
-void* ScratchStack::acquire(int64_t bytes) {
-  if (depth_ == blocks_.size()) blocks_.emplace_back();
-  HostBlock& block = blocks_[depth_];
-  if (block.data() == nullptr || block.bytes() < bytes || bytes < 0) {
-    block = HostBlock();  // First, so that the old and the new block are never both held.
-    block = HostBlock(with_room_to_grow(bytes));
-    ++allocations_;
-  }
-  ++depth_;
-  return block.data();
-}
-
-int64_t ScratchStack::held_bytes() const {
-  int64_t total = 0;
-  for (const HostBlock& block : blocks_) total += block.bytes();
-  return total;
-}
-
 int64_t with_room_to_grow(int64_t bytes) {
   if (bytes < 8) return bytes;
   return round_up(bytes, static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(bytes)) / 8));

@@ -1,11 +1,10 @@
-// Aligned blocks of host memory, and the stack of them that CPU kernels use as scratch.
+// Aligned blocks of host memory.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <new>
-#include <vector>
 
 namespace stridegen::runtime {
 
@@ -27,22 +26,6 @@ class HostBlock {
   };
   std::unique_ptr<std::byte, Delete> data_;
   int64_t bytes_ = 0;
-};
-
-// One block for each depth of nesting, kept between calls: a repeated call allocates nothing and
-// touches no fresh page.
-class ScratchStack {
- public:
-  void* acquire(int64_t bytes);
-  void release() { --depth_; }
-
-  [[nodiscard]] int64_t allocations() const { return allocations_; }
-  [[nodiscard]] int64_t held_bytes() const;
-
- private:
-  std::vector<HostBlock> blocks_;
-  size_t depth_ = 0;
-  int64_t allocations_ = 0;
 };
 
 // The size to which a scratch block grows: up to an eighth more than asked, so that a size that

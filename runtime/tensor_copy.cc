@@ -157,7 +157,7 @@ class Copier {
 
  private:
   void on_host(const HostView& from, const HostView& to) {
-    strided_copy(shape_, from, to, ctx_.pool, ctx_.threads);
+    strided_copy(shape_, from, to, ctx_.pool, ctx_.thread_count());
   }
 
   [[nodiscard]] bool is_compact(const HostView& view) const {

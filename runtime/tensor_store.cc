@@ -1,7 +1,10 @@
 #include "runtime/tensor_store.h"
 
 #include <algorithm>
+#include <mutex>
 #include <utility>
+
+#include "runtime/fork.h"
 
 namespace stridegen::runtime {
 
@@ -33,24 +36,24 @@ void TensorStore::allocate(Device* device, DLTensor& tensor, const Shape& shape,
     }
   }
 
-  const std::scoped_lock lock(mutex_);
   try {
+    const std::scoped_lock lock(fork_safe_mutex(this));
     Entry& stored = entries_.emplace(data, std::move(entry)).first->second;
     tensor.strides = stored.strides.data();
     held_bytes_ += stored.bytes;
+    ++allocations_;
   } catch (...) {
     if (device != nullptr) device->free(data);
     throw;
   }
-  ++allocations_;
   tensor.data = data;
   tensor.device = place;
   tensor.byte_offset = static_cast<uint64_t>(placement.byte_offset);
 }
 
 void TensorStore::wrap(Device& device, DLTensor& tensor, void* handle) {
-  const std::scoped_lock lock(mutex_);
   try {
+    const std::scoped_lock lock(fork_safe_mutex(this));
     const auto [entry, is_new] = entries_.try_emplace(handle);
     if (!is_new) ++entry->second.references;
   } catch (...) {
@@ -62,21 +65,24 @@ void TensorStore::wrap(Device& device, DLTensor& tensor, void* handle) {
 }
 
 void TensorStore::free(Device* device, DLTensor& tensor) noexcept {
-  const std::scoped_lock lock(mutex_);
-  const auto found = entries_.find(tensor.data);
-  if (found == entries_.end()) return;
-  Entry& entry = found->second;
-  if (tensor.strides == entry.strides.data()) tensor.strides = nullptr;
-  if (--entry.references == 0) {
-    if (device != nullptr) device->free(tensor.data);
-    held_bytes_ -= entry.bytes;
-    entries_.erase(found);
+  decltype(entries_)::node_type removed;  // Freed after the lock is released.
+  {
+    const std::scoped_lock lock(fork_safe_mutex(this));
+    const auto found = entries_.find(tensor.data);
+    if (found == entries_.end()) return;
+    Entry& entry = found->second;
+    if (tensor.strides == entry.strides.data()) tensor.strides = nullptr;
+    if (--entry.references == 0) {
+      held_bytes_ -= entry.bytes;
+      removed = entries_.extract(found);
+    }
   }
+  if (removed && device != nullptr) device->free(tensor.data);
   tensor.data = nullptr;
 }
 
 int64_t TensorStore::paged_rows(const View& view) const {
-  const std::scoped_lock lock(mutex_);
+  const std::scoped_lock lock(fork_safe_mutex(this));
   const auto found = entries_.find(view.data);
   if (found == entries_.end()) return 0;
   const Entry& entry = found->second;
@@ -86,12 +92,12 @@ int64_t TensorStore::paged_rows(const View& view) const {
 }
 
 int64_t TensorStore::allocations() const {
-  const std::scoped_lock lock(mutex_);
+  const std::scoped_lock lock(fork_safe_mutex(this));
   return allocations_;
 }
 
 int64_t TensorStore::held_bytes() const {
-  const std::scoped_lock lock(mutex_);
+  const std::scoped_lock lock(fork_safe_mutex(this));
   return held_bytes_;
 }
 

@@ -3,7 +3,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <mutex>
 #include <unordered_map>
 #include <vector>
 
@@ -20,7 +19,7 @@ class TensorStore {
   void allocate(Device* device, DLTensor& tensor, const Shape& shape, const Placement& placement);
   // Takes one more reference to device memory, which is freed if that fails.
   void wrap(Device& device, DLTensor& tensor, void* handle);
-  // Ignores a tensor that is not in the store.
+  // Ignores a tensor that is not in the store. Without `device`, device memory is only forgotten.
   void free(Device* device, DLTensor& tensor) noexcept;
 
   // The number of rows in the table of a paged view that is a whole tensor of this store, else 0.
@@ -41,8 +40,7 @@ class TensorStore {
     int64_t references = 1;
   };
 
-  // DLPack's deleters run on whichever thread drops the last reference.
-  mutable std::mutex mutex_;
+  // Guarded by fork_safe_mutex(this).
   std::unordered_map<void*, Entry> entries_;
   int64_t allocations_ = 0;
   int64_t held_bytes_ = 0;

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cfenv>
 #include <chrono>
 #include <climits>
@@ -24,13 +25,6 @@ namespace {
 // the same length.
 constexpr std::chrono::microseconds kSpinTime{100};
 constexpr uint64_t kChunksPerWorker = 8;
-
-// Threads do not survive fork. A team that was made under an earlier count has no helpers.
-uint32_t fork_count() {
-  static std::atomic<uint32_t> count = 0;
-  [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] { ++count; });
-  return count.load(std::memory_order_relaxed);
-}
 
 void relax_cpu() {
 #if defined(__x86_64__)
@@ -115,7 +109,7 @@ class ThreadPool::Team {
   Team& operator=(const Team&) = delete;
 
   ~Team() {
-    if (forks_ != fork_count()) return;
+    if (generation_ != process_generation()) return;
     stopping_ = true;
     ++round_.word;
     round_.wake();
@@ -123,7 +117,7 @@ class ThreadPool::Team {
   }
 
   [[nodiscard]] bool serves(int threads) const {
-    return workers_.size() == static_cast<size_t>(threads) && forks_ == fork_count();
+    return workers_.size() == static_cast<size_t>(threads) && generation_ == process_generation();
   }
 
   void run(uint64_t count, sg_task task, void* closure) {
@@ -200,7 +194,8 @@ class ThreadPool::Team {
   Signal gate_;
   std::vector<Worker> workers_;  // The first is the caller.
   size_t started_ = 1;
-  uint32_t forks_ = fork_count();
+  // Threads do not survive fork. A team of an earlier generation has no helpers.
+  uint32_t generation_ = process_generation();
   std::atomic<bool> stopping_ = false;
 
   // The current loop. Written only while the gate is closed and empty.
@@ -216,7 +211,7 @@ ThreadPool::~ThreadPool() = default;
 
 void ThreadPool::parallel_for(int threads, int64_t count, sg_task task, void* closure) noexcept {
   if (count <= 0) return;
-  if (threads <= 1 || count == 1 || running_.load(std::memory_order_relaxed)) {
+  if (threads <= 1 || count == 1 || !team_claim_.try_take_over()) {
     task(closure, 0, count, 0);
     return;
   }
@@ -226,13 +221,13 @@ void ThreadPool::parallel_for(int threads, int64_t count, sg_task task, void* cl
     try {
       team_ = std::make_unique<Team>(threads);
     } catch (const std::bad_alloc&) {
+      team_claim_.release();
       task(closure, 0, count, 0);
       return;
     }
   }
-  running_.store(true, std::memory_order_relaxed);
   team_->run(static_cast<uint64_t>(count), task, closure);
-  running_.store(false, std::memory_order_relaxed);
+  team_claim_.release();
 }
 
 }  // namespace stridegen::runtime

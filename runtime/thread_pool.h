@@ -1,9 +1,9 @@
 #pragma once
 
-#include <atomic>
 #include <cstdint>
 #include <memory>
 
+#include "runtime/fork.h"
 #include "stridegen/abi.h"
 
 namespace stridegen::runtime {
@@ -22,13 +22,14 @@ class ThreadPool {
   ThreadPool& operator=(const ThreadPool&) = delete;
   ~ThreadPool();
 
-  // Cannot fail: where helpers cannot start, and inside another loop, the caller does the work.
+  // Cannot fail: the caller does all the work where helpers cannot start, or are busy with another
+  // loop, whether that encloses this one or belongs to another thread.
   void parallel_for(int threads, int64_t count, sg_task task, void* closure) noexcept;
 
  private:
   class Team;
   std::unique_ptr<Team> team_;
-  std::atomic<bool> running_ = false;
+  Claim team_claim_;
 };
 
 }  // namespace stridegen::runtime

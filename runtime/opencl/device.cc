@@ -376,6 +376,7 @@ using opencl::cl;
 using opencl::Owned;
 
 std::unique_ptr<Device> open_opencl(int index) {
+  opencl::start_using_driver();
   const std::vector<cl_device_id> devices = opencl::find_devices();
   if (static_cast<size_t>(index) >= devices.size()) {
     fail(SG_ERR_DRIVER, "there is no device opencl:", index, "; the number of OpenCL devices is ",
@@ -398,6 +399,7 @@ std::unique_ptr<Device> open_opencl(int index) {
 }
 
 std::unique_ptr<Device> adopt_opencl(void* queue) {
+  opencl::start_using_driver();
   auto* theirs = static_cast<cl_command_queue>(queue);
   const auto get = cl().clGetCommandQueueInfo;
   const char* call = "clGetCommandQueueInfo";

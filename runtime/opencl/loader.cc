@@ -5,6 +5,7 @@
 
 #include "runtime/drivers.h"
 #include "runtime/failure.h"
+#include "runtime/fork.h"
 
 namespace stridegen::runtime {
 namespace opencl {
@@ -60,6 +61,12 @@ void check_allocation(cl_int error, const char* call, int64_t bytes) {
          error_name(error));
   }
   check(error, call);
+}
+
+void start_using_driver() {
+  // No user is ever removed: OpenCL has no call that stops a driver.
+  static constinit DriverUsers users("OpenCL");
+  users.add();
 }
 
 std::vector<cl_device_id> find_devices() {
@@ -121,6 +128,7 @@ uint32_t features_of(cl_device_id device) {
 }  // namespace opencl
 
 std::vector<DeviceSummary> list_opencl_devices() {
+  opencl::start_using_driver();
   std::vector<DeviceSummary> list;
   for (cl_device_id device : opencl::find_devices()) {
     list.push_back({text(opencl::device_text(device, CL_DEVICE_NAME), ", ",

@@ -34,6 +34,9 @@ struct Functions {
 #undef STRIDEGEN_MEMBER
 };
 
+// Comes before any other use of OpenCL. Fails in a child that was forked after such a use.
+void start_using_driver();
+
 // Fails with SG_ERR_DRIVER where there is no loader.
 const Functions& cl();
 

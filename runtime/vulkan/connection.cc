@@ -7,6 +7,7 @@
 
 #include "runtime/drivers.h"
 #include "runtime/failure.h"
+#include "runtime/fork.h"
 
 namespace stridegen::runtime {
 namespace vulkan {
@@ -20,6 +21,9 @@ std::mutex& instance_mutex() {
   static std::mutex mutex;
   return mutex;
 }
+
+// A driver stops with its last instance, so a child that is forked after that may start it anew.
+constinit DriverUsers users("Vulkan");
 
 std::string result_name(VkResult result) {
 #define X(name) \
@@ -270,11 +274,15 @@ std::unique_ptr<Connection> Connection::adopt(const sg_vulkan_device& theirs) {
   return vk;
 }
 
+Connection::Connection() { users.add(); }
+
 Connection::~Connection() {
-  if (!owns_handles) return;
-  const std::scoped_lock lock(instance_mutex());
-  if (device != VK_NULL_HANDLE) vkDestroyDevice(device, nullptr);
-  if (vkDestroyInstance != nullptr) vkDestroyInstance(instance, nullptr);
+  if (owns_handles) {
+    const std::scoped_lock lock(instance_mutex());
+    if (device != VK_NULL_HANDLE) vkDestroyDevice(device, nullptr);
+    if (vkDestroyInstance != nullptr) vkDestroyInstance(instance, nullptr);
+  }
+  users.remove();
 }
 
 }  // namespace vulkan

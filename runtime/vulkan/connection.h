@@ -75,7 +75,8 @@ struct Connection {
   static std::unique_ptr<Connection> open(int index);
   static std::unique_ptr<Connection> adopt(const sg_vulkan_device& theirs);
 
-  Connection() = default;
+  // Fails in a child that was forked while another connection was open.
+  Connection();
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
   ~Connection();

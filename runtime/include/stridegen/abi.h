@@ -22,6 +22,7 @@ extern "C" {
 #endif
 
 #define SG_ABI_VERSION 1
+#define SG_SERVICES_VERSION 2
 #define SG_ERROR_BYTES 1024
 #define SG_MAX_RANK 12
 /* DLPack's type code for bool, which its headers before 0.8 lack. */
@@ -41,9 +42,10 @@ typedef enum sg_status {
   SG_ERR_OVERLAP = 10, /* a written buffer may share memory with itself or another argument */
   SG_ERR_REQUIRE = 11, /* a `require` is false */
   SG_ERR_BOUNDS = 12,  /* a subscript or view would leave its buffer or allocation */
-  SG_ERR_LIMIT = 13,   /* a size overflows, or exceeds a limit or a feature of the device */
+  SG_ERR_LIMIT = 13,   /* a size overflows, or the device or processor lacks what is needed */
   SG_ERR_MEMORY = 14,  /* an allocation failed */
-  SG_ERR_DRIVER = 15   /* no such device, or OpenCL or Vulkan reported an error */
+  SG_ERR_DRIVER = 15,  /* no such device, or OpenCL or Vulkan reported an error */
+  SG_ERR_BUSY = 16     /* sg_context_set_threads and a running kernel met in one context */
 } sg_status;
 
 typedef struct sg_services sg_services;
@@ -166,11 +168,13 @@ typedef struct sg_shader {
 /* Runs iterations [begin, end). No two calls that run at once have the same worker. */
 typedef void (*sg_task)(void* closure, int64_t begin, int64_t end, int64_t worker);
 
-/* A service that returns a failure has set ctx->error, starting with the kernel's name. */
+/* A service that returns a failure has set ctx->error, starting with the kernel's name. Several
+ * threads may call the runtime's services at once. */
 struct sg_services {
-  uint64_t version; /* SG_ABI_VERSION of the runtime */
+  uint64_t version; /* SG_SERVICES_VERSION of the runtime, which says where the table ends */
 
-  /* CPU. Scratch memory is 64-byte aligned, NULL on failure, and released in reverse order. */
+  /* CPU. Scratch memory is 64-byte aligned, NULL on failure, and released in reverse order.
+   * ctx->threads does not change while any is held. */
   void* (*acquire_scratch)(sg_context* ctx, int64_t bytes);
   void (*release_scratch)(sg_context* ctx, void* scratch);
   void (*parallel_for)(sg_context* ctx, int64_t count, sg_task task, void* closure);
@@ -190,6 +194,9 @@ struct sg_services {
    * elements, which the shader never touches. A grid with a 0 in it does nothing. */
   sg_status (*launch)(sg_context* ctx, const sg_shader* shader, void* const* handles,
                       const void* scalars, const int64_t groups[3]);
+
+  /* From version 2. Sets ctx->error, and what sg_context_error gives the calling thread. */
+  void (*set_error)(sg_context* ctx, const char* message);
 };
 
 #ifdef __cplusplus

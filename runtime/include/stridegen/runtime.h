@@ -1,6 +1,6 @@
 /* libstridegen_runtime: contexts for generated kernels, and tensors on their devices.
  *
- * A context serves one thread at a time. A function that fails leaves its message in the context.
+ * Threads may share a context. A function that fails leaves its message in the context.
  * Valid C99; C++11 and later also get the owning wrappers at the end. */
 #ifndef STRIDEGEN_RUNTIME_H_
 #define STRIDEGEN_RUNTIME_H_
@@ -19,8 +19,10 @@ extern "C" {
 sg_status sg_context_create(const char* device, sg_context** ctx);
 /* Waits for the device, and frees the tensors that are left. NULL is ignored. */
 void sg_context_destroy(sg_context* ctx);
+/* The message of the calling thread's last failure in this context. */
 const char* sg_context_error(const sg_context* ctx);
-/* 0 restores the default: the cores that the process may use. */
+/* 0 restores the default: the cores that the process may use. SG_ERR_BUSY while a kernel that
+ * depends on the number is running. */
 sg_status sg_context_set_threads(sg_context* ctx, int threads);
 /* Device calls only enqueue. sg_flush starts all of them, and sg_sync also waits for them. */
 sg_status sg_flush(sg_context* ctx);
@@ -61,7 +63,7 @@ sg_status sg_tensor_alloc(sg_context* ctx, DLTensor* tensor, const sg_param* for
 sg_status sg_tensor_alloc_separated(sg_context* ctx, DLTensor* tensor, int scope,
                                     const int32_t* separators, int separator_count);
 /* Frees an allocated tensor or lets go of a wrapped one, and clears `data`. Calls that use it may
- * still be in flight. With a CPU context, any thread may call this at any time. */
+ * still be in flight. */
 void sg_tensor_free(sg_context* ctx, DLTensor* tensor);
 /* Equal shapes and types, any strides, each on the host or on the context's device. The two may
  * overlap. Complete when it returns. */

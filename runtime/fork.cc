@@ -1,0 +1,58 @@
+#include "runtime/fork.h"
+
+#include <pthread.h>
+
+#include <array>
+
+#include "runtime/failure.h"
+#include "runtime/host_memory.h"
+
+namespace stridegen::runtime {
+namespace {
+
+struct alignas(kCacheLineBytes) PaddedMutex {
+  std::mutex mutex;
+};
+
+// Several, so that threads with contexts of their own seldom meet. A prime number of them spreads
+// aligned addresses evenly.
+constinit std::array<PaddedMutex, 31> mutexes;
+constinit std::atomic<uint32_t> generation = 1;
+
+void lock_all() {
+  for (PaddedMutex& each : mutexes) each.mutex.lock();
+}
+
+void unlock_all() {
+  for (PaddedMutex& each : mutexes) each.mutex.unlock();
+}
+
+[[maybe_unused]] const int registered = pthread_atfork(lock_all, unlock_all, [] {
+  ++generation;
+  unlock_all();
+});
+
+}  // namespace
+
+uint32_t process_generation() { return generation.load(std::memory_order_relaxed); }
+
+std::mutex& fork_safe_mutex(const void* object) {
+  return mutexes[reinterpret_cast<uintptr_t>(object) % mutexes.size()].mutex;
+}
+
+void DriverUsers::add() {
+  const std::scoped_lock lock(fork_safe_mutex(this));
+  if (count_ > 0 && generation_ != process_generation()) {
+    fail(SG_ERR_DRIVER, api_, " was in use when this process was forked, and its driver does not ",
+         "survive that; fork before using it, or start the child with exec");
+  }
+  generation_ = process_generation();
+  ++count_;
+}
+
+void DriverUsers::remove() {
+  const std::scoped_lock lock(fork_safe_mutex(this));
+  --count_;
+}
+
+}  // namespace stridegen::runtime
