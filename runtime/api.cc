@@ -90,7 +90,9 @@ sg_status wrap(sg_context* head, const char* who, DLDeviceType type, DLTensor* t
 bool suits(Context& ctx, const DLTensor* tensor, const sg_param& param) {
   const Shape shape(tensor, "the tensor");
   const Placement wanted = place(shape, param, !ctx.device);
-  if (tensor->device.device_type != (wanted.paged ? kDLExtDev : ctx.device_type)) return false;
+  const int32_t device_type =
+      sg::is_host_memory(tensor->device) ? kDLCPU : tensor->device.device_type;
+  if (device_type != (wanted.paged ? kDLExtDev : ctx.device_type)) return false;
   if (shape.empty()) return true;
 
   const View view(*tensor, shape, "the tensor");

@@ -21,7 +21,7 @@ enum class Place : uint8_t { kHost, kPaged, kBuffer, kImage };
 struct Side : View {
   Side(Context& ctx, const DLTensor& tensor, const Shape& checked, const char* side_name)
       : View(tensor, checked, side_name) {
-    if (device.device_type == kDLCPU) return;
+    if (sg::is_host_memory(device)) return;
     if (device.device_type == kDLExtDev) {
       place = Place::kPaged;
       rows = ctx.tensors.paged_rows(*this);

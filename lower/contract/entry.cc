@@ -82,7 +82,16 @@ class EntryBuilder {
     const bool is_paged = scope_on(target_, param) == Scope::paged;
     const int wanted = is_paged ? dl_extension : device_type_of(target_.device);
     const Expr type = field(Field::device_type, tensor);
-    contract_.check(eq(type, wanted), Status::device,
+    Expr is_reachable = eq(type, wanted);
+    if (wanted == dl_cpu) {
+      constexpr int dl_cuda_host = 3;
+      constexpr int dl_rocm_host = 11;
+      constexpr int dl_cuda_managed = 13;
+      // The processor can address pinned and managed memory too.
+      for (const int other : {dl_cuda_host, dl_rocm_host, dl_cuda_managed})
+        is_reachable = is_reachable || eq(type, other);
+    }
+    contract_.check(is_reachable, Status::device,
                     {fmt::format("{} must be {} {} (DLPack device type {}), but it is on device "
                                  "type {{}}",
                                  param.name(), is_paged ? "a table of" : "on",

@@ -86,8 +86,10 @@ class Array {
     const DLTensor& tensor = view.tensor_;
     const sg_context& head = *ctx.get();
     const bool paged = ctx.is_cpu() && tensor.device.device_type == kDLExtDev;
-    if (!paged && (tensor.device.device_type != head.device_type ||
-                   (!ctx.is_cpu() && tensor.device.device_id != head.device_id))) {
+    const bool reachable = ctx.is_cpu() ? paged || is_host_memory(tensor.device)
+                                        : tensor.device.device_type == head.device_type &&
+                                              tensor.device.device_id == head.device_id;
+    if (!reachable) {
       detail::fail(SG_ERR_DEVICE, "the context is on device type ", head.device_type, ", id ",
                    head.device_id, ", but the tensor is on type ",
                    static_cast<int>(tensor.device.device_type), ", id ", tensor.device.device_id);
@@ -344,7 +346,7 @@ class Array {
   }
 
   const DLTensor& stored() const noexcept { return state_->view.tensor_; }
-  bool on_host() const noexcept { return stored().device.device_type == kDLCPU; }
+  bool on_host() const noexcept { return is_host_memory(stored().device); }
   // A move would part a deferred array from its views.
   bool can_move() const noexcept { return state_->deferred && state_->storage.use_count() == 1; }
 

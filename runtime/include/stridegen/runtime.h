@@ -123,6 +123,12 @@ class Error : public std::runtime_error {
   sg_status status_;
 };
 
+// Whether the processor can address such memory: ordinary, pinned by CUDA or ROCm, or managed.
+inline bool is_host_memory(DLDevice device) noexcept {
+  return device.device_type == kDLCPU || device.device_type == kDLCUDAHost ||
+         device.device_type == kDLROCMHost || device.device_type == kDLCUDAManaged;
+}
+
 class Array;
 
 // Shares one sg_context with its copies and its tensors, and passes for it in any C call.
