@@ -20,7 +20,8 @@ sg::Array map_file(const sg::Context& ctx, std::FILE* file, int64_t bytes) {
   void* start = mmap(nullptr, bytes, PROT_READ, MAP_PRIVATE, fileno(file), 0);
   expect(start != MAP_FAILED, "the file can be mapped");
   const std::shared_ptr<void> mapping(start, [bytes](void* address) { munmap(address, bytes); });
-  return sg::Array::borrow(ctx, {start, sg::dtype_of<uint8_t>(), {bytes}}, mapping);
+  // A pointer to const makes the array read-only, as the pages are.
+  return sg::Array::borrow(ctx, {static_cast<const uint8_t*>(start), {bytes}}, mapping);
 }
 
 }  // namespace

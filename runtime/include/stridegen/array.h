@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <string>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -49,6 +50,7 @@ class Form {
 };
 
 // A handle: copies of it are the same array, and `const` does not protect the elements.
+// An array over read-only memory does.
 class Array {
  public:
   // ---- New arrays ----
@@ -81,6 +83,7 @@ class Array {
   }
 
   // Memory of the context's device, with no copy. `owner` lives as long as the array or any view.
+  // The array is read-only if the view is.
   static Array borrow(const Context& ctx, const TensorView& view,
                       std::shared_ptr<const void> owner = nullptr) {
     const DLTensor& tensor = view.tensor_;
@@ -113,6 +116,10 @@ class Array {
 
   // Waits for the device. The storage lives until the receiver calls the deleter.
   [[nodiscard]] DLManagedTensor* to_dlpack() const {
+    if (is_read_only()) {
+      detail::fail(SG_ERR_ARGS, "the array is read-only, which a DLManagedTensor cannot say; ",
+                   "call detach first");
+    }
     struct Export {
       DLManagedTensor managed;
       Array array;
@@ -134,6 +141,8 @@ class Array {
   DLDataType dtype() const noexcept { return stored().dtype; }
   int64_t size() const { return detail::product(shape()); }
   int64_t bytes() const { return detail::product(shape(), detail::element_bytes(dtype())); }
+  // Such an array and its views are inputs only. Copies of its elements can be written.
+  bool is_read_only() const noexcept { return state_->view.read_only_; }
   // Whether it is deferred and not yet on its device.
   bool holds_snapshot() const noexcept { return on_host() && !context().is_cpu(); }
 
@@ -165,6 +174,13 @@ class Array {
   }
 
   // ---- Views, which share the storage and keep it alive ----
+
+  // The same elements, as an input only.
+  [[nodiscard]] Array as_read_only() const {
+    Array same = pinned();
+    same.state_->view.read_only_ = true;
+    return same;
+  }
 
   // This compact array's bytes from `byte_offset` on, with another shape and type.
   [[nodiscard]] Array view(const Shape& new_shape, DLDataType new_dtype,
@@ -302,8 +318,12 @@ class Array {
     return result;
   }
 
-  void copy_from(const TensorView& source) const { context().copy(source.tensor_, stored()); }
+  void copy_from(const TensorView& source) const {
+    check_destination(state_->view);
+    context().copy(source.tensor_, stored());
+  }
   void copy_to(const TensorView& destination) const {
+    check_destination(destination);
     context().copy(stored(), destination.tensor_);
   }
   void copy_from(const Array& source) const {
@@ -343,6 +363,10 @@ class Array {
     const auto bytes = static_cast<size_t>(detail::product(shape, detail::element_bytes(dtype)));
     const std::shared_ptr<std::byte[]> memory(new std::byte[bytes]);
     return Array(State{ctx, memory, TensorView(memory.get(), dtype, shape), true, false});
+  }
+
+  static void check_destination(const TensorView& view) {
+    if (view.read_only_) detail::fail(SG_ERR_ARGS, "the destination of a copy is read-only");
   }
 
   const DLTensor& stored() const noexcept { return state_->view.tensor_; }
@@ -459,6 +483,10 @@ void Context::call(const sg_signature* kernel, const Args&... args) const {
       const sg_param* param = kernel->param_count == kCount ? &kernel->params[i] : nullptr;
       const Array* array = arrays[i];
       if (array == nullptr || (param != nullptr && param->kind != SG_PARAM_IN) != outputs) continue;
+      if (outputs && param->kind != SG_PARAM_SCALAR && array->is_read_only()) {
+        throw Error(SG_ERR_ARGS, std::string(kernel->name) + ": " + param->name +
+                                     " is written, but its array is read-only");
+      }
       if (param != nullptr && array->state_->deferred) {
         array = &placed.emplace_back(array->placed_for(*kernel, *param));
       }

@@ -80,25 +80,34 @@ class TensorView {
     arrange(Shape(tensor.shape, tensor.shape + tensor.ndim),
             tensor.strides ? Shape(tensor.strides, tensor.strides + tensor.ndim) : Shape());
   }
-  // Of host memory. Strides count elements; none means compact.
+  // Of host memory, which is read-only if the pointer is to const. Strides count elements; none
+  // means compact.
   TensorView(const void* data, DLDataType dtype, Shape shape, Shape strides = {})
-      : tensor_{const_cast<void*>(data), {kDLCPU, 0}, 0, dtype, nullptr, nullptr, 0} {
+      : tensor_{const_cast<void*>(data), {kDLCPU, 0}, 0, dtype, nullptr, nullptr, 0},
+        read_only_(data != nullptr) {
     arrange(std::move(shape), std::move(strides));
   }
+  template <class = void>  // So that a null pointer constant has one best match, the one above.
+  TensorView(void* data, DLDataType dtype, Shape shape, Shape strides = {})
+      : TensorView(static_cast<const void*>(data), dtype, std::move(shape), std::move(strides)) {
+    read_only_ = false;
+  }
   template <class T>
-  TensorView(const T* data, Shape shape, Shape strides = {})
+  TensorView(T* data, Shape shape, Shape strides = {})
       : TensorView(data, dtype_of<T>(), std::move(shape), std::move(strides)) {}
-  TensorView(const TensorView& other) : TensorView(other.tensor_) {}
+  TensorView(const TensorView& other) : TensorView(other.tensor_) { read_only_ = other.read_only_; }
   TensorView& operator=(const TensorView& other) {
     if (this == &other) return *this;
     arrange(other.shape_, other.strides_);
     tensor_ = other.tensor_;
+    read_only_ = other.read_only_;
     point();
     return *this;
   }
   ~TensorView() = default;
 
   const DLTensor& tensor() const noexcept { return tensor_; }
+  bool is_read_only() const noexcept { return read_only_; }
 
  private:
   friend class Array;
@@ -123,6 +132,7 @@ class TensorView {
   Shape shape_;
   Shape strides_;
   DLTensor tensor_;
+  bool read_only_ = false;
 };
 
 }  // namespace sg
