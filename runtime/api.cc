@@ -262,10 +262,10 @@ void sg_tensor_free(sg_context* ctx, DLTensor* tensor) {
 }
 
 sg_status sg_tensor_copy(sg_context* ctx, const DLTensor* from, const DLTensor* to) {
-  return rt::with_any_context(ctx, "sg_tensor_copy",
-                              [&](rt::Context& context) {
- if (context.device) context.gate.check_for_lost_work();
- rt::copy_tensor(context, from, to); });
+  return rt::with_any_context(ctx, "sg_tensor_copy", [&](rt::Context& context) {
+    if (context.device) context.gate.check_for_lost_work();
+    rt::copy_tensor(context, from, to);
+  });
 }
 
 int sg_tensor_suits(sg_context* ctx, const DLTensor* tensor, const sg_param* param) {

@@ -35,21 +35,25 @@ void parallel_for(sg_context* ctx, int64_t count, sg_task task, void* closure) {
 
 sg_status describe_memory(sg_context* ctx, const char* kernel, const char* param, void* handle,
                           sg_memory_info* info) {
-  return with_device(ctx, kernel, [&](Device& device) { *info = device.describe_bindable(handle, param); });
+  return with_device(ctx, kernel,
+                     [&](Device& device) { *info = device.describe_bindable(handle, param); });
 }
 
 sg_status acquire_memory(sg_context* ctx, const char* kernel, const sg_memory_info* wanted,
                          void** handle) {
   *handle = nullptr;
-  return with_device(ctx, kernel, [&](Device& device) { *handle = device.acquire_scratch(*wanted); });
+  return with_device(ctx, kernel,
+                     [&](Device& device) { *handle = device.acquire_scratch(*wanted); });
 }
 
 void release_memory(sg_context* ctx, void* handle) {
-  if (self(ctx).device) self(ctx).gate.pass_quietly([&] { self(ctx).device->release_scratch(handle); });
+  if (self(ctx).device)
+    self(ctx).gate.pass_quietly([&] { self(ctx).device->release_scratch(handle); });
 }
 
 sg_status prepare(sg_context* ctx, const sg_shader* shader, int64_t loop_turns) {
-  return with_device(ctx, shader->kernel, [&](Device& device) { device.prepare(*shader, loop_turns); });
+  return with_device(ctx, shader->kernel,
+                     [&](Device& device) { device.prepare(*shader, loop_turns); });
 }
 
 sg_status launch(sg_context* ctx, const sg_shader* shader, void* const* handles,
@@ -58,7 +62,7 @@ sg_status launch(sg_context* ctx, const sg_shader* shader, void* const* handles,
   const sg_status status = with_device(ctx, shader->kernel, [&](Device& device) {
     self(ctx).gate.note_launch();
     device.launch(*shader, handles, static_cast<const std::byte*>(scalars),
-                          {groups[0], groups[1], groups[2]});
+                  {groups[0], groups[1], groups[2]});
   });
   // Any other status would promise that the kernel has written nothing.
   return status == SG_OK ? SG_OK : SG_ERR_DRIVER;
@@ -66,9 +70,9 @@ sg_status launch(sg_context* ctx, const sg_shader* shader, void* const* handles,
 
 void set_error(sg_context* ctx, const char* message) { self(ctx).messages.set(*ctx, message); }
 
-constexpr sg_services kServices = {SG_SERVICES_VERSION, acquire_scratch, release_scratch,
-                                   parallel_for,   describe_memory, acquire_memory,
-                                   release_memory, prepare,         launch, set_error};
+constexpr sg_services kServices = {
+    SG_SERVICES_VERSION, acquire_scratch, release_scratch, parallel_for, describe_memory,
+    acquire_memory,      release_memory,  prepare,         launch,       set_error};
 
 }  // namespace
 

@@ -30,7 +30,8 @@ const char* ErrorMessages::get(const sg_context& head) const noexcept {
   const std::scoped_lock lock(fork_safe_mutex(this));
   // Extern kernels, and objects that know only version 1 of the services, write the field
   // themselves. It is then newer than any copy.
-  if (latest_ == nullptr || std::strncmp(head.error, latest_->text.data(), sizeof head.error) != 0) {
+  if (latest_ == nullptr ||
+      std::strncmp(head.error, latest_->text.data(), sizeof head.error) != 0) {
     return head.error;
   }
   const auto own = std::ranges::find(copies_, std::this_thread::get_id(), &Copy::thread);

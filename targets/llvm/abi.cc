@@ -17,6 +17,9 @@ using namespace tir;
 static_assert(int{SG_ERR_DRIVER} == static_cast<int>(Status::driver));
 static_assert(int{SG_PARAM_INOUT} == static_cast<int>(ParamKind::inout));
 static_assert(int{SG_SCOPE_PAGED} == static_cast<int>(Scope::paged));
+static_assert(SG_ERROR_BYTES == 1024 && offsetof(sg_context, services) == 1024 &&
+                  offsetof(sg_services, set_error) == 72,
+              "support.ll spells these out");
 
 // One of abi.h's structs, filled in at the offsets that the header itself gives.
 class Record {

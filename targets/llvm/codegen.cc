@@ -11,7 +11,8 @@ namespace stridegen::targets {
 namespace {
 
 std::unique_ptr<llvm::TargetMachine> target_machine(const Machine& machine) {
-  const Machine::Processor& least = machine.processors[0];
+  // For the routines of support.ll and tvm_ffi.ll. Every other function names its processor.
+  const Machine::Processor least = baseline_processor(machine.triple);
   llvm::TargetOptions options;
   options.FunctionSections = true;
   options.MCOptions.AsmVerbose = true;

@@ -1,8 +1,10 @@
 // How generated code recognises the processor that runs it.
 #include <llvm/IR/InlineAsm.h>
+#include <llvm/TargetParser/Triple.h>
 
 #include <algorithm>
 #include <array>
+#include <span>
 
 #include "targets/llvm/machine.h"
 #include "targets/llvm/module.h"
@@ -16,8 +18,8 @@ struct Word {
   uint32_t subleaf;
   unsigned reg;
 };
-constexpr std::array<Word, 6> words = {
-    {{1, 0, 2}, {7, 0, 1}, {7, 0, 2}, {7, 0, 3}, {7, 1, 0}, {0x80000001, 0, 2}}};
+constexpr std::array<Word, 7> words = {
+    {{1, 0, 2}, {7, 0, 1}, {7, 0, 2}, {7, 0, 3}, {7, 1, 0}, {0x80000001, 0, 2}, {7, 1, 3}}};
 
 // The features whose instructions LLVM may select by itself.
 struct Feature {
@@ -25,26 +27,54 @@ struct Feature {
   size_t word;
   int bit;
 };
-constexpr std::array<Feature, 34> features = {
-    {{"sse3", 0, 0},        {"ssse3", 0, 9},         {"fma", 0, 12},
-     {"sse4.1", 0, 19},     {"sse4.2", 0, 20},       {"movbe", 0, 22},
-     {"popcnt", 0, 23},     {"avx", 0, 28},          {"f16c", 0, 29},
-     {"bmi", 1, 3},         {"avx2", 1, 5},          {"bmi2", 1, 8},
-     {"avx512f", 1, 16},    {"avx512dq", 1, 17},     {"avx512ifma", 1, 21},
-     {"avx512cd", 1, 28},   {"avx512bw", 1, 30},     {"avx512vl", 1, 31},
-     {"avx512vbmi", 2, 1},  {"avx512vbmi2", 2, 6},   {"gfni", 2, 8},
-     {"avx512vnni", 2, 11}, {"avx512bitalg", 2, 12}, {"avx512vpopcntdq", 2, 14},
-     {"avx512fp16", 3, 23}, {"avxvnni", 4, 4},       {"avx512bf16", 4, 5},
-     {"avxifma", 4, 23},    {"sahf", 5, 0},          {"lzcnt", 5, 5},
-     {"sse4a", 5, 6},       {"xop", 5, 11},          {"fma4", 5, 16},
-     {"tbm", 5, 21}}};
+constexpr std::array<Feature, 38> x86_features = {
+    {{"sse3", 0, 0},          {"ssse3", 0, 9},         {"fma", 0, 12},
+     {"sse4.1", 0, 19},       {"sse4.2", 0, 20},       {"movbe", 0, 22},
+     {"popcnt", 0, 23},       {"avx", 0, 28},          {"f16c", 0, 29},
+     {"bmi", 1, 3},           {"avx2", 1, 5},          {"bmi2", 1, 8},
+     {"avx512f", 1, 16},      {"avx512dq", 1, 17},     {"avx512ifma", 1, 21},
+     {"avx512cd", 1, 28},     {"avx512bw", 1, 30},     {"avx512vl", 1, 31},
+     {"avx512vbmi", 2, 1},    {"avx512vbmi2", 2, 6},   {"gfni", 2, 8},
+     {"avx512vnni", 2, 11},   {"avx512bitalg", 2, 12}, {"avx512vpopcntdq", 2, 14},
+     {"avx512fp16", 3, 23},   {"avxvnni", 4, 4},       {"avx512bf16", 4, 5},
+     {"avxifma", 4, 23},      {"sahf", 5, 0},          {"lzcnt", 5, 5},
+     {"sse4a", 5, 6},         {"xop", 5, 11},          {"fma4", 5, 16},
+     {"tbm", 5, 21},          {"avxvnniint8", 6, 4},   {"avxneconvert", 6, 5},
+     {"avxvnniint16", 6, 10}, {"egpr", 6, 21}}};
+
+// On AArch64 only the system may ask the processor. These are Linux's AT_HWCAP and AT_HWCAP2.
+constexpr std::array<uint64_t, 2> hwcap_keys = {16, 26};
+constexpr std::array<Feature, 18> aarch64_features = {{{"lse", 0, 8},
+                                                       {"fullfp16", 0, 10},
+                                                       {"rdm", 0, 12},
+                                                       {"complxnum", 0, 14},
+                                                       {"rcpc", 0, 15},
+                                                       {"sha3", 0, 17},
+                                                       {"dotprod", 0, 20},
+                                                       {"sve", 0, 22},
+                                                       {"fp16fml", 0, 23},
+                                                       {"rcpc-immo", 0, 26},
+                                                       {"sve2", 1, 1},
+                                                       {"fptoint", 1, 8},
+                                                       {"i8mm", 1, 13},
+                                                       {"bf16", 1, 14},
+                                                       {"cssc", 1, 34},
+                                                       {"sve2p1", 1, 36},
+                                                       {"mops", 1, 43},
+                                                       {"hbc", 1, 44}}};
+
+std::span<const Feature> testable_features(const std::string& triple) {
+  if (is_x86(triple)) return x86_features;
+  if (llvm::Triple(triple).isOSLinux()) return aarch64_features;
+  return {};
+}
 
 std::vector<Feature> features_of(const std::string& triple, const Machine::Processor& processor) {
   const auto info = subtarget(triple, processor);
   std::vector<Feature> found;
-  std::ranges::copy_if(features, std::back_inserter(found), [&](const Feature& each) {
-    return info->checkFeatures(std::string("+") + each.name);
-  });
+  std::ranges::copy_if(
+      testable_features(triple), std::back_inserter(found),
+      [&](const Feature& each) { return info->checkFeatures(std::string("+") + each.name); });
   return found;
 }
 
@@ -65,18 +95,9 @@ llvm::Function* add_question(ModuleBuilder& builder, const char* name) {
   return function;
 }
 
-}  // namespace
-
-size_t count_features(const std::string& triple, const Machine::Processor& processor) {
-  return features_of(triple, processor).size();
-}
-
 // With CPUID and XGETBV written out, since __builtin_cpu_supports would need libgcc.
-llvm::Function* emit_cpu_detection(ModuleBuilder& builder) {
-  const char* name = "sg.detect_cpu_level";
-  if (llvm::Function* known = builder.module.getFunction(name)) return known;
+void emit_x86_detection(ModuleBuilder& builder, llvm::Function* function) {
   llvm::IntegerType* word_type = builder.integer(32);
-  llvm::Function* function = add_question(builder, name);
   auto* start = llvm::BasicBlock::Create(builder.context, "", function);
   auto* ask_system = llvm::BasicBlock::Create(builder.context, "ask_system", function);
   auto* choose = llvm::BasicBlock::Create(builder.context, "choose", function);
@@ -107,8 +128,8 @@ llvm::Function* emit_cpu_detection(ModuleBuilder& builder) {
   saved_registers->addIncoming(ir.getInt32(0), start);
   saved_registers->addIncoming(asked, ask_system);
 
-  llvm::Value* level = ir.getInt32(0);
-  for (size_t i = 1; i < builder.machine.processors.size(); ++i) {
+  llvm::Value* level = ir.getInt32(-1);
+  for (size_t i = 0; i < builder.machine.processors.size(); ++i) {
     std::array<uint32_t, words.size()> needed = {};
     uint32_t registers = 0;  // that the operating system must save
     for (const Feature& feature :
@@ -116,6 +137,7 @@ llvm::Function* emit_cpu_detection(ModuleBuilder& builder) {
       needed.at(feature.word) |= 1U << feature.bit;
       if (feature.name == std::string_view("avx")) registers |= 0x06;
       if (feature.name == std::string_view("avx512f")) registers |= 0xE6;
+      if (feature.name == std::string_view("egpr")) registers |= 0x80000;
     }
     llvm::Value* is_supported = has_all(saved_registers, registers);
     for (size_t word = 0; word < words.size(); ++word) {
@@ -124,6 +146,48 @@ llvm::Function* emit_cpu_detection(ModuleBuilder& builder) {
     level = ir.CreateSelect(is_supported, ir.getInt32(static_cast<uint32_t>(i)), level);
   }
   ir.CreateRet(level);
+}
+
+// AArch64 has one level.
+void emit_aarch64_detection(ModuleBuilder& builder, llvm::Function* function) {
+  llvm::IRBuilder<> ir(llvm::BasicBlock::Create(builder.context, "", function));
+  std::array<uint64_t, hwcap_keys.size()> needed = {};
+  for (const Feature& feature : features_of(builder.machine.triple, builder.machine.processors[0]))
+    needed.at(feature.word) |= uint64_t{1} << feature.bit;
+  llvm::Value* is_supported = ir.getTrue();
+  for (size_t word = 0; word < needed.size(); ++word) {
+    if (needed[word] == 0) continue;
+    llvm::Value* found = ir.CreateCall(
+        builder.module.getOrInsertFunction("getauxval", ir.getInt64Ty(), ir.getInt64Ty()),
+        {ir.getInt64(hwcap_keys[word])});
+    is_supported = ir.CreateAnd(is_supported, ir.CreateICmpEQ(ir.CreateAnd(found, needed[word]),
+                                                              ir.getInt64(needed[word])));
+  }
+  ir.CreateRet(ir.CreateSelect(is_supported, ir.getInt32(0), ir.getInt32(-1)));
+}
+
+}  // namespace
+
+size_t count_features(const std::string& triple, const Machine::Processor& processor) {
+  return features_of(triple, processor).size();
+}
+
+std::vector<std::string> least_features(const Machine& machine) {
+  std::vector<std::string> names;
+  for (const Feature& feature : features_of(machine.triple, machine.processors[0]))
+    names.emplace_back(feature.name);
+  return names;
+}
+
+llvm::Function* emit_cpu_detection(ModuleBuilder& builder) {
+  const char* name = "sg.detect_cpu_level";
+  if (llvm::Function* known = builder.module.getFunction(name)) return known;
+  llvm::Function* function = add_question(builder, name);
+  if (is_x86(builder.machine.triple)) {
+    emit_x86_detection(builder, function);
+  } else {
+    emit_aarch64_detection(builder, function);
+  }
   return function;
 }
 

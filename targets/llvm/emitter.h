@@ -77,6 +77,8 @@ class FunctionEmitter {
   void store_leading(const Run& run, Value* value, bool streams);
 
   // ---- statements.cc ----
+  // Refuses the call on a processor below the lowest level.
+  void test_processor();
   void emit(const tir::Stmt& stmt);
   void emit_node(const tir::Block& block);
   void emit_node(const tir::Let& let);
@@ -100,6 +102,7 @@ class FunctionEmitter {
   Value* context_field(llvm::Type* type, size_t offset);
   Value* call_service(size_t offset, llvm::Type* result, std::vector<Value*> arguments);
   Value* acquire_scratch(Value* bytes);
+  void confirm_threads(Value* scratch);
   Value* launch(const tir::Request& request, Value* groups);
   Value* cleared_slot(const std::string& name);
   Value* tensor_for(const tir::CallExtern::Argument& argument);

@@ -64,6 +64,10 @@ tir::Capabilities capabilities_of(const std::string& triple, const Machine::Proc
 
 bool is_x86(const std::string& triple) { return llvm::Triple(triple).isX86(); }
 
+Machine::Processor baseline_processor(const std::string& triple) {
+  return {is_x86(triple) ? "x86-64" : "generic", ""};
+}
+
 const llvm::Target& find_target(const std::string& triple) {
   [[maybe_unused]] static const bool is_ready = [] {
     LLVMInitializeX86TargetInfo();
@@ -122,7 +126,8 @@ Machine find_machine(tir::Device device, const std::string& triple,
         std::ranges::upper_bound(machine.processors, demands(processor), {}, demands), processor);
   }
   if (machine.target.is_gpu()) {
-    machine.processors.resize(1);
+    // The host only checks arguments and enqueues work, which any processor can do.
+    machine.processors = {baseline_processor(machine.triple)};
     machine.target.levels = {
         {.name = to_string(device), .device = device, .has_fma = true, .rounds_floats = true}};
     return machine;

@@ -9,6 +9,8 @@
 namespace stridegen::targets {
 
 bool is_x86(const std::string& triple);
+// The one that every processor of the architecture can stand in for.
+Machine::Processor baseline_processor(const std::string& triple);
 // Throws std::invalid_argument for a triple that is not supported.
 const llvm::Target& find_target(const std::string& triple);
 std::unique_ptr<llvm::MCSubtargetInfo> subtarget(const std::string& triple,

@@ -55,11 +55,12 @@ llvm::Constant* ModuleBuilder::text(const std::string& content) {
 }
 
 llvm::Function* ModuleBuilder::add_function(llvm::FunctionType* type, const std::string& name,
-                                            bool is_exported, size_t processor) {
+                                            bool is_exported, std::optional<size_t> processor) {
   llvm::Function* function = llvm::Function::Create(
       type, is_exported ? llvm::GlobalValue::ExternalLinkage : llvm::GlobalValue::InternalLinkage,
       name, module);
-  const Machine::Processor& chosen = machine.processors.at(processor);
+  const Machine::Processor chosen =
+      processor ? machine.processors.at(*processor) : baseline_processor(machine.triple);
   function->addFnAttr("target-cpu", chosen.name);
   if (!chosen.features.empty()) function->addFnAttr("target-features", chosen.features);
   function->setUWTableKind(llvm::UWTableKind::Default);
@@ -73,7 +74,9 @@ llvm::Function* ModuleBuilder::lane_copier(int element_bytes) {
   llvm::IRBuilder<> builder(context);
   auto* type = llvm::FunctionType::get(
       builder.getVoidTy(), {pointer(), integer(64), pointer(), integer(64), integer(64)}, false);
-  llvm::Function* copier = add_function(type, name, false);
+  // All levels share it, and a higher one need not have every feature of a lower one.
+  llvm::Function* copier = machine.processors.size() == 1 ? add_function(type, name, false, 0)
+                                                          : add_function(type, name, false);
   copier->addFnAttr(llvm::Attribute::NoInline);
   builder.SetInsertPoint(llvm::BasicBlock::Create(context, "", copier));
   std::vector<llvm::Value*> arguments;
@@ -85,8 +88,10 @@ llvm::Function* ModuleBuilder::lane_copier(int element_bytes) {
 }
 
 // Asking takes microseconds in a virtual machine, so the answer is kept. Threads may race to store
-// it, but they store the same.
-llvm::Value* ModuleBuilder::emit_asked_once(llvm::IRBuilder<>& builder, llvm::Function* question) {
+// it, but they store the same. `on_answer` is emitted between the question and the store, so a
+// call that it refuses keeps nothing, and the next call is refused too.
+llvm::Value* ModuleBuilder::emit_asked_once(llvm::IRBuilder<>& builder, llvm::Function* question,
+                                            const std::function<void(llvm::Value*)>& on_answer) {
   const std::string name = question->getName().str() + ".plus_one";
   llvm::GlobalVariable* kept = module.getNamedGlobal(name);
   if (kept == nullptr) {
@@ -101,19 +106,28 @@ llvm::Value* ModuleBuilder::emit_asked_once(llvm::IRBuilder<>& builder, llvm::Fu
   builder.CreateCondBr(builder.CreateIsNull(known), ask, after,
                        llvm::MDBuilder(context).createUnlikelyBranchWeights());
   builder.SetInsertPoint(ask);
-  llvm::Value* found = builder.CreateAdd(builder.CreateCall(question), builder.getInt32(1));
+  llvm::Value* given = builder.CreateCall(question);
+  if (on_answer) on_answer(given);
+  llvm::Value* found = builder.CreateAdd(given, builder.getInt32(1));
   builder.CreateAlignedStore(found, kept, llvm::Align(4))
       ->setAtomic(llvm::AtomicOrdering::Monotonic);
+  llvm::BasicBlock* asked = builder.GetInsertBlock();
   builder.CreateBr(after);
   builder.SetInsertPoint(after);
   llvm::PHINode* answer = builder.CreatePHI(integer(32), 2);
   answer->addIncoming(known, before);
-  answer->addIncoming(found, ask);
+  answer->addIncoming(found, asked);
   return builder.CreateZExt(builder.CreateSub(answer, builder.getInt32(1)), integer(64));
 }
 
 llvm::Value* ModuleBuilder::emit_cpu_level(llvm::IRBuilder<>& builder) {
   return emit_asked_once(builder, emit_cpu_detection(*this));
+}
+
+void ModuleBuilder::emit_cpu_test(llvm::IRBuilder<>& builder,
+                                  const std::function<void(llvm::Value*)>& refuse_if) {
+  emit_asked_once(builder, emit_cpu_detection(*this),
+                  [&](llvm::Value* level) { refuse_if(builder.CreateIsNeg(level)); });
 }
 
 llvm::Value* ModuleBuilder::emit_cpu_is_intel(llvm::IRBuilder<>& builder) {

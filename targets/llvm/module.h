@@ -4,7 +4,9 @@
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/Module.h>
 
+#include <functional>
 #include <map>
+#include <optional>
 
 #include "targets/llvm/emit.h"
 
@@ -29,19 +31,25 @@ class ModuleBuilder {
 
   llvm::Constant* constant_data(llvm::Constant* value, const std::string& name);
   llvm::Constant* text(const std::string& content);
-  // A function that runs on the given one of the machine's processors.
+  // A function that runs on the given one of the machine's processors. Without one it runs on any
+  // processor of the architecture, as everything must that comes before the test of the level.
   llvm::Function* add_function(llvm::FunctionType* type, const std::string& name, bool is_exported,
-                               size_t processor = 0);
+                               std::optional<size_t> processor = std::nullopt);
   // sg.copy_lanes for one size of element.
   llvm::Function* lane_copier(int element_bytes);
   // Returns the best of the machine's processors that the running one can stand in for.
   llvm::Value* emit_cpu_level(llvm::IRBuilder<>& builder);
   llvm::Value* emit_cpu_is_intel(llvm::IRBuilder<>& builder);
+  // Calls `refuse_if` to emit the way out, with the condition that the running processor can stand
+  // in for none of the machine's. Once it has passed, the test is a load and a branch.
+  void emit_cpu_test(llvm::IRBuilder<>& builder,
+                     const std::function<void(llvm::Value*)>& refuse_if);
 
   std::map<uint64_t, llvm::Constant*> tables;  // by handle
 
  private:
-  llvm::Value* emit_asked_once(llvm::IRBuilder<>& builder, llvm::Function* question);
+  llvm::Value* emit_asked_once(llvm::IRBuilder<>& builder, llvm::Function* question,
+                               const std::function<void(llvm::Value*)>& on_answer = nullptr);
 
   std::map<std::string, llvm::Constant*> texts_;
 };
@@ -70,8 +78,12 @@ void emit_signature(ModuleBuilder& builder, const KernelParts& parts, llvm::Func
                     llvm::Function* packed, tir::Device device);
 void emit_tvm_ffi_entry(ModuleBuilder& builder, const std::string& name, llvm::Function* packed);
 // cpu_detection.cc: functions that ask the processor for its level, and whether Intel made it.
+// The level is -1 where it is below all of the machine's.
 llvm::Function* emit_cpu_detection(ModuleBuilder& builder);
 llvm::Function* emit_intel_detection(ModuleBuilder& builder);
+// What a running processor needs beyond the baseline to stand in for the machine's first, as far as
+// generated code can ask for it.
+std::vector<std::string> least_features(const Machine& machine);
 // codegen.cc
 void optimize_and_emit(llvm::Module& module, const Machine& machine, const HostOptions& options,
                        HostCode& code);

@@ -56,9 +56,10 @@ Value* FunctionEmitter::read_field(const Expr& expr) {
     Value* context = function_->getArg(0);
     const auto one = [&] { return ir_.getInt64(1); };
     const auto given = [&] {
-      Value* value =
-          ir_.CreateSExt(ir_.CreateLoad(ir_.getInt32Ty(), at_offset(context, offset)), word);
-      return ir_.CreateBinaryIntrinsic(llvm::Intrinsic::smax, value, one());
+      llvm::LoadInst* value = ir_.CreateLoad(ir_.getInt32Ty(), at_offset(context, offset));
+      // Another thread may be setting it.
+      if (which == Field::context_threads) value->setAtomic(llvm::AtomicOrdering::Unordered);
+      return ir_.CreateBinaryIntrinsic(llvm::Intrinsic::smax, ir_.CreateSExt(value, word), one());
     };
     return either(ir_.CreateIsNull(context), one, [&] {
       Value* services =
@@ -166,7 +167,22 @@ Value* FunctionEmitter::acquire_scratch(Value* bytes) {
     report(parts_.kernel.signature.name + ": could not allocate {} bytes of scratch memory",
            {wanted});
   });
+  confirm_threads(scratch);
   return scratch;
+}
+
+// Scratch memory has a part for each worker. The runtime keeps the number of threads fixed while
+// the memory is held, but another thread may have changed it since the entry point read it.
+void FunctionEmitter::confirm_threads(Value* scratch) {
+  const Expr threads = field(Field::context_threads);
+  Value* has_changed = either(
+      ir_.CreateIsNull(scratch), [&] { return ir_.getFalse(); },
+      [&] { return ir_.CreateICmpNE(read_field(threads), value_of(threads)); });
+  leave_if(has_changed, ir_.getInt32(SG_ERR_BUSY), [&] {
+    report(parts_.kernel.signature.name +
+               ": the context is in use: its number of threads was set as the call began",
+           {});
+  });
 }
 
 Value* FunctionEmitter::cleared_slot(const std::string& name) {

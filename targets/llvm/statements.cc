@@ -1,4 +1,5 @@
 // Statements, and the functions that hold them.
+#include <llvm/ADT/StringExtras.h>
 #include <llvm/IR/IntrinsicsX86.h>
 #include <llvm/IR/MDBuilder.h>
 #include <stridegen/abi.h>
@@ -11,24 +12,44 @@ namespace {
 using namespace tir;
 using llvm::Value;
 
-// A function takes the context, a task's range and worker, and then its parameters.
-std::vector<Var> all_params(const Function& function) {
-  std::vector<Var> params;
-  if (function.task) params = {function.task->begin, function.task->end, function.task->worker};
-  params.insert(params.end(), function.params.begin(), function.params.end());
+// Whether the function divides its work by the number of threads, itself or in one that it calls.
+bool uses_threads(const Kernel& kernel, const Function& function) {
+  bool found = uses(function.body, field(Field::context_threads));
+  walk(function.body, [&](const Stmt& stmt) {
+    if (const auto* invoke = stmt.as<Invoke>())
+      found = found || uses_threads(kernel, kernel.functions[invoke->function]);
+  });
+  return found;
+}
+
+// The number of threads comes from the entry point, which reads it once. So all parts of a call
+// agree on it, even if another thread sets it meanwhile.
+std::vector<Var> passed_values(const Kernel& kernel, const Function& function) {
+  std::vector<Var> values = function.params;
+  if (&function != &kernel.entry && uses_threads(kernel, function))
+    values.push_back(field(Field::context_threads));
+  return values;
+}
+
+// A function takes the context, a task's range and worker, and then the values that it is passed.
+std::vector<Var> all_params(const Kernel& kernel, const Function& function) {
+  std::vector<Var> params = passed_values(kernel, function);
+  if (function.task)
+    params.insert(params.begin(),
+                  {function.task->begin, function.task->end, function.task->worker});
   return params;
 }
 
-llvm::StructType* closure_type(const ModuleBuilder& builder, const Function& function) {
+llvm::StructType* closure_type(const ModuleBuilder& builder, const std::vector<Var>& passed) {
   std::vector<llvm::Type*> fields = {builder.pointer()};
-  for (const Var& param : function.params) fields.push_back(builder.type_of(param.type()));
+  for (const Var& value : passed) fields.push_back(builder.type_of(value.type()));
   return llvm::StructType::get(builder.context, fields);
 }
 
 // The contract has shown that no written buffer overlaps another, but for those run in place, and
 // that each is aligned.
-void describe_handles(llvm::Function* declared, const Function& function) {
-  const std::vector<Var> params = all_params(function);
+void describe_handles(llvm::Function* declared, const Function& function,
+                      const std::vector<Var>& params) {
   const std::vector<Access> accesses = accesses_of(function.body);
   for (unsigned i = 0; i < params.size(); ++i) {
     declared->getArg(i + 1)->setName(params[i]->name);
@@ -46,10 +67,11 @@ void describe_handles(llvm::Function* declared, const Function& function) {
   }
 }
 
-llvm::Function* declare(ModuleBuilder& builder, const Function& function,
+llvm::Function* declare(ModuleBuilder& builder, const Kernel& kernel, const Function& function,
                         const Capabilities& capabilities, const std::string& name) {
   std::vector<llvm::Type*> types = {builder.pointer()};
-  for (const Var& param : all_params(function)) types.push_back(builder.type_of(param.type()));
+  const std::vector<Var> params = all_params(kernel, function);
+  for (const Var& param : params) types.push_back(builder.type_of(param.type()));
   auto* type = llvm::FunctionType::get(llvm::Type::getVoidTy(builder.context), types, false);
   llvm::Function* declared = builder.add_function(type, name, false, function.level);
   declared->addFnAttr(llvm::Attribute::NoUnwind);
@@ -65,18 +87,19 @@ llvm::Function* declare(ModuleBuilder& builder, const Function& function,
     declared->addFnAttr(llvm::Attribute::getWithStackAlignment(
         builder.context, llvm::Align(capabilities.vector_bytes)));
   }
-  describe_handles(declared, function);
+  describe_handles(declared, function, params);
   return declared;
 }
 
 // The sg_task that unpacks a closure and calls the function.
-llvm::Function* emit_task(ModuleBuilder& builder, const Function& function, llvm::Function* body) {
+llvm::Function* emit_task(ModuleBuilder& builder, const std::vector<Var>& passed,
+                          llvm::Function* body) {
   llvm::IRBuilder<> ir(builder.context);
   auto* type = llvm::FunctionType::get(
       ir.getVoidTy(), {ir.getPtrTy(), ir.getInt64Ty(), ir.getInt64Ty(), ir.getInt64Ty()}, false);
   llvm::Function* task = builder.add_function(type, body->getName().str() + ".task", false);
   ir.SetInsertPoint(llvm::BasicBlock::Create(builder.context, "", task));
-  llvm::StructType* closure = closure_type(builder, function);
+  llvm::StructType* closure = closure_type(builder, passed);
   std::vector<Value*> arguments;
   for (unsigned i = 0; i < closure->getNumElements(); ++i) {
     arguments.push_back(
@@ -105,10 +128,7 @@ FunctionEmitter::FunctionEmitter(ModuleBuilder& builder, const KernelParts& part
 }
 
 void FunctionEmitter::emit_body(const Stmt& body) {
-  // Read once, since LLVM cannot tell that no store changes it.
-  const Expr threads = field(Field::context_threads);
   const bool is_entry = !function_->getReturnType()->isVoidTy();
-  if (is_entry || uses(body, threads)) bind(threads, value_of(threads));
   if (!is_entry) {
     emit(body);
     if (has_streamed_) ir_.CreateIntrinsic(llvm::Intrinsic::x86_sse_sfence, {}, {});
@@ -117,6 +137,9 @@ void FunctionEmitter::emit_body(const Stmt& body) {
   }
   exit_ = llvm::BasicBlock::Create(builder_.context, "exit");
   status_ = llvm::IRBuilder<>(exit_).CreatePHI(ir_.getInt32Ty(), 0, "status");
+  test_processor();
+  const Expr threads = field(Field::context_threads);
+  bind(threads, value_of(threads));
   emit(body);
   status_->addIncoming(ir_.getInt32(SG_OK), ir_.GetInsertBlock());
   ir_.CreateBr(exit_);
@@ -124,6 +147,19 @@ void FunctionEmitter::emit_body(const Stmt& body) {
   ir_.SetInsertPoint(exit_);
   release_all();
   ir_.CreateRet(status_);
+}
+
+void FunctionEmitter::test_processor() {
+  const std::vector<std::string> features = least_features(builder_.machine);
+  if (features.empty()) return;
+  const std::string message = fmt::format(
+      "{}: this processor lacks a feature of {}, the lowest level that the kernel was compiled "
+      "for. That needs {}",
+      parts_.kernel.signature.name, builder_.machine.processors[0].name,
+      llvm::join(features, ", "));
+  builder_.emit_cpu_test(ir_, [&](Value* is_too_old) {
+    leave_if(is_too_old, ir_.getInt32(SG_ERR_LIMIT), [&] { report(message, {}); });
+  });
 }
 
 void FunctionEmitter::emit(const Stmt& stmt) {
@@ -241,12 +277,13 @@ void FunctionEmitter::report(const std::string& message, const Exprs& values) {
   if (is_plain) {
     arguments.resize(shared_arguments, llvm::UndefValue::get(ir_.getInt64Ty()));
     arguments.insert(arguments.begin(), {context, builder_.text(format)});
-  } else {
-    Value* room =
-        ir_.CreateSelect(ir_.CreateIsNull(context), ir_.getInt64(0), ir_.getInt64(SG_ERROR_BYTES));
-    arguments.insert(arguments.begin(), {context, room, builder_.text(format)});
+    ir_.CreateCall(builder_.module.getFunction("sg.report"), arguments);
+    return;
   }
-  ir_.CreateCall(builder_.module.getFunction(is_plain ? "sg.report" : "snprintf"), arguments);
+  Value* text = spill_slot(llvm::ArrayType::get(ir_.getInt8Ty(), SG_ERROR_BYTES));
+  arguments.insert(arguments.begin(), {text, ir_.getInt64(SG_ERROR_BYTES), builder_.text(format)});
+  ir_.CreateCall(builder_.module.getFunction("snprintf"), arguments);
+  ir_.CreateCall(builder_.module.getFunction("sg.set_error"), {context, text});
 }
 
 void FunctionEmitter::emit_node(const Check& check) {
@@ -258,7 +295,8 @@ void FunctionEmitter::emit_node(const Check& check) {
 void FunctionEmitter::emit_node(const Invoke& invoke) {
   const Function& callee = parts_.kernel.functions[invoke.function];
   std::vector<Value*> arguments = {function_->getArg(0)};
-  for (const Var& param : callee.params) arguments.push_back(value_of(param));
+  const std::vector<Var> passed = passed_values(parts_.kernel, callee);
+  for (const Var& value : passed) arguments.push_back(value_of(value));
   if (!callee.task) {
     ir_.CreateCall(parts_.functions[invoke.function], arguments);
     return;
@@ -269,7 +307,7 @@ void FunctionEmitter::emit_node(const Invoke& invoke) {
       [&] { return value_of(lt(1, invoke.count) && lt(1, field(Field::context_threads))); },
       [&] { return ir_.getFalse(); });
   const auto on_threads = [&] {
-    llvm::StructType* type = closure_type(builder_, callee);
+    llvm::StructType* type = closure_type(builder_, passed);
     Value* closure = spill_slot(type);
     for (unsigned i = 0; i < arguments.size(); ++i)
       ir_.CreateStore(arguments[i], ir_.CreateStructGEP(type, closure, i));
@@ -313,14 +351,15 @@ void emit_kernel(ModuleBuilder& builder, KernelParts& parts, llvm::Function* ent
     const Function& function = kernel.functions[i];
     const Capabilities& capabilities = target.levels[function.level];
     parts.functions.push_back(
-        declare(builder, function, capabilities, function.name + "." + capabilities.name));
-    parts.tasks.push_back(function.task ? emit_task(builder, function, parts.functions.back())
-                                        : nullptr);
+        declare(builder, kernel, function, capabilities, function.name + "." + capabilities.name));
+    parts.tasks.push_back(
+        function.task ? emit_task(builder, passed_values(kernel, function), parts.functions.back())
+                      : nullptr);
   }
   const auto emit_function = [&](llvm::Function* declared, const Function& function,
                                  const Capabilities& capabilities) {
     FunctionEmitter emitter(builder, parts, declared, capabilities);
-    const std::vector<Var> params = all_params(function);
+    const std::vector<Var> params = all_params(kernel, function);
     for (unsigned i = 0; i < params.size(); ++i) emitter.bind(params[i], declared->getArg(i + 1));
     emitter.emit_body(function.body);
   };

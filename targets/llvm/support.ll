@@ -7,11 +7,42 @@ declare i64 @llvm.smin.i64(i64, i64)
 declare i64 @llvm.cttz.i64(i64, i1)
 declare i64 @llvm.ctpop.i64(i64)
 
-; Writes a message into the context, if there is one: its `error` field comes first.
-define internal void @sg.report(ptr %ctx, ptr %format, i64 %a, i64 %b, i64 %c, i64 %d) cold noinline nounwind {
+; Gives the context a message, if there is a context. Services of version 2 keep threads' messages
+; apart. Without them it goes straight into the `error` field, which comes first.
+define internal void @sg.set_error(ptr %ctx, ptr %message) cold noinline nounwind {
+entry:
   %has_context = icmp ne ptr %ctx, null
-  %room = select i1 %has_context, i64 1024, i64 0
-  call i32 (ptr, i64, ptr, ...) @snprintf(ptr %ctx, i64 %room, ptr %format, i64 %a, i64 %b, i64 %c, i64 %d)
+  br i1 %has_context, label %find_services, label %done
+
+find_services:
+  %services_at = getelementptr i8, ptr %ctx, i64 1024
+  %services = load ptr, ptr %services_at
+  %has_services = icmp ne ptr %services, null
+  br i1 %has_services, label %find_version, label %copy
+
+find_version:
+  %version = load i64, ptr %services
+  %has_service = icmp uge i64 %version, 2
+  br i1 %has_service, label %serve, label %copy
+
+serve:
+  %service_at = getelementptr i8, ptr %services, i64 72
+  %service = load ptr, ptr %service_at
+  call void %service(ptr %ctx, ptr %message)
+  br label %done
+
+copy:
+  call i32 (ptr, i64, ptr, ...) @snprintf(ptr %ctx, i64 1024, ptr @sg.plain, ptr %message)
+  br label %done
+
+done:
+  ret void
+}
+
+define internal void @sg.report(ptr %ctx, ptr %format, i64 %a, i64 %b, i64 %c, i64 %d) cold noinline nounwind {
+  %message = alloca [1024 x i8]
+  call i32 (ptr, i64, ptr, ...) @snprintf(ptr %message, i64 1024, ptr %format, i64 %a, i64 %b, i64 %c, i64 %d)
+  call void @sg.set_error(ptr %ctx, ptr %message)
   ret void
 }
 

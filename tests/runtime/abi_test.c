@@ -85,6 +85,7 @@ static void pin_layouts(void) {
   FIELD(sg_services, release_memory, 48, 8);
   FIELD(sg_services, prepare, 56, 8);
   FIELD(sg_services, launch, 64, 8);
+  FIELD(sg_services, set_error, 72, 8);
 
   FIELD(sg_device_info, name, 0, 8);
   FIELD(sg_device_info, description, 8, 8);
@@ -121,6 +122,7 @@ static void pin_constants(void) {
   PIN(SG_ERR_LIMIT, 13);
   PIN(SG_ERR_MEMORY, 14);
   PIN(SG_ERR_DRIVER, 15);
+  PIN(SG_ERR_BUSY, 16);
 
   PIN(SG_PARAM_SCALAR, 0);
   PIN(SG_PARAM_IN, 1);

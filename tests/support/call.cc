@@ -350,9 +350,9 @@ Outcome call(const LoadedKernel& kernel, const Arguments& arguments) {
 }
 
 std::string status_name(sg_status status) {
-  constexpr std::array names = {"OK",     "ARGS",   "NULL",   "RANK",  "DTYPE",   "DEVICE",
-                                "SHAPE",  "STRIDE", "OFFSET", "ALIGN", "OVERLAP", "REQUIRE",
-                                "BOUNDS", "LIMIT",  "MEMORY", "DRIVER"};
+  constexpr std::array names = {"OK",     "ARGS",   "NULL",   "RANK",   "DTYPE",   "DEVICE",
+                                "SHAPE",  "STRIDE", "OFFSET", "ALIGN",  "OVERLAP", "REQUIRE",
+                                "BOUNDS", "LIMIT",  "MEMORY", "DRIVER", "BUSY"};
   return static_cast<size_t>(status) < names.size() ? names[status] : std::to_string(status);
 }
 

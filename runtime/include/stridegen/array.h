@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <type_traits>
 #include <utility>
@@ -63,7 +64,7 @@ class Array {
             : std::make_shared<Tensor>(ctx, shape, dtype, form.scope_, form.separators_);
     const bool linear =
         form.scope_ == SG_SCOPE_GLOBAL || (form.scope_ == SG_SCOPE_TEXTURE && ctx.is_cpu());
-    state_ = std::make_shared<State>(State{ctx, owner, **owner, linear, false});
+    state_ = std::make_shared<State>(State{ctx, owner, **owner, linear, nullptr});
   }
 
   static Array upload(const Context& ctx, const TensorView& source, const Form& form = {}) {
@@ -78,7 +79,7 @@ class Array {
     Array array =
         ctx.is_cpu() ? Array(ctx, source.shape_, dtype) : on_heap(ctx, source.shape_, dtype);
     array.copy_from(source);
-    array.state_->deferred = true;
+    array.state_->deferred = std::make_shared<std::recursive_mutex>();
     return array;
   }
 
@@ -102,7 +103,7 @@ class Array {
       ctx.check(head.services->describe_memory(ctx, "Array", "the tensor", tensor.data, &memory));
     }
     const bool linear = !paged && memory.kind == SG_MEMORY_BUFFER;
-    return Array(State{ctx, std::move(owner), view, linear, false});
+    return Array(State{ctx, std::move(owner), view, linear, nullptr});
   }
 
   // Takes ownership, even if it throws.
@@ -144,16 +145,21 @@ class Array {
   // Such an array and its views are inputs only. Copies of its elements can be written.
   bool is_read_only() const noexcept { return state_->view.read_only_; }
   // Whether it is deferred and not yet on its device.
-  bool holds_snapshot() const noexcept { return on_host() && !context().is_cpu(); }
+  bool holds_snapshot() const noexcept {
+    const auto lock = lock_place();
+    return on_host() && !context().is_cpu();
+  }
 
   // For C calls. A snapshot is placed in a compact buffer; a later move changes the result.
   const DLTensor& tensor() const {
+    const auto lock = lock_place();
     if (holds_snapshot()) move_to({});
     return stored();
   }
 
   // Row-major in ordinary memory: not an image, and not paged.
   bool is_compact() const {
+    const auto lock = lock_place();
     if (size() == 0) return state_->linear;
     const Shape compact = detail::compact_strides(shape());
     for (size_t axis = 0; axis < compact.size(); ++axis) {
@@ -168,6 +174,7 @@ class Array {
       detail::fail(SG_ERR_ARGS, "an alignment must be a power of two, but is ", align_bytes);
     }
     if (size() == 0) return true;
+    const auto lock = lock_place();
     if (stored().device.device_type == kDLExtDev) return false;
     const auto base = context().is_cpu() ? reinterpret_cast<uintptr_t>(stored().data) : 0;
     return (base + stored().byte_offset) % static_cast<uint64_t>(align_bytes) == 0;
@@ -293,6 +300,7 @@ class Array {
 
   // The same, and aligned.
   [[nodiscard]] Array ensure_aligned(int64_t align_bytes) const {
+    const auto lock = lock_place();
     const bool at_start = context().is_cpu() || stored().byte_offset == 0 || size() == 0;
     if (is_aligned(align_bytes) && is_compact() && at_start) {
       Array same = pinned();
@@ -320,13 +328,17 @@ class Array {
 
   void copy_from(const TensorView& source) const {
     check_destination(state_->view);
+    const auto lock = lock_place();
     context().copy(source.tensor_, stored());
   }
   void copy_to(const TensorView& destination) const {
     check_destination(destination);
+    const auto lock = lock_place();
     context().copy(stored(), destination.tensor_);
   }
   void copy_from(const Array& source) const {
+    if (source.state_->deferred) return copy_from(source.held());
+    const auto lock = lock_place();
     if (source.context().get() == context().get() || source.on_host()) {
       copy_from(source.state_->view);
     } else if (on_host()) {
@@ -354,7 +366,9 @@ class Array {
     std::shared_ptr<const void> storage;
     TensorView view;
     bool linear;  // Not an image, and not paged.
-    bool deferred;
+    // Only a deferred array has this. Even a call that just reads it may move it, which changes
+    // `storage`, `linear` and where `view` points, so those are used under this mutex.
+    std::shared_ptr<std::recursive_mutex> deferred;
   };
 
   explicit Array(const State& state) : state_(std::make_shared<State>(state)) {}
@@ -362,11 +376,16 @@ class Array {
   static Array on_heap(const Context& ctx, const Shape& shape, DLDataType dtype) {
     const auto bytes = static_cast<size_t>(detail::product(shape, detail::element_bytes(dtype)));
     const std::shared_ptr<std::byte[]> memory(new std::byte[bytes]);
-    return Array(State{ctx, memory, TensorView(memory.get(), dtype, shape), true, false});
+    return Array(State{ctx, memory, TensorView(memory.get(), dtype, shape), true, nullptr});
   }
 
   static void check_destination(const TensorView& view) {
     if (view.read_only_) detail::fail(SG_ERR_ARGS, "the destination of a copy is read-only");
+  }
+
+  std::unique_lock<std::recursive_mutex> lock_place() const {
+    if (!state_->deferred) return {};
+    return std::unique_lock(*state_->deferred);
   }
 
   const DLTensor& stored() const noexcept { return state_->view.tensor_; }
@@ -376,20 +395,33 @@ class Array {
 
   void move_to(const Form& form) const {
     const Array moved = copy(context(), form);
-    state_->view = moved.state_->view;
+    // The shape and the type stay untouched, since they are read without the lock.
+    TensorView& view = state_->view;
+    view.tensor_.data = moved.stored().data;
+    view.tensor_.device = moved.stored().device;
+    view.tensor_.byte_offset = moved.stored().byte_offset;
+    std::copy_n(moved.stored().strides, view.strides_.size(), view.strides_.begin());
     state_->storage = moved.state_->storage;
     state_->linear = moved.state_->linear;
   }
 
   // A new array over the same elements, which holds a deferred one in its place.
-  Array pinned() const {
-    tensor();
+  Array held() const {
+    const auto lock = lock_place();
     Array same(*state_);
-    same.state_->deferred = false;
+    same.state_->deferred = nullptr;
     return same;
   }
 
+  // The same, but on the context's device.
+  Array pinned() const {
+    const auto lock = lock_place();
+    tensor();
+    return held();
+  }
+
   Array linear_view() const {
+    const auto lock = lock_place();
     if (!state_->linear && can_move()) move_to({});
     if (!state_->linear) {
       detail::fail(SG_ERR_DEVICE, "images and paged memory have no views; call ensure_compact");
@@ -427,6 +459,7 @@ class Array {
 
   // What a call passes for a deferred array. Where no form would help, the kernel will say why.
   Array placed_for(const sg_signature& kernel, const sg_param& param) const {
+    const auto lock = lock_place();
     const DLDataType type = dtype();
     const bool matches = kernel.device_type == context().get()->device_type &&
                          param.kind != SG_PARAM_SCALAR && param.rank == stored().ndim &&
