@@ -70,9 +70,16 @@ sg_status launch(sg_context* ctx, const sg_shader* shader, void* const* handles,
 
 void set_error(sg_context* ctx, const char* message) { self(ctx).messages.set(*ctx, message); }
 
-constexpr sg_services kServices = {
-    SG_SERVICES_VERSION, acquire_scratch, release_scratch, parallel_for, describe_memory,
-    acquire_memory,      release_memory,  prepare,         launch,       set_error};
+sg_status check_memory(sg_context* ctx, const char* kernel, const sg_memory_use* uses,
+                       int64_t count) {
+  return with_device(
+      ctx, kernel, [&](Device& device) { device.check_uses({uses, static_cast<size_t>(count)}); });
+}
+
+constexpr sg_services kServices = {SG_SERVICES_VERSION, acquire_scratch, release_scratch,
+                                   parallel_for,        describe_memory, acquire_memory,
+                                   release_memory,      prepare,         launch,
+                                   set_error,           check_memory};
 
 }  // namespace
 

@@ -134,6 +134,27 @@ sg_memory_info Device::describe_bindable(void* handle, const char* name) {
   return info;
 }
 
+void Device::check_uses(std::span<const sg_memory_use> uses) {
+  for (const sg_memory_use& use : uses) {
+    if (use.handle == nullptr) continue;
+    const sg_memory_info info = describe(use.handle, use.name);
+    if (use.updates_words != 0 && (info.flags & SG_MEMORY_FLAG_PARTIAL_WORD) != 0) {
+      fail(SG_ERR_BOUNDS, use.name, " is updated in 32-bit words, so the size of its buffer must ",
+           "be a multiple of 4 bytes, but it is ", info.bytes);
+    }
+    if ((info.flags & SG_MEMORY_FLAG_SHARED) == 0) continue;
+    for (const sg_memory_use& other : uses) {
+      // The kernel itself compares the views of one handle.
+      if (other.handle == nullptr || other.handle == use.handle) continue;
+      if ((use.writes != 0 || other.writes != 0) && share_memory(use.handle, other.handle)) {
+        fail(SG_ERR_OVERLAP, "the memory objects of ", use.name, " and ", other.name,
+             " overlap, and ", use.writes != 0 ? use.name : other.name,
+             " is written; pass views of one object instead");
+      }
+    }
+  }
+}
+
 void* Device::placeholder_image(int64_t kind, int64_t dtype, int64_t channels) {
   const sg_memory_info form{kind, 0, {1, 1, 1}, channels, dtype, 0};
   for (void* handle : placeholders_) {

@@ -27,6 +27,10 @@ DLDataType image_dtype(const sg_memory_info& image);
 // Of a buffer, or of an image's elements.
 int64_t content_bytes(const sg_memory_info& memory);
 bool same_image_form(const sg_memory_info& a, const sg_memory_info& b);
+// Of a buffer that the caller made.
+inline int64_t partial_word_flag(int64_t bytes) {
+  return bytes % 4 != 0 ? SG_MEMORY_FLAG_PARTIAL_WORD : 0;
+}
 // For a type that no image can hold, and for a format that this device lacks.
 [[noreturn]] void refuse_image_type(const sg_memory_info& image);
 [[noreturn]] void refuse_image_format(const sg_memory_info& image);
@@ -62,6 +66,10 @@ class Device {
   sg_memory_info describe(void* handle, const char* name);
   // The same, but refuses memory that a shader cannot be given.
   sg_memory_info describe_bindable(void* handle, const char* name);
+  // Refuses what the flags of the memory rule out for one call.
+  void check_uses(std::span<const sg_memory_use> uses);
+  // Whether two different handles name some of the same bytes, as far as the driver tells.
+  virtual bool share_memory(void* /*first*/, void* /*second*/) { return false; }
 
   void* acquire_scratch(const sg_memory_info& wanted);
   void release_scratch(void* handle) noexcept;

@@ -48,6 +48,9 @@ struct Side : View {
   [[nodiscard]] HostView within(void* start) const {
     return {static_cast<std::byte*>(start) + byte_offset, strides};
   }
+  [[nodiscard]] bool is_on_device() const {
+    return place == Place::kBuffer || place == Place::kImage;
+  }
   [[nodiscard]] bool is_whole_image() const {
     return is_compact() && shape.bytes == content_bytes(memory);
   }
@@ -57,7 +60,11 @@ struct Side : View {
   int64_t rows = 0;
 };
 
-bool may_overlap(const Side& a, const Side& b) {
+bool may_overlap(Context& ctx, const Side& a, const Side& b) {
+  if (((a.memory.flags | b.memory.flags) & SG_MEMORY_FLAG_SHARED) != 0 && a.data != b.data &&
+      a.is_on_device() && b.is_on_device()) {
+    return ctx.device->share_memory(a.data, b.data);
+  }
   if (a.place != b.place) return false;
   if (a.place != Place::kHost) {
     return a.data == b.data && a.begin() < b.end() && b.begin() < a.end();
@@ -140,7 +147,7 @@ class Copier {
   Copier(Context& ctx, const Shape& shape) : ctx_(ctx), shape_(shape) {}
 
   void copy(const Side& from, const Side& to) {
-    const bool overlap = may_overlap(from, to);
+    const bool overlap = may_overlap(ctx_, from, to);
     if (overlap && from.data == to.data && from.byte_offset == to.byte_offset &&
         from.strides == to.strides) {
       if (ctx_.device) ctx_.device->finish();

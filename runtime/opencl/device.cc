@@ -64,6 +64,31 @@ sg_memory_info describe_image(cl_mem image, cl_mem_object_type type, const char*
           0};
 }
 
+template <class Value>
+Value memory_info(cl_mem object, cl_mem_info key) {
+  return query<Value>(cl().clGetMemObjectInfo, "clGetMemObjectInfo", object, key);
+}
+
+// Where a memory object's bytes are. A sub-buffer, or an image that was made from a buffer, lies in
+// its parent. An object that was made with CL_MEM_USE_HOST_PTR lies in the host's memory.
+struct Storage {
+  explicit Storage(cl_mem object) : owner(object) {
+    while (auto* parent = memory_info<cl_mem>(owner, CL_MEM_ASSOCIATED_MEMOBJECT)) {
+      begin += memory_info<size_t>(owner, CL_MEM_OFFSET);
+      owner = parent;
+    }
+    if ((memory_info<cl_mem_flags>(owner, CL_MEM_FLAGS) & CL_MEM_USE_HOST_PTR) != 0) {
+      begin += reinterpret_cast<uintptr_t>(memory_info<void*>(owner, CL_MEM_HOST_PTR));
+      owner = nullptr;
+    }
+    end = begin + memory_info<size_t>(object, CL_MEM_SIZE);
+  }
+
+  cl_mem owner;  // Null for the host.
+  uintptr_t begin = 0;
+  uintptr_t end = 0;
+};
+
 class OpenClDevice final : public Device {
  public:
   OpenClDevice(Owned<cl_context> context, Owned<cl_command_queue> queue, cl_device_id device,
@@ -89,6 +114,12 @@ class OpenClDevice final : public Device {
     memory->handle = handle;
     memory->info = info;
     return add(std::move(memory));
+  }
+
+  bool share_memory(void* first, void* second) override {
+    const Storage a(static_cast<cl_mem>(first));
+    const Storage b(static_cast<cl_mem>(second));
+    return a.owner == b.owner && a.begin < b.end && b.begin < a.end;
   }
 
   void launch(const sg_shader& shader, void* const* handles, const std::byte* scalars,
@@ -246,19 +277,21 @@ class OpenClDevice final : public Device {
   // As DLPack has it, any cl_mem of this context is a tensor's `data`, wrapped or not.
   sg_memory_info describe_foreign(void* handle, const char* name) override {
     auto* object = static_cast<cl_mem>(handle);
-    const auto get = cl().clGetMemObjectInfo;
-    if (query<cl_context>(get, "clGetMemObjectInfo", object, CL_MEM_CONTEXT) != context_.get()) {
+    if (memory_info<cl_context>(object, CL_MEM_CONTEXT) != context_.get()) {
       fail(SG_ERR_DEVICE, name, " belongs to another OpenCL context");
     }
-    const auto type = query<cl_mem_object_type>(get, "clGetMemObjectInfo", object, CL_MEM_TYPE);
+    const int64_t shared = Storage(object).owner != object ? SG_MEMORY_FLAG_SHARED : 0;
+    const auto type = memory_info<cl_mem_object_type>(object, CL_MEM_TYPE);
     if (type == CL_MEM_OBJECT_BUFFER) {
-      const auto bytes = query<size_t>(get, "clGetMemObjectInfo", object, CL_MEM_SIZE);
-      return {SG_MEMORY_BUFFER, clamped(bytes), {}, 0, 0, 0};
+      const int64_t bytes = clamped(memory_info<size_t>(object, CL_MEM_SIZE));
+      return {SG_MEMORY_BUFFER, bytes, {}, 0, 0, shared | partial_word_flag(bytes)};
     }
     if (type != CL_MEM_OBJECT_IMAGE2D && type != CL_MEM_OBJECT_IMAGE3D) {
       fail(SG_ERR_DEVICE, name, " must be a buffer or a 2-D or 3-D image, but has the type ", type);
     }
-    return describe_image(object, type, name);
+    sg_memory_info image = describe_image(object, type, name);
+    image.flags = shared;
+    return image;
   }
 
   void build(const sg_shader& shader) override {

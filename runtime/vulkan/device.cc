@@ -68,6 +68,7 @@ class VulkanDevice final : public Device {
   void* wrap(uint64_t object, sg_memory_info form) {
     const bool is_buffer = form.kind == SG_MEMORY_BUFFER;
     if (form.kind == SG_MEMORY_IMAGE_2D) form.extent[2] = 1;
+    form.flags = is_buffer ? partial_word_flag(form.bytes) : 0;
     const VkBuffer buffer = is_buffer ? std::bit_cast<VkBuffer>(object) : VK_NULL_HANDLE;
     const VkImage image = is_buffer ? VK_NULL_HANDLE : std::bit_cast<VkImage>(object);
     // One handle for one object, or kernels could not see that two tensors overlap.

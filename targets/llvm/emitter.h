@@ -103,6 +103,7 @@ class FunctionEmitter {
   Value* call_service(size_t offset, llvm::Type* result, std::vector<Value*> arguments);
   Value* acquire_scratch(Value* bytes);
   void confirm_threads(Value* scratch);
+  void check_memory(const tir::Request& request, Value* info);
   Value* launch(const tir::Request& request, Value* groups);
   Value* cleared_slot(const std::string& name);
   Value* tensor_for(const tir::CallExtern::Argument& argument);
@@ -126,6 +127,9 @@ class FunctionEmitter {
   // Stack slots of what must be given back on the way out; null until it is acquired.
   Value* scratch_slot_ = nullptr;
   std::vector<Value*> device_slots_;
+  // Stack slots: an sg_memory_use for each parameter, and all the flags of their memory so far.
+  Value* memory_uses_ = nullptr;
+  Value* memory_flags_ = nullptr;
   bool has_streamed_ = false;
 };
 

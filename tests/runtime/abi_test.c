@@ -60,6 +60,13 @@ static void pin_layouts(void) {
   FIELD(sg_memory_info, extent, 16, 24);
   FIELD(sg_memory_info, channels, 40, 8);
   FIELD(sg_memory_info, dtype, 48, 8);
+  FIELD(sg_memory_info, flags, 56, 8);
+
+  PIN(sizeof(sg_memory_use), 24);
+  FIELD(sg_memory_use, name, 0, 8);
+  FIELD(sg_memory_use, handle, 8, 8);
+  FIELD(sg_memory_use, writes, 16, 4);
+  FIELD(sg_memory_use, updates_words, 20, 4);
 
   PIN(sizeof(sg_shader), 96);
   FIELD(sg_shader, code_id, 0, 16);
@@ -86,6 +93,7 @@ static void pin_layouts(void) {
   FIELD(sg_services, prepare, 56, 8);
   FIELD(sg_services, launch, 64, 8);
   FIELD(sg_services, set_error, 72, 8);
+  FIELD(sg_services, check_memory, 80, 8);
 
   FIELD(sg_device_info, name, 0, 8);
   FIELD(sg_device_info, description, 8, 8);
@@ -151,6 +159,8 @@ static void pin_constants(void) {
   PIN(SG_MEMORY_BUFFER, 0);
   PIN(SG_MEMORY_IMAGE_2D, 2);
   PIN(SG_MEMORY_IMAGE_3D, 3);
+  PIN(SG_MEMORY_FLAG_SHARED, 1);
+  PIN(SG_MEMORY_FLAG_PARTIAL_WORD, 2);
 
   PIN(SG_BINDING_BUFFER, 0);
   PIN(SG_BINDING_READ_IMAGE, 1);

@@ -135,8 +135,22 @@ typedef struct sg_memory_info {
   int64_t extent[3]; /* of an image, in texels: width, height, depth (1 in 2-D) */
   int64_t channels;  /* of an image: 4 or 1 */
   int64_t dtype;     /* of an image's elements: DLPack's code + 256 * bits */
-  int64_t reserved;
+  int64_t flags;     /* SG_MEMORY_FLAG_*, which only the runtime sets */
 } sg_memory_info;
+
+/* Memory that the caller made may be unfit for some uses, which `check_memory` then refuses. */
+enum {
+  SG_MEMORY_FLAG_SHARED = 1 << 0,      /* another handle may name the same bytes */
+  SG_MEMORY_FLAG_PARTIAL_WORD = 1 << 1 /* a buffer that ends inside a 32-bit word */
+};
+
+/* What a call does with one tensor's memory. */
+typedef struct sg_memory_use {
+  const char* name;
+  void* handle;          /* NULL for none */
+  int32_t writes;        /* 0 or 1 */
+  int32_t updates_words; /* 0 or 1: its narrow elements are updated by 32-bit atomics */
+} sg_memory_use;
 
 /* On Vulkan, binding i of set 0: a storage buffer, a sampled image or a storage image. */
 enum { SG_BINDING_BUFFER = 0, SG_BINDING_READ_IMAGE = 1, SG_BINDING_WRITE_IMAGE = 2 };
@@ -197,6 +211,9 @@ struct sg_services {
 
   /* From version 2. Sets ctx->error, and what sg_context_error gives the calling thread. */
   void (*set_error)(sg_context* ctx, const char* message);
+  /* From version 2. Needed only where `describe_memory` gave flags. */
+  sg_status (*check_memory)(sg_context* ctx, const char* kernel, const sg_memory_use* uses,
+                            int64_t count);
 };
 
 #ifdef __cplusplus
