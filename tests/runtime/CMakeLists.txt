@@ -34,7 +34,8 @@ add_library(runtime_array_test OBJECT array_test.cc)
 target_link_libraries(runtime_array_test PRIVATE runtime_test_support)
 set_target_properties(runtime_array_test PROPERTIES CXX_STANDARD 17)
 
-add_executable(runtime_test context_test.cc device_test.cc interop_test.cc tensor_test.cc)
+add_executable(runtime_test
+  context_test.cc device_test.cc interop_test.cc sharing_test.cc tensor_test.cc)
 target_link_libraries(runtime_test PRIVATE
   runtime_array_test runtime_test_support OpenCL::OpenCL Vulkan::Vulkan)
 

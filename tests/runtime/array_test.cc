@@ -254,6 +254,86 @@ TEST_P(Arrays, CopyToAndFromAnyOtherContext) {
   }
 }
 
+TEST_P(Arrays, ReadOnlyPassesToViewsButNotToCopies) {
+  const Array array = Array::upload(ctx, source);
+  const Array fixed = array.as_read_only();
+  EXPECT_FALSE(array.is_read_only());
+  for (const Array& view :
+       {fixed.view({2}, kU32), fixed.slice(0, 1, 2), fixed.at(0, 1), fixed.reverse(1),
+        fixed.permute({1, 0}), fixed.reshape({24}), fixed.ensure_compact()}) {
+    EXPECT_TRUE(view.is_read_only());
+    EXPECT_EQ(handle(view), handle(array));
+  }
+  for (const Array& copy : {fixed.detach(), fixed.copy(sg::Context())}) {
+    EXPECT_FALSE(copy.is_read_only());
+    EXPECT_EQ(download(copy), values);
+  }
+}
+
+TEST_P(Arrays, ReadOnlyIsAnInputOnly) {
+  const Array fixed = Array::upload(ctx, source).as_read_only();
+  sg_param param = param_of(kU32, 2);
+  Probe(ctx, {param})(ctx, fixed);
+  for (const int32_t kind : {SG_PARAM_OUT, SG_PARAM_INOUT}) {
+    param.kind = kind;
+    EXPECT_TRUE(
+        throws([&] { Probe(ctx, {param})(ctx, fixed); }, SG_ERR_ARGS, {"probe: X", "read-only"}));
+  }
+  const Words zeros(24);
+  const sg::TensorView other(zeros.data(), {4, 6});
+  for (const Array& from : {Array::upload(ctx, other), Array::deferred(ctx, other),
+                            Array::upload(sg::Context(GetParam()), other)}) {
+    EXPECT_TRUE(throws([&] { fixed.copy_from(from); }, SG_ERR_ARGS, {"read-only"}));
+  }
+  EXPECT_TRUE(throws([&] { fixed.copy_from(other); }, SG_ERR_ARGS, {"read-only"}));
+  EXPECT_TRUE(throws([&] { fixed.copy_to(other); }, SG_ERR_ARGS, {"read-only"}));
+  EXPECT_TRUE(throws([&] { return fixed.to_dlpack(); }, SG_ERR_ARGS, {"read-only", "detach"}));
+  EXPECT_EQ(download(fixed), values);
+  EXPECT_EQ(zeros, Words(24));
+}
+
+TEST_P(Arrays, PinnedAndManagedMemoryIsOnTheHost) {
+  for (const DLDeviceType type : {kDLCUDAHost, kDLROCMHost, kDLCUDAManaged}) {
+    Words back(24);
+    DLTensor from = source.tensor();
+    from.device = {type, 1};
+    DLTensor to = from;
+    to.data = back.data();
+    Array::upload(ctx, from).copy_to(to);
+    EXPECT_EQ(back, values);
+    if (!ctx.is_cpu()) {
+      EXPECT_TRUE(throws([&] { Array::borrow(ctx, from); }, SG_ERR_DEVICE));
+      continue;
+    }
+    const Array borrowed = Array::borrow(ctx, from);
+    Probe(ctx, {param_of(kU32, 2)})(ctx, borrowed);
+    const Array row = borrowed.at(0, 2).ensure_compact();
+    EXPECT_EQ(row.tensor().device.device_type, type);
+    EXPECT_EQ(handle(row), &values[12]);
+  }
+}
+
+TEST(Array, BorrowingKeepsConst) {
+  const sg::Context ctx;
+  std::array<uint16_t, 2> memory{};
+  uint16_t* open = memory.data();
+  const uint16_t* fixed = open;
+  const auto is_read_only = [&](const sg::TensorView& view) {
+    sg::TensorView assigned(nullptr, kU32, {0});
+    assigned = view;
+    return Array::borrow(ctx, assigned).is_read_only();
+  };
+  EXPECT_TRUE(is_read_only({fixed, {2}}));
+  EXPECT_TRUE(is_read_only({fixed, {1, 2}, {2, 1}}));
+  EXPECT_TRUE(is_read_only({fixed, sg::kF16, {2}}));
+  EXPECT_TRUE(is_read_only({static_cast<const void*>(fixed), sg::kF16, {2}}));
+  EXPECT_FALSE(is_read_only({open, {2}}));
+  EXPECT_FALSE(is_read_only({open, {1, 2}, {2, 1}}));
+  EXPECT_FALSE(is_read_only({open, sg::kF16, {2}}));
+  EXPECT_FALSE(is_read_only({static_cast<void*>(open), sg::kF16, {2}}));
+  EXPECT_FALSE(is_read_only({nullptr, sg::kF16, {0}}));
+}
+
 TEST(Array, ScalarsArePackedByKind) {
   const sg::Context ctx;
   Probe probe(ctx, std::vector<sg_param>(4));

@@ -2,6 +2,7 @@
 #include <atomic>
 #include <optional>
 #include <set>
+#include <thread>
 
 #include "tests/runtime/interposer.h"
 #include "tests/runtime/support.h"
@@ -91,6 +92,18 @@ TEST_P(Faults, EachGivesAStatusAndAMessageLeaksNothingAndLeavesTheContextWorking
   EXPECT_TRUE(failed_calls.contains("operator new"));
   EXPECT_EQ(failed_calls.contains("clEnqueueNDRangeKernel"), GetParam() == "opencl");
   EXPECT_EQ(failed_calls.contains("vkQueueSubmit"), GetParam() == "vulkan");
+}
+
+TEST(SharedFault, IsReportedToEachThreadWhoseWorkWasLost) {
+  const sg::Context ctx("vulkan");
+  const Array y = upload(ctx, {1});
+  ctx.check(Shader::fold(ctx).run(ctx, {handle(y), handle(y)}, {1, 1}, {1, 1, 1}));
+  std::thread([&] {
+    interposer().countdown = 0;
+    EXPECT_EQ(sg_flush(ctx), SG_ERR_DRIVER);
+  }).join();
+  EXPECT_TRUE(throws([&] { download(y); }, SG_ERR_DRIVER, {"another thread"}));
+  EXPECT_EQ(download(y), Words{1});
 }
 
 TEST(SmallGpu, CopiesAreStagedAndLongBuffersAreRefused) {

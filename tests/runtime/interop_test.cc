@@ -126,6 +126,19 @@ TEST_F(AdoptedVulkan, AStagedCopyMayHaveMoreRowsThanOneCommandTakes) {
   EXPECT_EQ(download(Array::borrow(ctx, tensor)), values);
 }
 
+TEST_F(AdoptedVulkan, ABufferThatEndsInsideAWordIsRefusedForAtomics) {
+  const sg_services& services = *ctx.get()->services;
+  for (const int64_t bytes : {7, 8}) {
+    DLTensor tensor = wrap(own.buffer(bytes), bytes);
+    sg_memory_info info{};
+    ctx.check(services.describe_memory(ctx, "k", "Y", tensor.data, &info));
+    EXPECT_EQ(info.flags, bytes == 7 ? SG_MEMORY_FLAG_PARTIAL_WORD : 0);
+    const sg_memory_use use = {"Y", tensor.data, 1, 1};
+    EXPECT_EQ(services.check_memory(ctx, "k", &use, 1), bytes == 7 ? SG_ERR_BOUNDS : SG_OK);
+    sg_tensor_free(ctx, &tensor);
+  }
+}
+
 TEST_F(AdoptedVulkan, OneBufferHasOneHandleUntilItsLastTensorIsFreed) {
   const OwnVulkan::Buffer buffer = own.buffer(8);
   DLTensor first = wrap(buffer, 8);

@@ -1,0 +1,102 @@
+// Objects on processors below the lowest level of `--cpu`, under qemu.
+#include "tests/driver/shell.h"
+
+namespace stridegen {
+namespace {
+
+// Calls each entry point twice, since the first call is the one that asks the processor.
+constexpr const char* caller = R"(
+#include <stdio.h>
+#include "scale.h"
+#ifdef TVM_FFI
+int __tvm_ffi_scale(void*, const sg_value*, int, sg_value*);
+void TVMFFIErrorSetRaisedFromCStr(const char* kind, const char* text) { printf("%s: %s\n", kind, text); }
+#endif
+int main(void) {
+  static sg_context ctx;
+  float x[100] = {[99] = 5}, y[100] = {0};
+  int64_t n = 100;
+  DLTensor X = {x, {kDLCPU, 0}, 1, {kDLFloat, 32, 1}, &n}, Y = X;
+  Y.data = y;
+  sg_value args[] = {{SG_VALUE_FLOAT, 0, {.real = 3}}, {SG_VALUE_TENSOR, 0, {.tensor = &X}},
+                     {SG_VALUE_TENSOR, 0, {.tensor = &Y}}};
+  for (int turn = 0; turn < 2; ++turn) {
+    printf("%d ", scale(turn ? &ctx : NULL, 3, &X, &Y));
+    printf("%d ", scale_signature()->packed(&ctx, args, 3));
+  }
+  printf("last=%g. %s\n", y[99], ctx.error);
+#ifdef TVM_FFI
+  sg_value result;
+  printf("ffi=%d.\n", __tvm_ffi_scale(NULL, args, 3, &result));
+#endif
+})";
+
+constexpr const char* runs = "0 0 0 0 last=15.";
+
+std::string refusal(const std::string& level) {
+  return "13 13 13 13 last=0. scale: this processor lacks a feature of " + level;
+}
+
+class Processors : public Shell {
+ protected:
+  // A script that compiles for the levels, and calls the object on the processor.
+  std::string on_x86(const std::string& levels, const std::string& processor) {
+    write("main.c", caller);
+    return "stridegen compile scale.te --triple x86_64-linux-gnu --tvm-ffi --cpu " + levels +
+           "\nx86_64-linux-gnu-gcc -DTVM_FFI -rdynamic -I. main.c scale.o -lm\nqemu-x86_64 -cpu " +
+           processor + " a.out";
+  }
+
+  std::string on_aarch64(const std::string& level, const std::string& processor) {
+    write("main.c", caller);
+    return "stridegen compile scale.te --triple aarch64-linux-gnu --cpu " + level +
+           "\naarch64-linux-gnu-gcc -static -I. main.c scale.o -lm\nqemu-aarch64 -cpu " +
+           processor + " a.out";
+  }
+};
+
+TEST_F(Processors, BelowTheLowestLevelEachEntryPointRefuses) {
+  EXPECT_TRUE(succeeds(on_x86("x86-64-v3", "Nehalem"),
+                       {refusal("x86-64-v3"), "avx2", "ValueError: scale: this proc", "ffi=-1."}));
+  EXPECT_TRUE(succeeds(on_x86("x86-64-v4,x86-64-v3", "Nehalem"), {refusal("x86-64-v3")}));
+  EXPECT_TRUE(succeeds(on_x86("x86-64-v2", "qemu64"), {refusal("x86-64-v2")}));
+  EXPECT_TRUE(succeeds(on_x86("icelake-server", "Haswell"), {refusal("icelake-server")}));
+}
+
+TEST_F(Processors, AtTheLowestLevelAKernelRuns) {
+  EXPECT_TRUE(succeeds(on_x86("x86-64-v2", "Nehalem"), {runs, "ffi=0."}));
+  EXPECT_TRUE(succeeds(on_x86("x86-64-v3,x86-64-v4", "Haswell"), {runs, "ffi=0."}));
+}
+
+TEST_F(Processors, RegistersThatTheSystemDoesNotSaveAreMissing) {
+  EXPECT_TRUE(succeeds(on_x86("x86-64-v3", "Haswell,-xsave"), {refusal("x86-64-v3")}));
+}
+
+// Haswell has more features than Bulldozer, but not its XOP and FMA4.
+TEST_F(Processors, AHigherLevelRunsWithoutTheFeaturesOfALowerOne) {
+  EXPECT_TRUE(succeeds(on_x86("bdver1,haswell", "Haswell"), {runs}));
+}
+
+#if defined(__x86_64__)
+TEST_F(Processors, NativeIsALevelLikeAnyOther) {
+  EXPECT_TRUE(succeeds(on_x86("native", "qemu64"), {refusal("")}));
+  EXPECT_TRUE(succeeds("./a.out", {runs}));
+}
+#endif
+
+TEST_F(Processors, OnAArch64TheSystemIsAsked) {
+  EXPECT_TRUE(succeeds(on_aarch64("neoverse-v1", "cortex-a53"), {refusal("neoverse-v1"), "sve"}));
+  EXPECT_TRUE(succeeds(on_aarch64("neoverse-n2", "a64fx"), {refusal("neoverse-n2")}));
+  EXPECT_TRUE(succeeds(on_aarch64("neoverse-n1", "neoverse-n1"), {runs}));
+  EXPECT_TRUE(succeeds(on_aarch64("neoverse-n2", "max"), {runs}));
+}
+
+TEST_F(Processors, TheHostCodeOfADeviceKernelRunsOnAny) {
+  EXPECT_TRUE(succeeds(R"(
+    stridegen compile scale.te --triple x86_64-linux-gnu --target opencl --cpu x86-64-v4 -o high
+    stridegen compile scale.te --triple x86_64-linux-gnu --target opencl --cpu x86-64 -o low
+    cmp high/scale.o low/scale.o)"));
+}
+
+}  // namespace
+}  // namespace stridegen
