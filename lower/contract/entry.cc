@@ -87,9 +87,11 @@ class EntryBuilder {
       constexpr int dl_cuda_host = 3;
       constexpr int dl_rocm_host = 11;
       constexpr int dl_cuda_managed = 13;
-      // The processor can address pinned and managed memory too.
-      for (const int other : {dl_cuda_host, dl_rocm_host, dl_cuda_managed})
-        is_reachable = is_reachable || eq(type, other);
+      // The processor can address pinned and managed memory too. Marking that as rare leaves one
+      // branch in the usual call.
+      const Expr is_pinned_or_managed =
+          eq(type, dl_cuda_host) || eq(type, dl_rocm_host) || eq(type, dl_cuda_managed);
+      is_reachable = apply(Op::select_rare, {!is_reachable, is_pinned_or_managed, make_bool(true)});
     }
     contract_.check(is_reachable, Status::device,
                     {fmt::format("{} must be {} {} (DLPack device type {}), but it is on device "
