@@ -59,6 +59,9 @@ struct Operand {
   Span span;
 };
 
+// Whether the parameters are an input and a written one, of the same type, rank and layout.
+bool may_be_one_view(const Operand& input, const Operand& output);
+
 struct Require {
   tir::Expr condition;
   Span span;
@@ -116,7 +119,7 @@ struct Kernel {
   std::vector<Operand> params;
   std::vector<tir::Var> symbols;  // without the i64 scalar parameters
   std::vector<Statement> body;
-  // The (input, written) parameter positions that may be the very same view.
+  // The (input, written) parameter positions to which a `call` may pass one tensor.
   std::vector<std::pair<size_t, size_t>> in_place;
   Schedule on_cpu;
   Schedule on_gpu;

@@ -31,6 +31,9 @@ enum class Primitive : uint8_t {
   overlap,       // (loop): run each turn's own work within the next turn's producer
 };
 
+// The `number` of a pack or a densify whose `left` or `right` cannot mean a tensor.
+inline constexpr int64_t names_a_factor = 1;
+
 struct Directive {
   Primitive primitive = Primitive::split;
   std::string stage;

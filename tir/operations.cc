@@ -151,7 +151,7 @@ Expr apply(Op op, Exprs operands) {
     }
     if (Expr folded = fold_identity(op, a, b); folded.defined()) return folded;
   }
-  if (op == Op::neg && a.op() == Op::constant) return make_float(-a->real, type);
+  if (op == Op::neg && a.op() == Op::constant) return Expr({.type = type, .real = -a->real});
   if (op == Op::is_nan && a.op() == Op::constant) return make_bool(std::isnan(a->real));
   return Expr({.op = op, .type = type, .operands = std::move(operands)});
 }
@@ -178,7 +178,7 @@ Expr bitcast(Scalar to, const Expr& value) {
   if (value.scalar() == to) return value;
   if (is_integer(to) && is_integer(value.scalar())) return cast(to, value);
   if (value.op() == Op::constant && is_integer(to)) {
-    return make_int(float_bits(value->real, value.scalar()), to);
+    return make_int(float_bits(round_to(value->real, value.scalar()), value.scalar()), to);
   }
   return convert(Op::bitcast, to, value);
 }

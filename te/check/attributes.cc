@@ -159,10 +159,11 @@ class TensorBuilder {
       fail(spans_.at("strides"), "{} has rank {}, but the number of its strides is {}", name(),
            rank, tensor_.strides.size());
     }
-    for (const char* word : {"strided", "strides", "elem_offset"}) {
+    for (const char* word : {"strided", "elem_offset"}) {
       if (tensor_.role != Role::intermediate || !has(word)) continue;
-      fail(spans_.at(word), "{} is an intermediate tensor, which is compact and cannot have {}",
-           name(), word);
+      fail(spans_.at(word),
+           "{} is an intermediate tensor, which no caller places, so it cannot have {}", name(),
+           word);
     }
   }
 

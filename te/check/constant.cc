@@ -11,20 +11,18 @@ namespace {
 
 using tir::Op;
 
-std::optional<long double> result_of(const tir::Expr& node) {
-  const long double a = node[0]->real;
-  const long double b = node->operands.back()->real;
-  switch (node.op()) {
+template <class Real>
+std::optional<Real> result_in(Op op, const std::vector<long double>& operands) {
+  const auto a = static_cast<Real>(operands.front());
+  const auto b = static_cast<Real>(operands.back());
+  switch (op) {
     case Op::add: return a + b;
     case Op::sub: return a - b;
     case Op::mul: return a * b;
     case Op::div: return a / b;
-    case Op::fma:
-      // A wider result would be rounded twice.
-      if (node.scalar() == tir::Scalar::f64)
-        return std::fma(node[0]->real, node[1]->real, node[2]->real);
-      return std::fma(static_cast<float>(a), static_cast<float>(node[1]->real),
-                      static_cast<float>(b));
+    case Op::neg: return -a;
+    case Op::fma: return std::fma(a, static_cast<Real>(operands[1]), b);
+    case Op::is_nan: return std::isnan(a);
     case Op::min: return std::isnan(b) ? b : std::min(a, b);
     case Op::max: return std::isnan(b) ? b : std::max(a, b);
     case Op::abs: return std::abs(a);
@@ -66,6 +64,16 @@ std::optional<double> float_with_bits(uint64_t bits, tir::Scalar type) {
 
 }  // namespace
 
+std::optional<FloatResult> float_result(Op op, const std::vector<long double>& operands) {
+  const auto wide = result_in<long double>(op, operands);
+  if (!wide) return std::nullopt;
+  // Rounding a wider result would round twice. A function's is still the better one.
+  const bool is_arithmetic = op == Op::add || op == Op::sub || op == Op::mul || op == Op::div ||
+                             op == Op::sqrt || op == Op::fma;
+  return FloatResult{*wide, is_arithmetic ? result_in<double>(op, operands).value_or(0)
+                                          : static_cast<double>(*wide)};
+}
+
 tir::Expr fold_floats(const tir::Expr& expr) {
   return rewrite_up(expr, [](const tir::Expr& node) {
     const auto is_real = [](const tir::Expr& each) {
@@ -76,10 +84,15 @@ tir::Expr fold_floats(const tir::Expr& expr) {
       return value ? tir::make_float(*value, node.type()) : node;
     }
     if (node->operands.empty() || !std::ranges::all_of(node->operands, is_real)) return node;
-    const auto result = result_of(node);
+    std::vector<long double> operands;
+    for (const tir::Expr& operand : node->operands) operands.push_back(operand->real);
+    const auto result = float_result(node.op(), operands);
     if (!result) return node;
-    return is_comparison(node.op()) ? tir::make_bool(*result != 0)
-                                    : tir::make_float(*result, node.type());
+    if (node.scalar() == tir::Scalar::boolean) return tir::make_bool(result->rounded != 0);
+    const bool is_single_fma = node.op() == Op::fma && node.scalar() != tir::Scalar::f64;
+    return tir::make_float(
+        is_single_fma ? result_in<float>(Op::fma, operands).value_or(0) : result->rounded,
+        node.type());
   });
 }
 

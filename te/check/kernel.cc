@@ -67,6 +67,8 @@ class KernelChecker {
   void declare(const syntax::Name& name, const Tensor& tensor, const Tensor& source = nullptr) {
     order_.declare(tensor, source);
     scope_.declare(name, {.tensor = tensor});
+    if (source && source->buffer->element == tensor->buffer->element)
+      narrow_sum_in(tensor) = narrow_sum_in(source);
   }
 
   Tensor tensor_with(const syntax::Name& name, Role role, Scalar element, tir::Exprs shape,
@@ -146,14 +148,20 @@ class KernelChecker {
     kernel_.body.emplace_back(Require{condition, span});
   }
 
-  static tir::Expr element_value(const syntax::Expr& source, Scope& inside, const std::string& name,
-                                 Scalar element) {
-    tir::Expr value = settle(inside.value_of(source), element);
+  tir::Expr element_value(const syntax::Expr& source, Scope& inside, const Tensor& target) {
+    const Scalar element = target->buffer->element;
+    const Value given = inside.value_of(source);
+    tir::Expr value = settle(given, element);
     if (value.scalar() != element) {
-      fail(source->span, "{0} holds {1}, but this value is {2}; write {1}(...)", name,
-           to_string(element), to_string(value.scalar()));
+      fail(source->span, "{} holds {}, but this value is {}; {}", target->name(),
+           to_string(element), to_string(value.scalar()), cast_advice(given, element));
     }
+    if (given.narrow_sum) narrow_sum_in(target) = given.narrow_sum;
     return value;
+  }
+
+  std::optional<NarrowSum>& narrow_sum_in(const Tensor& tensor) {
+    return scope_.globals().narrow_sums[tensor->buffer->id];
   }
 
   void reject_own_indices(const syntax::Expr& extent, const Scope& inside) const {
@@ -210,7 +218,7 @@ class KernelChecker {
       }
       define.ranges.push_back({inside.declare_index(index), buffer->shape[define.ranges.size()]});
     }
-    define.value = element_value(source.value, inside, buffer->name, buffer->element);
+    define.value = element_value(source.value, inside, target);
     append(define);
   }
 
@@ -221,6 +229,7 @@ class KernelChecker {
     const auto scan = std::ranges::find(
         attributes, "scan", [](const syntax::Attribute& each) { return each.name.text; });
     Scalar element = Scalar::f32;
+    Value value;
     if (scan != attributes.end()) {
       if (scan->arguments.size() != 2) fail(scan->name.span, "write scan(index, type)");
       const syntax::Node& index = *scan->arguments[0];
@@ -233,14 +242,16 @@ class KernelChecker {
       element = scope_.type_named({scan->arguments[1]->text, scan->arguments[1]->span});
       attributes.erase(scan);
     } else {
-      define.value = settle(inside.value_of(source.value));
+      value = inside.value_of(source.value);
+      define.value = settle(value);
       element = define.value.scalar();
     }
     define.target = tensor_with(source.name, Role::intermediate, element, extents_of(define.ranges),
                                 attributes);
     declare(source.name, define.target);
+    narrow_sum_in(define.target) = value.narrow_sum;
     if (define.scan_axis) {
-      define.value = element_value(source.value, inside, source.name.text, element);
+      define.value = element_value(source.value, inside, define.target);
     }
     append(define);
   }
@@ -261,7 +272,7 @@ class KernelChecker {
                      .span = source.target.span};
     const Scalar element = update.target->buffer->element;
     update.indices = inside.subscripts_of(update.target, source.indices, update.span);
-    update.value = element_value(source.value, inside, source.target.text, element);
+    update.value = element_value(source.value, inside, update.target);
     if (update.accumulates && element == Scalar::boolean) {
       fail(update.span, "+= is for numbers only, but {} holds bool", source.target.text);
     }
@@ -343,16 +354,22 @@ class KernelChecker {
         return add_ensure(source.name, node);
       }
     }
-    const Value value = scope_.value_of(source.value);
+    Value value = scope_.value_of(source.value);
     if (value.tensor) {
       const syntax::Expr all = make(Kind::slice, "", {nullptr, nullptr, nullptr});
       add_slice(source.name, value.tensor, std::vector(value.tensor->buffer->rank(), all),
                 node.span);
       return;
     }
-    scope_.declare(source.name,
-                   typed_value(evaluated_once(source.name.text, settle(value), source.name.span),
-                               source.name.span));
+    const auto once = [&](const tir::Expr& expr) {
+      return evaluated_once(source.name.text, expr, source.name.span);
+    };
+    if (value.untyped) {
+      value.untyped = map_conditions(value.untyped, once);
+    } else {
+      value.typed = once(value.typed);
+    }
+    scope_.declare(source.name, value);
   }
 
   // ---- Views ----

@@ -40,7 +40,18 @@ bool looks_back(const Expr& read, const Define& define) {
 
 }  // namespace
 
+bool may_be_one_view(const Operand& input, const Operand& output) {
+  if (!input.tensor || !output.tensor || input.tensor->role != Role::input ||
+      !output.tensor->is_written())
+    return false;
+  const Buffer& from = input.tensor->buffer;
+  const Buffer& to = output.tensor->buffer;
+  return from->element == to->element && from->rank() == to->rank() &&
+         same_layout(*input.tensor, *output.tensor);
+}
+
 void OrderChecker::declare(const Tensor& tensor, const Tensor& source) {
+  ++statement_;
   State fresh = {.tensor = tensor, .root = tensor->buffer->id};
   if (source && source->role != Role::table) {
     read(source->buffer, tensor->span);
@@ -68,7 +79,7 @@ void OrderChecker::read(const Buffer& buffer, Span span, std::vector<uint64_t> e
          root.tensor->name());
   }
   if (role == Role::view) elementwise_for.clear();
-  root.reads.push_back(std::move(elementwise_for));
+  root.reads.push_back({statement_, std::move(elementwise_for)});
 }
 
 void OrderChecker::read_all(const Expr& expr, const Tensor& written, const char* reason) {
@@ -87,8 +98,12 @@ void OrderChecker::check_writable(const Tensor& tensor, Span span) {
       fail(span, "{} is an input; declare it out or inout to write it", tensor->name());
     case Role::view: fail(span, "{} is a view, and views are read-only", tensor->name());
     case Role::table: fail(span, "{} is a constant table and cannot be written", tensor->name());
-    default: ++state(tensor->buffer).writes;
+    case Role::output:
+    case Role::inout:
+    case Role::intermediate: break;
   }
+  State& own = state(tensor->buffer);
+  if (own.writes++ == 0) own.first_write = statement_;
 }
 
 void OrderChecker::define(const Tensor& tensor, Span span) {
@@ -99,6 +114,7 @@ void OrderChecker::define(const Tensor& tensor, Span span) {
 }
 
 void OrderChecker::check(const Define& definition) {
+  ++statement_;
   const Buffer& target = definition.target->buffer;
   for (const Expr& each : find_all(definition.value, Op::load)) {
     const Buffer& source = each->buffer;
@@ -126,6 +142,7 @@ void OrderChecker::check(const Define& definition) {
 }
 
 void OrderChecker::check(const Update& update) {
+  ++statement_;
   const Tensor& target = update.target;
   for (const Expr& index : update.indices) read_all(index, target, "may not be read by its update");
   read_all(update.value, target, "may not be read by its update; += adds to it");
@@ -140,6 +157,7 @@ void OrderChecker::check(const Update& update) {
 }
 
 void OrderChecker::check(const Call& call) {
+  ++statement_;
   const Kernel& callee = *call.callee;
   const auto is_written = [&](size_t i) {
     return callee.params[i].tensor && callee.params[i].tensor->is_written();
@@ -199,15 +217,14 @@ std::vector<std::pair<size_t, size_t>> OrderChecker::in_place_pairs(
     for (size_t o = 0; o < params.size(); ++o) {
       const Tensor& input = params[i].tensor;
       const Tensor& output = params[o].tensor;
-      if (!input || !output || input->role != Role::input || !output->is_written()) continue;
-      const Buffer& from = input->buffer;
-      const Buffer& to = output->buffer;
-      const auto is_for_output = [&](const std::vector<uint64_t>& readers) {
-        return std::ranges::find(readers, to->id) != readers.end();
+      if (!may_be_one_view(params[i], params[o])) continue;
+      const State& written = states_.at(output->buffer->id);
+      const auto sees_old_values = [&](const Read& read) {
+        return read.statement < written.first_write ||
+               (read.statement == written.first_write &&
+                std::ranges::count(read.elementwise_for, written.root) != 0);
       };
-      if (from->element == to->element && from->rank() == to->rank() &&
-          same_layout(*input, *output) && !states_.at(to->id).is_updated &&
-          std::ranges::all_of(states_.at(from->id).reads, is_for_output)) {
+      if (std::ranges::all_of(states_.at(input->buffer->id).reads, sees_old_values)) {
         pairs.emplace_back(i, o);
       }
     }

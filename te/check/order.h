@@ -22,18 +22,24 @@ class OrderChecker {
 
   // It reads nothing that any statement can change.
   [[nodiscard]] bool is_timeless(const tir::Expr& expr) const;
+  // The inputs that nothing reads once the output's first write has begun, but for that write at
+  // its own element.
   [[nodiscard]] std::vector<std::pair<size_t, size_t>> in_place_pairs(
       const std::vector<Operand>& params) const;
 
  private:
+  struct Read {
+    int statement = 0;
+    std::vector<uint64_t> elementwise_for;  // the buffers being defined at the element that is read
+  };
   struct State {
     Tensor tensor;
     uint64_t root = 0;  // the buffer whose memory this is
     bool is_defined = false;
     bool is_updated = false;
-    int writes = 0;  // of a root so far; of a view, its root's when the view was made
-    // For each read: the buffers whose definition read only the element being written.
-    std::vector<std::vector<uint64_t>> reads;
+    int writes = 0;               // of a root so far; of a view, its root's when the view was made
+    int first_write = INT32_MAX;  // a statement's number
+    std::vector<Read> reads;
   };
 
   State& state(const tir::Buffer& buffer) { return states_.at(buffer->id); }
@@ -42,6 +48,7 @@ class OrderChecker {
   void check_writable(const Tensor& tensor, Span span);
   void define(const Tensor& tensor, Span span);
 
+  int statement_ = 0;
   std::map<uint64_t, State> states_;  // by buffer id
 };
 

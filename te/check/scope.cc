@@ -121,9 +121,11 @@ Value Scope::global_value(const syntax::Name& name, const syntax::Item& item) {
   const InProgress mark(globals_, name);
   Scope file(globals_);
   Value value = table != nullptr ? file.table_value(*table) : file.value_of(constant->value);
-  // A const's own arithmetic is done once, as i64: only its result has to fit where it is used.
-  if (value.untyped && value.untyped->integer && !value.untyped->inexact) {
-    value = integer_value(*value.untyped->integer, value.span.length != 0 ? value.span : name.span);
+  // A value from the command line has no place in the text, so its faults point to the name.
+  if (value.untyped && value.untyped->span.length == 0) {
+    Untyped placed = *value.untyped;
+    placed.span = name.span;
+    value.untyped = std::make_shared<const Untyped>(std::move(placed));
   }
   return globals_.values[name.text] = value;
 }
@@ -253,7 +255,10 @@ Value Scope::meaning(const syntax::Node& node) {
     case Kind::subscript: {
       const Tensor tensor = tensor_named({node.text, node.span});
       const tir::Exprs indices = subscripts_of(tensor, operands, node.span);
-      return typed_value(load(tensor->buffer, indices, tir::make_bool(true), node.span), node.span);
+      Value element =
+          typed_value(load(tensor->buffer, indices, tir::make_bool(true), node.span), node.span);
+      element.narrow_sum = globals_.narrow_sums[tensor->buffer->id];
+      return element;
     }
     case Kind::reduction: return reduction(node);
     case Kind::slice: break;
@@ -311,10 +316,10 @@ Value Scope::built_in_call(const syntax::Node& node) {
   if (name == "bitcast") {
     const Scalar to = type_named({node.operands[0]->text, node.operands[0]->span});
     const Value given = value_of(node.operands[1]);
-    const bool is_bits = given.untyped && given.untyped->integer;
+    const bool is_bits = given.untyped && !given.untyped->holds_float;
     const tir::Expr value =
-        is_bits ? settle(given, tir::integer_type(bits(to), *given.untyped->integer < 0))
-                : settle(given);
+        is_bits ? settle(given, tir::integer_type(bits(to), given.untyped->range.low < 0))
+                : settle(given, bits(to) == 64 ? Scalar::f64 : Scalar::f32);
     if (bits(to) != bits(value.scalar()) || to == Scalar::boolean ||
         value.scalar() == Scalar::boolean) {
       fail(node.span, "bitcast needs two number types of one size, but they are {} and {}",
@@ -375,17 +380,7 @@ Value Scope::reduction(const syntax::Node& node) {
     const tir::Expr extent = as_integer_expr(inside.value_of(node.operands[i]), "a range");
     ranges.push_back({inside.declare_index(node.names[i]), cast(Scalar::i64, extent)});
   }
-  const Value body = inside.value_of(node.operands.back());
-  if (reducer == tir::Reducer::any || reducer == tir::Reducer::all) {
-    const tir::Expr test = as_condition(body, "the operand of " + node.text);
-    return typed_value(reduce(reducer, ranges, test), node.span);
-  }
-  const tir::Expr term = settle(body);
-  if (term.scalar() == Scalar::boolean) {
-    fail(body.span, "{} is for numbers only, but its operand is bool; cast it, or use any or all",
-         node.text);
-  }
-  return typed_value(reduce(reducer, ranges, term), node.span);
+  return apply_reduction(reducer, ranges, inside.value_of(node.operands.back()), node.span);
 }
 
 }  // namespace stridegen::te

@@ -17,7 +17,8 @@ struct Globals {
   std::map<std::string, const syntax::Item*> items;  // all but kernels and schedules
   std::map<std::string, Value> values;               // consts and tables
   std::set<std::string> in_progress;
-  int64_t expansion = 0;  // nodes made since it was last reset
+  std::map<uint64_t, std::optional<NarrowSum>> narrow_sums;  // in the tensors, by buffer id
+  int64_t expansion = 0;                                     // nodes made since it was last reset
   int depth = 0;
 
   template <class Kind>

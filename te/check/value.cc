@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstdlib>
 
+#include <cerrno>
 #include "tir/limits.h"
 #include "tir/print.h"
 
@@ -44,78 +45,106 @@ void reject_tensor(const Value& value) {
        value.tensor->buffer->rank() == 0 ? "" : "...");
 }
 
-Expr integer_as(Wide value, Scalar type, Span span) {
-  if (type == Scalar::boolean) {
-    fail(span, "expected a bool, but {} is a number; write true or false", tir::to_string(value));
-  }
-  if (!is_float(type) && wrap(value, type) != value) {
-    fail(span, "{} does not fit in {}", tir::to_string(value), to_string(type));
-  }
-  return make_int(value, type);
+Value untyped_value(UntypedPtr untyped, Span span) {
+  return {.untyped = std::move(untyped), .span = span};
 }
 
-Value untyped_value(Untyped untyped, Span span) {
-  return {.untyped = std::make_shared<Untyped>(std::move(untyped)), .span = span};
-}
-
-Value float_value(std::function<long double(Scalar)> read, std::string text, Span span) {
-  const auto make = [read = std::move(read), text = std::move(text), span](Scalar type) {
-    if (!is_float(type)) {
-      fail(span, "the float {:.40} cannot become {}; cast one of the operands", text,
-           to_string(type));
-    }
-    return make_float(read(type), type);
-  };
-  return untyped_value({.make = make, .holds_float = true, .is_literal = true}, span);
-}
-
-bool any_holds_float(const std::vector<Value>& operands) {
-  return std::ranges::any_of(operands, [](const Value& each) { return each.untyped->holds_float; });
+Expr settle(const Value& value, Scalar type, Use use) {
+  reject_tensor(value);
+  return value.is_typed() ? value.typed : convert(value.untyped, type, use);
 }
 
 Expr build(Op op, const std::vector<Value>& operands, Scalar type, Span span) {
   check_domain(op, type, span);
+  const Use use = is_comparison(op)                       ? Use::comparison
+                  : domain_of(op) == Domain::bit_patterns ? Use::bits
+                                                          : Use::operand;
   Exprs settled;
-  for (const Value& operand : operands) settled.push_back(settle(operand, type));
+  for (const Value& operand : operands) settled.push_back(settle(operand, type, use));
   if (type == Scalar::boolean && domain_of(op) == Domain::bit_patterns) {
     op = op == Op::bit_and ? Op::logical_and : op == Op::bit_or ? Op::logical_or : Op::ne;
   }
   return apply(op, std::move(settled));
 }
 
-// Integer constants are worked out as i64s, which is what they are where a float is wanted.
-void fold_integers(Op op, const std::vector<Value>& operands, Span span, Untyped& result) {
-  Exprs constants;
+Value computed_from(const std::vector<Value>& operands, Expr expr, Span span) {
+  Value value = typed_value(std::move(expr), span);
+  // A mask keeps only low bits, which wrapping leaves right.
+  if (!is_integer(value.typed.scalar()) || value.typed.op() == Op::bit_and) return value;
   for (const Value& operand : operands) {
-    const auto& integer = operand.untyped->integer;
-    if (!integer || wrap(*integer, Scalar::i64) != *integer) return;
-    constants.push_back(make_int(*integer, Scalar::i64));
-    if (!result.inexact) result.inexact = operand.untyped->inexact;
+    if (!value.narrow_sum) value.narrow_sum = operand.narrow_sum;
   }
-  if (op == Op::div &&
-      (is_integer(constants[1], 0) || !is_integer(constants[0] % constants[1], 0))) {
-    result.inexact = span;
-  }
-  result.integer = as_integer(apply(op, constants));
+  return value;
+}
+
+// The type holds more than the integer type `narrow` does.
+bool is_wider(Scalar type, Scalar narrow) {
+  return is_integer(narrow) && (is_float(type) || bits(type) > bits(narrow));
+}
+
+bool may_overflow(const Ranges& ranges, const Expr& term) {
+  const ValueRange each = value_range(term);
+  Wide count = 1;
+  for (const Range& range : ranges)
+    count *= std::clamp<Wide>(value_range(range.extent).high, 0, count > 1 << 16 ? 1 : 1 << 17);
+  return count * each.low < lowest(term.scalar()) || count * each.high > highest(term.scalar());
+}
+
+std::string widened_sum(const NarrowSum& sum, Scalar type) {
+  return fmt::format("sum[...]({}({:.80}))", to_string(type), to_string(sum.term));
+}
+
+// Which of two types loses less of the other.
+Scalar roomier(Scalar a, Scalar b) {
+  if (is_float(a) != is_float(b)) return is_float(a) ? a : b;
+  if (a == Scalar::boolean || b == Scalar::boolean) return a == Scalar::boolean ? b : a;
+  if (bits(a) == bits(b))
+    return is_float(a) ? Scalar::f32 : integer_type(std::min(2 * bits(a), 64), true);
+  const auto [narrow, wide] = bits(a) < bits(b) ? std::pair(a, b) : std::pair(b, a);
+  return is_signed(narrow) && is_unsigned(wide) ? integer_type(std::min(2 * bits(wide), 64), true)
+                                                : wide;
 }
 
 }  // namespace
 
+std::string cast_advice(const Value& value, Scalar wanted) {
+  const Scalar type = value.typed.scalar();
+  const std::string name = to_string(wanted);
+  if (value.narrow_sum && is_wider(wanted, type))
+    return "widen the terms of the sum: " + widened_sum(*value.narrow_sum, wanted);
+  const Op op = value.typed.op();
+  const bool may_wrap = op == Op::add || op == Op::sub || op == Op::mul || op == Op::shl ||
+                        op == Op::neg || op == Op::reduce;
+  const bool loses_digits = may_wrap || (op == Op::div && is_float(wanted));
+  if (is_wider(wanted, type) && loses_digits)
+    return fmt::format("write {0}(...) around each operand, so that the arithmetic is in {0}",
+                       name);
+  const bool may_not_fit = is_integer(wanted) && is_integer(type) &&
+                           (value_range(value.typed).low < lowest(wanted) ||
+                            value_range(value.typed).high > highest(wanted));
+  return fmt::format("write {}(...){}", name,
+                     may_not_fit ? ", with a clamp inside it unless the value always fits" : "");
+}
+
 std::optional<Scalar> common_type(const std::vector<Value>& operands, std::string_view what,
                                   Span span) {
-  std::optional<Scalar> common;
+  const Value* first = nullptr;
   for (const Value& operand : operands) {
     reject_tensor(operand);
     if (!operand.is_typed()) continue;
-    if (common && common != operand.typed.scalar()) {
-      fail(span,
-           "the operands of {0} are {1} and {2}; nothing converts implicitly, so write "
-           "{1}(...) or {2}(...)",
-           what, to_string(*common), to_string(operand.typed.scalar()));
-    }
-    common = operand.typed.scalar();
+    if (first == nullptr) first = &operand;
+    const Scalar a = first->typed.scalar();
+    const Scalar b = operand.typed.scalar();
+    if (a == b) continue;
+    const Scalar wanted = roomier(a, b);
+    const std::string which = wanted == a   ? "the " + to_string(b)
+                              : wanted == b ? "the " + to_string(a)
+                                            : "both";
+    fail(span, "the operands of {} are {} and {}, and nothing converts implicitly; for {}, {}",
+         what, to_string(a), to_string(b), which,
+         cast_advice(wanted == a ? operand : *first, wanted));
   }
-  return common;
+  return first != nullptr ? std::optional(first->typed.scalar()) : std::nullopt;
 }
 
 Value typed_value(Expr expr, Span span) {
@@ -127,25 +156,17 @@ Value typed_value(Expr expr, Span span) {
   return {.typed = std::move(expr), .span = span};
 }
 
-Value integer_value(Wide value, Span span) {
-  const auto make = [=](Scalar type) { return integer_as(value, type, span); };
-  return untyped_value({.make = make, .is_literal = true, .integer = value}, span);
-}
-
 Value special_float(double value, Span span) {
-  return float_value([=](Scalar) { return value; }, float_text(value, Scalar::f64), span);
+  return untyped_value(untyped_real(value, "", span), span);
 }
 
 Value literal_value(const syntax::Node& literal, bool negated, Span span) {
   const std::string text = (negated ? "-" : "") + literal.text;
   if (literal.kind == syntax::Kind::real) {
-    // Read at the final precision, since rounding twice can be wrong.
-    const auto read = [text](Scalar type) -> long double {
-      if (type == Scalar::f32) return std::strtof(text.c_str(), nullptr);
-      if (type == Scalar::f64) return std::strtod(text.c_str(), nullptr);
-      return std::strtold(text.c_str(), nullptr);
-    };
-    return float_value(read, text, span);
+    errno = 0;
+    const long double value = std::strtold(text.c_str(), nullptr);
+    if (errno == ERANGE) fail(span, "{:.40} does not fit in any float type", text);
+    return untyped_value(untyped_real(value, text, span), span);
   }
   const bool is_hex = literal.text.size() > 2 && (literal.text[1] | 0x20) == 'x';
   Wide value = 0;
@@ -153,25 +174,10 @@ Value literal_value(const syntax::Node& literal, bool negated, Span span) {
     value = value * (is_hex ? 16 : 10) + (digit <= '9' ? digit - '0' : (digit | 0x20) - 'a' + 10);
     if (value > Wide{1} << 120) fail(span, "{:.40}... does not fit in any integer type", text);
   }
-  return integer_value(negated ? -value : value, span);
+  return untyped_value(untyped_integer(negated ? -value : value, span), span);
 }
 
-Expr settle(const Value& value, Scalar type) {
-  reject_tensor(value);
-  if (value.is_typed()) return value.typed;
-  Untyped& untyped = *value.untyped;
-  if (is_float(type) && untyped.integer) {
-    if (untyped.inexact) {
-      fail(*untyped.inexact,
-           "this divides integers and leaves a remainder, but a float is wanted; "
-           "write one side as a float, as in 1.0 / 2");
-    }
-    return make_int(*untyped.integer, type);
-  }
-  Expr& made = untyped.made[type];
-  if (!made.defined()) made = untyped.make(type);
-  return made;
-}
+Expr settle(const Value& value, Scalar type) { return settle(value, type, Use::value); }
 
 Expr settle(const Value& value) {
   return settle(value, value.untyped && value.untyped->holds_float ? Scalar::f32 : Scalar::i64);
@@ -179,41 +185,60 @@ Expr settle(const Value& value) {
 
 Value apply_operation(Op op, const std::vector<Value>& operands, Span span) {
   if (const auto type = common_type(operands, to_string(op), span)) {
-    return typed_value(build(op, operands, *type, span), span);
+    return computed_from(operands, build(op, operands, *type, span), span);
   }
-  const bool holds_float = any_holds_float(operands) || domain_of(op) == Domain::floats;
-  if (is_comparison(op) || op == Op::is_nan || domain_of(op) == Domain::truths) {
-    return typed_value(build(op, operands, holds_float ? Scalar::f32 : Scalar::i64, span), span);
+  std::vector<UntypedPtr> untyped;
+  bool as_floats = domain_of(op) == Domain::floats;
+  for (const Value& operand : operands) {
+    untyped.push_back(operand.untyped);
+    as_floats = as_floats || operand.untyped->holds_float;
   }
-  Untyped result = {.make = [=](Scalar type) { return build(op, operands, type, span); },
-                    .holds_float = holds_float};
-  if (!holds_float) fold_integers(op, operands, span, result);
-  return untyped_value(std::move(result), span);
+  check_domain(op, as_floats ? Scalar::f32 : Scalar::i64, span);
+  if (is_comparison(op) || op == Op::is_nan) return typed_value(untyped_test(op, untyped), span);
+  return untyped_value(untyped_operation(op, untyped, as_floats, span), span);
 }
 
 Value apply_select(const Value& condition, const Value& if_true, const Value& if_false, Span span) {
   const Expr test = as_condition(condition, "the condition of a select");
-  const auto make = [=](Scalar type) {
-    const Expr first = settle(if_true, type);
-    return select(test, first, settle(if_false, type));
-  };
-  if (const auto type = common_type({if_true, if_false}, "select", span)) {
-    return typed_value(make(*type), span);
-  }
-  Untyped result = {.make = make, .holds_float = any_holds_float({if_true, if_false})};
-  if (as_integer(test) && !result.holds_float) return is_true(test) ? if_true : if_false;
-  return untyped_value(std::move(result), span);
+  const auto type = common_type({if_true, if_false}, "select", span);
+  if (!type)
+    return untyped_value(untyped_select(test, if_true.untyped, if_false.untyped, span), span);
+  const Expr first = settle(if_true, *type, Use::operand);
+  return computed_from({if_true, if_false},
+                       select(test, first, settle(if_false, *type, Use::operand)), span);
 }
 
 Value apply_cast(Scalar type, const Value& value, Span span) {
-  const Untyped* untyped = value.untyped.get();
-  const bool keeps_digits =
-      untyped != nullptr && untyped->is_literal &&
-      (type == Scalar::f64 || (type == Scalar::u64 && untyped->integer.value_or(-1) >= 0));
-  if (untyped != nullptr && untyped->integer && untyped->inexact && is_float(type)) {
-    settle(value, type);  // reports the division
+  const Expr operand = settle(value, type, Use::cast);
+  if (value.narrow_sum && is_wider(type, operand.scalar())) {
+    const std::string narrow = to_string(operand.scalar());
+    throw CompileError(
+        {{span,
+          fmt::format("this widens a sum of {0}, which may have overflowed by then; write {1}, or "
+                      "{2}({0}(...)) to wrap on purpose",
+                      narrow, widened_sum(*value.narrow_sum, type), to_string(type)),
+          {{value.narrow_sum->span, "the sum is here"}}}});
   }
-  return typed_value(cast(type, keeps_digits ? settle(value, type) : settle(value)), span);
+  return typed_value(cast(type, operand), span);
+}
+
+Value apply_reduction(Reducer reducer, const Ranges& ranges, const Value& term, Span span) {
+  if (reducer == Reducer::any || reducer == Reducer::all) {
+    const Expr test = as_condition(term, "the operand of " + to_string(reducer));
+    return typed_value(reduce(reducer, ranges, test), span);
+  }
+  const Expr each = settle(term);
+  if (each.scalar() == Scalar::boolean) {
+    fail(term.span, "{} is for numbers only, but its operand is bool; cast it, or use any or all",
+         to_string(reducer));
+  }
+  Value value = typed_value(reduce(reducer, ranges, each), span);
+  if (reducer != Reducer::argmax && reducer != Reducer::argmin) value.narrow_sum = term.narrow_sum;
+  if (reducer == Reducer::sum && is_integer(each.scalar()) && bits(each.scalar()) <= 16 &&
+      !value.narrow_sum && may_overflow(ranges, each)) {
+    value.narrow_sum = {each, span};
+  }
+  return value;
 }
 
 Expr as_condition(const Value& value, std::string_view what) {

@@ -1,37 +1,32 @@
 // What an expression means before its type is settled.
 #pragma once
 
-#include <functional>
-#include <map>
 #include <memory>
 #include <optional>
 
+#include "te/check/untyped.h"
 #include "te/module.h"
 
 namespace stridegen::te {
 
-// Made only of literals and consts: it takes the type that its place asks for.
-struct Untyped {
-  std::function<tir::Expr(tir::Scalar)> make;
-  bool holds_float = false;
-  bool is_literal = false;
-  std::optional<tir::Wide> integer;  // its value, where it is an integer constant
-  std::optional<Span> inexact;       // a division inside `integer` that left a remainder
-  std::map<tir::Scalar, tir::Expr> made;
+// A sum of 8- or 16-bit integers that may overflow.
+struct NarrowSum {
+  tir::Expr term;
+  Span span;
 };
 
-// Exactly one of the three is set.
+// Exactly one of the first three is set.
 struct Value {
   tir::Expr typed;
-  std::shared_ptr<Untyped> untyped;
+  UntypedPtr untyped;
   Tensor tensor;
   Span span;
+  std::optional<NarrowSum> narrow_sum;  // one that the value is computed from
 
   [[nodiscard]] bool is_typed() const { return typed.defined(); }
 };
 
 Value typed_value(tir::Expr expr, Span span);
-Value integer_value(tir::Wide value, Span span);
 Value literal_value(const syntax::Node& literal, bool negated, Span span);
 Value special_float(double value, Span span);  // inf or nan
 
@@ -48,7 +43,12 @@ std::optional<tir::Scalar> common_type(const std::vector<Value>& operands, std::
 Value apply_operation(tir::Op op, const std::vector<Value>& operands, Span span);
 Value apply_select(const Value& condition, const Value& if_true, const Value& if_false, Span span);
 Value apply_cast(tir::Scalar type, const Value& value, Span span);
+Value apply_reduction(tir::Reducer reducer, const tir::Ranges& ranges, const Value& term,
+                      Span span);
 tir::Expr as_condition(const Value& value, std::string_view what);
 tir::Expr as_integer_expr(const Value& value, std::string_view what);
+
+// For a message: how to give a typed value another type without getting a wrong number.
+std::string cast_advice(const Value& value, tir::Scalar wanted);
 
 }  // namespace stridegen::te

@@ -204,19 +204,17 @@ bool product_is_rounded(double a, double b, double product) {
 Estimate float_result(Op op, Scalar type, Real a, Real b, Device device) {
   if (a.may_be_finite() || b.may_be_finite()) return unknown_value;
   const double exact = float_operation(op, a.number, b.number);
-  const Scalar working_type = tir::is_half(type) ? Scalar::f32 : type;
   double spread = spread_of(op, a, b, exact);
-  if (std::isfinite(exact)) spread += own_error(op, working_type, a, b, exact, device);
+  if (std::isfinite(exact)) spread += own_error(op, type, a, b, exact, device);
   Estimate result = finish(exact, spread, type, device);
   if (!result.is_known()) return result;
 
-  // A fused product, or a narrow float held as `f32`, skips the rounding.
+  // A fused product skips the rounding.
   const double number = to_real(result, type);
   const bool from_finite = std::isfinite(a.number) && std::isfinite(b.number);
-  if ((op == Op::mul || tir::is_half(type)) && from_finite && !std::isnan(number)) {
-    const bool is_inexact = op == Op::mul && type == Scalar::f64
-                                ? product_is_rounded(a.number, b.number, number)
-                                : exact != number;
+  if (op == Op::mul && from_finite && !std::isnan(number)) {
+    const bool is_inexact =
+        type == Scalar::f64 ? product_is_rounded(a.number, b.number, number) : exact != number;
     const double rounding = std::max(spacing(number, type) / 2, 2 * Estimate::loose);
     if (is_inexact) result.error += std::isinf(number) ? 0 : rounding;
     if (is_inexact) result.error = std::max(result.error, Estimate::loose);
@@ -232,10 +230,11 @@ Estimate compare_floats(Op op, Real a, Real b) {
   const bool may_cross = a.low() <= b.high() && b.low() <= a.high();
   if (may_cross && !(a.is_sharp() && b.is_sharp())) return unknown_value;
   switch (op) {
+    case Op::le: return {a.number <= b.number};
     case Op::eq: return {a.number == b.number};
     case Op::ne: return {a.number != b.number};
     case Op::lt: return {a.number < b.number};
-    default: return {a.number <= b.number};
+    default: throw InternalError("the evaluator met a comparison that the language lacks");
   }
 }
 
@@ -296,6 +295,17 @@ Estimate change_sign(Op op, Scalar type, Estimate value, Device device) {
           std::isnan(real.number) ? Estimate::loose : real.error};
 }
 
+Estimate fused(Scalar type, const Operands& operands, Device device) {
+  const auto [x, y, z] = operands;
+  const auto single = [&](Estimate each) { return static_cast<float>(to_real(each, type)); };
+  const double result = type == Scalar::f64
+                            ? std::fma(to_real(x, type), to_real(y, type), to_real(z, type))
+                            : std::fma(single(x), single(y), single(z));
+  Estimate value = finish(result, 0, type, device);
+  if (result == 0 || std::isinf(result)) value.error = std::max(value.error, Estimate::loose);
+  return value;
+}
+
 // The exponent of the lowest bit that is set, for a finite number that is not 0.
 int lowest_bit(double number) {
   const auto bits = std::bit_cast<uint64_t>(number);
@@ -311,6 +321,9 @@ Estimate compute(Op op, Scalar type, Scalar from, const Operands& operands, Devi
   if (op == Op::cast) return convert(type, from, x, device);
   if (op == Op::bitcast) return reinterpret(type, from, x);
   if (op == Op::fma) {
+    const auto is_exact = [&](Estimate each) { return operand_of(each, type, device).error == 0; };
+    if (device != Device::vulkan && std::ranges::all_of(operands, is_exact))
+      return fused(type, operands, device);
     return compute(Op::add, type, from, {compute(Op::mul, type, from, {x, y}, device), z}, device);
   }
   if (!tir::is_float(from)) {
@@ -325,19 +338,52 @@ Estimate compute(Op op, Scalar type, Scalar from, const Operands& operands, Devi
   return float_result(op, type, a, b, device);
 }
 
-Estimate as_stored(Estimate value, Scalar type) {
-  if (type == Scalar::boolean) return {value.bits != 0, value.error};
-  if (!tir::is_half(type) || value.error <= Estimate::loose || !value.is_known()) return value;
-  // An intermediate that is not stored stays unrounded, so the old error still counts.
-  const Estimate rounded = round_interval({to_real(value, type), value.error}, type);
-  return {value.bits, std::max(value.error, rounded.error)};
+Scalar held_type(Scalar type) { return tir::is_half(type) ? Scalar::f32 : type; }
+
+Estimate widened(Estimate value, Scalar type) {
+  if (!tir::is_half(type) || !value.is_known()) return value;
+  // A NaN keeps its payload, as it does in a copy.
+  const double number = to_real(value, type);
+  if (type == Scalar::bf16) return {value.bits << 16, value.error};
+  const uint64_t nan = (value.bits & 0x8000) << 16 | 0x7F800000 | (value.bits & 0x3FF) << 13;
+  return {std::isnan(number) ? nan : from_real(number, Scalar::f32).bits, value.error};
 }
 
-Accumulator::Accumulator(Reducer reducer, Scalar type, Device device, bool rounds_each_step)
-    : reducer_(reducer),
-      type_(type),
-      working_type_(tir::is_half(type) && !rounds_each_step ? Scalar::f32 : type),
-      device_(device) {
+Estimate narrowed(Estimate value, Scalar type) {
+  if (type == Scalar::boolean) return {value.bits != 0, value.error};
+  if (!tir::is_half(type) || !value.is_known()) return value;
+  const double number = to_real(value, Scalar::f32);
+  if (!std::isnan(number) || value.error > 0) return round_interval({number, value.error}, type);
+  const uint64_t high = value.bits >> 16;
+  return {type == Scalar::bf16 ? high : (high & 0x8000) | 0x7C00 | (value.bits >> 13 & 0x3FF)};
+}
+
+Estimate perhaps_rounded(Estimate value, Scalar type) {
+  const double number = to_real(value, Scalar::f32);
+  if (!tir::is_half(type) || !value.is_known() || !std::isfinite(number)) return value;
+  const Estimate rounded = narrowed(value, type);
+  const double reach = std::fabs(to_real(rounded, type) - number) + rounded.error;
+  return {value.bits, std::max(value.error, reach)};
+}
+
+Estimate perhaps_regrouped(Estimate term, const std::vector<double>& factors, Scalar type) {
+  double largest = 1;
+  double smallest = 1;
+  for (const double factor : factors) {
+    if (!std::isfinite(factor)) return unknown_value;
+    if (factor != 0) (std::fabs(factor) > 1 ? largest : smallest) *= std::fabs(factor);
+  }
+  constexpr double most_terms = 0x1p32;
+  if (largest * most_terms > greatest_finite(type) || smallest < least_normal(type))
+    return unknown_value;
+  const double number = to_real(term, type);
+  const auto roundings = static_cast<double>(4 * factors.size());  // a device's division takes 3
+  if (number != 0) term.error += roundings * spacing(number, type);
+  return term;
+}
+
+Accumulator::Accumulator(Reducer reducer, Scalar type, Device device)
+    : reducer_(reducer), type_(type), device_(device) {
   const bool is_float = tir::is_float(type);
   if (reducer == Reducer::prod || reducer == Reducer::all) {
     best_.bits = 1;
@@ -414,7 +460,7 @@ void Accumulator::add_candidate(Estimate term) {
 
 Estimate Accumulator::rounded(double error) const {
   Estimate result = finish(total_, error, type_, device_);
-  // The `f32` total of narrow floats need not be rounded before its next use.
+  // An operation that follows may be fused with a last product.
   const double number = to_real(result, type_);
   if (std::isfinite(number) && number != total_ && error == 0) {
     result.error += spacing(number, type_) / 2;
@@ -424,21 +470,19 @@ Estimate Accumulator::rounded(double error) const {
 }
 
 Estimate Accumulator::float_sum() const {
-  if (magnitude_ + error_ > greatest_finite(working_type_) / 2) return unknown_value;
+  if (magnitude_ + error_ > greatest_finite(type_) / 2) return unknown_value;
   // Where every partial sum is a small enough multiple of one power of two, no order rounds.
-  const double step = spacing(magnitude_ + error_, working_type_);
+  const double step = spacing(magnitude_ + error_, type_);
   const bool is_exact =
       count_ <= 1 || (error_ == 0 && (magnitude_ == 0 || std::ilogb(step) <= quantum_));
   return rounded(error_ + (is_exact ? 0 : static_cast<double>(count_) * step));
 }
 
 Estimate Accumulator::float_product() const {
-  if (magnitude_ > greatest_finite(working_type_) / 2 ||
-      smallest_ < 2 * least_normal(working_type_)) {
+  if (magnitude_ > greatest_finite(type_) / 2 || smallest_ < 2 * least_normal(type_)) {
     return unknown_value;
   }
-  const double roundings =
-      count_ <= 1 ? 0 : static_cast<double>(count_) * spacing(1, working_type_);
+  const double roundings = count_ <= 1 ? 0 : static_cast<double>(count_) * spacing(1, type_);
   const double size = std::isfinite(total_) ? std::fabs(static_cast<double>(total_)) : 0;
   return rounded(size * std::expm1(error_ + roundings));
 }

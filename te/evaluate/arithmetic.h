@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 
+#include <vector>
 #include "te/evaluate/value.h"
 #include "tir/expr.h"
 #include "tir/target.h"
@@ -12,19 +13,27 @@ namespace stridegen::te::reference {
 
 using Operands = std::array<Estimate, 3>;
 
-// Any operation that needs all its operands. `from` is the first operand's type.
+// The type in which values of this type are computed: f32 for f16 and bf16.
+tir::Scalar held_type(tir::Scalar type);
+// From the bits of `type` to those of its held type, and back with rounding.
+Estimate widened(Estimate value, tir::Scalar type);
+Estimate narrowed(Estimate value, tir::Scalar type);
+// A held value, with room for the rounding to `type` that a kernel may do on the way.
+Estimate perhaps_rounded(Estimate value, tir::Scalar type);
+
+// Any operation that needs all its operands. `from` is the first operand's type. Only a cast and a
+// bitcast take or give an f16 or a bf16.
 Estimate compute(tir::Op op, tir::Scalar type, tir::Scalar from, const Operands& operands,
                  tir::Device device);
 
-// What a buffer holds after a store, which always rounds.
-Estimate as_stored(Estimate value, tir::Scalar type);
+// A term of a sum, with room for another order of its factors, and for some of them being applied
+// to the total. A divisor comes as its reciprocal.
+Estimate perhaps_regrouped(Estimate term, const std::vector<double>& factors, tir::Scalar type);
 
 // A reduction in progress. Its error bound holds for any order of the terms.
 class Accumulator {
  public:
-  // `rounds_each_step`: partial results have the terms' own type, even `f16` or `bf16`.
-  Accumulator(tir::Reducer reducer, tir::Scalar type, tir::Device device,
-              bool rounds_each_step = false);
+  Accumulator(tir::Reducer reducer, tir::Scalar type, tir::Device device);  // of a held type
 
   void add(Estimate term);
   [[nodiscard]] Estimate result() const;
@@ -39,7 +48,6 @@ class Accumulator {
 
   tir::Reducer reducer_;
   tir::Scalar type_;
-  tir::Scalar working_type_;
   tir::Device device_;
   int64_t count_ = 0;
   bool known_ = true;

@@ -24,12 +24,13 @@ namespace stridegen::te {
 // host memory and has the stored shape. Its strides, offset and alignment are not checked.
 using Argument = std::variant<int64_t, double, const DLTensor*>;
 
-// Why there is no result. For the first three, a compiled kernel must refuse the call too.
+// Why there is no result. For all but the last, a compiled kernel must refuse the call too.
 struct Refusal {
   enum class Cause : uint8_t {
     arguments,   // their number, kinds, types, ranks or shapes
     require,     // a `require` is false
     bounds,      // a subscript, slice or view leaves its buffer
+    limit,       // a size is cast to an f16 that cannot hold it
     unsupported  // a call of an extern, or a tensor too large to evaluate
   };
   Cause cause = Cause::arguments;

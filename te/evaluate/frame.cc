@@ -58,9 +58,46 @@ struct Frame::Node {
   std::vector<Node*> operands;
   std::vector<Node*> free_variables;
   const Array* array = nullptr;  // of a load
-  Estimate value;
-  uint64_t time = 0;  // when `value` was computed or assigned; 0 for never
+  bool is_carried = false;       // it reads the scan that is being defined
+  bool is_index = false;         // a variable that a range binds
+  Estimate value;                // in the held type
+  uint64_t time = 0;             // when `value` was computed or assigned; 0 for never
 };
+
+namespace {
+
+struct Factor {
+  Frame::Node* node;
+  bool divides;
+};
+
+// The factors of a float sum's term, unless there is only one way to multiply them.
+std::vector<Factor> movable_factors(const Frame::Node& sum) {
+  constexpr size_t most = 64;
+  std::vector<Factor> factors;
+  std::vector<Factor> pending = {{sum.operands[0], false}};
+  while (!pending.empty()) {
+    const auto [node, divides] = pending.back();
+    pending.pop_back();
+    const Op op = node->expr.op();
+    if ((op == Op::mul || op == Op::div) && factors.size() + pending.size() < most) {
+      pending.push_back({node->operands[0], divides});
+      pending.push_back({node->operands[1], divides != (op == Op::div)});
+    } else {
+      factors.push_back({node, divides});
+    }
+  }
+  const auto stays = [&](const Factor& factor) {
+    return !factor.divides &&
+           std::ranges::find_first_of(factor.node->free_variables, sum.operands) !=
+               factor.node->free_variables.end();
+  };
+  const bool is_fixed =
+      factors.size() == 1 || (factors.size() == 2 && std::ranges::all_of(factors, stays));
+  return is_fixed || !tir::is_float(sum.expr.scalar()) ? std::vector<Factor>() : factors;
+}
+
+}  // namespace
 
 Frame::Frame(tir::Device device) : device_(device) {}
 Frame::~Frame() = default;
@@ -73,8 +110,10 @@ Frame::Node& Frame::node_for(const tir::Expr& expr) {
   Node& node = *entry;
   node.expr = expr;
   if (is_variable) node.free_variables = {&node};
+  node.is_carried = carried_ && expr->buffer == carried_;
   for (const tir::Expr& operand : expr->operands) {
     node.operands.push_back(&node_for(operand));
+    node.is_carried = node.is_carried || node.operands.back()->is_carried;
     for (Node* variable : node.operands.back()->free_variables) {
       if (std::ranges::count(node.free_variables, variable) == 0) {
         node.free_variables.push_back(variable);
@@ -121,7 +160,11 @@ const Array& Frame::array(const tir::Buffer& buffer) {
   return arrays_[buffer->id];
 }
 
-Estimate Frame::evaluate(const tir::Expr& expr) { return value_of(node_for(expr)); }
+Estimate Frame::evaluate(const tir::Expr& expr) {
+  return narrowed(evaluate_held(expr), expr.scalar());
+}
+
+Estimate Frame::evaluate_held(const tir::Expr& expr) { return value_of(node_for(expr)); }
 
 int64_t Frame::integer(const tir::Expr& expr) {
   return static_cast<int64_t>(to_integer(evaluate(expr), expr.scalar()));
@@ -147,13 +190,41 @@ Estimate Frame::value_of(Node& node) {
   return node.value;
 }
 
+// An f16 or a bf16 that is rounded anywhere in a kernel is rounded everywhere.
+Estimate Frame::operand_of(Node& node) {
+  const Estimate value = value_of(node);
+  const bool stays_held = node.is_carried || node.expr.op() == Op::constant;
+  return stays_held ? value : perhaps_rounded(value, node.expr.scalar());
+}
+
+Estimate Frame::cast(Node& node) {
+  Node& source = *node.operands[0];
+  const Scalar to = node.expr.scalar();
+  const Scalar from = source.expr.scalar();
+  if (node.expr.op() == Op::bitcast) {
+    return widened(compute(Op::bitcast, to, from, {narrowed(value_of(source), from)}, device_), to);
+  }
+  const Estimate value = from == to ? value_of(source) : operand_of(source);
+  const Estimate result = compute(Op::cast, to, held_type(from), {value}, device_);
+  const bool is_size = from == Scalar::i64 && !source.expr->reads_memory &&
+                       !source.expr->has_reduction &&
+                       std::ranges::none_of(source.free_variables, &Node::is_index);
+  if (is_size && to == Scalar::f16 && std::isinf(to_real(result, to))) {
+    refuse(Refusal::Cause::limit,
+           fmt::format("the size {} does not fit in f16", te::to_string(value, from)));
+  }
+  return widened(result, to);
+}
+
 Estimate Frame::recompute(Node& node) {
   const tir::ExprNode& expr = *node.expr;
-  const Scalar type = expr.type.scalar;
+  const Scalar type = held_type(expr.type.scalar);
   const auto operand = [&](size_t at) { return value_of(*node.operands[at]); };
   switch (expr.op) {
     case Op::constant:
       return tir::is_float(type) ? from_real(expr.real, type) : from_integer(expr.integer, type);
+    case Op::cast:
+    case Op::bitcast: return cast(node);
     case Op::load: return load(node);
     case Op::reduce: return reduce(node);
     case Op::select: {
@@ -167,9 +238,18 @@ Estimate Frame::recompute(Node& node) {
       return decides || !left.is_known() ? left : operand(1);
     }
     default: {
+      const Scalar from = expr.operands[0].scalar();
+      // Rounding is monotonic, so these give the same whether it comes before them or after.
+      const bool passes_on =
+          expr.op == Op::min || expr.op == Op::max || expr.op == Op::neg || expr.op == Op::abs;
       Operands values;
-      for (size_t at = 0; at < node.operands.size(); ++at) values.at(at) = operand(at);
-      return compute(expr.op, type, expr.operands[0].scalar(), values, device_);
+      for (size_t at = 0; at < node.operands.size(); ++at) {
+        const bool is_rounded = is_comparison(expr.op) && expr.operands[at].op() != Op::constant;
+        values.at(at) = is_rounded  ? widened(narrowed(operand(at), from), from)
+                        : passes_on ? operand(at)
+                                    : operand_of(*node.operands[at]);
+      }
+      return compute(expr.op, type, held_type(from), values, device_);
     }
   }
 }
@@ -185,15 +265,30 @@ Estimate Frame::load(Node& node) {
   }
   if (node.array == nullptr) node.array = &array(node.expr->buffer);
   const Estimate element = node.array->at({index.data(), rank});
-  return node.expr.scalar() == Scalar::boolean ? Estimate{element.bits != 0, element.error}
-                                               : element;
+  if (node.expr.scalar() == Scalar::boolean) return {element.bits != 0, element.error};
+  return node.expr->buffer == carried_ ? element : widened(element, node.expr.scalar());
 }
 
 Estimate Frame::reduce(Node& node) {
   Node& body = *node.operands[0];
-  Accumulator total(node.expr->reducer, body.expr.scalar(), device_);
-  const bool is_known =
-      iterate(std::span(node.operands).subspan(1), [&] { total.add(value_of(body)); });
+  const Scalar type = body.expr.scalar();
+  const tir::Reducer reducer = node.expr->reducer;
+  const std::vector<Factor> factors =
+      reducer == tir::Reducer::sum ? movable_factors(node) : std::vector<Factor>();
+  const auto term = [&] {
+    if (reducer == tir::Reducer::argmax || reducer == tir::Reducer::argmin)
+      return widened(narrowed(value_of(body), type), type);
+    if (reducer != tir::Reducer::sum && reducer != tir::Reducer::prod) return value_of(body);
+    std::vector<double> numbers;
+    for (const auto& [factor, divides] : factors) {
+      const double number = to_real(value_of(*factor), held_type(type));
+      numbers.push_back(divides ? 1 / number : number);
+    }
+    return numbers.empty() ? operand_of(body)
+                           : perhaps_regrouped(operand_of(body), numbers, held_type(type));
+  };
+  Accumulator total(reducer, held_type(type), device_);
+  const bool is_known = iterate(std::span(node.operands).subspan(1), [&] { total.add(term()); });
   return is_known ? total.result() : unknown_value;
 }
 
@@ -204,6 +299,7 @@ bool Frame::iterate(std::span<Node* const> ranges, const std::function<void()>& 
     return true;
   }
   Node& variable = *ranges[0];
+  variable.is_index = true;
   const Estimate extent = value_of(*ranges[1]);
   const tir::Wide count = to_integer(extent, ranges[1]->expr.scalar());
   // A shared reduction may stand inside a copy of itself.

@@ -74,7 +74,12 @@ class Frame {
   void put(const tir::Buffer& buffer, Array array);
   const Array& array(const tir::Buffer& buffer);
 
-  Estimate evaluate(const tir::Expr& expr);
+  // While a scan is being defined, its elements are of the held type and nothing that depends on
+  // them is rounded. Null for none.
+  void carry(const tir::Buffer& scan) { carried_ = scan; }
+
+  Estimate evaluate(const tir::Expr& expr);       // as it would be stored
+  Estimate evaluate_held(const tir::Expr& expr);  // in the held type
   int64_t integer(const tir::Expr& expr);
   Shape integers(const tir::Exprs& exprs);
 
@@ -86,12 +91,15 @@ class Frame {
   Node& node_for(const tir::Expr& expr);
   Estimate value_of(Node& node);
   Estimate recompute(Node& node);
+  Estimate operand_of(Node& node);
+  Estimate cast(Node& node);
   Estimate load(Node& node);
   Estimate reduce(Node& node);
   bool iterate(std::span<Node* const> ranges, const std::function<void()>& visit);
   void assign(Node& variable, Estimate value);
 
   tir::Device device_;
+  tir::Buffer carried_;
   uint64_t clock_ = 1;
   uint64_t memory_changed_ = 1;
   std::unordered_map<const tir::ExprNode*, std::unique_ptr<Node>> nodes_;

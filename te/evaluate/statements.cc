@@ -31,10 +31,18 @@ class Statements {
     if (target.layout) fill_padding(target, array);
     // Row-major order also suits a scan, which reads at smaller indices along one axis.
     const tir::Exprs indices = tir::variables_of(define.ranges);
+    const Scalar type = target.buffer->element;
+    const bool carries = define.scan_axis && tir::is_half(type);
+    if (carries) frame_.carry(target.buffer);
     frame_.for_each_point(define.ranges, [&] {
-      const Estimate value = as_stored(frame_.evaluate(define.value), target.buffer->element);
+      const Estimate value =
+          carries ? frame_.evaluate_held(define.value) : frame_.evaluate(define.value);
       array.at(frame_.integers(indices)) = value;
     });
+    if (carries) {
+      frame_.carry(nullptr);
+      for (Estimate& element : array.storage->elements) element = narrowed(element, type);
+    }
     note_change(target);
   }
 
@@ -47,17 +55,16 @@ class Statements {
       for (const tir::Expr& index : update.indices) is_known &= frame_.evaluate(index).is_known();
       if (!is_known) return;
       Estimate& element = array.at(frame_.integers(update.indices));
-      const Estimate value = frame_.evaluate(update.value);
       if (!update.accumulates) {
-        element = as_stored(value, type);
+        element = frame_.evaluate(update.value);
         return;
       }
       const auto [entry, is_new] =
-          totals.try_emplace(&element, tir::Reducer::sum, type, frame_.device(), true);
-      if (is_new) entry->second.add(element);
-      entry->second.add(value);
+          totals.try_emplace(&element, tir::Reducer::sum, held_type(type), frame_.device());
+      if (is_new) entry->second.add(widened(element, type));
+      entry->second.add(perhaps_rounded(frame_.evaluate_held(update.value), type));
     });
-    for (const auto& [element, total] : totals) *element = as_stored(total.result(), type);
+    for (const auto& [element, total] : totals) *element = narrowed(total.result(), type);
     if (!is_known) std::ranges::fill(array.storage->elements, unknown_value);
     note_change(*update.target);
   }
@@ -164,6 +171,7 @@ class Statements {
     const auto storage = std::make_shared<Storage>(Storage{
         tensor.buffer->element, shape, std::vector<Estimate>(element_count(shape), unknown_value),
         row_major_strides(shape)});
+    if (!tensor.strides.empty()) storage->strides = frame_.integers(tensor.strides);
     frame_.put(tensor.buffer, make_array(frame_, tensor, storage));
     return *storage;
   }
