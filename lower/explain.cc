@@ -63,7 +63,9 @@ std::string checks_text(const Flow& flow) {
 Expr readable_size(const Expr& size, const Facts& facts) {
   const Expr plain = rewrite_up(size, [](const Expr& node) {
     if (tests_overflow(node.op())) return make_bool(false);
-    if (node.op() == Op::min && as_integer(node[1]) > INT32_MAX) return node[0];
+    if (node.op() == Op::min &&
+        (as_integer(node[1]) > INT32_MAX || node[0] == field(Field::context_threads)))
+      return node[0];
     if (node.op() == Op::min && as_integer(node[1]) && !find_all(node, Op::quotient).empty())
       return node[1];
     if (node.op() == Op::lt && is_integer(node[0], 0)) return make_bool(true);

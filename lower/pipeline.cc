@@ -4,6 +4,7 @@
 #include "lower/contract/infer_contract.h"
 #include "lower/contract/signature.h"
 #include "lower/explain.h"
+#include "lower/in_place.h"
 #include "lower/legalize/passes.h"
 #include "lower/loops/passes.h"
 #include "lower/plan/passes.h"
@@ -31,11 +32,13 @@ class Pipeline {
   Kernel run(const te::Kernel& source) {
     plan("infer_contract", infer_contract(source, target_));
     plan("widen_halves", widen_halves(std::move(flow_)));
+    plan("fuse_multiply_adds", fuse_multiply_adds(std::move(flow_)));
+    plan("share_equal_sums", share_equal_sums(std::move(flow_)));
+    plan("regroup_factors", regroup_factors(std::move(flow_)));
     plan("unroll_short_reductions", unroll_short_reductions(std::move(flow_)));
     plan("inline_stages", inline_stages(std::move(flow_), target_));
-    // Before argmax is written as two reductions that must see the same bits.
-    plan("fuse_multiply_adds", fuse_multiply_adds(std::move(flow_)));
     plan("separate_reductions", separate_reductions(std::move(flow_)));
+    plan("widen_accumulators", widen_accumulators(std::move(flow_), target_));
     if (target_.is_gpu()) {
       plan("compare_floats_as_integers", compare_floats_as_integers(std::move(flow_)));
     } else {
@@ -45,6 +48,7 @@ class Pipeline {
 
     std::vector<Plan> plans;
     for (const Capabilities& level : target_.levels) plans.push_back(schedule(flow_, level));
+    allow_in_place(flow_, plans);
     whole("build_loops", build_loops(flow_, plans, target_));
 
     const bool on_gpu = target_.is_gpu();

@@ -83,8 +83,7 @@ class MemoryPlanner {
       if (let->var.type() == Scalar::handle) parents_[let->var] = free_variables(stmt);
     }
     if (const auto* invoke = stmt.as<Invoke>()) {
-      for (const Var& var : gather(functions_[invoke->function], invoke->in_parallel, path))
-        use(var);
+      for (const Var& var : gather(*invoke, invoke->count, path)) use(var);
     } else if (const auto* request = stmt.as<Request>();
                request != nullptr && request->service == Service::launch) {
       for (const Access& binding : functions_[request->function].bindings)
@@ -95,12 +94,19 @@ class MemoryPlanner {
     return map_children(stmt, [&](const Stmt& child) { return gather(child, path); });
   }
 
-  // Lifts a function's scratch memory out to the entry point, and gives it its parameters.
-  const std::vector<Var>& gather(Function& function, const Expr& in_parallel, const Expr& path) {
+  // Lifts a function's scratch memory out to the entry point, and gives it its parameters. No
+  // worker's number reaches `most_tasks`.
+  const std::vector<Var>& gather(const Invoke& call, const Expr& most_tasks, const Expr& path) {
+    Function& function = functions_[call.function];
+    const std::vector<Var> from_entry = free_variables(function.body);
     Stmts inner_uses;
     function.body = rewrite_up(function.body, [&](const Stmt& stmt) -> Stmt {
       if (const auto* invoke = stmt.as<Invoke>()) {
-        for (const Var& var : gather(functions_[invoke->function], invoke->in_parallel, path)) {
+        const bool is_known =
+            !invoke->count->reads_memory &&
+            std::ranges::all_of(find_all(invoke->count, Op::variable),
+                                [&](const Var& var) { return is_among(var, from_entry); });
+        for (const Var& var : gather(*invoke, is_known ? invoke->count : INT32_MAX, path)) {
           inner_uses.emplace_back(Let{make_var(""), var});
         }
       }
@@ -109,7 +115,9 @@ class MemoryPlanner {
       const Expr each = bytes_of(buffer, facts_);
       const Var all = make_var(buffer->name + "_scratch", Scalar::handle);
       const Expr workers =
-          function.task ? select(in_parallel, field(Field::context_threads), 1) : Expr(1);
+          function.task
+              ? select(call.in_parallel, min(field(Field::context_threads), max(most_tasks, 1)), 1)
+              : Expr(1);
       add_need(buffer, all, each * workers, path);
       return Let{buffer->handle,
                  apply(Op::advance, {all, function.task ? each * function.task->worker : Expr(0)})};

@@ -146,6 +146,21 @@ std::optional<Contraction> as_contraction(const Ranges& axes, const Expr& reduct
   return found;
 }
 
+Expr accumulated(Reducer reducer, const Expr& total, const Expr& term) {
+  if (reducer == Reducer::sum && term.op() == Op::mul && is_float(term.scalar())) {
+    return apply(Op::mul_add, {term[0], term[1], total});
+  }
+  return combine(reducer, total, term);
+}
+
+Expr colliding_points(const Stage& update) {
+  Expr count = 1;
+  for (const Range& axis : update.axes) {
+    if (is_among(axis.var, update.ordered)) count = count * axis.extent;
+  }
+  return count;
+}
+
 int64_t cost_of(const Expr& expr) {
   int64_t cost = 0;
   walk(expr, [&](const Expr& node) {

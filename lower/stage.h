@@ -16,6 +16,12 @@ using namespace tir;  // NOLINT(google-build-using-namespace): lowering is writt
 // A device moves this many 32-bit elements as one.
 constexpr int quad = 4;
 
+// The most f32 terms that are added one after another into one total. Each costs up to 2e-8 of it
+// where they are all equal, and totals of such totals keep 10^8 terms within 0.1%.
+constexpr int64_t longest_chain = 1 << 15;
+// A longer range is added in blocks of this many terms.
+constexpr int64_t chain_block = 1 << 13;
+
 // For each point of `axes`: target[indices] = value.
 struct Stage {
   enum class Kind : uint8_t {
@@ -59,6 +65,15 @@ struct CompactCall {
   Substitution strides;                // what the free ones then are
 };
 
+// An input and an output that a caller could pass as the very same view.
+struct InPlaceCandidate {
+  std::pair<size_t, size_t> params;
+  Buffer input;
+  Buffer output;
+  size_t check = 0;  // where in the contract their overlap is refused
+  Stmt lenient;      // what stands there instead if the same view is safe
+};
+
 struct Flow {
   Signature signature;
   std::vector<Var> params;
@@ -66,6 +81,7 @@ struct Flow {
   Facts facts;     // what the checks establish
   std::vector<Step> steps;
   std::vector<Buffer> temporaries;
+  std::vector<InPlaceCandidate> in_place_candidates;
   std::vector<Var> may_alias;     // handles of the parameters that can run in place
   std::vector<Var> free_strides;  // of `strided` parameters: any of them may be 1
   CompactCall compact_call;
@@ -111,6 +127,11 @@ struct Contraction {
   Ranges others;  // all the rest but the last
 };
 std::optional<Contraction> as_contraction(const Ranges& axes, const Expr& reduction);
+
+// `combine`, with a float sum's product fused into it.
+Expr accumulated(Reducer reducer, const Expr& total, const Expr& term);
+// How many points of an update may write one element.
+Expr colliding_points(const Stage& update);
 
 // Roughly, in vector instructions.
 int64_t cost_of(const Expr& expr);

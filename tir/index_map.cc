@@ -69,13 +69,36 @@ Expr largest_value(const Expr& expr, const IndexMap& map, const Facts& facts) {
   return bounds(expr, map, facts).high;
 }
 
+// One spelling for a shifted split by a constant: the shift lies below the divisor, and a split of
+// a split is a single one. So (i / 2 + 1) / 4 and (i - 6) / 8 + 1 are both (i + 2) / 8. The
+// simplifier does not go so far, since a larger shift could overflow where the values are not a
+// layout's.
+Expr with_canonical_splits(const Expr& expr) {
+  return rewrite_up(expr, [](const Expr& node) {
+    const bool splits = node.op() == Op::div || node.op() == Op::mod;
+    if (!splits || as_integer(node[1]).value_or(0) <= 0) return node;
+    Wide divisor = node[1]->integer;
+    Polynomial dividend = Polynomial::of(node[0]);
+    const Expr inner = (dividend - dividend.constant_term()).to_expr();
+    if (node.op() == Op::div && inner.op() == Op::div && as_integer(inner[1]) > 0) {
+      dividend =
+          Polynomial::of(inner[0]) + Polynomial(dividend.constant_term()) * inner[1]->integer;
+      divisor *= inner[1]->integer;
+    }
+    const Wide whole = floor_div(dividend.constant_term(), divisor);
+    const Expr split =
+        apply(node.op(), {(dividend - whole * divisor).to_expr(), Polynomial(divisor).to_expr()});
+    return node.op() == Op::div ? split + make_int(whole, Scalar::index) : split;
+  });
+}
+
 // Works back from the stored indices, one invertible step at a time, to the map's variables.
 class Inverter {
  public:
   explicit Inverter(const IndexMap& map) : map_(map), facts_(facts_of(map)) {}
 
   std::optional<Exprs> solve(const Exprs& stored_indices) try {
-    const Exprs results = simplify(map_.stored, facts_);
+    const Exprs results = map_each(map_.stored, [&](const Expr& result) { return normal(result); });
     for (size_t axis = 0; axis < results.size(); ++axis) learn(results[axis], stored_indices[axis]);
     for (const Range& range : map_.logical) {
       if (facts_.proves(eq(range.var, 0))) learn(range.var, 0);
@@ -99,8 +122,12 @@ class Inverter {
   }
 
  private:
+  [[nodiscard]] Expr normal(const Expr& expr) const {
+    return simplify(with_canonical_splits(simplify(expr, facts_)), facts_);
+  }
+
   [[nodiscard]] Expr value_of(const Expr& expr) const {
-    const Expr value = substitute(simplify(expr, facts_), values_);
+    const Expr value = substitute(normal(expr), values_);
     return contains_any(value, variables_of(map_.logical)) ? Expr() : value;
   }
 
@@ -118,7 +145,7 @@ class Inverter {
       const Expr rest = value_of(node[0] % node[1]);
       const Expr divisor = value_of(node[1]);
       if (whole.defined() && rest.defined() && divisor.defined() && facts_.proves(lt(0, divisor))) {
-        learn(simplify(node[0], facts_), whole * divisor + rest);
+        learn(normal(node[0]), whole * divisor + rest);
       }
       return true;
     });

@@ -63,6 +63,29 @@ Var best_vector_loop(const Stage& stage, const Facts& facts) {
   return best;
 }
 
+LoopNames in_summation_blocks(ScheduleWriter& write, const Stage& stage, const Ranges& ranges) {
+  const Expr reduction = main_reduction(stage);
+  if (reduction->reducer != Reducer::sum || reduction.scalar() != Scalar::f32)
+    return names_of(ranges);
+  // The loop over blocks shares a total with the next range's. Each of its turns but the first
+  // stands for a whole block of terms, so they cannot be many.
+  LoopNames loops;
+  int64_t room = chain_block;
+  for (size_t i = ranges.size(); i-- > 0;) {
+    const Wide most = std::max<Wide>(value_range(ranges[i].extent).high, 1);
+    if (most <= room) {
+      room /= static_cast<int64_t>(most);
+      loops.insert(loops.begin(), ranges[i].var->name);
+      continue;
+    }
+    const auto blocks = write.split(ranges[i].var->name, room);
+    write.add(te::Primitive::accumulate, {blocks.inner});
+    loops.insert(loops.begin(), {blocks.outer, blocks.inner});
+    room = chain_block;
+  }
+  return loops;
+}
+
 Expr most_terms(const Stage& stage) {
   const Ranges ranges = ranges_of(main_reduction(stage));
   const Intervals loops = intervals_of(ranges, intervals_of(stage.axes));

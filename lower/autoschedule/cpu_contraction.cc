@@ -123,13 +123,13 @@ Stage with_packed_panels(Stage stage, const Contraction& contraction, const Dept
                 terms + rows.inner + columns.inner);
   write.parallel(write.fuse(tasks));
   write.add(Primitive::accumulate, {terms[0]});
-  write.add(Primitive::pack, {contraction.right_is_first ? "left" : "right", panels.outer});
+  write.pack_factor(Primitive::pack, {contraction.right_is_first ? "left" : "right", panels.outer});
   // The left factor is read an element at a time, so a filter's windows are best left in place.
   const Expr left = main_reduction(stage)[0][contraction.right_is_first ? 1 : 0];
   const bool is_plain = left.op() == Op::load && is_true(predicate_of(left));
   if (!is_plain || (contraction.rows.size() == 1 && depth.taps.empty())) {
-    write.add(Primitive::densify,
-              {contraction.right_is_first ? "right" : "left", slabs.outer, rows.outer, rows.inner});
+    write.pack_factor(Primitive::densify, {contraction.right_is_first ? "right" : "left",
+                                           slabs.outer, rows.outer, rows.inner});
   }
   write.unroll(turns.inner);
   write.unroll(rows.inner);
@@ -140,12 +140,27 @@ Stage with_packed_panels(Stage stage, const Contraction& contraction, const Dept
   return stage;
 }
 
+// Whether the tile in memory takes few enough partial sums of `depth` terms each to stay accurate.
+Expr has_short_chain(const Stage& stage, int64_t depth) {
+  const Expr sum = main_reduction(stage);
+  if (sum.scalar() != Scalar::f32) return make_bool(true);
+  const Depth loops = depth_of(ranges_of(sum));
+  Expr panel = 1;
+  Expr others = 1;
+  for (const Range& range : ranges_of(sum)) {
+    if (range.var->name == loops.panel) panel = range.extent;
+    if (std::ranges::count(loops.outer, range.var->name) != 0) others = others * range.extent;
+  }
+  return loops.outer.empty() ? le(panel, longest_chain * depth)
+                             : le(others * ceil_div(panel, depth), longest_chain);
+}
+
 Variant packed_variant(const char* name, const Expr& condition, const Stage& stage,
                        const Contraction& contraction, const Tiling& tiling) {
   const Depth depth = depth_of(ranges_of(main_reduction(stage)));
   const Tasks sizes = tasks_for(stage, contraction, tiling);
   return {.name = name,
-          .condition = condition,
+          .condition = condition && has_short_chain(stage, tiling.panel_depth),
           .stages = {with_packed_panels(stage, contraction, depth, tiling, sizes)},
           .prologue = block(sizes.lets)};
 }
@@ -192,7 +207,7 @@ Variant without_panels(Stage stage, const Contraction& contraction, const Expr& 
   write.vectorize(columns.inner);
   return {"in_place",
           condition && le(product(extents_of(contraction.rows)), 2 * tile_rows) &&
-              le(tile_columns, column.extent),
+              le(tile_columns, column.extent) && has_short_chain(stage, 8),
           {stage}};
 }
 
@@ -232,7 +247,13 @@ std::optional<Group> contraction_on_cpu(const Stage& stage, const RuleContext& c
                                               le(3, stage.axes.back().extent);
   Group group = {.rule = "contraction",
                  .variants = packed_variants(stage, *contraction, pays, context.capabilities)};
-  if (reducing.size() > 1) return group;
+  Stage columns = stage;
+  schedule_along(columns, stage.axes.back().var, context.capabilities, 0, true);
+  const Variant by_rows = {"rows", make_bool(true), {columns}};
+  if (reducing.size() > 1) {
+    group.variants.push_back(by_rows);
+    return group;
+  }
   const Facts inside = context.flow.facts.with(stage.axes).with(reducing);
   const Expr right = main_reduction(stage)[0][contraction->right_is_first ? 0 : 1];
   const Expr source = find_all(right, Op::load)[0];
@@ -261,13 +282,11 @@ std::optional<Group> contraction_on_cpu(const Stage& stage, const RuleContext& c
   }
   // Thin products: along the depth where both factors are dense that way, else along the columns.
   Stage dots = stage;
-  Stage columns = stage;
   schedule_along(dots, reducing[0].var, context.capabilities, 0, true);
-  schedule_along(columns, stage.axes.back().var, context.capabilities, 0, true);
   const Expr is_narrow = lt(stage.axes.back().extent, 3);
   group.variants.push_back(
       {"dots", is_narrow || is_dense_along(reducing[0].var).value_or(make_bool(true)), {dots}});
-  group.variants.push_back({"rows", make_bool(true), {columns}});
+  group.variants.push_back(by_rows);
   return group;
 }
 

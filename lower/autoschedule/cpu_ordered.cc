@@ -13,7 +13,6 @@ Variant with_private_copies(const Stage& stage, const Facts& facts,
   constexpr int64_t copies = 8;
   constexpr int64_t least_points = 1 << 16;
   const Scalar element = stage.target->element;
-  const Scalar held = is_half(element) ? Scalar::f32 : element;
   Ranges whole;
   for (const Expr& extent : stage.target->shape)
     whole.push_back({make_var(fmt::format("e{}", whole.size())), extent});
@@ -21,13 +20,13 @@ Variant with_private_copies(const Stage& stage, const Facts& facts,
   Ranges all = whole;
   all.insert(all.begin(), copy);
   // Adding 0 would turn a -0 that no update touches into 0.
-  const Expr nothing = is_float(held) ? make_float(-0.0L, held) : make_int(0, held);
-  const Stage zero = make_temporary_stage(stage.name + "_copies", all, nothing, stage.span);
+  const Expr nothing = is_float(element) ? make_float(-0.0L, element) : make_int(0, element);
+  Stage zero = make_temporary_stage(stage.name + "_copies", all, nothing, stage.span);
+  zero.condition = stage.condition;
 
   Stage spread = stage;
   spread.name = zero.name;
   spread.target = zero.target;
-  spread.value = cast(held, stage.value);
   Range& shared = *std::ranges::find(spread.axes, stage.ordered[0], &Range::var);
   const Expr extent = shared.extent;
   shared.extent = ceil_div(extent, copies);
@@ -41,7 +40,7 @@ Variant with_private_copies(const Stage& stage, const Facts& facts,
   ScheduleWriter(spread).parallel(spread.axes[0].var->name);
   vectorize_alone(spread, facts, capabilities);
 
-  Expr total = cast(held, load(stage.target, variables_of(whole)));
+  Expr total = load(stage.target, variables_of(whole));
   for (int64_t i = 0; i < copies; ++i) {
     total = total + substitute(load(zero.target, variables_of(all)), {{copy.var, i}});
   }
@@ -49,7 +48,8 @@ Variant with_private_copies(const Stage& stage, const Facts& facts,
                      .target = stage.target,
                      .axes = whole,
                      .indices = variables_of(whole),
-                     .value = cast(element, total),
+                     .value = total,
+                     .condition = stage.condition,
                      .span = stage.span};
   const Expr points = product(extents_of(stage.axes));
   return {"copies",
@@ -129,7 +129,8 @@ Group ordered_on_cpu(const Stage& stage, const RuleContext& context) {
   const Capabilities& capabilities = context.capabilities;
   const Expr is_dense = context.unit_strides({&stage, 1}, 0);
   const Facts dense = context.flow.facts.with(is_dense);
-  Group group = {.rule = stage.kind == Stage::Kind::scan ? "scan" : "update"};
+  Group group = {.rule = stage.kind == Stage::Kind::scan ? "scan" : "update",
+                 .condition = stage.condition};
   if (stage.kind == Stage::Kind::accumulate && !stage.ordered.empty()) {
     Variant copies = with_private_copies(stage, dense, capabilities);
     copies.condition = copies.condition && is_dense;

@@ -11,18 +11,26 @@ using te::Primitive;
 
 // A float sum starts afresh after this many terms in each lane, which bounds its rounding error.
 constexpr int64_t block_terms = 512;
+// Down a column there is one lane for each total, so 10^8 terms need longer blocks.
+constexpr int64_t column_block_terms = 4096;
 
 bool needs_blocks(const Expr& reduction, const Expr& extent, int64_t block) {
   return reduction->reducer == Reducer::sum && is_float(reduction.scalar()) &&
          (as_integer(extent).value_or(INT64_MAX) > block || ranges_of(reduction).size() > 1);
 }
 
-LoopNames names_without(const Ranges& ranges, const Var& left_out, size_t first = 0) {
+LoopNames names_without(const Ranges& ranges, const Var& left_out, size_t first) {
   LoopNames names;
   for (size_t i = first; i < ranges.size(); ++i) {
     if (ranges[i].var != left_out) names.push_back(ranges[i].var->name);
   }
   return names;
+}
+
+LoopNames other_reduction_loops(ScheduleWriter& write, const Stage& stage, const Var& left_out) {
+  Ranges others = ranges_of(main_reduction(stage));
+  std::erase_if(others, [&](const Range& range) { return range.var == left_out; });
+  return in_summation_blocks(write, stage, others);
 }
 
 // Vectors run along the reduction, with several totals to hide the latency of adding.
@@ -59,8 +67,8 @@ void along_rows(Stage& stage, const Range& along, const Capabilities& capabiliti
   const auto blocks = in_blocks ? write.split(along.var->name, block_terms * lanes)
                                 : ScheduleWriter::Split{"", along.var->name};
   const auto vectors = write.split(blocks.inner, lanes);
-  write.reorder(outer + in_task + names_without(ranges_of(reduction), along.var) + blocks.outer +
-                vectors.outer + together + vectors.inner);
+  const LoopNames others = other_reduction_loops(write, stage, along.var);
+  write.reorder(outer + in_task + others + blocks.outer + vectors.outer + together + vectors.inner);
   if (in_blocks) write.add(Primitive::accumulate, {vectors.outer});
   write.unroll(together);
   write.vectorize(vectors.inner);
@@ -89,15 +97,16 @@ void down_columns(Stage& stage, const Range& along, const Capabilities& capabili
   const auto strips = write.split(along.var->name, widest, width);
   const auto vectors = write.split(strips.inner, lanes);
   const Range last = ranges_of(reduction).back();
-  const bool in_blocks = needs_blocks(reduction, last.extent, block_terms);
-  const auto blocks = in_blocks ? write.split(last.var->name, block_terms)
+  const bool in_blocks = needs_blocks(reduction, last.extent, column_block_terms);
+  const auto blocks = in_blocks ? write.split(last.var->name, column_block_terms)
                                 : ScheduleWriter::Split{"", last.var->name};
   const auto rows = write.split(blocks.inner, cost_of(reduction[0]) <= 4   ? 8
                                               : cost_of(reduction[0]) <= 8 ? 4
                                                                            : 1);
   const LoopNames outer = names_without(stage.axes, along.var, shared_axes) + strips.outer;
-  write.reorder(outer + names_without(ranges_of(reduction), last.var) + blocks.outer + rows.outer +
-                vectors.outer + rows.inner + vectors.inner);
+  const LoopNames others = other_reduction_loops(write, stage, last.var);
+  write.reorder(outer + others + blocks.outer + rows.outer + vectors.outer + rows.inner +
+                vectors.inner);
   if (in_blocks) write.add(Primitive::accumulate, {rows.outer});
   write.unroll(rows.inner);
   write.vectorize(vectors.inner);

@@ -52,10 +52,11 @@ Stage with_shared_tiles(Stage stage, const Contraction& contraction, Tiles tiles
   in_quads ? write.vectorize(columns.own) : write.unroll(columns.own);
   const LoopNames left = {contraction.right_is_first ? "right" : "left", panels.outer};
   const LoopNames right = {contraction.right_is_first ? "left" : "right", panels.outer};
-  write.add(Primitive::pack, in_quads ? left + rows.thread + rows.own + panels.inner
-                                      : left + panels.inner + rows.own + rows.thread);
-  write.add(Primitive::pack, in_quads ? right + panels.inner + columns.thread + columns.own
-                                      : right + panels.inner + columns.own + columns.thread);
+  write.pack_factor(Primitive::pack, in_quads ? left + rows.thread + rows.own + panels.inner
+                                              : left + panels.inner + rows.own + rows.thread);
+  write.pack_factor(Primitive::pack, in_quads
+                                         ? right + panels.inner + columns.thread + columns.own
+                                         : right + panels.inner + columns.own + columns.thread);
   return stage;
 }
 

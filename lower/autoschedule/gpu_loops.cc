@@ -40,10 +40,23 @@ void share_loop(ScheduleWriter& write, std::string loop, int lanes) {
 void share_reduction(Stage& stage, int lanes) {
   ScheduleWriter write(stage);
   const Ranges reducing = ranges_of(main_reduction(stage));
-  share_loop(
-      write,
-      is_rectangular(reducing, {}) ? write.fuse(names_of(reducing)) : reducing.back().var->name,
-      lanes);
+  if (is_rectangular(reducing, {})) {
+    share_loop(write, write.fuse(names_of(reducing)), lanes);
+    return;
+  }
+  // Ragged ranges are not cut into chunks, so nothing else bounds a thread's total.
+  const std::string last = reducing.back().var->name;
+  in_summation_blocks(write, stage, {reducing.begin(), reducing.end() - 1});
+  const bool is_f32_sum = main_reduction(stage)->reducer == Reducer::sum &&
+                          main_reduction(stage).scalar() == Scalar::f32;
+  if (!is_f32_sum) {
+    share_loop(write, last, lanes);
+    return;
+  }
+  const auto blocks = write.split(last, thread_terms * group_threads);
+  const auto turns = write.split(blocks.inner, group_threads);
+  write.add(te::Primitive::accumulate, {turns.outer});
+  write.bind(turns.inner, LoopKind::thread_x);
 }
 
 Expr reduces_quads(const Stage& stage, const Facts& facts) {

@@ -6,37 +6,123 @@
 namespace stridegen::lower {
 namespace {
 
-// The entry point launches a long scan in stretches.
-Group scan(Stage stage) {
-  constexpr int64_t stretch = 4 * thread_terms;
+// Cuts the ordered axis into stretches. Returns the loop in which the entry point launches them.
+Range cut_into_launches(Stage& stage, int64_t stretch) {
   Range& axis = *std::ranges::find(stage.axes, stage.ordered[0], &Range::var);
-  const Range launches = {make_var("stretch"), ceil_div(axis.extent, stretch)};
+  Range launches = {make_var("stretch"), ceil_div(axis.extent, stretch)};
   const Expr start = launches.var * stretch;
   axis.extent = min(stretch, axis.extent - start);
   const Substitution shifted = {{axis.var, start + axis.var}};
   stage = map_expressions(stage, [&](const Expr& expr) { return substitute(expr, shifted); });
+  return launches;
+}
+
+Group scan(Stage stage) {
+  const Range launches = cut_into_launches(stage, 4 * thread_terms);
   return {.rule = "scan",
           .variants = {{.stages = {thread_for_each(stage)}, .host_loops = {launches}}}};
 }
 
-// 64-bit atomics are not on every device, so such sums go one point at a time along a single axis.
-Group one_at_a_time(Stage stage) {
+// An update's ordered axes as one, which goes first or last.
+Stage with_one_ordered_axis(Stage stage, bool goes_first) {
   const auto is_ordered = [&](const Range& axis) { return is_among(axis.var, stage.ordered); };
-  const Expr has_points = all_positive(extents_of(stage.axes));
   Range all = {make_var("point"), 1};
   Substitution parts;
-  for (const Range& axis : stage.axes) {
+  for (size_t i = stage.axes.size(); i-- > 0;) {
+    const Range& axis = stage.axes[i];
     if (!is_ordered(axis)) continue;
     parts[axis.var] = all.var / all.extent % axis.extent;
     all.extent = all.extent * axis.extent;
   }
   std::erase_if(stage.axes, is_ordered);
-  stage.axes.push_back(all);
+  stage.axes.insert(goes_first ? stage.axes.begin() : stage.axes.end(), all);
   stage.ordered = {all.var};
   stage = map_expressions(stage, [&](const Expr& expr) { return substitute(expr, parts); });
-  Group group = scan(with_distinct_loop_names(stage));
-  group.condition = has_points;
+  return with_distinct_loop_names(stage);
+}
+
+// 64-bit atomics are not on every device, so such sums go one point at a time along a single axis.
+Group one_at_a_time(const Stage& stage) {
+  Group group = scan(with_one_ordered_axis(stage, false));
+  group.condition = all_positive(extents_of(stage.axes));
   return group;
+}
+
+// ---- f32 sums of many points, which stay accurate by adding each batch into a total of its own
+// ----
+
+constexpr int64_t batch_points = longest_chain / 2;
+
+Stage adding_atomically(Stage stage) {
+  stage.ordered.clear();
+  stage.mode = StoreMode::atomic_add;
+  return stage;
+}
+
+// For a small target: each batch has a copy of it, and the copies are summed.
+Variant with_copy_for_each_batch(const Stage& given, const Expr& is_long) {
+  Stage stage = with_one_ordered_axis(given, true);
+  const Range batch = {make_var("batch"), ceil_div(stage.axes[0].extent, batch_points)};
+  Stage total = {
+      .name = stage.name, .target = stage.target, .condition = stage.condition, .span = stage.span};
+  for (const Expr& extent : stage.target->shape)
+    total.axes.push_back({make_var(fmt::format("e{}", total.axes.size())), extent});
+  total.indices = variables_of(total.axes);
+  Ranges all = total.axes;
+  all.insert(all.begin(), batch);
+  Stage zero =
+      make_temporary_stage(stage.name + "_copies", all, make_int(0, Scalar::f32), stage.span);
+  zero.condition = stage.condition;
+
+  const Expr old = load(stage.target, total.indices);
+  const Expr added = reduce(Reducer::sum, {batch}, load(zero.target, variables_of(all)));
+  // An element that no point names keeps its bits.
+  total.value = select(eq(added, 0), old, old + added);
+  const Expr is_small =
+      le(product(stage.target->shape),
+         batch_points * product(extents_of({stage.axes.begin() + 1, stage.axes.end()})));
+  stage.name += "_batches";
+  stage.target = zero.target;
+  stage.indices.insert(stage.indices.begin(), stage.axes[0].var / batch_points);
+  return {
+      "copies",
+      is_long && is_small,
+      {thread_for_each(zero), thread_for_each(adding_atomically(stage)), thread_for_each(total)},
+      {zero.target}};
+}
+
+// For a large one: the entry point launches one batch at a time, and each touches only the elements
+// that it names. Where points meet in the stages that are not atomic, they write the same value.
+Variant batch_by_batch(const Stage& given, const Expr& is_long) {
+  Stage stage = with_one_ordered_axis(given, true);
+  const Range launches = cut_into_launches(stage, batch_points);
+  const auto like_target = [&](const char* suffix) {
+    return make_buffer({.name = stage.name + suffix,
+                        .element = Scalar::f32,
+                        .shape = stage.target->shape,
+                        .align_bytes = cache_line});
+  };
+  const Buffer before = like_target("_before");
+  const Buffer added = like_target("_added");
+  const auto writing = [&](const Buffer& target, const Expr& value) {
+    Stage write = stage;
+    write.name = target->name;
+    write.kind = Stage::Kind::assign;
+    write.target = target;
+    write.value = value;
+    write.ordered.clear();
+    return thread_for_each(write);
+  };
+  Stage adding = adding_atomically(stage);
+  adding.name += "_batch";
+  adding.target = added;
+  const Exprs& at = stage.indices;
+  return {"batches",
+          is_long,
+          {writing(before, load(stage.target, at)), writing(added, make_float(-0.0L, Scalar::f32)),
+           thread_for_each(adding), writing(stage.target, load(before, at) + load(added, at))},
+          {before, added},
+          {launches}};
 }
 
 // Each point bids its rank for its element, and only the highest bidder writes.
@@ -81,10 +167,13 @@ Group ordered_on_gpu(const Stage& stage, const RuleContext& context) {
   if (stage.kind == Stage::Kind::scan) return scan(stage);
   if (stage.kind == Stage::Kind::assign) return last_one_wins(stage, context);
   if (bits(stage.target->element) == 64) return one_at_a_time(stage);
-  Stage atomic = stage;
-  atomic.ordered.clear();
-  atomic.mode = StoreMode::atomic_add;
-  return elementwise_on_gpu(atomic, context);
+  Group group = elementwise_on_gpu(adding_atomically(stage), context);
+  if (stage.target->element != Scalar::f32) return group;
+  const Expr is_long = stage.condition && all_positive(extents_of(stage.axes)) &&
+                       lt(longest_chain, colliding_points(stage));
+  group.variants.insert(group.variants.begin(),
+                        {with_copy_for_each_batch(stage, is_long), batch_by_batch(stage, is_long)});
+  return group;
 }
 
 }  // namespace stridegen::lower

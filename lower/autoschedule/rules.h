@@ -50,6 +50,9 @@ void attach_rows(std::vector<Stage>& stages, size_t shared_axes, const std::stri
 // axis, or a new last one. Returns that stage and the one that combines its results.
 std::vector<Stage> factor_reduction(const Stage& stage, const Expr& chunks, const Expr& chunk_size,
                                     bool chunks_lead);
+// The loops of these ranges of the stage's reduction, outermost first. For an f32 sum, those that
+// could add too many terms into one total are split, and each block gets a total of its own.
+LoopNames in_summation_blocks(ScheduleWriter& write, const Stage& stage, const Ranges& ranges);
 // The number of terms in a stage's reduction, at most; undefined if nothing bounds it.
 Expr most_terms(const Stage& stage);
 // The same elements by axes in which, at run time, the output's smallest stride is innermost and

@@ -10,7 +10,7 @@ struct Variant {
   Expr condition = make_bool(true);
   std::vector<Stage> stages;        // in order, each with its schedule
   std::vector<Buffer> temporaries;  // that only this variant needs
-  Ranges host_loops;                // the entry point runs the stages once for each turn of these
+  Ranges host_loops;                // the entry point runs all the stages in each turn of these
   Stmt prologue;                    // names the factors that a call decides
 };
 

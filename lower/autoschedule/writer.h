@@ -35,6 +35,10 @@ class ScheduleWriter {
   void unroll(const std::string& loop) { add(te::Primitive::unroll, {loop}); }
   void parallel(const std::string& loop) { add(te::Primitive::parallel, {loop}); }
   void bind(const std::string& loop, LoopKind kind);
+  // pack or densify, where `left` and `right` are the factors whatever the tensors are named.
+  void pack_factor(te::Primitive primitive, const LoopNames& names) {
+    add(primitive, names, te::names_a_factor);
+  }
   // In the calls that meet the condition. Ignores an undefined element.
   void prefetch(const Expr& element, int64_t rows, const Expr& condition = make_bool(true));
   void add(te::Primitive primitive, const LoopNames& names, int64_t number = 0,

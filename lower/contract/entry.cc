@@ -48,11 +48,7 @@ class EntryBuilder {
       footprints[positions[i]] =
           add_buffer(arguments[i], flow_.params[positions[i]], stored_shapes[i], places[i]);
     }
-    check_overlap(kernel, footprints, target_, contract_);
-    for (const auto& [input, output] : kernel.in_place) {
-      flow_.may_alias.push_back(footprints[input].buffer->handle);
-      flow_.may_alias.push_back(footprints[output].buffer->handle);
-    }
+    flow_.in_place_candidates = check_overlap(kernel, footprints, target_, contract_);
     for (const Var& param : flow_.params) {
       const bool is_size = param.type() == Scalar::index && contract_.facts().proves(le(0, param));
       if (!is_size) frame_.free_scalars.push_back(param);

@@ -23,8 +23,11 @@ struct Footprint {
 Footprint check_footprint(const te::Tensor& param, const Place& place, const Expr& data,
                           Contract& contract);
 // Of each written parameter with itself and with all others. `footprints` go with the kernel's
-// parameters, and a scalar's is empty.
-void check_overlap(const te::Kernel& kernel, const std::vector<Footprint>& footprints,
-                   const Target& target, Contract& contract);
+// parameters, and a scalar's is empty. Returns the pairs that might yet be allowed to run in place.
+std::vector<InPlaceCandidate> check_overlap(const te::Kernel& kernel,
+                                            const std::vector<Footprint>& footprints,
+                                            const Target& target, Contract& contract);
+// No two of its elements have the same address.
+Expr elements_are_distinct(const Buffer& buffer);
 
 }  // namespace stridegen::lower

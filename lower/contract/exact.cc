@@ -8,7 +8,9 @@ namespace {
 bool is_ring_operation(const Expr& expr) {
   const Op op = expr.op();
   const Wide count = op == Op::shl ? as_integer(expr[1]).value_or(-1) : -1;
-  return op == Op::add || op == Op::sub || op == Op::mul || op == Op::neg ||
+  const bool shifts_by_scalar =
+      op == Op::shl && !as_integer(expr[1]) && !as_integer(expr[0]) && !expr[1]->reads_memory;
+  return op == Op::add || op == Op::sub || op == Op::mul || op == Op::neg || shifts_by_scalar ||
          (count >= 0 && count < std::min(bits(expr.scalar()), 62));
 }
 
@@ -37,6 +39,8 @@ Expr Lifter::unchecked(const Expr& expr) {
   Expr result;
   if (op == Op::bit_and && as_integer(expr[0]) && !as_integer(expr[1])) {
     result = unchecked(expr[1] & expr[0]);
+  } else if (is_ring_operation(expr) && op == Op::shl && !as_integer(expr[1])) {
+    result = ring_operand(expr[0]) * opaque(apply(Op::shl, {make_int(1, expr.type()), expr[1]}));
   } else if (is_ring_operation(expr)) {
     result = op == Op::shl ? ring_operand(expr[0]) * (int64_t{1} << constant)
                            : apply(op, map_each(expr->operands, [&](const Expr& operand) {

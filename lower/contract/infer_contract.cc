@@ -159,13 +159,16 @@ class KernelTranslator {
     }
     // A scan reads what it writes, which an image does not allow.
     const Scope scope = is_scan ? Scope::global : scope_on(builder_.target, tensor);
-    Place place = builder_.add_temporary({.name = tensor.name(),
-                                          .element = tensor.buffer->element,
-                                          .shape = simplify(stored, contract_.facts()),
-                                          .scope = scope,
-                                          .separators = tensor.buffer->separators,
-                                          .align_bytes = tensor.align_bytes},
-                                         tensor.span);
+    BufferInfo info = {.name = tensor.name(),
+                       .element = tensor.buffer->element,
+                       .shape = simplify(stored, contract_.facts()),
+                       .scope = scope,
+                       .separators = tensor.buffer->separators,
+                       .align_bytes = tensor.align_bytes};
+    for (const Expr& stride : tensor.strides)
+      info.strides.push_back(size_in(frame_, stride, contract_, tensor.span));
+    Place place = info.strides.empty() ? builder_.add_temporary(info, tensor.span)
+                                       : builder_.add_strided_temporary(info, tensor.span);
     place.shape = shape;
     place.layout = form.layout;
     if (tensor.layout || !tensor.buffer->separators.empty()) {
@@ -212,7 +215,7 @@ class KernelTranslator {
     if (!frame_.places.contains(tensor.buffer->id)) declare(tensor, define.scan_axis.has_value());
     is_placed_ = true;
     const Assignment checked =
-        prove_bounds({define.ranges, {}, define.value}, nullptr, define.span, frame_, contract_);
+        prove_bounds({define.ranges, {}, define.value}, nullptr, define.span, frame_, builder_);
     const Place& place = frame_.places.at(tensor.buffer->id);
     Stage stage = {.name = tensor.name(),
                    .target = place.buffer,
@@ -238,7 +241,7 @@ class KernelTranslator {
 
   void add(const te::Update& update) {
     Assignment checked = prove_bounds({update.ranges, update.indices, update.value},
-                                      update.target->buffer, update.span, frame_, contract_);
+                                      update.target->buffer, update.span, frame_, builder_);
     checked.indices = simplify(checked.indices, contract_.facts().with(checked.axes));
     const Place& place = frame_.places.at(update.target->buffer->id);
     contract_.require_in_range(product(extents_of(checked.axes)), "the size of an update's ranges",
@@ -286,8 +289,7 @@ class KernelTranslator {
       const te::Operand& argument = call.arguments[i];
       if (!param.tensor) {
         inner.scalars[param.scalar] =
-            prove_bounds({{}, {}, argument.scalar}, nullptr, argument.span, frame_, contract_)
-                .value;
+            prove_bounds({{}, {}, argument.scalar}, nullptr, argument.span, frame_, builder_).value;
         continue;
       }
       places.push_back(argument_place(argument, *param.tensor, call));

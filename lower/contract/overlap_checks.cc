@@ -11,24 +11,8 @@ bool is_compact(const Buffer& buffer) { return buffer->strides == compact_stride
 
 Expr address_of_handle(const Expr& handle) { return convert(Op::address, Scalar::index, handle); }
 
-// Each axis steps further than all the axes with smaller strides can reach together. This holds
-// for any slice, reversal or transpose of a compact array.
-Expr elements_are_distinct(const Buffer& buffer) {
-  Expr distinct = make_bool(true);
-  for (size_t axis = 0; axis < buffer->rank(); ++axis) {
-    const Expr step = abs(buffer->strides[axis]);
-    Expr reach = 0;
-    for (size_t other = 0; other < buffer->rank(); ++other) {
-      const Expr small_step = abs(buffer->strides[other]);
-      if (other == axis) continue;
-      reach = reach + select(le(small_step, step), small_step * (buffer->shape[other] - 1), 0);
-    }
-    distinct = distinct && (eq(buffer->shape[axis], 1) || lt(reach, step));
-  }
-  return distinct;
-}
-
-// The usual case of the above, which is quicker to test: rows that run upward, in order.
+// The usual case of elements_are_distinct, which is quicker to test: rows that run upward, in
+// order.
 Expr is_row_major(const Buffer& buffer, const Exprs& reaches) {
   Expr ordered = make_bool(true);
   Expr inner = 0;
@@ -47,6 +31,12 @@ Expr same_shape_and_strides(const Buffer& a, const Buffer& b) {
   return same;
 }
 
+bool differ_in_shape(const Buffer& a, const Buffer& b, const Facts& facts) {
+  return !std::ranges::equal(a->shape, b->shape, [&](const Expr& own, const Expr& other) {
+    return !facts.proves(ne(own, other));
+  });
+}
+
 // Counting a's elements up from its lowest byte and b's down from its highest, two of them meet
 // where the steps taken in both add up to the distance between those bytes, or to a little less.
 // may_overlap searches for such steps, and says yes when the search gets long.
@@ -62,10 +52,10 @@ Expr elements_may_meet(const Footprint& a, const Footprint& b, const Expr& dista
   return apply(Op::may_overlap, operands);
 }
 
-void check_pair(const Footprint& a, const Footprint& b, bool may_run_in_place, const Target& target,
-                Contract& contract) {
+Stmt overlap_check(const Footprint& a, const Footprint& b, bool may_run_in_place,
+                   const Target& target, const Contract& contract) {
   const bool by_handle = target.is_gpu() || a.buffer->scope == Scope::paged;
-  if ((a.buffer->scope == Scope::paged) != (b.buffer->scope == Scope::paged)) return;
+  if ((a.buffer->scope == Scope::paged) != (b.buffer->scope == Scope::paged)) return {};
   Expr may_touch = a.has_elements && b.has_elements;
   if (by_handle) may_touch = may_touch && eq(address_of_handle(a.data), address_of_handle(b.data));
 
@@ -88,11 +78,28 @@ void check_pair(const Footprint& a, const Footprint& b, bool may_run_in_place, c
       fmt::format("{} may overlap {}, and {} is written{}", a.buffer->name, b.buffer->name,
                   (a.param->is_written() ? a : b).buffer->name,
                   may_run_in_place ? "; to run in place they must be the very same view" : "");
-  contract.add(branch(
-      ranges_meet, branch(may_touch, contract.make_check(is_harmless, Status::overlap, {text}))));
+  return branch(ranges_meet,
+                branch(may_touch, contract.make_check(is_harmless, Status::overlap, {text})));
 }
 
 }  // namespace
+
+// Each axis steps further than all the axes with smaller strides can reach together. This holds
+// for any slice, reversal or transpose of a compact array.
+Expr elements_are_distinct(const Buffer& buffer) {
+  Expr distinct = make_bool(true);
+  for (size_t axis = 0; axis < buffer->rank(); ++axis) {
+    const Expr step = abs(buffer->strides[axis]);
+    Expr reach = 0;
+    for (size_t other = 0; other < buffer->rank(); ++other) {
+      const Expr small_step = abs(buffer->strides[other]);
+      if (other == axis) continue;
+      reach = reach + select(le(small_step, step), small_step * (buffer->shape[other] - 1), 0);
+    }
+    distinct = distinct && (eq(buffer->shape[axis], 1) || lt(reach, step));
+  }
+  return distinct;
+}
 
 Footprint check_footprint(const te::Tensor& param, const Place& place, const Expr& data,
                           Contract& contract) {
@@ -140,8 +147,10 @@ Footprint check_footprint(const te::Tensor& param, const Place& place, const Exp
   return footprint;
 }
 
-void check_overlap(const te::Kernel& kernel, const std::vector<Footprint>& footprints,
-                   const Target& target, Contract& contract) {
+std::vector<InPlaceCandidate> check_overlap(const te::Kernel& kernel,
+                                            const std::vector<Footprint>& footprints,
+                                            const Target& target, Contract& contract) {
+  std::vector<InPlaceCandidate> candidates;
   for (size_t i = 0; i < footprints.size(); ++i) {
     const Footprint& own = footprints[i];
     if (!own.param) continue;
@@ -159,10 +168,19 @@ void check_overlap(const te::Kernel& kernel, const std::vector<Footprint>& footp
     for (size_t j = 0; j < i; ++j) {
       const Footprint& other = footprints[j];
       if (!other.param || !(own.param->is_written() || other.param->is_written())) continue;
-      const auto pair = own.param->is_written() ? std::pair(j, i) : std::pair(i, j);
-      check_pair(other, own, std::ranges::count(kernel.in_place, pair) != 0, target, contract);
+      const auto [input, output] = own.param->is_written() ? std::pair(j, i) : std::pair(i, j);
+      if (te::may_be_one_view(kernel.params[input], kernel.params[output]) &&
+          !differ_in_shape(own.buffer, other.buffer, contract.facts())) {
+        candidates.push_back({{input, output},
+                              footprints[input].buffer,
+                              footprints[output].buffer,
+                              contract.stmts().size(),
+                              overlap_check(other, own, true, target, contract)});
+      }
+      contract.add(overlap_check(other, own, false, target, contract));
     }
   }
+  return candidates;
 }
 
 }  // namespace stridegen::lower

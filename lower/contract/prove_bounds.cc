@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "lower/contract/exact.h"
+#include "lower/contract/value_bounds.h"
 #include "tir/arith/interval.h"
 #include "tir/arith/simplify.h"
 #include "tir/print.h"
@@ -28,7 +29,24 @@ struct Obligation {
   Status status = Status::bounds;
   Message message;
   Span span;
+  std::optional<PointTest> second_opinion;  // on the calls that fail the condition
 };
+
+// Adds the entry check.
+void impose(const Obligation& obligation, Contract& contract) {
+  const auto& [condition, status, message, span, test] = obligation;
+  if (!test) return contract.require(condition, status, message, span);
+  Stmt each = contract.make_check(test->holds, status, message);
+  for (size_t i = test->loops.size(); i-- > 0;)
+    each = loop(test->loops[i].var, test->loops[i].extent, LoopKind::serial, each);
+  const Expr passes = holds_without_overflow(simplify(condition, contract.facts()));
+  contract.add(branch(simplify(!passes && test->is_reached, contract.facts()), each));
+}
+
+bool has_bit_operations(const Expr& index) {
+  return std::ranges::any_of(std::array{Op::bit_and, Op::bit_or, Op::bit_xor, Op::shl, Op::shr},
+                             [&](Op op) { return !find_all(index, op).empty(); });
+}
 
 struct Proof {
   Assignment assignment;
@@ -45,8 +63,12 @@ class Translator {
  public:
   // With `trusts_scalars`, arithmetic on the caller's scalars may be made exact by an entry check,
   // which refuses calls that wrapping would have served.
-  Translator(Frame& frame, const Contract& contract, bool trusts_scalars, Span span)
-      : frame_(frame), contract_(contract), trusts_scalars_(trusts_scalars), span_(span) {}
+  Translator(Frame& frame, const FlowBuilder& builder, bool trusts_scalars, Span span)
+      : frame_(frame),
+        contract_(builder.contract),
+        steps_(builder.flow.steps),
+        trusts_scalars_(trusts_scalars),
+        span_(span) {}
 
   Assignment run(const Assignment& source, const Ranges& axes, const Buffer& target) {
     Context& outside = new_context(contract_.facts(), nullptr);
@@ -100,8 +122,37 @@ class Translator {
     return *child;
   }
 
-  [[nodiscard]] Expr derive(const Polynomial& p, const Context& context) const {
-    return derive_condition(p, context.facts, contract_.facts(), contract_.last_entry_id());
+  [[nodiscard]] ProofSite site_of(const Context& context) const {
+    return {contract_, context.facts, context.loops, context.guard};
+  }
+
+  // The entry condition under which the value, with what is known of its opaque parts, is from
+  // `low` to `high`. Either end may be proved with that knowledge or without.
+  Expr within(const Expr& value, const Expr& low, const Expr& high, Context& context,
+              bool needs_knowledge) {
+    ProofSite site = site_of(context);
+    const auto ends = [&](const Expr& form) {
+      const Expr above = nonnegative_at(form - low, site);
+      return std::pair(above, nonnegative_at(high - form, site));
+    };
+    auto [above, below] = ends(value);
+    if (is_true(above && below)) return above;
+    if (needs_knowledge) {
+      above = make_bool(is_true(above));
+      below = make_bool(is_true(below));
+    }
+    const Bounded bounded = with_known_bounds(value, site, *context.lifter, steps_);
+    if (bounded.value != value) {
+      is_approximate_ = is_approximate_ || bounded.is_approximate;
+      site.facts = bounded.facts;
+      const auto [also_above, also_below] = ends(bounded.value);
+      above = above || (bounded.assumed && also_above);
+      below = below || (bounded.assumed && also_below);
+    }
+    const Expr condition = above && below;
+    const bool divides = !find_all(bounded.value, Op::div).empty();
+    if (as_integer(condition) || !divides) return condition;
+    return condition || (bounded.assumed && within_by_intervals(bounded.value, low, high, site));
   }
 
   // Sizes times modest constants overflow only for sizes that no memory holds.
@@ -117,7 +168,7 @@ class Translator {
     });
   }
 
-  bool fits(const Expr& value, Scalar type, const Context& context) try {
+  bool fits(const Expr& value, Scalar type, Context& context) try {
     const Polynomial p = Polynomial::of(value);
     const Polynomial above = p - lowest(type);
     const Polynomial below = std::min<Wide>(highest(type), INT64_MAX) - p;
@@ -126,14 +177,16 @@ class Translator {
     };
     if (proves(context.facts) || (type == Scalar::i64 && contract_.refuses_overflow_of(value)))
       return true;
-    if (!may_check_ || !(type == Scalar::i64 ? is_modest(p) : trusts_scalars_) ||
-        value->reads_memory) {
-      return false;
-    }
+    const bool may_check = may_check_ && (type == Scalar::i64 ? is_modest(p) : trusts_scalars_);
     // A margin keeps the constants of the condition itself in range.
     const Wide margin = bits(type) == 64 ? Wide{1} << 60 : 0;
-    const Expr condition =
-        derive(above - (is_signed(type) ? margin : 0), context) && derive(below - margin, context);
+    const Expr low = make_int(lowest(type) + (is_signed(type) ? margin : 0), Scalar::index);
+    const Expr high = make_int(std::min<Wide>(highest(type), INT64_MAX) - margin, Scalar::index);
+    const bool is_opaque = value->reads_memory || value->has_reduction;
+    if (!may_check && !is_opaque && !has_bit_operations(value)) return false;
+    const Expr condition = within(value, low, high, context, value->reads_memory);
+    if (is_true(condition)) return true;
+    if (!may_check && !(may_check_ && is_opaque && trusts_scalars_)) return false;
     if (is_false(condition)) return false;
     const std::string text = fmt::format("{}the index arithmetic {} may overflow {}",
                                          frame_.context, to_string(value), to_string(type));
@@ -153,14 +206,36 @@ class Translator {
     return min(max(cast(Scalar::index, subscript), 0), last);
   }
 
-  // The entry condition under which 0 <= index < extent.
-  [[nodiscard]] Expr in_range(const Expr& index, const Expr& extent, const Context& context) const
-      try {
-    const Polynomial p = Polynomial::of(index);
-    const Expr low = derive(p, context);
-    return is_false(low) ? low : low && derive(Polynomial::of(extent) - 1 - p, context);
-  } catch (const TooComplex&) {
-    return make_bool(false);
+  // The form of a subscript that stays inside the extent, and the entry condition for that.
+  std::pair<Expr, Expr> best_form(const Expr& given, bool is_bare_data, const Expr& extent,
+                                  Context& context) {
+    Context& plain = *context.unguarded;
+    Expr index = plain.lifter->subscript(given);
+    Expr condition = make_bool(false);
+    Exprs tried;
+    // A guard may speak of the value as it is without the other guards.
+    for (const Expr& form : {context.lifter->subscript(given), context.lifter->value(given),
+                             plain.lifter->value(given), bounded_u64(given, context)}) {
+      if (!form.defined() || is_true(condition) || is_among(form, tried)) continue;
+      tried.push_back(form);
+      const Expr needed = within(form, 0, extent - 1, context, is_bare_data);
+      if (is_true(needed) || (is_false(condition) && !is_false(needed))) {
+        condition = needed;
+        index = form;
+      }
+    }
+    if (is_false(condition) && contract_.facts().proves(le(extent, 0)))
+      condition = is_never_reached(site_of(context));
+    return {index, condition};
+  }
+
+  // A bound from float arithmetic could be one rounding off, and memory must be safe even then.
+  [[nodiscard]] Expr made_safe(const Expr& index, const Expr& extent) const {
+    const bool may_hold_floats =
+        index->reads_memory || std::ranges::any_of(find_all(index, Op::cast), [](const Expr& each) {
+          return is_float(each[0].scalar());
+        });
+    return is_approximate_ && may_hold_floats ? clamp(index, 0, extent - 1) : index;
   }
 
   // Returns the logical indices, and whether they rely on the guards.
@@ -176,34 +251,32 @@ class Translator {
           written[axis].op() == Op::load ||
           (written[axis].op() == Op::cast && written[axis][0].op() == Op::load);
       Context& plain = *context.unguarded;
-      Expr index = plain.lifter->subscript(given);
-      if (!uses_guard_ && plain.facts.proves(le(0, index) && lt(index, extent))) {
-        indices.push_back(index);
+      if (const Expr index = plain.lifter->subscript(given);
+          !uses_guard_ && plain.facts.proves(le(0, index) && lt(index, extent))) {
+        indices.push_back(made_safe(index, extent));
         continue;
       }
-      Expr condition = make_bool(false);
-      // A guard may speak of the value as it is without the other guards.
-      for (const Expr& form : {context.lifter->subscript(given), context.lifter->value(given),
-                               plain.lifter->value(given), bounded_u64(given, context)}) {
-        if (!form.defined() || is_true(condition)) continue;
-        const Expr needed = in_range(form, extent, context);
-        if (is_true(needed) || (is_false(condition) && !is_false(needed) && !is_bare_data)) {
-          condition = needed;
-          index = form;
-        }
+      auto [index, condition] = best_form(given, is_bare_data, extent, context);
+      auto test =
+          is_true(condition) ? std::nullopt : test_of_each_point(index, extent, site_of(context));
+      if (const auto decided = test ? test->decided() : std::nullopt) {
+        condition = make_bool(*decided);
+        test.reset();
       }
+      // Else a subscript that no call can serve would compile.
+      if (is_false(condition) && !has_bit_operations(index)) test.reset();
       const std::string text =
           fmt::format("{}{}[{}]", frame_.context, source->name, to_string(written));
-      if (is_false(condition)) report(text, written[axis], index, extent, context, span);
+      if (is_false(condition) && !test) report(text, written[axis], index, extent, context, span);
       obligations.push_back(
           {condition, Status::bounds,
            with_values({fmt::format("{} would leave axis {} of {}, whose extent is {{}}", text,
                                     axis, source->name),
                         {extent}},
                        {condition}),
-           span});
+           span, test});
       needs_guard = needs_guard || &plain != &context;
-      indices.push_back(index);
+      indices.push_back(made_safe(index, extent));
     }
     return {indices, needs_guard};
   }
@@ -254,7 +327,8 @@ class Translator {
 
   Expr translated(const Expr& expr, Context& context) {
     const auto guarded = [&](const Expr& side, const Expr& condition) {
-      return translate(side, side->reads_memory ? under(context, condition) : context);
+      const bool has_obligations = side->reads_memory || side.scalar() == Scalar::f16;
+      return translate(side, has_obligations ? under(context, condition) : context);
     };
     switch (expr.op()) {
       case Op::variable: return frame_.scalars.at(expr);
@@ -280,11 +354,33 @@ class Translator {
                                      : apply(expr.op(), {left, guarded(expr[1], needs_right)});
       }
       case Op::reduce: return reduction(expr, context);
-      default:
-        return made_exact(
-            map_children(expr, [&](const Expr& each) { return translate(each, context); }),
-            *context.unguarded);
+      default: {
+        const Expr node =
+            map_children(expr, [&](const Expr& each) { return translate(each, context); });
+        if (expr.op() == Op::cast && expr.scalar() == Scalar::f16)
+          check_size_fits_f16(expr[0], context);
+        return made_exact(node, *context.unguarded);
+      }
     }
+  }
+
+  // A mean would otherwise be divided by infinity.
+  void check_size_fits_f16(const Expr& written, Context& context) {
+    constexpr int64_t largest = 65519;  // the last that rounds to a finite f16
+    const Expr size = translate(written, context);
+    if (size.scalar() != Scalar::i64 || !site_of(context).is_entry_value(size)) return;
+    const Expr exact = context.unguarded->lifter->value(size);
+    Exprs guards = conjuncts(context.guard);
+    std::erase_if(guards, [&](const Expr& each) { return !site_of(context).is_entry_value(each); });
+    uses_guard_ = uses_guard_ || !guards.empty();
+    obligations.push_back(
+        {is_never_reached(site_of(context)) || !all_of(guards) ||
+             (le(-largest, exact) && le(exact, largest)),
+         Status::limit,
+         {fmt::format("{0}{1} is {{}}, which does not fit in f16; compute with f32({1}) instead",
+                      frame_.context, to_string(written)),
+          {exact}},
+         span_});
   }
 
   // Arithmetic on indices alone joins the algebra, where later passes can reason about it.
@@ -324,11 +420,13 @@ class Translator {
 
   Frame& frame_;
   const Contract& contract_;
+  const std::vector<Step>& steps_;
   bool trusts_scalars_;
   Span span_;
   std::deque<Context> contexts_;
   bool uses_guard_ = false;
   bool may_check_ = true;
+  bool is_approximate_ = false;  // some proof so far rests on a bound from float arithmetic
 };
 
 }  // namespace
@@ -343,20 +441,19 @@ const Place& place_of(const Buffer& source, Frame& frame) {
 }
 
 Assignment prove_bounds(const Assignment& source, const Buffer& target, Span span, Frame& frame,
-                        Contract& contract) {
+                        FlowBuilder& builder) {
+  Contract& contract = builder.contract;
   Ranges axes;
   for (const Range& range : source.axes) {
     axes.push_back({make_var(range.var->name), size_in(frame, range.extent, contract, span)});
   }
   const auto attempt = [&](bool trusts_scalars) {
-    Translator translator(frame, contract, trusts_scalars, span);
+    Translator translator(frame, builder, trusts_scalars, span);
     const Assignment assignment = translator.run(source, axes, target);
     return Proof{assignment, std::move(translator.obligations)};
   };
   const auto accept = [&](const Proof& proof) {
-    for (const Obligation& each : proof.obligations) {
-      contract.require(each.condition, each.status, each.message, each.span);
-    }
+    for (const Obligation& each : proof.obligations) impose(each, contract);
     return proof.assignment;
   };
   const auto fewer_checks = [&](const Proof& wary) {

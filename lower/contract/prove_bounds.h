@@ -7,7 +7,7 @@
 //         its guards has them as its predicate.
 #pragma once
 
-#include "lower/contract/place.h"
+#include "lower/contract/views.h"
 
 namespace stridegen::lower {
 
@@ -19,7 +19,7 @@ struct Assignment {
 
 // `target` and `source.indices` are those of an update, or null and empty.
 Assignment prove_bounds(const Assignment& source, const Buffer& target, Span span, Frame& frame,
-                        Contract& contract);
+                        FlowBuilder& builder);
 
 // A table gets its place when it is first used.
 const Place& place_of(const Buffer& source, Frame& frame);

@@ -71,7 +71,7 @@ Param describe(const te::Operand& param, const Target& target) {
 }  // namespace
 
 Signature signature_of(const te::Kernel& kernel, const Target& target) {
-  Signature signature = {.name = kernel.name, .in_place = kernel.in_place};
+  Signature signature = {.name = kernel.name};
   for (const te::Operand& param : kernel.params)
     signature.params.push_back(describe(param, target));
   return signature;

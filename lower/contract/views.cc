@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "lower/contract/entry.h"
 #include "lower/contract/prove_bounds.h"
 #include "tir/arith/simplify.h"
 #include "tir/print.h"
@@ -24,7 +25,7 @@ std::vector<Var> handles_of(const Buffer& buffer) {
   return handles;
 }
 
-// A compact buffer that starts `bytes` after the handle of `parent`.
+// A buffer that starts `bytes` after the handle of `parent`.
 Buffer buffer_within(const Buffer& parent, BufferInfo info, const Expr& bytes,
                      FlowBuilder& builder) {
   const Expr offset = simplify(bytes, builder.contract.facts());
@@ -41,7 +42,7 @@ Buffer buffer_within(const Buffer& parent, BufferInfo info, const Expr& bytes,
   return make_buffer(info);
 }
 
-Place compact_place(const Buffer& buffer, const Expr& byte_offset, const Expr& address) {
+Place whole_place(const Buffer& buffer, const Expr& byte_offset, const Expr& address) {
   return {.buffer = buffer,
           .shape = buffer->shape,
           .descriptor = Descriptor{buffer->shape, buffer->strides, byte_offset, address}};
@@ -60,7 +61,36 @@ Place FlowBuilder::add_temporary(BufferInfo info, Span span) {
   contract.require_in_range(product(info.shape) * bytes(info.element), "the size of " + info.name,
                             span, all_positive(ranges));
   flow.temporaries.push_back(make_buffer(info));
-  return compact_place(flow.temporaries.back(), 0, 0);
+  return whole_place(flow.temporaries.back(), 0, 0);
+}
+
+Place FlowBuilder::add_strided_temporary(BufferInfo info, Span span) {
+  info.shape = simplify(map_each(info.shape, [](const Expr& extent) { return max(extent, 0); }),
+                        contract.facts());
+  const Expr has_elements = all_positive(info.shape);
+  Expr last = 0;
+  for (size_t axis = 0; axis < info.rank(); ++axis) {
+    const Expr& stride = info.strides[axis];
+    contract.require(le(0, stride), Status::stride,
+                     {"a stride of the intermediate " + info.name + " is negative: {}", {stride}},
+                     span, has_elements);
+    last = last + (info.shape[axis] - 1) * stride;
+  }
+  const Buffer memory = add_temporary({.name = info.name + "_memory",
+                                       .element = info.element,
+                                       .shape = {select(has_elements, last + 1, 0)},
+                                       .align_bytes = info.align_bytes},
+                                      span)
+                            .buffer;
+  info.align_bytes = memory->align_bytes;
+  const Buffer buffer = buffer_within(memory, info, 0, *this);
+  contract.require(
+      elements_are_distinct(buffer), Status::overlap,
+      with_values({"the strides of " + info.name + " may make two of its elements overlap"},
+                  info.strides),
+      span, has_elements);
+  pinned.push_back(buffer->handle);
+  return whole_place(buffer, 0, 0);
 }
 
 Place FlowBuilder::add_copy(const Place& source, const std::string& name, int64_t align_bytes,
@@ -143,7 +173,7 @@ Place place_view(const te::View& view, Frame& frame, FlowBuilder& builder) {
       fmt::format("{} is a view of {}: no copy", name, view.source->name()));
   const Buffer buffer =
       buffer_within(source.buffer, info, FlowBuilder::first_byte(source) + offset, builder);
-  return compact_place(buffer, whole.byte_offset + offset, address);
+  return whole_place(buffer, whole.byte_offset + offset, address);
 }
 
 Place place_slice(const te::Slice& slice, Frame& frame, FlowBuilder& builder) {
@@ -234,7 +264,7 @@ Place place_ensure(const te::Ensure& ensure, Frame& frame, FlowBuilder& builder)
   }
   // Either way the address is a multiple of `align`, and a copy's of anything a callee asks.
   const Expr address = select(serves, source.descriptor->address / align * align, 0);
-  return compact_place(is_true(serves) ? moved : make_buffer(info), 0, address);
+  return whole_place(is_true(serves) ? moved : make_buffer(info), 0, address);
 }
 
 }  // namespace stridegen::lower

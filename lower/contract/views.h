@@ -16,6 +16,8 @@ struct FlowBuilder {
 
   // Scratch memory for a compact tensor of this stored shape.
   Place add_temporary(BufferInfo info, Span span);
+  // The same with declared strides, which are checked to keep its elements apart.
+  Place add_strided_temporary(BufferInfo info, Span span);
   // A compact copy, made only where `condition` holds.
   Place add_copy(const Place& source, const std::string& name, int64_t align_bytes,
                  const Expr& condition, Span span);

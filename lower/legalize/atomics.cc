@@ -14,13 +14,11 @@ Stmt expand_atomics(const Stmt& body) {
     const Buffer words = make_buffer(info);
     const int in_word = 4 / bytes(element);
     const Scalar pattern = integer_type(bits(element), false);
-    const Scalar held = is_half(element) ? Scalar::f32 : element;
     const Expr word = store->indices[0] / in_word;
     const Expr shift = cast(Scalar::u32, store->indices[0] % in_word * bits(element));
     const Expr old_word = load(words, {word});
     const Expr old_bits = cast(pattern, apply(Op::shr_in_range, {old_word, shift}));
-    const Expr sum =
-        cast(element, cast(held, bitcast(element, old_bits)) + cast(held, store->value));
+    const Expr sum = bitcast(element, old_bits) + store->value;
     const Expr change = cast(Scalar::u32, old_bits ^ bitcast(pattern, sum));
     const Expr new_word =
         in_word == 1 ? bitcast(pattern, sum) : old_word ^ apply(Op::shl_in_range, {change, shift});

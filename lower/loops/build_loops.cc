@@ -272,6 +272,7 @@ class KernelBuilder {
   Stmt build(const Variant& variant, const Facts& facts) {
     Stmts stmts = {variant.prologue};
     for (const Buffer& temporary : variant.temporaries) stmts.emplace_back(Allocate{temporary});
+    Stmts in_order;
     for (const Stage& stage : variant.stages) {
       if (attachment_of(stage) != nullptr) continue;
       Expr runs = stage.condition;
@@ -290,13 +291,13 @@ class KernelBuilder {
       if (inside.is_absurd()) continue;
       const Stmt body = NestBuilder(variant.stages, target_.levels[level_]).build(stage, inside);
       check_all_readers_were_inside(body, variant.stages);
-      Stmt run = branch(runs, invoke(stage, variant, with_largest_tiles(body, {}), inside, work));
-      for (size_t i = variant.host_loops.size(); i-- > 0;) {
-        run = loop(variant.host_loops[i].var, variant.host_loops[i].extent, LoopKind::serial, run);
-      }
-      stmts.push_back(run);
+      in_order.push_back(
+          branch(runs, invoke(stage, variant, with_largest_tiles(body, {}), inside, work)));
     }
-    return block(stmts);
+    Stmt all = block(in_order);
+    for (size_t i = variant.host_loops.size(); i-- > 0;)
+      all = loop(variant.host_loops[i].var, variant.host_loops[i].extent, LoopKind::serial, all);
+    return block({block(stmts), all});
   }
 
   static void check_all_readers_were_inside(const Stmt& body, const std::vector<Stage>& stages) {

@@ -4,47 +4,16 @@
 #include <cmath>
 
 #include "lower/loops/edge_loads.h"
+#include "lower/loops/scalar_reductions.h"
 #include "tir/arith/simplify.h"
 
 namespace stridegen::lower {
 namespace {
 
-Expr accumulated(Reducer reducer, const Expr& total, const Expr& term) {
-  if (reducer == Reducer::sum && term.op() == Op::mul && is_float(term.scalar())) {
-    return apply(Op::mul_add, {term[0], term[1], total});
-  }
-  return combine(reducer, total, term);
-}
-
 Stmt prefetch(const Expr& element, StoreMode mode) {
   if (element.op() != Op::load) return {};
   return Store{element->buffer, indices_of(element), make_int(0, element.type()),
                predicate_of(element), mode};
-}
-
-// Plain loops for the reductions that a statement's expressions still hold.
-Stmt with_reductions_as_loops(const Stmt& stmt) {
-  Stmts before;
-  Rewriter expand([&](const Expr& node, Rewriter& self) {
-    if (!node->has_reduction) return node;
-    if (node.op() != Op::reduce) return self.children(node);
-    const Buffer total =
-        make_buffer({.name = "total", .element = node.scalar(), .scope = Scope::local});
-    const Expr own = with_fresh_reductions(node);
-    Stmt body =
-        with_reductions_as_loops(Store{total, {}, combine(own->reducer, load(total, {}), own[0])});
-    const Ranges ranges = ranges_of(own);
-    for (size_t i = ranges.size(); i-- > 0;) {
-      body =
-          with_reductions_as_loops(loop(ranges[i].var, ranges[i].extent, LoopKind::serial, body));
-    }
-    before.insert(before.end(),
-                  {Allocate{total}, Store{total, {}, identity(own->reducer, own.scalar())}, body});
-    return load(total, {});
-  });
-  const Stmt changed = map_own_exprs(stmt, std::ref(expand));
-  before.push_back(changed);
-  return block(before);
 }
 
 class StageBuilder {

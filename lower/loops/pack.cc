@@ -11,12 +11,13 @@
 namespace stridegen::lower {
 namespace {
 
-// "left" and "right" are the two factors of a product; any other name is a tensor's loads.
+// The loads of the tensor with that name. Without one, "left" and "right" are a product's factors.
 Exprs operands_named(const te::Directive& pack, const Expr& value, const Stage& stage) {
   const std::string& name = pack.names[0];
   Exprs found = find_all(value, Op::load);
   std::erase_if(found, [&](const Expr& each) { return each->buffer->name != name; });
-  if (value.op() == Op::mul && (name == "left" || name == "right"))
+  if (value.op() == Op::mul && (name == "left" || name == "right") &&
+      (found.empty() || pack.number == te::names_a_factor))
     found = {value[name == "left" ? 0 : 1]};
   if (found.empty()) fail(pack.span, "the innermost loop of {} does not read {}", stage.name, name);
   for (const Expr& operand : stage.kind == Stage::Kind::scan ? found : Exprs()) {

@@ -1,6 +1,5 @@
 // The planning passes that look at one stage's expressions at a time.
 #include <algorithm>
-#include <set>
 
 #include "lower/plan/passes.h"
 #include "tir/arith/simplify.h"
@@ -15,42 +14,6 @@ Flow map_stages(Flow flow, const Change& change) {
   }
   return flow;
 }
-
-// A half of this kind is rounded already.
-bool is_exact_half(const Expr& expr) {
-  const Op op = expr.op();
-  return op == Op::load || op == Op::constant || op == Op::bitcast || op == Op::cast;
-}
-
-class HalfWidener {
- public:
-  // Of the same type.
-  Expr operator()(const Expr& expr) { return same_type_(expr); }
-
- private:
-  Expr operand(const Expr& expr) { return is_half(expr.scalar()) ? wide_(expr) : same_type_(expr); }
-
-  Expr over_wide_operands(const Expr& expr) {
-    const Exprs operands =
-        map_each(expr->operands, [&](const Expr& each) { return operand(each); });
-    if (expr.op() != Op::reduce) return with_operands(expr, operands);
-    Ranges ranges = ranges_of(expr);
-    for (Range& range : ranges) range.extent = same_type_(range.extent);
-    return reduce(expr->reducer, ranges, operands[0]);
-  }
-
-  Rewriter wide_{[this](const Expr& expr, Rewriter&) {
-    return is_exact_half(expr) ? cast(Scalar::f32, same_type_(expr)) : over_wide_operands(expr);
-  }};
-
-  Rewriter same_type_{[this](const Expr& expr, Rewriter& self) {
-    const Op op = expr.op();
-    if (op == Op::cast && expr[0].scalar() == expr.scalar()) return self(expr[0]);
-    if (op == Op::bitcast || op == Op::select || op == Op::load) return self.children(expr);
-    if (is_half(expr.scalar()) && !is_exact_half(expr)) return cast(expr.scalar(), wide_(expr));
-    return over_wide_operands(expr);
-  }};
-};
 
 // Vectors would run along the reduction rather than across it.
 bool reads_along(const Expr& reduction, const Stage& stage, const Facts& facts) {
@@ -91,25 +54,9 @@ Expr written_out(const Expr& reduction, const Stage& stage, const Facts& facts) 
       at[ranges[i].var] = make_int(left % *as_integer(ranges[i].extent), Scalar::index);
     }
     const Expr value = substitute(reduction[0], at);
-    total = total.defined() ? combine(reduction->reducer, total, value) : value;
+    total = total.defined() ? accumulated(reduction->reducer, total, value) : value;
   }
   return simplify(total, facts);
-}
-
-bool is_maximum(const Expr& expr, const std::set<Buffer>& maxima) {
-  return expr.op() == Op::load ? maxima.contains(expr->buffer)
-                               : expr.op() == Op::reduce && expr->reducer == Reducer::max;
-}
-
-Expr fused(const Expr& expr, const std::set<Buffer>& maxima) {
-  if (!is_float(expr.scalar()) || (expr.op() != Op::add && expr.op() != Op::sub)) return expr;
-  const bool subtracts = expr.op() == Op::sub;
-  const Expr& a = expr[0];
-  const Expr& b = expr[1];
-  // Fused, a * b - a * b would not be 0, nor the largest of some products less their maximum.
-  if (a == b || (subtracts && is_maximum(b, maxima))) return expr;
-  if (b.op() == Op::mul) return apply(Op::mul_add, {subtracts ? -b[0] : b[0], b[1], a});
-  return a.op() == Op::mul ? apply(Op::mul_add, {a[0], a[1], subtracts ? -b : b}) : expr;
 }
 
 Expr extreme_of_integers(const Expr& node) {
@@ -129,18 +76,6 @@ Expr extreme_of_integers(const Expr& node) {
 
 }  // namespace
 
-Flow widen_halves(Flow flow) {
-  HalfWidener widener;
-  const auto widen = [&](const Expr& expr) { return widener(expr); };
-  for (Stmt& stmt : flow.contract) stmt = map_exprs(stmt, widen);
-  for (Step& step : flow.steps) {
-    if (auto* stmt = std::get_if<Stmt>(&step)) *stmt = map_exprs(*stmt, widen);
-  }
-  return map_stages(std::move(flow), [&](const Stage& stage, const Facts&) {
-    return map_expressions(stage, widen);
-  });
-}
-
 Flow unroll_short_reductions(Flow flow) {
   return map_stages(std::move(flow), [](Stage stage, const Facts& facts) {
     if (!stage.value->has_reduction) return stage;
@@ -151,15 +86,6 @@ Flow unroll_short_reductions(Flow flow) {
                  : node;
     });
     return stage;
-  });
-}
-
-Flow fuse_multiply_adds(Flow flow) {
-  std::set<Buffer> maxima;
-  const auto fuse = [&](const Expr& node) { return fused(node, maxima); };
-  return map_stages(std::move(flow), [&](const Stage& stage, const Facts&) {
-    if (is_maximum(stage.value, maxima)) maxima.insert(stage.target);
-    return map_expressions(stage, [&](const Expr& expr) { return rewrite_up(expr, fuse); });
   });
 }
 

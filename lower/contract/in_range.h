@@ -1,0 +1,45 @@
+// Entry conditions under which a value stays in range wherever it is computed.
+#pragma once
+
+#include <optional>
+
+#include "lower/contract/contract.h"
+
+namespace stridegen::lower {
+
+// A point inside a statement.
+struct ProofSite {
+  const Contract& contract;
+  Facts facts;
+  Ranges loops;  // around it, outermost first
+  Expr guard;    // of the selects around it
+
+  [[nodiscard]] bool is_entry_value(const Expr& value) const {
+    return value->newest <= contract.last_entry_id() && !value->reads_memory;
+  }
+};
+
+// Each of these gives true if no condition is needed, and false if none is found.
+
+// By eliminating the loops' variables, which is exact for an affine value under affine guards.
+Expr nonnegative_at(const Expr& value, const ProofSite& site);
+// By interval arithmetic, which is exact where each variable occurs once, divided or not.
+Expr within_by_intervals(const Expr& value, const Expr& low, const Expr& high,
+                         const ProofSite& site);
+// Some loop around the site is empty.
+Expr is_never_reached(const ProofSite& site);
+
+// A test of each point in turn, for a subscript whose conditions above may refuse too much.
+struct PointTest {
+  Ranges loops;
+  Expr is_reached;  // no other loop is empty
+  Expr holds;
+
+  // The answer, if the points are few and it is the same in every call.
+  [[nodiscard]] std::optional<bool> decided() const;
+};
+// Nothing if the subscript and its guards are affine, or if it depends on data.
+std::optional<PointTest> test_of_each_point(const Expr& index, const Expr& extent,
+                                            const ProofSite& site);
+
+}  // namespace stridegen::lower

@@ -1,0 +1,125 @@
+// Floating-point contraction: a * b + c as one operation, with one rounding.
+//
+// A fused product is not the rounded one, so only a product with a single use may be fused. Then
+// `x * s - max(x * s)` is never positive. Nor is one fused that is subtracted from another, as
+// `a * a - b * b` must be 0 where a equals b.
+#include <algorithm>
+#include <set>
+
+#include "lower/plan/passes.h"
+#include "lower/plan/patterns.h"
+
+namespace stridegen::lower {
+namespace {
+
+bool is_float_product(const Expr& expr) { return expr.op() == Op::mul && is_float(expr.scalar()); }
+
+// A node of a chain of additions, such as a + b - c.
+bool is_link(const Expr& expr) {
+  const Op op = expr.op();
+  return is_float(expr.scalar()) && (op == Op::add || op == Op::sub || op == Op::neg);
+}
+
+bool has_minus_sign(const Expr& product) {
+  const auto is_negated = [](const Expr& factor) {
+    return factor.op() == Op::neg || (factor.op() == Op::constant && factor->real < 0);
+  };
+  return product.op() == Op::mul && is_negated(product[0]) != is_negated(product[1]);
+}
+
+// Finds the patterns of the products that must be rounded.
+class ProductUses {
+ public:
+  ProductUses(const std::vector<Step>& steps, const Patterns& patterns) : patterns_(patterns) {
+    for (step_ = 0; step_ < steps.size(); ++step_) {
+      const auto* stage = std::get_if<Stage>(&steps[step_]);
+      if (stage == nullptr) continue;
+      ExprSet seen;
+      ExprMap<int> parents;
+      for (const Expr& expr : expressions_of(*stage)) {
+        add_use_outside_chains(expr);
+        walk(expr, [&](const Expr& node) {
+          if (!seen.insert(node).second) return false;
+          for (const Expr& operand : node->operands) {
+            if (!is_link(node)) add_use_outside_chains(operand);
+            if (is_float_product(operand) && ++parents[operand] > 1) keep_rounded(operand);
+          }
+          return true;
+        });
+      }
+    }
+  }
+
+  [[nodiscard]] bool may_fuse(size_t step, const Expr& expr) const {
+    return is_float_product(expr) && !rounded_.contains(patterns_.of(step, expr).hash);
+  }
+
+ private:
+  void keep_rounded(const Expr& product) { rounded_.insert(patterns_.of(step_, product).hash); }
+
+  void add_use_outside_chains(const Expr& expr) {
+    if (is_float_product(expr)) keep_rounded(expr);
+    if (is_link(expr)) add_chain(expr);
+  }
+
+  void add_chain(const Expr& root) {
+    std::array<ExprSet, 2> seen;    // by sign
+    std::array<Exprs, 2> products;  // by sign
+    std::vector<std::pair<Expr, bool>> pending = {{root, false}};
+    while (!pending.empty()) {
+      const auto [node, is_negated] = pending.back();
+      pending.pop_back();
+      if (!seen.at(is_negated).insert(node).second) continue;
+      if (is_link(node)) {
+        pending.emplace_back(node[0], is_negated != (node.op() == Op::neg));
+        if (node.op() != Op::neg)
+          pending.emplace_back(node[1], is_negated != (node.op() == Op::sub));
+      } else if (patterns_.of(step_, node).op == Op::mul) {
+        products.at(is_negated != has_minus_sign(node)).push_back(node);
+      }
+    }
+    const uint64_t chain = patterns_.of(step_, root).hash;
+    const bool is_difference = !products[0].empty() && !products[1].empty();
+    for (const Exprs& of_one_sign : products) {
+      for (const Expr& product : of_one_sign) {
+        const uint64_t first_chain =
+            chains_.emplace(patterns_.of(step_, product).hash, chain).first->second;
+        if (is_difference || first_chain != chain) keep_rounded(product);
+      }
+    }
+  }
+
+  const Patterns& patterns_;
+  size_t step_ = 0;
+  std::set<uint64_t> rounded_;
+  std::map<uint64_t, uint64_t> chains_;  // in which each product was first met
+};
+
+}  // namespace
+
+Flow fuse_multiply_adds(Flow flow) {
+  const Patterns patterns(flow.steps);
+  const ProductUses uses(flow.steps, patterns);
+  for (size_t step = 0; step < flow.steps.size(); ++step) {
+    auto* stage = std::get_if<Stage>(&flow.steps[step]);
+    if (stage == nullptr) continue;
+    Rewriter fuse([&](const Expr& expr, Rewriter& self) {
+      const Expr node = self.children(expr);
+      if (!is_link(expr) || expr.op() == Op::neg) return node;
+      const auto signed_as_second = [&](const Expr& value) {
+        return expr.op() == Op::sub ? -value : value;
+      };
+      const Expr& a = node[0];
+      const Expr& b = node[1];
+      if (uses.may_fuse(step, expr[1]))
+        return apply(Op::mul_add, {signed_as_second(b[0]), b[1], a});
+      if (uses.may_fuse(step, expr[0]))
+        return apply(Op::mul_add, {a[0], a[1], signed_as_second(b)});
+      return node;
+    });
+    *stage = map_expressions(*stage, std::ref(fuse));
+  }
+  return flow;
+}
+
+}  // namespace stridegen::lower

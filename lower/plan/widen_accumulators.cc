@@ -1,0 +1,120 @@
+// A float `+=` whose points may meet adds into a wider copy of its target, which is rounded back
+// at the end. In the target's own type the total would stall: an f16 stops counting at 2048.
+#include <algorithm>
+
+#include "lower/plan/passes.h"
+#include "tir/arith/simplify.h"
+
+namespace stridegen::lower {
+namespace {
+
+bool has_attached_stages(const Stage& host, const std::vector<Step>& steps) {
+  return std::ranges::any_of(steps, [&](const Step& step) {
+    const auto* stage = std::get_if<Stage>(&step);
+    return stage != nullptr && std::ranges::any_of(stage->schedule, [&](const te::Directive& each) {
+             return each.primitive == te::Primitive::compute_at && each.names[0] == host.name;
+           });
+  });
+}
+
+Expr converted(const Buffer& from, const Buffer& to, const Exprs& indices) {
+  return cast(to->element, load(from, indices));
+}
+
+// Converts the elements that the update names. Writing one twice is harmless.
+Stage copy_named_elements(const Stage& update, const Buffer& from, const Buffer& to,
+                          const Expr& condition, const Target& target) {
+  Stage copy = {.name = to->name + "_named",
+                .kind = Stage::Kind::assign,
+                .target = to,
+                .axes = fresh_ranges(update.axes),
+                .condition = condition,
+                .span = update.span};
+  const Substitution renamed = pair_up(variables_of(update.axes), variables_of(copy.axes));
+  copy.indices = map_each(substitute(update.indices, renamed), with_fresh_reductions);
+  copy.value = converted(from, to, copy.indices);
+  if (!target.is_gpu()) copy.ordered = substitute(update.ordered, renamed);
+  return copy;
+}
+
+Stage copy_all_elements(const Stage& update, const Buffer& from, const Buffer& to,
+                        const Expr& condition) {
+  Stage copy = {
+      .name = to->name + "_all", .target = to, .condition = condition, .span = update.span};
+  for (const Expr& extent : update.target->shape)
+    copy.axes.push_back({make_var(fmt::format("e{}", copy.axes.size())), extent});
+  copy.indices = variables_of(copy.axes);
+  copy.value = converted(from, to, copy.indices);
+  // A NaN keeps its bits, as it may be an element that the update does not name.
+  if (to == update.target) {
+    const Expr old = load(to, copy.indices);
+    copy.value = select(apply(Op::is_nan, {cast(from->element, old)}), old, copy.value);
+  }
+  return copy;
+}
+
+void add_widened(const Stage& update, bool is_host, const Target& target, Flow& flow) {
+  const Buffer& own = update.target;
+  Expr is_wide = all_positive(extents_of(update.axes));
+  if (!is_half(own->element)) is_wide = is_wide && lt(longest_chain, colliding_points(update));
+  is_wide = simplify(is_wide, flow.facts);
+  if (!is_half(own->element)) {
+    Stage direct = update;
+    direct.condition = update.condition && !is_wide;
+    flow.steps.emplace_back(direct);
+  }
+  if (is_false(is_wide)) return;
+
+  BufferInfo info = {.name = own->name + "_wide",
+                     .element = target.is_gpu() ? Scalar::f32 : Scalar::f64,
+                     .shape = own->shape,
+                     .strides = compact_strides(own->shape),
+                     .align_bytes = cache_line};
+  if (info.rank() > 0) info.shape[0] = select(is_wide, info.shape[0], 0);
+  const Buffer wide = flow.temporaries.emplace_back(make_buffer(info));
+  const Expr runs = update.condition && is_wide;
+  // The cost must depend on the ranges alone, so a large target is converted only where it is
+  // named. What is computed at the update's loops is not there for that to read.
+  const Expr is_small =
+      is_host ? make_bool(true)
+              : simplify(le(product(own->shape), product(extents_of(update.axes))), flow.facts);
+  const auto add_copies = [&](const Buffer& from, const Buffer& to) {
+    if (!is_false(is_small))
+      flow.steps.emplace_back(copy_all_elements(update, from, to, runs && is_small));
+    if (!is_true(is_small))
+      flow.steps.emplace_back(copy_named_elements(update, from, to, runs && !is_small, target));
+  };
+  add_copies(own, wide);
+  Stage adding = update;
+  adding.target = wide;
+  adding.value = cast(wide->element, update.value);
+  adding.condition = runs;
+  flow.steps.emplace_back(adding);
+  add_copies(wide, own);
+}
+
+}  // namespace
+
+Flow widen_accumulators(Flow flow, const Target& target) {
+  const std::vector<Step> steps = std::exchange(flow.steps, {});
+  for (const Step& step : steps) {
+    const auto* stage = std::get_if<Stage>(&step);
+    if (stage == nullptr || stage->kind != Stage::Kind::accumulate || stage->ordered.empty()) {
+      flow.steps.push_back(step);
+      continue;
+    }
+    const bool is_host = has_attached_stages(*stage, steps);
+    // Few devices have f64, so there the schedule adds f32 terms in batches. With a schedule of
+    // the user's, the order and the accuracy of an f32 sum are the user's too.
+    const bool widens_f32 = !target.is_gpu() && !stage->is_user_scheduled && !is_host;
+    const Scalar element = stage->target->element;
+    if (is_half(element) || (element == Scalar::f32 && widens_f32)) {
+      add_widened(*stage, is_host, target, flow);
+    } else {
+      flow.steps.push_back(step);
+    }
+  }
+  return flow;
+}
+
+}  // namespace stridegen::lower
