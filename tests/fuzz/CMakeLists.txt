@@ -3,8 +3,8 @@ if(NOT TARGET stridegen_driver)
 endif()
 
 add_executable(stridegen_fuzz
-  choices.cc differential.cc draft.cc entry_checks.cc expressions.cc main.cc programs.cc
-  schedules.cc sweep.cc)
+  accumulations.cc choices.cc differential.cc draft.cc entry_checks.cc expressions.cc main.cc
+  programs.cc schedules.cc subscripts.cc sweep.cc)
 target_link_libraries(stridegen_fuzz PRIVATE stridegen_test_harness)
 # Under the sanitizers, GCC 12 raises a false alarm in std::regex.
 set_source_files_properties(differential.cc PROPERTIES
@@ -13,9 +13,11 @@ set_source_files_properties(differential.cc PROPERTIES
 # The fixed set. Failures are shrunk by running again with the seed that they print.
 add_test(NAME fuzz.programs.cpu COMMAND stridegen_fuzz --count 100 --shrink 0)
 add_test(NAME fuzz.checks.cpu COMMAND stridegen_fuzz --checks --target cpu --count 20000)
+add_test(NAME fuzz.sums.cpu COMMAND stridegen_fuzz --sums --count 24)
 add_test(NAME fuzz.functions COMMAND stridegen_fuzz --sweep --count 2000000)
 foreach(device opencl vulkan)
   add_test(NAME fuzz.programs.${device}
            COMMAND stridegen_fuzz --target ${device} --seed 1000 --count 16 --shrink 0)
+  add_test(NAME fuzz.sums.${device} COMMAND stridegen_fuzz --sums --target ${device} --count 8)
   add_test(NAME fuzz.checks.${device} COMMAND stridegen_fuzz --checks --target ${device} --count 2000)
 endforeach()

@@ -46,14 +46,20 @@ bool can_stand_in(const te::TensorInfo& input, const te::TensorInfo& output) {
 test::Arguments arguments_for(const te::Kernel& kernel, const Call& call) {
   test::Random random(call.data_seed);
   test::Arguments arguments = make_arguments(kernel, call.sizes, call.forms, call.data, random);
-  for (const auto& [input, output] : kernel.in_place) {
-    if (call.in_place &&
-        can_stand_in(*kernel.params[input].tensor, *kernel.params[output].tensor) &&
-        arguments[input].view()->shape == arguments[output].view()->shape) {
-      arguments[input] = arguments[output];
-      break;
+  if (!call.in_place) return arguments;
+  // Any pair will do: the kernel must be right, or refuse.
+  std::vector<std::pair<size_t, size_t>> pairs;
+  for (size_t input = 0; input < arguments.size(); ++input) {
+    for (size_t output = 0; output < arguments.size(); ++output) {
+      if (te::may_be_one_view(kernel.params[input], kernel.params[output]) &&
+          can_stand_in(*kernel.params[input].tensor, *kernel.params[output].tensor) &&
+          arguments[input].view()->shape == arguments[output].view()->shape)
+        pairs.emplace_back(input, output);
     }
   }
+  if (pairs.empty()) return arguments;
+  const auto [input, output] = pairs[call.data_seed % pairs.size()];
+  arguments[input] = arguments[output];
   return arguments;
 }
 
@@ -62,17 +68,22 @@ bool speaks_of_image_limit(const std::string& message) {
   return std::regex_search(message, std::regex("an image of .* is past the device's limit"));
 }
 
-bool may_refuse(const Case& drawn, const test::LoadedKernel& kernel,
-                const test::Arguments& arguments, sg_status status) {
+bool may_refuse(const Case& drawn, const Call& call, const test::LoadedKernel& kernel,
+                const test::Arguments& arguments, const test::Outcome& outcome) {
+  const sg_status status = outcome.status;
   // A device may refuse the long loops of a user's own schedule.
   if (status == SG_ERR_LIMIT && drawn.has_schedule && kernel.device != tir::Device::cpu)
     return true;
-  if (drawn.risk == Risk::any_subscripts) return status == SG_ERR_BOUNDS || status == SG_ERR_LIMIT;
-  if (drawn.risk != Risk::affine_subscripts || status != SG_ERR_BOUNDS) return false;
-  // Affine conditions are exact, where no guard or ragged range may keep a read from happening.
+  if (status == SG_ERR_OVERLAP) return call.in_place;
+  // A size that f16 cannot hold is refused even where data keeps it from being used.
+  if (status == SG_ERR_LIMIT && outcome.message.find("does not fit in f16") != std::string::npos)
+    return true;
+  const bool is_risky = drawn.risk == Risk::affine_subscripts || drawn.risk == Risk::any_subscripts;
+  if (!is_risky || (status != SG_ERR_BOUNDS && status != SG_ERR_LIMIT)) return false;
+  // The conditions are exact, where no guard or ragged range may keep a read from happening.
   const auto has = [&](const char* text) { return drawn.source.find(text) != std::string::npos; };
   return std::ranges::any_of(std::array{"select(", "&&", "||", " <= ", "< min(", "let v"}, has) ||
-         test::evaluate(*kernel.definition, arguments).refusal;
+         drawn.may_refuse_needlessly || test::evaluate(*kernel.definition, arguments).refusal;
 }
 
 // A schedule may name the loop of a reduction that folds away, as in `all[...](...) && false`.
@@ -121,7 +132,7 @@ Verdict run_here(const Case& drawn, const std::string& target,
       if (!outcome.fault.empty()) {
         verdict.failure = fmt::format("wrong: {}\n{}", outcome.fault, described);
       } else if (outcome.status != SG_OK && !speaks_of_image_limit(outcome.message) &&
-                 !may_refuse(drawn, kernel, arguments, outcome.status)) {
+                 !may_refuse(drawn, call, kernel, arguments, outcome)) {
         verdict.failure = fmt::format("refused with {}: {}\n{}", test::status_name(outcome.status),
                                       outcome.message, described);
       }

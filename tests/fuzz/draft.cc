@@ -25,7 +25,17 @@ size_t draw_layout(Choices& choices, Tensor& tensor) {
       const int factor = choices.one_of<int>({4, 2, 3, 8, 16});
       if (choices.chance(15)) index = fmt::format("({} + {})", index, choices.between(1, 3));
       inner.push_back(fmt::format("{} % {}", index, factor));
-      index = fmt::format("{} / {}", index, factor);
+      if (choices.chance(25)) {  // a second level, of the whole index or of the quotient
+        const int second = choices.between(2, 4);
+        const int shift = choices.below(2);
+        const std::string blocks = fmt::format("({} / {} + {})", index, factor, shift);
+        inner.push_back(fmt::format("{} % {}", blocks, second));
+        index = choices.chance(50)
+                    ? fmt::format("{} / {}", blocks, second)
+                    : fmt::format("({} + {}) / {}", index, shift * factor, factor * second);
+      } else {
+        index = fmt::format("{} / {}", index, factor);
+      }
     } else if (change == 2) {
       index = fmt::format("{} - 1 - {}", extent.text(), index);
     } else if (change == 3) {
@@ -83,7 +93,7 @@ void draw_attributes(Kernel& kernel, Tensor& tensor) {
   if (!kernel.is_callee && choices.chance(kernel.program.is_everyday ? 4 : 12))
     rank = draw_layout(choices, tensor);
   const int rare = kernel.is_callee ? 0 : 1;
-  const int form = choices.weighted({is_param ? 8 : 20, is_param ? 8 : 0, is_param ? rare : 0,
+  const int form = choices.weighted({is_param ? 8 : 20, is_param ? 8 : 0, rare,
                                      rank > 1 ? rare * (tensor.has_layout ? 12 : 1) : 0});
   if (form == 1) tensor.attributes += " strided";
   if (form == 2 && !tensor.has_layout) tensor.attributes += draw_strides(choices, tensor.shape);
@@ -163,6 +173,16 @@ Dims draw_shape(Kernel& kernel) {
   Dims shape(choices.weighted({1, 5, 12, 4, 1}));
   for (Dim& extent : shape) extent = draw_dim(kernel);
   return shape;
+}
+
+std::string as_type(const std::string& text, Scalar from, Scalar to) {
+  return from == to ? text : fmt::format("{}({})", to_string(to), text);
+}
+
+std::string fill_in(const std::string& pattern, const std::function<std::string(char)>& operand) {
+  std::string text;
+  for (const char c : pattern) text += c >= 'A' && c <= 'C' ? operand(c) : std::string(1, c);
+  return text;
 }
 
 std::string join(const Texts& texts, const std::string& separator) {

@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include <functional>
+#include <optional>
 #include "tests/fuzz/choices.h"
 #include "tir/target.h"
 #include "tir/type.h"
@@ -52,7 +54,8 @@ struct Tensor {
   bool has_layout = false;
   bool is_texture = false;
   bool is_readable = true;
-  const Tensor* root = nullptr;  // whose memory a view shows
+  const Tensor* root = nullptr;            // whose memory a view shows
+  std::optional<Dim> holds_subscripts_of;  // by its definition, all its values are below this
   int reads = 0;
 };
 
@@ -74,7 +77,8 @@ struct Program {
   bool is_everyday = false;  // few types and operations, so that the tuned rules match
   Scalar usual_type = Scalar::f32;
   Risk risk = Risk::none;
-  std::string text;  // the finished items
+  bool may_refuse_needlessly = false;  // a risky subscript comes from data
+  std::string text;                    // the finished items
   int names = 0;
   std::array<bool, 3> must_be_positive = {};
   std::vector<Dims> loop_nests;  // to keep the evaluator's work bounded
@@ -103,6 +107,9 @@ Scalar draw_number_type(Program& program);
 Dim draw_dim(Kernel& kernel);
 Dims draw_shape(Kernel& kernel);
 
+std::string as_type(const std::string& text, Scalar from, Scalar to);
+// Puts the operands in place of A, B and C.
+std::string fill_in(const std::string& pattern, const std::function<std::string(char)>& operand);
 std::string join(const Texts& texts, const std::string& separator = ", ");
 std::string text_of(const Dims& shape);
 std::string names_of(const Indices& indices);

@@ -13,15 +13,10 @@ using fmt::format;
 
 constexpr size_t most_tensors = 14;
 
-std::string as_type(const std::string& text, Scalar from, Scalar to) {
-  return from == to ? text : format("{}({})", to_string(to), text);
-}
-
-// Puts the operands in place of A, B and C.
-std::string fill_in(const std::string& pattern, const std::function<std::string(char)>& operand) {
-  std::string text;
-  for (const char c : pattern) text += c >= 'A' && c <= 'C' ? operand(c) : std::string(1, c);
-  return text;
+// A narrow sum may be widened later only if a cast says that it is meant to wrap.
+std::string wrapping(const std::string& sum, Scalar type) {
+  return tir::is_integer(type) && tir::bits(type) <= 16 ? format("{}({})", to_string(type), sum)
+                                                        : sum;
 }
 
 }  // namespace
@@ -188,8 +183,8 @@ std::string Expressions::reduction(Scalar type, int depth) {
   const Scalar term_type = gives_place ? draw_number_type(program_) : type;
   const std::string term = value(term_type, depth - 1);
   indices_.resize(indices_.size() - ranges.size());
-  return as_type(format("{}[{}]({})", reducers[kind], join(range_texts), term),
-                 gives_place ? i64 : type, type);
+  const std::string text = format("{}[{}]({})", reducers[kind], join(range_texts), term);
+  return gives_place ? as_type(text, i64, type) : wrapping(text, type);
 }
 
 // The statement's indices are dealt out to two factors, as in a matmul, a batch of them or a GEMV.
@@ -216,7 +211,13 @@ std::string Expressions::contraction(Scalar type) {
     std::swap(factor, indices_);
   }
   indices_.resize(own_indices_);
-  return format("sum[{}]({} * {})", ranges_of(ranges), texts[0], texts[1]);
+  // A further factor or divisor, which the compiler may move.
+  std::string more;
+  if (choices_.chance(25)) {
+    more = tir::is_float(type) && choices_.chance(40) ? " / " : " * ";
+    more += operand(type, 0);
+  }
+  return wrapping(format("sum[{}]({} * {}{})", ranges_of(ranges), texts[0], texts[1], more), type);
 }
 
 // Neighbours in a tensor that is a little larger: one by one, or weighted over a window.
@@ -259,7 +260,7 @@ std::string Expressions::stencil(Scalar type) {
   enter(window);
   const std::string weight = read_new_input(type, window);
   indices_.resize(own_indices_);
-  return format("sum[{}]({} * {})", ranges_of(window), taps[0], weight);
+  return wrapping(format("sum[{}]({} * {})", ranges_of(window), taps[0], weight), type);
 }
 
 std::string Expressions::definition(Scalar type) {
@@ -370,92 +371,6 @@ std::string Expressions::read(Tensor& tensor, Scalar type) {
   if (!guards.empty())
     text = format("select({}, {}, {})", join(guards, " && "), text, literal(tensor.type));
   return as_type(text, tensor.type, type);
-}
-
-// From an index whose whole range fits; "" if there is none. Prefers those not yet `used`.
-std::string Expressions::fitting_subscript(const Dim& extent, Texts& used) {
-  Indices fitting;
-  for (const bool allows_used : {false, true}) {
-    for (const Index& index : indices_) {
-      if (extent.excess_over(index.extent) >= 0 &&
-          (allows_used || std::ranges::count(used, index.name) == 0))
-        fitting.push_back(index);
-    }
-    if (!fitting.empty()) break;
-  }
-  if (fitting.empty()) return "";
-  const Index index = choices_.chance(30) ? fitting.back() : fitting.front();
-  used.push_back(index.name);
-  const int room = extent.excess_over(index.extent);
-  switch (choices_.weighted({14, room > 0 ? 20 : 0, 2, 1, 1, 1})) {
-    case 0: return index.name;
-    case 1: return format("{} + {}", index.name, choices_.between(1, room));
-    case 2: return format("{} - 1 - {}", extent.text(), index.name);
-    case 3: return format("{} / {}", index.name, choices_.between(2, 4));
-    case 4: return format("max({} - {}, 0)", index.name, choices_.between(1, 3));
-    default:
-      return format("min({} + {}, {} - 1)", index.name, choices_.between(1, 3), extent.text());
-  }
-}
-
-std::string Expressions::subscript(const Dim& extent) {
-  const Choices::Part part(choices_, "subscript");
-  if (std::string risky = risky_subscript(extent); !risky.empty()) return risky;
-  Texts used;
-  if (!choices_.chance(50)) {
-    if (std::string fitting = fitting_subscript(extent, used); !fitting.empty()) return fitting;
-  }
-  if (!extent.is_constant() && extent.offset == 0) program_.must_be_positive[extent.symbol] = true;
-  switch (choices_.below(4)) {
-    case 0: return extent.is_constant() ? std::to_string(choices_.below(extent.offset)) : "0";
-    case 1: return format("{} - 1", extent.text());
-    case 2: return format("clamp({}, 0, {} - 1)", wild_index(), extent.text());
-    default: return format("{} % ({})", wild_index(), extent.text());
-  }
-}
-
-// Perhaps out of range; usually "".
-std::string Expressions::risky_subscript(const Dim& extent) {
-  const Choices::Part part(choices_, "risk");
-  const bool is_affine = program_.risk == Risk::affine_subscripts;
-  if ((!is_affine && program_.risk != Risk::any_subscripts) || indices_.empty() ||
-      !choices_.chance(20))
-    return "";
-  if (!is_affine && choices_.chance(60)) return wild_index();
-  static const Texts affine = {"A",         "A + C",     "A + B",    "C * A",
-                               "C * A + B", "A - B + C", "A - C + B"};
-  static const Texts others = {"(A + B) / C",   "A % (B + C)", "min(A + C, B)",
-                               "max(A - B, C)", "abs(A - B)",  "select(A < B, A - C, B)",
-                               "(A * B) & 7",   "u8(A * 100)", "(A << C) >> 2"};
-  const std::string text = fill_in(choices_.one_of(is_affine ? affine : others), [&](char c) {
-    return c == 'C' ? std::to_string(choices_.between(1, 3)) : choices_.one_of(indices_).name;
-  });
-  return choices_.chance(20) ? format("{} - 1 - i64({})", extent.text(), text) : text;
-}
-
-// Any i64, in brackets where it needs them.
-std::string Expressions::wild_index() {
-  const Choices::Part part(choices_, "index");
-  const auto term = [&]() -> std::string {
-    return indices_.empty() || choices_.chance(15)
-               ? std::string(symbol_names[choices_.below(symbol_names.size())])
-               : choices_.one_of(indices_).name;
-  };
-  if (nested_subscripts_ == 0 && choices_.chance(25)) {
-    ++nested_subscripts_;
-    const Scalar type = choices_.one_of<Scalar>({i32, u8, i64, i8});
-    const std::string data = value(type, choices_.below(2));
-    --nested_subscripts_;
-    // A guard says nothing of a reduction that is written out a second time.
-    if (data.find("](") == std::string::npos) return as_type(data, type, i64);
-  }
-  static const Texts patterns = {
-      "A",           "(A + C)",       "(A - C)",       "(A + B)",           "(A - B)",
-      "(C * A - B)", "(A / C)",       "((A - B) % C)", "((A - C) / C + B)", "(A * B)",
-      "(A & C)",     "(A / (B + 1))", "min(A, B)"};
-  return fill_in(choices_.one_of(patterns), [&](char c) {
-    return c == 'C' ? std::to_string(choices_.between(1, 5)) : term();
-  });
 }
 
 }  // namespace stridegen::fuzz

@@ -42,6 +42,7 @@ class Expressions {
   std::string read_new_input(Scalar type, const Indices& along);
   std::string table_entry(Scalar type);
   std::string fitting_subscript(const Dim& extent, Texts& used);
+  std::string bounded_subscript(const Dim& extent);
   std::string wild_index();
   std::string risky_subscript(const Dim& extent);
 

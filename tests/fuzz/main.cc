@@ -8,15 +8,16 @@ namespace {
 
 using namespace stridegen;
 
-constexpr const char* usage = R"(usage: stridegen_fuzz [--checks | --sweep] [OPTION]...
+constexpr const char* usage = R"(usage: stridegen_fuzz [--checks | --sums | --sweep] [OPTION]...
 
 Compares drawn programs with the reference evaluator, and shrinks those that fail.
   --checks      instead, compare the entry checks with brute force, on drawn tensors
+  --sums        instead, check the accuracy of long sums, on drawn ranges, types and views
   --sweep       instead, measure the f32 functions' worst errors on the CPU
   --target T    x86-64, x86-64-v3, x86-64-v4, cpu, aarch64, opencl or vulkan; may be repeated
                 (default: each CPU level that this processor runs)
   --seed N      the first seed (default 0)
-  --count N     how many programs (default 1000), calls (100000) or inputs (every one)
+  --count N     how many programs (default 1000), calls (100000), sums (200) or inputs (every one)
   --seconds N   stop drawing programs or calls after this long
   --shrink N    compile at most this many smaller programs for a failure (default 400)
   --out FOLDER  also save each failure there, as a .te file
@@ -32,17 +33,13 @@ std::vector<std::string> cpu_levels() {
 }
 
 int run(int count, char** words) {
-  const option options[] = {{"checks", no_argument, nullptr, 'c'},
-                            {"sweep", no_argument, nullptr, 'w'},
-                            {"target", required_argument, nullptr, 't'},
-                            {"seed", required_argument, nullptr, 's'},
-                            {"count", required_argument, nullptr, 'n'},
-                            {"seconds", required_argument, nullptr, 'd'},
-                            {"shrink", required_argument, nullptr, 'k'},
-                            {"out", required_argument, nullptr, 'o'},
-                            {"show", no_argument, nullptr, 'p'},
-                            {"help", no_argument, nullptr, 'h'},
-                            {}};
+  const option options[] = {
+      {"checks", no_argument, nullptr, 'c'},        {"sums", no_argument, nullptr, 'u'},
+      {"sweep", no_argument, nullptr, 'w'},         {"target", required_argument, nullptr, 't'},
+      {"seed", required_argument, nullptr, 's'},    {"count", required_argument, nullptr, 'n'},
+      {"seconds", required_argument, nullptr, 'd'}, {"shrink", required_argument, nullptr, 'k'},
+      {"out", required_argument, nullptr, 'o'},     {"show", no_argument, nullptr, 'p'},
+      {"help", no_argument, nullptr, 'h'},          {}};
   fuzz::Settings settings;
   auto* mode = fuzz::fuzz_programs;
   uint64_t usual_count = 1000;
@@ -50,6 +47,7 @@ int run(int count, char** words) {
   for (int key = 0; (key = getopt_long(count, words, "", options, nullptr)) != -1;) {
     switch (key) {
       case 'c': std::tie(mode, usual_count) = std::pair(&fuzz::fuzz_entry_checks, 100'000); break;
+      case 'u': std::tie(mode, usual_count) = std::pair(&fuzz::fuzz_accumulations, 200); break;
       case 'w':
         std::tie(mode, usual_count) = std::pair(&fuzz::sweep_functions, uint64_t{1} << 32);
         break;

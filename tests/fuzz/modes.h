@@ -1,4 +1,4 @@
-// The fuzzer's three jobs. Each prints what it finds, and returns the number of failures.
+// The fuzzer's jobs. Each prints what it finds, and returns the number of failures.
 #pragma once
 
 #include <chrono>
@@ -26,6 +26,8 @@ struct Settings {
 int fuzz_programs(const Settings& settings);
 // Drawn DLTensors, valid and not, against a brute-force reading of the entry checks.
 int fuzz_entry_checks(const Settings& settings);
+// Long, narrow and many-range sums and `+=`, against the language's bound on their error.
+int fuzz_accumulations(const Settings& settings);
 // The `f32` functions at `count` evenly spaced bit patterns: 2^32 is every input.
 int sweep_functions(const Settings& settings);
 

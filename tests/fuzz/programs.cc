@@ -90,7 +90,7 @@ class Statements {
     const int top = kernel_.is_callee ? 0 : odd;
     const int later = kernel_.tensors.empty() ? 0 : 1;
     switch (choices_.weighted({program_.is_everyday ? 16 : 14, 20, 3, top, odd, odd, odd * later,
-                               odd * later, odd * later, odd, top})) {
+                               odd * later, odd * later, odd, top, odd})) {
       case 0: return false;
       case 1: define(Role::intermediate); break;
       case 2: define(Role::output); break;
@@ -101,7 +101,8 @@ class Statements {
       case 7: view(); break;
       case 8: ensure(pick([](const Tensor&) { return true; })); break;
       case 9: update(); break;
-      default: call();
+      case 10: call(); break;
+      default: let_subscripts();
     }
     return true;
   }
@@ -127,6 +128,7 @@ class Statements {
     kernel_.is_pure = false;
     for (Tensor& tensor : kernel_.tensors) {
       if (tensor.root == &target) tensor.is_readable = false;
+      tensor.holds_subscripts_of.reset();
     }
   }
 
@@ -163,6 +165,20 @@ class Statements {
                target.type == Scalar::boolean ? "!=" : "+", other));
     kernel_.stages.push_back(expressions.stage_for(target));
     note_overwritten(target);
+  }
+
+  // A tensor whose definition keeps it inside an extent, so that it can be a subscript as it is.
+  void let_subscripts() {
+    const Dims shape = {draw_dim(kernel_)};
+    const Dim extent = draw_dim(kernel_);
+    const Indices indices = indices_over(shape);
+    Expressions expressions(kernel_, indices);
+    const std::string value = expressions.subscript(extent);
+    Tensor& tensor = kernel_.add_tensor(Role::intermediate, Scalar::i64, shape, true);
+    if (!shape[0].is_constant()) program_.must_be_positive[shape[0].symbol] = true;
+    if (program_.risk == Risk::none) tensor.holds_subscripts_of = extent;
+    add(format("let {}[{}] = i64({})", tensor.name, ranges_of(indices), value));
+    kernel_.stages.push_back(expressions.stage_for(tensor));
   }
 
   void let_scalar() {
@@ -398,6 +414,7 @@ Case draw_case(Choices& choices, tir::Device device) {
   Statements(kernel).draw_body();
 
   Case drawn = {program.text + text_of(kernel), program.risk};
+  drawn.may_refuse_needlessly = program.may_refuse_needlessly;
   if (choices.chance(20) || program.risk == Risk::any_schedule) {
     const std::string schedule = draw_schedule(kernel);
     drawn.source += schedule;

@@ -21,6 +21,7 @@ struct Case {
   std::string source;  // its last kernel is the one to call
   Risk risk = Risk::none;
   bool has_schedule = false;
+  bool may_refuse_needlessly = false;
   std::vector<Call> calls;
   std::string requirements;  // what the calls' sizes keep to, as statements
 };

@@ -32,11 +32,6 @@ TEST(Updates, BoundsAreCheckedUnlessTheLoopIsEmpty) {
                  {random(i8, {2, 4}), 3, random(i8, {3, 6})});
 }
 
-TEST(Updates, TargetNeverRunsInPlace) {
-  const View x = random(i32, {10});
-  expect_refusal(compiled(patches)["first_zeroed"], "OVERLAP", "X Y", {x, x});
-}
-
 constexpr const char* collisions = R"(
   kernel tally(X: u8[m, n] strided, out Count: i32[256]) {
     Count[v] = 0

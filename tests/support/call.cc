@@ -349,6 +349,13 @@ Outcome call(const LoadedKernel& kernel, const Arguments& arguments) {
   return outcome;
 }
 
+Outcome call_without_reference(const LoadedKernel& kernel, const Arguments& arguments) {
+  Trial trial(kernel, arguments, Side::front);
+  Outcome outcome = trial.run();
+  if (outcome.status == SG_OK && outcome.fault.empty()) trial.keep_results();
+  return outcome;
+}
+
 std::string status_name(sg_status status) {
   constexpr std::array names = {"OK",     "ARGS",   "NULL",   "RANK",   "DTYPE",   "DEVICE",
                                 "SHAPE",  "STRIDE", "OFFSET", "ALIGN",  "OVERLAP", "REQUIRE",

@@ -27,6 +27,9 @@ struct Outcome {
 // workers in turn.
 Outcome call(const LoadedKernel& kernel, const Arguments& arguments);
 
+// The same once, without the evaluator, for calls too large for it. The caller checks the results.
+Outcome call_without_reference(const LoadedKernel& kernel, const Arguments& arguments);
+
 std::string status_name(sg_status status);
 
 }  // namespace stridegen::test

@@ -225,6 +225,24 @@ View random(Scalar type, const Shape& shape, Form form, Data data) {
                      data);
 }
 
+View uniform(Scalar type, const Shape& shape, long double number, Form form) {
+  View view = {std::make_shared<Bytes>(), type, shape, strides_of(form, shape)};
+  const auto size = static_cast<size_t>(tir::bytes(type));
+  int64_t elements = 1;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    const int64_t reach = std::max<int64_t>(shape[axis] - 1, 0) * view.strides[axis];
+    elements += std::abs(reach);
+    view.byte_offset += std::max<int64_t>(-reach, 0) * tir::bytes(type);
+  }
+  const te::Estimate value = tir::is_float(type)
+                                 ? te::from_real(number, type)
+                                 : te::from_integer(static_cast<tir::Wide>(number), type);
+  view.parent->resize(elements * size);
+  for (size_t at = 0; at < view.parent->size(); at += size)
+    std::memcpy(view.parent->data() + at, &value.bits, size);
+  return view;
+}
+
 View filled(Scalar type, const Shape& shape, const std::vector<long double>& numbers) {
   View view = random(type, shape);
   std::vector<te::Estimate> values;

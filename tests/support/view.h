@@ -89,6 +89,7 @@ Shape strides_of(Form form, const Shape& shape);
 // These draw from one generator, which the tests' main() restarts for each test.
 Random& shared_random();
 View random(Scalar type, const Shape& shape, Form form = Form::compact, Data data = Data::coarse);
+View uniform(Scalar type, const Shape& shape, long double number, Form form = Form::compact);
 View filled(Scalar type, const Shape& shape, const std::vector<long double>& numbers);
 View vector_of(Scalar type, const std::vector<long double>& numbers);
 
