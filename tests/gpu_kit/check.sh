@@ -20,8 +20,12 @@ unshare --map-root-user --mount bash -ec '
     mount --bind /dev/null "$hidden"
   done
   gpu-kit/run.sh --api vulkan --small
-  gpu-kit/run.sh --api vulkan --small --only bench --own-libc --report own-libc.txt
+  gpu-kit/run.sh --api vulkan --small --only bench --kernel matmul --own-libc --report own-libc.txt
 ' hide "$build" "$here/../.." /usr/lib/llvm-19
 
 grep -q '^PASS vulkan kernel tests' gpu-kit-report.txt
 grep -q '^PASS vulkan bench matmul' own-libc.txt
+if grep -q '^Y: f32\[' gpu-kit-report.txt; then
+  echo "check.sh: the report holds arrays" >&2
+  exit 1
+fi

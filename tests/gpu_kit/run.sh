@@ -8,6 +8,7 @@ usage: run.sh [OPTION...]
 
   --api vulkan|opencl   only this API (default: each one that has a device)
   --only tests|bench    only this half
+  --kernel NAME         of the kernels in kernels.te, check and time only this one
   --small               time the small calls that the tests use, which suits a software driver
   --own-libc            use the kit's C library, as happens anyway where the machine's is too old
   --report FILE         where the report goes (default: gpu-kit-report.txt)
@@ -20,6 +21,7 @@ kit=$(dirname "$(realpath "${BASH_SOURCE[0]}")")
 apis=(vulkan opencl)
 halves=(tests bench)
 timed_calls=$kit/timed_calls.txt
+only_kernel=
 own_libc=false
 report=gpu-kit-report.txt
 while (($#)); do
@@ -27,6 +29,7 @@ while (($#)); do
     --api:vulkan | --api:opencl) apis=("$2") && shift ;;
     --only:tests | --only:bench) halves=("$2") && shift ;;
     --report:?*) report=$2 && shift ;;
+    --kernel:?*) only_kernel=$2 && shift ;;
     --small:*) timed_calls=$kit/checked_calls.txt ;;
     --own-libc:*) own_libc=true ;;
     -h:* | --help:*) usage && exit ;;
@@ -34,6 +37,10 @@ while (($#)); do
   esac
   shift
 done
+if [[ -n $only_kernel ]] && ! cut -d' ' -f1 "$timed_calls" | grep -Fx -- "$only_kernel" >/dev/null; then
+  echo "run.sh: ${timed_calls##*/} has no call of $only_kernel" >&2
+  exit 2
+fi
 
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
@@ -68,12 +75,12 @@ ln -s "$kit/link.sh" "$work/bin/cc"
 export GPU_KIT_LAUNCHERS=$work/bin PATH=$work/bin:$PATH CC=cc STRIDEGEN_TEST_SHADERS=$kit/shaders
 
 failures=0
-# Runs a command, and adds what it prints and its verdict to the report.
+# Runs a command, and adds its verdict to the report, after what it prints through $filter.
 step() {
   local title=$1
   shift
   echo "== $title"
-  if timeout 900 "$@" </dev/null 2>&1; then
+  if timeout 900 "$@" </dev/null 2>&1 | "${filter:-cat}"; then
     echo "PASS $title"
   else
     echo "FAIL $title (exit status $?)"
@@ -81,12 +88,15 @@ step() {
   fi
 }
 
+# `stridegen run` ends by printing each output, from a line such as `Y: f32[3, 5] =` on.
+without_arrays() { sed -E '/^[[:alnum:]_]+: [[:alnum:]]+\[[0-9, ]*\] =/,$d'; }
+
 # Runs `stridegen COMMAND` once for each line of a file of calls.
 for_each_call() {
   local command=$1 calls=$2 api=$3 kernel sizes
   shift 3
   while read -r kernel sizes; do
-    [[ $kernel != '#'* ]] || continue
+    [[ $kernel != '#'* && $kernel == "${only_kernel:-$kernel}" ]] || continue
     # shellcheck disable=SC2086 # the sizes are several words
     step "$api $command $kernel $sizes" \
       stridegen "$command" "$kit/kernels.te" --kernel "$kernel" $sizes --target "$api" "$@"
@@ -103,7 +113,7 @@ run_tests() {
   seq 0 $((shards - 1)) >"$work/shards"
   step "$api kernel tests" xargs -a "$work/shards" -P "$shards" -I{} \
     env GTEST_TOTAL_SHARDS="$shards" GTEST_SHARD_INDEX={} kernels_test --gtest_brief=1 --target="$api"
-  for_each_call run "$kit/checked_calls.txt" "$api" --verify
+  filter=without_arrays for_each_call run "$kit/checked_calls.txt" "$api" --verify
 }
 
 run_bench() { for_each_call bench "$timed_calls" "$1" --seconds 0.3; }
