@@ -26,6 +26,19 @@ constexpr std::string_view predefined =
     " NULL NAN INFINITY EOF FILE I assert complex errno fpclassify i386 imaginary isfinite isnormal"
     " linux noreturn offsetof signbit stderr stdin stdout unix va_arg va_end va_list va_start ";
 
+// Those of ISO C, POSIX and glibc that are not in a folder, without the .h.
+constexpr std::string_view system_headers =
+    " a.out aio aliases alloca ar argp argz assert byteswap complex cpio crypt ctype devctl"
+    " dirent dlfcn elf endian envz err errno error execinfo fcntl features features-time64 fenv"
+    " float fmtmsg fnmatch fpu_control fstab fts ftw gconv getopt glob gnu-versions grp gshadow"
+    " iconv ieee754 ifaddrs inttypes iso646 langinfo lastlog libgen libintl limits link locale"
+    " malloc math mcheck memory mntent monetary mqueue ndbm netdb nl_types nss obstack paths poll"
+    " printf proc_service pthread pty pwd re_comp regex regexp resolv sched search semaphore"
+    " setjmp sgtty shadow signal spawn stab stdalign stdarg stdatomic stdbit stdbool stdc-predef"
+    " stdckdint stddef stdint stdint-gcc stdio stdio_ext stdlib stdnoreturn string strings"
+    " stropts syscall sysexits syslimits syslog tar termio termios tgmath thread_db threads time"
+    " trace ttyent uchar ucontext ulimit unistd utime utmp utmpx values wait wchar wctype wordexp ";
+
 bool is_upper(char c) { return std::isupper(static_cast<unsigned char>(c)) != 0; }
 bool is_lower(char c) { return std::islower(static_cast<unsigned char>(c)) != 0; }
 
@@ -63,12 +76,8 @@ bool is_in_c_library(const std::string& name) {
   return library != nullptr && dlsym(library, name.c_str()) != nullptr;
 }
 
-std::string c_parameter_name(const std::string& name) {
-  // Any long name in capitals may be somebody's macro.
-  const bool may_be_macro = name.size() > 2 && std::ranges::none_of(name, is_lower);
-  if (owner_of_c_name(name) == nullptr && !may_be_macro && name != "ctx" && name != "Context")
-    return name;
-  return shader_identifier(name) + "_";
+bool is_system_header(const std::string& stem) {
+  return stem.find(' ') == std::string::npos && is_listed(system_headers, stem);
 }
 
 std::string shader_identifier(const std::string& name) {

@@ -10,9 +10,9 @@ bool is_identifier(std::string_view name);
 // Who reserves or predefines the name in a program that includes a generated header; else null.
 const char* owner_of_c_name(const std::string& name);
 bool is_in_c_library(const std::string& name);
+// Whether the C library has a header STEM.h.
+bool is_system_header(const std::string& stem);
 
-// The user's name, changed only as far as a header's parameter needs.
-std::string c_parameter_name(const std::string& name);
 // The user's name in a form that neither OpenCL C nor GLSL reserves or predefines.
 std::string shader_variable_name(const std::string& name);
 std::string shader_identifier(const std::string& name);

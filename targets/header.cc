@@ -19,31 +19,16 @@ std::string c_type(Scalar type) {
   return fmt::format("{}int{}_t", is_signed(type) ? "" : "u", bits(type));
 }
 
-std::vector<std::string> parameter_names(const Signature& signature) {
-  Names names;
-  std::vector<std::string> all;
-  for (const Param& param : signature.params)
-    all.push_back(names.fresh(c_parameter_name(param.name)));
-  return all;
-}
-
-// `buffer_type` gives the C type of a buffer.
-template <class BufferType>
-std::vector<std::string> declarations(const Signature& signature, const BufferType& buffer_type) {
-  std::vector<std::string> all = parameter_names(signature);
-  for (size_t i = 0; i < all.size(); ++i) {
-    const Param& param = signature.params[i];
-    all[i] =
-        (param.kind == ParamKind::scalar ? c_type(param.type) : buffer_type(param)) + " " + all[i];
-  }
-  return all;
-}
-
+// Any name may be a macro of a header that came earlier, as B0 is of <termios.h>. So a parameter's
+// name is only a comment here, and gets a prefix where the code needs one.
 std::string prototype(const std::string& name, const Signature& signature) {
-  auto params =
-      declarations(signature, [](const Param&) -> std::string { return "const DLTensor*"; });
-  params.insert(params.begin(), "sg_context* ctx");
-  return fmt::format("sg_status {}({});\n", name, fmt::join(params, ", "));
+  std::string params = "sg_context* /*ctx*/";
+  for (const Param& param : signature.params) {
+    const bool is_scalar = param.kind == ParamKind::scalar;
+    params +=
+        fmt::format(", {} /*{}*/", is_scalar ? c_type(param.type) : "const DLTensor*", param.name);
+  }
+  return fmt::format("sg_status {}({});\n", name, params);
 }
 
 std::string storage_of(const Param& param) {
@@ -89,13 +74,20 @@ std::string contract_comment(const Kernel& kernel) {
 }
 
 std::string array_overload(const std::string& name, const Signature& signature) {
-  const auto params = declarations(
-      signature, [](const Param&) -> std::string { return "const typename Context::Array&"; });
-  const char* comma = params.empty() ? "" : ", ";
+  Names names;
+  std::string params;
+  std::string arguments;
+  for (const Param& param : signature.params) {
+    const std::string own = names.fresh(shader_identifier("arg_" + param.name));
+    const bool is_scalar = param.kind == ParamKind::scalar;
+    params += fmt::format(", {} {}",
+                          is_scalar ? c_type(param.type) : "const typename Context::Array&", own);
+    arguments += ", " + own;
+  }
   return fmt::format(
-      "template <class Context>\nvoid {0}(Context& ctx{1}{2}) {{\n  "
-      "ctx.call(::{0}_signature(){1}{3});\n}}\n",
-      name, comma, fmt::join(params, ", "), fmt::join(parameter_names(signature), ", "));
+      "template <class Context>\nvoid {0}(Context& ctx{1}) {{\n  "
+      "ctx.call(::{0}_signature(){2});\n}}\n",
+      name, params, arguments);
 }
 
 bool has_buffers(const Signature& signature) {

@@ -127,6 +127,10 @@ std::string read_file(const fs::path& path, size_t most_bytes) {
   return bytes;
 }
 
+fs::path path_in(const fs::path& folder, const std::string& file) {
+  return folder == "." ? fs::path(file) : folder / file;
+}
+
 void write_files(const fs::path& folder, const std::vector<driver::File>& files) {
   make_folder(folder);
   // Where the file system has no locks, each file is still replaced in one step.
@@ -135,9 +139,7 @@ void write_files(const fs::path& folder, const std::vector<driver::File>& files)
 
   const DeferredSignals deferred;
   Drafts drafts;
-  for (const driver::File& file : files) {
-    drafts.add(folder == "." ? fs::path(file.path) : folder / file.path, file.bytes);
-  }
+  for (const driver::File& file : files) drafts.add(path_in(folder, file.path), file.bytes);
   drafts.publish();
 }
 

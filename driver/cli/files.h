@@ -15,6 +15,9 @@ namespace stridegen::cli {
 std::string read_file(const std::filesystem::path& path,
                       size_t most_bytes = std::numeric_limits<size_t>::max());
 
+// The path of a file in `folder`, as a message shows it.
+std::filesystem::path path_in(const std::filesystem::path& folder, const std::string& file);
+
 // Writes every file under a temporary name, and only then renames them all. Makes folders as
 // needed. Runs that share `folder` take turns, so that their files do not mix.
 void write_files(const std::filesystem::path& folder, const std::vector<driver::File>& files);

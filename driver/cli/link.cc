@@ -7,6 +7,8 @@
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
+#include <fstream>
+#include <iomanip>
 #include <sstream>
 
 #include "driver/cli/failure.h"
@@ -49,6 +51,21 @@ void run_linker(std::vector<std::string> words) {
   }
 }
 
+// Adds the words that the linker gets for one of the compiler's.
+void add_linker_words(const std::string& word, int depth, std::vector<std::string>& words) {
+  constexpr int deepest = 8;  // an @FILE may name another
+  if (word.starts_with("-Wl,")) {
+    std::istringstream parts(word.substr(4));
+    for (std::string part; std::getline(parts, part, ',');) add_linker_words(part, depth, words);
+  } else if (word.starts_with('@') && depth < deepest) {
+    words.push_back(word.substr(1));
+    std::ifstream file(words.back());
+    for (std::string part; file >> std::quoted(part);) add_linker_words(part, depth + 1, words);
+  } else if (word != "-Xlinker") {
+    words.push_back(word);
+  }
+}
+
 }  // namespace
 
 std::filesystem::path link_shared(const std::string& object,
@@ -64,6 +81,34 @@ std::filesystem::path link_shared(const std::string& object,
   words.emplace_back("-lm");
   run_linker(std::move(words));
   return library;
+}
+
+std::vector<std::filesystem::path> linked_files(const std::vector<std::string>& arguments) {
+  std::vector<std::string> words;
+  for (const std::string& argument : arguments) add_linker_words(argument, 0, words);
+  std::vector<std::filesystem::path> files;
+  std::vector<std::filesystem::path> folders;
+  std::vector<std::string> libraries;
+  for (size_t at = 0; at < words.size(); ++at) {
+    const std::string& word = words[at];
+    const auto value = [&] {
+      return word.size() == 2 && at + 1 < words.size() ? words[++at] : word.substr(2);
+    };
+    if (word == "-soname" || word == "--soname" || word == "-h") {
+      ++at;  // the name of the library that is being made
+    } else if (word.starts_with("-L")) {
+      folders.emplace_back(value());
+    } else if (word.starts_with("-l")) {
+      const std::string name = value();
+      libraries.push_back(name.starts_with(':') ? name.substr(1) : "lib" + name + ".so");
+    } else if (!word.starts_with('-')) {
+      files.emplace_back(word);
+    }
+  }
+  for (const std::filesystem::path& folder : folders) {
+    for (const std::string& library : libraries) files.push_back(folder / library);
+  }
+  return files;
 }
 
 }  // namespace stridegen::cli

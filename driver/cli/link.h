@@ -14,4 +14,8 @@ std::filesystem::path link_shared(const std::string& object,
                                   const std::vector<std::string>& more_arguments,
                                   const TemporaryFolder& folder);
 
+// The files that these arguments may make the linker read: a plain word, one inside -Wl, or in an
+// @FILE, and what -l finds in a -L folder. Not all of them need exist.
+std::vector<std::filesystem::path> linked_files(const std::vector<std::string>& arguments);
+
 }  // namespace stridegen::cli

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <csignal>
 #include <cstdio>
-#include <filesystem>
 #include <new>
 
 #include "driver/cli/arguments.h"
@@ -15,6 +14,7 @@
 #include "driver/cli/files.h"
 #include "driver/cli/inputs.h"
 #include "driver/cli/link.h"
+#include "driver/cli/outputs.h"
 #include "driver/cli/report.h"
 #include "driver/cli/run.h"
 #include "driver/compile.h"
@@ -25,20 +25,11 @@
 namespace stridegen::cli {
 namespace {
 
-namespace fs = std::filesystem;
-
 constexpr int input_fault = 1;
 constexpr int usage_fault = 2;
 
 Source read_source(const std::string& path) {
   return {path, read_file(path, limits::file_bytes + 1)};
-}
-
-void refuse_to_replace(const Source& source, const fs::path& output) {
-  std::error_code absent;
-  if (fs::equivalent(output, source.path, absent)) {
-    wrong_usage("the output {} would replace the source", output.string());
-  }
 }
 
 void compile_to_folder(const Invocation& invocation, const Source& source) {
@@ -55,9 +46,11 @@ void compile_to_folder(const Invocation& invocation, const Source& source) {
     if (!keeps_object) files.erase(object);
     files.push_back({options.stem + ".so", std::move(library)});
   }
+  std::vector<Output> outputs;
   for (const driver::File& file : files) {
-    refuse_to_replace(source, fs::path(invocation.output_folder) / file.path);
+    outputs.push_back({path_in(invocation.output_folder, file.path), kind_of_compiled(file.path)});
   }
+  check_outputs(outputs, input_files(invocation));
   write_files(invocation.output_folder, files);
 }
 
@@ -78,7 +71,7 @@ void explain(const Invocation& invocation, const Source& source) {
     fmt::print("{}", driver::explain(source.text, invocation.options));
     return;
   }
-  refuse_to_replace(source, invocation.svg_path);
+  check_outputs({{invocation.svg_path, FileKind::svg}}, input_files(invocation));
   const te::Module module = driver::load_module(source.text, invocation.options);
   const te::Kernel& kernel = choose_kernel(module, invocation.call.kernel);
   const Symbols symbols = example_symbols(kernel, invocation.call);

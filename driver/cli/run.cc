@@ -9,6 +9,7 @@
 #include "driver/cli/failure.h"
 #include "driver/cli/files.h"
 #include "driver/cli/npy.h"
+#include "driver/cli/outputs.h"
 #include "te/evaluate/evaluate.h"
 
 namespace stridegen::cli {
@@ -27,13 +28,19 @@ size_t find_output(const te::Kernel& kernel, const std::string& name) {
               suggest(name, names));
 }
 
-void check_output_names(const te::Kernel& kernel, const Assignments& outputs) {
-  for (const auto& [name, path] : outputs) {
-    find_output(kernel, name);
-    if (std::ranges::count(outputs, path, &Assignments::value_type::second) > 1) {
-      wrong_usage("two outputs would go to {}", path);
-    }
+// An array may be saved over the file that it came from, and over no other input.
+void check_files_to_save(const Invocation& invocation, const te::Kernel& kernel,
+                         const Inputs& inputs) {
+  std::vector<InputFile> files = input_files(invocation);
+  for (size_t at = 0; at < kernel.params.size(); ++at) {
+    const std::string& file = inputs.params[at].file;
+    if (!file.empty()) files.push_back({file, kernel.params[at].tensor->name() + "'s input file"});
   }
+  std::vector<Output> outputs;
+  for (const auto& [name, path] : invocation.call.outputs) {
+    outputs.push_back({path, FileKind::npy, inputs.params[find_output(kernel, name)].file});
+  }
+  check_outputs(outputs, files);
 }
 
 te::Evaluation evaluate(te::Kernel kernel, Inputs& inputs, tir::Device device) {
@@ -114,8 +121,10 @@ void run(const Invocation& invocation, std::string_view source, const AfterFirst
   const CallOptions& options = invocation.call;
   const te::Module module = driver::load_module(source, invocation.options);
   const te::Kernel& kernel = choose_kernel(module, options.kernel);
-  check_output_names(kernel, options.outputs);
+  // A wrong name is reported before any array is read.
+  for (const auto& [name, path] : options.outputs) find_output(kernel, name);
   Inputs inputs = gather_inputs(kernel, options);
+  check_files_to_save(invocation, kernel, inputs);
 
   const LoadedCall loaded(invocation, source, kernel, inputs);
   loaded.call();

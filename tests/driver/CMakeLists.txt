@@ -1,5 +1,5 @@
-add_executable(driver_test compile_test.cc diagnostics_test.cc manual_test.cc
-               processors_test.cc run_test.cc shell.cc)
+add_executable(driver_test compile_test.cc diagnostics_test.cc manual_test.cc outputs_test.cc
+                           processors_test.cc run_test.cc shell.cc)
 target_include_directories(driver_test PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_definitions(driver_test PRIVATE
                            STRIDEGEN_PROGRAM_DIR="$<TARGET_FILE_DIR:stridegen>"
