@@ -3,9 +3,11 @@
 import os
 import subprocess
 import sys
+import tempfile
 import time
 import unittest
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -51,6 +53,35 @@ class TvmFfi(unittest.TestCase):
             with self.assertRaisesRegex(kind, f"softmax: {message}"):
                 KERNELS.my_softmax(*arguments)
         self.assertFalse(y.any())
+
+    def test_read_only_arrays_need_what_the_manual_says(self) -> None:
+        x, y = random(2, 3), random(2, 3)
+        np.save("x.npy", x)
+        from_bytes = np.frombuffer(x.tobytes(), np.float32).reshape(2, 3)
+        rows = np.lib.stride_tricks.as_strided(x[0], (2, 3), (0, x[0].strides[0]))
+        for read_only, writable in [
+            (np.load("x.npy", mmap_mode="r"), np.load("x.npy", mmap_mode="c")),
+            (np.broadcast_to(x[0], (2, 3)), rows),
+            (from_bytes, np.require(from_bytes, requirements="W")),
+        ]:
+            with self.assertRaisesRegex(BufferError, "Cannot export readonly array"):
+                KERNELS.my_softmax(read_only, y)
+            check_softmax(writable, y)
+
+    def test_new_build_needs_a_new_path(self) -> None:
+        def gain_of_build(gain: int, folder: str) -> float:
+            source = Path(folder, "fill.te")
+            source.write_text(f"kernel fill(out Y: f32[1]) {{ Y[i] = {gain} }}")
+            options = ["--tvm-ffi", "--emit", "shared", "-o", folder]
+            subprocess.run([os.environ["STRIDEGEN"], "compile", source, *options], check=True)
+            y = random(1)
+            tvm_ffi.load_module(f"{folder}/fill.so").fill(y)
+            return float(y[0])
+
+        with tempfile.TemporaryDirectory() as folder:
+            self.assertEqual([gain_of_build(1, folder), gain_of_build(2, folder)], [1, 1])
+        with tempfile.TemporaryDirectory() as folder:
+            self.assertEqual(gain_of_build(3, folder), 3)
 
     @unittest.skipIf(len(os.sched_getaffinity(0)) < 2, "there is one core")
     def test_other_threads_share_the_work(self) -> None:
