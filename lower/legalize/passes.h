@@ -13,7 +13,8 @@ namespace stridegen::lower {
 [[nodiscard]] Stmt store_halves_as_bits(const Stmt& body, const Capabilities& capabilities);
 
 // Replaces the f32 functions with polynomials, except on OpenCL, whose own meet the language's
-// bounds. Throws CompileError, at `kernel`, for an f64 function on Vulkan.
+// bounds and only get its exact values. Throws CompileError, at `kernel`, for an f64 function on
+// Vulkan.
 [[nodiscard]] Stmt expand_functions(const Stmt& body, const Capabilities& capabilities,
                                     Span kernel);
 

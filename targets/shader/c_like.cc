@@ -320,13 +320,23 @@ void CLikePrinter::name_temporaries(const Exprs& roots) {
   Exprs order;
   const std::function<void(const Expr&)> count = [&](const Expr& expr) {
     if (expr->operands.empty() || temporaries_.contains(expr) || ++uses[expr] > 1) return;
-    for (const Expr& operand : expr->operands) count(operand);
+    if (expr.op() == Op::select_rare) {
+      count(expr[0]);
+      count(expr[2]);
+    } else {
+      std::ranges::for_each(expr->operands, count);
+    }
     if (expr.op() == Op::abs && !is_float(expr.scalar())) count(expr[0]);  // printed more than once
     if (!is_float(expr.scalar())) results.insert(expr->operands.begin(), expr->operands.end());
     order.push_back(expr);
   };
   std::ranges::for_each(roots, count);
   for (const Expr& expr : order) {
+    if (expr.op() == Op::select_rare) {
+      const std::string name = print_rare_select(expr);
+      temporaries_[expr] = name;
+      continue;
+    }
     int size = 1;
     for (const Expr& operand : expr->operands) size += sizes[operand];
     // In GLSL only what flows into a `precise` variable is computed as written.
@@ -341,6 +351,22 @@ void CLikePrinter::name_temporaries(const Exprs& roots) {
                      value_type(expr.type()), name, bare(expr)));
     temporaries_[expr] = name;
   }
+}
+
+// Computes the costly side behind a branch. Returns the name of the result.
+std::string CLikePrinter::print_rare_select(const Expr& expr) {
+  std::string name = fmt::format("t_{}", ++temporary_count_);
+  line(fmt::format("{}{} {} = {};", is_float(expr.scalar()) ? dialect_.temporary : "",
+                   value_type(expr.type()), name, bare(expr[2])));
+  line("if (" + bare(expr[0]) + ") {");
+  ++depth_;
+  ExprMap<std::string> outside = temporaries_;
+  name_temporaries({expr[1]});
+  line(name + " = " + bare(expr[1]) + ";");
+  temporaries_ = std::move(outside);
+  --depth_;
+  line("}");
+  return name;
 }
 
 void CLikePrinter::nested(const std::string& head, const Stmt& stmt) {

@@ -72,6 +72,7 @@ class CLikePrinter {
   void print_retried_store(const tir::Store& store);
   void line(const std::string& text);
   void name_temporaries(const tir::Exprs& roots);
+  std::string print_rare_select(const tir::Expr& expr);
   std::string fresh(const std::string& wanted);
 
   std::string expression(const tir::Expr& expr);

@@ -163,11 +163,11 @@ double own_error(Op op, Scalar type, Real a, Real b, double result, Device devic
     case Op::tanh: return is_vulkan ? ulps(16) + 8 * unit : ulps(is_cpu ? 4.5 : 5.5);
     case Op::erf: return is_vulkan ? 1e-6 : ulps(is_cpu ? 4.5 : 16.5);
     case Op::sin:
-    case Op::cos: return !is_vulkan ? ulps(4.5) : x <= 1e4 ? 1e-3 : Estimate::unbounded;
+    case Op::cos: return is_vulkan ? 1e-6 : ulps(4.5);
     case Op::pow: {
       if (!is_vulkan || x == 0 || !std::isfinite(x * b.number)) return ulps(is_cpu ? 4.5 : 16.5);
       // Inherited from exp2(b * log2(a)).
-      return ulps(16 + std::fabs(b.number) * (8 + 8 * std::fabs(std::log2(x))));
+      return ulps(4.5 + 4 * std::fabs(b.number * std::log2(x)));
     }
     default: return 0;
   }

@@ -2,8 +2,8 @@ if(NOT TARGET stridegen_driver)
   return()
 endif()
 
-set(suites Accuracy Arithmetic Bounds Checks Constants Language Layouts Schedules Strides Updates
-           Views Workloads)
+set(suites Accuracy Arithmetic Bounds Checks Constants Functions Language Layouts Schedules Strides
+           Updates Views Workloads)
 list(TRANSFORM suites TOLOWER OUTPUT_VARIABLE sources)
 list(TRANSFORM sources APPEND _test.cc)
 add_executable(kernels_test fixture.cc ${sources})

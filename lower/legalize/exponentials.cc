@@ -1,0 +1,178 @@
+// exp, log, and the functions that are built from them.
+#include <cmath>
+#include <numbers>
+
+#include "lower/legalize/functions.h"
+
+namespace stridegen::lower {
+namespace {
+
+using std::numbers::ln2_v;
+using std::numbers::log2e_v;
+
+// With ln 2 in two parts, the first of which has so few bits that its multiples are exact.
+constexpr long double ln2_high = 0.693359375L;
+constexpr long double ln2_low = ln2_v<long double> - ln2_high;
+
+struct Exponential {
+  Expr excess;  // e^x = (1 + excess) * 2^n
+  Expr n;
+  Expr biased;  // its low bits are n + bias
+};
+
+// e^r - 1 for |r| <= ln 2 / 2. In pairs of terms, since the length of the chain limits a loop of
+// these.
+Expr excess_of(const Expr& r) {
+  const Expr square = r * r;
+  const Expr curve = mul_add(square, polynomial(r, {0.0418839678, 0.00830099266}),
+                             polynomial(r, {0.499992996, 0.166672453}));
+  return mul_add(square, curve, r);
+}
+
+Exponential split_exponential(const Expr& x, int bias) {
+  const Expr shifter = real(x, 0x1.8p23L + bias);
+  const Expr shifted = mul_add(x, real(x, log2e_v<long double>), shifter);
+  const Expr n = shifted - shifter;
+  const Expr r = mul_add(n, real(x, -ln2_low), mul_add(n, real(x, -ln2_high), x));
+  return {excess_of(r), n, bits_of(shifted)};
+}
+
+bool scales_in_one_step(const Expr& x, const Capabilities& capabilities) {
+  return capabilities.scales_floats &&
+         x.lanes() * bytes(x.scalar()) % capabilities.vector_bytes == 0;
+}
+
+// (1 + excess) * 2^n, where the low bits of `biased` are n + 254. It takes 2^n in two halves, each
+// a normal float, so that overflow and underflow come out by themselves.
+Expr scaled_in_two_steps(const Expr& excess, const Expr& biased) {
+  const Expr first = shift_left(biased, 22) & 0x7F800000;
+  const Expr second = shift_left(biased, 23) - first;
+  const Expr scale = bitcast(Scalar::f32, first);
+  return mul_add(excess, scale, scale) * bitcast(Scalar::f32, second);
+}
+
+struct Logarithm {
+  Expr n;  // x = (1 + f) * 2^n
+  Expr f;
+  Expr curve;  // log(1 + f) = f + f * f * curve
+};
+
+// For a positive, finite x.
+Logarithm split_logarithm(const Expr& x) {
+  const Expr is_tiny = lt(x, real(x, 0x1p-126));
+  const Expr word = bitcast(Scalar::i32, select(is_tiny, x * real(x, 0x1p24), x));
+  constexpr int sqrt_half = 0x3F3504F3;
+  const Expr exponent = shift_right(word - sqrt_half, 23);
+  const Expr f = bitcast(Scalar::f32, word - shift_left(exponent, 23)) - 1;
+  const Expr n = cast(Scalar::f32, exponent) - select(is_tiny, real(x, 24), real(x, 0));
+  // sqrt(1/2) <= 1 + f < sqrt(2)
+  const Expr curve =
+      polynomial(f, {-0.499999881, 0.333333254, -0.250015885, 0.200019911, -0.166089907,
+                     0.141814336, -0.132433787, 0.129071817, -0.0762422383});
+  return {n, f, curve};
+}
+
+// |x|^y in f64, since the logarithm's error is multiplied by y.
+Expr power_in_f64(const Expr& size, const Expr& y) {
+  const Expr x = cast(Scalar::f64, size);
+  const Expr word = bits_of(x);
+  constexpr int64_t sqrt_half = 0x3FE6A09E667F3BCD;
+  const Expr scale = (word - sqrt_half) & -(int64_t{1} << 52);
+  const Expr m = bitcast(Scalar::f64, word - scale);
+  const Expr exponent =
+      cast(Scalar::f64, shift_right(cast(Scalar::i32, shift_right(scale, 32)), 20));
+  const Expr s = (m - 1) / (m + 1);
+  std::vector<long double> atanh;
+  for (int power = 1; power <= 13; power += 2) atanh.push_back(2 * log2e_v<long double> / power);
+  Expr log2 = mul_add(s, polynomial(s * s, atanh), exponent);
+  log2 = select(eq(x, 0), real(x, -HUGE_VAL), select(lt(x, real(x, HUGE_VAL)), log2, x));
+
+  const Expr t = clamp(log2 * cast(Scalar::f64, y), real(x, -200), real(x, 200));
+  const Expr shifter = real(x, 0x1.8p52L + 1023);
+  const Expr shifted = t + shifter;
+  std::vector<long double> taylor = {1};
+  for (int power = 1; power <= 8; ++power)
+    taylor.push_back(taylor.back() * ln2_v<long double> / power);
+  return cast(Scalar::f32, polynomial(t - (shifted - shifter), taylor) *
+                               bitcast(Scalar::f64, shift_left(bits_of(shifted), 52)));
+}
+
+// |x|^y as 2^(y log2 |x|). In base 2 every step is exact where the result and x are powers of two.
+Expr power_in_f32(const Expr& x, const Expr& y) {
+  const auto [n, f, curve] = split_logarithm(x);
+  Expr log2 = mul_add(mul_add(f * f, curve, f), real(x, log2e_v<long double>), n);
+  log2 = select(eq(x, 0), real(x, -HUGE_VAL), select(lt(x, real(x, HUGE_VAL)), log2, x));
+
+  const Expr t = clamp(log2 * y, real(x, -151), real(x, 129));
+  const Expr shifter = real(x, 0x1.8p23L + 254);
+  const Expr shifted = t + shifter;
+  const Expr fraction = t - (shifted - shifter);
+  return scaled_in_two_steps(excess_of(fraction * real(x, ln2_v<long double>)), bits_of(shifted));
+}
+
+}  // namespace
+
+Expr exp_of(const Expr& x, const Capabilities& capabilities) {
+  const auto [excess, n, biased] = split_exponential(clamp(x, real(x, -104), real(x, 89)), 254);
+  if (scales_in_one_step(x, capabilities)) return apply(Op::scale, {excess + 1, n});
+  return scaled_in_two_steps(excess, biased);
+}
+
+// The same bits with less work: nothing overflows, and a constant can be one half of 2^n.
+Expr nonpositive_exp_of(const Expr& x, const Capabilities& capabilities) {
+  constexpr int lift = 32;
+  const auto [excess, n, biased] = split_exponential(max(x, real(x, -104)), 127 + lift);
+  if (scales_in_one_step(x, capabilities)) return apply(Op::scale, {excess + 1, n});
+  const Expr drop = real(x, std::ldexp(1, -lift));
+  return mul_add(excess, drop, drop) * bitcast(Scalar::f32, shift_left(biased, 23));
+}
+
+Expr log_of(const Expr& x) {
+  const auto [n, f, curve] = split_logarithm(x);
+  const Expr value = mul_add(n, real(x, ln2_high), mul_add(f * f, curve, n * real(x, ln2_low)) + f);
+  const Expr special = select(eq(x, 0), real(x, -HUGE_VAL), select(lt(x, 0), real(x, NAN), x));
+  return select(lt(0, x) && lt(x, real(x, HUGE_VAL)), value, special);
+}
+
+Expr tanh_of(const Expr& x) {
+  const Expr size = abs(x);
+  const Expr square = x * x;
+  // |x| < 0.625
+  const Expr near = mul_add(
+      size * square,
+      polynomial(square, {-0.333332807, 0.133314416, -0.0537397154, 0.020639088, -0.00570498779}),
+      size);
+  const auto [excess, n, biased] = split_exponential(min(size + size, real(x, 20)), 127);
+  const Expr scale = bitcast(Scalar::f32, shift_left(biased, 23));
+  const Expr far = 1 - 2 / mul_add(excess, scale, scale + 1);
+  return with_sign_of(abs(select(lt(size, real(x, 0.625)), near, far)), x);
+}
+
+Expr erf_of(const Expr& x) {
+  const Expr size = abs(x);
+  // |x| < 1
+  const Expr near = mul_add(size,
+                            polynomial(x * x, {0.128379166, -0.37612626, 0.112835854, -0.0268538129,
+                                               0.00518832961, -0.000801021, 7.85391167e-05}),
+                            size);
+  // The fourth root of erfc, for 1 <= |x| <= 4; past that erf rounds to 1.
+  const Expr root = polynomial(min(size, real(x, 4)) - 2,
+                               {0.261521995, -0.288866043, 0.0991355628, 0.00693519926,
+                                -0.0121959792, 0.00150244648, 0.000703011989, -0.000176576737});
+  const Expr square = root * root;
+  return with_sign_of(select(lt(size, 1), near, mul_add(-square, square, real(x, 1))), x);
+}
+
+Expr pow_of(const Expr& x, const Expr& y, const Capabilities& capabilities) {
+  const Expr size = capabilities.is_gpu() ? power_in_f32(abs(x), y) : power_in_f64(abs(x), y);
+  const Expr half = y * real(y, 0.5);
+  const Expr is_whole = eq(apply(Op::round, {y}), y);
+  const Expr is_odd = is_whole && lt(0, abs(apply(Op::round, {half}) - half));
+  const Expr value = select(is_odd, with_sign_of(abs(size), x), size);
+  const Expr has_no_root = lt(x, 0) && !is_infinite(x) && !is_whole;
+  const Expr is_one = eq(y, 0) || eq(x, 1) || (eq(x, -1) && is_infinite(y));
+  return select(is_one, real(x, 1),
+                select(has_no_root || is_nan(x) || is_nan(y), real(x, NAN), value));
+}
+
+}  // namespace stridegen::lower

@@ -1,0 +1,165 @@
+// What the language promises of exp, sin, pow and the rest, beyond their error bounds.
+#include <algorithm>
+#include <cfloat>
+
+#include "tests/kernels/fixture.h"
+
+namespace stridegen::test {
+namespace {
+
+using Numbers = std::vector<long double>;
+
+// `formula` of a and b for each pair of numbers, which also has to agree with the evaluator.
+View values_of(const std::string& formula, Numbers a, Numbers b = {}, Scalar type = f32) {
+  b.resize(a.size());
+  const std::string source =
+      "def value(a, b) = " + formula +
+      "\nkernel f(A: T[n], B: T[n], out Y: T[n]) { Y[i] = value(A[i], B[i]) }";
+  View y = random(type, {std::ssize(a)});
+  expect_right(compiled("type T = " + to_string(type) + "\n" + source)["f"],
+               {vector_of(type, a), vector_of(type, b), y});
+  return y;
+}
+
+std::vector<Scalar> types_with_functions() {
+  if (target_options().device == tir::Device::vulkan) return {f32};
+  return {f32, f64};
+}
+
+// Several of each size from 2^least to 2^greatest, and of both signs.
+Numbers of_every_size(int least, int greatest, int each) {
+  Numbers numbers;
+  for (int exponent = least; exponent <= greatest; ++exponent) {
+    for (int at = 0; at < each; ++at) {
+      const long double size = std::ldexp(draw(shared_random(), 1 << 23, (1 << 24) - 1), -23);
+      numbers.push_back(std::ldexp(at % 2 == 0 ? size : -size, exponent));
+    }
+  }
+  return numbers;
+}
+
+TEST(Functions, ValuesAtZeroAndOneAreExact) {
+  const std::tuple<const char*, double, double> cases[] = {
+      {"exp(a)", 0, 1},         {"exp(-abs(a))", 0, 1}, {"log(a)", 1, 0},  {"log(a)", 0, -INFINITY},
+      {"tanh(a)", 0, 0},        {"erf(a)", 0, 0},       {"sin(a)", 0, 0},  {"cos(a)", 0, 1},
+      {"cos(a)", -0.0, 1},      {"sqrt(a)", 0, 0},      {"sqrt(a)", 1, 1}, {"rsqrt(a)", 1, 1},
+      {"rsqrt(a)", 0, INFINITY}};
+  for (const auto& [formula, argument, value] : cases) {
+    SCOPED_TRACE(formula);
+    // A device takes the first in vectors, and the others one element at a time.
+    for (const size_t count : {64, 67, 1})
+      expect_numbers(values_of(formula, Numbers(count, argument)), std::vector(count, value));
+  }
+}
+
+TEST(Functions, LowPowersAreExact) {
+  for (const Scalar type : types_with_functions()) {
+    Numbers x = of_every_size(-60, 60, 6);
+    x.insert(x.end(), {0, 1, -1, INFINITY, -INFINITY, NAN});
+    const std::vector<double> ones(x.size(), 1);
+    const std::vector<double> same(x.begin(), x.end());
+    expect_numbers(values_of("pow(a, b)", x, Numbers(x.size(), 0), type), ones);
+    expect_numbers(values_of("pow(a, b)", Numbers(x.size(), 1), x, type), ones);
+    expect_numbers(values_of("pow(a, b)", x, Numbers(x.size(), 1), type), same);
+    expect_numbers(values_of("pow(a, 1)", x, {}, type), same);
+    const std::vector<double> squares = values_of("a * a", x, {}, type).numbers();
+    expect_numbers(values_of("pow(a, b)", x, Numbers(x.size(), 2), type), squares);
+    expect_numbers(values_of("pow(a, 2)", x, {}, type), squares);
+  }
+}
+
+TEST(Functions, WholePowersOfPowersOfTwoAreExact) {
+  Numbers bases;
+  Numbers powers;
+  std::vector<double> results;
+  for (int exponent = -126; exponent <= 127; ++exponent) {
+    for (int power = -127; power <= 127; ++power) {
+      if (exponent * power < -126 || exponent * power > 127) continue;
+      for (const int sign : {1, -1}) {
+        bases.push_back(std::ldexp(sign, exponent));
+        powers.push_back(power);
+        results.push_back(std::ldexp(power % 2 == 0 ? 1 : sign, exponent * power));
+      }
+    }
+  }
+  for (const Scalar type : types_with_functions())
+    expect_numbers(values_of("pow(a, b)", bases, powers, type), results);
+  expect_numbers(values_of("pow(2, a)", {-200, -126, -1, 0, 15, 127, 128}),
+                 {0, 0x1p-126, 0.5, 1, 0x1p15, 0x1p127, INFINITY});
+}
+
+// The logarithm's error is multiplied by the power, so these are the hardest.
+TEST(Functions, PowersNearTheEndsOfTheRangeKeepTheirBound) {
+  Numbers bases = of_every_size(-2, 1, 500);
+  Numbers powers;
+  for (long double& base : bases) {
+    base = std::fabs(base);
+    powers.push_back(draw(shared_random(), -125, 127) / std::log2(base));
+  }
+  for (const double power : values_of("pow(a, b)", bases, powers).numbers()) EXPECT_GT(power, 0);
+}
+
+TEST(Functions, SineAndCosineNeverExceedOne) {
+  Numbers peaks;
+  for (const int quarters : {0, 1, 2, 3, -4, 5, 1001, 50000, 200001}) {
+    for (int step = -150; step <= 150; ++step) peaks.push_back(quarters * M_PI_2 + step * 3e-6);
+  }
+  for (const char* formula : {"sin(a)", "cos(a)"}) {
+    const std::vector<double> values = values_of(formula, peaks).numbers();
+    EXPECT_EQ(std::ranges::max(values), 1) << formula;
+    EXPECT_EQ(std::ranges::min(values), -1) << formula;
+  }
+  expect_numbers(values_of("cos(a)", {1e-30, -1e-10, 1e-5}), {1, 1, 1});
+}
+
+TEST(Functions, SineAndCosineKeepTheirBoundAtEverySize) {
+  Numbers angles = of_every_size(-4, 127, 24);
+  angles.insert(angles.end(), {0x1p16, 0x1.000002p16, 0x1p19, 0x1.000002p19, FLT_MAX, -FLT_MAX});
+  const std::vector<double> sines = values_of("sin(a)", angles).numbers();
+  const std::vector<double> cosines = values_of("cos(a)", angles).numbers();
+  for (size_t at = 0; at < angles.size(); ++at) {
+    ASSERT_NEAR(sines[at], std::sin(angles[at]), 1e-6) << angles[at];
+    ASSERT_NEAR(cosines[at], std::cos(angles[at]), 1e-6) << angles[at];
+  }
+}
+
+TEST(Functions, LargeAnglesMayBeNestedSharedOrConstant) {
+  const Numbers angles = {0.5, 70000, -3e9, 1e30, INFINITY, NAN};
+  const std::vector<double> ones = values_of("sin(a) * sin(a) + cos(a) * cos(a)", angles).numbers();
+  for (size_t at = 0; at < 4; ++at) EXPECT_NEAR(ones[at], 1, 3e-6);
+  EXPECT_TRUE(std::isnan(values_of("sin(a + cos(b))", angles, angles).numbers().back()));
+  EXPECT_NEAR(values_of("a * sin(f32(1e6))", {1}).numbers()[0], std::sin(1e6), 1e-6);
+}
+
+// One kernel computes Wide in vectors, Narrow one element at a time, and Same from a scalar.
+TEST(Functions, ScalarAndVectorCodeGiveTheSameBits) {
+  const std::string source = R"(
+    def value(a) = FORMULA
+    kernel f(x: f32, X: f32[n] align(16), out Wide: f32[n] align(16), out Narrow: f32[n] strided,
+             out Same: f32[n]) {
+      require n % 4 == 0
+      let once = value(x)
+      Wide[i] = value(X[i])
+      Narrow[i] = value(X[n - 1 - i])
+      Same[i] = once
+    }
+    schedule f on cpu { Narrow.split(i, outer, inner, 4).unroll(inner) })";
+  const Numbers numbers = of_every_size(-6, 4, 200);
+  const int64_t count = std::ssize(numbers);
+  for (const char* formula : {"exp(a)", "log(abs(a))", "tanh(a)", "erf(a)", "sin(a)", "cos(a)",
+                              "pow(abs(a), a)", "sqrt(abs(a))", "rsqrt(abs(a))"}) {
+    const LoadedKernel kernel = compiled(replaced(source, "FORMULA", formula))["f"];
+    const View wide = random(f32, {count});
+    const View narrow = random(f32, {count}, Form::every_second);
+    const View same = random(f32, {count});
+    for (int64_t at = 0; at < count; at += 301) {
+      expect_right(kernel,
+                   {static_cast<double>(numbers[at]), vector_of(f32, numbers), wide, narrow, same});
+      EXPECT_EQ(same.numbers()[0], wide.numbers()[at]) << formula;
+    }
+    EXPECT_TRUE(wide.numbers() == narrow.reversed(0).numbers()) << formula;
+  }
+}
+
+}  // namespace
+}  // namespace stridegen::test
