@@ -10,7 +10,7 @@ namespace {
 using Numbers = std::vector<long double>;
 
 // `formula` of a and b for each pair of numbers, which also has to agree with the evaluator.
-View values_of(const std::string& formula, Numbers a, Numbers b = {}, Scalar type = f32) {
+View values_of(const std::string& formula, const Numbers& a, Numbers b = {}, Scalar type = f32) {
   b.resize(a.size());
   const std::string source =
       "def value(a, b) = " + formula +
