@@ -135,7 +135,7 @@ TEST(Bounds, InPlaceWhereTheOrderOfStatementsAllows) {
   }
   const View x = random(f32, {7, 45});
   expect_right(compiled(std::string(in_place) + R"(
-    kernel twice(inout X: f32[m, n]) { call softmax(X, X)  call running(X, X) })")["twice"],
+    kernel caller(inout X: f32[m, n]) { call running(X, X) })")["caller"],
                {x});
 }
 

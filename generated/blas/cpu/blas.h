@@ -23,7 +23,7 @@ extern "C" {
  *     compact, aligned to 4 bytes
  *   needs m <= 2147483647 && (0 < n && n <= 2147483647) && (0 < k && k <= 2147483647), else SG_ERR_REQUIRE
  */
-sg_status blas_matmul(sg_context* ctx, const DLTensor* A, const DLTensor* B, const DLTensor* C);
+sg_status blas_matmul(sg_context* /*ctx*/, const DLTensor* /*A*/, const DLTensor* /*B*/, const DLTensor* /*C*/);
 const sg_signature* blas_matmul_signature(void);
 
 #ifdef __cplusplus
@@ -32,8 +32,8 @@ const sg_signature* blas_matmul_signature(void);
 /* For sg::Context and sg::Array, of <stridegen/array.h>. A refusal throws its message. */
 
 template <class Context>
-void blas_matmul(Context& ctx, const typename Context::Array& A, const typename Context::Array& B, const typename Context::Array& C) {
-  ctx.call(::blas_matmul_signature(), A, B, C);
+void blas_matmul(Context& ctx, const typename Context::Array& arg_A, const typename Context::Array& arg_B, const typename Context::Array& arg_C) {
+  ctx.call(::blas_matmul_signature(), arg_A, arg_B, arg_C);
 }
 #endif
 

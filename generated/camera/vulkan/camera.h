@@ -22,7 +22,7 @@ extern "C" {
  *     logical [2 * h, 2 * w, 3], stored [2 * h, 2 * w, 3], physical [2 * h, 2 * w * 3]
  *     any pitch between physical rows, aligned to 1 bytes
  */
-sg_status nv12_to_rgb(sg_context* ctx, const DLTensor* Luma, const DLTensor* Chroma, const DLTensor* Rgb);
+sg_status nv12_to_rgb(sg_context* /*ctx*/, const DLTensor* /*Luma*/, const DLTensor* /*Chroma*/, const DLTensor* /*Rgb*/);
 const sg_signature* nv12_to_rgb_signature(void);
 
 /* resize
@@ -35,7 +35,7 @@ const sg_signature* nv12_to_rgb_signature(void);
  *   needs new_h <= 0 || new_w <= 0 || 0 < h, else SG_ERR_BOUNDS
  *   needs new_h <= 0 || new_w <= 0 || 0 < w, else SG_ERR_BOUNDS
  */
-sg_status resize(sg_context* ctx, const DLTensor* X, const DLTensor* Y);
+sg_status resize(sg_context* /*ctx*/, const DLTensor* /*X*/, const DLTensor* /*Y*/);
 const sg_signature* resize_signature(void);
 
 /* equalise
@@ -45,9 +45,10 @@ const sg_signature* resize_signature(void);
  *   out Y: u8[h, w, 3] axis_separators(1)
  *     logical [h, w, 3], stored [h, w, 3], physical [h, w * 3]
  *     any pitch between physical rows, aligned to 1 bytes
+ *   Y may be the very same view as X
  *   needs h * w <= 16777216, else SG_ERR_REQUIRE
  */
-sg_status equalise(sg_context* ctx, const DLTensor* X, const DLTensor* Y);
+sg_status equalise(sg_context* /*ctx*/, const DLTensor* /*X*/, const DLTensor* /*Y*/);
 const sg_signature* equalise_signature(void);
 
 /* normalise
@@ -58,7 +59,7 @@ const sg_signature* equalise_signature(void);
  *     logical [3, h, w], stored [1, h, w, 4], physical [h, w * 4]
  *     a 2-D image with four elements in a texel
  */
-sg_status normalise(sg_context* ctx, const DLTensor* X, const DLTensor* Y);
+sg_status normalise(sg_context* /*ctx*/, const DLTensor* /*X*/, const DLTensor* /*Y*/);
 const sg_signature* normalise_signature(void);
 
 #ifdef __cplusplus
@@ -67,23 +68,23 @@ const sg_signature* normalise_signature(void);
 /* For sg::Context and sg::Array, of <stridegen/array.h>. A refusal throws its message. */
 
 template <class Context>
-void nv12_to_rgb(Context& ctx, const typename Context::Array& Luma, const typename Context::Array& Chroma, const typename Context::Array& Rgb) {
-  ctx.call(::nv12_to_rgb_signature(), Luma, Chroma, Rgb);
+void nv12_to_rgb(Context& ctx, const typename Context::Array& arg_Luma, const typename Context::Array& arg_Chroma, const typename Context::Array& arg_Rgb) {
+  ctx.call(::nv12_to_rgb_signature(), arg_Luma, arg_Chroma, arg_Rgb);
 }
 
 template <class Context>
-void resize(Context& ctx, const typename Context::Array& X, const typename Context::Array& Y) {
-  ctx.call(::resize_signature(), X, Y);
+void resize(Context& ctx, const typename Context::Array& arg_X, const typename Context::Array& arg_Y) {
+  ctx.call(::resize_signature(), arg_X, arg_Y);
 }
 
 template <class Context>
-void equalise(Context& ctx, const typename Context::Array& X, const typename Context::Array& Y) {
-  ctx.call(::equalise_signature(), X, Y);
+void equalise(Context& ctx, const typename Context::Array& arg_X, const typename Context::Array& arg_Y) {
+  ctx.call(::equalise_signature(), arg_X, arg_Y);
 }
 
 template <class Context>
-void normalise(Context& ctx, const typename Context::Array& X, const typename Context::Array& Y) {
-  ctx.call(::normalise_signature(), X, Y);
+void normalise(Context& ctx, const typename Context::Array& arg_X, const typename Context::Array& arg_Y) {
+  ctx.call(::normalise_signature(), arg_X, arg_Y);
 }
 #endif
 

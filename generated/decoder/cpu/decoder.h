@@ -21,9 +21,10 @@ extern "C" {
  *   out Y: f32[n]
  *     logical [n], stored [n], physical [n]
  *     compact, aligned to 4 bytes
+ *   Y may be the very same view as X
  *   Y may be the very same view as Gain
  */
-sg_status rms_norm(sg_context* ctx, const DLTensor* X, const DLTensor* Gain, const DLTensor* Y);
+sg_status rms_norm(sg_context* /*ctx*/, const DLTensor* /*X*/, const DLTensor* /*Gain*/, const DLTensor* /*Y*/);
 const sg_signature* rms_norm_signature(void);
 
 /* project_4bit
@@ -40,7 +41,7 @@ const sg_signature* rms_norm_signature(void);
  *     logical [n], stored [n], physical [n]
  *     compact, aligned to 4 bytes
  */
-sg_status project_4bit(sg_context* ctx, const DLTensor* X, const DLTensor* Packed, const DLTensor* Scales, const DLTensor* Y);
+sg_status project_4bit(sg_context* /*ctx*/, const DLTensor* /*X*/, const DLTensor* /*Packed*/, const DLTensor* /*Scales*/, const DLTensor* /*Y*/);
 const sg_signature* project_4bit_signature(void);
 
 /* attend
@@ -63,9 +64,10 @@ const sg_signature* project_4bit_signature(void);
  *   inout Values: f32[capacity, 2, 32]
  *     logical [capacity, 2, 32], stored [capacity, 2, 32], physical [capacity * 2 * 32]
  *     compact, aligned to 4 bytes
+ *   X may be the very same view as Gain
  *   needs 0 <= pos && pos < capacity, else SG_ERR_REQUIRE
  */
-sg_status attend(sg_context* ctx, int64_t pos, const DLTensor* X, const DLTensor* Gain, const DLTensor* Wqkv, const DLTensor* Wout, const DLTensor* Keys, const DLTensor* Values);
+sg_status attend(sg_context* /*ctx*/, int64_t /*pos*/, const DLTensor* /*X*/, const DLTensor* /*Gain*/, const DLTensor* /*Wqkv*/, const DLTensor* /*Wout*/, const DLTensor* /*Keys*/, const DLTensor* /*Values*/);
 const sg_signature* attend_signature(void);
 
 /* feed_forward
@@ -87,8 +89,9 @@ const sg_signature* attend_signature(void);
  *   OutScales: f32[256, blocks]
  *     logical [256, blocks], stored [256, blocks], physical [256 * blocks]
  *     compact, aligned to 4 bytes
+ *   X may be the very same view as Gain
  */
-sg_status feed_forward(sg_context* ctx, const DLTensor* X, const DLTensor* Gain, const DLTensor* In, const DLTensor* InScales, const DLTensor* Out, const DLTensor* OutScales);
+sg_status feed_forward(sg_context* /*ctx*/, const DLTensor* /*X*/, const DLTensor* /*Gain*/, const DLTensor* /*In*/, const DLTensor* /*InScales*/, const DLTensor* /*Out*/, const DLTensor* /*OutScales*/);
 const sg_signature* feed_forward_signature(void);
 
 /* pick_token
@@ -105,7 +108,7 @@ const sg_signature* feed_forward_signature(void);
  *     logical [], stored [], physical [1]
  *     compact, aligned to 4 bytes
  */
-sg_status pick_token(sg_context* ctx, const DLTensor* X, const DLTensor* Gain, const DLTensor* Words, const DLTensor* Token);
+sg_status pick_token(sg_context* /*ctx*/, const DLTensor* /*X*/, const DLTensor* /*Gain*/, const DLTensor* /*Words*/, const DLTensor* /*Token*/);
 const sg_signature* pick_token_signature(void);
 
 #ifdef __cplusplus
@@ -114,28 +117,28 @@ const sg_signature* pick_token_signature(void);
 /* For sg::Context and sg::Array, of <stridegen/array.h>. A refusal throws its message. */
 
 template <class Context>
-void rms_norm(Context& ctx, const typename Context::Array& X, const typename Context::Array& Gain, const typename Context::Array& Y) {
-  ctx.call(::rms_norm_signature(), X, Gain, Y);
+void rms_norm(Context& ctx, const typename Context::Array& arg_X, const typename Context::Array& arg_Gain, const typename Context::Array& arg_Y) {
+  ctx.call(::rms_norm_signature(), arg_X, arg_Gain, arg_Y);
 }
 
 template <class Context>
-void project_4bit(Context& ctx, const typename Context::Array& X, const typename Context::Array& Packed, const typename Context::Array& Scales, const typename Context::Array& Y) {
-  ctx.call(::project_4bit_signature(), X, Packed, Scales, Y);
+void project_4bit(Context& ctx, const typename Context::Array& arg_X, const typename Context::Array& arg_Packed, const typename Context::Array& arg_Scales, const typename Context::Array& arg_Y) {
+  ctx.call(::project_4bit_signature(), arg_X, arg_Packed, arg_Scales, arg_Y);
 }
 
 template <class Context>
-void attend(Context& ctx, int64_t pos, const typename Context::Array& X, const typename Context::Array& Gain, const typename Context::Array& Wqkv, const typename Context::Array& Wout, const typename Context::Array& Keys, const typename Context::Array& Values) {
-  ctx.call(::attend_signature(), pos, X, Gain, Wqkv, Wout, Keys, Values);
+void attend(Context& ctx, int64_t arg_pos, const typename Context::Array& arg_X, const typename Context::Array& arg_Gain, const typename Context::Array& arg_Wqkv, const typename Context::Array& arg_Wout, const typename Context::Array& arg_Keys, const typename Context::Array& arg_Values) {
+  ctx.call(::attend_signature(), arg_pos, arg_X, arg_Gain, arg_Wqkv, arg_Wout, arg_Keys, arg_Values);
 }
 
 template <class Context>
-void feed_forward(Context& ctx, const typename Context::Array& X, const typename Context::Array& Gain, const typename Context::Array& In, const typename Context::Array& InScales, const typename Context::Array& Out, const typename Context::Array& OutScales) {
-  ctx.call(::feed_forward_signature(), X, Gain, In, InScales, Out, OutScales);
+void feed_forward(Context& ctx, const typename Context::Array& arg_X, const typename Context::Array& arg_Gain, const typename Context::Array& arg_In, const typename Context::Array& arg_InScales, const typename Context::Array& arg_Out, const typename Context::Array& arg_OutScales) {
+  ctx.call(::feed_forward_signature(), arg_X, arg_Gain, arg_In, arg_InScales, arg_Out, arg_OutScales);
 }
 
 template <class Context>
-void pick_token(Context& ctx, const typename Context::Array& X, const typename Context::Array& Gain, const typename Context::Array& Words, const typename Context::Array& Token) {
-  ctx.call(::pick_token_signature(), X, Gain, Words, Token);
+void pick_token(Context& ctx, const typename Context::Array& arg_X, const typename Context::Array& arg_Gain, const typename Context::Array& arg_Words, const typename Context::Array& arg_Token) {
+  ctx.call(::pick_token_signature(), arg_X, arg_Gain, arg_Words, arg_Token);
 }
 #endif
 

@@ -19,7 +19,7 @@ extern "C" {
  *     logical [h, w, 4], stored [h, w, 4], physical [h * w * 4]
  *     strides as declared, aligned to 1 bytes
  */
-sg_status blur(sg_context* ctx, const DLTensor* X, const DLTensor* Y);
+sg_status blur(sg_context* /*ctx*/, const DLTensor* /*X*/, const DLTensor* /*Y*/);
 const sg_signature* blur_signature(void);
 
 #ifdef __cplusplus
@@ -28,8 +28,8 @@ const sg_signature* blur_signature(void);
 /* For sg::Context and sg::Array, of <stridegen/array.h>. A refusal throws its message. */
 
 template <class Context>
-void blur(Context& ctx, const typename Context::Array& X, const typename Context::Array& Y) {
-  ctx.call(::blur_signature(), X, Y);
+void blur(Context& ctx, const typename Context::Array& arg_X, const typename Context::Array& arg_Y) {
+  ctx.call(::blur_signature(), arg_X, arg_Y);
 }
 #endif
 

@@ -22,7 +22,7 @@ extern "C" {
  *     logical [m, n], stored [m, n], physical [m * n]
  *     compact, aligned to 4 bytes
  */
-sg_status matmul(sg_context* ctx, const DLTensor* A, const DLTensor* B, const DLTensor* C);
+sg_status matmul(sg_context* /*ctx*/, const DLTensor* /*A*/, const DLTensor* /*B*/, const DLTensor* /*C*/);
 const sg_signature* matmul_signature(void);
 
 #ifdef __cplusplus
@@ -31,8 +31,8 @@ const sg_signature* matmul_signature(void);
 /* For sg::Context and sg::Array, of <stridegen/array.h>. A refusal throws its message. */
 
 template <class Context>
-void matmul(Context& ctx, const typename Context::Array& A, const typename Context::Array& B, const typename Context::Array& C) {
-  ctx.call(::matmul_signature(), A, B, C);
+void matmul(Context& ctx, const typename Context::Array& arg_A, const typename Context::Array& arg_B, const typename Context::Array& arg_C) {
+  ctx.call(::matmul_signature(), arg_A, arg_B, arg_C);
 }
 #endif
 

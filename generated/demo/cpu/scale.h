@@ -21,7 +21,7 @@ extern "C" {
  *     compact, aligned to 4 bytes
  *   Y may be the very same view as X
  */
-sg_status scale(sg_context* ctx, float a, const DLTensor* X, const DLTensor* Y);
+sg_status scale(sg_context* /*ctx*/, float /*a*/, const DLTensor* /*X*/, const DLTensor* /*Y*/);
 const sg_signature* scale_signature(void);
 
 #ifdef __cplusplus
@@ -30,8 +30,8 @@ const sg_signature* scale_signature(void);
 /* For sg::Context and sg::Array, of <stridegen/array.h>. A refusal throws its message. */
 
 template <class Context>
-void scale(Context& ctx, float a, const typename Context::Array& X, const typename Context::Array& Y) {
-  ctx.call(::scale_signature(), a, X, Y);
+void scale(Context& ctx, float arg_a, const typename Context::Array& arg_X, const typename Context::Array& arg_Y) {
+  ctx.call(::scale_signature(), arg_a, arg_X, arg_Y);
 }
 #endif
 

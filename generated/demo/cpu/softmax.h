@@ -18,8 +18,9 @@ extern "C" {
  *   out Y: f32[m, n]
  *     logical [m, n], stored [m, n], physical [m * n]
  *     compact, aligned to 4 bytes
+ *   Y may be the very same view as X
  */
-sg_status softmax(sg_context* ctx, const DLTensor* X, const DLTensor* Y);
+sg_status softmax(sg_context* /*ctx*/, const DLTensor* /*X*/, const DLTensor* /*Y*/);
 const sg_signature* softmax_signature(void);
 
 #ifdef __cplusplus
@@ -28,8 +29,8 @@ const sg_signature* softmax_signature(void);
 /* For sg::Context and sg::Array, of <stridegen/array.h>. A refusal throws its message. */
 
 template <class Context>
-void softmax(Context& ctx, const typename Context::Array& X, const typename Context::Array& Y) {
-  ctx.call(::softmax_signature(), X, Y);
+void softmax(Context& ctx, const typename Context::Array& arg_X, const typename Context::Array& arg_Y) {
+  ctx.call(::softmax_signature(), arg_X, arg_Y);
 }
 #endif
 

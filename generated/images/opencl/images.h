@@ -19,7 +19,7 @@ extern "C" {
  *     logical [n, c, h, w], stored [n, (c - 1) / 4 + 1, h, w, 4], physical [n * ((c - 1) / 4 + 1) * h, w * 4]
  *     a 2-D image with four elements in a texel
  */
-sg_status to_image(sg_context* ctx, const DLTensor* X, const DLTensor* Y);
+sg_status to_image(sg_context* /*ctx*/, const DLTensor* /*X*/, const DLTensor* /*Y*/);
 const sg_signature* to_image_signature(void);
 
 /* from_image
@@ -30,7 +30,7 @@ const sg_signature* to_image_signature(void);
  *     logical [n, c, h, w], stored [n, c, h, w], physical [n * c * h * w]
  *     compact, aligned to 4 bytes
  */
-sg_status from_image(sg_context* ctx, const DLTensor* X, const DLTensor* Y);
+sg_status from_image(sg_context* /*ctx*/, const DLTensor* /*X*/, const DLTensor* /*Y*/);
 const sg_signature* from_image_signature(void);
 
 /* depthwise
@@ -44,7 +44,7 @@ const sg_signature* from_image_signature(void);
  *     logical [n, c, h, w], stored [n, (c - 1) / 4 + 1, h, w, 4], physical [n * ((c - 1) / 4 + 1) * h, w * 4]
  *     a 2-D image with four elements in a texel
  */
-sg_status depthwise(sg_context* ctx, const DLTensor* X, const DLTensor* K, const DLTensor* Y);
+sg_status depthwise(sg_context* /*ctx*/, const DLTensor* /*X*/, const DLTensor* /*K*/, const DLTensor* /*Y*/);
 const sg_signature* depthwise_signature(void);
 
 /* pointwise
@@ -58,7 +58,7 @@ const sg_signature* depthwise_signature(void);
  *     logical [n, m, h, w], stored [n, (m - 1) / 4 + 1, h, w, 4], physical [n * ((m - 1) / 4 + 1) * h, w * 4]
  *     a 2-D image with four elements in a texel
  */
-sg_status pointwise(sg_context* ctx, const DLTensor* X, const DLTensor* K, const DLTensor* Y);
+sg_status pointwise(sg_context* /*ctx*/, const DLTensor* /*X*/, const DLTensor* /*K*/, const DLTensor* /*Y*/);
 const sg_signature* pointwise_signature(void);
 
 #ifdef __cplusplus
@@ -67,23 +67,23 @@ const sg_signature* pointwise_signature(void);
 /* For sg::Context and sg::Array, of <stridegen/array.h>. A refusal throws its message. */
 
 template <class Context>
-void to_image(Context& ctx, const typename Context::Array& X, const typename Context::Array& Y) {
-  ctx.call(::to_image_signature(), X, Y);
+void to_image(Context& ctx, const typename Context::Array& arg_X, const typename Context::Array& arg_Y) {
+  ctx.call(::to_image_signature(), arg_X, arg_Y);
 }
 
 template <class Context>
-void from_image(Context& ctx, const typename Context::Array& X, const typename Context::Array& Y) {
-  ctx.call(::from_image_signature(), X, Y);
+void from_image(Context& ctx, const typename Context::Array& arg_X, const typename Context::Array& arg_Y) {
+  ctx.call(::from_image_signature(), arg_X, arg_Y);
 }
 
 template <class Context>
-void depthwise(Context& ctx, const typename Context::Array& X, const typename Context::Array& K, const typename Context::Array& Y) {
-  ctx.call(::depthwise_signature(), X, K, Y);
+void depthwise(Context& ctx, const typename Context::Array& arg_X, const typename Context::Array& arg_K, const typename Context::Array& arg_Y) {
+  ctx.call(::depthwise_signature(), arg_X, arg_K, arg_Y);
 }
 
 template <class Context>
-void pointwise(Context& ctx, const typename Context::Array& X, const typename Context::Array& K, const typename Context::Array& Y) {
-  ctx.call(::pointwise_signature(), X, K, Y);
+void pointwise(Context& ctx, const typename Context::Array& arg_X, const typename Context::Array& arg_K, const typename Context::Array& arg_Y) {
+  ctx.call(::pointwise_signature(), arg_X, arg_K, arg_Y);
 }
 #endif
 

@@ -31,8 +31,16 @@ extern "C" {
  *   out V: f32[m, d] strides(pitch, 1)
  *     logical [m, d], stored [m, d], physical [m * d]
  *     strides as declared, aligned to 4 bytes
+ *   Q may be the very same view as X
+ *   K may be the very same view as X
+ *   V may be the very same view as X
+ *   Q may be the very same view as W
+ *   K may be the very same view as W
+ *   V may be the very same view as W
+ *   K may be the very same view as Up
+ *   V may be the very same view as Up
  */
-sg_status qkv_lora(sg_context* ctx, const DLTensor* X, const DLTensor* W, const DLTensor* Up, float alpha, const DLTensor* Q, const DLTensor* K, const DLTensor* V);
+sg_status qkv_lora(sg_context* /*ctx*/, const DLTensor* /*X*/, const DLTensor* /*W*/, const DLTensor* /*Up*/, float /*alpha*/, const DLTensor* /*Q*/, const DLTensor* /*K*/, const DLTensor* /*V*/);
 const sg_signature* qkv_lora_signature(void);
 
 #ifdef __cplusplus
@@ -41,8 +49,8 @@ const sg_signature* qkv_lora_signature(void);
 /* For sg::Context and sg::Array, of <stridegen/array.h>. A refusal throws its message. */
 
 template <class Context>
-void qkv_lora(Context& ctx, const typename Context::Array& X, const typename Context::Array& W, const typename Context::Array& Up, float alpha, const typename Context::Array& Q, const typename Context::Array& K, const typename Context::Array& V) {
-  ctx.call(::qkv_lora_signature(), X, W, Up, alpha, Q, K, V);
+void qkv_lora(Context& ctx, const typename Context::Array& arg_X, const typename Context::Array& arg_W, const typename Context::Array& arg_Up, float arg_alpha, const typename Context::Array& arg_Q, const typename Context::Array& arg_K, const typename Context::Array& arg_V) {
+  ctx.call(::qkv_lora_signature(), arg_X, arg_W, arg_Up, arg_alpha, arg_Q, arg_K, arg_V);
 }
 #endif
 

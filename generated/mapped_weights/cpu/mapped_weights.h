@@ -25,7 +25,7 @@ extern "C" {
  *   needs 8 * n <= bytes, else SG_ERR_BOUNDS
  *   needs 8 * n + k * n <= bytes, else SG_ERR_BOUNDS
  */
-sg_status linear(sg_context* ctx, const DLTensor* File, const DLTensor* X, const DLTensor* Y);
+sg_status linear(sg_context* /*ctx*/, const DLTensor* /*File*/, const DLTensor* /*X*/, const DLTensor* /*Y*/);
 const sg_signature* linear_signature(void);
 
 #ifdef __cplusplus
@@ -34,8 +34,8 @@ const sg_signature* linear_signature(void);
 /* For sg::Context and sg::Array, of <stridegen/array.h>. A refusal throws its message. */
 
 template <class Context>
-void linear(Context& ctx, const typename Context::Array& File, const typename Context::Array& X, const typename Context::Array& Y) {
-  ctx.call(::linear_signature(), File, X, Y);
+void linear(Context& ctx, const typename Context::Array& arg_File, const typename Context::Array& arg_X, const typename Context::Array& arg_Y) {
+  ctx.call(::linear_signature(), arg_File, arg_X, arg_Y);
 }
 #endif
 

@@ -25,9 +25,10 @@ extern "C" {
  *   out Y: f32[heads, d]
  *     logical [heads, d], stored [heads, d], physical [heads * d]
  *     compact, aligned to 4 bytes
+ *   Y may be the very same view as Q
  *   needs 0 < tokens, else SG_ERR_REQUIRE
  */
-sg_status paged_attention(sg_context* ctx, int64_t tokens, const DLTensor* Q, const DLTensor* Keys, const DLTensor* Values, const DLTensor* Y);
+sg_status paged_attention(sg_context* /*ctx*/, int64_t /*tokens*/, const DLTensor* /*Q*/, const DLTensor* /*Keys*/, const DLTensor* /*Values*/, const DLTensor* /*Y*/);
 const sg_signature* paged_attention_signature(void);
 
 #ifdef __cplusplus
@@ -36,8 +37,8 @@ const sg_signature* paged_attention_signature(void);
 /* For sg::Context and sg::Array, of <stridegen/array.h>. A refusal throws its message. */
 
 template <class Context>
-void paged_attention(Context& ctx, int64_t tokens, const typename Context::Array& Q, const typename Context::Array& Keys, const typename Context::Array& Values, const typename Context::Array& Y) {
-  ctx.call(::paged_attention_signature(), tokens, Q, Keys, Values, Y);
+void paged_attention(Context& ctx, int64_t arg_tokens, const typename Context::Array& arg_Q, const typename Context::Array& arg_Keys, const typename Context::Array& arg_Values, const typename Context::Array& arg_Y) {
+  ctx.call(::paged_attention_signature(), arg_tokens, arg_Q, arg_Keys, arg_Values, arg_Y);
 }
 #endif
 
