@@ -67,7 +67,14 @@ class IndexSizer {
         return is_known ? parts[0] / larger(abs(cast(Scalar::f64, expr[1])), number(1)) + number(1)
                         : parts[0];
       }
-      default: return larger(parts.front(), parts.back());
+      case Op::neg:
+      case Op::abs:
+      case Op::min:
+      case Op::max:
+      case Op::select:
+      case Op::shuffle:
+      case Op::broadcast: return larger(parts.front(), parts.back());
+      default: return {};  // unknown, so the shader with 64-bit indices is used
     }
   }
 

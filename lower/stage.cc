@@ -102,8 +102,7 @@ Expr main_reduction(const Stage& stage) {
   return stage.kind == Stage::Kind::define && found.size() == 1 ? found[0] : Expr();
 }
 
-bool is_scheduled(const Expr& reduction, const Stage& stage) {
-  using enum te::Primitive;
+static std::vector<std::string> loop_names(const Expr& reduction, const Stage& stage) {
   std::vector<std::string> loops;
   for (const Range& range : ranges_of(reduction)) {
     const std::string& name = range.var->name;
@@ -111,11 +110,31 @@ bool is_scheduled(const Expr& reduction, const Stage& stage) {
         std::ranges::any_of(stage.axes, [&](const Range& axis) { return axis.var->name == name; });
     loops.push_back(hides_an_axis ? name + "_2" : name);
   }
+  return loops;
+}
+
+bool is_scheduled(const Expr& reduction, const Stage& stage) {
+  using enum te::Primitive;
+  const std::vector<std::string> loops = loop_names(reduction, stage);
   return std::ranges::any_of(stage.schedule, [&](const te::Directive& each) {
     if (each.stage != stage.name || each.primitive == compute_at) return false;
     return each.primitive == factor || each.primitive == pack || each.primitive == densify ||
            std::ranges::find_first_of(each.names, loops) != each.names.end();
   });
+}
+
+const te::Directive* attachment_of(const Stage& stage) {
+  for (size_t i = stage.schedule.size(); i-- > 0;) {
+    if (stage.schedule[i].primitive == te::Primitive::compute_at) return &stage.schedule[i];
+    if (stage.schedule[i].primitive == te::Primitive::compute_root) break;
+  }
+  return nullptr;
+}
+
+bool is_computed_at(const Stage& producer, const Expr& reduction, const Stage& consumer) {
+  const te::Directive* at = attachment_of(producer);
+  return at != nullptr && at->names[0] == consumer.name &&
+         std::ranges::count(loop_names(reduction, consumer), at->names[1]) != 0;
 }
 
 bool is_rectangular(const Ranges& ranges, const std::vector<Var>& variables) {

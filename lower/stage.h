@@ -116,6 +116,10 @@ Exprs accesses_of(const Stage& stage);
 Expr element_ahead(const Stage& stage, const Buffer& tensor, int64_t rows);
 // The stage's directives name one of the reduction's loops, or need it for another reason.
 bool is_scheduled(const Expr& reduction, const Stage& stage);
+// The stage's compute_at, or null.
+const te::Directive* attachment_of(const Stage& stage);
+// The producer's compute_at names one of the loops of this reduction of the consumer.
+bool is_computed_at(const Stage& producer, const Expr& reduction, const Stage& consumer);
 // No extent depends on data or on these variables.
 bool is_rectangular(const Ranges& ranges, const std::vector<Var>& variables);
 

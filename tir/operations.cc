@@ -82,7 +82,8 @@ Expr negate_condition(const Expr& condition) {
     case Op::eq: return ne(condition[0], condition[1]);
     case Op::ne: return eq(condition[0], condition[1]);
     case Op::lt: return le(condition[1], condition[0]);
-    default: return lt(condition[1], condition[0]);
+    case Op::le: return lt(condition[1], condition[0]);
+    default: return {};
   }
 }
 

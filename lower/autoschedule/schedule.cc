@@ -16,6 +16,17 @@ bool has_loop_directives(const Stage& stage) {
   });
 }
 
+// Adds a sum's terms in blocks, for accuracy, if the user's schedule leaves its loops alone.
+void block_unscheduled_sum(Stage& stage, const std::vector<Stage>& group) {
+  const Expr reduction = main_reduction(stage);
+  if (!reduction.defined() || is_scheduled(reduction, stage) ||
+      std::ranges::any_of(
+          group, [&](const Stage& producer) { return is_computed_at(producer, reduction, stage); }))
+    return;
+  ScheduleWriter write(stage);
+  in_summation_blocks(write, stage, ranges_of(reduction));
+}
+
 class Planner {
  public:
   Planner(Flow flow, const Capabilities& capabilities)
@@ -143,6 +154,7 @@ class Planner {
     }
     if (stage.target->channels > 1) keep_texels_whole(stage);
     variant.stages.push_back(stage);
+    for (Stage& member : variant.stages) block_unscheduled_sum(member, variant.stages);
     Group group = {.rule = "the user's"};
     for (Stage& member : variant.stages) resolve_tensors(member, variant.stages.size() > 1);
     for (const Stage& member : variant.stages) {
@@ -267,14 +279,6 @@ class Planner {
 };
 
 }  // namespace
-
-const te::Directive* attachment_of(const Stage& stage) {
-  for (size_t i = stage.schedule.size(); i-- > 0;) {
-    if (stage.schedule[i].primitive == Primitive::compute_at) return &stage.schedule[i];
-    if (stage.schedule[i].primitive == Primitive::compute_root) break;
-  }
-  return nullptr;
-}
 
 std::vector<Stage> RuleContext::stages_from(size_t first, size_t most) const {
   std::vector<Stage> stages;

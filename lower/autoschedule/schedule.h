@@ -31,7 +31,4 @@ using Plan = std::vector<Group>;
 // structure and capabilities, and produces directives that a user could have written.
 [[nodiscard]] Plan schedule(const Flow& flow, const Capabilities& capabilities);
 
-// The stage's compute_at, or null.
-const te::Directive* attachment_of(const Stage& stage);
-
 }  // namespace stridegen::lower

@@ -1,8 +1,9 @@
 #include "lower/contract/value_bounds.h"
 
 #include <algorithm>
-
 #include <bit>
+#include <cmath>
+
 #include "te/check/constant.h"
 #include "tir/arith/interval.h"
 #include "tir/arith/simplify.h"
@@ -10,7 +11,8 @@
 namespace stridegen::lower {
 namespace {
 
-constexpr int deepest = 12;  // definitions within definitions, or float operations
+// How far the analysis follows `let` definitions and float operations.
+constexpr int deepest = 12;
 
 // What a load reads, if a definition gave it and all that this read is unchanged. Else undefined.
 Expr definition_of(const Expr& access, const std::vector<Step>& steps) {
@@ -64,42 +66,43 @@ Expr clamped(Expr value, const Interval& range) {
   return range.high.defined() ? min(value, range.high) : value;
 }
 
-// Undefined if an operand is.
-Expr both(Op op, const Expr& a, const Expr& b) {
-  return a.defined() && b.defined() ? apply(op, {a, b}) : Expr();
-}
-
-Expr either(Op op, const Expr& a, const Expr& b) {
-  return !a.defined() ? b : !b.defined() ? a : apply(op, {a, b});
-}
-
 Interval map_ends(const Interval& range, const ExprFunction& change) {
   return {range.low.defined() ? change(range.low) : Expr(),
           range.high.defined() ? change(range.high) : Expr()};
 }
 
+// An end that is NaN, as from 0 / 0, says nothing about the other values.
+Interval without_nan(const Interval& range) {
+  const auto or_infinite = [](const Expr& end, long double infinite) {
+    if (!end.defined()) return end;
+    return te::fold_floats(
+        select(apply(Op::is_nan, {end}), make_float(infinite, end.scalar()), end));
+  };
+  return {or_infinite(range.low, -INFINITY), or_infinite(range.high, INFINITY)};
+}
+
 // Interval arithmetic on floats. Rounding is monotonic, so the ends are computed as the values are.
+// An interval holds every value other than NaN.
 class FloatRanges {
  public:
   FloatRanges(const ProofSite& site, Lifter& lifter, const std::vector<Step>& steps)
       : site_(site), lifter_(lifter), steps_(steps) {}
 
   Interval of(const Expr& value, int depth = 0) {
-    if (site_.is_entry_value(value)) return {value, value};
+    if (site_.is_entry_value(value)) return without_nan({value, value});
     if (depth > deepest) return {};
     if (const auto found = found_.find(value); found != found_.end()) return found->second;
-    return found_[value] = of_varying(value, depth + 1);
+    return found_[value] = without_nan(of_varying(value, depth + 1));
   }
-
-  bool may_be_nan = false;
 
  private:
   static Interval at_corners(Op op, const Interval& a, const Interval& b) {
-    const Expr first = both(op, a.low, b.low);
+    const Expr first = apply_to_both(op, a.low, b.low);
     Interval range = {first, first};
-    for (const Expr& corner :
-         {both(op, a.low, b.high), both(op, a.high, b.low), both(op, a.high, b.high)})
-      range = {both(Op::min, range.low, corner), both(Op::max, range.high, corner)};
+    for (const Expr& corner : {apply_to_both(op, a.low, b.high), apply_to_both(op, a.high, b.low),
+                               apply_to_both(op, a.high, b.high)})
+      range = {apply_to_both(Op::min, range.low, corner),
+               apply_to_both(Op::max, range.high, corner)};
     return range;
   }
 
@@ -126,36 +129,33 @@ class FloatRanges {
       case Op::neg: return map_ends({operand(0).high, operand(0).low}, same_op);
       case Op::abs: {
         const Interval sizes = map_ends(operand(0), same_op);
-        return {make_int(0, value.type()), both(Op::max, sizes.low, sizes.high)};
+        return {make_int(0, value.type()), apply_to_both(Op::max, sizes.low, sizes.high)};
       }
       case Op::sin:
       case Op::cos:
       case Op::tanh:
-      case Op::erf:
-        may_be_nan = true;
-        return {make_int(-1, value.type()), make_int(1, value.type())};
+      case Op::erf: return {make_int(-1, value.type()), make_int(1, value.type())};
       case Op::select:
-        return {both(Op::min, operand(1).low, operand(2).low),
-                both(Op::max, operand(1).high, operand(2).high)};
+        return {apply_to_both(Op::min, operand(1).low, operand(2).low),
+                apply_to_both(Op::max, operand(1).high, operand(2).high)};
       case Op::min:
-        return {both(op, operand(0).low, operand(1).low),
-                either(op, operand(0).high, operand(1).high)};
+        return {apply_to_both(op, operand(0).low, operand(1).low),
+                apply_to_known(op, operand(0).high, operand(1).high)};
       case Op::max:
-        return {either(op, operand(0).low, operand(1).low),
-                both(op, operand(0).high, operand(1).high)};
+        return {apply_to_known(op, operand(0).low, operand(1).low),
+                apply_to_both(op, operand(0).high, operand(1).high)};
       case Op::add:
-        return {both(op, operand(0).low, operand(1).low),
-                both(op, operand(0).high, operand(1).high)};
+        return {apply_to_both(op, operand(0).low, operand(1).low),
+                apply_to_both(op, operand(0).high, operand(1).high)};
       case Op::sub:
-        return {both(op, operand(0).low, operand(1).high),
-                both(op, operand(0).high, operand(1).low)};
+        return {apply_to_both(op, operand(0).low, operand(1).high),
+                apply_to_both(op, operand(0).high, operand(1).low)};
       case Op::mul: return at_corners(op, operand(0), operand(1));
       case Op::div:
         if (site_.is_entry_value(value[1])) return at_corners(op, operand(0), operand(1));
         break;
       default: break;  // nothing is known of the rest
     }
-    may_be_nan = true;
     return {};
   }
 
@@ -201,12 +201,12 @@ class Bounder {
     if (op == Op::bit_and) {
       Expr high;
       for (const Expr& side : {a, b}) {
-        if (site_.facts.proves(le(0, side))) high = either(Op::min, high, side);
+        if (site_.facts.proves(le(0, side))) high = apply_to_known(Op::min, high, side);
       }
       // A mask such as n - 1 may be the only bound, or the tighter one.
       for (const Expr& side : {a, b}) {
         if (site_.is_entry_value(side) && !as_integer(side) && assume_natural(side))
-          high = either(Op::min, high, side);
+          high = apply_to_known(Op::min, high, side);
       }
       return high.defined() ? Interval{0, high} : Interval();
     }
@@ -249,12 +249,14 @@ class Bounder {
     Interval range = map_ends(ranges.of(integer[0]), [&](const Expr& end) {
       return cast(Scalar::index, te::fold_floats(cast(integer.scalar(), end)));
     });
-    if (ranges.may_be_nan) range = {both(Op::min, range.low, 0), both(Op::max, range.high, 0)};
+    range = {apply_to_both(Op::min, range.low, 0),
+             apply_to_both(Op::max, range.high, 0)};  // NaN is cast to 0
     is_approximate_ = is_approximate_ || range.low.defined() || range.high.defined();
     return range;
   }
 
-  // The largest or the smallest term is one of them.
+  // An argmax or argmin lies in its range. A max or min over a range that is not empty equals one
+  // of its terms, so it has their bounds.
   Expr of_reduction(const Expr& atom) {
     const Expr reduction = with_fresh_reductions(atom[0]);
     const Ranges ranges = ranges_of(reduction);

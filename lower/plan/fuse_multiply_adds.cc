@@ -20,11 +20,15 @@ bool is_link(const Expr& expr) {
   return is_float(expr.scalar()) && (op == Op::add || op == Op::sub || op == Op::neg);
 }
 
-bool has_minus_sign(const Expr& product) {
-  const auto is_negated = [](const Expr& factor) {
-    return factor.op() == Op::neg || (factor.op() == Op::constant && factor->real < 0);
-  };
-  return product.op() == Op::mul && is_negated(product[0]) != is_negated(product[1]);
+// Whether an odd number of the factors and divisors are negated or are negative constants.
+bool has_minus_sign(const Expr& term, ExprMap<bool>& known) {
+  if (const auto found = known.find(term); found != known.end()) return found->second;
+  const Op op = term.op();
+  bool is_negative = op == Op::neg || (op == Op::constant && term->real < 0);
+  if (op == Op::neg || op == Op::mul || op == Op::div) {
+    for (const Expr& factor : term->operands) is_negative ^= has_minus_sign(factor, known);
+  }
+  return known[term] = is_negative;
 }
 
 // Finds the patterns of the products that must be rounded.
@@ -75,7 +79,7 @@ class ProductUses {
         if (node.op() != Op::neg)
           pending.emplace_back(node[1], is_negated != (node.op() == Op::sub));
       } else if (patterns_.of(step_, node).op == Op::mul) {
-        products.at(is_negated != has_minus_sign(node)).push_back(node);
+        products.at(is_negated != has_minus_sign(node, signs_)).push_back(node);
       }
     }
     const uint64_t chain = patterns_.of(step_, root).hash;
@@ -91,6 +95,7 @@ class ProductUses {
 
   const Patterns& patterns_;
   size_t step_ = 0;
+  ExprMap<bool> signs_;
   std::set<uint64_t> rounded_;
   std::map<uint64_t, uint64_t> chains_;  // in which each product was first met
 };

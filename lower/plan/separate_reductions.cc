@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <set>
 
-#include "lower/autoschedule/schedule.h"
 #include "lower/plan/passes.h"
 #include "tir/arith/simplify.h"
 #include "tir/print.h"

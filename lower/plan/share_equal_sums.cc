@@ -67,6 +67,19 @@ std::optional<Exprs> unify(const Expr& general, const Exprs& free, const Expr& i
   return substitute(unknowns, solved);
 }
 
+// Whether a compute_at names one of the sum's loops, or moves a stage that the sum reads.
+bool is_tied_to_attached_stage(const Expr& sum, const Stage& stage,
+                               const std::vector<Step>& steps) {
+  return std::ranges::any_of(steps, [&](const Step& step) {
+    const auto* producer = std::get_if<Stage>(&step);
+    if (producer == nullptr || attachment_of(*producer) == nullptr) return false;
+    return is_computed_at(*producer, sum, stage) ||
+           std::ranges::any_of(find_all(sum, Op::load), [&](const Expr& access) {
+             return access->buffer == producer->target;
+           });
+  });
+}
+
 class Sharer {
  public:
   explicit Sharer(Flow& flow) : flow_(flow) {}
@@ -76,9 +89,9 @@ class Sharer {
     std::vector<Occurrence> all;
     for (size_t step = 0; step < flow_.steps.size(); ++step) {
       const auto* stage = std::get_if<Stage>(&flow_.steps[step]);
-      if (stage != nullptr && !stage->is_user_scheduled)
-        gather(stage->value, step, stage->axes, all);
+      if (stage != nullptr) gather(stage->value, step, stage->axes, all);
     }
+    std::erase_if(all, [&](const Occurrence& each) { return is_placed_by_schedule(each); });
     if (all.size() < 2) return false;
     const Patterns patterns(flow_.steps);
     std::map<uint64_t, std::vector<Occurrence>> alike;
@@ -91,6 +104,17 @@ class Sharer {
  private:
   Stage& stage_of(const Occurrence& each) { return std::get<Stage>(flow_.steps[each.step]); }
 
+  // Whether the user's schedule needs the sum to stay in its stage: it names one of the sum's loops
+  // or a stage made from it, or computes what the sum reads inside another stage.
+  bool is_placed_by_schedule(const Occurrence& each) {
+    const Stage& stage = stage_of(each);
+    const auto is_for_a_part = [&](const te::Directive& directive) {
+      return directive.stage != stage.name;
+    };
+    return is_scheduled(each.sum, stage) || std::ranges::any_of(stage.schedule, is_for_a_part) ||
+           is_tied_to_attached_stage(each.sum, stage, flow_.steps);
+  }
+
   // What the sum reads is the same from the start of one step to the end of another.
   bool is_unchanged(const Expr& sum, size_t first, size_t last) {
     for (const Expr& access : find_all(sum, Op::load)) {
@@ -101,9 +125,32 @@ class Sharer {
     return true;
   }
 
+  // Where `other` finds its value in a stage that computes `source` over `axes` whenever `runs`
+  // holds. Nothing if it differs, or may be needed where that stage has not computed it.
+  std::optional<Exprs> indices_in_shared(const Occurrence& source, const Ranges& axes,
+                                         const Expr& runs, const Occurrence& other) {
+    const bool is_same_expr = other.step == source.step && other.sum == source.sum;
+    if (is_same_expr && variables_of(other.around) == variables_of(source.around))
+      return variables_of(axes);
+    const Facts facts = flow_.facts.with(stage_of(other).condition).with(other.around);
+    auto indices =
+        is_same_expr ? variables_of(axes) : unify(source.sum, variables_of(axes), other.sum, facts);
+    if (!indices || !is_unchanged(source.sum, std::min(source.step, other.step),
+                                  std::max(source.step, other.step)))
+      return std::nullopt;
+    Expr is_computed = runs;
+    for (size_t axis = 0; axis < axes.size(); ++axis) {
+      const Expr& index = (*indices)[axis];
+      is_computed = is_computed && le(0, index) && lt(index, axes[axis].extent);
+    }
+    return facts.proves(is_computed) ? indices : std::nullopt;
+  }
+
   // Gives `source` a stage of its own, if that serves some of the others too.
   bool share(const Occurrence& source, const std::vector<Occurrence>& others) {
-    if (others.size() < 2 || !is_rectangular(source.around, {})) return false;
+    if (others.size() < 2 || !is_rectangular(source.around, {}) ||
+        !is_unchanged(source.sum, source.step, source.step))
+      return false;
     Ranges axes;
     Expr runs = stage_of(source).condition;
     for (const Range& range : source.around) {
@@ -114,19 +161,20 @@ class Sharer {
       }
     }
     std::vector<std::pair<Occurrence, Exprs>> served;
+    std::vector<Occurrence> unserved;
     for (const Occurrence& other : others) {
-      const Facts facts = flow_.facts.with(stage_of(other).condition).with(other.around);
-      const bool is_source = other.step == source.step && other.sum == source.sum;
-      const auto place =
-          is_source ? variables_of(axes) : unify(source.sum, variables_of(axes), other.sum, facts);
-      if (!place || !is_unchanged(source.sum, std::min(source.step, other.step),
-                                  std::max(source.step, other.step)))
-        continue;
-      Expr is_computed = runs;
-      for (size_t axis = 0; axis < axes.size(); ++axis)
-        is_computed = is_computed && le(0, (*place)[axis]) && lt((*place)[axis], axes[axis].extent);
-      if (is_source || facts.proves(is_computed)) served.emplace_back(other, *place);
+      if (const auto indices = indices_in_shared(source, axes, runs, other)) {
+        served.emplace_back(other, *indices);
+      } else {
+        unserved.push_back(other);
+      }
     }
+    // Substitution replaces every copy of an expression in a stage, so all of them must be served.
+    std::erase_if(served, [&](const auto& entry) {
+      return std::ranges::any_of(unserved, [&](const Occurrence& other) {
+        return other.step == entry.first.step && other.sum == entry.first.sum;
+      });
+    });
     if (served.size() < 2) return false;
 
     const Stage& first = stage_of(served[0].first);

@@ -53,12 +53,34 @@ Stage copy_all_elements(const Stage& update, const Buffer& from, const Buffer& t
   return copy;
 }
 
+Expr is_long(const Stage& update) {
+  return all_positive(extents_of(update.axes)) && lt(longest_chain, colliding_points(update));
+}
+
+// Few devices have f64, so there the automatic schedule adds a long f32 sum in batches. The user's
+// schedule serves the calls with a short one.
+void add_batched(const Stage& update, Flow& flow) {
+  const Expr is_batched = simplify(is_long(update), flow.facts);
+  Stage direct = update;
+  direct.condition = update.condition && !is_batched;
+  flow.steps.emplace_back(direct);
+  if (is_false(is_batched)) return;
+  Stage batched = update;
+  batched.name += "_long";
+  batched.condition = update.condition && is_batched;
+  batched.schedule.clear();
+  batched.is_user_scheduled = batched.is_nameable = false;
+  flow.steps.emplace_back(batched);
+}
+
 void add_widened(const Stage& update, bool is_host, const Target& target, Flow& flow) {
   const Buffer& own = update.target;
-  Expr is_wide = all_positive(extents_of(update.axes));
-  if (!is_half(own->element)) is_wide = is_wide && lt(longest_chain, colliding_points(update));
-  is_wide = simplify(is_wide, flow.facts);
-  if (!is_half(own->element)) {
+  // A short f32 sum needs no copy. But a stage can be computed inside only one other, so an update
+  // that has such a producer cannot have both forms.
+  const bool has_direct_form = !is_half(own->element) && !is_host;
+  const Expr is_wide = simplify(
+      has_direct_form ? is_long(update) : all_positive(extents_of(update.axes)), flow.facts);
+  if (has_direct_form) {
     Stage direct = update;
     direct.condition = update.condition && !is_wide;
     flow.steps.emplace_back(direct);
@@ -73,8 +95,9 @@ void add_widened(const Stage& update, bool is_host, const Target& target, Flow& 
   if (info.rank() > 0) info.shape[0] = select(is_wide, info.shape[0], 0);
   const Buffer wide = flow.temporaries.emplace_back(make_buffer(info));
   const Expr runs = update.condition && is_wide;
-  // The cost must depend on the ranges alone, so a large target is converted only where it is
-  // named. What is computed at the update's loops is not there for that to read.
+  // The time must depend on the ranges alone, so a large target is converted only at the elements
+  // that the update names. That needs the subscripts, which may read a producer that exists only
+  // inside the update's loops; then the whole target is converted.
   const Expr is_small =
       is_host ? make_bool(true)
               : simplify(le(product(own->shape), product(extents_of(update.axes))), flow.facts);
@@ -89,6 +112,9 @@ void add_widened(const Stage& update, bool is_host, const Target& target, Flow& 
   adding.target = wide;
   adding.value = cast(wide->element, update.value);
   adding.condition = runs;
+  std::erase_if(adding.schedule, [&](const te::Directive& each) {
+    return each.primitive == te::Primitive::prefetch && each.names[0] == own->name;
+  });
   flow.steps.emplace_back(adding);
   add_copies(wide, own);
 }
@@ -104,12 +130,11 @@ Flow widen_accumulators(Flow flow, const Target& target) {
       continue;
     }
     const bool is_host = has_attached_stages(*stage, steps);
-    // Few devices have f64, so there the schedule adds f32 terms in batches. With a schedule of
-    // the user's, the order and the accuracy of an f32 sum are the user's too.
-    const bool widens_f32 = !target.is_gpu() && !stage->is_user_scheduled && !is_host;
     const Scalar element = stage->target->element;
-    if (is_half(element) || (element == Scalar::f32 && widens_f32)) {
+    if (is_half(element) || (element == Scalar::f32 && !target.is_gpu())) {
       add_widened(*stage, is_host, target, flow);
+    } else if (element == Scalar::f32 && (stage->is_user_scheduled || is_host)) {
+      add_batched(*stage, flow);
     } else {
       flow.steps.push_back(step);
     }

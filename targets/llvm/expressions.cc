@@ -206,10 +206,11 @@ Value* FunctionEmitter::conversion(const Expr& expr) {
     case Op::truncate:
       return is_signed(expr.scalar()) ? ir_.CreateFPToSI(value, type)
                                       : ir_.CreateFPToUI(value, type);
-    default:
+    case Op::cast:
       if (is_float(from)) return ir_.CreateFPCast(value, type);
       if (!is_float(expr.scalar())) return ir_.CreateIntCast(value, type, is_signed(from));
       return integer_to_float(ir_, value, type, is_signed(from));
+    default: throw InternalError("this operation is not a conversion");
   }
 }
 
@@ -229,7 +230,8 @@ Value* FunctionEmitter::comparison(const Expr& expr) {
     case Op::eq: return pick(Compare::FCMP_OEQ, Compare::ICMP_EQ);
     case Op::ne: return pick(Compare::FCMP_UNE, Compare::ICMP_NE);
     case Op::lt: return pick(Compare::FCMP_OLT, Compare::ICMP_ULT);
-    default: return pick(Compare::FCMP_OLE, Compare::ICMP_ULE);
+    case Op::le: return pick(Compare::FCMP_OLE, Compare::ICMP_ULE);
+    default: throw InternalError("this operation is not a comparison");
   }
 }
 

@@ -85,8 +85,10 @@ UntypedPtr folded_integers(Op op, const Operands& operands, Span span) {
   Untyped result = *untyped_integer(integer_result(op, a.value, b.value, span), span);
   const bool keeps_masks =
       op == Op::bit_and || op == Op::bit_or || op == Op::bit_xor || op == Op::shl;
-  std::get<Untyped::Integer>(result.form).is_mask =
-      op == Op::bit_not || (keeps_masks && (a.is_mask || b.is_mask));
+  // A mask stands for leading ones of any width. Once they are gone, it is a plain number.
+  auto& integer = std::get<Untyped::Integer>(result.form);
+  integer.is_mask =
+      integer.value < 0 && (op == Op::bit_not || (keeps_masks && (a.is_mask || b.is_mask)));
   if (op == Op::div && (b.value == 0 || a.value % b.value != 0)) result.inexact = span;
   return made_from(result, operands);
 }

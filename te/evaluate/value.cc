@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include "tir/diagnostic.h"
 
 namespace stridegen::te {
 namespace {
@@ -26,7 +27,8 @@ Format format_of(Scalar type) {
     case Scalar::f16: return {10, 5};
     case Scalar::bf16: return {7, 8};
     case Scalar::f32: return {23, 8};
-    default: return {52, 11};
+    case Scalar::f64: return {52, 11};
+    default: throw InternalError("only a float type has a format");
   }
 }
 

@@ -126,5 +126,29 @@ TEST(SettingThreads, AsACallBeginsRefusesTheCall) {
   EXPECT_EQ(y, Numbers(y.size()));
 }
 
+TEST(Scratch, IsNotTakenForThreadsWithoutWork) {
+  const Library library(rotate_source, options_for("cpu"));
+  static int64_t requested = 0;
+  static const sg_services services = {.version = 1,
+                                       .acquire_scratch = [](sg_context*, int64_t bytes) -> void* {
+                                         requested = bytes;
+                                         return nullptr;
+                                       }};
+  sg_context ctx = {.services = &services, .threads = 128};
+  constexpr int64_t rows = 2;
+  constexpr int64_t columns = 1 << 18;
+  const Numbers x(rows * columns);
+  Numbers y(x.size());
+  const sg::TensorView from(x.data(), {rows, columns});
+  const sg::TensorView to(y.data(), {rows, columns});
+  const sg_value arguments[] = {{SG_VALUE_INT, 0, {.integer = 1}},
+                                {SG_VALUE_TENSOR, 0, {.tensor = &from.tensor()}},
+                                {SG_VALUE_TENSOR, 0, {.tensor = &to.tensor()}}};
+  EXPECT_NE(library["rotate"].signature->packed(&ctx, arguments, 3), SG_OK);
+  constexpr int64_t row_bytes = columns * sizeof(int32_t);
+  EXPECT_GE(requested, row_bytes);
+  EXPECT_LT(requested, (rows + 1) * row_bytes);
+}
+
 }  // namespace
 }  // namespace stridegen::test

@@ -49,11 +49,32 @@ TEST(Accuracy, NoTermExceedsItsMaximum) {
   expect_peaks_at_zero("X[i, j] / 3", "n", f16);
 }
 
+TEST(Accuracy, EqualSumsAreEqualUnderAScheduleForOtherLoops) {
+  const LoadedKernel twice = compiled(R"(
+    kernel twice(X: f32[m, n], W: f32[d], out Y: f32[m, n]) {
+      let S[i < m, j < n] = sum[k < d](sqrt(abs(X[i, j] + W[k])))
+      Y[i, j] = sum[k < d](sqrt(abs(X[i, j] + W[k]))) - S[i, j]
+    }
+    schedule twice on cpu { Y.parallel(i) }
+    schedule twice on gpu { Y.bind(i, block_x) })")["twice"];
+  EXPECT_EQ(results_of(twice, {random(f32, {3, 5}, Form::compact, Data::fine),
+                               random(f32, {700}, Form::compact, Data::fine), random(f32, {3, 5})}),
+            std::vector<double>(15));
+}
+
+TEST(Accuracy, SharedSumIsComputedWhereALoopAroundOneUseIsEmpty) {
+  expect_all_right(R"(
+    def f(s, X, m) = 2 * sum[j < m](abs(X[j] + s)) + s
+    kernel nested(A: f32[r, n], X: f32[m], out Y: f32[r]) { Y[i] = f(sum[k < n](A[i, k]), X, m) })",
+                   {{{"r", 5}, {"n", 9}, {"m", 0}}, {{"r", 5}, {"n", 9}, {"m", 3}}});
+}
+
 TEST(Accuracy, DifferenceOfEqualProductsIsZero) {
   const LoadedKernel legs = compiled(R"(
     kernel legs(A: f32[n], B: f32[n], out Y: f32[n]) {
       let Square[i < n] = B[i] * B[i]
       Y[i] = sqrt(A[i] * A[i] - B[i] * B[i]) + abs(-B[i] * 0.3 + A[i] * 0.3) + abs(A[i] * A[i] - Square[i])
+           + abs(-0.7 * A[i] * A[i] + 0.7 * B[i] * B[i])
     })")["legs"];
   const View a = random(f32, {99}, Form::compact, Data::fine);
   EXPECT_EQ(results_of(legs, {a, a, random(f32, {99})}), std::vector<double>(99));
@@ -152,6 +173,26 @@ TEST(Accuracy, LargeScatteredSumsKeepTheirBound) {
     expect_within({found[7]}, 1 + 0.1 * points, 1e-3);
     EXPECT_EQ(std::ranges::count(found, 1), size - 1);
   }
+}
+
+TEST(Accuracy, LargeSumsKeepTheirBoundUnderAScheduleForOtherLoops) {
+  const Library& library = compiled(R"(
+    kernel rows(X: f32[m, n] strided, out Y: f32[m]) { Y[i] = sum[j < n](X[i, j]) }
+    schedule rows on cpu { Y.parallel(i) }
+    kernel bins(X: f32[m, n] strided, inout Y: f32[m, 2]) { update[i < m, j < n] Y[i, j % 2] += X[i, j] }
+    schedule bins on cpu { Y.parallel(i) }
+    schedule bins on gpu { Y.bind(i, block_x) }
+    kernel fed(X: f32[m, n] strided, inout Y: f32[m, 2]) {
+      let T[i < m, j < n] = abs(X[i, j])
+      update[i < m, j < n] Y[i, j % 2] += T[i, j]
+    }
+    schedule fed on cpu { T.compute_at(Y, i) }
+    schedule fed on gpu { T.compute_at(Y, i) })");
+  constexpr int64_t terms = 1'200'000;
+  const View tenths = uniform(f32, {2, terms}, 0.1, Form::one_value);
+  expect_within(results_of(library["rows"], {tenths, random(f32, {2})}), 0.1 * terms, 1e-3);
+  for (const char* name : {"bins", "fed"})
+    expect_within(results_of(library[name], {tenths, uniform(f32, {2, 2}, 0)}), 0.05 * terms, 1e-3);
 }
 
 }  // namespace

@@ -59,6 +59,24 @@ TEST(Bounds, ReductionsTablesLetsAndClampedFloatsHaveARange) {
                  {random(i16, {2, 0}), random(i32, {0}), random(i32, {2}), random(i32, {2})});
 }
 
+TEST(Bounds, NanAtOneEndOfARangeDoesNotHideTheOther) {
+  const Library& library = compiled(R"(
+    kernel steps(s: f32, X: f32[m], Lut: i32[n], out Y: i32[m]) { Y[i] = Lut[i32(clamp(X[i], 0, 1) / s)] }
+    kernel either(s: f32, X: f32[m], Lut: i32[n], out Y: i32[m]) {
+      Y[i] = Lut[i32(select(X[i] > 0.5, f32(i), s))]
+    }
+    kernel limited(s: f32, X: f32[m], Lut: i32[n], out Y: i32[m]) {
+      Y[i] = Lut[i32(clamp(clamp(X[i], 0, 1) / s, 0, 2))]
+    })");
+  const auto with = [](double s) -> Arguments {
+    return {s, vector_of(f32, {0, 0.3, 0.6, 1, 1}), random(i32, {3}), random(i32, {5})};
+  };
+  expect_right(library["steps"], with(0.5));
+  expect_refusal(library["steps"], "BOUNDS", "Lut", with(0));
+  expect_refusal(library["either"], "BOUNDS", "Lut", with(NAN));
+  expect_right(library["limited"], with(0));
+}
+
 TEST(BoundsOnCpu, KnowledgeEndsWhereItIsNoLongerTrue) {
   const auto rejects = [](const std::string& body) {
     expect_error("kernel f(X: f32[8], At: i32[8], out Y: f32[8]) { " + body + " }", 1, "range");

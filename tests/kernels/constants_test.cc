@@ -43,6 +43,7 @@ TEST(Constants, MasksTakeTheWidthOfTheirOperand) {
   expect_gives(u16, u16, "Y[i] = select(X[i] > 0, ~0 << 4, 0)", {1}, {0xFFF0});
   expect_gives(i32, i32, "Y[i] = X[i] | 1 << 31", {1}, {INT32_MIN + 1.0});
   expect_gives(u32, u32, "Y[i] = X[i] + u32(-1)", {0}, {UINT32_MAX});
+  expect_error(kernel_of(i16, boolean, "Y[i] = X[i] < (40000 + 15) & ~15"), 4, "40000 i16");
 }
 
 TEST(Constants, AreHeldInF32BesideHalves) {

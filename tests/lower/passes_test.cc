@@ -260,6 +260,17 @@ TEST(BuildLoops, RefusesSchedulesThatWouldChangeAScan) {
   EXPECT_TRUE(refusal_of("pack(left, io)").has("cannot pack"));
 }
 
+TEST(Pack, ATensorNamedLeftIsThatTensorAndNotTheLeftFactor) {
+  const Listing ir = after("simplify", R"(
+    kernel k(W: f32[m, d], left: f32[d, n], out C: f32[m, n]) {
+      C[i, j] = sum[p < d](W[i, p] * left[p, j])
+    }
+    schedule k on cpu { C.pack(left, i) })");
+  const Listing multiply_adds = ir.functions().from("mul_add(");
+  EXPECT_NE(multiply_adds.lines.at(0).find("W["), std::string::npos);
+  EXPECT_NE(multiply_adds.lines.at(0).find("C_left["), std::string::npos);
+}
+
 TEST(FlattenBuffers, DeclaredStridesGiveOneAddress) {
   const Listing ir = after("simplify", R"(
     kernel k(X: f32[m, n] strides(lda, 1), out Y: f32[m, n]) { Y[i, j] = X[i, j] }

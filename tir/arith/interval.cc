@@ -69,14 +69,6 @@ ValueRange range_within(const Expr& expr, int depth_left) {
 }
 
 // Undefined if either operand is.
-Expr both(Op op, const Expr& a, const Expr& b) {
-  return a.defined() && b.defined() ? apply(op, {a, b}) : Expr();
-}
-
-Expr either(Op op, const Expr& a, const Expr& b) {
-  return !a.defined() ? b : !b.defined() ? a : apply(op, {a, b});
-}
-
 class IntervalFinder {
  public:
   explicit IntervalFinder(const Intervals& varying) : found_(varying) {
@@ -93,12 +85,12 @@ class IntervalFinder {
   static bool is_point(const Interval& a) { return a.low.defined() && a.low == a.high; }
 
   static Interval scaled(Op op, const Interval& a, const Expr& factor) {
-    const Expr at_low = both(op, a.low, factor);
-    const Expr at_high = both(op, a.high, factor);
+    const Expr at_low = apply_to_both(op, a.low, factor);
+    const Expr at_high = apply_to_both(op, a.high, factor);
     if (const auto constant = as_integer(factor)) {
       return *constant >= 0 ? Interval{at_low, at_high} : Interval{at_high, at_low};
     }
-    return {both(Op::min, at_low, at_high), both(Op::max, at_low, at_high)};
+    return {apply_to_both(Op::min, at_low, at_high), apply_to_both(Op::max, at_low, at_high)};
   }
 
   Interval of_varying(const Expr& expr) {
@@ -106,12 +98,12 @@ class IntervalFinder {
       case Op::neg: return scaled(Op::mul, of(expr[0]), -1);
       case Op::abs: {
         const Interval a = of(expr[0]);
-        return {0, both(Op::max, a.high, both(Op::mul, a.low, -1))};
+        return {0, apply_to_both(Op::max, a.high, apply_to_both(Op::mul, a.low, -1))};
       }
       case Op::select: {
         const Interval a = of(expr[1]);
         const Interval b = of(expr[2]);
-        return {both(Op::min, a.low, b.low), both(Op::max, a.high, b.high)};
+        return {apply_to_both(Op::min, a.low, b.low), apply_to_both(Op::max, a.high, b.high)};
       }
       case Op::quotient: return of(expr[0] / expr[1]);
       case Op::remainder: return of(expr[0] % expr[1]);
@@ -135,24 +127,25 @@ class IntervalFinder {
 
   static Interval of_binary(Op op, const Interval& a, const Interval& b) {
     switch (op) {
-      case Op::add: return {both(op, a.low, b.low), both(op, a.high, b.high)};
-      case Op::sub: return {both(op, a.low, b.high), both(op, a.high, b.low)};
-      case Op::min: return {both(op, a.low, b.low), either(op, a.high, b.high)};
-      case Op::max: return {either(op, a.low, b.low), both(op, a.high, b.high)};
+      case Op::add: return {apply_to_both(op, a.low, b.low), apply_to_both(op, a.high, b.high)};
+      case Op::sub: return {apply_to_both(op, a.low, b.high), apply_to_both(op, a.high, b.low)};
+      case Op::min: return {apply_to_both(op, a.low, b.low), apply_to_known(op, a.high, b.high)};
+      case Op::max: return {apply_to_known(op, a.low, b.low), apply_to_both(op, a.high, b.high)};
       case Op::mod:
-        return {both(Op::min, both(Op::add, b.low, 1), 0),
-                both(Op::max, both(Op::sub, b.high, 1), 0)};
+        return {apply_to_both(Op::min, apply_to_both(Op::add, b.low, 1), 0),
+                apply_to_both(Op::max, apply_to_both(Op::sub, b.high, 1), 0)};
       default:
         if (is_point(b)) return scaled(op, a, b.low);
         if (op == Op::div) {
-          const Expr size = both(Op::max, a.high, both(Op::mul, a.low, -1));
-          return {both(Op::mul, size, -1), size};
+          const Expr size = apply_to_both(Op::max, a.high, apply_to_both(Op::mul, a.low, -1));
+          return {apply_to_both(Op::mul, size, -1), size};
         }
         if (is_point(a)) return scaled(op, b, a.low);
         if (!b.low.defined() || !b.high.defined()) return {};
         const Interval first = scaled(op, a, b.low);
         const Interval second = scaled(op, a, b.high);
-        return {both(Op::min, first.low, second.low), both(Op::max, first.high, second.high)};
+        return {apply_to_both(Op::min, first.low, second.low),
+                apply_to_both(Op::max, first.high, second.high)};
     }
   }
 
@@ -162,6 +155,14 @@ class IntervalFinder {
 
 }  // namespace
 
+Expr apply_to_both(Op op, const Expr& a, const Expr& b) {
+  return a.defined() && b.defined() ? apply(op, {a, b}) : Expr();
+}
+
+Expr apply_to_known(Op op, const Expr& a, const Expr& b) {
+  return !a.defined() ? b : !b.defined() ? a : apply(op, {a, b});
+}
+
 ValueRange value_range(const Expr& expr) { return range_within(expr, 10); }
 
 Interval interval_of(const Expr& expr, const Intervals& varying) {
@@ -170,7 +171,7 @@ Interval interval_of(const Expr& expr, const Intervals& varying) {
 
 Intervals intervals_of(const Ranges& ranges, Intervals outer) {
   for (const Range& range : ranges) {
-    const Expr last = both(Op::sub, interval_of(range.extent, outer).high, 1);
+    const Expr last = apply_to_both(Op::sub, interval_of(range.extent, outer).high, 1);
     outer[range.var] = {0, last};
   }
   return outer;

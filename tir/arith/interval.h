@@ -20,6 +20,11 @@ struct Interval {
 };
 using Intervals = ExprMap<Interval>;
 
+// For ends that may be unknown. The first is unknown if either is, and the second ignores such a
+// one.
+Expr apply_to_both(Op op, const Expr& a, const Expr& b);
+Expr apply_to_known(Op op, const Expr& a, const Expr& b);
+
 // Of an index expression, as the given variables and any data take all their values. The ends hold
 // none of those. They are not simplified.
 Interval interval_of(const Expr& expr, const Intervals& varying);
