@@ -10,7 +10,7 @@ file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_
 set_target_properties(stridegen PROPERTIES INSTALL_RPATH "$ORIGIN/${bin_to_lib}"
                                            INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS stridegen stridegen_runtime stridegen_te stridegen_tir)
-install(DIRECTORY runtime/include/ te/include/ TYPE INCLUDE)
+install(DIRECTORY runtime/include/ te/include/ tir/include/ TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)
 
 # The runtime's sources, for cross-compiling. They keep their own headers, since the installed ones

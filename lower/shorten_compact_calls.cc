@@ -66,7 +66,7 @@ class Specializer {
     bool is_polynomial = true;
     walk(value, [&](const Expr& node) {
       const Op op = node.op();
-      is_polynomial &= op <= Op::variable || op == Op::add || op == Op::sub || op == Op::mul;
+      is_polynomial &= has_class(op, OpClass::leaf) || op == Op::add || op == Op::sub || op == Op::mul;
       return is_polynomial;
     });
     return is_polynomial;

@@ -184,11 +184,9 @@ int64_t cost_of(const Expr& expr) {
   int64_t cost = 0;
   walk(expr, [&](const Expr& node) {
     const Op op = node.op();
-    if (op == Op::constant || op == Op::variable) return false;
+    if (has_class(op, OpClass::leaf)) return false;
     if (node.scalar() == Scalar::index) return node->reads_memory;
-    const bool divides = op == Op::div || op == Op::mod || op == Op::sqrt || op == Op::rsqrt;
-    const bool is_function = (op >= Op::exp && op <= Op::pow) || op == Op::exp_nonpositive;
-    cost += is_function ? 20 : divides ? 6 : 1;
+    cost += info_of(op).cost;
     return true;
   });
   return cost;

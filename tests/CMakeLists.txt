@@ -1,7 +1,6 @@
 # One folder for each source folder. A test with the label `full` is slow, and runs only under
 # `./dev test --full`.
 find_package(GTest CONFIG REQUIRED)
-find_package(rapidcheck CONFIG REQUIRED)
 include(GoogleTest)
 
 file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)

@@ -1,6 +1,10 @@
 // Nodes, their identity and order, and buffers.
 #include "tir/expr.h"
 
+// Inlined, so that the installed library needs no libxxhash.
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
 #include <algorithm>
 #include <atomic>
 #include <bit>
@@ -17,15 +21,21 @@ uint64_t next_id() {
   return ++count;
 }
 
-uint64_t fold_product(uint64_t a, uint64_t b) {
-  __extension__ const auto full = static_cast<unsigned __int128>(a) * b;
-  return static_cast<uint64_t>(full) ^ static_cast<uint64_t>(full >> 64);
-}
-
-void absorb(Fingerprint& print, uint64_t word) {
-  const uint64_t high = fold_product(print.high ^ word ^ 0x243F6A8885A308D3, 0x9E3779B97F4A7C15);
-  const uint64_t low = fold_product(print.low + word + 0x13198A2E03707344, 0xD1342543DE82EF95);
-  print = {high + std::rotl(low, 23), low ^ std::rotl(high, 41)};
+// Hashes the node's own fields and its operands' fingerprints with XXH3.
+Fingerprint fingerprint_of(const ExprNode& node) {
+  thread_local std::vector<uint64_t> words;
+  words = {static_cast<uint64_t>(node.op) | static_cast<uint64_t>(node.type.scalar) << 8 |
+               static_cast<uint64_t>(node.reducer) << 16 |
+               static_cast<uint64_t>(node.type.lanes) << 24,
+           static_cast<uint64_t>(node.integer) ^ std::bit_cast<uint64_t>(node.real),
+           node.buffer ? node.buffer->id : node.id};
+  words.insert(words.end(), node.immediates.begin(), node.immediates.end());
+  for (const Expr& operand : node.operands) {
+    words.push_back(operand->fingerprint.high);
+    words.push_back(operand->fingerprint.low);
+  }
+  const XXH128_hash_t hash = XXH3_128bits(words.data(), words.size() * sizeof(uint64_t));
+  return {hash.high64, hash.low64};
 }
 
 template <class T>
@@ -43,22 +53,13 @@ Expr::Expr(ExprNode node) {
   node.depth = 1;
   node.reads_memory = node.op == Op::load;
   node.has_reduction = node.op == Op::reduce;
-  Fingerprint print;
-  absorb(print, static_cast<uint64_t>(node.op) | static_cast<uint64_t>(node.type.scalar) << 8 |
-                    static_cast<uint64_t>(node.reducer) << 16 |
-                    static_cast<uint64_t>(node.type.lanes) << 24);
-  absorb(print, static_cast<uint64_t>(node.integer) ^ std::bit_cast<uint64_t>(node.real));
-  absorb(print, node.newest);
-  for (const int immediate : node.immediates) absorb(print, static_cast<uint64_t>(immediate));
+  node.fingerprint = fingerprint_of(node);
   for (const Expr& operand : node.operands) {
-    absorb(print, operand->fingerprint.high);
-    absorb(print, operand->fingerprint.low);
     node.newest = std::max(node.newest, operand->newest);
     node.depth = std::max(node.depth, operand->depth + 1);
     node.reads_memory |= operand->reads_memory;
     node.has_reduction |= operand->has_reduction;
   }
-  node.fingerprint = print;
   node_ = std::make_shared<const ExprNode>(std::move(node));
 }
 
@@ -120,7 +121,6 @@ std::optional<Wide> as_integer(const Expr& expr) {
 bool is_integer(const Expr& expr, Wide value) { return as_integer(expr) == value; }
 bool is_true(const Expr& expr) { return expr.scalar() == Scalar::boolean && is_integer(expr, 1); }
 bool is_false(const Expr& expr) { return expr.scalar() == Scalar::boolean && is_integer(expr, 0); }
-bool is_comparison(Op op) { return op == Op::eq || op == Op::ne || op == Op::lt || op == Op::le; }
 
 Exprs indices_of(const Expr& load) { return {load->operands.begin(), load->operands.end() - 1}; }
 const Expr& predicate_of(const Expr& load) { return load->operands.back(); }

@@ -12,50 +12,13 @@
 #include <vector>
 
 #include "tir/diagnostic.h"
+#include "tir/op.h"
 #include "tir/type.h"
 
 namespace stridegen::tir {
 
-// clang-format off
-enum class Op : uint8_t {
-  constant, variable,
-  load,    // (indices..., predicate); any value where the predicate is false
-  reduce,  // (body, variable, extent, variable, extent, ...)
-
-  // The language's operations, with the language's meaning.
-  cast, bitcast, select,
-  add, sub, mul, div, mod, neg, min, max, abs,
-  shl, shr, bit_and, bit_or, bit_xor, bit_not,
-  eq, ne, lt, le, logical_and, logical_or, logical_not,
-  floor, ceil, round, sqrt, rsqrt, exp, log, tanh, erf, sin, cos, pow, fma, is_nan,
-
-  // a * b + c, fused where the target has the instruction. `fma` always rounds once.
-  mul_add,
-
-  // Vectors.
-  ramp,        // (base, stride)
-  broadcast,
-  shuffle,     // lanes `immediates` of the operands laid end to end; a scalar if there is one
-  fold_lanes,  // combines all lanes with `reducer`
-
-  // What machines offer, in terms of which legalize_arithmetic defines the rest.
-  quotient, remainder,  // of an unsigned type, or of operands that are not negative; never by 0
-  shl_in_range, shr_in_range,
-  truncate,             // a float to an integer type that holds it
-  half_to_float, float_to_half,  // between f32 and the bits of an f16, as u16
-  scale,                // (x, n): x * 2^n, for a float n that is whole
-  exp_nonpositive,      // exp of an f32 that is at most 0, or NaN
-  select_rare,          // a select whose true side is costly and seldom needed
-
-  // Entry code.
-  add_overflows, sub_overflows, mul_overflows,
-  field,            // (handle) or (): immediates are a Field and an axis
-  advance,          // (handle, bytes): on the CPU, the address that many bytes further on
-  address,          // (handle) as a number
-  may_overlap,      // (target, slack, extent, stride, ...): see overlap_checks.cc
-};
-
 // What `field` reads.
+// clang-format off
 enum class Field : uint8_t {
   // Of a DLTensor.
   data, device_type, device_id, rank, dtype, shape_pointer, strides_pointer, extent,
@@ -71,6 +34,13 @@ enum class Field : uint8_t {
 // clang-format on
 
 enum class Reducer : uint8_t { sum, prod, max, min, any, all, argmax, argmin };
+inline constexpr std::array reducers = {Reducer::sum, Reducer::prod, Reducer::max,    Reducer::min,
+                                        Reducer::any, Reducer::all,  Reducer::argmax, Reducer::argmin};
+
+// Whether the reducer's result is the index of a term, not a value of the terms' type.
+inline bool gives_index(Reducer reducer) {
+  return reducer == Reducer::argmax || reducer == Reducer::argmin;
+}
 
 enum class Scope : uint8_t {
   global,
@@ -251,8 +221,6 @@ std::optional<Wide> as_integer(const Expr& expr);
 bool is_integer(const Expr& expr, Wide value);
 bool is_true(const Expr& expr);
 bool is_false(const Expr& expr);
-bool is_comparison(Op op);
-inline bool tests_overflow(Op op) { return op >= Op::add_overflows && op <= Op::mul_overflows; }
 Exprs indices_of(const Expr& load);
 const Expr& predicate_of(const Expr& load);
 Ranges ranges_of(const Expr& reduction);

@@ -8,10 +8,6 @@
 namespace stridegen::tir {
 namespace {
 
-bool gives_bool(Op op) {
-  return is_comparison(op) || op == Op::is_nan || tests_overflow(op) || op == Op::may_overlap;
-}
-
 int widest(const Exprs& operands) {
   int lanes = 1;
   for (const Expr& operand : operands) lanes = std::max(lanes, operand.lanes());
@@ -140,8 +136,9 @@ Expr apply(Op op, Exprs operands) {
   if (op == Op::select) return select(operands[0], operands[1], operands[2]);
   if (operands.size() == 2 && op != Op::advance) match_constant(operands[0], operands[1]);
   match_lanes(operands);
-  const Type operand_type = operands[op == Op::select_rare ? 1 : 0].type();
-  const Type type = gives_bool(op) ? operand_type.with(Scalar::boolean) : operand_type;
+  const ResultType result = info_of(op).result;
+  const Type operand_type = (result == ResultType::last ? operands.back() : operands[0]).type();
+  const Type type = result == ResultType::boolean ? operand_type.with(Scalar::boolean) : operand_type;
   const Expr& a = operands.front();
   const Expr& b = operands.back();
   if (operands.size() <= 2 && !is_float(operand_type.scalar)) {
@@ -208,9 +205,8 @@ Expr load(Buffer buffer, Exprs indices, const Expr& predicate, Span span) {
 Expr reduce(Reducer reducer, const Ranges& ranges, const Expr& body) {
   Exprs operands = {body};
   for (const Range& range : ranges) operands.insert(operands.end(), {range.var, range.extent});
-  const bool gives_place = reducer == Reducer::argmax || reducer == Reducer::argmin;
   return Expr({.op = Op::reduce,
-               .type = gives_place ? Type(Scalar::i64) : body.type(),
+               .type = gives_index(reducer) ? Type(Scalar::i64) : body.type(),
                .operands = std::move(operands),
                .reducer = reducer});
 }

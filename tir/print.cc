@@ -270,21 +270,7 @@ std::string to_string(const Kernel& kernel) {
   return printer.text;
 }
 
-std::string to_string(Op op) {
-  // clang-format off
-  constexpr std::array names = {
-      "constant", "variable", "load", "reduce", "cast", "bitcast", "select",
-      "+", "-", "*", "/", "%", "-", "min", "max", "abs", "<<", ">>", "&", "|", "^", "~",
-      "==", "!=", "<", "<=", "&&", "||", "!",
-      "floor", "ceil", "round", "sqrt", "rsqrt", "exp", "log", "tanh", "erf", "sin", "cos", "pow",
-      "fma", "isnan", "mul_add", "ramp", "broadcast", "shuffle", "fold_lanes",
-      "quotient", "remainder", "shl", "shr", "truncate", "half_to_float", "float_to_half",
-      "scale", "exp_nonpositive", "select_rare", "add_overflows", "sub_overflows", "mul_overflows",
-      "field", "advance", "address", "may_overlap"};
-  // clang-format on
-  static_assert(names.size() == static_cast<size_t>(Op::may_overlap) + 1);
-  return name_in(names, op);
-}
+std::string to_string(Op op) { return std::string(info_of(op).spelling); }
 
 std::string to_string(Reducer reducer) {
   return name_in(std::array{"sum", "prod", "max", "min", "any", "all", "argmax", "argmin"},

@@ -4,11 +4,16 @@
 
 namespace stridegen::tir {
 
-bool is_block(LoopKind kind) { return kind >= LoopKind::block_x && kind <= LoopKind::block_z; }
-bool is_thread(LoopKind kind) { return kind >= LoopKind::thread_x; }
+bool is_block(LoopKind kind) { return std::ranges::count(block_kinds, kind) != 0; }
+bool is_thread(LoopKind kind) { return std::ranges::count(thread_kinds, kind) != 0; }
+
+bool is_unrolled_or_vectorized(LoopKind kind) {
+  return kind == LoopKind::unrolled || kind == LoopKind::vectorized || kind == LoopKind::transposed;
+}
 
 int grid_axis(LoopKind kind) {
-  return (static_cast<int>(kind) - static_cast<int>(LoopKind::block_x)) % 3;
+  const auto& kinds = is_block(kind) ? block_kinds : thread_kinds;
+  return static_cast<int>(std::ranges::find(kinds, kind) - kinds.begin());
 }
 
 Stmt::Stmt() : Stmt(Block{}) {}

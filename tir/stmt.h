@@ -28,8 +28,14 @@ enum class LoopKind : uint8_t {
 };
 // clang-format on
 
+// The loops that are bound to a device's grid: to its workgroups, and to the threads of each.
+inline constexpr std::array block_kinds = {LoopKind::block_x, LoopKind::block_y, LoopKind::block_z};
+inline constexpr std::array thread_kinds = {LoopKind::thread_x, LoopKind::thread_y,
+                                            LoopKind::thread_z};
 bool is_block(LoopKind kind);
 bool is_thread(LoopKind kind);
+// Such a loop has a constant extent, and becomes straight-line code.
+bool is_unrolled_or_vectorized(LoopKind kind);
 int grid_axis(LoopKind kind);  // 0 for block_x and thread_x, and so on
 
 struct StmtNode;

@@ -6,6 +6,7 @@
 #include <array>
 #include <bit>
 #include <cmath>
+#include "tir/diagnostic.h"
 
 namespace stridegen::tir {
 namespace {
@@ -59,8 +60,11 @@ int64_t packed_type(Scalar type, int lanes) {
 }
 
 Scalar integer_type(int bits, bool is_signed) {
-  const int first = static_cast<int>(is_signed ? Scalar::i8 : Scalar::u8);
-  return static_cast<Scalar>(first + std::countr_zero(static_cast<unsigned>(bits / 8)));
+  const auto* found = std::ranges::find_if(rows, [&](const Row& each) {
+    return each.bits == bits && each.code == (is_signed ? signed_code : unsigned_code);
+  });
+  expect(found != rows.end(), "no integer type has this width");
+  return static_cast<Scalar>(found - rows.begin());
 }
 
 Wide lowest(Scalar type) { return is_signed(type) ? -(Wide{1} << (bits(type) - 1)) : 0; }
@@ -106,8 +110,9 @@ std::string to_string(Type type) {
 std::string to_string(Wide value) { return fmt::format("{}", value); }
 
 std::optional<Scalar> scalar_named(std::string_view name) {
-  for (size_t i = 0; i < static_cast<size_t>(Scalar::index); ++i) {
-    if (name == rows.at(i).name) return static_cast<Scalar>(i);
+  for (size_t i = 0; i < rows.size(); ++i) {
+    const auto type = static_cast<Scalar>(i);
+    if (name == rows.at(i).name && type != Scalar::index && type != Scalar::handle) return type;
   }
   return std::nullopt;
 }

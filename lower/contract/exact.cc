@@ -66,7 +66,7 @@ Expr Lifter::unchecked(const Expr& expr) {
                                             : Expr();
   } else if (op == Op::shr && constant >= 0 && constant < 62 && is_exact(expr[0])) {
     result = value(expr[0]) / (int64_t{1} << constant);
-  } else if (op >= Op::div && op <= Op::abs && is_exact(expr[0]) &&
+  } else if (has_class(op, OpClass::arithmetic) && is_exact(expr[0]) &&
              is_exact(expr->operands.back())) {
     result = apply(op, map_each(expr->operands, [&](const Expr& each) { return value(each); }));
   }
@@ -96,7 +96,7 @@ Expr Lifter::subscript(const Expr& expr) {
 Expr Lifter::condition(const Expr& expr) {
   if (const auto found = conditions_.find(expr); found != conditions_.end()) return found->second;
   Expr result = expr;
-  if (expr.op() >= Op::logical_and && expr.op() <= Op::logical_not) {
+  if (has_class(expr.op(), OpClass::logical)) {
     result = map_children(expr, [&](const Expr& operand) { return condition(operand); });
   } else if (is_comparison(expr.op()) && is_integer(expr[0].scalar()) && is_exact(expr[1])) {
     const Expr left = value(expr[0]);

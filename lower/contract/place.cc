@@ -11,7 +11,7 @@ Expr as_exact(const Expr& expr) {
   return Rewriter([](const Expr& node, Rewriter& self) -> Expr {
     if (node.scalar() == Scalar::boolean) {
       const bool compares_sizes = is_comparison(node.op()) && node[0].scalar() == Scalar::i64;
-      const bool is_logic = node.op() >= Op::logical_and && node.op() <= Op::logical_not;
+      const bool is_logic = has_class(node.op(), OpClass::logical);
       return compares_sizes || is_logic ? self.children(node) : node;
     }
     if (node.scalar() != Scalar::i64) return cast(Scalar::index, node);
@@ -22,7 +22,7 @@ Expr as_exact(const Expr& expr) {
     if (node.op() == Op::bit_and && count >= 0 && count < INT64_MAX && (count & (count + 1)) == 0) {
       return self(node[0]) % static_cast<int64_t>(count + 1);
     }
-    const bool is_arithmetic = node.op() >= Op::select && node.op() <= Op::abs;
+    const bool is_arithmetic = has_class(node.op(), OpClass::select, OpClass::arithmetic);
     return is_arithmetic ? self.children(node) : cast(Scalar::index, node);
   })(expr);
 }

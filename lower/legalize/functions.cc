@@ -3,16 +3,13 @@
 // fixes are selected around the driver's.
 #include "lower/legalize/functions.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "tir/print.h"
 
 namespace stridegen::lower {
 namespace {
-
-[[noreturn]] void unknown_function(Op op) {
-  throw InternalError("expand_functions has no code for " + to_string(op));
-}
 
 // The first and second powers are those of arithmetic, whether or not y is known when compiling.
 Expr with_low_powers(const Expr& x, const Expr& y, const Expr& power) {
@@ -24,7 +21,7 @@ Expr with_low_powers(const Expr& x, const Expr& y, const Expr& power) {
 // ---- OpenCL ----
 
 // For the functions that vectorize_accesses calls on a float4. A driver may have another routine
-// for a float, with other last bits, as PoCL 3.1 does. So a float takes a lane of the float4's too.
+// for a scalar, with other last bits, as PoCL 3.1 does. So a scalar is computed as a float4 too.
 Expr through_vector(const Expr& node) {
   if (node.type() != Type(Scalar::f32)) return node;
   return shuffle({apply(node.op(), {concat(Exprs(4, node[0]))})}, {0});
@@ -52,20 +49,6 @@ Expr with_exact_powers_of_two(const Expr& power) {
   return select(is_exact, with_sign_of(size, power), power);
 }
 
-// OpenCL itself fixes the values that C does, such as exp(0) and pow(1, y).
-Expr on_opencl(const Expr& node) {
-  switch (node.op()) {
-    case Op::exp:
-    case Op::log:
-    case Op::tanh:
-    case Op::erf: return through_vector(node);
-    case Op::sin:
-    case Op::cos: return within_one(node);
-    case Op::pow: return with_low_powers(node[0], node[1], with_exact_powers_of_two(node));
-    default: unknown_function(node.op());
-  }
-}
-
 // ---- The CPU and Vulkan ----
 
 // A GPU has an instruction for it, of which Vulkan promises nothing outside the finite results.
@@ -76,34 +59,67 @@ Expr vulkan_exp(const Expr& node) {
                 select(lt(x, real(x, -104)), real(x, 0), select(eq(x, 0), real(x, 1), node)));
 }
 
-Expr by_polynomials(const Expr& node, const Capabilities& capabilities) {
-  const Expr& x = node[0];
-  switch (node.op()) {
-    case Op::exp: return capabilities.is_gpu() ? vulkan_exp(node) : exp_of(x, capabilities);
-    case Op::exp_nonpositive: return nonpositive_exp_of(x, capabilities);
-    case Op::log: return log_of(x);
-    case Op::tanh: return tanh_of(x);
-    case Op::erf: return erf_of(x);
-    case Op::sin: return sin_of(x, capabilities);
-    case Op::cos: return cos_of(x, capabilities);
-    case Op::pow: return with_low_powers(x, node[1], pow_of(x, node[1], capabilities));
-    default: unknown_function(node.op());
-  }
-}
+// ---- The table of expansions ----
+
+struct Expansion {
+  Op op;
+  // In f32 arithmetic, for the CPU and Vulkan. For f64 the CPU calls the C library's function.
+  Expr (*in_f32)(const Expr& call, const Capabilities& capabilities);
+  // In terms of OpenCL's built-in of the same name, which has C's special values, such as exp(0).
+  // Null for an operation that only the CPU's passes introduce.
+  Expr (*on_opencl)(const Expr& call);
+};
+
+// sin and cos stay scalar on OpenCL: in PoCL 3.1 one large lane of a vector spoils the others.
+constexpr Expansion expansions[] = {
+    {Op::exp,
+     [](const Expr& call, const Capabilities& target) {
+       return target.is_gpu() ? vulkan_exp(call) : exp_of(call[0], target);
+     },
+     through_vector},
+    {Op::exp_nonpositive,
+     [](const Expr& call, const Capabilities& target) { return nonpositive_exp_of(call[0], target); },
+     nullptr},
+    {Op::log, [](const Expr& call, const Capabilities&) { return log_of(call[0]); }, through_vector},
+    {Op::tanh, [](const Expr& call, const Capabilities&) { return tanh_of(call[0]); },
+     through_vector},
+    {Op::erf, [](const Expr& call, const Capabilities&) { return erf_of(call[0]); }, through_vector},
+    {Op::sin, [](const Expr& call, const Capabilities& target) { return sin_of(call[0], target); },
+     within_one},
+    {Op::cos, [](const Expr& call, const Capabilities& target) { return cos_of(call[0], target); },
+     within_one},
+    {Op::pow,
+     [](const Expr& call, const Capabilities& target) {
+       return with_low_powers(call[0], call[1], pow_of(call[0], call[1], target));
+     },
+     [](const Expr& call) {
+       return with_low_powers(call[0], call[1], with_exact_powers_of_two(call));
+     }},
+};
+
+constexpr bool needs_expansion(const OpInfo& row) { return is_math_function(row.op); }
+static_assert(has_one_row_for_each(expansions, needs_expansion),
+              "each math function of operations.def needs its expansion here");
+
+const Expansion& expansion_of(Op op) { return *std::ranges::find(expansions, op, &Expansion::op); }
 
 Expr expanded(const Expr& node, const Capabilities& capabilities, Span kernel) {
   const Op op = node.op();
   if ((op == Op::sqrt || op == Op::rsqrt) && capabilities.is_gpu())
     return select(eq(node[0], 1), node[0], node);
-  if ((op < Op::exp || op > Op::pow) && op != Op::exp_nonpositive) return node;
-  if (capabilities.device == Device::opencl) return on_opencl(node);
-  if (node.scalar() != Scalar::f64) return by_polynomials(node, capabilities);
+  if (!is_math_function(op)) return node;
+  if (capabilities.device == Device::opencl) return expansion_of(op).on_opencl(node);
+  if (node.scalar() != Scalar::f64) return expansion_of(op).in_f32(node, capabilities);
   if (capabilities.is_gpu())
     fail(kernel, "Vulkan has no {} for f64; compute it in f32", to_string(op));
   return node;  // libm's
 }
 
 }  // namespace
+
+bool opencl_takes_vectors(Op op) {
+  return is_math_function(op) && expansion_of(op).on_opencl == through_vector;
+}
 
 Expr is_infinite(const Expr& x) { return eq(abs(x), real(x, HUGE_VAL)); }
 

@@ -22,6 +22,9 @@ namespace stridegen::lower {
 // mod, shl, shr, float min or max, cast from a float to an integer or a bool, or fold_lanes.
 [[nodiscard]] Stmt legalize_arithmetic(const Stmt& body, const Capabilities& capabilities);
 
+// Whether OpenCL code calls this math function on four lanes at once.
+bool opencl_takes_vectors(Op op);
+
 // ---- Shared by these passes ----
 
 // For one node, whose operands are legal already.

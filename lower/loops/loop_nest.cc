@@ -216,9 +216,10 @@ class Scheduler {
 
   void bind(const std::vector<std::string>& names) {
     if (!capabilities_.is_gpu()) fail(span_, "bind is for a gpu schedule; on the cpu use parallel");
-    for (auto kind = LoopKind::block_x; kind <= LoopKind::thread_z;
-         kind = static_cast<LoopKind>(static_cast<int>(kind) + 1)) {
-      if (to_string(kind) == names[1]) return set_kind(names[0], kind);
+    for (const auto& kinds : {block_kinds, thread_kinds}) {
+      for (const LoopKind kind : kinds) {
+        if (to_string(kind) == names[1]) return set_kind(names[0], kind);
+      }
     }
     fail(span_, "{} is none of block_x, block_y, block_z, thread_x, thread_y and thread_z",
          names[1]);

@@ -1,5 +1,6 @@
 #include "lower/loops/passes.h"
 #include "tir/arith/simplify.h"
+#include "lower/legalize/passes.h"
 
 namespace stridegen::lower {
 namespace {
@@ -66,9 +67,8 @@ Stmt lane_by_lane(const For& nest, const Facts& facts, Device device) {
       const Expr first =
           aligned_run(expr->buffer, indices_of(expr), predicate_of(expr), nest, facts);
       if (first.defined()) whole = named(load(expr->buffer, {ramp(first, 1, texel)}));
-    } else if (device == Device::opencl && expr.op() >= Op::exp && expr.op() <= Op::erf &&
+    } else if (device == Device::opencl && opencl_takes_vectors(expr.op()) &&
                expr.scalar() == Scalar::f32 && lanes.size() == texel) {
-      // Not sin and cos: in PoCL 3.1 one large lane spoils the others.
       whole = named(apply(expr.op(), {concat(operands[0])}));
     }
     for (int lane = 0; lane < extent_of(nest); ++lane) {

@@ -70,7 +70,7 @@ class Narrower {
       if (!is_integer(expr[0].scalar()) || bits(expr[0].scalar()) > narrow_bits) return {};
       return Narrow{cast(type_, expr[0]), bounds_of_type(expr[0].scalar())};
     }
-    if (expr.op() < Op::select || expr.op() > Op::shr) return {};
+    if (!has_class(expr.op(), OpClass::select, OpClass::arithmetic, OpClass::shift)) return {};
     Exprs operands;
     std::vector<Bounds> bounds;
     for (const Expr& operand : expr->operands) {

@@ -41,7 +41,7 @@ Expr written_out(const Expr& reduction, const Stage& stage, const Facts& facts) 
     terms *= std::clamp<Wide>(as_integer(range.extent).value_or(0), 0, most_terms + 1);
   }
   if (terms == 0 || terms > most_terms || terms * cost_of(reduction[0]) > most_cost ||
-      reduction->reducer >= Reducer::argmax || reduction[0]->has_reduction ||
+      gives_index(reduction->reducer) || reduction[0]->has_reduction ||
       reads_along(reduction, stage, facts) ||
       (terms > 4 && as_contraction(stage.axes, reduction))) {
     return reduction;

@@ -143,7 +143,7 @@ class Separator {
       inside.push_back(ranges.back());
     }
     const Expr plain = reduce(reduction->reducer, ranges, inner(reduction[0], inside));
-    return plain->reducer < Reducer::argmax ? plain
+    return !gives_index(plain->reducer) ? plain
                                             : place_of_best(plain, inner(best_of(plain), around));
   }
 

@@ -19,8 +19,10 @@ bool widens_bytes(const Expr& node) {
 }
 
 bool works_lane_by_lane(Op op) {
-  return (op >= Op::cast && op <= Op::rsqrt) || op == Op::fma || op == Op::is_nan ||
-         (op >= Op::quotient && op <= Op::truncate);
+  using enum OpClass;
+  return op != Op::select_rare && op != Op::scale &&
+         has_class(op, conversion, select, arithmetic, shift, bitwise, comparison, logical,
+                   basic_float, machine);
 }
 
 // The vectors of bytes that `words` comes from. Empty unless all else is of its width.

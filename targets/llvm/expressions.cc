@@ -289,7 +289,7 @@ Value* FunctionEmitter::arithmetic(const Expr& expr) {
 Value* FunctionEmitter::compute(const Expr& expr) {
   const Op op = expr.op();
   if (is_comparison(op)) return comparison(expr);
-  if (op >= Op::exp && op <= Op::pow) return library_call(expr);
+  if (is_math_function(op)) return library_call(expr);
   switch (op) {
     case Op::constant:
       return is_float(expr.scalar())

@@ -142,29 +142,16 @@ Expr operator<=(const Expr& a, const Expr& b) { return comparison("<=", a, b); }
 Expr operator>(const Expr& a, const Expr& b) { return comparison(">", a, b); }
 Expr operator>=(const Expr& a, const Expr& b) { return comparison(">=", a, b); }
 
-Expr select(const Expr& condition, const Expr& if_true, const Expr& if_false) {
-  return call("select", {condition, if_true, if_false});
-}
-Expr min(const Expr& a, const Expr& b) { return call("min", {a, b}); }
-Expr max(const Expr& a, const Expr& b) { return call("max", {a, b}); }
+#define STRIDEGEN_ARGUMENTS_1 a
+#define STRIDEGEN_ARGUMENTS_2 a, b
+#define STRIDEGEN_ARGUMENTS_3 a, b, c
+#define STRIDEGEN_FUNCTION(op, name, arity, operands, result, op_class, cost) \
+  Expr name(STRIDEGEN_PARAMETERS_##arity) { return call(#name, {STRIDEGEN_ARGUMENTS_##arity}); }
+#include <stridegen/detail/operations.def>
+
 Expr clamp(const Expr& x, const Expr& low, const Expr& high) {
   return call("clamp", {x, low, high});
 }
-Expr abs(const Expr& x) { return call("abs", {x}); }
-Expr floor(const Expr& x) { return call("floor", {x}); }
-Expr ceil(const Expr& x) { return call("ceil", {x}); }
-Expr round(const Expr& x) { return call("round", {x}); }
-Expr sqrt(const Expr& x) { return call("sqrt", {x}); }
-Expr rsqrt(const Expr& x) { return call("rsqrt", {x}); }
-Expr exp(const Expr& x) { return call("exp", {x}); }
-Expr log(const Expr& x) { return call("log", {x}); }
-Expr tanh(const Expr& x) { return call("tanh", {x}); }
-Expr erf(const Expr& x) { return call("erf", {x}); }
-Expr sin(const Expr& x) { return call("sin", {x}); }
-Expr cos(const Expr& x) { return call("cos", {x}); }
-Expr pow(const Expr& base, const Expr& exponent) { return call("pow", {base, exponent}); }
-Expr fma(const Expr& a, const Expr& b, const Expr& c) { return call("fma", {a, b, c}); }
-Expr isnan(const Expr& x) { return call("isnan", {x}); }
 
 Expr sum(const Ranges& ranges, const Expr& term) { return reduction("sum", ranges, term); }
 Expr prod(const Ranges& ranges, const Expr& term) { return reduction("prod", ranges, term); }

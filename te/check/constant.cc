@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "tir/rewrite.h"
+#include "te/math_functions.h"
 
 namespace stridegen::te {
 namespace {
@@ -15,6 +16,7 @@ template <class Real>
 std::optional<Real> result_in(Op op, const std::vector<long double>& operands) {
   const auto a = static_cast<Real>(operands.front());
   const auto b = static_cast<Real>(operands.back());
+  if (is_math_function(op)) return static_cast<Real>(math_function(op).in_long_double(a, b));
   switch (op) {
     case Op::add: return a + b;
     case Op::sub: return a - b;
@@ -31,13 +33,6 @@ std::optional<Real> result_in(Op op, const std::vector<long double>& operands) {
     case Op::round: return std::nearbyint(a);
     case Op::sqrt: return std::sqrt(a);
     case Op::rsqrt: return 1 / std::sqrt(a);
-    case Op::exp: return std::exp(a);
-    case Op::log: return std::log(a);
-    case Op::tanh: return std::tanh(a);
-    case Op::erf: return std::erf(a);
-    case Op::sin: return std::sin(a);
-    case Op::cos: return std::cos(a);
-    case Op::pow: return std::pow(a, b);
     case Op::eq: return a == b;
     case Op::ne: return a != b;
     case Op::lt: return a < b;

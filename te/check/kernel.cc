@@ -331,8 +331,9 @@ class KernelChecker {
       return value;
     return tir::Rewriter([&](const tir::Expr& node, tir::Rewriter& self) {
       if (!node->reads_memory && !node->has_reduction) return node;
+      using tir::OpClass;
       const bool is_arithmetic =
-          node.op() == Op::cast || (node.op() >= Op::add && node.op() <= Op::bit_not);
+          node.op() == Op::cast || has_class(node.op(), OpClass::arithmetic, OpClass::shift, OpClass::bitwise);
       if (is_integer(node.scalar()) && is_arithmetic) return self.children(node);
       const Tensor held = tensor_with({name, span}, Role::intermediate, node.scalar(), {});
       order_.declare(held);

@@ -31,17 +31,11 @@ class InProgress {
   std::string name_;
 };
 
-std::optional<Op> op_named(std::string_view name, Op first, Op last) {
-  for (auto op = static_cast<int>(first); op <= static_cast<int>(last); ++op) {
-    if (to_string(static_cast<Op>(op)) == name) return static_cast<Op>(op);
-  }
-  return std::nullopt;
-}
-
+// Besides those of the table of operations: `clamp` is shorthand, and `bitcast` takes a type.
 std::vector<std::string> function_names() {
-  std::vector<std::string> names = {"select", "clamp", "bitcast", "min", "max", "abs"};
-  for (auto op = static_cast<int>(Op::floor); op <= static_cast<int>(Op::is_nan); ++op) {
-    names.push_back(to_string(static_cast<Op>(op)));
+  std::vector<std::string> names = {"clamp", "bitcast"};
+  for (const tir::OpInfo& row : tir::operations) {
+    if (row.is_function) names.emplace_back(row.spelling);
   }
   return names;
 }
@@ -244,11 +238,10 @@ Value Scope::meaning(const syntax::Node& node) {
     case Kind::unary: {
       const bool is_literal = operands[0]->kind == Kind::integer || operands[0]->kind == Kind::real;
       if (node.text == "-" && is_literal) return literal_value(*operands[0], true, node.span);
-      const Op op = node.text == "-" ? Op::neg : node.text == "~" ? Op::bit_not : Op::logical_not;
-      return apply_operation(op, {value_of(operands[0])}, node.span);
+      return apply_operation(tir::operator_named(node.text, 1).value(), {value_of(operands[0])}, node.span);
     }
     case Kind::binary:
-      return apply_operation(op_named(node.text, Op::add, Op::logical_or).value(),
+      return apply_operation(tir::operator_named(node.text, 2).value(),
                              {value_of(operands[0]), value_of(operands[1])}, node.span);
     case Kind::chain: return chain(node);
     case Kind::call: return call(node);
@@ -277,7 +270,7 @@ Value Scope::chain(const syntax::Node& node) {
       sign[0] = '<';
       std::swap(sides[0], sides[1]);
     }
-    const Op op = op_named(sign, Op::eq, Op::le).value();
+    const Op op = tir::operator_named(sign, 2).value();
     all = typed_value(all && apply_operation(op, sides, node.span).typed, node.span).typed;
   }
   return typed_value(all, node.span);
@@ -310,9 +303,8 @@ Value Scope::call(const syntax::Node& node) {
 
 Value Scope::built_in_call(const syntax::Node& node) {
   const std::string& name = node.text;
-  const bool takes_three = name == "select" || name == "clamp" || name == "fma";
-  const bool takes_two = name == "min" || name == "max" || name == "pow" || name == "bitcast";
-  check_arity(node, takes_three ? 3 : takes_two ? 2 : 1);
+  const std::optional<Op> op = tir::function_named(name);
+  check_arity(node, op ? info_of(*op).arity : name == "clamp" ? 3 : 2);
   if (name == "bitcast") {
     const Scalar to = type_named({node.operands[0]->text, node.operands[0]->span});
     const Value given = value_of(node.operands[1]);
@@ -335,7 +327,7 @@ Value Scope::built_in_call(const syntax::Node& node) {
     const Value raised = apply_operation(Op::max, {given[0], given[1]}, node.span);
     return apply_operation(Op::min, {raised, given[2]}, node.span);
   }
-  return apply_operation(op_named(name, Op::min, Op::is_nan).value(), given, node.span);
+  return apply_operation(op.value(), given, node.span);
 }
 
 Value Scope::expand(const syntax::Def& def, const syntax::Node& node) {
@@ -359,19 +351,16 @@ Value Scope::expand(const syntax::Def& def, const syntax::Node& node) {
 
 Value Scope::reduction(const syntax::Node& node) {
   std::vector<std::string> names;
-  for (int i = 0; i <= static_cast<int>(tir::Reducer::argmin); ++i) {
-    names.push_back(to_string(static_cast<tir::Reducer>(i)));
-  }
+  for (const tir::Reducer each : tir::reducers) names.push_back(to_string(each));
   const auto found = std::ranges::find(names, node.text);
   if (found == names.end()) {
     fail(node.span, "{} is not a reducer{}", node.text, suggest(node.text, names));
   }
-  const auto reducer = static_cast<tir::Reducer>(found - names.begin());
-  const bool gives_place = reducer >= tir::Reducer::argmax;
-  const size_t most_ranges = gives_place ? 1 : limits::rank;
+  const tir::Reducer reducer = tir::reducers.at(found - names.begin());
+  const size_t most_ranges = gives_index(reducer) ? 1 : limits::rank;
   if (node.names.empty() || node.names.size() > most_ranges) {
     fail(node.span, "{} takes {}, but it is given {}", node.text,
-         gives_place ? "one range" : fmt::format("1 to {} ranges", most_ranges), node.names.size());
+         gives_index(reducer) ? "one range" : fmt::format("1 to {} ranges", most_ranges), node.names.size());
   }
 
   Scope inside = nested();

@@ -2,10 +2,10 @@
 #include "te/check/value.h"
 
 #include <algorithm>
+#include <cerrno>
 #include <cmath>
 #include <cstdlib>
 
-#include <cerrno>
 #include "tir/limits.h"
 #include "tir/print.h"
 
@@ -14,26 +14,16 @@ namespace {
 
 using namespace tir;
 
-enum class Domain : uint8_t { numbers, integers, bit_patterns, floats, truths, anything };
-
-Domain domain_of(Op op) {
-  if (op == Op::mod || op == Op::shl || op == Op::shr || op == Op::bit_not) return Domain::integers;
-  if (op >= Op::bit_and && op <= Op::bit_xor) return Domain::bit_patterns;
-  if (op >= Op::logical_and && op <= Op::logical_not) return Domain::truths;
-  if (op >= Op::floor && op <= Op::is_nan) return Domain::floats;
-  return op == Op::eq || op == Op::ne ? Domain::anything : Domain::numbers;
-}
-
-void check_domain(Op op, Scalar type, Span span) {
+void check_operand_type(Op op, Scalar type, Span span) {
   const bool is_bool = type == Scalar::boolean;
   const char* wanted = nullptr;
-  switch (domain_of(op)) {
-    case Domain::numbers: wanted = is_bool ? "numbers" : nullptr; break;
-    case Domain::integers: wanted = is_integer(type) ? nullptr : "integers"; break;
-    case Domain::bit_patterns: wanted = is_float(type) ? "integers" : nullptr; break;
-    case Domain::floats: wanted = is_float(type) ? nullptr : "floats"; break;
-    case Domain::truths: wanted = is_bool ? nullptr : "bools"; break;
-    case Domain::anything: break;
+  switch (info_of(op).operands) {
+    case OperandTypes::numbers: wanted = is_bool ? "numbers" : nullptr; break;
+    case OperandTypes::integers: wanted = is_integer(type) ? nullptr : "integers"; break;
+    case OperandTypes::bits: wanted = is_float(type) ? "integers" : nullptr; break;
+    case OperandTypes::floats: wanted = is_float(type) ? nullptr : "floats"; break;
+    case OperandTypes::bools: wanted = is_bool ? nullptr : "bools"; break;
+    case OperandTypes::anything: break;
   }
   if (wanted == nullptr) return;
   fail(span, "{} is for {} only, but its operand is {}", to_string(op), wanted, to_string(type));
@@ -55,13 +45,13 @@ Expr settle(const Value& value, Scalar type, Use use) {
 }
 
 Expr build(Op op, const std::vector<Value>& operands, Scalar type, Span span) {
-  check_domain(op, type, span);
+  check_operand_type(op, type, span);
   const Use use = is_comparison(op)                       ? Use::comparison
-                  : domain_of(op) == Domain::bit_patterns ? Use::bits
+                  : info_of(op).operands == OperandTypes::bits ? Use::bits
                                                           : Use::operand;
   Exprs settled;
   for (const Value& operand : operands) settled.push_back(settle(operand, type, use));
-  if (type == Scalar::boolean && domain_of(op) == Domain::bit_patterns) {
+  if (type == Scalar::boolean && info_of(op).operands == OperandTypes::bits) {
     op = op == Op::bit_and ? Op::logical_and : op == Op::bit_or ? Op::logical_or : Op::ne;
   }
   return apply(op, std::move(settled));
@@ -188,12 +178,12 @@ Value apply_operation(Op op, const std::vector<Value>& operands, Span span) {
     return computed_from(operands, build(op, operands, *type, span), span);
   }
   std::vector<UntypedPtr> untyped;
-  bool as_floats = domain_of(op) == Domain::floats;
+  bool as_floats = info_of(op).operands == OperandTypes::floats;
   for (const Value& operand : operands) {
     untyped.push_back(operand.untyped);
     as_floats = as_floats || operand.untyped->holds_float;
   }
-  check_domain(op, as_floats ? Scalar::f32 : Scalar::i64, span);
+  check_operand_type(op, as_floats ? Scalar::f32 : Scalar::i64, span);
   if (is_comparison(op) || op == Op::is_nan) return typed_value(untyped_test(op, untyped), span);
   return untyped_value(untyped_operation(op, untyped, as_floats, span), span);
 }
@@ -233,7 +223,7 @@ Value apply_reduction(Reducer reducer, const Ranges& ranges, const Value& term, 
          to_string(reducer));
   }
   Value value = typed_value(reduce(reducer, ranges, each), span);
-  if (reducer != Reducer::argmax && reducer != Reducer::argmin) value.narrow_sum = term.narrow_sum;
+  if (!gives_index(reducer)) value.narrow_sum = term.narrow_sum;
   if (reducer == Reducer::sum && is_integer(each.scalar()) && bits(each.scalar()) <= 16 &&
       !value.narrow_sum && may_overflow(ranges, each)) {
     value.narrow_sum = {each, span};

@@ -4,6 +4,8 @@
 #include <bit>
 #include <cmath>
 
+#include "te/math_functions.h"
+
 namespace stridegen::te::reference {
 namespace {
 
@@ -88,6 +90,7 @@ Real operand_of(Estimate value, Scalar type, Device device) {
 }
 
 double float_operation(Op op, double a, double b) {
+  if (is_math_function(op)) return math_function(op).in_double(a, b);
   switch (op) {
     case Op::add: return a + b;
     case Op::sub: return a - b;
@@ -100,13 +103,6 @@ double float_operation(Op op, double a, double b) {
     case Op::round: return std::nearbyint(a);
     case Op::sqrt: return std::sqrt(a);
     case Op::rsqrt: return 1 / std::sqrt(a);
-    case Op::exp: return std::exp(a);
-    case Op::log: return std::log(a);
-    case Op::tanh: return std::tanh(a);
-    case Op::erf: return std::erf(a);
-    case Op::sin: return std::sin(a);
-    case Op::cos: return std::cos(a);
-    case Op::pow: return std::pow(a, b);
     default: throw InternalError("the evaluator met a float operation that the language lacks");
   }
 }
@@ -147,8 +143,10 @@ double own_error(Op op, Scalar type, Real a, Real b, double result, Device devic
   const bool is_cpu = device == Device::cpu;
   const bool is_vulkan = device == Device::vulkan;
   const auto ulps = [&](double count) { return count * spacing(result, type); };
-  const double unit = spacing(1, type);
-  const double x = std::fabs(a.number);
+  if (is_math_function(op)) {
+    const ErrorBound bound = math_function(op).error_bound(device, a.number, b.number);
+    return ulps(bound.ulps) + bound.absolute;
+  }
   switch (op) {
     case Op::div: {
       // Vulkan bounds a quotient's error only where the divisor's reciprocal is a normal number.
@@ -158,18 +156,7 @@ double own_error(Op op, Scalar type, Real a, Real b, double result, Device devic
     }
     case Op::sqrt: return is_cpu ? 0 : ulps(5);
     case Op::rsqrt: return ulps(is_cpu ? 2 : 5);
-    case Op::exp: return ulps(is_vulkan ? 4 + 2 * std::min(x, 800.0) : 4.5);
-    case Op::log: return ulps(4.5) + (is_vulkan && x >= 0.5 && x <= 2 ? 4 * unit : 0);
-    case Op::tanh: return is_vulkan ? ulps(16) + 8 * unit : ulps(is_cpu ? 4.5 : 5.5);
-    case Op::erf: return is_vulkan ? 1e-6 : ulps(is_cpu ? 4.5 : 16.5);
-    case Op::sin:
-    case Op::cos: return is_vulkan ? 1e-6 : ulps(4.5);
-    case Op::pow: {
-      if (!is_vulkan || x == 0 || !std::isfinite(x * b.number)) return ulps(is_cpu ? 4.5 : 16.5);
-      // Inherited from exp2(b * log2(a)).
-      return ulps(4.5 + 4 * std::fabs(b.number * std::log2(x)));
-    }
-    default: return 0;
+    default: return 0;  // IEEE 754 fixes the rest
   }
 }
 
@@ -489,7 +476,7 @@ Estimate Accumulator::float_product() const {
 
 Estimate Accumulator::result() const {
   if (!known_) return unknown_value;
-  const bool wants_place = reducer_ == Reducer::argmax || reducer_ == Reducer::argmin;
+  const bool wants_place = gives_index(reducer_);
   const Estimate place = from_integer(best_at_, Scalar::i64);
   if (!tir::is_float(type_)) return wants_place ? place : best_;
   if (reducer_ == Reducer::sum) return float_sum();

@@ -87,7 +87,7 @@ class Simplifier {
       range.extent = simplify(range.extent, inside);
       inside = inside.with(Ranges{range});
     }
-    if (inside.is_absurd() && expr->reducer < Reducer::argmax) {
+    if (inside.is_absurd() && !gives_index(expr->reducer)) {
       return identity(expr->reducer, expr.scalar());
     }
     return reduce(expr->reducer, ranges, inside.is_absurd() ? expr[0] : simplify(expr[0], inside));
@@ -184,7 +184,7 @@ class Simplifier {
       if (implies(node[0], node[1])) return node[is_and ? 0 : 1];
       if (implies(node[1], node[0])) return node[is_and ? 1 : 0];
     }
-    if (node.op() >= Op::add_overflows && node.op() <= Op::mul_overflows) {
+    if (tests_overflow(node.op())) {
       const Op op = node.op() == Op::add_overflows   ? Op::add
                     : node.op() == Op::sub_overflows ? Op::sub
                                                      : Op::mul;

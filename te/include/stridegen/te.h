@@ -110,25 +110,15 @@ Expr operator>=(const Expr& a, const Expr& b);
 Expr operator&&(const Expr& a, const Expr& b);
 Expr operator||(const Expr& a, const Expr& b);
 
-Expr select(const Expr& condition, const Expr& if_true, const Expr& if_false);
-Expr min(const Expr& a, const Expr& b);
-Expr max(const Expr& a, const Expr& b);
+// The language's functions, under the same names: select, min, max, abs, sqrt, exp, pow, fma and
+// the other FUNCTION rows of the table.
+#define STRIDEGEN_PARAMETERS_1 const Expr& a
+#define STRIDEGEN_PARAMETERS_2 const Expr &a, const Expr &b
+#define STRIDEGEN_PARAMETERS_3 const Expr &a, const Expr &b, const Expr &c
+#define STRIDEGEN_FUNCTION(op, name, arity, operands, result, op_class, cost) \
+  Expr name(STRIDEGEN_PARAMETERS_##arity);
+#include <stridegen/detail/operations.def>
 Expr clamp(const Expr& x, const Expr& low, const Expr& high);
-Expr abs(const Expr& x);
-Expr floor(const Expr& x);
-Expr ceil(const Expr& x);
-Expr round(const Expr& x);
-Expr sqrt(const Expr& x);
-Expr rsqrt(const Expr& x);
-Expr exp(const Expr& x);
-Expr log(const Expr& x);
-Expr tanh(const Expr& x);
-Expr erf(const Expr& x);
-Expr sin(const Expr& x);
-Expr cos(const Expr& x);
-Expr pow(const Expr& base, const Expr& exponent);
-Expr fma(const Expr& a, const Expr& b, const Expr& c);
-Expr isnan(const Expr& x);
 
 // Reductions. The overloads for a braced list keep max({j < n}, x) from meaning max(j < n, x).
 Expr sum(const Ranges& ranges, const Expr& term);
