@@ -21,25 +21,6 @@ bool is_at_own_place(const Expr& access, const Stage& stage, size_t axes, const 
   return true;
 }
 
-// The first step that writes the output reads only the element that it is about to replace, and
-// no later step reads the input at all.
-bool steps_allow(const InPlaceCandidate& pair, const Flow& flow) {
-  const auto first =
-      std::ranges::find_if(flow.steps, [&](const Step& step) { return writes(step, pair.output); });
-  if (first == flow.steps.end()) return true;
-  if (std::any_of(first + 1, flow.steps.end(),
-                  [&](const Step& step) { return reads(step, pair.input); }))
-    return false;
-  if (!reads(*first, pair.input)) return true;
-  const auto* stage = std::get_if<Stage>(&*first);
-  return stage != nullptr && stage->target == pair.output &&
-         (stage->kind == Stage::Kind::define || stage->kind == Stage::Kind::scan) &&
-         std::ranges::all_of(loads_from(*stage, pair.input), [&](const Expr& each) {
-           return each->buffer == pair.input &&
-                  is_at_own_place(each, *stage, pair.input->rank(), flow.facts);
-         });
-}
-
 // Stages that are computed at another's loops run interleaved with it. That keeps to the order of
 // the steps if they go row by row and read only their own row, or element by element.
 bool variant_allows(const InPlaceCandidate& pair, const Variant& variant, const Facts& facts) {
@@ -70,9 +51,26 @@ bool variant_allows(const InPlaceCandidate& pair, const Variant& variant, const 
 
 }  // namespace
 
+bool steps_allow_in_place(const InPlaceCandidate& pair, const Flow& flow) {
+  const auto first =
+      std::ranges::find_if(flow.steps, [&](const Step& step) { return writes(step, pair.output); });
+  if (first == flow.steps.end()) return true;
+  if (std::any_of(first + 1, flow.steps.end(),
+                  [&](const Step& step) { return reads(step, pair.input); }))
+    return false;
+  if (!reads(*first, pair.input)) return true;
+  const auto* stage = std::get_if<Stage>(&*first);
+  return stage != nullptr && stage->target == pair.output &&
+         (stage->kind == Stage::Kind::define || stage->kind == Stage::Kind::scan) &&
+         std::ranges::all_of(loads_from(*stage, pair.input), [&](const Expr& each) {
+           return each->buffer == pair.input &&
+                  is_at_own_place(each, *stage, pair.input->rank(), flow.facts);
+         });
+}
+
 void allow_in_place(Flow& flow, const std::vector<Plan>& plans) {
   for (const InPlaceCandidate& pair : flow.in_place_candidates) {
-    bool is_safe = steps_allow(pair, flow);
+    bool is_safe = steps_allow_in_place(pair, flow);
     for (const Plan& plan : plans) {
       for (const Group& group : plan) {
         for (const Variant& variant : group.variants)

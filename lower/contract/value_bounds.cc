@@ -31,28 +31,6 @@ Expr definition_of(const Expr& access, const std::vector<Step>& steps) {
                     pair_up(variables_of(stage->axes), indices_of(access)));
 }
 
-// The least and the greatest of the values that a load of a table may read.
-Interval table_range(const Expr& access) {
-  const Buffer& table = access->buffer;
-  Interval range;
-  const auto number = [](const Expr& constant) {
-    return is_float(constant.scalar()) ? constant->real
-                                       : static_cast<long double>(constant->integer);
-  };
-  for (size_t place = 0; place < table->constants.size(); ++place) {
-    bool is_read = true;
-    for (size_t axis = 0; axis < table->rank(); ++axis) {
-      const Wide at = place / table->strides[axis]->integer % table->shape[axis]->integer;
-      is_read = is_read && as_integer(access[axis]).value_or(at) == at;
-    }
-    const Expr& value = table->constants[place];
-    if (is_read && (!range.low.defined() || number(value) < number(range.low))) range.low = value;
-    if (is_read && (!range.high.defined() || number(value) > number(range.high)))
-      range.high = value;
-  }
-  return range;
-}
-
 // The largest a | b, for a and b from 0 to these.
 Wide largest_or(Wide a, Wide b) {
   // Either can trade a bit that both have for all the bits below it.
@@ -125,7 +103,8 @@ class FloatRanges {
       }
       case Op::floor:
       case Op::ceil:
-      case Op::round: return map_ends(operand(0), same_op);
+      case Op::round:
+      case Op::sqrt: return map_ends(operand(0), same_op);
       case Op::neg: return map_ends({operand(0).high, operand(0).low}, same_op);
       case Op::abs: {
         const Interval sizes = map_ends(operand(0), same_op);

@@ -2,6 +2,7 @@
 #include <map>
 #include <set>
 
+#include "lower/in_place.h"
 #include "lower/plan/passes.h"
 #include "tir/arith/simplify.h"
 #include "tir/limits.h"
@@ -98,6 +99,9 @@ class Inliner {
  public:
   Inliner(Flow flow, const Target& target) : flow_(std::move(flow)), target_(target) {
     for (size_t i = 0; i < flow_.steps.size(); ++i) index(i);
+    for (const InPlaceCandidate& pair : flow_.in_place_candidates) {
+      if (steps_allow_in_place(pair, flow_)) in_place_pairs_.push_back(pair);
+    }
   }
 
   Flow run() {
@@ -182,7 +186,9 @@ class Inliner {
     const std::set<size_t> positions = readers_[stage->target->id];
     std::vector<const Stage*> readers;
     for (const size_t reader : positions) readers.push_back(stage_at(reader));
-    if (forced == nullptr && !is_worth_inlining(*stage, readers, target_)) return false;
+    if (forced == nullptr &&
+        (!is_worth_inlining(*stage, readers, target_) || saves_input_for_in_place(*stage)))
+      return false;
     for (const size_t reader : positions) {
       *stage_at(reader) = with_inlined(*stage_at(reader), *stage, flow_.facts);
       constexpr int64_t most_cost = 100'000;
@@ -195,6 +201,14 @@ class Inliner {
     flow_.notes.push_back(stage->name + " is not stored: its readers compute it");
     if (stage->is_nameable) flow_.inlined.push_back(stage->name);
     return true;
+  }
+
+  // A tensor such as `let First[i < m] = X[i, 0]` is cheap to store, and storing it lets the output
+  // overwrite X. Inlined, it would read X after part of it had been replaced.
+  [[nodiscard]] bool saves_input_for_in_place(const Stage& stage) const {
+    return std::ranges::any_of(in_place_pairs_, [&](const InPlaceCandidate& pair) {
+      return stage.axes.size() < pair.output->rank() && reads(Step(stage), pair.input);
+    });
   }
 
   // A scan that is only copied to an output is computed right there.
@@ -238,6 +252,7 @@ class Inliner {
 
   Flow flow_;
   const Target& target_;
+  std::vector<InPlaceCandidate> in_place_pairs_;  // those that the source allows
   std::map<uint64_t, std::set<size_t>> readers_;  // by buffer id
   std::map<uint64_t, std::set<size_t>> writers_;
 };

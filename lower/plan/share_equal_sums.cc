@@ -15,6 +15,26 @@ struct Occurrence {
   Ranges around;  // the stage's axes, then the ranges of the reductions that enclose it
 };
 
+// Where an occurrence finds its value in the stage that it shares.
+struct Lookup {
+  Exprs indices;
+  Expr has_terms = make_bool(true);  // elsewhere the sum is empty, and the indices may be invalid
+};
+
+// What the bounds proof has shown about the subscripts that do not vary along the sum.
+Expr subscripts_in_range(const Expr& sum) {
+  const Exprs bound = variables_of(ranges_of(sum));
+  Expr all = make_bool(true);
+  for (const Expr& access : find_all(sum, Op::load)) {
+    if (!is_true(predicate_of(access))) continue;
+    for (size_t axis = 0; axis < access->buffer->rank(); ++axis) {
+      if (contains_any(access[axis], bound)) continue;
+      all = all && le(0, access[axis]) && lt(access[axis], access->buffer->shape[axis]);
+    }
+  }
+  return all;
+}
+
 void gather(const Expr& expr, size_t step, const Ranges& around, std::vector<Occurrence>& found) {
   for (const Expr& reduction : outer_reductions(expr)) {
     if (is_float(reduction.scalar()) &&
@@ -127,13 +147,13 @@ class Sharer {
 
   // Where `other` finds its value in a stage that computes `source` over `axes` whenever `runs`
   // holds. Nothing if it differs, or may be needed where that stage has not computed it.
-  std::optional<Exprs> indices_in_shared(const Occurrence& source, const Ranges& axes,
-                                         const Expr& runs, const Occurrence& other) {
+  std::optional<Lookup> look_up(const Occurrence& source, const Ranges& axes, const Expr& runs,
+                                const Occurrence& other) {
     const bool is_same_expr = other.step == source.step && other.sum == source.sum;
     if (is_same_expr && variables_of(other.around) == variables_of(source.around))
-      return variables_of(axes);
+      return Lookup{variables_of(axes)};
     const Facts facts = flow_.facts.with(stage_of(other).condition).with(other.around);
-    auto indices =
+    const auto indices =
         is_same_expr ? variables_of(axes) : unify(source.sum, variables_of(axes), other.sum, facts);
     if (!indices || !is_unchanged(source.sum, std::min(source.step, other.step),
                                   std::max(source.step, other.step)))
@@ -143,7 +163,15 @@ class Sharer {
       const Expr& index = (*indices)[axis];
       is_computed = is_computed && le(0, index) && lt(index, axes[axis].extent);
     }
-    return facts.proves(is_computed) ? indices : std::nullopt;
+    if (!is_computed->reads_memory && facts.proves(is_computed)) return Lookup{*indices};
+
+    // Where the sum has terms, its own subscripts are known to be in range, and safe to evaluate.
+    if (other.sum[0]->has_reduction || !is_rectangular(ranges_of(other.sum), {}))
+      return std::nullopt;
+    const Expr has_terms = all_positive(extents_of(ranges_of(other.sum)));
+    if (!facts.with(has_terms).with(subscripts_in_range(other.sum)).proves(is_computed))
+      return std::nullopt;
+    return Lookup{*indices, has_terms};
   }
 
   // Gives `source` a stage of its own, if that serves some of the others too.
@@ -160,11 +188,11 @@ class Sharer {
         runs = runs && lt(0, range.extent);  // its loads were proved only there
       }
     }
-    std::vector<std::pair<Occurrence, Exprs>> served;
+    std::vector<std::pair<Occurrence, Lookup>> served;
     std::vector<Occurrence> unserved;
     for (const Occurrence& other : others) {
-      if (const auto indices = indices_in_shared(source, axes, runs, other)) {
-        served.emplace_back(other, *indices);
+      if (const auto lookup = look_up(source, axes, runs, other)) {
+        served.emplace_back(other, *lookup);
       } else {
         unserved.push_back(other);
       }
@@ -180,9 +208,12 @@ class Sharer {
     const Stage& first = stage_of(served[0].first);
     Stage shared = make_temporary_stage(first.name + "_shared", axes, source.sum, first.span);
     shared.condition = simplify(runs, flow_.facts);
-    for (const auto& [occurrence, place] : served) {
+    for (const auto& [occurrence, lookup] : served) {
+      const Expr& sum = occurrence.sum;
+      const Expr stored = guard_loads(load(shared.target, lookup.indices), lookup.has_terms);
       Expr& value = stage_of(occurrence).value;
-      value = substitute(value, {{occurrence.sum, load(shared.target, place)}});
+      value = substitute(
+          value, {{sum, select(lookup.has_terms, stored, identity(sum->reducer, sum.scalar()))}});
     }
     flow_.temporaries.push_back(shared.target);
     flow_.steps.emplace(flow_.steps.begin() + static_cast<ptrdiff_t>(served[0].first.step), shared);

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <cstdlib>
 
+#include <span>
 #include "tir/limits.h"
 #include "tir/print.h"
 
@@ -46,9 +47,9 @@ Expr settle(const Value& value, Scalar type, Use use) {
 
 Expr build(Op op, const std::vector<Value>& operands, Scalar type, Span span) {
   check_operand_type(op, type, span);
-  const Use use = is_comparison(op)                       ? Use::comparison
+  const Use use = is_comparison(op)                            ? Use::comparison
                   : info_of(op).operands == OperandTypes::bits ? Use::bits
-                                                          : Use::operand;
+                                                               : Use::operand;
   Exprs settled;
   for (const Value& operand : operands) settled.push_back(settle(operand, type, use));
   if (type == Scalar::boolean && info_of(op).operands == OperandTypes::bits) {
@@ -72,12 +73,40 @@ bool is_wider(Scalar type, Scalar narrow) {
   return is_integer(narrow) && (is_float(type) || bits(type) > bits(narrow));
 }
 
+// The range of an integer term, using the values of the tables that it reads.
+ValueRange range_of_term(const Expr& term) {
+  return value_range(rewrite_up(term, [](const Expr& node) {
+    if (node.op() != Op::load || node->buffer->scope != Scope::table) return node;
+    const Interval range = table_range(node);
+    return range.low.defined() ? select(make_var("", Scalar::boolean), range.low, range.high)
+                               : node;
+  }));
+}
+
+// Interval analysis of a sum. Short constant ranges, such as a filter's taps, are analysed term by
+// term, since each may have a weight of its own.
+ValueRange range_of_sum(std::span<const Range> ranges, const Expr& term, Wide budget) {
+  if (ranges.empty()) return range_of_term(term);
+  const auto& [var, extent] = ranges.front();
+  const Wide count = std::clamp<Wide>(value_range(extent).high, 0, 1 << 17);
+  if (!as_integer(extent) || count > budget) {
+    constexpr Wide cap = Wide{1} << 32;  // beyond every narrow type
+    const ValueRange each = range_of_sum(ranges.subspan(1), term, budget);
+    return {std::clamp(count * each.low, -cap, cap), std::clamp(count * each.high, -cap, cap)};
+  }
+  ValueRange sum;
+  for (Wide index = 0; index < count; ++index) {
+    const ValueRange each = range_of_sum(
+        ranges.subspan(1), substitute(term, {{var, make_int(index, var.type())}}), budget / count);
+    sum = {sum.low + each.low, sum.high + each.high};
+  }
+  return sum;
+}
+
 bool may_overflow(const Ranges& ranges, const Expr& term) {
-  const ValueRange each = value_range(term);
-  Wide count = 1;
-  for (const Range& range : ranges)
-    count *= std::clamp<Wide>(value_range(range.extent).high, 0, count > 1 << 16 ? 1 : 1 << 17);
-  return count * each.low < lowest(term.scalar()) || count * each.high > highest(term.scalar());
+  constexpr Wide max_listed_terms = 256;
+  const ValueRange sum = range_of_sum(ranges, term, max_listed_terms);
+  return sum.low < lowest(term.scalar()) || sum.high > highest(term.scalar());
 }
 
 std::string widened_sum(const NarrowSum& sum, Scalar type) {

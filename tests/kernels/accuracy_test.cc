@@ -62,6 +62,27 @@ TEST(Accuracy, EqualSumsAreEqualUnderAScheduleForOtherLoops) {
             std::vector<double>(15));
 }
 
+TEST(Accuracy, OneInstanceOfASumEqualsThatOfItsFamily) {
+  const std::string source = R"(
+    def dot(i, j) = sum[p < d](Q[i, p] * K[j, p])
+    kernel best(Q: f32[m, d], K: f32[n, d], out Y: f32[m]) {
+      let Peak[i < m] = max[j < n](dot(i, j))
+      let At[i < m] = argmax[j < n](dot(i, j))
+      Y[i] = dot(i, At[i]) - Peak[i]
+    }
+    kernel first(Q: f32[m, d], K: f32[n, d], out S: f32[m, n], out Y: f32[m]) {
+      S[i, j] = dot(i, j)
+      Y[i] = dot(i, 0) - S[i, 0]
+    })";
+  const View q = random(f32, {9, 67}, Form::compact, Data::fine);
+  const View k = random(f32, {33, 67}, Form::compact, Data::fine);
+  const Library& library = compiled(source);
+  EXPECT_EQ(results_of(library["best"], {q, k, random(f32, {9})}), std::vector<double>(9));
+  EXPECT_EQ(results_of(library["first"], {q, k, random(f32, {9, 33}), random(f32, {9})}),
+            std::vector<double>(9));
+  expect_all_right(source, {{{"m", 3}, {"n", 2}, {"d", 0}}});
+}
+
 TEST(Accuracy, SharedSumIsComputedWhereALoopAroundOneUseIsEmpty) {
   expect_all_right(R"(
     def f(s, X, m) = 2 * sum[j < m](abs(X[j] + s)) + s

@@ -47,6 +47,7 @@ constexpr const char* gathers = R"(
   kernel look_up(X: f32[m], Lut: i32[n], Fixed: i32[256], out Y: i32[m]) {
     let Place[i < m] = floor(clamp(X[i], 0, f32(n - 1)))
     Y[i] = Lut[i32(Place[i])] + Fixed[i32(clamp(X[i], 0, 1) * 255 + 0.5)]
+           + Fixed[i32(sqrt(clamp(floor(X[i]), 0, 1)) * 254 + 0.5)]
   }
   kernel rotate(X: f32[2 * n], out Y: f32[2 * n]) { Y[p] = select(p % 2 == 0, -X[p + 1], X[p - 1]) })";
 
@@ -138,6 +139,11 @@ constexpr const char* in_place = R"(
   kernel running(X: f32[m, n] strided, out Y: f32[m, n] strided) {
     let S[i < m, j < n] scan(j, f32) = X[i, j] + select(j > 0, S[i, j - 1], 0)
     Y[i, j] = S[i, j]
+  }
+  kernel less_first(X: f32[m, n] strided, out Y: f32[m, n] strided) {
+    let First[i < m] = X[i, 0]
+    Y[i, j] = X[i, j] - First[i]
+    update[i < m] Y[i, 0] = First[i]
   }
   kernel patched(X: f32[m, n] strided, out Y: f32[m, n] strided) {
     Y[i, j] = X[i, j]

@@ -86,6 +86,17 @@ TEST(Constants, NarrowSumIsNotWidenedInSilence) {
   expect_gives(u8, u32, "Y[i] = u32(sum[k < 8](X[i] >> u8(k) & 1))", {255, 5}, {8, 2});
 }
 
+TEST(Constants, NarrowSumMayBeWidenedWhereItsWeightsKeepItInRange) {
+  const auto filter = [](const std::string& taps) {
+    return "const T: i16[3] = [" + taps + R"(]
+      kernel f(X: u8[n + 2], out Y: i32[n]) {
+        Y[i] = i32(sum[j < 3](T[j] * i16(X[i + j]))) + i32(sum[j < 3](i16(j - 1) * i16(X[i + j])))
+      })";
+  };
+  expect_all_right(filter("-128, 27, 101"), {{{"n", 40}}});
+  expect_error(filter("-128, 28, 101"), 3, "sum[...](i32(");
+}
+
 TEST(ConstantsOnCpu, AdviceOnCastsKeepsTheNumber) {
   expect_error(kernel_of(u8, u16, "Y[i] = X[i] + X[i]"), 4, "u16(...) each operand");
   expect_error(kernel_of(i32, u8, "Y[i] = X[i]"), 4, "u8(...) clamp");

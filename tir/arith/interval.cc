@@ -68,7 +68,6 @@ ValueRange range_within(const Expr& expr, int depth_left) {
   return exact.low < any.low || exact.high > any.high ? any : exact;
 }
 
-// Undefined if either operand is.
 class IntervalFinder {
  public:
   explicit IntervalFinder(const Intervals& varying) : found_(varying) {
@@ -167,6 +166,28 @@ ValueRange value_range(const Expr& expr) { return range_within(expr, 10); }
 
 Interval interval_of(const Expr& expr, const Intervals& varying) {
   return IntervalFinder(varying).of(expr);
+}
+
+Interval table_range(const Expr& access) {
+  const Buffer& table = access->buffer;
+  Interval range;
+  const auto number = [](const Expr& constant) {
+    return is_float(constant.scalar()) ? constant->real
+                                       : static_cast<long double>(constant->integer);
+  };
+  for (size_t position = 0; position < table->constants.size(); ++position) {
+    bool is_read = true;
+    Wide rest = position;
+    for (size_t axis = table->rank(); axis-- > 0; rest /= table->shape[axis]->integer) {
+      const Wide index = rest % table->shape[axis]->integer;
+      is_read = is_read && as_integer(access[axis]).value_or(index) == index;
+    }
+    const Expr& value = table->constants[position];
+    if (is_read && (!range.low.defined() || number(value) < number(range.low))) range.low = value;
+    if (is_read && (!range.high.defined() || number(value) > number(range.high)))
+      range.high = value;
+  }
+  return range;
 }
 
 Intervals intervals_of(const Ranges& ranges, Intervals outer) {

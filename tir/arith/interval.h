@@ -28,6 +28,9 @@ Expr apply_to_known(Op op, const Expr& a, const Expr& b);
 // Of an index expression, as the given variables and any data take all their values. The ends hold
 // none of those. They are not simplified.
 Interval interval_of(const Expr& expr, const Intervals& varying);
+// The smallest and the largest of the constants that a load of a table may read. Both are unknown
+// if a constant subscript is out of range.
+Interval table_range(const Expr& access);
 // Each range's variable, within what the ranges before it allow.
 Intervals intervals_of(const Ranges& ranges, Intervals outer = {});
 
