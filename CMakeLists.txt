@@ -21,6 +21,7 @@ if(PROJECT_IS_TOP_LEVEL)
   include(cmake/development.cmake)
 endif()
 
+include(cmake/build_time.cmake)
 include(GNUInstallDirs)
 find_package(Threads REQUIRED)
 find_package(fmt 9 CONFIG REQUIRED)

@@ -38,6 +38,10 @@ def read_units(build: Path) -> list[Unit]:
             command = shlex.split(entry["command"])
             output = command.index("-o")
             del command[output : output + 2]
+            # Clang cannot read GCC's precompiled header, and each file must build without it.
+            if "-Winvalid-pch" in command:
+                header = command.index("-include")
+                del command[header : header + 2]
             units[source] = Unit(source, Path(entry["directory"]), command)
     return list(units.values())
 

@@ -8,10 +8,12 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_COMPILE_WARNING_AS_ERROR ON)  # `cmake --compile-no-warning-as-error` lifts this
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 
-# With paths made relative to the checkout, a clone in another folder hits the same cache.
+# With paths made relative to the checkout, a clone in another folder hits the same cache. The
+# sloppiness is what ccache needs in order to work with precompiled headers.
 find_program(STRIDEGEN_CCACHE ccache)
 if(STRIDEGEN_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   set(CMAKE_CXX_COMPILER_LAUNCHER
-      env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1 ${STRIDEGEN_CCACHE})
+      env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1
+          CCACHE_SLOPPINESS=pch_defines,time_macros ${STRIDEGEN_CCACHE})
   set(CMAKE_C_COMPILER_LAUNCHER ${CMAKE_CXX_COMPILER_LAUNCHER})
 endif()

@@ -162,17 +162,28 @@ void add_shader_files(const std::vector<targets::Shaders>& all, const Options& o
     files.push_back({options.stem + ".cl", marked("//", opencl)});
 }
 
+lower::Options lowering_options(const Options& options) {
+  lower::Options lowering = {.verify_each_pass = options.verify_each_pass,
+                             .show_after = options.tir_after,
+                             .list_loops = options.emit.contains(Emit::loops)};
+  if (options.emit.contains(Emit::explain))
+    lowering.explain = {options.explain_checks, options.explain_variants};
+  return lowering;
+}
+
 std::vector<File> compile_here(std::string_view source, const Options& options) {
   check_options(options);
   const targets::Machine machine = machine_for(options);
   const te::Module module = checked_module(source, options);
   check_c_names(module, options.prefix);
-  const lower::Result lowered =
-      lower::lower(module, machine.target, {options.verify_each_pass, options.tir_after});
+  const lower::Result lowered = lower::lower(module, machine.target, lowering_options(options));
   const tir::Program& program = lowered.program;
   const auto wants = [&](Emit kind) { return options.emit.contains(kind); };
 
   std::vector<File> files;
+  if (wants(Emit::explain))
+    files.push_back({options.stem + ".explain", marked("#", lowered.explanation)});
+  if (wants(Emit::loops)) files.push_back({options.stem + ".loops", marked("//", lowered.loops)});
   if (wants(Emit::tir)) {
     std::string text = lowered.shown;
     for (size_t i = 0; options.tir_after.empty() && i < program.kernels.size(); ++i) {
@@ -192,7 +203,7 @@ std::vector<File> compile_here(std::string_view source, const Options& options) 
     targets::HostCode code =
         targets::emit_host_code(program, shaders, machine,
                                 {options.prefix, wants(Emit::obj), wants(Emit::llvm),
-                                 wants(Emit::assembly), options.tvm_ffi});
+                                 wants(Emit::assembly), options.tvm_ffi, options.count_calls});
     if (wants(Emit::obj)) files.push_back({options.stem + ".o", std::move(code.object)});
     if (wants(Emit::llvm)) files.push_back({options.stem + ".ll", std::move(code.llvm)});
     if (wants(Emit::assembly)) files.push_back({options.stem + ".s", std::move(code.assembly)});
@@ -218,9 +229,11 @@ std::string explain(std::string_view source, const Options& options) {
   std::string text;
   on_deep_stack([&] {
     const targets::Machine machine = machine_for(options);
-    text = lower::lower(checked_module(source, options), machine.target,
-                        {.verify_each_pass = options.verify_each_pass, .explain = true})
-               .explanation;
+    Options explaining = options;
+    explaining.emit = {Emit::explain};
+    text =
+        lower::lower(checked_module(source, options), machine.target, lowering_options(explaining))
+            .explanation;
   });
   return text;
 }

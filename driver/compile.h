@@ -14,7 +14,20 @@
 namespace stridegen::driver {
 
 // A shared library is not among these: it is the object, linked.
-enum class Emit : uint8_t { obj, header, tir, llvm, assembly, json, opencl, glsl, spirv, spvasm };
+enum class Emit : uint8_t {
+  obj,
+  header,
+  explain,
+  loops,
+  tir,
+  llvm,
+  assembly,
+  json,
+  opencl,
+  glsl,
+  spirv,
+  spvasm,
+};
 
 struct Options {
   std::string stem = "kernels";  // of the files' names
@@ -28,6 +41,9 @@ struct Options {
   bool tvm_ffi = false;
   std::string tir_after;          // a pass, whose output Emit::tir shows instead of the last one's
   bool verify_each_pass = false;  // the last one is always verified
+  bool explain_checks = false;    // an explanation lists the routine checks
+  bool explain_variants = false;  // and every variant
+  bool count_calls = false;       // for tests: see targets::HostOptions
 };
 
 struct File {
@@ -47,7 +63,7 @@ class UsageError : public std::runtime_error {
 te::Module load_module(std::string_view source, const Options& options);
 // With nothing to emit, this still finds every fault that compiling would.
 std::vector<File> compile(std::string_view source, const Options& options);
-// For people: each kernel's contract, checks, storage, variants and schedule.
+// For people: what each kernel stores, how its loops are tiled and why, and what it needs.
 std::string explain(std::string_view source, const Options& options);
 
 }  // namespace stridegen::driver

@@ -1,7 +1,7 @@
-# The samples' generated code, kept so that a change to the compiler shows in a review.
-# `./dev golden` rewrites it. Only what is short enough to read is pinned.
+# What the compiler makes of the samples, kept so that a change to it shows in a review.
+# `./dev golden` rewrites these files. Only what is short enough to read is pinned.
 
-# Pins samples/SAMPLE/STEM.te in SAMPLE/TARGET/. The rest of the arguments start with EMIT's kinds.
+# Pins samples/SAMPLE/STEM.te in SAMPLE/TARGET/. The rest of the arguments are EMIT's kinds.
 function(add_sample_golden sample stem target)
   set(cpu "")
   if(target STREQUAL "cpu")
@@ -12,23 +12,19 @@ function(add_sample_golden sample stem target)
     OPTIONS --triple x86_64-linux-gnu EMIT ${ARGN})
 endfunction()
 
-# The smallest kernels, all the way down. scale.ll shows the alignment check.
-add_sample_golden(demo scale cpu header tir llvm)
+# The smallest kernels: the header, the loops without the entry checks, and the device code.
+add_sample_golden(demo scale cpu header explain loops)
 add_sample_golden(demo scale opencl opencl)
-add_sample_golden(demo scale vulkan glsl spvasm)
-add_sample_golden(demo blur cpu header tir)
-add_sample_golden(demo blur opencl opencl)
-add_sample_golden(demo blur vulkan glsl)
+add_sample_golden(demo scale vulkan glsl)
+add_sample_golden(demo blur cpu header explain loops)
+add_sample_golden(demo blur vulkan explain loops)
 
-# The entry checks and the stages, with views folded away, before any schedule.
-set(stages header tir OPTIONS --tir-after inline_stages)
-add_sample_golden(demo matmul cpu ${stages})
-add_sample_golden(demo softmax cpu ${stages})
-foreach(sample blas lora mapped_weights paged_attention)
-  add_sample_golden(${sample} ${sample} cpu ${stages})
+# The others: what is stored, and how the typical variant is tiled.
+foreach(stem matmul softmax)
+  add_sample_golden(demo ${stem} cpu explain)
+  add_sample_golden(demo ${stem} vulkan explain)
 endforeach()
-
-# The contracts of the long ones.
-add_sample_golden(camera camera vulkan header)
-add_sample_golden(decoder decoder cpu header)
+foreach(sample blas camera lora mapped_weights paged_attention)
+  add_sample_golden(${sample} ${sample} cpu explain)
+endforeach()
 add_sample_golden(images images opencl header)

@@ -1,4 +1,6 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cc autoschedule/*.cc contract/*.cc legalize/*.cc loops/*.cc
-     plan/*.cc)
+file(GLOB sources CONFIGURE_DEPENDS *.cc autoschedule/*.cc contract/*.cc explain/*.cc graph/*.cc
+     legalize/*.cc loops/*.cc schedule/*.cc)
 add_library(stridegen_lower STATIC ${sources})
 target_link_libraries(stridegen_lower PUBLIC stridegen_te stridegen_tir)
+stridegen_precompile(stridegen_lower lower/stage.h tir/arith/simplify.h tir/print.h)
+stridegen_optimize_lightly(stridegen_lower)

@@ -1,183 +1,207 @@
-// Every pass, in order.
+// The two pass pipelines, for the CPU and for GPUs, and the loop that runs them.
 #include "lower/pipeline.h"
 
+#include "lower/autoschedule/choose_schedules.h"
 #include "lower/contract/infer_contract.h"
 #include "lower/contract/signature.h"
-#include "lower/explain.h"
+#include "lower/explain/explain.h"
+#include "lower/graph/passes.h"
 #include "lower/in_place.h"
 #include "lower/legalize/passes.h"
 #include "lower/loops/passes.h"
-#include "lower/plan/passes.h"
+#include "lower/pass.h"
 #include "lower/plan_memory.h"
 #include "lower/shorten_compact_calls.h"
 #include "lower/split_host_device.h"
 #include "tir/arith/simplify.h"
 #include "tir/print.h"
-#include "tir/verify.h"
 
 namespace stridegen::lower {
 namespace {
 
-Kernel make_packed_api(const Lowered& lowered) {
+// ---- The passes that no adapter of pass.h fits ----
+
+void run_infer_contract(Compilation& unit) {
+  unit.graph = infer_contract(unit.source, unit.target);
+}
+
+void run_choose_schedules(Compilation& unit) {
+  for (const Capabilities& level : unit.target.levels)
+    unit.plans.push_back(choose_schedules(unit.graph, level));
+}
+
+void run_allow_in_place(Compilation& unit) { allow_in_place(unit.graph, unit.plans); }
+
+void run_build_loops(Compilation& unit) {
+  unit.lowered = build_loops(unit.graph, unit.plans, unit.target);
+}
+
+Stmt flatten(const Stmt& body, const Capabilities& /*unused*/) { return flatten_buffers(body); }
+
+Stmt simplify_body(const Stmt& body, const Facts& facts) { return simplify(body, facts); }
+
+Stmt unroll_and_simplify(const Stmt& body, const Facts& facts) {
+  return simplify(unroll_loops(body), facts);
+}
+
+void run_vectorize_accesses(Compilation& unit) {
+  map_functions(unit.lowered, [&](const Stmt& body, const Facts& facts) {
+    return vectorize_accesses(body, facts, unit.target.device);
+  });
+}
+
+void run_shorten_compact_calls(Compilation& unit) {
+  unit.lowered = shorten_compact_calls(std::move(unit.lowered), unit.graph.compact_call);
+}
+
+void run_expand_functions(Compilation& unit) {
+  map_all_code(unit.lowered, unit.target, [&](const Stmt& body, const Capabilities& capabilities) {
+    return expand_functions(body, capabilities, unit.source.span);
+  });
+}
+
+// ---- The pipelines ----
+//
+// The reasons for their order:
+// - The passes that decide how floats round come before any that copies an expression.
+// - Halves become bits while the code is scalar, so that a GPU's vectors hold only loads and
+// stores.
+// - Legalization is last, since the prover cannot reason about the operations that it introduces.
+
+std::vector<Pass> cpu_passes() {
+  return {
+      {"infer_contract", run_infer_contract, &subscripts_of_other_types},
+      {"widen_halves", on_graph(widen_halves), &half_arithmetic},
+      {"fuse_multiply_adds", on_graph(fuse_multiply_adds)},
+      {"share_equal_sums", on_graph(share_equal_sums)},
+      {"regroup_factors", on_graph(regroup_factors)},
+      {"unroll_short_reductions", on_graph(unroll_short_reductions)},
+      {"inline_stages", on_graph(inline_stages), &inline_directives},
+      {"separate_reductions", on_graph(separate_reductions), &index_reductions},
+      {"widen_accumulators", on_graph(widen_accumulators)},
+      {"narrow_integers", on_graph(narrow_integers)},
+      {"mark_nonpositive_exponents", on_graph(mark_nonpositive_exponents)},
+      {"choose_schedules", run_choose_schedules},
+      {"allow_in_place", run_allow_in_place},
+
+      {"build_loops", run_build_loops, &reductions},
+      {"flatten_buffers", on_all_code(flatten), &unflattened_accesses},
+      {"simplify", on_functions(simplify_body)},
+      {"partition_loops", on_functions(partition_loops)},
+      {"narrow_tails", on_all_code(narrow_tails)},
+      {"unroll_loops", on_functions(unroll_and_simplify), &unrolled_loops},
+      {"store_halves_as_bits", on_all_code(store_halves_as_bits), &half_types},
+      {"use_machine_division", on_functions(use_machine_division)},
+      {"vectorize", on_functions(vectorize), &vectorized_loops},
+      {"hoist_divisions", on_functions(hoist_divisions)},
+      {"split_host_device", on_kernel(split_host_device), &parallel_loops},
+      {"plan_memory", on_kernel(plan_memory), &unplanned_scratch},
+      {"shorten_compact_calls", run_shorten_compact_calls},
+      {"expand_functions", run_expand_functions, &unexpanded_functions},
+      {"legalize_arithmetic", on_all_code(legalize_arithmetic), &illegal_arithmetic},
+  };
+}
+
+std::vector<Pass> gpu_passes() {
+  return {
+      {"infer_contract", run_infer_contract, &subscripts_of_other_types},
+      {"widen_halves", on_graph(widen_halves), &half_arithmetic},
+      {"fuse_multiply_adds", on_graph(fuse_multiply_adds)},
+      {"share_equal_sums", on_graph(share_equal_sums)},
+      {"regroup_factors", on_graph(regroup_factors)},
+      {"unroll_short_reductions", on_graph(unroll_short_reductions)},
+      {"inline_stages", on_graph(inline_stages), &inline_directives},
+      {"separate_reductions", on_graph(separate_reductions), &index_reductions},
+      {"widen_accumulators", on_graph(widen_accumulators)},
+      {"compare_floats_as_integers", on_graph(compare_floats_as_integers)},
+      {"choose_schedules", run_choose_schedules},
+      {"allow_in_place", run_allow_in_place},
+
+      {"build_loops", run_build_loops, &reductions},
+      {"flatten_buffers", on_all_code(flatten), &unflattened_accesses},
+      {"branch_on_guards", on_functions(branch_on_guards)},
+      {"simplify", on_functions(simplify_body)},
+      {"partition_loops", on_functions(partition_vector_loops)},
+      {"unroll_loops", on_functions(unroll_and_simplify), &unrolled_loops},
+      {"expand_atomics", on_functions(expand_atomics), &missing_atomics},
+      {"store_halves_as_bits", on_all_code(store_halves_as_bits), &half_types},
+      {"vectorize", run_vectorize_accesses, &vectorized_loops},
+      {"share_quads", on_functions(share_quads)},
+      {"drop_idle_barriers", on_functions(drop_idle_barriers)},
+      {"share_totals", on_functions(share_totals)},
+      {"use_machine_division", on_functions(use_machine_division)},
+      {"split_host_device", on_kernel(split_host_device), &parallel_loops},
+      {"plan_memory", on_kernel(plan_memory), &unplanned_scratch},
+      {"expand_functions", run_expand_functions, &unexpanded_functions},
+      {"legalize_arithmetic", on_all_code(legalize_arithmetic), &illegal_arithmetic},
+  };
+}
+
+std::vector<Pass> passes_for(Device device) {
+  return device == Device::cpu ? cpu_passes() : gpu_passes();
+}
+
+// ---- Running them ----
+
+// The passes after which the two reports are taken. The first leaves the loops as they were
+// scheduled, and the second has worked out the size of the scratch memory.
+constexpr std::string_view listed_pass = "build_loops";
+constexpr std::string_view explained_pass = "plan_memory";
+
+// The entry point is the contract, then the body for the processor's level.
+Kernel assemble(const Lowered& lowered) {
   Kernel kernel = lowered.kernel;
   kernel.entry.body = block({kernel.entry.body, by_level(lowered.bodies)});
   return kernel;
 }
 
-class Pipeline {
- public:
-  Pipeline(const Target& target, const Options& options, Result& result)
-      : target_(target), options_(options), result_(result) {}
-
-  Kernel run(const te::Kernel& source) {
-    plan("infer_contract", infer_contract(source, target_));
-    plan("widen_halves", widen_halves(std::move(flow_)));
-    plan("fuse_multiply_adds", fuse_multiply_adds(std::move(flow_)));
-    plan("share_equal_sums", share_equal_sums(std::move(flow_)));
-    plan("regroup_factors", regroup_factors(std::move(flow_)));
-    plan("unroll_short_reductions", unroll_short_reductions(std::move(flow_)));
-    plan("inline_stages", inline_stages(std::move(flow_), target_));
-    plan("separate_reductions", separate_reductions(std::move(flow_)));
-    plan("widen_accumulators", widen_accumulators(std::move(flow_), target_));
-    if (target_.is_gpu()) {
-      plan("compare_floats_as_integers", compare_floats_as_integers(std::move(flow_)));
-    } else {
-      plan("narrow_integers", narrow_integers(std::move(flow_)));
-      plan("mark_nonpositive_exponents", mark_nonpositive_exponents(std::move(flow_)));
-    }
-
-    std::vector<Plan> plans;
-    for (const Capabilities& level : target_.levels) plans.push_back(schedule(flow_, level));
-    allow_in_place(flow_, plans);
-    whole("build_loops", build_loops(flow_, plans, target_));
-
-    const bool on_gpu = target_.is_gpu();
-    everywhere("flatten_buffers", [](const Stmt& body, auto&) { return flatten_buffers(body); });
-    if (on_gpu)
-      each("branch_on_guards", [](const Stmt& body, auto&) { return branch_on_guards(body); });
-    each("simplify", [](const Stmt& body, const Facts& facts) { return simplify(body, facts); });
-    each("partition_loops", on_gpu ? partition_vector_loops : partition_loops);
-    if (!on_gpu) everywhere("narrow_tails", narrow_tails);
-    each("unroll_loops",
-         [](const Stmt& body, const Facts& facts) { return simplify(unroll_loops(body), facts); });
-    if (on_gpu)
-      each("expand_atomics", [](const Stmt& body, auto&) { return expand_atomics(body); });
-    // On scalars, so that a device's vectors hold nothing but loads and stores.
-    everywhere("store_halves_as_bits", store_halves_as_bits);
-    if (on_gpu) {
-      each("vectorize", [&](const Stmt& body, const Facts& facts) {
-        return vectorize_accesses(body, facts, target_.device);
-      });
-      each("share_quads", [](const Stmt& body, auto&) { return share_quads(body); });
-      each("drop_idle_barriers", [](const Stmt& body, auto&) { return drop_idle_barriers(body); });
-      each("share_totals", [](const Stmt& body, auto&) { return share_totals(body); });
-    }
-    each("use_machine_division", use_machine_division);
-    if (!on_gpu) {
-      each("vectorize", [](const Stmt& body, auto&) { return vectorize(body); });
-      each("hoist_divisions", [](const Stmt& body, auto&) { return hoist_divisions(body); });
-    }
-
-    whole("split_host_device", split_host_device(std::move(lowered_), target_));
-    whole("plan_memory", plan_memory(std::move(lowered_), target_));
-    if (options_.explain) {
-      result_.explanation +=
-          explain(flow_, plans.back(), target_.levels.back(), lowered_.bodies.back());
-    }
-    if (!on_gpu)
-      whole("shorten_compact_calls",
-            shorten_compact_calls(std::move(lowered_), flow_.compact_call));
-    // Last, since no facts can be drawn from what they leave.
-    everywhere("expand_functions", [&](const Stmt& body, const Capabilities& capabilities) {
-      return expand_functions(body, capabilities, source.span);
-    });
-    everywhere("legalize_arithmetic", legalize_arithmetic);
-    verify_all("lowering");
-    return make_packed_api(lowered_);
+void add_reports(const Compilation& unit, std::string_view pass, const Options& options,
+                 Result& result) {
+  if (pass == options.show_after) {
+    result.shown += unit.has_loops()     ? to_string(assemble(unit.lowered))
+                    : unit.plans.empty() ? graph_text(unit.graph)
+                                         : graph_text(unit.graph, unit.plans.back());
   }
-
-  [[nodiscard]] const std::vector<std::string>& passes_run() const { return passes_run_; }
-
- private:
-  void plan(const char* pass, Flow flow) {
-    passes_run_.emplace_back(pass);
-    flow_ = std::move(flow);
-    if (options_.show_after == pass) result_.shown += flow_text(flow_);
+  if (pass == listed_pass && options.list_loops) {
+    Lowered listed = unit.lowered;
+    map_functions(listed, simplify_body);
+    for (const Function& function : listed.kernel.functions) result.loops += to_string(function);
   }
-
-  void whole(const char* pass, Lowered lowered) {
-    lowered_ = std::move(lowered);
-    finish(pass);
+  if (pass == explained_pass && options.explain) {
+    result.explanation += explain(unit.graph, unit.plans.back(), unit.target.levels.back(),
+                                  unit.lowered, *options.explain);
   }
+}
 
-  // A pass over the functions, under their facts.
-  void each(const char* pass, const std::function<Stmt(const Stmt&, const Facts&)>& change) {
-    std::vector<Function>& functions = lowered_.kernel.functions;
-    for (size_t i = 0; i < functions.size(); ++i)
-      functions[i].body = change(functions[i].body, lowered_.facts[i]);
-    finish(pass);
-  }
-
-  // A pass over the entry point too, which runs on any processor.
-  void everywhere(const char* pass,
-                  const std::function<Stmt(const Stmt&, const Capabilities&)>& change) {
-    const Capabilities host = {.name = "host"};
-    lowered_.kernel.entry.body = change(lowered_.kernel.entry.body, host);
-    for (Stmt& body : lowered_.bodies) body = change(body, host);
-    for (Function& function : lowered_.kernel.functions) {
-      function.body = change(function.body, target_.levels[function.level]);
-    }
-    finish(pass);
-  }
-
-  void finish(const char* pass) {
-    passes_run_.emplace_back(pass);
-    if (options_.verify_each_pass) verify_all(pass);
-    if (options_.show_after == pass) result_.shown += to_string(make_packed_api(lowered_));
-  }
-
-  void verify_all(const char* pass) const {
-    const Kernel kernel = make_packed_api(lowered_);
-    verify(kernel.entry.body, kernel.entry.params, pass);
-    std::vector<Var> host = kernel.entry.params;
-    walk(kernel.entry.body, [&](const Stmt& stmt) {
-      if (const auto* let = stmt.as<Let>()) host.push_back(let->var);
-      if (const auto* nest = stmt.as<For>()) host.push_back(nest->var);
-      if (const auto* allocate = stmt.as<Allocate>()) host.push_back(allocate->buffer->handle);
-      if (const auto* request = stmt.as<Request>();
-          request != nullptr && request->result.defined()) {
-        host.push_back(request->result);
+Kernel lower_kernel(const te::Kernel& source, const Target& target, const Options& options,
+                    Result& result) {
+  Compilation unit = {source, target};
+  const std::vector<Pass> passes = passes_for(target.device);
+  std::vector<const Forbidden*> forbidden;
+  for (const Pass& pass : passes) {
+    const bool had_loops = unit.has_loops();
+    pass.run(unit);
+    // The loops are another IR than the stage graph, with postconditions of their own.
+    if (unit.has_loops() != had_loops) forbidden.clear();
+    if (options.verify_each_pass && pass.removes != nullptr) forbidden.push_back(pass.removes);
+    if (options.verify_each_pass || &pass == &passes.back()) {
+      if (unit.has_loops()) {
+        verify(assemble(unit.lowered), forbidden, pass.name);
+      } else {
+        verify(unit.graph, forbidden, pass.name);
       }
-    });
-    for (const Function& function : kernel.functions) {
-      // Until plan_memory, a function sees all of its caller's variables.
-      std::vector<Var> given = function.params.empty() ? host : function.params;
-      for (const Access& binding : function.bindings) given.push_back(binding.buffer->handle);
-      if (function.task && function.params.empty()) given = free_variables(function.body);
-      if (function.task)
-        given.insert(given.end(),
-                     {function.task->begin, function.task->end, function.task->worker});
-      verify(function.body, given, pass);
     }
+    add_reports(unit, pass.name, options, result);
   }
-
-  const Target& target_;
-  const Options& options_;
-  Result& result_;
-  Flow flow_;
-  Lowered lowered_;
-  std::vector<std::string> passes_run_;
-};
+  return assemble(unit.lowered);
+}
 
 }  // namespace
 
 std::vector<std::string> pass_names(Device device) {
-  Result result;
-  const Target target = {device, {{.name = "any", .device = device}}};
-  const Options options;
-  Pipeline pipeline(target, options, result);
-  pipeline.run(te::Kernel{.name = "empty"});
-  return pipeline.passes_run();
+  std::vector<std::string> names;
+  for (const Pass& pass : passes_for(device)) names.emplace_back(pass.name);
+  return names;
 }
 
 Result lower(const te::Module& module, const Target& target, const Options& options) {
@@ -187,7 +211,7 @@ Result lower(const te::Module& module, const Target& target, const Options& opti
   for (const auto& kernel : module.kernels) {
     errors.attempt([&] {
       if (kernel->linkage == te::Linkage::defined) {
-        result.program.kernels.push_back(Pipeline(target, options, result).run(*kernel));
+        result.program.kernels.push_back(lower_kernel(*kernel, target, options, result));
       } else {
         result.program.externs.push_back(
             {signature_of(*kernel, target), kernel->linkage == te::Linkage::extern_kernel});

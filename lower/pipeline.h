@@ -1,5 +1,7 @@
+// Lowering: from a checked module to the flat loops that a back end prints.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -8,15 +10,23 @@
 
 namespace stridegen::lower {
 
+// The lists that an explanation otherwise only counts.
+struct ExplainOptions {
+  bool checks = false;
+  bool variants = false;
+};
+
 struct Options {
-  bool verify_each_pass = false;  // the last one is always verified
-  std::string show_after;         // a pass
-  bool explain = false;
+  bool verify_each_pass = false;  // the last pass's types and scopes are always verified
+  std::string show_after;         // a pass's name
+  bool list_loops = false;
+  std::optional<ExplainOptions> explain;
 };
 
 struct Result {
   tir::Program program;
   std::string shown;        // the IR after Options::show_after
+  std::string loops;        // with Options::list_loops: the scheduled loops, without entry points
   std::string explanation;  // with Options::explain
 };
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <span>
 
-#include "lower/contract/place.h"
+#include "lower/contract/tensor_binding.h"
 #include "tir/arith/simplify.h"
 
 namespace stridegen::lower {
@@ -15,20 +15,21 @@ bool is_scratch(const Stmt& stmt) {
          (allocate->buffer->scope == Scope::global || allocate->buffer->scope == Scope::texture);
 }
 
-// In whole cache lines. An absurd size becomes one that adds up safely, and that no allocator
-// meets.
+// A buffer's size, rounded up to whole cache lines. It saturates at a size that no allocator can
+// meet, but that can be summed without overflow.
 Expr bytes_of(const Buffer& buffer, const Facts& facts) {
-  constexpr int64_t absurd = int64_t{1} << 48;
+  constexpr int64_t saturated = int64_t{1} << 48;
   const Expr size =
       simplify(product(map_each(buffer->shape, [](const Expr& e) { return max(e, 0); })) *
                    bytes(buffer->element),
                facts);
-  const Expr capped = simplify(select(stays_in_range(size), min(size, absurd), absurd), facts);
+  const Expr capped =
+      simplify(select(stays_in_range(size), min(size, saturated), saturated), facts);
   return ceil_div(select(all_positive(buffer->shape), capped, 0), cache_line) * cache_line;
 }
 
-// Memory that lives from one of the entry point's statements to another.
-struct Need {
+// An allocation, and its live range as positions among the entry point's statements.
+struct Allocation {
   Buffer buffer;
   Var handle;
   Expr bytes;
@@ -46,31 +47,37 @@ class MemoryPlanner {
     for (position_ = 0; position_ < stmts.size(); ++position_) {
       stmts[position_] = gather(stmts[position_], make_bool(true));
     }
-    std::erase_if(needs_, [](const Need& need) { return need.first == SIZE_MAX; });
+    std::erase_if(allocations_,
+                  [](const Allocation& allocation) { return allocation.first == SIZE_MAX; });
     return block({target_.is_gpu() ? obtain_on_device() : obtain_on_host(), block(stmts)});
   }
 
  private:
+  // Extends the live range of a buffer, or of those that a view points into, to the current
+  // statement.
   void use(const Var& handle) {
-    for (Need& need : needs_) {
-      if (need.handle != handle) continue;
-      need.first = std::min(need.first, position_);
-      need.last = position_;
+    for (Allocation& allocation : allocations_) {
+      if (allocation.handle != handle) continue;
+      allocation.first = std::min(allocation.first, position_);
+      allocation.last = position_;
     }
     if (const auto found = parents_.find(handle); found != parents_.end()) {
       for (const Var& parent : found->second) use(parent);
     }
   }
 
-  // Sizes are worked out before the Lets that the branches around them use.
-  void add_need(const Buffer& buffer, const Var& handle, const Expr& bytes, const Expr& path) {
-    needs_.push_back({buffer, handle, substitute(select(path, bytes, 0), lets_)});
+  // The size is 0 unless the branches on the `path` to it are taken. It is computed ahead of the
+  // Lets that those use, so their values are substituted.
+  void add_allocation(const Buffer& buffer, const Var& handle, const Expr& bytes,
+                      const Expr& path) {
+    allocations_.push_back({buffer, handle, substitute(select(path, bytes, 0), lets_)});
   }
 
+  // Removes the allocations from a statement of the entry point, and records them and their uses.
   Stmt gather(const Stmt& stmt, const Expr& path) {
     if (is_scratch(stmt)) {
       const Buffer& buffer = stmt.as<Allocate>()->buffer;
-      add_need(buffer, buffer->handle, bytes_of(buffer, facts_), path);
+      add_allocation(buffer, buffer->handle, bytes_of(buffer, facts_), path);
       return {};
     }
     if (const auto* choice = stmt.as<If>()) {
@@ -94,9 +101,10 @@ class MemoryPlanner {
     return map_children(stmt, [&](const Stmt& child) { return gather(child, path); });
   }
 
-  // Lifts a function's scratch memory out to the entry point, and gives it its parameters. No
-  // worker's number reaches `most_tasks`.
-  const std::vector<Var>& gather(const Invoke& call, const Expr& most_tasks, const Expr& path) {
+  // The same for a function that it calls. Each worker gets a copy of a task's scratch memory, and
+  // there are no more workers than `max_tasks`. Returns the function's parameters, which it also
+  // sets.
+  const std::vector<Var>& gather(const Invoke& call, const Expr& max_tasks, const Expr& path) {
     Function& function = functions_[call.function];
     const std::vector<Var> from_entry = free_variables(function.body);
     Stmts inner_uses;
@@ -116,9 +124,9 @@ class MemoryPlanner {
       const Var all = make_var(buffer->name + "_scratch", Scalar::handle);
       const Expr workers =
           function.task
-              ? select(call.in_parallel, min(field(Field::context_threads), max(most_tasks, 1)), 1)
+              ? select(call.in_parallel, min(field(Field::context_threads), max(max_tasks, 1)), 1)
               : Expr(1);
-      add_need(buffer, all, each * workers, path);
+      add_allocation(buffer, all, each * workers, path);
       return Let{buffer->handle,
                  apply(Op::advance, {all, function.task ? each * function.task->worker : Expr(0)})};
     });
@@ -131,33 +139,36 @@ class MemoryPlanner {
     return function.params;
   }
 
-  // Each slot is a list of needs that never live at once.
-  std::vector<std::vector<const Need*>> slots() {
-    std::vector<const Need*> by_start;
-    for (const Need& need : needs_) {
-      by_start.insert(std::ranges::upper_bound(by_start, need.first, {}, &Need::first), &need);
+  // Linear-scan allocation: each slot is a list of allocations whose live ranges are disjoint.
+  std::vector<std::vector<const Allocation*>> slots() {
+    std::vector<const Allocation*> by_start;
+    for (const Allocation& allocation : allocations_) {
+      by_start.insert(std::ranges::upper_bound(by_start, allocation.first, {}, &Allocation::first),
+                      &allocation);
     }
-    std::vector<std::vector<const Need*>> found;
-    for (const Need* need : by_start) {
+    std::vector<std::vector<const Allocation*>> found;
+    for (const Allocation* allocation : by_start) {
       const auto free = std::ranges::find_if(found, [&](const auto& slot) {
-        return slot.back()->last < need->first && slot.back()->buffer->scope == Scope::global &&
-               need->buffer->scope == Scope::global;
+        return slot.back()->last < allocation->first &&
+               slot.back()->buffer->scope == Scope::global &&
+               allocation->buffer->scope == Scope::global;
       });
-      (free != found.end() ? *free : found.emplace_back()).push_back(need);
+      (free != found.end() ? *free : found.emplace_back()).push_back(allocation);
     }
     return found;
   }
 
-  static Expr size_of(const std::vector<const Need*>& slot) {
+  static Expr size_of(const std::vector<const Allocation*>& slot) {
     Expr size = slot[0]->bytes;
-    for (const Need* need : slot) size = max(size, need->bytes);
+    for (const Allocation* allocation : slot) size = max(size, allocation->bytes);
     return size;
   }
 
   Stmt obtain_on_host() {
-    if (needs_.empty()) return {};
+    if (allocations_.empty()) return {};
     int64_t align = cache_line;
-    for (const Need& need : needs_) align = std::max(align, need.buffer->align_bytes);
+    for (const Allocation& allocation : allocations_)
+      align = std::max(align, allocation.buffer->align_bytes);
     const Var scratch = make_var("scratch", Scalar::handle);
     const Expr skipped =
         align > cache_line ? -convert(Op::address, Scalar::index, scratch) % align : Expr(0);
@@ -165,8 +176,9 @@ class MemoryPlanner {
     Stmts handles;
     Expr offset = 0;
     for (const auto& slot : slots()) {
-      for (const Need* need : slot) {
-        handles.emplace_back(Let{need->handle, apply(Op::advance, {scratch, skipped + offset})});
+      for (const Allocation* allocation : slot) {
+        handles.emplace_back(
+            Let{allocation->handle, apply(Op::advance, {scratch, skipped + offset})});
       }
       const Var end = make_var("scratch_bytes");
       sizes.emplace_back(Let{
@@ -203,14 +215,14 @@ class MemoryPlanner {
   std::vector<Function>& functions_;
   const Facts& facts_;
   const Target& target_;
-  std::vector<Need> needs_;
+  std::vector<Allocation> allocations_;
   Substitution lets_;
-  ExprMap<std::vector<Var>> parents_;  // of the handles of views
+  ExprMap<std::vector<Var>> parents_;  // for a view's handle, the handles that it points into
   size_t position_ = 0;
 };
 
-// Where nothing runs before a last branch, each of its sides obtains just its own memory, and a
-// call works out no sizes for the paths that it does not take.
+// Where the body is a single branch between variants, plans each side separately. A call then
+// computes sizes only for the variant that it runs.
 Stmt plan_each_side(const Stmt& body, Stmts allocations,
                     const std::function<Stmt(const Stmt&)>& plan) {
   const Stmts stmts = statements_of(body);

@@ -7,7 +7,8 @@
 namespace stridegen::lower {
 namespace {
 
-// The checks before the first of these make every field of the tensors safe to read.
+// Whether the statement reads a tensor's data pointer. The checks before the first such statement
+// make every field safe to read, so both paths share them.
 bool looks_at_data(const Stmt& stmt) {
   return std::ranges::any_of(own_exprs(stmt), [](const Expr& expr) {
     return std::ranges::any_of(find_all(expr, Op::field), [](const Expr& each) {
@@ -16,12 +17,14 @@ bool looks_at_data(const Stmt& stmt) {
   });
 }
 
-// Statements as they are under some facts, and with some variables' values known.
+// Partial evaluation: simplifies statements under some facts and the known values of some
+// variables.
 class Specializer {
  public:
   explicit Specializer(Substitution known) : known_(std::move(known)) {}
 
-  // Enough for all the checks to pass; false if nothing simple is. `lets` gets the definitions.
+  // A sufficient condition for all the checks to pass, or false if there is no simple one. `lets`
+  // receives the contract's definitions.
   Expr passes(const Stmts& contract, const Facts& facts, Stmts& lets) {
     Expr all = make_bool(true);
     for (const Stmt& stmt : contract) {
@@ -61,12 +64,14 @@ class Specializer {
     return simplify(rewrite_up(substitute(expr, known_), without_idle_choice), facts);
   }
 
-  // Worth more to the prover than it costs to repeat.
+  // Whether to substitute the value for its variable. A polynomial is cheap to repeat, and the
+  // prover can reason about it.
   static bool is_plain(const Expr& value) {
     bool is_polynomial = true;
     walk(value, [&](const Expr& node) {
       const Op op = node.op();
-      is_polynomial &= has_class(op, OpClass::leaf) || op == Op::add || op == Op::sub || op == Op::mul;
+      is_polynomial &=
+          has_class(op, OpClass::leaf) || op == Op::add || op == Op::sub || op == Op::mul;
       return is_polynomial;
     });
     return is_polynomial;
@@ -88,14 +93,14 @@ Lowered shorten_compact_calls(Lowered lowered, const CompactCall& call) {
     (is_common && !is_stride ? common : rest).push_back(stmt);
   }
   Specializer specializer(call.strides);
-  Stmts short_way;
-  const Expr passes = specializer.passes(rest, Facts().with(call.has_elements), short_way);
+  Stmts fast_path;
+  const Expr passes = specializer.passes(rest, Facts().with(call.has_elements), fast_path);
   if (is_false(passes) || passes->reads_memory) return lowered;
   const Stmt bodies = by_level(lowered.bodies);
-  short_way.push_back(specializer.body(bodies, lowered.entry_facts.with(call.has_elements)));
+  fast_path.push_back(specializer.body(bodies, lowered.entry_facts.with(call.has_elements)));
   rest.push_back(bodies);
   common.push_back(branch(call.has_strides && simplify(call.has_elements) && passes,
-                          block(short_way), block(rest)));
+                          block(fast_path), block(rest)));
   lowered.kernel.entry.body = block(common);
   for (Stmt& body : lowered.bodies) body = {};
   return lowered;

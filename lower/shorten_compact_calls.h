@@ -4,9 +4,12 @@
 
 namespace stridegen::lower {
 
-// Most calls of a `strided` kernel pass compact tensors. For those, the entry point gets a second
-// way from the shape checks to the functions, on which all that strides decide is already folded.
-// It is taken only where every check is seen to pass, so each refusal comes from the first way.
+// Adds a fast path to the entry point. Most calls of a `strided` kernel pass compact tensors, so
+// the checks and the choice of variant are partially evaluated for those. The fast path is taken
+// only if every check passes, so all refusals come from the general path.
+//
+//   shape checks; stride checks; sort and merge axes; choose a variant
+//   ->  shape checks; if compact && ...checks pass... { run k_Y_flat } else { ...as before... }
 //
 // Needs:  plan_memory has run.
 // Leaves: where it acts, the entry point holds the bodies too.

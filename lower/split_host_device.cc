@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "lower/narrow_indices.h"
+#include "lower/index_width.h"
 #include "tir/arith/interval.h"
 #include "tir/arith/simplify.h"
 
@@ -44,23 +44,25 @@ Stmt outline_tasks(const Invoke& invoke, std::vector<Function>& functions) {
   return Invoke{invoke.function};
 }
 
-// ---- Devices ----
+// ---- GPUs ----
 
-// The most turns that one thread's loops take, all counted together.
-Expr loop_turns(const Stmt& stmt, const Intervals& outer) {
+// An upper bound on the total trip count of one thread's loops. Some drivers cut long loops short,
+// so the runtime refuses such a call.
+Expr max_iterations(const Stmt& stmt, const Intervals& outer) {
   const auto* nest = stmt.as<For>();
   const Intervals inside = nest != nullptr ? intervals_of({{nest->var, nest->end}}, outer) : outer;
-  Expr turns = 0;
+  Expr iterations = 0;
   map_children(stmt, [&](const Stmt& child) {
-    const Expr own = loop_turns(child, inside);
-    turns = stmt.as<If>() != nullptr ? max(turns, own) : turns + own;
+    const Expr own = max_iterations(child, inside);
+    iterations = stmt.as<If>() != nullptr ? max(iterations, own) : iterations + own;
     return child;
   });
-  if (nest == nullptr || nest->kind != LoopKind::serial) return turns;
-  constexpr int64_t endless = INT32_MAX;
+  if (nest == nullptr || nest->kind != LoopKind::serial) return iterations;
+  constexpr int64_t unbounded = INT32_MAX;
   const Expr& last = inside.at(nest->var).high;
-  return min((last.defined() ? clamp(last + 1, 0, endless) : Expr(endless)) * (turns + 1) + 1,
-             endless);
+  return min(
+      (last.defined() ? clamp(last + 1, 0, unbounded) : Expr(unbounded)) * (iterations + 1) + 1,
+      unbounded);
 }
 
 std::vector<Access> bindings_of(const Stmt& body) {
@@ -80,6 +82,7 @@ std::vector<Access> bindings_of(const Stmt& body) {
   return bindings;
 }
 
+// Adds the shaders for a function, and returns the statements that build and launch the right one.
 Stmt launch(const Function& whole, const Facts& facts, std::vector<Function>& shaders) {
   if (whole.body.is_empty()) return {};
   Function shader = whole;
@@ -91,7 +94,7 @@ Stmt launch(const Function& whole, const Facts& facts, std::vector<Function>& sh
       shader.group_size.at(grid_axis(nest->kind)) = static_cast<int>(as_integer(nest->end).value());
     }
   });
-  const Expr turns = simplify(loop_turns(whole.body, {}), facts);
+  const Expr iterations = simplify(max_iterations(whole.body, {}), facts);
   const auto add = [&](const SizedBody& sized, const char* suffix) {
     shader.name = whole.name + suffix;
     shader.body = sized.body;
@@ -102,20 +105,23 @@ Stmt launch(const Function& whole, const Facts& facts, std::vector<Function>& sh
     const size_t id = shaders.size() - 1;
     return block(
         {block(sized.lets),
-         Request{.service = Service::prepare, .operands = {turns}, .function = id},
+         Request{.service = Service::prepare, .operands = {iterations}, .function = id},
          Request{.service = Service::launch, .operands = simplify(groups, facts), .function = id}});
   };
-  const SizedBody narrow = narrow_indices(whole.body);
+  const SizedBody narrow = with_32_bit_indices(whole.body);
   const Expr& is_safe = narrow.is_safe;
-  const Stmt quick = add(narrow, "");
-  return is_true(is_safe) ? quick : branch(is_safe, quick, add(widen_indices(whole.body), "_wide"));
+  const Stmt with_32_bits = add(narrow, "");
+  return is_true(is_safe)
+             ? with_32_bits
+             : branch(is_safe, with_32_bits, add(with_64_bit_indices(whole.body), "_index64"));
 }
 
 bool is_request(const Stmt& stmt, Service service) {
   return stmt.as<Request>() != nullptr && stmt.as<Request>()->service == service;
 }
 
-// The same branches twice over: first to check and build, then to launch.
+// Duplicates the body's control graph: the first copy only checks and builds shaders, and the
+// second only launches them.
 Stmt with_preparation_first(const Stmt& body) {
   const auto can_fail = [](const Stmt& stmt) {
     return is_request(stmt, Service::prepare) || stmt.as<Check>() != nullptr;

@@ -4,12 +4,16 @@
 
 namespace stridegen::lower {
 
-// On the CPU, makes a task of each outermost parallel loop. On a device, makes a shader of each
-// function with 32-bit indices and, unless those are always enough, one with 64 for the other
-// calls.
+// Outlines the code that runs elsewhere than on the calling thread. On the CPU, each outermost
+// parallel loop becomes a task for the thread pool:
 //
-// Leaves: all that can fail on a device, the building of shaders included, comes before the first
-//         launch.
+//   function f() { parallel i < n { ... } }  ->  task f() { for begin <= i < end { ... } }; run f
+//   over n
+//
+// On a GPU, each function becomes a shader and its call a launch. Unless 32-bit indices are always
+// enough, there is a second shader with 64-bit indices for the other calls.
+//
+// Leaves: on a GPU, all that can fail, the building of shaders included, precedes the first launch.
 [[nodiscard]] Lowered split_host_device(Lowered lowered, const Target& target);
 
 }  // namespace stridegen::lower

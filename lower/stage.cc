@@ -165,11 +165,11 @@ std::optional<Contraction> as_contraction(const Ranges& axes, const Expr& reduct
   return found;
 }
 
-Expr accumulated(Reducer reducer, const Expr& total, const Expr& term) {
+Expr accumulated(Reducer reducer, const Expr& accumulator, const Expr& term) {
   if (reducer == Reducer::sum && term.op() == Op::mul && is_float(term.scalar())) {
-    return apply(Op::mul_add, {term[0], term[1], total});
+    return apply(Op::mul_add, {term[0], term[1], accumulator});
   }
-  return combine(reducer, total, term);
+  return combine(reducer, accumulator, term);
 }
 
 Expr colliding_points(const Stage& update) {

@@ -1,4 +1,9 @@
-// A kernel between its contract and its loops: a list of stages over stored indices.
+// The stage graph: the IR between infer_contract and build_loops. A kernel is a list of stages in
+// execution order, each of which is one perfect loop nest around one store. Reductions are still
+// expressions, and buffers still have one index for each stored axis.
+//
+//   let S[i < m] = sum[j < n](X[i, j])     [i < m] S[i] = sum[j < n](X[i, j])
+//   Y[i, j] = X[i, j] / S[i]               [i < m, j < n] Y[i, j] = X[i, j] / S[i]
 #pragma once
 
 #include <string>
@@ -13,21 +18,22 @@ namespace stridegen::lower {
 
 using namespace tir;  // NOLINT(google-build-using-namespace): lowering is written in its terms
 
-// A device moves this many 32-bit elements as one.
-constexpr int quad = 4;
+// A GPU loads or stores this many 32-bit elements with one 128-bit access.
+constexpr int vec4_lanes = 4;
 
-// The most f32 terms that are added one after another into one total. Each costs up to 2e-8 of it
-// where they are all equal, and totals of such totals keep 10^8 terms within 0.1%.
-constexpr int64_t longest_chain = 1 << 15;
-// A longer range is added in blocks of this many terms.
-constexpr int64_t chain_block = 1 << 13;
+// Blocked summation. An f32 accumulator may add at most this many terms in sequence: where they are
+// all equal, each addition loses up to 2e-8 of the sum. With a second level of accumulators, 10^8
+// terms stay within 0.1%.
+constexpr int64_t max_sequential_terms = 1 << 15;
+// A longer sum is split into blocks of this many terms.
+constexpr int64_t summation_block = 1 << 13;
 
 // For each point of `axes`: target[indices] = value.
 struct Stage {
   enum class Kind : uint8_t {
     define,      // every element once; `indices` are the axes
     scan,        // the same, but `value` reads earlier elements along the one ordered axis
-    assign,      // some elements; where several points meet, the last wins
+    assign,      // some elements; of several writes to one, the last wins
     accumulate,  // some elements, with +=
   };
 
@@ -39,30 +45,31 @@ struct Stage {
   Expr value;
   Expr predicate = make_bool(true);  // of each store
   Expr condition = make_bool(true);  // of the whole stage; known at entry
-  // The axes along which points may depend on each other, or write one element.
+  // The axes that carry a dependence: their iterations read each other's results, or may write the
+  // same element.
   std::vector<Var> ordered;
   StoreMode mode = StoreMode::plain;
 
-  bool is_temporary = false;  // the target is ours to allocate, or to do without
-  bool is_pinned = false;     // but something needs it whole, in memory
+  bool is_temporary = false;     // the target is an intermediate, which may be optimised away
+  bool is_materialized = false;  // but a layout, view, extern or later group needs all of it
   Span span;
 
   te::Schedule schedule;
   bool is_user_scheduled = false;
-  bool is_nameable = false;  // by the entry kernel's schedule
-  // With compute_at: this many leading axes are the other stage's own, and the rest are computed
-  // whole. 0 computes what the readers need.
-  size_t shared_axes = 0;
+  bool is_nameable = false;  // the entry kernel's schedule can refer to it
+  // With compute_at: this many leading axes are fused with the consumer's, and the rest are
+  // computed whole. With 0, bounds inference finds the region that the consumer reads.
+  size_t fused_axes = 0;
 };
 
 // A statement here is run by the entry point itself: an extern's call, or the Let of a handle.
 using Step = std::variant<Stage, Stmt>;
 
-// The call in which every tensor has elements, and the `strided` ones are compact.
+// Describes the commonest call, in which no tensor is empty and the `strided` ones are compact.
 struct CompactCall {
   Expr has_elements = make_bool(true);
   Expr has_strides = make_bool(true);  // in terms of the tensors' own fields
-  Substitution strides;                // what the free ones then are
+  Substitution strides;                // the values of the free strides in such a call
 };
 
 // An input and an output that a caller could pass as the very same view.
@@ -71,10 +78,12 @@ struct InPlaceCandidate {
   Buffer input;
   Buffer output;
   size_t check = 0;  // where in the contract their overlap is refused
-  Stmt lenient;      // what stands there instead if the same view is safe
+  Stmt lenient;      // the check that replaces it if running in place is safe
 };
 
-struct Flow {
+// A kernel as its entry checks and its steps. Dependences are implicit in the buffers that they
+// use.
+struct StageGraph {
   Signature signature;
   std::vector<Var> params;
   Stmts contract;  // the checks, and the Lets of all that is known at entry
@@ -93,10 +102,11 @@ struct Flow {
 Stage make_temporary_stage(const std::string& name, const Ranges& axes, const Expr& value,
                            Span span);
 Ranges fresh_ranges(const Ranges& ranges);
-// So that a copy shares no variable with its original, and inner variables are the newer ones.
+// Renames the reductions' variables, so that a copy shares none with its original, and so that
+// inner variables are newer than outer ones, as the prover expects.
 Expr with_fresh_reductions(const Expr& expr);
 
-// The value, the indices and the predicate.
+// The stage's value, indices and predicate.
 Exprs expressions_of(const Stage& stage);
 Stage map_expressions(Stage stage, const ExprFunction& change);
 Exprs loads_of(const Stage& stage);
@@ -105,47 +115,49 @@ bool writes(const Step& step, const Buffer& buffer);
 
 // The reductions that no other reduction encloses.
 Exprs outer_reductions(const Expr& expr);
-// The one whose variables are loops of the stage; undefined if there is none.
+// The reduction whose ranges are loops that a schedule can arrange; undefined if there is none.
 Expr main_reduction(const Stage& stage);
 // The axes, then the main reduction's ranges.
 Ranges all_ranges(const Stage& stage);
 Exprs loops_of(const Stage& stage);  // their variables
 // The loads, and the store as if it were one.
 Exprs accesses_of(const Stage& stage);
-// What prefetch(tensor, rows) asks for. Undefined where that has no meaning.
+// The element that prefetch(tensor, rows) fetches. Undefined where that has no meaning.
 Expr element_ahead(const Stage& stage, const Buffer& tensor, int64_t rows);
-// The stage's directives name one of the reduction's loops, or need it for another reason.
+// Whether the stage's directives name one of the reduction's loops, pack its operands or factor it.
 bool is_scheduled(const Expr& reduction, const Stage& stage);
 // The stage's compute_at, or null.
 const te::Directive* attachment_of(const Stage& stage);
 // The producer's compute_at names one of the loops of this reduction of the consumer.
 bool is_computed_at(const Stage& producer, const Expr& reduction, const Stage& consumer);
-// No extent depends on data or on these variables.
+// Whether the extents are independent of data, of each other and of `variables`.
 bool is_rectangular(const Ranges& ranges, const std::vector<Var>& variables);
 
-// A sum of products in which each factor is reused along an axis that only the other has. The
-// right factor is the one with the stage's last axis.
+// A generalised matrix product: a sum of products in which each factor is reused along an output
+// axis that only the other has. The right factor is the one that has the stage's last axis (N).
 struct Contraction {
   bool right_is_first = false;
-  Ranges rows;    // the axes of the left factor alone
-  Ranges others;  // all the rest but the last
+  Ranges rows;    // the axes that only the left factor has (M)
+  Ranges others;  // the batch axes, and the right factor's other ones
 };
 std::optional<Contraction> as_contraction(const Ranges& axes, const Expr& reduction);
 
-// `combine`, with a float sum's product fused into it.
-Expr accumulated(Reducer reducer, const Expr& total, const Expr& term);
+// One step of a reduction. A float sum of products becomes a multiply-add.
+Expr accumulated(Reducer reducer, const Expr& accumulator, const Expr& term);
 // How many points of an update may write one element.
 Expr colliding_points(const Stage& update);
 
-// Roughly, in vector instructions.
+// An estimate of the cost of one evaluation, in vector instructions.
 int64_t cost_of(const Expr& expr);
 
-// In elements from the handle; for a texture or a page table, as if it were compact.
+// An element's offset from the handle, in elements. A texture or a page table counts as compact.
 Expr address_of(const Buffer& buffer, const Exprs& indices);
-// Of an access as `var` goes up by one. Where `var` is cut into blocks, the stride within one.
+// How far an access moves, in elements, when `var` goes up by one; nothing if that varies. For a
+// blocked subscript such as [c / 8, c % 8], `block` asks for the stride within one block.
 std::optional<Expr> stride_of(const Expr& access, const Var& var, const Facts& facts,
                               int64_t block = 1);
-// So that it can be worked out, or tested, before these loops start.
+// Whether the value is invariant in these loops and reads no memory, so it can be hoisted above
+// them.
 bool is_known_before(const Expr& value, const Exprs& loops);
 
 }  // namespace stridegen::lower

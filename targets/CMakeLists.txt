@@ -25,7 +25,8 @@ target_link_libraries(stridegen_targets
   PRIVATE stridegen_abi LLVM nlohmann_json::nlohmann_json glslang::glslang glslang::SPIRV
           glslang::glslang-default-resource-limits SPIRV-Tools-opt SPIRV-Tools-static ${CMAKE_DL_LIBS})
 
-# Under the sanitizers, GCC wrongly finds fault with the operator new in LLVM's headers.
-file(GLOB llvm_sources llvm/*.cc)
-set_source_files_properties(${llvm_sources} PROPERTIES
-  COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-Wno-mismatched-new-delete>)
+# Under the sanitizers, GCC raises a false alarm about the operator new in LLVM's headers.
+target_compile_options(stridegen_targets PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-mismatched-new-delete>)
+
+stridegen_precompile(stridegen_targets targets/llvm/module.h)
+stridegen_optimize_lightly(stridegen_targets)

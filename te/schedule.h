@@ -50,8 +50,8 @@ using Schedule = std::vector<Directive>;
 struct PrimitiveForm {
   Primitive primitive;
   const char* name;
-  size_t least_names;
-  size_t most_names;
+  size_t min_names;
+  size_t max_names;
   bool takes_number;  // after the names
   const char* usage;
 };

@@ -2,8 +2,11 @@ file(GLOB sources CONFIGURE_DEPENDS *.cc arith/*.cc)
 add_library(stridegen_tir STATIC ${sources})
 target_include_directories(stridegen_tir PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>
                                                 $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
-target_include_directories(stridegen_tir SYSTEM PUBLIC
-                           $<TARGET_PROPERTY:fmt::fmt,INTERFACE_INCLUDE_DIRECTORIES>)
+# Only fmt's headers: fmt.cc holds its compiled part. A parent project cannot see the imported target.
+get_target_property(fmt_folders fmt::fmt INTERFACE_INCLUDE_DIRECTORIES)
+target_include_directories(stridegen_tir SYSTEM PUBLIC ${fmt_folders})
 
 find_path(STRIDEGEN_XXHASH_FOLDER xxhash.h REQUIRED)
 target_include_directories(stridegen_tir SYSTEM PRIVATE ${STRIDEGEN_XXHASH_FOLDER})
+stridegen_precompile(stridegen_tir tir/stmt.h)
+set_source_files_properties(fmt.cc hash.cc PROPERTIES SKIP_PRECOMPILE_HEADERS ON)

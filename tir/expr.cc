@@ -1,10 +1,6 @@
 // Nodes, their identity and order, and buffers.
 #include "tir/expr.h"
 
-// Inlined, so that the installed library needs no libxxhash.
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
 #include <algorithm>
 #include <atomic>
 #include <bit>
@@ -21,7 +17,7 @@ uint64_t next_id() {
   return ++count;
 }
 
-// Hashes the node's own fields and its operands' fingerprints with XXH3.
+// Hashes the node's own fields and its operands' fingerprints.
 Fingerprint fingerprint_of(const ExprNode& node) {
   thread_local std::vector<uint64_t> words;
   words = {static_cast<uint64_t>(node.op) | static_cast<uint64_t>(node.type.scalar) << 8 |
@@ -34,8 +30,7 @@ Fingerprint fingerprint_of(const ExprNode& node) {
     words.push_back(operand->fingerprint.high);
     words.push_back(operand->fingerprint.low);
   }
-  const XXH128_hash_t hash = XXH3_128bits(words.data(), words.size() * sizeof(uint64_t));
-  return {hash.high64, hash.low64};
+  return hash_words(words);
 }
 
 template <class T>

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "tir/diagnostic.h"
+#include "tir/hash.h"
 #include "tir/op.h"
 #include "tir/type.h"
 
@@ -34,8 +35,9 @@ enum class Field : uint8_t {
 // clang-format on
 
 enum class Reducer : uint8_t { sum, prod, max, min, any, all, argmax, argmin };
-inline constexpr std::array reducers = {Reducer::sum, Reducer::prod, Reducer::max,    Reducer::min,
-                                        Reducer::any, Reducer::all,  Reducer::argmax, Reducer::argmin};
+inline constexpr std::array reducers = {Reducer::sum,    Reducer::prod,  Reducer::max,
+                                        Reducer::min,    Reducer::any,   Reducer::all,
+                                        Reducer::argmax, Reducer::argmin};
 
 // Whether the reducer's result is the index of a term, not a value of the terms' type.
 inline bool gives_index(Reducer reducer) {
@@ -54,13 +56,6 @@ enum class Scope : uint8_t {
 struct ExprNode;
 struct BufferInfo;
 using Buffer = std::shared_ptr<const BufferInfo>;
-
-// 128 bits of an expression's structure. Equal fingerprints are taken for equal expressions.
-struct Fingerprint {
-  uint64_t high = 0;
-  uint64_t low = 0;
-  bool operator==(const Fingerprint&) const = default;
-};
 
 class Expr {
  public:
@@ -104,8 +99,8 @@ struct ExprNode {
   Span span;  // of a load
 
   // Derived by Expr's constructor.
-  Fingerprint fingerprint;
-  uint64_t newest = 0;  // the largest id of any variable or buffer in here
+  Fingerprint fingerprint;  // of the structure: equal fingerprints mean equal expressions
+  uint64_t newest = 0;      // the largest id of any variable or buffer in here
   int depth = 1;
   bool reads_memory = false;
   bool has_reduction = false;

@@ -264,6 +264,12 @@ std::string to_string(const Stmt& stmt) {
   return printer.text;
 }
 
+std::string to_string(const Function& function) {
+  Printer printer;
+  printer.function("function", function);
+  return printer.text;
+}
+
 std::string to_string(const Kernel& kernel) {
   Printer printer;
   printer.kernel(kernel);

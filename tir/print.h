@@ -43,6 +43,7 @@ class ExprText {
 std::string to_string(const Expr& expr);
 std::string to_string(const Exprs& exprs);  // separated by commas
 std::string to_string(const Stmt& stmt);
+std::string to_string(const Function& function);
 std::string to_string(const Kernel& kernel);
 std::string to_string(Status status);  // SG_ERR_SHAPE
 std::string to_string(LoopKind kind);

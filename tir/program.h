@@ -43,6 +43,7 @@ struct Function {
   std::string name;
   std::vector<Var> params;
   Stmt body;
+  std::string variant;  // the schedule rule and variant that it belongs to: "elementwise/dense"
 
   // On the CPU.
   size_t level = 0;            // among the target's

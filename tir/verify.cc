@@ -14,6 +14,8 @@ const char* type_fault(const Expr& expr) {
     return std::all_of(operands.begin() + static_cast<ptrdiff_t>(first), operands.end(),
                        [&](const Expr& operand) { return operand.type() == type; });
   };
+  const int arity = info_of(expr.op()).arity;
+  if (arity >= 0 && std::ssize(operands) != arity) return "the number of operands is wrong";
   switch (expr.op()) {
     case Op::constant:
     case Op::variable:
@@ -51,10 +53,24 @@ class Verifier {
     const size_t mark = introduced_.size();
     if (counter.defined()) define(counter);
     for (const Stmt& each : statements_of(stmt)) statement(each);
-    for (; introduced_.size() > mark; introduced_.pop_back()) defined_.erase(introduced_.back());
+    forget_since(mark);
   }
 
  private:
+  void forget_since(size_t mark) {
+    for (; introduced_.size() > mark; introduced_.pop_back()) defined_.erase(introduced_.back());
+  }
+
+  void reduction(const Expr& expr) {
+    const size_t mark = introduced_.size();
+    for (const Range& range : ranges_of(expr)) {
+      expression(range.extent);
+      define(range.var);
+    }
+    expression(expr[0]);
+    forget_since(mark);
+  }
+
   void define(const Var& var) {
     if (defined_.insert(var).second) introduced_.push_back(var);
   }
@@ -69,14 +85,14 @@ class Verifier {
             "a buffer has no memory", buffer->handle);
   }
 
-  void expression(const Expr& expr) const {
+  void expression(const Expr& expr) {
     walk(expr, [&](const Expr& node) {
       const char* fault = type_fault(node);
       require(fault == nullptr, fault, node);
-      require(node.op() != Op::reduce, "a reduction was not made a loop", node);
       require(node.op() != Op::variable || defined_.contains(node), "undefined variable", node);
       if (node.op() == Op::load) memory(node->buffer);
-      return true;
+      if (node.op() == Op::reduce) reduction(node);
+      return node.op() != Op::reduce;
     });
   }
 

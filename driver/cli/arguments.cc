@@ -48,6 +48,8 @@ std::optional<Emit> kind_named(const std::string& word) {
                                      {{"obj", Emit::obj},
                                       {"header", Emit::header},
                                       {"shared", std::nullopt},
+                                      {"explain", Emit::explain},
+                                      {"loops", Emit::loops},
                                       {"tir", Emit::tir},
                                       {"llvm", Emit::llvm},
                                       {"asm", Emit::assembly},
@@ -168,8 +170,8 @@ class Parser {
     CLI::App& command = add_source_command("compile", "Write an object and a header, or more");
     add_text(command, "-o", result_.output_folder, "DIR", "The output folder (default .)");
     add_list(command, "--emit", kinds_, "KIND,",
-             "obj, header (the default two), shared, tir, llvm, asm, json,\n"
-             "opencl, glsl, spirv, spvasm")
+             "obj, header (the default two), shared, explain, loops, tir,\n"
+             "llvm, asm, json, opencl, glsl, spirv, spvasm")
         ->delimiter(',');
     add_link_option(command);
     add_text(command, "--tir-after", result_.options.tir_after, "PASS",
@@ -181,7 +183,11 @@ class Parser {
 
   void add_explain() {
     CLI::App& command =
-        add_source_command("explain", "Say what each kernel needs, and how it runs");
+        add_source_command("explain", "Say what each kernel stores, how it is tiled and why");
+    command.add_flag("--checks", result_.options.explain_checks,
+                     "List the routine entry checks too");
+    command.add_flag("--variants", result_.options.explain_variants,
+                     "List every variant, with its condition and schedule");
     add_text(command, "--svg", result_.svg_path, "FILE",
              "Instead, draw where a small example's elements lie in memory");
     add_text(command, "--kernel", result_.call.kernel, "NAME", "Which kernel to draw");

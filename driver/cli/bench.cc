@@ -15,7 +15,7 @@ namespace stridegen::cli {
 namespace {
 
 // Long enough to hide the clock's own cost and a device's wake-up.
-constexpr double least_round_seconds = 0.01;
+constexpr double min_round_seconds = 0.01;
 
 double time_round(const LoadedCall& loaded, int64_t calls) {
   const auto start = std::chrono::steady_clock::now();
@@ -40,7 +40,7 @@ struct Timing {
 Timing measure(const LoadedCall& loaded, double seconds) {
   const bool shows_progress = errors_go_to_terminal();
   int64_t calls = 1;
-  while (time_round(loaded, calls) < least_round_seconds) calls *= 2;
+  while (time_round(loaded, calls) < min_round_seconds) calls *= 2;
 
   std::vector<double> rounds;
   for (double spent = 0; rounds.empty() || spent < seconds;) {

@@ -14,7 +14,7 @@
 namespace stridegen::cli {
 namespace {
 
-constexpr int64_t most_cells = 2048;  // for each buffer
+constexpr int64_t max_cells = 2048;  // for each buffer
 constexpr int64_t cells_in_a_wrapped_line = 16;
 
 // In pixels.
@@ -68,15 +68,15 @@ struct Memory {
 // Nothing where it is too large to draw.
 std::optional<Memory> lay_out(const te::TensorInfo& param, const Shapes& shapes,
                               const Symbols& symbols) {
-  if (count_of(shapes.stored) > most_cells) return std::nullopt;
+  if (count_of(shapes.stored) > max_cells) return std::nullopt;
   Shape strides;
   for (size_t axis = 0; axis < shapes.stored.size(); ++axis) {
     const int64_t compact = count_of(std::span(shapes.stored).subspan(axis + 1));
     strides.push_back(
         param.strides.empty() ? compact : symbols.value_of(param.strides[axis]).value_or(compact));
-    if (strides.back() < -most_cells || strides.back() > most_cells) return std::nullopt;
+    if (strides.back() < -max_cells || strides.back() > max_cells) return std::nullopt;
   }
-  const auto place_of = [&](const Shape& stored_index) {
+  const auto binding_of = [&](const Shape& stored_index) {
     int64_t place = 0;
     for (size_t axis = 0; axis < strides.size(); ++axis)
       place += stored_index[axis] * strides[axis];
@@ -85,17 +85,17 @@ std::optional<Memory> lay_out(const te::TensorInfo& param, const Shapes& shapes,
 
   Memory memory;
   for (int64_t at = 0; at < count_of(shapes.stored); ++at) {
-    memory.indices[place_of(index_at(at, shapes.stored))] = {};
+    memory.indices[binding_of(index_at(at, shapes.stored))] = {};
   }
   for (int64_t at = 0; at < count_of(shapes.logical); ++at) {
     const Shape index = index_at(at, shapes.logical);
     const Shape stored = param.layout ? symbols.apply(*param.layout, index) : index;
-    memory.indices[place_of(stored)].push_back(index);
+    memory.indices[binding_of(stored)].push_back(index);
   }
   if (memory.indices.empty()) return memory;
   memory.first = memory.indices.begin()->first;
   memory.end = memory.indices.rbegin()->first + 1;
-  return memory.end - memory.first > most_cells ? std::nullopt : std::optional(memory);
+  return memory.end - memory.first > max_cells ? std::nullopt : std::optional(memory);
 }
 
 bool has_texels(const te::TensorInfo& param) {
@@ -131,7 +131,7 @@ class Picture {
     if (const std::optional<Memory> memory = lay_out(*param, shapes, symbols)) {
       add_cells(*memory, shapes, has_texels(*param));
     } else {
-      add_line(fmt::format("too large to draw: it spans more than {} elements", most_cells));
+      add_line(fmt::format("too large to draw: it spans more than {} elements", max_cells));
     }
   }
 

@@ -10,7 +10,7 @@ namespace stridegen::cli {
 // clang-format off
 enum class FileKind : uint8_t {
   elf, spirv, npy,
-  header, abi_header, dlpack_header, tir, llvm, assembly, json, opencl, glsl, spvasm, svg,
+  header, abi_header, dlpack_header, explanation, tir, llvm, assembly, json, opencl, glsl, spvasm, svg,
 };
 // clang-format on
 

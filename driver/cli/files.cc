@@ -112,14 +112,14 @@ class Drafts {
 
 }  // namespace
 
-std::string read_file(const fs::path& path, size_t most_bytes) {
+std::string read_file(const fs::path& path, size_t max_bytes) {
   const Descriptor file(path, O_RDONLY);
   if (!file.is_open()) cannot("read", path);
   std::string bytes;
   char block[1 << 16];
-  while (bytes.size() < most_bytes) {
+  while (bytes.size() < max_bytes) {
     const ssize_t count =
-        read(file.number(), block, std::min(sizeof block, most_bytes - bytes.size()));
+        read(file.number(), block, std::min(sizeof block, max_bytes - bytes.size()));
     if (count < 0) cannot("read", path);
     if (count == 0) break;
     bytes.append(block, count);

@@ -11,9 +11,9 @@
 
 namespace stridegen::cli {
 
-// Stops after `most_bytes`. All of these throw Failure.
+// Stops after `max_bytes`. All of these throw Failure.
 std::string read_file(const std::filesystem::path& path,
-                      size_t most_bytes = std::numeric_limits<size_t>::max());
+                      size_t max_bytes = std::numeric_limits<size_t>::max());
 
 // The path of a file in `folder`, as a message shows it.
 std::filesystem::path path_in(const std::filesystem::path& folder, const std::string& file);

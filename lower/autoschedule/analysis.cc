@@ -1,4 +1,4 @@
-// What the CPU's and the devices' rules both ask of reductions.
+// The analyses and rewrites of reductions that the rules for the CPU and for GPUs share.
 #include <algorithm>
 
 #include "lower/autoschedule/rules.h"
@@ -8,8 +8,9 @@
 namespace stridegen::lower {
 namespace {
 
-// How many leading axes `later` can share with `earlier`, if they are to run row by row.
-size_t shareable_axes(const Stage& earlier, const Stage& later, const Facts& facts) {
+// How many leading axes of the two stages can be fused: those of equal extent along which every
+// dependence between them has distance 0.
+size_t fusable_axes(const Stage& earlier, const Stage& later, const Facts& facts) {
   size_t count = 0;
   while (count < std::min(earlier.axes.size(), later.axes.size()) &&
          facts.proves(eq(earlier.axes[count].extent, later.axes[count].extent))) {
@@ -42,6 +43,8 @@ Var best_vector_loop(const Stage& stage, const Facts& facts) {
   const Facts inside = facts.with(loops);
 
   Var best = reducing.back().var;
+  // Each load scores a loop by its stride along it: contiguous is best, then a short or zero stride
+  // that a shuffle or a broadcast serves, and a gather is worst. The innermost loop wins a tie.
   int64_t best_score = INT64_MIN;
   for (size_t i = loops.size(); i-- > 0;) {
     int64_t score = 0;
@@ -67,26 +70,26 @@ LoopNames in_summation_blocks(ScheduleWriter& write, const Stage& stage, const R
   const Expr reduction = main_reduction(stage);
   if (reduction->reducer != Reducer::sum || reduction.scalar() != Scalar::f32)
     return names_of(ranges);
-  // The loop over blocks shares a total with the next range's. Each of its turns but the first
-  // stands for a whole block of terms, so they cannot be many.
+  // The loop over blocks shares an accumulator with the next range outside it. Each of its
+  // iterations but the first stands for a whole block of terms, so there cannot be many.
   LoopNames loops;
-  int64_t room = chain_block;
+  int64_t terms_left = summation_block;
   for (size_t i = ranges.size(); i-- > 0;) {
-    const Wide most = std::max<Wide>(value_range(ranges[i].extent).high, 1);
-    if (most <= room) {
-      room /= static_cast<int64_t>(most);
+    const Wide max_extent = std::max<Wide>(value_range(ranges[i].extent).high, 1);
+    if (max_extent <= terms_left) {
+      terms_left /= static_cast<int64_t>(max_extent);
       loops.insert(loops.begin(), ranges[i].var->name);
       continue;
     }
-    const auto blocks = write.split(ranges[i].var->name, room);
+    const auto blocks = write.split(ranges[i].var->name, terms_left);
     write.add(te::Primitive::accumulate, {blocks.inner});
     loops.insert(loops.begin(), {blocks.outer, blocks.inner});
-    room = chain_block;
+    terms_left = summation_block;
   }
   return loops;
 }
 
-Expr most_terms(const Stage& stage) {
+Expr max_terms(const Stage& stage) {
   const Ranges ranges = ranges_of(main_reduction(stage));
   const Intervals loops = intervals_of(ranges, intervals_of(stage.axes));
   Expr terms = 1;
@@ -115,18 +118,19 @@ std::vector<Stage> factor_reduction(const Stage& stage, const Expr& chunks, cons
 
   Stage whole = stage;
   whole.schedule.clear();
-  const Expr total = reduce(reduction->reducer, {chunk}, load(partial.target, variables_of(axes)));
-  whole.value = substitute(stage.value, {{reduction, total}});
+  const Expr combined =
+      reduce(reduction->reducer, {chunk}, load(partial.target, variables_of(axes)));
+  whole.value = substitute(stage.value, {{reduction, combined}});
   return {with_distinct_loop_names(partial), with_distinct_loop_names(whole)};
 }
 
 std::optional<Rows> find_rows(const RuleContext& context, size_t first) {
-  constexpr size_t most_stages = 12;
-  const std::vector<Stage> stages = context.stages_from(first, most_stages);
-  const Facts facts = context.flow.facts.with(context.unit_strides(stages, 0));
+  constexpr size_t max_stages = 12;
+  const std::vector<Stage> stages = context.stages_from(first, max_stages);
+  const Facts facts = context.graph.facts.with(context.unit_strides(stages, 0));
   std::optional<Rows> best;
-  size_t shared = SIZE_MAX;
-  size_t most_shared = SIZE_MAX;  // beyond this, vectors would have to run across rows
+  size_t fused = SIZE_MAX;
+  size_t max_fused = SIZE_MAX;  // more would take in an axis that must be vectorized
   bool reduces = false;
   for (size_t count = 1; count <= stages.size(); ++count) {
     const Stage& last = stages[count - 1];
@@ -136,33 +140,33 @@ std::optional<Rows> find_rows(const RuleContext& context, size_t first) {
       break;
     }
     bool is_connected = count == 1;
-    shared = std::min(shared, last.axes.size());
+    fused = std::min(fused, last.axes.size());
     for (size_t i = 0; i + 1 < count; ++i) {
-      shared = std::min(shared, shareable_axes(stages[i], last, facts));
+      fused = std::min(fused, fusable_axes(stages[i], last, facts));
       is_connected =
-          is_connected || reads(Step(last), stages[i].target) || last.axes.size() == shared;
+          is_connected || reads(Step(last), stages[i].target) || last.axes.size() == fused;
     }
     reduces = reduces || reduction.defined();
     if (reduction.defined()) {
       const auto axis = std::ranges::find(last.axes, best_vector_loop(last, facts), &Range::var);
       if (axis != last.axes.end())
-        most_shared = std::min<size_t>(most_shared, axis - last.axes.begin());
+        max_fused = std::min<size_t>(max_fused, axis - last.axes.begin());
     }
-    if (shared == 0 || shared > most_shared || (!is_connected && !reduction.defined())) break;
+    if (fused == 0 || fused > max_fused || (!is_connected && !reduction.defined())) break;
     if (count > 1 && reduces && is_connected && is_true(last.condition)) {
-      best = {{stages.begin(), stages.begin() + static_cast<ptrdiff_t>(count)}, shared};
+      best = {{stages.begin(), stages.begin() + static_cast<ptrdiff_t>(count)}, fused};
     }
   }
   if (!best) return best;
   for (Stage& stage : best->stages)
-    stage.is_pinned = context.outlives(stage, first + best->stages.size());
+    stage.is_materialized = context.outlives(stage, first + best->stages.size());
   return best;
 }
 
-void attach_rows(std::vector<Stage>& stages, size_t shared_axes, const std::string& loop) {
+void attach_rows(std::vector<Stage>& stages, size_t fused_axes, const std::string& loop) {
   for (size_t i = 0; i + 1 < stages.size(); ++i) {
     if (attachment_of(stages[i]) != nullptr) continue;
-    stages[i].shared_axes = shared_axes;
+    stages[i].fused_axes = fused_axes;
     ScheduleWriter(stages[i]).add(te::Primitive::compute_at, {stages.back().name, loop});
   }
 }

@@ -1,5 +1,9 @@
-// One loop nest for every view: the entry point sorts and merges the axes, so that the nest's inner
-// loop is as long and as dense as the call allows.
+// Axis sorting and coalescing, as in NumPy's iterator, so that one loop nest serves every view. The
+// entry point sorts the axes by the output's stride and merges those that are contiguous in every
+// operand. The inner loop is then as long and as dense as the call allows.
+//
+//   [i < m, j < n] Y[i, j] = X[i, j]     where both are column-major in this call
+//   ->  [i < 1, j < m * n] Y'[i, j] = X'[i, j]     with the inner strides of X' and Y' equal to 1
 #include <algorithm>
 
 #include "lower/autoschedule/rules.h"
@@ -13,11 +17,14 @@ struct Axis {
   Exprs strides;  // of each operand; the output's is last
 };
 
+// Permutes and merges axes symbolically. Each step is a `select`, which folds where the strides are
+// known when compiling, and otherwise becomes a Let in the entry point.
 class AxisSorter {
  public:
   AxisSorter(std::vector<Axis> axes, Facts facts)
       : axes_(std::move(axes)), facts_(std::move(facts)) {}
 
+  // A sorting network that puts the output's smallest stride innermost.
   void sort_by_output() {
     for (size_t sorted = 1; sorted < axes_.size(); ++sorted) {
       for (size_t axis = sorted; axis > 0; --axis) {
@@ -27,7 +34,8 @@ class AxisSorter {
     }
   }
 
-  // With `at_run_time` false, only what is contiguous in every call is merged.
+  // Merges into `inner` each outer axis that continues it in memory, leaving that axis with
+  // extent 1. With `at_run_time` false, only what is contiguous in every call is merged.
   void merge_into(size_t inner, bool at_run_time) {
     for (size_t outer = inner; outer-- > 0;) {
       Axis& from = axes_[outer];
@@ -49,11 +57,12 @@ class AxisSorter {
     }
   }
 
-  // Next to the innermost goes an axis along which an input has unit stride, or any longer one.
-  void choose_partner(bool at_run_time) {
-    const size_t partner = axes_.size() - 2;
-    for (size_t axis = partner; axis-- > 0;) {
-      Expr is_better = eq(axes_[partner].extent, 1);
+  // Chooses the second innermost axis: one along which an input has unit stride, so that a
+  // transposing variant can use it, or else any whose extent is not 1.
+  void choose_second_axis(bool at_run_time) {
+    const size_t second = axes_.size() - 2;
+    for (size_t axis = second; axis-- > 0;) {
+      Expr is_better = eq(axes_[second].extent, 1);
       for (size_t i = 0; i + 1 < axes_[axis].strides.size(); ++i) {
         is_better = is_better || (eq(axes_[axis].strides[i], 1) && ne(axes_[axis].extent, 1));
       }
@@ -61,7 +70,7 @@ class AxisSorter {
           std::ranges::any_of(axes_[axis].strides, [](const Expr& e) { return is_integer(e, 1); });
       swap_if(at_run_time ? is_better
                           : make_bool(has_unit_stride && !is_integer(axes_[axis].extent, 1)),
-              axis, partner);
+              axis, second);
     }
   }
 
@@ -97,7 +106,8 @@ class AxisSorter {
   Facts facts_;
 };
 
-// Nothing unless the axes appear only in subscripts, and there linearly.
+// Each axis's stride in each operand. Nothing unless the axes appear only in subscripts, and there
+// linearly.
 std::optional<std::vector<Axis>> linear_axes(const Stage& stage, const Exprs& operands,
                                              const Facts& facts) {
   const Exprs variables = variables_of(stage.axes);
@@ -129,8 +139,8 @@ std::optional<std::vector<Axis>> linear_axes(const Stage& stage, const Exprs& op
 }  // namespace
 
 std::optional<Canonical> canonicalize_axes(const Stage& stage, const RuleContext& context) {
-  constexpr size_t most_operands = 12;
-  const Facts facts = context.flow.facts.with(all_positive(extents_of(stage.axes)));
+  constexpr size_t max_operands = 12;
+  const Facts facts = context.graph.facts.with(all_positive(extents_of(stage.axes)));
   Exprs operands = loads_of(stage);
   std::erase_if(operands,
                 [&](const Expr& each) { return !contains_any(each, variables_of(stage.axes)); });
@@ -138,13 +148,13 @@ std::optional<Canonical> canonicalize_axes(const Stage& stage, const RuleContext
   const bool has_data_subscripts = std::ranges::any_of(operands, [](const Expr& each) {
     return address_of(each->buffer, indices_of(each))->reads_memory;
   });
-  if (stage.axes.empty() || operands.size() > most_operands || has_data_subscripts)
+  if (stage.axes.empty() || operands.size() > max_operands || has_data_subscripts)
     return std::nullopt;
   const auto given = linear_axes(stage, operands, facts.with(stage.axes));
   if (!given) return std::nullopt;
 
   const auto is_free = [&](const Expr& stride) {
-    return contains_any(stride, context.flow.free_strides);
+    return contains_any(stride, context.graph.free_strides);
   };
   const bool at_run_time = std::ranges::any_of(
       *given, [&](const Axis& axis) { return std::ranges::any_of(axis.strides, is_free); });
@@ -152,7 +162,7 @@ std::optional<Canonical> canonicalize_axes(const Stage& stage, const RuleContext
   if (is_free(given->back().strides.back())) sorter.sort_by_output();
   sorter.merge_into(given->size() - 1, at_run_time);
   if (given->size() > 2) {
-    sorter.choose_partner(at_run_time);
+    sorter.choose_second_axis(at_run_time);
     sorter.merge_into(given->size() - 2, at_run_time);
   }
   const std::vector<Axis> axes = sorter.longer_axes();
@@ -161,7 +171,7 @@ std::optional<Canonical> canonicalize_axes(const Stage& stage, const RuleContext
   Canonical result = {stage, block(sorter.lets), make_bool(true), make_bool(false)};
   result.has_output_address =
       !stage.is_temporary && stage.target->aliases.empty() &&
-      std::ranges::none_of(context.flow.temporaries, [&](const Buffer& each) {
+      std::ranges::none_of(context.graph.temporaries, [&](const Buffer& each) {
         return each->handle == stage.target->handle;
       });
   result.stage.axes.clear();
@@ -195,10 +205,11 @@ std::optional<Canonical> canonicalize_axes(const Stage& stage, const RuleContext
     }
     if (axes.size() > 1 && (at_run_time || is_integer(info.strides[axes.size() - 2], 1))) {
       constexpr int longest_shuffled_step = 4;
-      const Expr is_far = at_run_time || as_integer(inner) ? lt(longest_shuffled_step, abs(inner))
-                                                           : make_bool(true);
+      const Expr needs_gather = at_run_time || as_integer(inner)
+                                    ? lt(longest_shuffled_step, abs(inner))
+                                    : make_bool(true);
       result.is_transposed =
-          result.is_transposed || (eq(info.strides[axes.size() - 2], 1) && is_far);
+          result.is_transposed || (eq(info.strides[axes.size() - 2], 1) && needs_gather);
     }
     const Buffer input = make_buffer(info);
     if (is_free(declared) && inner.op() == Op::variable) result.free_inputs.push_back(input);

@@ -20,7 +20,7 @@ struct Depth {
 };
 
 Depth depth_of(const Ranges& reducing) {
-  constexpr int64_t most_taps = 49;
+  constexpr int64_t max_taps = 49;
   const auto extent_of = [](const Range& range) {
     return as_integer(range.extent).value_or(INT32_MAX);
   };
@@ -31,7 +31,7 @@ Depth depth_of(const Ranges& reducing) {
   Depth depth = {longest->var->name};
   for (const Range& range : reducing) {
     if (&range == longest) continue;
-    const bool fits = extent_of(range) >= 1 && extent_of(range) * depth.tap_count <= most_taps;
+    const bool fits = extent_of(range) >= 1 && extent_of(range) * depth.tap_count <= max_taps;
     (fits ? depth.taps : depth.outer).push_back(range.var->name);
     if (fits) depth.tap_count *= static_cast<int64_t>(extent_of(range));
   }
@@ -65,8 +65,8 @@ Tiling tiling_for(const Stage& stage, int64_t taps, const Capabilities& capabili
 
 // Each task copies its own panels, so a call makes tasks as large as its threads allow.
 struct Tasks {
-  static constexpr int64_t most_rows = 528;
-  static constexpr int64_t most_panels = 16;
+  static constexpr int64_t max_rows = 528;
+  static constexpr int64_t max_panels = 16;
   Var row_tiles = make_var("row_tiles");
   Var panels = make_var("panels");
   Stmts lets;
@@ -97,8 +97,8 @@ Tasks tasks_for(const Stage& stage, const Contraction& contraction, const Tiling
     return min(parts(whole, parts(whole, ways * most) * ways), most);
   };
   tasks.lets.emplace_back(
-      Let{tasks.row_tiles, share(row_tiles, row_ways, Tasks::most_rows / tiling.rows)});
-  tasks.lets.emplace_back(Let{tasks.panels, share(panels, column_ways, Tasks::most_panels)});
+      Let{tasks.row_tiles, share(row_tiles, row_ways, Tasks::max_rows / tiling.rows)});
+  tasks.lets.emplace_back(Let{tasks.panels, share(panels, column_ways, Tasks::max_panels)});
   return tasks;
 }
 
@@ -107,10 +107,10 @@ Stage with_packed_panels(Stage stage, const Contraction& contraction, const Dept
   ScheduleWriter write(stage);
   const std::string column = stage.axes.back().var->name;
   write.reorder(names_of(contraction.others) + names_of(contraction.rows) + column);
-  const auto row_blocks = write.split(write.fuse(names_of(contraction.rows)), Tasks::most_rows / 2,
+  const auto row_blocks = write.split(write.fuse(names_of(contraction.rows)), Tasks::max_rows / 2,
                                       max(sizes.row_tiles, 1) * tiling.rows);
   const auto rows = write.split(row_blocks.inner, tiling.rows);
-  const auto column_blocks = write.split(column, Tasks::most_panels / 4 * tiling.panel_columns,
+  const auto column_blocks = write.split(column, Tasks::max_panels / 4 * tiling.panel_columns,
                                          max(sizes.panels, 1) * tiling.panel_columns);
   const auto panels = write.split(column_blocks.inner, tiling.panel_columns);
   const auto columns = write.split(panels.inner, tiling.columns);
@@ -151,8 +151,8 @@ Expr has_short_chain(const Stage& stage, int64_t depth) {
     if (range.var->name == loops.panel) panel = range.extent;
     if (std::ranges::count(loops.outer, range.var->name) != 0) others = others * range.extent;
   }
-  return loops.outer.empty() ? le(panel, longest_chain * depth)
-                             : le(others * ceil_div(panel, depth), longest_chain);
+  return loops.outer.empty() ? le(panel, max_sequential_terms * depth)
+                             : le(others * ceil_div(panel, depth), max_sequential_terms);
 }
 
 Variant packed_variant(const char* name, const Expr& condition, const Stage& stage,
@@ -245,7 +245,7 @@ std::optional<Group> contraction_on_cpu(const Stage& stage, const RuleContext& c
   const Expr pays = reducing.size() > 1 ? make_bool(true)
                                         : le(3, product(extents_of(contraction->rows))) &&
                                               le(3, stage.axes.back().extent);
-  Group group = {.rule = "contraction",
+  Group group = {.rule = Rule::contraction,
                  .variants = packed_variants(stage, *contraction, pays, context.capabilities)};
   Stage columns = stage;
   schedule_along(columns, stage.axes.back().var, context.capabilities, 0, true);
@@ -254,7 +254,7 @@ std::optional<Group> contraction_on_cpu(const Stage& stage, const RuleContext& c
     group.variants.push_back(by_rows);
     return group;
   }
-  const Facts inside = context.flow.facts.with(stage.axes).with(reducing);
+  const Facts inside = context.graph.facts.with(stage.axes).with(reducing);
   const Expr right = main_reduction(stage)[0][contraction->right_is_first ? 0 : 1];
   const Expr source = find_all(right, Op::load)[0];
   const auto known_stride = [&](const Var& loop) {

@@ -2,19 +2,20 @@
 
 #include <algorithm>
 
-#include "lower/loops/loop_nest.h"
+#include "lower/schedule/loop_nest.h"
 #include "tir/arith/simplify.h"
 #include "tir/limits.h"
 
 namespace stridegen::lower {
 namespace {
 
-// Elements of one row in one task, and rows in one task.
+// The size of one thread's task: elements of a row, and rows.
 constexpr int64_t task_columns = 1 << 13;
 constexpr int64_t task_rows = 32;
 
-// A short last axis, such as a pixel's channels, fills vectors only together with the one before.
-bool joins_last_axes(const Stage& stage, int lanes, const Facts& facts) {
+// Whether to fuse the last two axes for vectorizing. A short last axis, such as a pixel's channels,
+// cannot fill a vector alone.
+bool fuses_last_axes(const Stage& stage, int lanes, const Facts& facts) {
   const size_t rank = stage.axes.size();
   if (rank < 2 || as_integer(stage.axes.back().extent).value_or(lanes) >= lanes) return false;
   const auto stride = stride_of(load(stage.target, stage.indices), stage.axes[rank - 2].var, facts);
@@ -33,26 +34,27 @@ bool rows_share_loads(const Stage& stage) {
   });
 }
 
-Expr is_worth_streaming(const Stage& stage, int64_t least_bytes, const Capabilities& capabilities) {
+Expr is_worth_streaming(const Stage& stage, int64_t min_bytes, const Capabilities& capabilities) {
   if (!capabilities.has_streaming_stores || stage.is_temporary || reads(Step(stage), stage.target))
     return make_bool(false);
-  return le(least_bytes / bytes(stage.target->element), product(extents_of(stage.axes)));
+  return le(min_bytes / bytes(stage.target->element), product(extents_of(stage.axes)));
 }
 
 Expr has_rows_to_stream(const Stage& stage, const Capabilities& capabilities) {
-  constexpr int least_streamed = 16;
+  constexpr int min_store_bytes = 16;  // bytes in the smallest non-temporal store
   const Buffer& target = stage.target;
   const int size = bytes(target->element);
   const int natural = natural_lanes(stage, capabilities);
   if (target->rank() < 2 || stage.axes.size() != target->rank() ||
-      joins_last_axes(stage, natural, {}))
+      fuses_last_axes(stage, natural, {}))
     return make_bool(true);
   const Expr& width = stage.axes.back().extent;
   const Expr& pitch = target->strides[target->rank() - 2];
-  // A tail goes a register of the widest type at a time, which may hold too few of these.
-  const int unit = natural * size % least_streamed == 0 ? least_streamed / size
-                                                        : elementwise_lanes(stage, capabilities);
-  const Expr is_all_streamed = eq(width % unit, 0) && eq(pitch % (least_streamed / size), 0);
+  // A tail is stored one register of the widest type at a time, which for a narrower output may be
+  // less than the smallest non-temporal store.
+  const int unit = natural * size % min_store_bytes == 0 ? min_store_bytes / size
+                                                         : elementwise_lanes(stage, capabilities);
+  const Expr is_all_streamed = eq(width % unit, 0) && eq(pitch % (min_store_bytes / size), 0);
   return le((32 << 10) / size, width) ||
          (is_all_streamed && (eq(pitch, width) || le(8 * cache_line / size, width)));
 }
@@ -69,10 +71,10 @@ Stage by_rows(Stage stage, const Facts& facts, const Capabilities& capabilities,
   if (!is_dense) lanes = std::min<int64_t>(lanes, std::max(32, natural));
   LoopNames loops = names_of(stage.axes);
   const Wide width = std::max<Wide>(as_integer(stage.axes.back().extent).value_or(INT32_MAX), 1);
-  const bool joins = joins_last_axes(stage, natural, facts);
+  const bool fuses = fuses_last_axes(stage, natural, facts);
   std::string column = loops.back();
   loops.pop_back();
-  if (joins) {
+  if (fuses) {
     column = write.fuse({loops.back(), column});
     loops.pop_back();
     lanes = static_cast<int64_t>(width) * (width % 2 == 0 ? std::max(1, natural / 2) : natural);
@@ -81,19 +83,19 @@ Stage by_rows(Stage stage, const Facts& facts, const Capabilities& capabilities,
     lanes = static_cast<int64_t>(width);
   }
   const bool unrolls_rows =
-      is_dense && !joins && rows_share_loads(stage) && cost_of(stage.value) <= 64;
+      is_dense && !fuses && rows_share_loads(stage) && cost_of(stage.value) <= 64;
   if (unrolls_rows) lanes = std::min<int64_t>(lanes, int64_t{2} * natural);
 
   LoopNames inner;
-  const bool is_one_vector = !joins && lanes == width;
+  const bool is_one_vector = !fuses && lanes == width;
   const auto chunks = is_one_vector ? ScheduleWriter::Split{"", column}
                                     : write.split(column, task_columns / lanes * lanes);
   const auto vectors = is_one_vector ? chunks : write.split(chunks.inner, lanes);
   std::string unrolled;
   if (!loops.empty()) {
-    // Short rows come in larger tasks, over which finding a task's place is spread.
+    // Short rows go into larger tasks, to amortise each task's index arithmetic.
     const int64_t usual = is_one_vector ? task_columns / lanes : task_rows;
-    const Expr is_short = is_one_vector || joins || unrolls_rows
+    const Expr is_short = is_one_vector || fuses || unrolls_rows
                               ? make_bool(false)
                               : le(stage.axes.back().extent, 256);
     const auto rows = write.split(loops.back(), usual, select(is_short, 4 * usual, usual));
@@ -113,17 +115,19 @@ Stage by_rows(Stage stage, const Facts& facts, const Capabilities& capabilities,
 
 int elementwise_lanes(const Stage& stage, const Capabilities& capabilities) {
   const int64_t cost = cost_of(stage.value);
-  // Where memory is the limit, the processor's prefetching follows steps of two lines best.
+  // A cheap body is bound by memory, where the hardware prefetcher does best with two cache lines
+  // for each iteration. A costlier one interleaves as many vectors as its registers allow, to hide
+  // latency.
   const int in_two_lines = std::min(4, 2 * cache_line / capabilities.vector_bytes);
   const int vectors = cost <= 8 ? in_two_lines : cost <= 32 ? 4 : cost <= 64 ? 2 : 1;
   return std::min(64, natural_lanes(stage, capabilities) * vectors);
 }
 
 void vectorize_alone(Stage& stage, const Facts& facts, const Capabilities& capabilities,
-                     size_t shared_axes) {
+                     size_t fused_axes) {
   if (main_reduction(stage).defined())
-    return schedule_reduction(stage, facts, capabilities, shared_axes, false);
-  if (stage.axes.size() <= shared_axes) return;
+    return schedule_reduction(stage, facts, capabilities, fused_axes, false);
+  if (stage.axes.size() <= fused_axes) return;
   ScheduleWriter write(stage);
   if (is_among(stage.axes.back().var, stage.ordered)) {
     const int lanes = 2 * natural_lanes(stage, capabilities);

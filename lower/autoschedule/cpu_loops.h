@@ -1,48 +1,49 @@
-// The loop shapes that the CPU's rules without a reduction share.
+// The schedules that the CPU's rules without a reduction share.
 #pragma once
 
 #include "lower/autoschedule/rules.h"
 
 namespace stridegen::lower {
 
-// An output of so many bytes is better not kept in the cache.
-constexpr int64_t past_the_cache = 12 << 20;
+// From this size on, in bytes, an output is written with non-temporal stores.
+constexpr int64_t min_streamed_bytes = 12 << 20;
 
-// Of all axes but the last few.
+// The names of the stage's axes, without the last `last_axes`.
 LoopNames names_before(const Stage& stage, size_t last_axes);
 
-// Neighbouring rows read some of the same elements, so computing them together saves loads.
+// Whether adjacent rows read some of the same elements, so that unroll-and-jam saves loads.
 bool rows_share_loads(const Stage& stage);
 
-// The output is so large that it would leave the cache before anyone reads it, so fetching its
-// lines is a waste.
-Expr is_worth_streaming(const Stage& stage, int64_t least_bytes, const Capabilities& capabilities);
+// The condition for non-temporal stores: the output is so large that it would be evicted before
+// anyone reads it, so reading its cache lines for ownership would be wasted.
+Expr is_worth_streaming(const Stage& stage, int64_t min_bytes, const Capabilities& capabilities);
 
-// A line that gets both streaming and plain stores takes as long as a hundred others. So rows must
-// be very long, or streamed to their ends; and unless they adjoin, most of their lines must be
-// full.
+// The condition that non-temporal stores suit the rows. A cache line that gets both non-temporal
+// and plain stores takes as long as a hundred others. So rows must be very long, or end on a whole
+// store; and unless they are contiguous, most of their cache lines must be full.
 Expr has_rows_to_stream(const Stage& stage, const Capabilities& capabilities);
 
-// For the calls in which an input is transposed.
+// The variants for calls in which an input is contiguous along another axis than the output.
 std::vector<Variant> transposing_variants(const Canonical& canonical, const Facts& facts,
                                           const Capabilities& capabilities);
 
-// Vectors along the last axis, and blocks of rows for threads.
+// Vectorizes along the last axis, and gives blocks of rows to threads.
 Stage by_rows(Stage stage, const Facts& facts, const Capabilities& capabilities,
               bool is_dense = true);
 
-// Tiles of `across` and the last axis, into which the named inputs are first turned.
-Stage by_tiles(Stage stage, size_t across, const LoopNames& turned,
+// Tiles `across` and the last axis, and first transposes the named inputs into a packed tile.
+Stage by_tiles(Stage stage, size_t across, const LoopNames& transposed,
                const Capabilities& capabilities);
 
-// Squares are turned in registers on their way from the inputs to the output. A block is large
-// enough both ways for the processor to see each row as a stream, and fetch ahead.
-Stage by_squares(Stage stage, size_t across, const Facts& facts, const Capabilities& capabilities);
+// Transposes square blocks in registers, directly from the inputs to the output. The tiles around
+// the blocks are long enough both ways for the hardware prefetcher to follow each row.
+Stage by_register_blocks(Stage stage, size_t across, const Facts& facts,
+                         const Capabilities& capabilities);
 
-// Every load is dense along `across`, or the same all along it.
+// Whether the body is cheap, and every load is contiguous or constant along `across`.
 bool reads_only_across(const Stage& stage, size_t across, const Facts& facts, int side);
 
-// The inputs that may be far apart along the last axis and dense along `across`.
-LoopNames inputs_to_turn(const Stage& stage, size_t across, const Facts& facts, int side);
+// The inputs that may have a large stride along the last axis, and be contiguous along `across`.
+LoopNames inputs_to_transpose(const Stage& stage, size_t across, const Facts& facts, int side);
 
 }  // namespace stridegen::lower

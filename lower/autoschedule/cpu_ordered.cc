@@ -1,17 +1,19 @@
-// Scans and updates: stages some of whose loops must run in order.
+// The CPU's rules for scans and updates, whose loops may carry a dependence.
 #include <algorithm>
 
 #include "lower/autoschedule/cpu_loops.h"
-#include "lower/loops/loop_nest.h"
+#include "lower/schedule/loop_nest.h"
 
 namespace stridegen::lower {
 namespace {
 
-// Private copies of the target, whose number depends on sizes alone, then their sum.
+// Privatisation for a colliding `+=`, such as a histogram: each part of the points adds into a
+// private copy of the target, and a last stage sums the copies. Their number is fixed, so the
+// result does not depend on the number of threads.
 Variant with_private_copies(const Stage& stage, const Facts& facts,
                             const Capabilities& capabilities) {
   constexpr int64_t copies = 8;
-  constexpr int64_t least_points = 1 << 16;
+  constexpr int64_t min_points = 1 << 16;
   const Scalar element = stage.target->element;
   Ranges whole;
   for (const Expr& extent : stage.target->shape)
@@ -19,47 +21,47 @@ Variant with_private_copies(const Stage& stage, const Facts& facts,
   const Range copy = {make_var("copy"), copies};
   Ranges all = whole;
   all.insert(all.begin(), copy);
-  // Adding 0 would turn a -0 that no update touches into 0.
-  const Expr nothing = is_float(element) ? make_float(-0.0L, element) : make_int(0, element);
-  Stage zero = make_temporary_stage(stage.name + "_copies", all, nothing, stage.span);
+  // The identity is -0, since adding 0 would change a -0 that no update touches.
+  const Expr identity_value = is_float(element) ? make_float(-0.0L, element) : make_int(0, element);
+  Stage zero = make_temporary_stage(stage.name + "_copies", all, identity_value, stage.span);
   zero.condition = stage.condition;
 
-  Stage spread = stage;
-  spread.name = zero.name;
-  spread.target = zero.target;
-  Range& shared = *std::ranges::find(spread.axes, stage.ordered[0], &Range::var);
-  const Expr extent = shared.extent;
-  shared.extent = ceil_div(extent, copies);
-  const Expr place = copy.var * shared.extent + shared.var;
-  spread = map_expressions(
-      spread, [&](const Expr& expr) { return substitute(expr, {{stage.ordered[0], place}}); });
-  spread.predicate = lt(place, extent);
-  spread.axes.insert(spread.axes.begin(), copy);
-  spread.indices.insert(spread.indices.begin(), copy.var);
-  spread = with_distinct_loop_names(spread);
-  ScheduleWriter(spread).parallel(spread.axes[0].var->name);
-  vectorize_alone(spread, facts, capabilities);
+  Stage scatter = stage;
+  scatter.name = zero.name;
+  scatter.target = zero.target;
+  Range& divided = *std::ranges::find(scatter.axes, stage.ordered[0], &Range::var);
+  const Expr extent = divided.extent;
+  divided.extent = ceil_div(extent, copies);
+  const Expr index = copy.var * divided.extent + divided.var;
+  scatter = map_expressions(
+      scatter, [&](const Expr& expr) { return substitute(expr, {{stage.ordered[0], index}}); });
+  scatter.predicate = lt(index, extent);
+  scatter.axes.insert(scatter.axes.begin(), copy);
+  scatter.indices.insert(scatter.indices.begin(), copy.var);
+  scatter = with_distinct_loop_names(scatter);
+  ScheduleWriter(scatter).parallel(scatter.axes[0].var->name);
+  vectorize_alone(scatter, facts, capabilities);
 
-  Expr total = load(stage.target, variables_of(whole));
+  Expr combined = load(stage.target, variables_of(whole));
   for (int64_t i = 0; i < copies; ++i) {
-    total = total + substitute(load(zero.target, variables_of(all)), {{copy.var, i}});
+    combined = combined + substitute(load(zero.target, variables_of(all)), {{copy.var, i}});
   }
   const Stage sum = {.name = stage.name,
                      .target = stage.target,
                      .axes = whole,
                      .indices = variables_of(whole),
-                     .value = total,
+                     .value = combined,
                      .condition = stage.condition,
                      .span = stage.span};
   const Expr points = product(extents_of(stage.axes));
   return {"copies",
-          le(least_points, points) && le(product(stage.target->shape), points / (4 * copies)) &&
+          le(min_points, points) && le(product(stage.target->shape), points / (4 * copies)) &&
               le(copies, extent),
-          {by_rows(zero, facts, capabilities), spread, by_rows(sum, facts, capabilities)},
+          {by_rows(zero, facts, capabilities), scatter, by_rows(sum, facts, capabilities)},
           {zero.target}};
 }
 
-// The ordered axes run in order on one thread; the others are shared out.
+// The axes that carry a dependence run serially. The others go to threads and to vector lanes.
 Stage in_order(Stage stage, const Facts& facts, const Capabilities& capabilities) {
   ScheduleWriter write(stage);
   LoopNames free;
@@ -81,7 +83,7 @@ Stage in_order(Stage stage, const Facts& facts, const Capabilities& capabilities
     write.vectorize(vectors.inner);
   } else if (stage.kind == Stage::Kind::scan &&
              !facts.proves(lt(stage.axes[stage.axes.size() - 2].extent, 4))) {
-    // Several rows at once hide the latency from one element to the next.
+    // Interleaving several rows hides the latency of the dependence along each.
     const auto rows = write.split(free.back(), 4);
     free.back() = rows.outer;
     write.reorder(free + ordered + rows.inner);
@@ -112,14 +114,14 @@ std::optional<Match> scans_on_cpu(const RuleContext& context, size_t first) {
       })) {
     return std::nullopt;
   }
-  const size_t shared_axes = down.axes.size() - 1;
+  const size_t fused_axes = down.axes.size() - 1;
   const Expr is_dense = context.unit_strides(stages, 0);
   for (Stage& stage : stages)
-    vectorize_alone(stage, context.flow.facts.with(is_dense), context.capabilities);
+    vectorize_alone(stage, context.graph.facts.with(is_dense), context.capabilities);
   ScheduleWriter write(down);
   write.parallel(write.fuse(names_before(down, 2)));
-  attach_rows(stages, shared_axes, down.ordered[0]->name);
-  const Group group = {.rule = "scans",
+  attach_rows(stages, fused_axes, down.ordered[0]->name);
+  const Group group = {.rule = Rule::scans,
                        .variants = {{is_true(is_dense) ? "" : "dense", is_dense, stages},
                                     {"any", make_bool(true), stages}}};
   return Match{group, 2};
@@ -128,8 +130,8 @@ std::optional<Match> scans_on_cpu(const RuleContext& context, size_t first) {
 Group ordered_on_cpu(const Stage& stage, const RuleContext& context) {
   const Capabilities& capabilities = context.capabilities;
   const Expr is_dense = context.unit_strides({&stage, 1}, 0);
-  const Facts dense = context.flow.facts.with(is_dense);
-  Group group = {.rule = stage.kind == Stage::Kind::scan ? "scan" : "update",
+  const Facts dense = context.graph.facts.with(is_dense);
+  Group group = {.rule = stage.kind == Stage::Kind::scan ? Rule::scan : Rule::update,
                  .condition = stage.condition};
   if (stage.kind == Stage::Kind::accumulate && !stage.ordered.empty()) {
     Variant copies = with_private_copies(stage, dense, capabilities);
@@ -141,7 +143,7 @@ Group ordered_on_cpu(const Stage& stage, const RuleContext& context) {
                                  : in_order(stage, facts, capabilities);
   };
   group.variants.push_back({is_true(is_dense) ? "" : "dense", is_dense, {scheduled(dense, true)}});
-  group.variants.push_back({"any", make_bool(true), {scheduled(context.flow.facts, false)}});
+  group.variants.push_back({"any", make_bool(true), {scheduled(context.graph.facts, false)}});
   return group;
 }
 

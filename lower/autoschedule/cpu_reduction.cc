@@ -35,10 +35,10 @@ LoopNames other_reduction_loops(ScheduleWriter& write, const Stage& stage, const
 
 // Vectors run along the reduction, with several totals to hide the latency of adding.
 void along_rows(Stage& stage, const Range& along, const Capabilities& capabilities,
-                size_t shared_axes, bool on_threads) {
+                size_t fused_axes, bool on_threads) {
   const Expr reduction = main_reduction(stage);
   ScheduleWriter write(stage);
-  LoopNames outer = names_without(stage.axes, {}, shared_axes);
+  LoopNames outer = names_without(stage.axes, {}, fused_axes);
   // Rows side by side share what they all read, and keep several streams from memory going.
   const bool joins_rows =
       !outer.empty() && is_rectangular(ranges_of(reduction), variables_of(stage.axes)) &&
@@ -77,7 +77,7 @@ void along_rows(Stage& stage, const Range& along, const Capabilities& capabiliti
 
 // Vectors run along the output, whose totals stay in the nearest cache while the rows stream by.
 void down_columns(Stage& stage, const Range& along, const Capabilities& capabilities,
-                  size_t shared_axes, bool on_threads) {
+                  size_t fused_axes, bool on_threads) {
   const Expr reduction = main_reduction(stage);
   ScheduleWriter write(stage);
   const int natural = natural_lanes(stage, capabilities);
@@ -103,7 +103,7 @@ void down_columns(Stage& stage, const Range& along, const Capabilities& capabili
   const auto rows = write.split(blocks.inner, cost_of(reduction[0]) <= 4   ? 8
                                               : cost_of(reduction[0]) <= 8 ? 4
                                                                            : 1);
-  const LoopNames outer = names_without(stage.axes, along.var, shared_axes) + strips.outer;
+  const LoopNames outer = names_without(stage.axes, along.var, fused_axes) + strips.outer;
   const LoopNames others = other_reduction_loops(write, stage, last.var);
   write.reorder(outer + others + blocks.outer + rows.outer + vectors.outer + rows.inner +
                 vectors.inner);
@@ -140,7 +140,7 @@ std::optional<Variant> in_chunks(const Stage& stage, const Facts& dense,
 }
 
 std::vector<Variant> by_stride(const Stage& stage, const RuleContext& context) {
-  const Facts& facts = context.flow.facts;
+  const Facts& facts = context.graph.facts;
   const auto along = [&](const Var& loop) {
     Stage scheduled = stage;
     schedule_along(scheduled, loop, context.capabilities, 0, true);
@@ -177,29 +177,29 @@ std::vector<Variant> by_stride(const Stage& stage, const RuleContext& context) {
 }  // namespace
 
 void schedule_along(Stage& stage, const Var& along, const Capabilities& capabilities,
-                    size_t shared_axes, bool on_threads) {
+                    size_t fused_axes, bool on_threads) {
   const auto axis = std::ranges::find(stage.axes, along, &Range::var);
   if (axis != stage.axes.end()) {
-    down_columns(stage, *axis, capabilities, shared_axes, on_threads);
+    down_columns(stage, *axis, capabilities, fused_axes, on_threads);
     return;
   }
   const Ranges reducing = ranges_of(main_reduction(stage));
-  along_rows(stage, *std::ranges::find(reducing, along, &Range::var), capabilities, shared_axes,
+  along_rows(stage, *std::ranges::find(reducing, along, &Range::var), capabilities, fused_axes,
              on_threads);
 }
 
 void schedule_reduction(Stage& stage, const Facts& facts, const Capabilities& capabilities,
-                        size_t shared_axes, bool on_threads) {
+                        size_t fused_axes, bool on_threads) {
   Var along = best_vector_loop(stage, facts);
-  for (size_t axis = 0; axis < shared_axes; ++axis) {
+  for (size_t axis = 0; axis < fused_axes; ++axis) {
     if (along == stage.axes[axis].var) along = ranges_of(main_reduction(stage)).back().var;
   }
-  schedule_along(stage, along, capabilities, shared_axes, on_threads);
+  schedule_along(stage, along, capabilities, fused_axes, on_threads);
 }
 
 Group reduction_on_cpu(const Stage& stage, const RuleContext& context) {
-  Group group = {.rule = "reduction", .variants = by_stride(stage, context)};
-  const Facts dense = context.flow.facts.with(context.unit_strides({&stage, 1}, 0));
+  Group group = {.rule = Rule::reduction, .variants = by_stride(stage, context)};
+  const Facts dense = context.graph.facts.with(context.unit_strides({&stage, 1}, 0));
   if (const auto chunks = in_chunks(stage, dense, context.capabilities)) {
     group.variants.insert(group.variants.begin(), *chunks);
   }

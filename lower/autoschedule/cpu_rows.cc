@@ -17,11 +17,11 @@ Exprs rows_read_by(const Stage& stage) {
 }
 
 // Only a row's first pass would wait for memory, so the costliest later one fetches a later row.
-void add_prefetches(std::vector<Stage>& stages, size_t shared_axes, int64_t ahead,
+void add_prefetches(std::vector<Stage>& stages, size_t fused_axes, int64_t ahead,
                     const RuleContext& context) {
   std::vector<Stage*> passes;
   for (Stage& stage : stages) {
-    if (loops_of(stage).size() == shared_axes + 1) passes.push_back(&stage);
+    if (loops_of(stage).size() == fused_axes + 1) passes.push_back(&stage);
   }
   if (passes.size() < 2) return;
   Stage& busiest = **std::ranges::max_element(
@@ -32,7 +32,7 @@ void add_prefetches(std::vector<Stage>& stages, size_t shared_axes, int64_t ahea
       context.capabilities.vector_bytes < cache_line)
     return;
   for (const Expr& each : rows) {
-    if (std::ranges::count(context.flow.temporaries, each->buffer) == 0) {
+    if (std::ranges::count(context.graph.temporaries, each->buffer) == 0) {
       ScheduleWriter(busiest).prefetch(element_ahead(busiest, each->buffer, ahead), ahead);
     }
   }
@@ -48,44 +48,44 @@ int64_t rows_in_a_pass(const std::vector<Stage>& stages) {
 
 void stream_large_output(Stage& last, const Capabilities& capabilities) {
   if (main_reduction(last).defined()) return;
-  const Expr streams = is_worth_streaming(last, past_the_cache, capabilities) &&
+  const Expr streams = is_worth_streaming(last, min_streamed_bytes, capabilities) &&
                        has_rows_to_stream(last, capabilities);
   if (!is_false(streams)) ScheduleWriter(last).add(Primitive::stream, {}, 0, streams);
 }
 
 // A divider works beside the other units, but only if one loop has work for both.
-bool ends_in_division(const std::vector<Stage>& stages, size_t shared_axes) {
+bool ends_in_division(const std::vector<Stage>& stages, size_t fused_axes) {
   const Stage& last = stages.back();
-  if (main_reduction(last).defined() || last.axes.size() == shared_axes) return false;
+  if (main_reduction(last).defined() || last.axes.size() == fused_axes) return false;
   const bool divides = std::ranges::any_of(find_all(last.value, Op::div), [&](const Expr& each) {
     return is_float(each.scalar()) && contains(each, last.axes.back().var);
   });
   const auto source = std::ranges::find_if(
       stages, [&](const Stage& each) { return reads(Step(last), each.target); });
-  return divides && source != stages.end() && !source->is_pinned &&
+  return divides && source != stages.end() && !source->is_materialized &&
          !main_reduction(*source).defined() && source->axes.size() == last.axes.size();
 }
 
 // A task's last turn overlaps with nothing, so tasks are long wherever each thread still has a few.
-Variant overlapped(std::vector<Stage> stages, size_t shared_axes, const std::string& turn) {
-  constexpr int64_t most_turns = 32;
+Variant overlapped(std::vector<Stage> stages, size_t fused_axes, const std::string& turn) {
+  constexpr int64_t max_turns = 32;
   Exprs rows = extents_of(stages.back().axes);
-  rows.resize(shared_axes);
+  rows.resize(fused_axes);
   const Expr threads = field(Field::context_threads);
   const Var turns = make_var("turns");
-  const Let choice = {turns, select(eq(threads, 1) || le(8 * most_turns * threads, product(rows)),
-                                    most_turns, select(le(32 * threads, product(rows)), 4, 1))};
+  const Let choice = {turns, select(eq(threads, 1) || le(8 * max_turns * threads, product(rows)),
+                                    max_turns, select(le(32 * threads, product(rows)), 4, 1))};
   ScheduleWriter write(stages.back());
-  const auto tasks = write.split(turn, most_turns, max(turns, 1));
+  const auto tasks = write.split(turn, max_turns, max(turns, 1));
   write.parallel(tasks.outer);
   write.add(Primitive::overlap, {tasks.inner});
-  attach_rows(stages, shared_axes, tasks.inner);
+  attach_rows(stages, fused_axes, tasks.inner);
   return {.stages = stages, .prologue = choice};
 }
 
 // Copies a transposed input a block of rows at a time, so that each row's passes read it densely.
 std::optional<Variant> with_turned_input(const Rows& rows, const RuleContext& context) {
-  const size_t rank = rows.shared_axes + 1;
+  const size_t rank = rows.fused_axes + 1;
   std::vector<Stage> stages = rows.stages;
   Buffer input;
   for (const Stage& stage : stages) {
@@ -99,7 +99,7 @@ std::optional<Variant> with_turned_input(const Rows& rows, const RuleContext& co
   for (const Stage& stage : stages) {
     if (may_share_memory(stage.target, input)) return std::nullopt;
     for (const Expr& access : loads_of(stage)) {
-      for (size_t axis = 0; access->buffer == input && axis < rows.shared_axes; ++axis) {
+      for (size_t axis = 0; access->buffer == input && axis < rows.fused_axes; ++axis) {
         if (access[axis] != stage.axes[axis].var || input->shape[axis] != stage.axes[axis].extent)
           return std::nullopt;
       }
@@ -129,18 +129,18 @@ std::optional<Variant> with_turned_input(const Rows& rows, const RuleContext& co
   turn.prefetch(substitute(copy.value, {{column, column + side}}), side);
 
   for (Stage& stage : stages)
-    vectorize_alone(stage, context.flow.facts, context.capabilities, rows.shared_axes);
+    vectorize_alone(stage, context.graph.facts, context.capabilities, rows.fused_axes);
   ScheduleWriter write(stages.back());
   LoopNames shared = names_of(stages.back().axes);
-  shared.resize(rows.shared_axes);
+  shared.resize(rows.fused_axes);
   const auto blocks = write.split(shared.back(), block);
   shared.back() = blocks.outer;
   const std::string task = write.fuse(shared);
   write.parallel(task);
   const std::string pass = write.split(blocks.inner, rows_in_a_pass(stages)).outer;
-  if (ends_in_division(stages, rows.shared_axes)) write.add(Primitive::overlap, {pass});
-  attach_rows(stages, rows.shared_axes, pass);
-  copy.shared_axes = rows.shared_axes;
+  if (ends_in_division(stages, rows.fused_axes)) write.add(Primitive::overlap, {pass});
+  attach_rows(stages, rows.fused_axes, pass);
+  copy.fused_axes = rows.fused_axes;
   turn.add(Primitive::compute_at, {stages.back().name, task});
   stages.insert(stages.begin(), copy);
   // Past this length a block of rows would leave the cache before it is used.
@@ -159,35 +159,35 @@ std::optional<Match> rows_on_cpu(const RuleContext& context, size_t first) {
   const Expr is_dense = context.unit_strides(rows->stages, 0);
   std::vector<Stage> stages = rows->stages;
   for (Stage& stage : stages) {
-    vectorize_alone(stage, context.flow.facts.with(is_dense), context.capabilities,
-                    rows->shared_axes);
+    vectorize_alone(stage, context.graph.facts.with(is_dense), context.capabilities,
+                    rows->fused_axes);
   }
   ScheduleWriter write(stages.back());
   LoopNames shared = names_of(stages.back().axes);
-  shared.resize(rows->shared_axes);
+  shared.resize(rows->fused_axes);
   const int64_t usual = rows_in_a_pass(stages);
   const Ranges& axes = stages.back().axes;
   const Expr length =
-      product(extents_of({axes.begin() + static_cast<ptrdiff_t>(rows->shared_axes), axes.end()}));
-  const Expr together = axes.size() == rows->shared_axes
+      product(extents_of({axes.begin() + static_cast<ptrdiff_t>(rows->fused_axes), axes.end()}));
+  const Expr together = axes.size() == rows->fused_axes
                             ? Expr(usual)
                             : select(le(length, 256), 4, select(le(length, 2048), usual, 1));
   shared.back() = write.split(shared.back(), usual, together).outer;
   const std::string turn = write.fuse(shared);
   Variant any = {"any", make_bool(true), stages};
   ScheduleWriter(any.stages.back()).parallel(turn);
-  attach_rows(any.stages, rows->shared_axes, turn);
+  attach_rows(any.stages, rows->fused_axes, turn);
 
   Variant dense = any;
-  if (ends_in_division(stages, rows->shared_axes)) {
-    dense = overlapped(stages, rows->shared_axes, turn);
-  } else if (axes.size() > rows->shared_axes) {
+  if (ends_in_division(stages, rows->fused_axes)) {
+    dense = overlapped(stages, rows->fused_axes, turn);
+  } else if (axes.size() > rows->fused_axes) {
     stream_large_output(dense.stages.back(), context.capabilities);
   }
   dense.name = is_true(is_dense) ? "" : "dense";
   dense.condition = is_dense;
-  Group group = {.rule = "rows", .variants = {dense}};
-  add_prefetches(group.variants[0].stages, rows->shared_axes, usual, context);
+  Group group = {.rule = Rule::rows, .variants = {dense}};
+  add_prefetches(group.variants[0].stages, rows->fused_axes, usual, context);
   if (const auto turned = with_turned_input(*rows, context)) group.variants.push_back(*turned);
   group.variants.push_back(any);
   return Match{group, stages.size()};

@@ -33,8 +33,8 @@ bool is_read_nearby(const Stage& producer, const Stage& reader) {
 using te::Primitive;
 
 std::optional<Match> stencil_on_cpu(const RuleContext& context, size_t first) {
-  constexpr size_t most_stages = 8;
-  std::vector<Stage> stages = context.stages_from(first, most_stages);
+  constexpr size_t max_stages = 8;
+  std::vector<Stage> stages = context.stages_from(first, max_stages);
   const auto is_plain = [&](const Stage& stage) {
     return stage.kind == Stage::Kind::define && stage.axes.size() >= 2 &&
            is_true(stage.condition) && !as_contraction(stage.axes, main_reduction(stage));
@@ -74,10 +74,10 @@ std::optional<Match> stencil_on_cpu(const RuleContext& context, size_t first) {
                              elementwise_lanes(root, context.capabilities))
                       .inner);
   for (size_t i = 0; i + 1 < stages.size(); ++i) {
-    vectorize_alone(stages[i], context.flow.facts.with(is_dense), context.capabilities);
+    vectorize_alone(stages[i], context.graph.facts.with(is_dense), context.capabilities);
     ScheduleWriter(stages[i]).add(Primitive::compute_at, {root.name, tile});
   }
-  const Group group = {.rule = "stencil",
+  const Group group = {.rule = Rule::stencil,
                        .variants = {{is_true(is_dense) ? "" : "dense", is_dense, stages},
                                     {"any", make_bool(true), stages}}};
   return Match{group, stages.size()};

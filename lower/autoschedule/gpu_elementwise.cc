@@ -1,4 +1,5 @@
-// Stages without a reduction or an ordered axis, on a device.
+// The elementwise rule on a GPU, for stages without a reduction or a dependence: one thread for
+// each element or for each vec4.
 #include <algorithm>
 
 #include "lower/autoschedule/gpu_loops.h"
@@ -8,31 +9,33 @@ namespace {
 
 using te::Primitive;
 
-constexpr int64_t turned_side = 32;  // of a transposing tile
+constexpr int64_t transpose_tile_side = 32;  // of a tile that is transposed through shared memory
 
-// A grid over the last two axes, which costs no division in a thread. With `turned` inputs, a
-// workgroup first reads their tile along its dense axis.
-Stage tiled(Stage stage, const LoopNames& turned) {
+// A 2-D grid over the last two axes, which spares each thread a division. The `transposed` inputs
+// are first loaded into shared memory along their contiguous axis, so that loads and stores both
+// coalesce.
+Stage tiled(Stage stage, const LoopNames& transposed) {
   ScheduleWriter write(stage);
   LoopNames outer = names_of(stage.axes);
-  const auto columns = write.split(outer.back(), turned.empty() ? 64 : turned_side);
+  const auto columns = write.split(outer.back(), transposed.empty() ? 64 : transpose_tile_side);
   outer.pop_back();
-  const auto rows = write.split(outer.back(), turned.empty() ? group_threads / 64 : turned_side);
+  const auto rows =
+      write.split(outer.back(), transposed.empty() ? group_threads / 64 : transpose_tile_side);
   outer.pop_back();
   write.bind(write.fuse(outer), LoopKind::block_z);
   write.bind(rows.outer, LoopKind::block_y);
   write.bind(columns.outer, LoopKind::block_x);
-  if (turned.empty()) {
+  if (transposed.empty()) {
     write.bind(rows.inner, LoopKind::thread_y);
     write.bind(columns.inner, LoopKind::thread_x);
     return stage;
   }
-  const auto turns = write.split(rows.inner, group_threads / turned_side);
-  write.unroll(turns.outer);
-  write.bind(turns.inner, LoopKind::thread_y);
+  const auto steps = write.split(rows.inner, group_threads / transpose_tile_side);
+  write.unroll(steps.outer);
+  write.bind(steps.inner, LoopKind::thread_y);
   write.bind(columns.inner, LoopKind::thread_x);
-  for (const std::string& name : turned) {
-    write.add(Primitive::pack, {name, columns.outer, turns.outer, turns.inner, columns.inner});
+  for (const std::string& name : transposed) {
+    write.add(Primitive::pack, {name, columns.outer, steps.outer, steps.inner, columns.inner});
   }
   return stage;
 }
@@ -40,7 +43,7 @@ Stage tiled(Stage stage, const LoopNames& turned) {
 }  // namespace
 
 Group elementwise_on_gpu(const Stage& original, const RuleContext& context) {
-  Group group = {.rule = "elementwise"};
+  Group group = {.rule = Rule::elementwise};
   Stage stage = original;
   Expr is_transposed = make_bool(false);
   if (const auto canonical = original.kind == Stage::Kind::define
@@ -55,33 +58,36 @@ Group elementwise_on_gpu(const Stage& original, const RuleContext& context) {
   if (rank >= 2 && stage.target->channels == 1) {
     const Expr& rows = stage.axes[rank - 2].extent;
     const Expr& columns = stage.axes[rank - 1].extent;
-    LoopNames turned;
+    LoopNames transposed;
     for (const Expr& access : is_false(is_transposed) ? Exprs() : loads_of(stage)) {
       const Exprs& strides = access->buffer->strides;
       if (strides.size() == rank && contains(access, stage.axes.back().var) &&
           as_integer(strides.back()).value_or(INT32_MAX) > 1 &&
-          std::ranges::count(turned, access->buffer->name) == 0) {
-        turned.push_back(access->buffer->name);
+          std::ranges::count(transposed, access->buffer->name) == 0) {
+        transposed.push_back(access->buffer->name);
       }
     }
-    // More tiles than this would not fit the 16 KiB that a device must share.
-    if (!turned.empty() &&
+    // More tiles than this would not fit in the 16 KiB of shared memory that every device has.
+    if (!transposed.empty() &&
         loads_of(stage).size() * bytes(Scalar::f64) / natural_lanes(stage, context.capabilities) <=
             6) {
       // Where the tiles divide the axes, nothing needs a guard.
-      const Expr is_whole = eq(stage.target->strides.back(), 1) && eq(rows % turned_side, 0) &&
-                            eq(columns % turned_side, 0);
-      const Expr has_one_input = turned.size() == 1 && loads_of(stage).size() == 1
+      const Expr is_whole = eq(stage.target->strides.back(), 1) &&
+                            eq(rows % transpose_tile_side, 0) &&
+                            eq(columns % transpose_tile_side, 0);
+      const Expr has_one_input = transposed.size() == 1 && loads_of(stage).size() == 1
                                      ? eq(loads_of(stage)[0]->buffer->strides[rank - 2], 1)
                                      : make_bool(true);
-      group.variants.push_back(
-          {"transposed_whole", is_transposed && is_whole && has_one_input, {tiled(stage, turned)}});
-      group.variants.push_back(
-          {"transposed", is_transposed && le(16, rows) && le(16, columns), {tiled(stage, turned)}});
+      group.variants.push_back({"transposed_whole",
+                                is_transposed && is_whole && has_one_input,
+                                {tiled(stage, transposed)}});
+      group.variants.push_back({"transposed",
+                                is_transposed && le(16, rows) && le(16, columns),
+                                {tiled(stage, transposed)}});
     }
   }
-  const Facts& facts = context.flow.facts;
-  // Where merging has left one long axis, no thread needs to divide for the others.
+  const Facts& facts = context.graph.facts;
+  // Where merging has left only one long axis, threads need no division to find the other indices.
   Stage line = stage;
   Expr is_line = make_bool(true);
   if (rank >= 2 && !group.prologue.is_empty()) {
@@ -93,9 +99,9 @@ Group elementwise_on_gpu(const Stage& original, const RuleContext& context) {
     }
   }
   if (rank >= 1 && stage.target->channels == 1) {
-    group.variants.push_back({"quads",
-                              is_line && moves_quads(line, line.axes.back(), facts),
-                              {thread_for_each(line, quad)}});
+    group.variants.push_back({"vec4",
+                              is_line && moves_vec4s(line, line.axes.back(), facts),
+                              {thread_for_each(line, vec4_lanes)}});
   }
   if (rank >= 2 && stage.target->channels == 1) {
     const Expr fills_tiles = le(4, stage.axes[rank - 2].extent) && le(48, stage.axes.back().extent);

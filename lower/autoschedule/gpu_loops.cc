@@ -28,7 +28,7 @@ Stage thread_for_each(Stage stage, int lanes) {
   return stage;
 }
 
-void share_loop(ScheduleWriter& write, std::string loop, int lanes) {
+void distribute_loop(ScheduleWriter& write, std::string loop, int lanes) {
   if (lanes > 1) {
     const auto vectors = write.split(loop, lanes);
     write.vectorize(vectors.inner);
@@ -37,42 +37,42 @@ void share_loop(ScheduleWriter& write, std::string loop, int lanes) {
   write.bind(write.split(loop, group_threads / lanes).inner, LoopKind::thread_x);
 }
 
-void share_reduction(Stage& stage, int lanes) {
+void distribute_reduction(Stage& stage, int lanes) {
   ScheduleWriter write(stage);
   const Ranges reducing = ranges_of(main_reduction(stage));
   if (is_rectangular(reducing, {})) {
-    share_loop(write, write.fuse(names_of(reducing)), lanes);
+    distribute_loop(write, write.fuse(names_of(reducing)), lanes);
     return;
   }
-  // Ragged ranges are not cut into chunks, so nothing else bounds a thread's total.
+  // A ragged range is never split into chunks by another stage, so a long f32 sum is blocked here.
   const std::string last = reducing.back().var->name;
   in_summation_blocks(write, stage, {reducing.begin(), reducing.end() - 1});
   const bool is_f32_sum = main_reduction(stage)->reducer == Reducer::sum &&
                           main_reduction(stage).scalar() == Scalar::f32;
   if (!is_f32_sum) {
-    share_loop(write, last, lanes);
+    distribute_loop(write, last, lanes);
     return;
   }
   const auto blocks = write.split(last, thread_terms * group_threads);
-  const auto turns = write.split(blocks.inner, group_threads);
-  write.add(te::Primitive::accumulate, {turns.outer});
-  write.bind(turns.inner, LoopKind::thread_x);
+  const auto steps = write.split(blocks.inner, group_threads);
+  write.add(te::Primitive::accumulate, {steps.outer});
+  write.bind(steps.inner, LoopKind::thread_x);
 }
 
-Expr reduces_quads(const Stage& stage, const Facts& facts) {
+Expr reduces_vec4s(const Stage& stage, const Facts& facts) {
   const Ranges reducing = ranges_of(main_reduction(stage));
-  return reducing.size() == 1 ? moves_quads(stage, reducing[0], facts) : make_bool(false);
+  return reducing.size() == 1 ? moves_vec4s(stage, reducing[0], facts) : make_bool(false);
 }
 
-Expr moves_quads(const Stage& stage, const Range& along, const Facts& facts) {
-  return moves_quads(stage, accesses_of(stage), along, facts);
+Expr moves_vec4s(const Stage& stage, const Range& along, const Facts& facts) {
+  return moves_vec4s(stage, accesses_of(stage), along, facts);
 }
 
-Expr moves_quads(const Stage& stage, const Exprs& accesses, const Range& along,
+Expr moves_vec4s(const Stage& stage, const Exprs& accesses, const Range& along,
                  const Facts& facts) try {
   const Ranges loops = all_ranges(stage);
   if (!is_rectangular(loops, {}) || stage.kind != Stage::Kind::define) return make_bool(false);
-  Expr all = eq(along.extent % quad, 0);
+  Expr all = eq(along.extent % vec4_lanes, 0);
   for (const Expr& access : accesses) {
     if (!contains(access, along.var)) continue;
     const Expr address = simplify(address_of(access->buffer, indices_of(access)), facts);
@@ -87,7 +87,7 @@ Expr moves_quads(const Stage& stage, const Exprs& accesses, const Range& along,
     for (Polynomial::Term term : start.terms()) {
       std::erase_if(term.atoms,
                     [&](const Expr& atom) { return contains_any(atom, variables_of(loops)); });
-      all = all && eq(Polynomial({term}).to_expr() % quad, 0);
+      all = all && eq(Polynomial({term}).to_expr() % vec4_lanes, 0);
     }
   }
   return simplify(all, facts);

@@ -1,4 +1,4 @@
-// Scans, and updates whose points may collide, on a device.
+// The rules for scans, and for updates whose points may collide, on a GPU.
 #include <algorithm>
 
 #include "lower/autoschedule/gpu_loops.h"
@@ -6,7 +6,8 @@
 namespace stridegen::lower {
 namespace {
 
-// Cuts the ordered axis into stretches. Returns the loop in which the entry point launches them.
+// Strip-mines the ordered axis across launches, `stretch` iterations in each. Returns the entry
+// point's loop over the launches.
 Range cut_into_launches(Stage& stage, int64_t stretch) {
   Range& axis = *std::ranges::find(stage.axes, stage.ordered[0], &Range::var);
   Range launches = {make_var("stretch"), ceil_div(axis.extent, stretch)};
@@ -17,13 +18,15 @@ Range cut_into_launches(Stage& stage, int64_t stretch) {
   return launches;
 }
 
+// One thread for each line. A long line takes several launches, to stay clear of the GPU's
+// watchdog.
 Group scan(Stage stage) {
   const Range launches = cut_into_launches(stage, 4 * thread_terms);
-  return {.rule = "scan",
+  return {.rule = Rule::scan,
           .variants = {{.stages = {thread_for_each(stage)}, .host_loops = {launches}}}};
 }
 
-// An update's ordered axes as one, which goes first or last.
+// Fuses an update's ordered axes into one, which becomes the first or the last axis.
 Stage with_one_ordered_axis(Stage stage, bool goes_first) {
   const auto is_ordered = [&](const Range& axis) { return is_among(axis.var, stage.ordered); };
   Range all = {make_var("point"), 1};
@@ -41,17 +44,16 @@ Stage with_one_ordered_axis(Stage stage, bool goes_first) {
   return with_distinct_loop_names(stage);
 }
 
-// 64-bit atomics are not on every device, so such sums go one point at a time along a single axis.
+// Not every device has 64-bit atomics, so such a `+=` runs serially along its colliding axes.
 Group one_at_a_time(const Stage& stage) {
   Group group = scan(with_one_ordered_axis(stage, false));
   group.condition = all_positive(extents_of(stage.axes));
   return group;
 }
 
-// ---- f32 sums of many points, which stay accurate by adding each batch into a total of its own
-// ----
+// ---- Blocked summation for a long f32 `+=`: each batch has accumulators of its own ----
 
-constexpr int64_t batch_points = longest_chain / 2;
+constexpr int64_t batch_points = max_sequential_terms / 2;
 
 Stage adding_atomically(Stage stage) {
   stage.ordered.clear();
@@ -63,21 +65,21 @@ Stage adding_atomically(Stage stage) {
 Variant with_copy_for_each_batch(const Stage& given, const Expr& is_long) {
   Stage stage = with_one_ordered_axis(given, true);
   const Range batch = {make_var("batch"), ceil_div(stage.axes[0].extent, batch_points)};
-  Stage total = {
+  Stage combined = {
       .name = stage.name, .target = stage.target, .condition = stage.condition, .span = stage.span};
   for (const Expr& extent : stage.target->shape)
-    total.axes.push_back({make_var(fmt::format("e{}", total.axes.size())), extent});
-  total.indices = variables_of(total.axes);
-  Ranges all = total.axes;
+    combined.axes.push_back({make_var(fmt::format("e{}", combined.axes.size())), extent});
+  combined.indices = variables_of(combined.axes);
+  Ranges all = combined.axes;
   all.insert(all.begin(), batch);
   Stage zero =
       make_temporary_stage(stage.name + "_copies", all, make_int(0, Scalar::f32), stage.span);
   zero.condition = stage.condition;
 
-  const Expr old = load(stage.target, total.indices);
+  const Expr old = load(stage.target, combined.indices);
   const Expr added = reduce(Reducer::sum, {batch}, load(zero.target, variables_of(all)));
   // An element that no point names keeps its bits.
-  total.value = select(eq(added, 0), old, old + added);
+  combined.value = select(eq(added, 0), old, old + added);
   const Expr is_small =
       le(product(stage.target->shape),
          batch_points * product(extents_of({stage.axes.begin() + 1, stage.axes.end()})));
@@ -87,12 +89,13 @@ Variant with_copy_for_each_batch(const Stage& given, const Expr& is_long) {
   return {
       "copies",
       is_long && is_small,
-      {thread_for_each(zero), thread_for_each(adding_atomically(stage)), thread_for_each(total)},
+      {thread_for_each(zero), thread_for_each(adding_atomically(stage)), thread_for_each(combined)},
       {zero.target}};
 }
 
-// For a large one: the entry point launches one batch at a time, and each touches only the elements
-// that it names. Where points meet in the stages that are not atomic, they write the same value.
+// For a large target: the entry point launches one batch at a time, and each touches only the
+// elements that it names. In the stages that are not atomic, colliding points all write the same
+// value.
 Variant batch_by_batch(const Stage& given, const Expr& is_long) {
   Stage stage = with_one_ordered_axis(given, true);
   const Range launches = cut_into_launches(stage, batch_points);
@@ -125,12 +128,13 @@ Variant batch_by_batch(const Stage& given, const Expr& is_long) {
           {launches}};
 }
 
-// Each point bids its rank for its element, and only the highest bidder writes.
+// A colliding `=`, in three launches: clear a table, take the atomic maximum of the ranks of the
+// points that name each element, and let the point with that rank store.
 Group last_one_wins(Stage stage, const RuleContext& context) {
-  const Buffer bids = make_buffer({.name = stage.name + "_bids",
-                                   .element = Scalar::u32,
-                                   .shape = stage.target->shape,
-                                   .align_bytes = 64});
+  const Buffer ranks = make_buffer({.name = stage.name + "_ranks",
+                                    .element = Scalar::u32,
+                                    .shape = stage.target->shape,
+                                    .align_bytes = 64});
   Expr rank = 0;
   Expr count = 1;
   for (const Range& axis : stage.axes) {
@@ -140,25 +144,25 @@ Group last_one_wins(Stage stage, const RuleContext& context) {
   }
   stage.ordered.clear();
   Stage clear = stage;
-  clear.name = bids->name;
-  clear.target = bids;
+  clear.name = ranks->name;
+  clear.target = ranks;
   clear.value = make_int(0, Scalar::u32);
   clear.mode = StoreMode::atomic_min;
-  Stage bid = clear;
-  bid.value = cast(Scalar::u32, rank);
-  bid.mode = StoreMode::atomic_max;
-  stage.predicate = eq(load(bids, stage.indices), bid.value);
+  Stage claim = clear;
+  claim.value = cast(Scalar::u32, rank);
+  claim.mode = StoreMode::atomic_max;
+  stage.predicate = eq(load(ranks, stage.indices), claim.value);
   const Check fits = {le(count, int64_t{INT32_MAX}),
                       Status::limit,
-                      context.flow.signature.name + ": an update of " + stage.name +
+                      context.graph.signature.name + ": an update of " + stage.name +
                           " has {} points that may collide, and a device's limit is 2^31 - 1",
                       {count}};
-  return {.rule = "update",
+  return {.rule = Rule::update,
           .condition = all_positive(extents_of(stage.axes)),
           .prologue = fits,
           .variants = {
-              {.stages = {thread_for_each(clear), thread_for_each(bid), thread_for_each(stage)},
-               .temporaries = {bids}}}};
+              {.stages = {thread_for_each(clear), thread_for_each(claim), thread_for_each(stage)},
+               .temporaries = {ranks}}}};
 }
 
 }  // namespace
@@ -170,7 +174,7 @@ Group ordered_on_gpu(const Stage& stage, const RuleContext& context) {
   Group group = elementwise_on_gpu(adding_atomically(stage), context);
   if (stage.target->element != Scalar::f32) return group;
   const Expr is_long = stage.condition && all_positive(extents_of(stage.axes)) &&
-                       lt(longest_chain, colliding_points(stage));
+                       lt(max_sequential_terms, colliding_points(stage));
   group.variants.insert(group.variants.begin(),
                         {with_copy_for_each_batch(stage, is_long), batch_by_batch(stage, is_long)});
   return group;

@@ -9,7 +9,7 @@ namespace {
 Stage group_for_each(Stage stage, int lanes = 1) {
   ScheduleWriter write(stage);
   write.bind(write.fuse(names_of(stage.axes)), LoopKind::block_x);
-  share_reduction(stage, lanes);
+  distribute_reduction(stage, lanes);
   return stage;
 }
 
@@ -52,9 +52,9 @@ Variant in_chunks(const Stage& given, const Expr& terms, bool by_groups, const E
 }  // namespace
 
 Group reduction_on_gpu(const Stage& stage, const RuleContext& context) {
-  Group group = {.rule = "reduction"};
-  const Facts& facts = context.flow.facts;
-  const Expr bound = most_terms(stage);
+  Group group = {.rule = Rule::reduction};
+  const Facts& facts = context.graph.facts;
+  const Expr bound = max_terms(stage);
   if (!bound.defined()) {
     group.variants.push_back({"", make_bool(true), {group_for_each(stage)}});
     return group;
@@ -63,7 +63,7 @@ Group reduction_on_gpu(const Stage& stage, const RuleContext& context) {
   const Expr outputs = product(extents_of(stage.axes));
   if (const auto contraction = as_contraction(stage.axes, main_reduction(stage));
       contraction && is_true(stage.predicate)) {
-    group.rule = "contraction";
+    group.rule = Rule::contraction;
     group.variants = contraction_on_gpu(stage, *contraction, terms, context);
   }
   // Threads go where the loads are dense: along the reduction, or along the output.
@@ -81,9 +81,9 @@ Group reduction_on_gpu(const Stage& stage, const RuleContext& context) {
   const Expr is_long = lt(thread_terms * group_threads, terms) ||
                        (lt(outputs, 32) && lt(128 * group_threads, terms));
   group.variants.push_back(in_chunks(stage, terms, true, by_groups && is_long));
-  group.variants.push_back({"group_quads",
-                            by_groups && le(64, terms) && reduces_quads(stage, facts),
-                            {group_for_each(stage, quad)}});
+  group.variants.push_back({"group_vec4",
+                            by_groups && le(64, terms) && reduces_vec4s(stage, facts),
+                            {group_for_each(stage, vec4_lanes)}});
   group.variants.push_back({"groups", by_groups && le(64, terms), {group_for_each(stage)}});
   if (!is_true(by_groups))
     group.variants.push_back(in_chunks(stage, terms, false, lt(thread_terms, terms)));

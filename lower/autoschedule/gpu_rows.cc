@@ -5,8 +5,8 @@
 namespace stridegen::lower {
 namespace {
 
-Ranges inner_axes(const Stage& stage, size_t shared_axes) {
-  return {stage.axes.begin() + static_cast<ptrdiff_t>(shared_axes), stage.axes.end()};
+Ranges inner_axes(const Stage& stage, size_t fused_axes) {
+  return {stage.axes.begin() + static_cast<ptrdiff_t>(fused_axes), stage.axes.end()};
 }
 
 std::vector<Stage> group_for_each_row(Rows rows, int lanes) {
@@ -14,28 +14,28 @@ std::vector<Stage> group_for_each_row(Rows rows, int lanes) {
   for (Stage& stage : stages) {
     ScheduleWriter write(stage);
     main_reduction(stage).defined()
-        ? share_reduction(stage, lanes)
-        : share_loop(write, write.fuse(names_of(inner_axes(stage, rows.shared_axes))), lanes);
+        ? distribute_reduction(stage, lanes)
+        : distribute_loop(write, write.fuse(names_of(inner_axes(stage, rows.fused_axes))), lanes);
   }
   ScheduleWriter write(stages.back());
   LoopNames shared = names_of(stages.back().axes);
-  shared.resize(rows.shared_axes);
+  shared.resize(rows.fused_axes);
   const std::string row = write.fuse(shared);
   write.bind(row, LoopKind::block_x);
-  attach_rows(stages, rows.shared_axes, row);
+  attach_rows(stages, rows.fused_axes, row);
   return stages;
 }
 
 // Where the last stage would compute a reduction's costly terms again, as in a softmax, they are
 // kept in a stage of their own.
 std::optional<Rows> with_kept_terms(Rows rows) {
-  constexpr int64_t least_cost = 20;
+  constexpr int64_t min_cost = 20;
   Stage& last = rows.stages.back();
   if (main_reduction(last).defined()) return std::nullopt;
   for (auto stage = rows.stages.begin(); stage + 1 != rows.stages.end(); ++stage) {
     const Expr reduction = main_reduction(*stage);
     if (extents_of(all_ranges(*stage)) != extents_of(last.axes) || reduction[0]->has_reduction ||
-        cost_of(reduction[0]) < least_cost || bytes(reduction.scalar()) != 4 ||
+        cost_of(reduction[0]) < min_cost || bytes(reduction.scalar()) != 4 ||
         !is_true(stage->condition))
       continue;
     const auto term_at = [&](const Ranges& axes) {
@@ -59,31 +59,31 @@ std::optional<Rows> with_kept_terms(Rows rows) {
 std::optional<Match> rows_on_gpu(const RuleContext& context, size_t first) {
   const auto rows = find_rows(context, first);
   if (!rows) return std::nullopt;
-  const Facts& facts = context.flow.facts;
+  const Facts& facts = context.graph.facts;
   Expr fits = context.unit_strides(rows->stages, 0);
-  Expr in_quads = make_bool(true);
+  Expr in_vec4s = make_bool(true);
   for (const Stage& stage : rows->stages) {
     const bool is_last = &stage == &rows->stages.back();
     const bool reduces = main_reduction(stage).defined();
-    const Ranges inner = inner_axes(stage, rows->shared_axes);
-    if (reduces != inner.empty() || (!is_last && (stage.is_pinned || !reduces)))
+    const Ranges inner = inner_axes(stage, rows->fused_axes);
+    if (reduces != inner.empty() || (!is_last && (stage.is_materialized || !reduces)))
       return std::nullopt;
-    const Expr length = reduces ? most_terms(stage) : product(extents_of(inner));
+    const Expr length = reduces ? max_terms(stage) : product(extents_of(inner));
     if (!length.defined()) return std::nullopt;
     fits = fits && le(64, length) && le(length, 128 * group_threads);
-    in_quads = in_quads && (reduces             ? reduces_quads(stage, facts)
-                            : inner.size() == 1 ? moves_quads(stage, inner[0], facts)
+    in_vec4s = in_vec4s && (reduces             ? reduces_vec4s(stage, facts)
+                            : inner.size() == 1 ? moves_vec4s(stage, inner[0], facts)
                                                 : make_bool(false));
   }
-  Group group = {.rule = "rows"};
-  if (const auto kept = is_false(in_quads) ? std::nullopt : with_kept_terms(*rows)) {
+  Group group = {.rule = Rule::rows};
+  if (const auto kept = is_false(in_vec4s) ? std::nullopt : with_kept_terms(*rows)) {
     // More shared memory than this would leave room for too few workgroups at once.
-    constexpr int64_t most_kept = 1024;
+    constexpr int64_t max_kept = 1024;
     group.variants.push_back(
-        {"kept_quads", fits && in_quads && le(kept->stages.back().axes.back().extent, most_kept),
-         group_for_each_row(*kept, quad)});
+        {"kept_vec4", fits && in_vec4s && le(kept->stages.back().axes.back().extent, max_kept),
+         group_for_each_row(*kept, vec4_lanes)});
   }
-  group.variants.push_back({"row_quads", fits && in_quads, group_for_each_row(*rows, quad)});
+  group.variants.push_back({"row_vec4", fits && in_vec4s, group_for_each_row(*rows, vec4_lanes)});
   group.variants.push_back({"rows", fits, group_for_each_row(*rows, 1)});
   return Match{group, rows->stages.size(), true};
 }

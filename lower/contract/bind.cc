@@ -10,45 +10,47 @@
 namespace stridegen::lower {
 namespace {
 
-// A place where a declared expression meets a value of the caller's.
-struct Meeting {
+// An equation between a declared extent, stride or offset and the value that the caller gives for
+// it.
+struct Equation {
   Expr declared;
   Expr given;
-  Expr is_checked;  // elsewhere the caller may put anything there
+  Expr is_checked;  // where it is false, such as for an empty tensor, any value will do
 };
 
-// The symbol, where `declared` is `a * symbol + b`.
-Expr solve(const Meeting& meeting, const Expr& symbol) try {
-  const auto [factor, rest] = Polynomial::of(simplify(meeting.declared)).split(symbol);
+// Solves the equation for the symbol, if `declared` is `a * symbol + b`. Otherwise undefined.
+Expr solve(const Equation& equation, const Expr& symbol) try {
+  const auto [factor, rest] = Polynomial::of(simplify(equation.declared)).split(symbol);
   if (factor.as_constant().value_or(0) == 0 || !rest.as_constant()) return {};
-  return (meeting.given - rest.to_expr()) / factor.to_expr();
+  return (equation.given - rest.to_expr()) / factor.to_expr();
 } catch (const TooComplex&) {
   return {};
 }
 
-// In the order in which they bind.
-std::vector<Meeting> meetings_of(const std::vector<Argument>& arguments) {
-  std::vector<Meeting> meetings;
+// In the order in which they bind symbols: shapes first, then strides and offsets.
+std::vector<Equation> equations_of(const std::vector<Argument>& arguments) {
+  std::vector<Equation> equations;
   for (const auto& [param, given] : arguments) {
     const StoredForm form = stored_form(*param, map_each(param->buffer->shape, as_exact), {});
     for (size_t axis = 0; axis < form.extents.size(); ++axis) {
       const StoredExtent& extent = form.extents[axis];
       const Expr& value = given.shape[axis];
-      meetings.push_back(
+      equations.push_back(
           {extent.if_occupied, value, is_true(extent.occupied) ? extent.occupied : ne(value, 0)});
     }
   }
   for (const auto& [param, given] : arguments) {
     for (size_t axis = 0; axis < param->strides.size(); ++axis) {
-      meetings.push_back({as_exact(param->strides[axis]), given.strides[axis],
-                          given.has_elements() && ne(given.shape[axis], 1)});
+      equations.push_back({as_exact(param->strides[axis]), given.strides[axis],
+                           given.has_elements() && ne(given.shape[axis], 1)});
     }
     if (param->elem_offset.defined()) {
-      meetings.push_back({as_exact(param->elem_offset),
-                          given.byte_offset / bytes(param->buffer->element), given.has_elements()});
+      equations.push_back({as_exact(param->elem_offset),
+                           given.byte_offset / bytes(param->buffer->element),
+                           given.has_elements()});
     }
   }
-  return meetings;
+  return equations;
 }
 
 std::string advice(const Frame& frame, const std::string& call) {
@@ -59,12 +61,12 @@ std::string advice(const Frame& frame, const std::string& call) {
 
 void bind_symbols(const te::Kernel& kernel, const std::vector<Argument>& arguments,
                   bool as_variables, Frame& frame, Contract& contract) {
-  const std::vector<Meeting> meetings = meetings_of(arguments);
+  const std::vector<Equation> equations = equations_of(arguments);
   for (const Var& symbol : kernel.symbols) {
     std::vector<std::pair<Expr, Expr>> choices;
-    for (const Meeting& meeting : meetings) {
-      if (Expr value = solve(meeting, cast(Scalar::index, symbol)); value.defined()) {
-        choices.emplace_back(meeting.is_checked, std::move(value));
+    for (const Equation& equation : equations) {
+      if (Expr value = solve(equation, cast(Scalar::index, symbol)); value.defined()) {
+        choices.emplace_back(equation.is_checked, std::move(value));
       }
     }
     if (choices.empty()) {
@@ -77,7 +79,9 @@ void bind_symbols(const te::Kernel& kernel, const std::vector<Argument>& argumen
            "shape, stride or offset, or be a parameter `{0}: i64`",
            symbol->name);
     }
-    // Where no place is checked, the first one serves, unless an empty layout made it negative.
+    // The first equation that is checked in this call gives the value. If none is, an extent is 0,
+    // since an empty layout could make it negative, and any other symbol takes the first equation's
+    // value.
     const bool is_extent = std::ranges::any_of(arguments, [&](const Argument& each) {
       return is_among(symbol, each.param->buffer->shape);
     });
@@ -90,21 +94,21 @@ void bind_symbols(const te::Kernel& kernel, const std::vector<Argument>& argumen
   }
 }
 
-Place check_shape(const Argument& argument, const Frame& frame, Contract& contract,
-                  Exprs& stored_shape) {
+TensorBinding check_shape(const Argument& argument, const Frame& frame, Contract& contract,
+                          Exprs& stored_shape) {
   const te::TensorInfo& param = *argument.param;
   const std::string subject = frame.context + param.name();
-  Place place;
+  TensorBinding binding;
   for (const Expr& extent : param.buffer->shape) {
-    place.shape.push_back(size_in(frame, extent, contract, param.span));
-    contract.require(
-        le(0, place.shape.back()), Status::shape,
-        {fmt::format("{} has a negative extent on axis {}: {{}}", subject, place.shape.size() - 1),
-         {place.shape.back()}},
-        param.span);
+    binding.shape.push_back(size_in(frame, extent, contract, param.span));
+    contract.require(le(0, binding.shape.back()), Status::shape,
+                     {fmt::format("{} has a negative extent on axis {}: {{}}", subject,
+                                  binding.shape.size() - 1),
+                      {binding.shape.back()}},
+                     param.span);
   }
-  const StoredForm form = stored_form(param, place.shape, frame.scalars);
-  place.layout = form.layout;
+  const StoredForm form = stored_form(param, binding.shape, frame.scalars);
+  binding.layout = form.layout;
   check_split_sizes(form, param, contract);
   const Exprs as_written = stored_form(param, map_each(param.buffer->shape, as_exact), {}).shape();
   stored_shape = simplify(form.shape(), contract.facts());
@@ -117,7 +121,8 @@ Place check_shape(const Argument& argument, const Frame& frame, Contract& contra
     const Message message = {fmt::format("{} must have extent {}{{}} on {}axis {}, but it has {{}}",
                                          subject, formula, param.layout ? "stored " : "", axis),
                              {extent, given}};
-    // Raw fields stay out of the facts, which the body's prover has to wade through.
+    // A DLTensor's raw fields are kept out of the facts, where they would only slow the prover
+    // down.
     if (frame.context.empty()) {
       contract.check(eq(given, extent), Status::shape, message);
     } else {
@@ -125,7 +130,7 @@ Place check_shape(const Argument& argument, const Frame& frame, Contract& contra
     }
     contract.require(le(0, extent), Status::shape, message, param.span);
   }
-  return place;
+  return binding;
 }
 
 Exprs check_strides(const Argument& argument, const Exprs& stored_shape, Scope scope,
@@ -138,7 +143,8 @@ Exprs check_strides(const Argument& argument, const Exprs& stored_shape, Scope s
     strides[axis] = size_in(frame, param.strides[axis], contract, param.span);
   }
 
-  // Each group but the last has a pitch of its own: the stride of its innermost longer axis.
+  // Each group of axes before a separator has a pitch of its own: the stride of its innermost axis
+  // whose extent is not 1.
   const std::vector<int>& separators = param.buffer->separators;
   const size_t first_checked = scope == Scope::paged ? separators[0] : 0;
   for (size_t group = 0; scope == Scope::global && group < separators.size(); ++group) {

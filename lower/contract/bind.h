@@ -1,8 +1,9 @@
-// Holds arguments to their parameters' declarations. The entry kernel's DLTensors and the
-// arguments of a call go the same way.
+// Matches arguments against their parameters' declarations: binds the symbols, and checks shapes,
+// strides and offsets. The entry kernel's DLTensors and the arguments of a `call` are treated
+// alike.
 #pragma once
 
-#include "lower/contract/place.h"
+#include "lower/contract/tensor_binding.h"
 
 namespace stridegen::lower {
 
@@ -16,9 +17,9 @@ struct Argument {
 void bind_symbols(const te::Kernel& kernel, const std::vector<Argument>& arguments,
                   bool as_variables, Frame& frame, Contract& contract);
 
-// Checks the shape, and returns a place that has only its logical shape and its layout.
-Place check_shape(const Argument& argument, const Frame& frame, Contract& contract,
-                  Exprs& stored_shape);
+// Checks the shape, and returns a binding that so far has only its logical shape and its layout.
+TensorBinding check_shape(const Argument& argument, const Frame& frame, Contract& contract,
+                          Exprs& stored_shape);
 // Returns the strides that the body may use.
 Exprs check_strides(const Argument& argument, const Exprs& stored_shape, Scope scope,
                     const Frame& frame, Contract& contract);

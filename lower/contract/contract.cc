@@ -6,7 +6,7 @@
 namespace stridegen::lower {
 namespace {
 
-// For a compile error, which has expressions where a refusal has numbers.
+// The message as a compile error, which shows expressions where a refusal would show their values.
 std::string filled_in(const Message& message) {
   std::string text = message.text;
   size_t at = 0;
@@ -43,7 +43,7 @@ void Contract::require(const Expr& condition, Status status, const Message& mess
   }
   const Expr applies = simplify(when, facts_);
   const Facts known = facts_.with(applies);
-  if (known.is_absurd()) return;
+  if (known.is_contradictory()) return;
   const Expr needed = simplify(condition, known);
   if (is_false(needed)) fail(span, "{}", filled_in(message));
   check(simplify(!applies || holds_without_overflow(needed), facts_), status, message);
@@ -64,11 +64,11 @@ bool Contract::refuses_overflow_of(const Expr& value) const {
 }
 
 Message with_values(Message message, const Exprs& exprs) {
-  constexpr size_t most = 8;
+  constexpr size_t max_values = 8;
   Message values;
   for (const Expr& expr : exprs) {
     for (const Var& var : find_all(expr, Op::variable)) {
-      if (is_among(var, values.values) || values.values.size() == most) continue;
+      if (is_among(var, values.values) || values.values.size() == max_values) continue;
       values.text += (values.values.empty() ? "" : ", ") + var->name + " is {}";
       values.values.push_back(var);
     }

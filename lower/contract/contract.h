@@ -1,5 +1,5 @@
-// The list of a kernel's entry conditions. The only way to add to `facts()` is to add a check, so
-// nothing is assumed that was not tested.
+// A kernel's contract: the checks that it makes on entry, and the facts that they establish. The
+// only way to add a fact is to add a check, so nothing is assumed that was not tested.
 #pragma once
 
 #include <string>
@@ -18,20 +18,21 @@ class Contract {
  public:
   explicit Contract(std::string kernel) : kernel_(std::move(kernel)) {}
 
-  // A name for a value that is known at entry.
+  // Binds a value that is known at entry to a variable.
   Var let(const std::string& name, const Expr& value);
   void add(const Stmt& stmt) { stmts_.push_back(stmt); }
 
-  // Refuses the call where `when` holds and `condition` does not, or overflows. Nothing is added
-  // if the facts settle it: where it can never hold, that is a compile error at `span`.
+  // Refuses the call where `when` holds and `condition` is false or overflows. If the facts prove
+  // the condition, no check is added. If they disprove it, that is a compile error at `span`.
   void require(const Expr& condition, Status status, const Message& message, Span span,
                const Expr& when = make_bool(true));
-  // For a condition on handles, or one whose arithmetic may wrap. It adds no facts.
+  // A check that adds no facts: for a condition on handles, or one whose arithmetic may wrap.
   void check(const Expr& condition, Status status, const Message& message);
   // Refuses the call if the value's arithmetic overflows.
   void require_in_range(const Expr& value, const std::string& what, Span span,
                         const Expr& when = make_bool(true));
-  // As it does for each extent, such as m + 1.
+  // Whether require_in_range has been called for this value, as it is for each extent, such as m
+  // + 1.
   [[nodiscard]] bool refuses_overflow_of(const Expr& value) const;
   [[nodiscard]] Check make_check(const Expr& condition, Status status,
                                  const Message& message) const;

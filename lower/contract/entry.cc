@@ -20,8 +20,8 @@ Expr is_set(const Expr& handle) { return ne(convert(Op::address, Scalar::index, 
 
 class EntryBuilder {
  public:
-  EntryBuilder(const Target& target, Contract& contract, Flow& flow)
-      : target_(target), contract_(contract), flow_(flow) {}
+  EntryBuilder(const Target& target, Contract& contract, StageGraph& graph)
+      : target_(target), contract_(contract), graph_(graph) {}
 
   Frame run(const te::Kernel& kernel) {
     check_context();
@@ -32,24 +32,24 @@ class EntryBuilder {
         add_scalar(param.scalar);
         continue;
       }
-      positions.push_back(flow_.params.size());
-      flow_.params.push_back(make_var(param.tensor->name() + "_tensor", Scalar::handle));
-      arguments.push_back({param.tensor, read_tensor(*param.tensor, flow_.params.back())});
+      positions.push_back(graph_.params.size());
+      graph_.params.push_back(make_var(param.tensor->name() + "_tensor", Scalar::handle));
+      arguments.push_back({param.tensor, read_tensor(*param.tensor, graph_.params.back())});
     }
     bind_symbols(kernel, arguments, true, frame_, contract_);
 
-    std::vector<Place> places;
+    std::vector<TensorBinding> bindings;
     std::vector<Exprs> stored_shapes(arguments.size());
     for (const Argument& argument : arguments) {
-      places.push_back(check_shape(argument, frame_, contract_, stored_shapes[places.size()]));
+      bindings.push_back(check_shape(argument, frame_, contract_, stored_shapes[bindings.size()]));
     }
     std::vector<Footprint> footprints(kernel.params.size());
     for (size_t i = 0; i < arguments.size(); ++i) {
       footprints[positions[i]] =
-          add_buffer(arguments[i], flow_.params[positions[i]], stored_shapes[i], places[i]);
+          add_buffer(arguments[i], graph_.params[positions[i]], stored_shapes[i], bindings[i]);
     }
-    flow_.in_place_candidates = check_overlap(kernel, footprints, target_, contract_);
-    for (const Var& param : flow_.params) {
+    graph_.in_place_candidates = check_overlap(kernel, footprints, target_, contract_);
+    for (const Var& param : graph_.params) {
       const bool is_size = param.type() == Scalar::index && contract_.facts().proves(le(0, param));
       if (!is_size) frame_.free_scalars.push_back(param);
     }
@@ -70,8 +70,8 @@ class EntryBuilder {
 
   void add_scalar(const Var& source) {
     const bool is_size = source.scalar() == Scalar::i64;
-    flow_.params.push_back(make_var(source->name, is_size ? Scalar::index : source.scalar()));
-    frame_.scalars[source] = cast(source.scalar(), flow_.params.back());
+    graph_.params.push_back(make_var(source->name, is_size ? Scalar::index : source.scalar()));
+    frame_.scalars[source] = cast(source.scalar(), graph_.params.back());
   }
 
   void check_device(const te::TensorInfo& param, const Var& tensor) {
@@ -103,7 +103,8 @@ class EntryBuilder {
         {param.name() + " must be on the context's device {}, but it is on device {}", {own, id}});
   }
 
-  // Checks what makes the other fields safe to read, and names them.
+  // Checks the pointer, rank, type and device, which make the other fields safe to read, and binds
+  // those to variables.
   Descriptor read_tensor(const te::TensorInfo& param, const Var& tensor) {
     const std::string& name = param.name();
     const auto rank = static_cast<int>(param.stored_rank());
@@ -136,14 +137,14 @@ class EntryBuilder {
       if (param.strided)
         stride = select(eq(given.shape[axis], 1), axis + 1 == rank ? 1 : 0, stride);
       given.strides.push_back(contract_.let(fmt::format("{}_stride{}", name, axis), stride));
-      if (param.strided) flow_.free_strides.push_back(given.strides.back());
+      if (param.strided) graph_.free_strides.push_back(given.strides.back());
     }
     given.byte_offset = field(Field::byte_offset, tensor);
     return given;
   }
 
   void describe_compact_call(const Argument& argument, const Var& tensor, const Exprs& shape) {
-    CompactCall& call = flow_.compact_call;
+    CompactCall& call = graph_.compact_call;
     call.has_elements = call.has_elements && all_positive(shape);
     if (!argument.param->strided) return;
     const Exprs compact = compact_strides(shape);
@@ -157,7 +158,9 @@ class EntryBuilder {
         call.has_strides && (are_given || !is_set(field(Field::strides_pointer, tensor)));
   }
 
-  Footprint add_buffer(Argument argument, const Var& tensor, const Exprs& shape, Place& place) {
+  // Checks the strides, offset and alignment, and binds the parameter to its memory.
+  Footprint add_buffer(Argument argument, const Var& tensor, const Exprs& shape,
+                       TensorBinding& binding) {
     const te::TensorInfo& param = *argument.param;
     const std::string& name = param.name();
     const Scope scope = scope_on(target_, param);
@@ -194,16 +197,17 @@ class EntryBuilder {
     }
     check_offset(argument, has_elements, frame_, contract_);
 
-    place.buffer = make_buffer(info);
-    place.descriptor = {shape, strides, param.is_relaxed ? Expr(0) : given.byte_offset,
-                        given.address};
-    frame_.places.emplace(param.buffer->id, place);
-    Footprint footprint = check_footprint(argument.param, place, data, contract_);
+    binding.buffer = make_buffer(info);
+    binding.descriptor = {shape, strides, param.is_relaxed ? Expr(0) : given.byte_offset,
+                          given.address};
+    frame_.bindings.emplace(param.buffer->id, binding);
+    Footprint footprint = check_footprint(argument.param, binding, data, contract_);
     if (scope == Scope::paged) check_rows(footprint, given.byte_offset);
     if (target_.is_gpu()) check_allocation(footprint);
     return footprint;
   }
 
+  // Checks each row pointer of a paged buffer.
   void check_rows(const Footprint& footprint, const Expr& byte_offset) {
     const Buffer& buffer = footprint.buffer;
     const Expr rows = physical_shape(buffer->shape, buffer->separators)[0];
@@ -225,6 +229,7 @@ class EntryBuilder {
     contract_.add(branch(footprint.has_elements, loop(row, rows, LoopKind::serial, checks)));
   }
 
+  // On a device, checks that the view lies inside its buffer or image.
   void check_allocation(const Footprint& footprint) {
     const Buffer& buffer = footprint.buffer;
     const std::string& name = buffer->name;
@@ -269,14 +274,15 @@ class EntryBuilder {
 
   const Target& target_;
   Contract& contract_;
-  Flow& flow_;
+  StageGraph& graph_;
   Frame frame_;
 };
 
 }  // namespace
 
-Frame enter_kernel(const te::Kernel& kernel, const Target& target, Contract& contract, Flow& flow) {
-  return EntryBuilder(target, contract, flow).run(kernel);
+Frame enter_kernel(const te::Kernel& kernel, const Target& target, Contract& contract,
+                   StageGraph& graph) {
+  return EntryBuilder(target, contract, graph).run(kernel);
 }
 
 }  // namespace stridegen::lower

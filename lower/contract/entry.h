@@ -1,14 +1,16 @@
-// The checks on the entry kernel's DLTensors.
+// The checks on the entry kernel's DLTensors: their descriptors (entry.cc), and the memory that
+// they cover (overlap_checks.cc).
 #pragma once
 
-#include "lower/contract/place.h"
+#include "lower/contract/tensor_binding.h"
 
 namespace stridegen::lower {
 
-// Sets the flow's parameters, and returns the kernel's frame.
-Frame enter_kernel(const te::Kernel& kernel, const Target& target, Contract& contract, Flow& flow);
+// Adds those checks, sets the graph's parameters, and returns the kernel's frame.
+Frame enter_kernel(const te::Kernel& kernel, const Target& target, Contract& contract,
+                   StageGraph& graph);
 
-// A parameter's bytes, measured from its first element.
+// The range of bytes that a parameter covers, relative to its first element.
 struct Footprint {
   te::Tensor param;
   Buffer buffer;
@@ -17,17 +19,18 @@ struct Footprint {
   Expr has_elements;
   Expr low;
   Expr high;      // one past the end
-  Exprs reaches;  // unless it is compact: along each axis, in elements
+  Exprs reaches;  // unless it is compact: (extent - 1) * stride for each axis
 };
 
-Footprint check_footprint(const te::Tensor& param, const Place& place, const Expr& data,
+Footprint check_footprint(const te::Tensor& param, const TensorBinding& binding, const Expr& data,
                           Contract& contract);
-// Of each written parameter with itself and with all others. `footprints` go with the kernel's
-// parameters, and a scalar's is empty. Returns the pairs that might yet be allowed to run in place.
+// Checks that each written parameter overlaps neither itself nor any other. `footprints` has an
+// entry for each of the kernel's parameters, which is empty for a scalar. Returns the pairs that
+// allow_in_place may later exempt.
 std::vector<InPlaceCandidate> check_overlap(const te::Kernel& kernel,
                                             const std::vector<Footprint>& footprints,
                                             const Target& target, Contract& contract);
-// No two of its elements have the same address.
+// A sufficient condition that no two of the buffer's elements have the same address.
 Expr elements_are_distinct(const Buffer& buffer);
 
 }  // namespace stridegen::lower

@@ -5,6 +5,7 @@
 namespace stridegen::lower {
 namespace {
 
+// Whether the operation commutes with reduction modulo 2^n: +, -, * and a left shift.
 bool is_ring_operation(const Expr& expr) {
   const Op op = expr.op();
   const Wide count = op == Op::shl ? as_integer(expr[1]).value_or(-1) : -1;
@@ -18,20 +19,20 @@ Expr opaque(const Expr& expr) { return cast(Scalar::index, expr); }
 
 }  // namespace
 
-// Only a u64 can differ from what value() gives.
+// Whether value() gives the expression's true value. Only for a u64 can it fail to.
 bool Lifter::is_exact(const Expr& expr) {
   return expr.scalar() != Scalar::u64 || value_range(expr).high <= INT64_MAX ||
          fits_(value(expr), Scalar::u64);
 }
 
-// Sums and products wrap as a whole, so their operands need no test of their own. But narrower
-// values must be right in all 64 bits, or the sum could never be shown to fit.
+// Nested ring operations wrap as a whole, so only the outermost needs a test of its range. Any
+// other operand is lifted with its own test.
 Expr Lifter::ring_operand(const Expr& expr) {
   return is_ring_operation(expr) ? unchecked(expr) : value(expr);
 }
 
-// The operation on exact operands, which is the value if it fits the type. Undefined if there is
-// no such operation.
+// The operation on lifted operands, without testing that the result fits its type. Undefined if the
+// index algebra has no such operation.
 Expr Lifter::unchecked(const Expr& expr) {
   if (const auto found = unchecked_.find(expr); found != unchecked_.end()) return found->second;
   const Op op = expr.op();
@@ -79,7 +80,7 @@ Expr Lifter::value(const Expr& expr) {
   Expr result = unchecked(expr);
   if (result.defined()) {
     const Op op = expr.op();
-    // Of the rest, only the lowest value divided by -1 leaves the type.
+    // Among the other operations, only dividing the lowest value by -1 can overflow.
     const bool may_wrap =
         is_ring_operation(expr) || op == Op::abs || (op == Op::cast && bits(expr.scalar()) < 64) ||
         (op == Op::div && is_signed(expr.scalar()) && value_range(expr[1]).low < 0 &&

@@ -1,4 +1,9 @@
-// Carries the language's wrapping integers into the exact index algebra, where that is right.
+// Lifts the language's wrapping integers to the type `index`, whose algebra is that of the
+// mathematical integers. An operation is lifted only if it provably does not wrap. Otherwise it
+// stays inside a cast, which the prover treats as an unknown.
+//
+//   i64(u8(B[i]) / 16) + j  ->  index(B[i]) / 16 + j
+//   i64(B[i] + 1) + j       ->  index(B[i] + 1) + j       as the u8 addition may wrap
 #pragma once
 
 #include <functional>
@@ -14,12 +19,12 @@ class Lifter {
  public:
   explicit Lifter(RangeTest fits) : fits_(std::move(fits)) {}
 
-  // An index expression of the same value. What may wrap stays inside an opaque cast. A u64 past
-  // 2^63 comes out negative.
+  // An index expression with the same value. A u64 of 2^63 or more comes out negative.
   Expr value(const Expr& expr);
-  // The same modulo 2^64, so equal to the value wherever it is itself shown to be in range.
+  // The same modulo 2^64. It equals the value wherever it is itself proved to be in range.
   Expr subscript(const Expr& expr);
-  // With its integer comparisons made on exact values, for the facts.
+  // The condition with the operands of its integer comparisons lifted, so that it can become a
+  // fact.
   Expr condition(const Expr& expr);
 
  private:

@@ -14,7 +14,7 @@ Expr eliminated(const Expr& value, const Facts& facts, const Contract& contract)
   return make_bool(false);
 }
 
-// What the site knows beyond the entry checks, oldest first.
+// The facts at the site beyond those of the entry checks, oldest first.
 Exprs own_facts(const ProofSite& site) {
   Exprs known;
   for (const auto* fact = site.facts.last(); fact != site.contract.facts().last();
@@ -26,15 +26,15 @@ Exprs own_facts(const ProofSite& site) {
   return known;
 }
 
-// A proof by cases on a loop variable's remainder, where a guard or the value takes one.
+// A proof by cases on a loop variable's residue, for where a guard or the value takes a remainder.
 Expr by_parity(const Expr& value, const ProofSite& site) {
-  constexpr Wide most_cases = 16;
+  constexpr Wide max_cases = 16;
   const Exprs known = own_facts(site);
   for (const Expr& remainder : find_all(all_of(known) && le(0, value), Op::mod)) {
     const auto cases = static_cast<int64_t>(as_integer(remainder[1]).value_or(0));
     const auto loop = std::ranges::find_if(
         site.loops, [&](const Range& range) { return contains(remainder[0], range.var); });
-    if (cases < 2 || cases > most_cases || loop == site.loops.end() || remainder->reads_memory)
+    if (cases < 2 || cases > max_cases || loop == site.loops.end() || remainder->reads_memory)
       continue;
     Expr condition = make_bool(true);
     for (int64_t residue = 0; residue < cases && !is_false(condition); ++residue) {
@@ -88,11 +88,11 @@ Expr is_never_reached(const ProofSite& site) {
 }
 
 std::optional<bool> PointTest::decided() const {
-  constexpr Wide most_points = 1 << 12;
+  constexpr Wide max_points = 1 << 12;
   Wide points = 1;
   for (const Range& loop : loops) {
-    points *= std::max<Wide>(as_integer(loop.extent).value_or(most_points + 1), 0);
-    if (points > most_points) return std::nullopt;
+    points *= std::max<Wide>(as_integer(loop.extent).value_or(max_points + 1), 0);
+    if (points > max_points) return std::nullopt;
   }
   bool is_known = true;
   for (Wide point = 0; point < points; ++point) {

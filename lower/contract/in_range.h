@@ -1,4 +1,5 @@
-// Entry conditions under which a value stays in range wherever it is computed.
+// Derives the entry conditions under which a value stays in range at every point where it is
+// computed.
 #pragma once
 
 #include <optional>
@@ -7,29 +8,31 @@
 
 namespace stridegen::lower {
 
-// A point inside a statement.
+// A point inside a statement, with what is known there.
 struct ProofSite {
   const Contract& contract;
   Facts facts;
   Ranges loops;  // around it, outermost first
-  Expr guard;    // of the selects around it
+  Expr guard;    // the conditions of the selects around it
 
   [[nodiscard]] bool is_entry_value(const Expr& value) const {
     return value->newest <= contract.last_entry_id() && !value->reads_memory;
   }
 };
 
-// Each of these gives true if no condition is needed, and false if none is found.
+// Each of these returns an entry condition: true if none is needed, and false if none is found.
 
-// By eliminating the loops' variables, which is exact for an affine value under affine guards.
+// Eliminates the loop variables one by one, as in Fourier-Motzkin elimination. That is exact for an
+// affine value under affine guards.
 Expr nonnegative_at(const Expr& value, const ProofSite& site);
-// By interval arithmetic, which is exact where each variable occurs once, divided or not.
+// Uses interval arithmetic, which is exact where each variable occurs once, even under a division.
 Expr within_by_intervals(const Expr& value, const Expr& low, const Expr& high,
                          const ProofSite& site);
-// Some loop around the site is empty.
+// The condition that some loop around the site is empty.
 Expr is_never_reached(const ProofSite& site);
 
-// A test of each point in turn, for a subscript whose conditions above may refuse too much.
+// An exhaustive test of a subscript at every point of its loops, for where the conditions above are
+// too conservative.
 struct PointTest {
   Ranges loops;
   Expr is_reached;  // no other loop is empty

@@ -14,7 +14,7 @@
 namespace stridegen::lower {
 namespace {
 
-// What a kernel and all that it calls ask of its own memory.
+// What a kernel and its callees require of the kernel's intermediates.
 struct Demands {
   bool calls_externs = false;
   int64_t align_bytes = 1;
@@ -39,9 +39,9 @@ struct Demands {
 
 // The axes along which two points of an update may write one element.
 std::vector<Var> colliding_axes(const Assignment& update) {
-  Exprs places;
-  for (size_t i = 0; i < update.indices.size(); ++i) places.push_back(make_var("s"));
-  if (invert({update.axes, update.indices}, places)) return {};
+  Exprs stored;
+  for (size_t i = 0; i < update.indices.size(); ++i) stored.push_back(make_var("s"));
+  if (invert({update.axes, update.indices}, stored)) return {};
   std::vector<Var> colliding;
   for (const Range& axis : update.axes) {
     const auto tells_apart = [&](const Expr& index) {
@@ -54,9 +54,10 @@ std::vector<Var> colliding_axes(const Assignment& update) {
   return colliding;
 }
 
+// Translates the statements of one kernel: the entry kernel, or a callee at one call site.
 class KernelTranslator {
  public:
-  KernelTranslator(const te::Kernel& kernel, Frame frame, FlowBuilder& builder)
+  KernelTranslator(const te::Kernel& kernel, Frame frame, GraphBuilder& builder)
       : kernel_(kernel), frame_(std::move(frame)), builder_(builder), contract_(builder.contract) {}
 
   void run() {
@@ -67,9 +68,9 @@ class KernelTranslator {
         if (std::holds_alternative<te::Require>(statement) != requirements) continue;
         const bool done =
             errors.attempt([&] { std::visit([&](const auto& each) { add(each); }, statement); });
-        const bool others_can_follow =
-            requirements || std::holds_alternative<te::Update>(statement) ||
-            (std::holds_alternative<te::Define>(statement) && is_placed_);
+        const bool others_can_follow = requirements ||
+                                       std::holds_alternative<te::Update>(statement) ||
+                                       (std::holds_alternative<te::Define>(statement) && is_bound_);
         if (!done && !others_can_follow) errors.throw_if_any();
       }
     }
@@ -79,30 +80,31 @@ class KernelTranslator {
 
  private:
   [[nodiscard]] bool is_temporary(const Buffer& buffer) const {
-    return std::ranges::count(builder_.flow.temporaries, buffer) != 0;
+    return std::ranges::count(builder_.graph.temporaries, buffer) != 0;
   }
 
   void append(Stage stage) {
-    if (builder_.flow.steps.size() >= limits::stages) {
+    if (builder_.graph.steps.size() >= limits::stages) {
       fail(stage.span, "with its calls joined, the kernel has more than {} stages", limits::stages);
     }
     stage.is_temporary = is_temporary(stage.target);
     const Facts inside = contract_.facts().with(stage.axes);
-    if (inside.is_absurd()) stage.condition = make_bool(false);
-    if (!inside.is_absurd()) {
+    if (inside.is_contradictory()) stage.condition = make_bool(false);
+    if (!inside.is_contradictory()) {
       stage = map_expressions(stage, [&](const Expr& expr) { return simplify(expr, inside); });
       // A unit axis simplifies to 0, but passes expect a definition to name its axes.
       if (stage.kind == Stage::Kind::define) stage.indices = variables_of(stage.axes);
     }
-    own_stages_.push_back(builder_.flow.steps.size());
-    builder_.flow.steps.emplace_back(std::move(stage));
+    own_stages_.push_back(builder_.graph.steps.size());
+    builder_.graph.steps.emplace_back(std::move(stage));
   }
 
+  // Gives each directive of the kernel's schedule to the stage that it names.
   void attach_schedule() {
     std::vector<Stage*> nameable;
     std::vector<std::string> known;
     for (const size_t position : own_stages_) {
-      Stage& stage = std::get<Stage>(builder_.flow.steps[position]);
+      Stage& stage = std::get<Stage>(builder_.graph.steps[position]);
       if (std::ranges::count(known, stage.name) != 0) continue;
       stage.is_nameable = frame_.context.empty();
       known.push_back(stage.name);
@@ -110,7 +112,7 @@ class KernelTranslator {
     }
     for (const te::Directive& directive :
          builder_.target.is_gpu() ? kernel_.on_gpu : kernel_.on_cpu) {
-      // A stage also keeps the directives of those that its reductions, even inlined ones, become.
+      // A directive for Y_sum goes to Y, until separate_reductions makes that stage.
       Stage* named = nullptr;
       for (Stage* stage : nameable) {
         const bool is_part = directive.stage.starts_with(stage->name + "_");
@@ -167,34 +169,36 @@ class KernelTranslator {
                        .align_bytes = tensor.align_bytes};
     for (const Expr& stride : tensor.strides)
       info.strides.push_back(size_in(frame_, stride, contract_, tensor.span));
-    Place place = info.strides.empty() ? builder_.add_temporary(info, tensor.span)
-                                       : builder_.add_strided_temporary(info, tensor.span);
-    place.shape = shape;
-    place.layout = form.layout;
+    TensorBinding binding = info.strides.empty()
+                                ? builder_.add_temporary(info, tensor.span)
+                                : builder_.add_strided_temporary(info, tensor.span);
+    binding.shape = shape;
+    binding.layout = form.layout;
     if (tensor.layout || !tensor.buffer->separators.empty()) {
-      builder_.pinned.push_back(place.buffer->handle);
+      builder_.materialized.push_back(binding.buffer->handle);
     }
-    frame_.places.emplace(tensor.buffer->id, place);
+    frame_.bindings.emplace(tensor.buffer->id, binding);
   }
 
   void add(const te::Declare& declaration) { declare(*declaration.target, false); }
   void add(const te::View& view) {
-    frame_.places.emplace(view.target->buffer->id, place_view(view, frame_, builder_));
+    frame_.bindings.emplace(view.target->buffer->id, bind_view(view, frame_, builder_));
   }
   void add(const te::Slice& slice) {
-    frame_.places.emplace(slice.target->buffer->id, place_slice(slice, frame_, builder_));
+    frame_.bindings.emplace(slice.target->buffer->id, bind_slice(slice, frame_, builder_));
   }
   void add(const te::Ensure& ensure) {
-    frame_.places.emplace(ensure.target->buffer->id, place_ensure(ensure, frame_, builder_));
+    frame_.bindings.emplace(ensure.target->buffer->id, bind_ensure(ensure, frame_, builder_));
   }
 
-  // The stage goes over the stored axes, padding included.
-  Stage over_stored_axes(Stage stage, const Place& place, const te::TensorInfo& tensor) {
+  // Rewrites a definition to iterate over the stored axes of its layout, padding included, by
+  // inverting the index map.
+  Stage over_stored_axes(Stage stage, const TensorBinding& binding, const te::TensorInfo& tensor) {
     Ranges stored;
-    for (const Expr& extent : place.descriptor->shape) {
+    for (const Expr& extent : binding.descriptor->shape) {
       stored.push_back({make_var(fmt::format("s{}", stored.size())), extent});
     }
-    const auto inverse = invert(*place.layout, variables_of(stored));
+    const auto inverse = invert(*binding.layout, variables_of(stored));
     expect(inverse.has_value(), "a layout lost its inverse");
     const Expr is_element = simplify(inverse->is_element, contract_.facts().with(stored));
     const Expr value = substitute(stage.value, pair_up(variables_of(stage.axes), inverse->logical));
@@ -211,30 +215,30 @@ class KernelTranslator {
 
   void add(const te::Define& define) {
     const te::TensorInfo& tensor = *define.target;
-    is_placed_ = false;
-    if (!frame_.places.contains(tensor.buffer->id)) declare(tensor, define.scan_axis.has_value());
-    is_placed_ = true;
+    is_bound_ = false;
+    if (!frame_.bindings.contains(tensor.buffer->id)) declare(tensor, define.scan_axis.has_value());
+    is_bound_ = true;
     const Assignment checked =
         prove_bounds({define.ranges, {}, define.value}, nullptr, define.span, frame_, builder_);
-    const Place& place = frame_.places.at(tensor.buffer->id);
+    const TensorBinding& binding = frame_.bindings.at(tensor.buffer->id);
     Stage stage = {.name = tensor.name(),
-                   .target = place.buffer,
+                   .target = binding.buffer,
                    .axes = checked.axes,
                    .indices = variables_of(checked.axes),
                    .value = checked.value,
                    .span = define.span};
     if (!define.scan_axis) {
-      append(place.layout ? over_stored_axes(stage, place, tensor) : stage);
+      append(binding.layout ? over_stored_axes(stage, binding, tensor) : stage);
       return;
     }
-    if (place.layout) {
+    if (binding.layout) {
       Stage padding = stage;
       padding.name += "_padding";
       padding.value = substitute(tensor.pad_value, frame_.scalars);
-      append(over_stored_axes(padding, place, tensor));
+      append(over_stored_axes(padding, binding, tensor));
     }
     stage.kind = Stage::Kind::scan;
-    stage.indices = place.buffer_indices(stage.indices);
+    stage.indices = binding.buffer_indices(stage.indices);
     stage.ordered = {checked.axes[*define.scan_axis].var};
     append(stage);
   }
@@ -243,14 +247,14 @@ class KernelTranslator {
     Assignment checked = prove_bounds({update.ranges, update.indices, update.value},
                                       update.target->buffer, update.span, frame_, builder_);
     checked.indices = simplify(checked.indices, contract_.facts().with(checked.axes));
-    const Place& place = frame_.places.at(update.target->buffer->id);
+    const TensorBinding& binding = frame_.bindings.at(update.target->buffer->id);
     contract_.require_in_range(product(extents_of(checked.axes)), "the size of an update's ranges",
                                update.span, all_positive(extents_of(checked.axes)));
     append({.name = update.target->name(),
             .kind = update.accumulates ? Stage::Kind::accumulate : Stage::Kind::assign,
-            .target = place.buffer,
+            .target = binding.buffer,
             .axes = checked.axes,
-            .indices = place.buffer_indices(checked.indices),
+            .indices = binding.buffer_indices(checked.indices),
             .value = checked.value,
             .ordered = colliding_axes(checked),
             .span = update.span});
@@ -258,24 +262,24 @@ class KernelTranslator {
 
   // ---- Calls ----
 
-  Place argument_place(const te::Operand& argument, const te::TensorInfo& param,
-                       const te::Call& call) {
-    Place place = place_of(argument.tensor->buffer, frame_);
-    if (place.buffer->scope == Scope::table) {
-      place = builder_.add_copy(place, place.buffer->name, 1, make_bool(true), argument.span);
+  TensorBinding bind_argument(const te::Operand& argument, const te::TensorInfo& param,
+                              const te::Call& call) {
+    TensorBinding binding = binding_of(argument.tensor->buffer, frame_);
+    if (binding.buffer->scope == Scope::table) {
+      binding = builder_.add_copy(binding, binding.buffer->name, 1, make_bool(true), argument.span);
     }
     const Scope wanted = scope_on(builder_.target, param);
-    if (!place.descriptor || place.buffer->scope != wanted ||
-        (wanted != Scope::global && place.buffer->separators != param.buffer->separators)) {
+    if (!binding.descriptor || binding.buffer->scope != wanted ||
+        (wanted != Scope::global && binding.buffer->separators != param.buffer->separators)) {
       fail(argument.span, "{} takes {} as {} memory{}, which {} is not{}", call.callee->name,
            param.name(), to_string(wanted),
            wanted == Scope::global ? " with plain strides" : " with the same axis separators",
            argument.tensor->name(), wanted == Scope::global ? "; pass ensure_compact(...)" : "");
     }
     if (call.callee->linkage == te::Linkage::extern_kernel && builder_.target.is_gpu()) {
-      place.descriptor->byte_offset = FlowBuilder::first_byte(place);
+      binding.descriptor->byte_offset = GraphBuilder::first_byte(binding);
     }
-    return place;
+    return binding;
   }
 
   void add(const te::Call& call) {
@@ -283,7 +287,7 @@ class KernelTranslator {
     Frame inner = {.free_scalars = frame_.free_scalars,
                    .context = fmt::format("{}in the call of {}, ", frame_.context, callee.name)};
     std::vector<Argument> arguments;
-    std::vector<Place> places;
+    std::vector<TensorBinding> bindings;
     for (size_t i = 0; i < callee.params.size(); ++i) {
       const te::Operand& param = callee.params[i];
       const te::Operand& argument = call.arguments[i];
@@ -292,23 +296,23 @@ class KernelTranslator {
             prove_bounds({{}, {}, argument.scalar}, nullptr, argument.span, frame_, builder_).value;
         continue;
       }
-      places.push_back(argument_place(argument, *param.tensor, call));
+      bindings.push_back(bind_argument(argument, *param.tensor, call));
       te::TensorInfo here = *param.tensor;
-      here.span = argument.span;  // a fault in the match is the call's
+      here.span = argument.span;  // a mismatch is reported at the call
       arguments.push_back(
-          {std::make_shared<const te::TensorInfo>(here), *places.back().descriptor});
+          {std::make_shared<const te::TensorInfo>(here), *bindings.back().descriptor});
     }
     bind_symbols(callee, arguments, false, inner, contract_);
     for (size_t i = 0; i < arguments.size(); ++i) {
       Exprs stored;
-      Place place = check_shape(arguments[i], inner, contract_, stored);
-      check_strides(arguments[i], stored, places[i].buffer->scope, inner, contract_);
+      TensorBinding binding = check_shape(arguments[i], inner, contract_, stored);
+      check_strides(arguments[i], stored, bindings[i].buffer->scope, inner, contract_);
       check_offset(arguments[i], all_positive(stored), inner, contract_);
-      place.buffer = places[i].buffer;
-      place.window = places[i].window;
-      place.descriptor = places[i].descriptor;
-      if (arguments[i].param->is_relaxed) place.descriptor->byte_offset = 0;
-      inner.places.emplace(arguments[i].param->buffer->id, place);
+      binding.buffer = bindings[i].buffer;
+      binding.window = bindings[i].window;
+      binding.descriptor = bindings[i].descriptor;
+      if (arguments[i].param->is_relaxed) binding.descriptor->byte_offset = 0;
+      inner.bindings.emplace(arguments[i].param->buffer->id, binding);
     }
     if (callee.linkage == te::Linkage::defined) {
       KernelTranslator(callee, inner, builder_).run();
@@ -333,29 +337,30 @@ class KernelTranslator {
         }
         continue;
       }
-      const Place& place = inner.places.at(param.tensor->buffer->id);
-      const Descriptor& given = *place.descriptor;
-      const BufferInfo& seen = *place.buffer;
+      const TensorBinding& binding = inner.bindings.at(param.tensor->buffer->id);
+      const Descriptor& given = *binding.descriptor;
+      const BufferInfo& seen = *binding.buffer;
       Expr data = seen.handle;
       const Expr byte_offset = stmt.is_kernel ? given.byte_offset : Expr(0);
       if (seen.scope == Scope::paged && !stmt.is_kernel) {
         fail(call.span, "{} is paged, so a plain C function cannot take it", seen.name);
       }
       if (!on_device && seen.scope != Scope::paged) {
-        data = apply(Op::advance, {data, simplify(FlowBuilder::first_byte(place) - byte_offset)});
+        data =
+            apply(Op::advance, {data, simplify(GraphBuilder::first_byte(binding) - byte_offset)});
       }
-      builder_.pinned.push_back(seen.handle);
-      stmt.arguments.push_back({place.buffer, data, byte_offset, given.shape, given.strides});
+      builder_.materialized.push_back(seen.handle);
+      stmt.arguments.push_back({binding.buffer, data, byte_offset, given.shape, given.strides});
     }
-    builder_.flow.steps.emplace_back(Stmt(stmt));
+    builder_.graph.steps.emplace_back(Stmt(stmt));
   }
 
   const te::Kernel& kernel_;
   Frame frame_;
-  FlowBuilder& builder_;
+  GraphBuilder& builder_;
   Contract& contract_;
   std::vector<size_t> own_stages_;  // positions among the steps, without the callees'
-  bool is_placed_ = false;          // the tensor being defined has a place
+  bool is_bound_ = false;  // the tensor being defined is bound, so later statements can be checked
 };
 
 }  // namespace
@@ -375,25 +380,26 @@ void check_call_counts(const te::Module& module) {
   }
 }
 
-Flow infer_contract(const te::Kernel& kernel, const Target& target) {
+StageGraph infer_contract(const te::Kernel& kernel, const Target& target) {
   Demands demands;
   demands.add(kernel);
-  FlowBuilder builder = {.target = target,
-                         .contract = Contract(kernel.name),
-                         .calls_externs = demands.calls_externs,
-                         .temporary_align_bytes = demands.align_bytes};
-  builder.flow.signature = signature_of(kernel, target);
-  KernelTranslator(kernel, enter_kernel(kernel, target, builder.contract, builder.flow), builder)
+  GraphBuilder builder = {.target = target,
+                          .contract = Contract(kernel.name),
+                          .calls_externs = demands.calls_externs,
+                          .temporary_align_bytes = demands.align_bytes};
+  builder.graph.signature = signature_of(kernel, target);
+  KernelTranslator(kernel, enter_kernel(kernel, target, builder.contract, builder.graph), builder)
       .run();
 
-  Flow flow = std::move(builder.flow);
-  flow.contract = builder.contract.stmts();
-  flow.facts = builder.contract.facts();
-  for (Step& step : flow.steps) {
+  StageGraph graph = std::move(builder.graph);
+  graph.contract = builder.contract.stmts();
+  graph.facts = builder.contract.facts();
+  for (Step& step : graph.steps) {
     auto* stage = std::get_if<Stage>(&step);
-    if (stage != nullptr) stage->is_pinned = is_among(stage->target->handle, builder.pinned);
+    if (stage != nullptr)
+      stage->is_materialized = is_among(stage->target->handle, builder.materialized);
   }
-  return flow;
+  return graph;
 }
 
 }  // namespace stridegen::lower

@@ -8,10 +8,15 @@ namespace stridegen::lower {
 // Throws CompileError for a kernel that makes too many calls, directly or not.
 void check_call_counts(const te::Module& module);
 
-// Binds the symbols, proves each subscript, view and call or makes it an entry condition, joins the
-// callees' stages to the caller's, and applies the layouts.
+// Translates a checked kernel to a stage graph, and infers the checks that make it safe. It binds
+// the symbols, proves each subscript, view and call valid or makes that an entry check, inlines the
+// stages of called kernels, and applies the layouts.
 //
-// Leaves: stages over stored indices, whose loads are all in range once the contract has passed.
-[[nodiscard]] Flow infer_contract(const te::Kernel& kernel, const Target& target);
+//   kernel k(X: f32[m], out Y: f32[n]) { Y[i] = X[i + 1] }
+//   ->  let m = X_extent0  let n = Y_extent0  ...  check n <= 0 || n < m else SG_ERR_BOUNDS
+//       [i < n] Y[i] = X[i + 1]
+//
+// Leaves: stages over stored indices, all of whose loads are in range once the checks have passed.
+[[nodiscard]] StageGraph infer_contract(const te::Kernel& kernel, const Target& target);
 
 }  // namespace stridegen::lower

@@ -1,4 +1,4 @@
-// Which bytes a parameter covers, and whether a written one shares any.
+// Run-time alias checks: which bytes a parameter covers, and whether a written one shares any.
 #include <algorithm>
 
 #include "lower/contract/entry.h"
@@ -11,8 +11,7 @@ bool is_compact(const Buffer& buffer) { return buffer->strides == compact_stride
 
 Expr address_of_handle(const Expr& handle) { return convert(Op::address, Scalar::index, handle); }
 
-// The usual case of elements_are_distinct, which is quicker to test: rows that run upward, in
-// order.
+// A cheaper test for the usual case of elements_are_distinct: positive strides in row-major order.
 Expr is_row_major(const Buffer& buffer, const Exprs& reaches) {
   Expr ordered = make_bool(true);
   Expr inner = 0;
@@ -37,9 +36,11 @@ bool differ_in_shape(const Buffer& a, const Buffer& b, const Facts& facts) {
   });
 }
 
-// Counting a's elements up from its lowest byte and b's down from its highest, two of them meet
-// where the steps taken in both add up to the distance between those bytes, or to a little less.
-// may_overlap searches for such steps, and says yes when the search gets long.
+// The exact test for two views whose byte ranges intersect, such as the even and odd columns of one
+// array. It is a bounded linear Diophantine equation. Counting a's elements up from its lowest byte
+// and b's down from its highest, two of them overlap where the steps in both add up to the distance
+// between those bytes, or to less than an element short of it. may_overlap searches for a solution,
+// and gives true if the search takes too long.
 Expr elements_may_meet(const Footprint& a, const Footprint& b, const Expr& distance) {
   Exprs operands = {distance + b.high - 1 - a.low,
                     bytes(a.buffer->element) + bytes(b.buffer->element) - 2};
@@ -84,8 +85,8 @@ Stmt overlap_check(const Footprint& a, const Footprint& b, bool may_run_in_place
 
 }  // namespace
 
-// Each axis steps further than all the axes with smaller strides can reach together. This holds
-// for any slice, reversal or transpose of a compact array.
+// Each stride exceeds the span of all the axes with smaller strides. This holds for any slice,
+// reversal or transpose of a compact array.
 Expr elements_are_distinct(const Buffer& buffer) {
   Expr distinct = make_bool(true);
   for (size_t axis = 0; axis < buffer->rank(); ++axis) {
@@ -101,14 +102,14 @@ Expr elements_are_distinct(const Buffer& buffer) {
   return distinct;
 }
 
-Footprint check_footprint(const te::Tensor& param, const Place& place, const Expr& data,
+Footprint check_footprint(const te::Tensor& param, const TensorBinding& binding, const Expr& data,
                           Contract& contract) {
-  const Buffer& buffer = place.buffer;
+  const Buffer& buffer = binding.buffer;
   const int size = bytes(buffer->element);
   Footprint footprint = {param,
                          buffer,
                          data,
-                         place.descriptor->address,
+                         binding.descriptor->address,
                          simplify(all_positive(buffer->shape), contract.facts()),
                          0};
   if (buffer->scope == Scope::paged) {
@@ -119,13 +120,14 @@ Footprint check_footprint(const te::Tensor& param, const Place& place, const Exp
     footprint.high = product(buffer->shape) * size;
     return footprint;
   }
-  // With each axis under 2^58 bytes, no sum of the axes of two tensors overflows.
+  // If each axis spans under 2^58 bytes, no sum over the axes of two tensors overflows. The test
+  // for that runs only if some extent or stride is large.
   const int64_t longest = (int64_t{1} << 58) / size;
   Expr fits = make_bool(true);
   constexpr int64_t modest = 1 << 26;
-  Expr sizes = 0;  // all their bits together
+  Expr sizes = 0;  // the bitwise or of all extents and strides
   Expr low = 0;
-  Expr total = 0;
+  Expr span = 0;
   for (size_t axis = 0; axis < buffer->rank(); ++axis) {
     const Exprs factors = {buffer->shape[axis] - 1, buffer->strides[axis]};
     const Expr reach = make_var(fmt::format("{}_reach{}", buffer->name, axis));
@@ -135,7 +137,7 @@ Footprint check_footprint(const te::Tensor& param, const Place& place, const Exp
            le(cast(Scalar::u64, reach + longest), 2 * longest);
     sizes = sizes | factors[0] | (factors[1] + modest);
     low = low + min(reach, 0);
-    total = total + reach;
+    span = span + reach;
   }
   const Message message =
       with_values({"the bytes that " + buffer->name + " spans overflow 64 bits"}, buffer->strides);
@@ -143,7 +145,7 @@ Footprint check_footprint(const te::Tensor& param, const Place& place, const Exp
       branch(le(2 * modest, cast(Scalar::u64, sizes)),
              contract.make_check(!footprint.has_elements || fits, Status::limit, message)));
   footprint.low = contract.let(buffer->name + "_low", low * size);
-  footprint.high = contract.let(buffer->name + "_high", (total + 1) * size - footprint.low);
+  footprint.high = contract.let(buffer->name + "_high", (span + 1) * size - footprint.low);
   return footprint;
 }
 
@@ -160,7 +162,7 @@ std::vector<InPlaceCandidate> check_overlap(const te::Kernel& kernel,
       const std::string text = own.buffer->name +
                                " is written, but its strides may make two of "
                                "its elements overlap";
-      if (is_false(distinct) && !known.is_absurd()) fail(own.param->span, "{}", text);
+      if (is_false(distinct) && !known.is_contradictory()) fail(own.param->span, "{}", text);
       const Check check = contract.make_check(!own.has_elements || distinct, Status::overlap,
                                               with_values({text}, own.buffer->strides));
       if (!is_true(distinct)) contract.add(branch(!is_row_major(own.buffer, own.reaches), check));

@@ -12,7 +12,7 @@
 namespace stridegen::lower {
 namespace {
 
-// The guards around a point of an expression, inside one set of loops.
+// What is known at a point of an expression: the loops around it, and its path condition.
 struct Context {
   Facts facts;
   Expr guard = make_bool(true);
@@ -24,12 +24,13 @@ struct Context {
   std::optional<Lifter> lifter;
 };
 
+// A condition that a proof relies on, and that the contract must therefore check.
 struct Obligation {
   Expr condition;
   Status status = Status::bounds;
   Message message;
   Span span;
-  std::optional<PointTest> second_opinion;  // on the calls that fail the condition
+  std::optional<PointTest> exhaustive_test;  // decides the calls that fail the condition
 };
 
 // Adds the entry check.
@@ -61,12 +62,12 @@ struct Proof {
 
 class Translator {
  public:
-  // With `trusts_scalars`, arithmetic on the caller's scalars may be made exact by an entry check,
-  // which refuses calls that wrapping would have served.
-  Translator(Frame& frame, const FlowBuilder& builder, bool trusts_scalars, Span span)
+  // With `trusts_scalars`, arithmetic on the caller's scalars may be assumed not to wrap, at the
+  // price of an entry check that refuses the calls in which it does.
+  Translator(Frame& frame, const GraphBuilder& builder, bool trusts_scalars, Span span)
       : frame_(frame),
         contract_(builder.contract),
-        steps_(builder.flow.steps),
+        steps_(builder.graph.steps),
         trusts_scalars_(trusts_scalars),
         span_(span) {}
 
@@ -83,8 +84,8 @@ class Translator {
 
  private:
   Context& new_context(const Facts& facts, Context* parent) {
-    constexpr size_t most = 20000;
-    if (contexts_.size() > most)
+    constexpr size_t max_contexts = 20000;
+    if (contexts_.size() > max_contexts)
       fail(span_, "this statement has too many guards to prove its bounds");
     Context& context = contexts_.emplace_back(Context{.facts = facts, .parent = parent});
     context.unguarded = &context;
@@ -109,7 +110,8 @@ class Translator {
     return context;
   }
 
-  // One context for each conjunct, so that a load in a guard is the same load behind it.
+  // The context under one more guard. Each conjunct gets a context of its own, so that a load in a
+  // guard and the same load behind that guard translate to one expression.
   Context& under(Context& outer, const Expr& given) {
     const Expr condition = push_negation(given);
     if (condition.op() == Op::logical_and) return under(under(outer, condition[0]), condition[1]);
@@ -126,10 +128,11 @@ class Translator {
     return {contract_, context.facts, context.loops, context.guard};
   }
 
-  // The entry condition under which the value, with what is known of its opaque parts, is from
-  // `low` to `high`. Either end may be proved with that knowledge or without.
+  // The entry condition under which the value lies from `low` to `high`. Each end is proved from
+  // the index algebra alone, or with the ranges that value_bounds.h finds for the rest. With
+  // `needs_value_bounds`, only those ranges may give rise to an entry check.
   Expr within(const Expr& value, const Expr& low, const Expr& high, Context& context,
-              bool needs_knowledge) {
+              bool needs_value_bounds) {
     ProofSite site = site_of(context);
     const auto ends = [&](const Expr& form) {
       const Expr above = nonnegative_at(form - low, site);
@@ -137,7 +140,7 @@ class Translator {
     };
     auto [above, below] = ends(value);
     if (is_true(above && below)) return above;
-    if (needs_knowledge) {
+    if (needs_value_bounds) {
       above = make_bool(is_true(above));
       below = make_bool(is_true(below));
     }
@@ -155,7 +158,8 @@ class Translator {
     return condition || (bounded.assumed && within_by_intervals(bounded.value, low, high, site));
   }
 
-  // Sizes times modest constants overflow only for sizes that no memory holds.
+  // Whether the polynomial is of sizes and small constants, so that it overflows only for sizes
+  // that no memory holds. A check against that refuses no real call.
   [[nodiscard]] bool is_modest(const Polynomial& p) const {
     constexpr Wide largest_factor = 1 << 20;
     return std::ranges::all_of(p.terms(), [&](const Polynomial::Term& term) {
@@ -168,6 +172,7 @@ class Translator {
     });
   }
 
+  // Whether the value fits in the type, if need be by adding an entry check.
   bool fits(const Expr& value, Scalar type, Context& context) try {
     const Polynomial p = Polynomial::of(value);
     const Polynomial above = p - lowest(type);
@@ -178,10 +183,10 @@ class Translator {
     if (proves(context.facts) || (type == Scalar::i64 && contract_.refuses_overflow_of(value)))
       return true;
     const bool may_check = may_check_ && (type == Scalar::i64 ? is_modest(p) : trusts_scalars_);
-    // A margin keeps the constants of the condition itself in range.
-    const Wide margin = bits(type) == 64 ? Wide{1} << 60 : 0;
-    const Expr low = make_int(lowest(type) + (is_signed(type) ? margin : 0), Scalar::index);
-    const Expr high = make_int(std::min<Wide>(highest(type), INT64_MAX) - margin, Scalar::index);
+    // Some headroom keeps the constants of the condition itself from overflowing.
+    const Wide headroom = bits(type) == 64 ? Wide{1} << 60 : 0;
+    const Expr low = make_int(lowest(type) + (is_signed(type) ? headroom : 0), Scalar::index);
+    const Expr high = make_int(std::min<Wide>(highest(type), INT64_MAX) - headroom, Scalar::index);
     const bool is_opaque = value->reads_memory || value->has_reduction;
     if (!may_check && !is_opaque && !has_bit_operations(value)) return false;
     const Expr condition = within(value, low, high, context, value->reads_memory);
@@ -198,7 +203,7 @@ class Translator {
 
   // ---- Subscripts ----
 
-  // A u64 under `% n` or `min(., n)` is small, which its type cannot say.
+  // Gives a u64 under `% n` or `min(., n)` explicit bounds, which the index algebra cannot derive.
   Expr bounded_u64(const Expr& subscript, Context& context) {
     const bool is_bounded = subscript.op() == Op::mod || subscript.op() == Op::min;
     if (subscript.scalar() != Scalar::u64 || !is_bounded || subscript[1]->reads_memory) return {};
@@ -206,7 +211,8 @@ class Translator {
     return min(max(cast(Scalar::index, subscript), 0), last);
   }
 
-  // The form of a subscript that stays inside the extent, and the entry condition for that.
+  // Tries several liftings of a subscript, and returns the one that is best proved to stay inside
+  // the extent, with the entry condition for that.
   std::pair<Expr, Expr> best_form(const Expr& given, bool is_bare_data, const Expr& extent,
                                   Context& context) {
     Context& plain = *context.unguarded;
@@ -229,7 +235,8 @@ class Translator {
     return {index, condition};
   }
 
-  // A bound from float arithmetic could be one rounding off, and memory must be safe even then.
+  // Clamps a subscript whose bound comes from float arithmetic. That bound could be one rounding
+  // off, and the access must be safe even then.
   [[nodiscard]] Expr made_safe(const Expr& index, const Expr& extent) const {
     const bool may_hold_floats =
         index->reads_memory || std::ranges::any_of(find_all(index, Op::cast), [](const Expr& each) {
@@ -241,12 +248,12 @@ class Translator {
   // Returns the logical indices, and whether they rely on the guards.
   std::pair<Exprs, bool> subscripts(const Buffer& source, const Exprs& written, Context& context,
                                     Span span) {
-    const Place& place = place_of(source, frame_);
+    const TensorBinding& binding = binding_of(source, frame_);
     Exprs indices;
     bool needs_guard = false;
     for (size_t axis = 0; axis < written.size(); ++axis) {
       const Expr given = translate(written[axis], context);
-      const Expr& extent = place.shape[axis];
+      const Expr& extent = binding.shape[axis];
       const bool is_bare_data =
           written[axis].op() == Op::load ||
           (written[axis].op() == Op::cast && written[axis][0].op() == Op::load);
@@ -307,6 +314,7 @@ class Translator {
 
   // ---- Expressions ----
 
+  // Memoised for each context.
   Expr translate(const Expr& expr, Context& context) {
     if (expr.op() == Op::constant) return expr;
     for (Context* scope = &context; scope != nullptr; scope = scope->parent) {
@@ -317,7 +325,8 @@ class Translator {
         return found->second;
       }
     }
-    // What made no use of the guards serves under any others, which keeps a DAG's cost linear.
+    // A result that did not depend on the guards is valid under any others, so it is memoised
+    // without them. That keeps the cost linear in the size of the DAG.
     const bool used_before = std::exchange(uses_guard_, false);
     Expr result = translated(expr, context);
     (uses_guard_ ? context : *context.unguarded).translated[expr] = result;
@@ -336,8 +345,8 @@ class Translator {
         const auto [indices, needs_guard] =
             subscripts(expr->buffer, indices_of(expr), context, expr->span);
         uses_guard_ = uses_guard_ || needs_guard;
-        const Place& place = place_of(expr->buffer, frame_);
-        return load(place.buffer, place.buffer_indices(indices),
+        const TensorBinding& binding = binding_of(expr->buffer, frame_);
+        return load(binding.buffer, binding.buffer_indices(indices),
                     needs_guard ? context.guard : make_bool(true), expr->span);
       }
       case Op::select: {
@@ -364,7 +373,8 @@ class Translator {
     }
   }
 
-  // A mean would otherwise be divided by infinity.
+  // Refuses a call in which a size that is cast to f16 overflows. A mean would be divided by
+  // infinity.
   void check_size_fits_f16(const Expr& written, Context& context) {
     constexpr int64_t largest = 65519;  // the last that rounds to a finite f16
     const Expr size = translate(written, context);
@@ -383,7 +393,8 @@ class Translator {
          span_});
   }
 
-  // Arithmetic on indices alone joins the algebra, where later passes can reason about it.
+  // Lifts comparisons and divisions of indices to the index algebra, where later passes can reason
+  // about them.
   Expr made_exact(const Expr& expr, Context& context) {
     if (expr->reads_memory || expr->has_reduction || expr->operands.empty()) return expr;
     if (expr[0].scalar() != Scalar::i64) return expr;
@@ -431,17 +442,18 @@ class Translator {
 
 }  // namespace
 
-const Place& place_of(const Buffer& source, Frame& frame) {
-  if (source->scope == Scope::table && !frame.places.contains(source->id)) {
+const TensorBinding& binding_of(const Buffer& source, Frame& frame) {
+  if (source->scope == Scope::table && !frame.bindings.contains(source->id)) {
     BufferInfo info = *source;
     info.shape = map_each(source->shape, as_exact);
-    frame.places.emplace(source->id, Place{.buffer = make_buffer(info), .shape = info.shape});
+    frame.bindings.emplace(source->id,
+                           TensorBinding{.buffer = make_buffer(info), .shape = info.shape});
   }
-  return frame.places.at(source->id);
+  return frame.bindings.at(source->id);
 }
 
 Assignment prove_bounds(const Assignment& source, const Buffer& target, Span span, Frame& frame,
-                        FlowBuilder& builder) {
+                        GraphBuilder& builder) {
   Contract& contract = builder.contract;
   Ranges axes;
   for (const Range& range : source.axes) {
@@ -456,14 +468,16 @@ Assignment prove_bounds(const Assignment& source, const Buffer& target, Span spa
     for (const Obligation& each : proof.obligations) impose(each, contract);
     return proof.assignment;
   };
-  const auto fewer_checks = [&](const Proof& wary) {
-    if (wary.bounds_checks() == 0 || frame.free_scalars.empty()) return wary;
+  // A guard whose arithmetic may wrap gives no facts, so a bounds check could refuse calls that the
+  // guard makes safe. In that case, try again with the scalars trusted not to wrap.
+  const auto fewer_checks = [&](const Proof& cautious) {
+    if (cautious.bounds_checks() == 0 || frame.free_scalars.empty()) return cautious;
     // A guard that may wrap is passed over, so a check would refuse what the guard makes safe.
     try {
       const Proof trusting = attempt(true);
-      return trusting.bounds_checks() < wary.bounds_checks() ? trusting : wary;
+      return trusting.bounds_checks() < cautious.bounds_checks() ? trusting : cautious;
     } catch (const CompileError&) {
-      return wary;
+      return cautious;
     }
   };
   try {

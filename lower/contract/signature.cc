@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "lower/contract/exact.h"
-#include "lower/contract/place.h"
+#include "lower/contract/tensor_binding.h"
 #include "tir/arith/simplify.h"
 #include "tir/print.h"
 

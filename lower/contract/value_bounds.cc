@@ -12,9 +12,10 @@ namespace stridegen::lower {
 namespace {
 
 // How far the analysis follows `let` definitions and float operations.
-constexpr int deepest = 12;
+constexpr int max_depth = 12;
 
-// What a load reads, if a definition gave it and all that this read is unchanged. Else undefined.
+// The expression that a load of a `let` tensor reads. Undefined unless a definition wrote it, and
+// none of that definition's inputs has changed since.
 Expr definition_of(const Expr& access, const std::vector<Step>& steps) {
   const auto last_write = std::find_if(
       steps.rbegin(), steps.rend(), [&](const Step& step) { return writes(step, access->buffer); });
@@ -31,9 +32,9 @@ Expr definition_of(const Expr& access, const std::vector<Step>& steps) {
                     pair_up(variables_of(stage->axes), indices_of(access)));
 }
 
-// The largest a | b, for a and b from 0 to these.
+// The largest x | y, for x from 0 to `a` and y from 0 to `b`.
 Wide largest_or(Wide a, Wide b) {
-  // Either can trade a bit that both have for all the bits below it.
+  // Where both have a bit set, one of them can clear it and set all lower bits instead.
   Wide below = 0;
   while (2 * below + 1 < (a & b)) below = 2 * below + 1;
   return a | b | ((a & b) != 0 ? below : 0);
@@ -68,7 +69,7 @@ class FloatRanges {
 
   Interval of(const Expr& value, int depth = 0) {
     if (site_.is_entry_value(value)) return without_nan({value, value});
-    if (depth > deepest) return {};
+    if (depth > max_depth) return {};
     if (const auto found = found_.find(value); found != found_.end()) return found->second;
     return found_[value] = without_nan(of_varying(value, depth + 1));
   }
@@ -191,17 +192,17 @@ class Bounder {
     }
     if (!assume_natural(a) || !assume_natural(b)) return {};
     Interval range = {op == Op::bit_or ? max(a, b) : Expr(0), a + b};
-    auto most_a = constant_bound(a);
-    auto most_b = constant_bound(b);
-    if (most_a && most_b)
-      range.high = min(range.high, static_cast<int64_t>(largest_or(*most_a, *most_b)));
-    if (most_a && (!most_b || *most_a < *most_b)) {
+    auto max_a = constant_bound(a);
+    auto max_b = constant_bound(b);
+    if (max_a && max_b)
+      range.high = min(range.high, static_cast<int64_t>(largest_or(*max_a, *max_b)));
+    if (max_a && (!max_b || *max_a < *max_b)) {
       std::swap(a, b);
-      std::swap(most_a, most_b);
+      std::swap(max_a, max_b);
     }
-    if (!most_b) return range;
+    if (!max_b) return range;
     // The smaller operand changes only the low bits of the other.
-    const auto block = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(*most_b) + 1));
+    const auto block = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(*max_b) + 1));
     const Expr start = a / block * block;
     return {max(range.low, start), min(range.high, start + (block - 1))};
   }
@@ -215,12 +216,12 @@ class Bounder {
       const Expr unit = apply(Op::shl, {make_int(1, Scalar::i64), cast(Scalar::i64, count)});
       return {0, site_.is_entry_value(unit) ? min(a, a / max(cast(Scalar::index, unit), 0)) : a};
     }
-    const auto most = constant_bound(a);
-    const auto longest = constant_bound(count);
-    if (!most || !longest || *longest > 30 ||
-        (Wide{*most} << *longest) > highest(integer.scalar()) || !assume_natural(a))
+    const auto max_operand = constant_bound(a);
+    const auto max_count = constant_bound(count);
+    if (!max_operand || !max_count || *max_count > 30 ||
+        (Wide{*max_operand} << *max_count) > highest(integer.scalar()) || !assume_natural(a))
       return {};
-    return {site_.facts.proves(le(0, count)) ? a : Expr(0), a * (int64_t{1} << *longest)};
+    return {site_.facts.proves(le(0, count)) ? a : Expr(0), a * (int64_t{1} << *max_count)};
   }
 
   Interval of_float(const Expr& integer) {
@@ -282,7 +283,7 @@ class Bounder {
   bool is_approximate_ = false;
   int depth_ = 0;
   Rewriter bounded_{[this](const Expr& node, Rewriter& self) {
-    if (node.scalar() != Scalar::index || site_.is_entry_value(node) || depth_ > deepest)
+    if (node.scalar() != Scalar::index || site_.is_entry_value(node) || depth_ > max_depth)
       return node;
     if (node.op() != Op::cast) return self.children(node);
     return is_integer(node[0].scalar()) ? of_opaque(node) : node;

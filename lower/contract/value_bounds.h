@@ -1,6 +1,8 @@
-// The range of what the index algebra cannot see into: bit operations, reductions, tables, `let`
-// tensors and floats. Each such value becomes `clamp(value, low, high)`, or its definition. That
-// changes no value, and gives the prover bounds to work with.
+// Value range analysis for what the index algebra treats as unknown: bit operations, reductions,
+// tables, `let` tensors and floats. Each such value is replaced by its definition, or wrapped in a
+// clamp to its range. That changes no value, and gives the prover bounds to work with.
+//
+//   index(i & 6)  ->  clamp(index(i & 6), 0, 6)
 #pragma once
 
 #include "lower/contract/exact.h"

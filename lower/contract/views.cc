@@ -27,9 +27,9 @@ std::vector<Var> handles_of(const Buffer& buffer) {
 
 // A buffer that starts `bytes` after the handle of `parent`.
 Buffer buffer_within(const Buffer& parent, BufferInfo info, const Expr& bytes,
-                     FlowBuilder& builder) {
+                     GraphBuilder& builder) {
   const Expr offset = simplify(bytes, builder.contract.facts());
-  builder.pinned.push_back(parent->handle);
+  builder.materialized.push_back(parent->handle);
   if (builder.target.is_gpu()) {
     info.handle = parent->handle;
     info.aliases = parent->aliases;
@@ -37,12 +37,13 @@ Buffer buffer_within(const Buffer& parent, BufferInfo info, const Expr& bytes,
   } else {
     info.handle = make_var(info.name, Scalar::handle);
     info.aliases = handles_of(parent);
-    builder.flow.steps.emplace_back(Let{info.handle, apply(Op::advance, {parent->handle, offset})});
+    builder.graph.steps.emplace_back(
+        Let{info.handle, apply(Op::advance, {parent->handle, offset})});
   }
   return make_buffer(info);
 }
 
-Place whole_place(const Buffer& buffer, const Expr& byte_offset, const Expr& address) {
+TensorBinding bind_whole(const Buffer& buffer, const Expr& byte_offset, const Expr& address) {
   return {.buffer = buffer,
           .shape = buffer->shape,
           .descriptor = Descriptor{buffer->shape, buffer->strides, byte_offset, address}};
@@ -50,7 +51,7 @@ Place whole_place(const Buffer& buffer, const Expr& byte_offset, const Expr& add
 
 }  // namespace
 
-Place FlowBuilder::add_temporary(BufferInfo info, Span span) {
+TensorBinding GraphBuilder::add_temporary(BufferInfo info, Span span) {
   const Exprs ranges = info.shape;
   info.shape = simplify(map_each(ranges, [](const Expr& extent) { return max(extent, 0); }),
                         contract.facts());
@@ -60,11 +61,11 @@ Place FlowBuilder::add_temporary(BufferInfo info, Span span) {
   info.channels = channels_of(info.scope, info.shape);
   contract.require_in_range(product(info.shape) * bytes(info.element), "the size of " + info.name,
                             span, all_positive(ranges));
-  flow.temporaries.push_back(make_buffer(info));
-  return whole_place(flow.temporaries.back(), 0, 0);
+  graph.temporaries.push_back(make_buffer(info));
+  return bind_whole(graph.temporaries.back(), 0, 0);
 }
 
-Place FlowBuilder::add_strided_temporary(BufferInfo info, Span span) {
+TensorBinding GraphBuilder::add_strided_temporary(BufferInfo info, Span span) {
   info.shape = simplify(map_each(info.shape, [](const Expr& extent) { return max(extent, 0); }),
                         contract.facts());
   const Expr has_elements = all_positive(info.shape);
@@ -89,22 +90,22 @@ Place FlowBuilder::add_strided_temporary(BufferInfo info, Span span) {
       with_values({"the strides of " + info.name + " may make two of its elements overlap"},
                   info.strides),
       span, has_elements);
-  pinned.push_back(buffer->handle);
-  return whole_place(buffer, 0, 0);
+  materialized.push_back(buffer->handle);
+  return bind_whole(buffer, 0, 0);
 }
 
-Place FlowBuilder::add_copy(const Place& source, const std::string& name, int64_t align_bytes,
-                            const Expr& condition, Span span) {
+TensorBinding GraphBuilder::add_copy(const TensorBinding& source, const std::string& name,
+                                     int64_t align_bytes, const Expr& condition, Span span) {
   Exprs shape = source.shape;
   if (!shape.empty()) shape[0] = select(condition, shape[0], 0);
-  Place copy = add_temporary(
+  TensorBinding copy = add_temporary(
       {.name = name, .element = source.buffer->element, .shape = shape, .align_bytes = align_bytes},
       span);
   Ranges axes;
   for (const Expr& extent : source.shape) {
     axes.push_back({make_var(fmt::format("i{}", axes.size())), extent});
   }
-  flow.steps.emplace_back(
+  graph.steps.emplace_back(
       Stage{.name = name,
             .target = copy.buffer,
             .axes = axes,
@@ -113,22 +114,22 @@ Place FlowBuilder::add_copy(const Place& source, const std::string& name, int64_
             .condition = condition,
             .is_temporary = true,
             .span = span});
-  pinned.push_back(copy.buffer->handle);
+  materialized.push_back(copy.buffer->handle);
   return copy;
 }
 
-Expr FlowBuilder::first_byte(const Place& place) {
-  const Exprs origin(place.window ? place.window->logical.size() : place.buffer->rank(), 0);
-  return address_of(place.buffer, place.window ? place.window->apply(origin) : origin) *
-         bytes(place.buffer->element);
+Expr GraphBuilder::first_byte(const TensorBinding& binding) {
+  const Exprs origin(binding.window ? binding.window->logical.size() : binding.buffer->rank(), 0);
+  return address_of(binding.buffer, binding.window ? binding.window->apply(origin) : origin) *
+         bytes(binding.buffer->element);
 }
 
-Place place_view(const te::View& view, Frame& frame, FlowBuilder& builder) {
+TensorBinding bind_view(const te::View& view, Frame& frame, GraphBuilder& builder) {
   Contract& contract = builder.contract;
   const Span span = view.target->span;
   const std::string& name = view.target->name();
   const std::string subject = frame.context + "the view " + name;
-  Place source = place_of(view.source->buffer, frame);
+  TensorBinding source = binding_of(view.source->buffer, frame);
   if (source.buffer->scope == Scope::table) {
     source = builder.add_copy(source, source.buffer->name, cache_line, make_bool(true), span);
   }
@@ -169,23 +170,23 @@ Place place_view(const te::View& view, Frame& frame, FlowBuilder& builder) {
                     {address % size}},
                    span, all_positive(info.shape));
   info.align_bytes = std::max<int64_t>(size, contract.facts().alignment(address, cache_line));
-  builder.flow.notes.push_back(
+  builder.graph.notes.push_back(
       fmt::format("{} is a view of {}: no copy", name, view.source->name()));
   const Buffer buffer =
-      buffer_within(source.buffer, info, FlowBuilder::first_byte(source) + offset, builder);
-  return whole_place(buffer, whole.byte_offset + offset, address);
+      buffer_within(source.buffer, info, GraphBuilder::first_byte(source) + offset, builder);
+  return bind_whole(buffer, whole.byte_offset + offset, address);
 }
 
-Place place_slice(const te::Slice& slice, Frame& frame, FlowBuilder& builder) {
+TensorBinding bind_slice(const te::Slice& slice, Frame& frame, GraphBuilder& builder) {
   Contract& contract = builder.contract;
   const Span span = slice.target->span;
-  const Place& source = place_of(slice.source->buffer, frame);
+  const TensorBinding& source = binding_of(slice.source->buffer, frame);
   const bool has_strides =
       source.descriptor && !source.layout && source.buffer->scope == Scope::global;
   Descriptor descriptor = has_strides ? *source.descriptor : Descriptor();
   const Exprs source_strides = std::exchange(descriptor.strides, {});
 
-  Place place = {.buffer = source.buffer, .window = IndexMap()};
+  TensorBinding binding = {.buffer = source.buffer, .window = IndexMap()};
   Exprs indices;
   for (size_t axis = 0; axis < slice.axes.size(); ++axis) {
     const auto& [first, stop, step] = slice.axes[axis];
@@ -209,25 +210,25 @@ Place place_slice(const te::Slice& slice, Frame& frame, FlowBuilder& builder) {
       descriptor.address = descriptor.address + skipped;
     }
     if (!stop.defined()) continue;
-    place.shape.push_back(
-        size_in(frame, slice.target->buffer->shape[place.shape.size()], contract, span));
-    place.window->logical.push_back({make_var("i"), place.shape.back()});
-    indices.back() = start + place.window->logical.back().var * step;
+    binding.shape.push_back(
+        size_in(frame, slice.target->buffer->shape[binding.shape.size()], contract, span));
+    binding.window->logical.push_back({make_var("i"), binding.shape.back()});
+    indices.back() = start + binding.window->logical.back().var * step;
     if (has_strides) descriptor.strides.push_back(source_strides[axis] * step);
   }
-  place.window->stored = source.buffer_indices(indices);
-  descriptor.shape = place.shape;
-  if (has_strides) place.descriptor = descriptor;
-  builder.flow.notes.push_back(
+  binding.window->stored = source.buffer_indices(indices);
+  descriptor.shape = binding.shape;
+  if (has_strides) binding.descriptor = descriptor;
+  builder.graph.notes.push_back(
       fmt::format("{} is a slice of {}: no copy", slice.target->name(), slice.source->name()));
-  return place;
+  return binding;
 }
 
-Place place_ensure(const te::Ensure& ensure, Frame& frame, FlowBuilder& builder) {
+TensorBinding bind_ensure(const te::Ensure& ensure, Frame& frame, GraphBuilder& builder) {
   const Span span = ensure.target->span;
   const std::string& name = ensure.target->name();
   const int64_t align = ensure.target->align_bytes;
-  const Place source = place_of(ensure.source->buffer, frame);
+  const TensorBinding source = binding_of(ensure.source->buffer, frame);
   const Facts& facts = builder.contract.facts();
   BufferInfo info = {
       .name = name,
@@ -241,30 +242,31 @@ Place place_ensure(const te::Ensure& ensure, Frame& frame, FlowBuilder& builder)
     serves = is_compact(given) && eq(given.address % align, 0);
     // An extern on a device sees the real offset, which nothing can move.
     if (builder.target.is_gpu() && builder.calls_externs) {
-      serves = serves && eq(FlowBuilder::first_byte(source), 0);
+      serves = serves && eq(GraphBuilder::first_byte(source), 0);
     }
     serves = simplify(serves, facts.with(given.has_elements()));
   }
   const std::string& from = ensure.source->name();
-  builder.flow.notes.push_back(
+  builder.graph.notes.push_back(
       is_true(serves)    ? fmt::format("{} is {} itself: nothing to test or copy", name, from)
       : is_false(serves) ? fmt::format("{} is always a copy of {}", name, from)
                          : fmt::format("{} is {} with a moved pointer if {}, else a copy", name,
                                        from, to_string(serves)));
   if (is_false(serves)) return builder.add_copy(source, name, align, make_bool(true), span);
 
-  const Buffer moved = buffer_within(source.buffer, info, FlowBuilder::first_byte(source), builder);
+  const Buffer moved =
+      buffer_within(source.buffer, info, GraphBuilder::first_byte(source), builder);
   if (!is_true(serves)) {
     const Buffer copy = builder.add_copy(source, name + "_copy", align, !serves, span).buffer;
     info.handle = make_var(name, Scalar::handle);
     info.aliases = handles_of(moved);
     info.aliases.push_back(copy->handle);
     info.elem_offset = select(serves, moved->elem_offset, 0);
-    builder.flow.steps.emplace_back(Let{info.handle, select(serves, moved->handle, copy->handle)});
+    builder.graph.steps.emplace_back(Let{info.handle, select(serves, moved->handle, copy->handle)});
   }
   // Either way the address is a multiple of `align`, and a copy's of anything a callee asks.
   const Expr address = select(serves, source.descriptor->address / align * align, 0);
-  return whole_place(is_true(serves) ? moved : make_buffer(info), 0, address);
+  return bind_whole(is_true(serves) ? moved : make_buffer(info), 0, address);
 }
 
 }  // namespace stridegen::lower

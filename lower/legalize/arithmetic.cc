@@ -10,7 +10,8 @@ namespace {
 
 // ---- Integers ----
 
-Expr divided(Op op, const Expr& a, const Expr& b) {
+// Floor division or its remainder, which are 0 for a divisor of 0, from unsigned machine division.
+Expr floor_divide(Op op, const Expr& a, const Expr& b) {
   const Scalar type = a.scalar();
   const Scalar natural = integer_type(bits(type), false);
   const bool wants_whole = op == Op::div;
@@ -38,7 +39,8 @@ Expr divided(Op op, const Expr& a, const Expr& b) {
   return unless_zero(wants_whole ? whole : a - whole * b);
 }
 
-Expr shifted(Op op, const Expr& a, const Expr& count) {
+// A shift by any count, from one whose count is less than the type's width.
+Expr shift_by_any_count(Op op, const Expr& a, const Expr& count) {
   const int width = bits(a.scalar());
   const Expr is_in_range = lt(cast(integer_type(width, false), count), width);
   if (op == Op::shr && is_signed(a.scalar())) {
@@ -51,20 +53,22 @@ Expr shifted(Op op, const Expr& a, const Expr& count) {
 
 // ---- Floats ----
 
-// x86's own min and max keep their first operand if either is NaN, so only the second is tested.
-Expr extreme(Op op, Expr a, Expr b, const Capabilities& capabilities) {
+// A float min or max that propagates NaN. x86's instructions return one fixed operand if either is
+// NaN, so only the other operand needs a test.
+Expr min_or_max(Op op, Expr a, Expr b, const Capabilities& capabilities) {
   const auto constant = [](const Expr& e) { return e.op() == Op::broadcast ? e[0] : e; };
   if (constant(a).op() == Op::constant) std::swap(a, b);
   const Expr beats = op == Op::max ? lt(a, b) : lt(b, a);
   const Expr b_is_nan = broadcast(is_nan(constant(b)), b.lanes());
-  // A driver may take that pattern for its own max, which drops a NaN.
+  // A driver may turn that pattern into its own max, which drops NaN, so both operands are tested.
   if (capabilities.is_gpu()) return select(is_nan(a), a, select(b_is_nan || beats, b, a));
-  // The NaN whose bits are all set takes one `or` with the comparison's mask, in place of a blend.
+  // Producing the all-ones NaN takes one `or` with the comparison's mask, in place of a blend.
   const Expr all_set = make_int(-1, bits_of(b).type());
   return select(b_is_nan, bitcast(b.scalar(), all_set), select(beats, b, a));
 }
 
-Expr saturated(Scalar to, const Expr& value, const Capabilities& capabilities) {
+// A saturating cast from a float to an integer, in which NaN becomes 0.
+Expr saturating_cast(Scalar to, const Expr& value, const Capabilities& capabilities) {
   const Expr low = real(value, static_cast<long double>(lowest(to)));
   const Expr end = real(value, static_cast<long double>(highest(to) + 1));
   const Expr raised = select(lt(low, value), value, low);
@@ -80,7 +84,8 @@ Expr saturated(Scalar to, const Expr& value, const Capabilities& capabilities) {
                 make_int(highest(to), value.type().with(to)));
 }
 
-// Adding a large constant rounds to a whole number, ties to even.
+// floor, ceil or round without an instruction for it. Adding and subtracting 2^23 (2^52 for f64)
+// rounds to the nearest integer, ties to even.
 Expr rounded_by_adding(Op op, const Expr& value) {
   const Expr large = real(value, value.scalar() == Scalar::f32 ? 0x1p23 : 0x1p52);
   Expr nearest =
@@ -90,6 +95,8 @@ Expr rounded_by_adding(Op op, const Expr& value) {
   return select(lt(nearest, value), with_sign_of(abs(nearest + 1), value), nearest);
 }
 
+// The two conversions in integer arithmetic, for targets without an instruction. 112 is the
+// difference between the exponent biases.
 Expr f16_to_f32(const Expr& half) {
   const Expr word = cast(Scalar::u32, half);
   const Expr magnitude = word & 0x7FFF;
@@ -106,7 +113,8 @@ Expr f32_to_f16(const Expr& value) {
   const Expr magnitude = cast(Scalar::i32, word & 0x7FFFFFFF);
   const Expr normal =
       shift_right(magnitude - (112 << 23) + 0xFFF + (shift_right(magnitude, 13) & 1), 13);
-  // At 0.5, an f32's last bit is worth the smallest f16.
+  // For a subnormal result: the ULP of 0.5 in f32 is the smallest f16, so adding 0.5 does the
+  // rounding.
   const Expr tiny = bitcast(Scalar::i32, abs(value) + real(value, 0.5)) - (126 << 23);
   const Expr finite = select(lt(magnitude, 113 << 23), tiny, min(normal, 0x7C00));
   const Expr unsigned_bits = select(lt(0x7F800000, magnitude), 0x7E00, finite);
@@ -117,46 +125,47 @@ class Legalizer {
  public:
   explicit Legalizer(const Capabilities& capabilities) : capabilities_(capabilities) {}
 
-  [[nodiscard]] Expr legal(const Expr& node) const {
+  [[nodiscard]] Expr legalize(const Expr& node) const {
     const Op op = node.op();
     const bool is_real = is_float(node.scalar());
     switch (op) {
       case Op::div:
       case Op::mod:
-        if (is_real) return avoid_driver_faults(node, capabilities_.device);
-        if (node.scalar() != Scalar::index) return divided(op, node[0], node[1]);
+        if (is_real) return avoid_driver_bugs(node, capabilities_.device);
+        if (node.scalar() != Scalar::index) return floor_divide(op, node[0], node[1]);
         if (const auto by = static_cast<uint64_t>(as_integer(node[1]).value_or(0));
             std::has_single_bit(by)) {
-          return divided(op, node[0], node[1]);
+          return floor_divide(op, node[0], node[1]);
         }
         return cast(Scalar::index,
-                    divided(op, as_machine_integer(node[0]), as_machine_integer(node[1])));
+                    floor_divide(op, as_machine_integer(node[0]), as_machine_integer(node[1])));
       case Op::shl:
-      case Op::shr: return shifted(op, node[0], node[1]);
+      case Op::shr: return shift_by_any_count(op, node[0], node[1]);
       case Op::min:
-      case Op::max: return is_real ? extreme(op, node[0], node[1], capabilities_) : node;
+      case Op::max: return is_real ? min_or_max(op, node[0], node[1], capabilities_) : node;
       case Op::abs: return is_unsigned(node.scalar()) ? node[0] : node;
       case Op::cast:
         if (node.scalar() == Scalar::boolean) return ne(node[0], 0);
         if (!is_real && is_float(node[0].scalar()))
-          return saturated(node.scalar(), node[0], capabilities_);
-        return avoid_driver_faults(node, capabilities_.device);
+          return saturating_cast(node.scalar(), node[0], capabilities_);
+        return avoid_driver_bugs(node, capabilities_.device);
       case Op::floor:
       case Op::ceil:
       case Op::round: {
         // lavapipe (Mesa 22.3) gets roundEven of a double wrong.
-        const bool is_faulty = capabilities_.device == Device::vulkan && op == Op::round &&
-                               node.scalar() == Scalar::f64;
-        return capabilities_.rounds_floats && !is_faulty ? node : rounded_by_adding(op, node[0]);
+        const bool has_driver_bug = capabilities_.device == Device::vulkan && op == Op::round &&
+                                    node.scalar() == Scalar::f64;
+        return capabilities_.rounds_floats && !has_driver_bug ? node
+                                                              : rounded_by_adding(op, node[0]);
       }
       case Op::mul_add:
-        return capabilities_.has_fma ? legal(apply(Op::fma, node->operands))
+        return capabilities_.has_fma ? legalize(apply(Op::fma, node->operands))
                                      : node[0] * node[1] + node[2];
       case Op::rsqrt: return real(node, 1) / apply(Op::sqrt, {node[0]});
       case Op::half_to_float: return capabilities_.converts_f16 ? node : f16_to_f32(node[0]);
       case Op::float_to_half: return capabilities_.converts_f16 ? node : f32_to_f16(node[0]);
-      case Op::fold_lanes: return folded(node->reducer, node[0]);
-      default: return avoid_driver_faults(node, capabilities_.device);
+      case Op::fold_lanes: return reduce_lanes(node->reducer, node[0]);
+      default: return avoid_driver_bugs(node, capabilities_.device);
     }
   }
 
@@ -165,7 +174,8 @@ class Legalizer {
     return cast(capabilities_.is_gpu() ? Scalar::i32 : Scalar::i64, index);
   }
 
-  [[nodiscard]] Expr folded(Reducer reducer, const Expr& vector) const {
+  // A horizontal reduction, as a tree that combines the vector's two halves at each level.
+  [[nodiscard]] Expr reduce_lanes(Reducer reducer, const Expr& vector) const {
     const int lanes = vector.lanes();
     if (lanes == 1) return vector;
     const auto part = [&](int first, int count) {
@@ -174,8 +184,9 @@ class Legalizer {
       return shuffle({vector}, picked);
     };
     const int half = lanes / 2;
-    const Expr total = folded(reducer, legal(combine(reducer, part(0, half), part(half, half))));
-    return lanes % 2 == 0 ? total : legal(combine(reducer, total, part(lanes - 1, 1)));
+    const Expr combined =
+        reduce_lanes(reducer, legalize(combine(reducer, part(0, half), part(half, half))));
+    return lanes % 2 == 0 ? combined : legalize(combine(reducer, combined, part(lanes - 1, 1)));
   }
 
   const Capabilities& capabilities_;
@@ -198,7 +209,8 @@ Stmt legalize_arithmetic(const Stmt& body, const Capabilities& capabilities) {
   Rewriter rewriter([&](const Expr& expr, Rewriter& self) {
     const Expr node = self.children(expr);
     // Where folding has left just an operand, that one is legal already.
-    return is_among(node, map_each(expr->operands, std::ref(self))) ? node : legalizer.legal(node);
+    return is_among(node, map_each(expr->operands, std::ref(self))) ? node
+                                                                    : legalizer.legalize(node);
   });
   return map_exprs(body, std::ref(rewriter));
 }

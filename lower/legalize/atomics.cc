@@ -9,6 +9,7 @@ Stmt expand_atomics(const Stmt& body) {
     const Scalar element = store->buffer->element;
     if (is_integer(element) && bits(element) == 32) return stmt;
 
+    // View the buffer as 32-bit words, and replace the element's bits within its word.
     BufferInfo info = *store->buffer;
     info.element = Scalar::u32;
     const Buffer words = make_buffer(info);

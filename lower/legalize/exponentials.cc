@@ -1,4 +1,4 @@
-// exp, log, and the functions that are built from them.
+// exp, log, and the functions that are built from them, by range reduction and minimax polynomials.
 #include <cmath>
 #include <numbers>
 
@@ -10,7 +10,8 @@ namespace {
 using std::numbers::ln2_v;
 using std::numbers::log2e_v;
 
-// With ln 2 in two parts, the first of which has so few bits that its multiples are exact.
+// ln 2 in two parts, for Cody and Waite's range reduction. The first has so few bits that its
+// multiples are exact.
 constexpr long double ln2_high = 0.693359375L;
 constexpr long double ln2_low = ln2_v<long double> - ln2_high;
 
@@ -20,8 +21,7 @@ struct Exponential {
   Expr biased;  // its low bits are n + bias
 };
 
-// e^r - 1 for |r| <= ln 2 / 2. In pairs of terms, since the length of the chain limits a loop of
-// these.
+// e^r - 1 for |r| <= ln 2 / 2. It uses Estrin's scheme, since a loop of these is bound by latency.
 Expr excess_of(const Expr& r) {
   const Expr square = r * r;
   const Expr curve = mul_add(square, polynomial(r, {0.0418839678, 0.00830099266}),
@@ -29,6 +29,8 @@ Expr excess_of(const Expr& r) {
   return mul_add(square, curve, r);
 }
 
+// Writes x as n ln 2 + r. Adding 1.5 * 2^23 rounds x / ln 2 to the integer n, in the sum's low
+// bits.
 Exponential split_exponential(const Expr& x, int bias) {
   const Expr shifter = real(x, 0x1.8p23L + bias);
   const Expr shifted = mul_add(x, real(x, log2e_v<long double>), shifter);
@@ -42,8 +44,8 @@ bool scales_in_one_step(const Expr& x, const Capabilities& capabilities) {
          x.lanes() * bytes(x.scalar()) % capabilities.vector_bytes == 0;
 }
 
-// (1 + excess) * 2^n, where the low bits of `biased` are n + 254. It takes 2^n in two halves, each
-// a normal float, so that overflow and underflow come out by themselves.
+// (1 + excess) * 2^n, where the low bits of `biased` are n + 254. It multiplies by two normal
+// floats whose product is 2^n, so overflow and gradual underflow need no special case.
 Expr scaled_in_two_steps(const Expr& excess, const Expr& biased) {
   const Expr first = shift_left(biased, 22) & 0x7F800000;
   const Expr second = shift_left(biased, 23) - first;
@@ -118,7 +120,8 @@ Expr exp_of(const Expr& x, const Capabilities& capabilities) {
   return scaled_in_two_steps(excess, biased);
 }
 
-// The same bits with less work: nothing overflows, and a constant can be one half of 2^n.
+// The same results as exp_of with less work: nothing overflows, so one factor of 2^n can be a
+// constant.
 Expr nonpositive_exp_of(const Expr& x, const Capabilities& capabilities) {
   constexpr int lift = 32;
   const auto [excess, n, biased] = split_exponential(max(x, real(x, -104)), 127 + lift);

@@ -5,8 +5,8 @@
 namespace stridegen::lower {
 namespace {
 
-// Both of the roundings below cut to f32 and set the last bit if anything was lost, so that a
-// second rounding, to fewer bits, gives what a single one would have.
+// Rounding to odd avoids double rounding. Both functions below truncate to f32 and set the last bit
+// if anything was lost, so that rounding that result to a half gives what a single rounding would.
 Expr f64_rounded_to_odd(const Expr& value) {
   const Expr nearest = cast(Scalar::f32, value);
   const Expr back = cast(Scalar::f64, nearest);
@@ -18,14 +18,14 @@ Expr integer_rounded_to_odd(const Expr& value) {
   const int width = bits(value.scalar());
   const Expr magnitude =
       cast(integer_type(width, false), is_signed(value.scalar()) ? abs(value) : value);
-  Expr jammed = magnitude;
+  Expr with_sticky_bit = magnitude;
   for (int lost = 8; lost + 16 < width; lost += 8) {
     const int64_t unit = int64_t{1} << lost;
     const Expr cut = (magnitude & -unit) |
                      select(eq(magnitude & (unit - 1), 0), make_int(0, magnitude.type()), unit);
-    jammed = select(le(unit << 16, magnitude), cut, jammed);
+    with_sticky_bit = select(le(unit << 16, magnitude), cut, with_sticky_bit);
   }
-  const Expr result = cast(Scalar::f32, jammed);
+  const Expr result = cast(Scalar::f32, with_sticky_bit);
   return is_signed(value.scalar()) ? select(lt(value, 0), -result, result) : result;
 }
 
@@ -76,6 +76,7 @@ class HalfLowerer {
     return info.shape == buffer->shape ? buffer : make_buffer(info);
   }
 
+  // From the bits of a half to f32.
   static Expr widened(const Expr& half_bits, Scalar type) {
     if (type == Scalar::bf16)
       return bitcast(Scalar::f32, shift_left(cast(Scalar::u32, half_bits), 16));
@@ -84,6 +85,7 @@ class HalfLowerer {
     return is_texel ? half_bits[0] : convert(Op::half_to_float, Scalar::f32, half_bits);
   }
 
+  // From any number to the bits of a half.
   static Expr narrowed(const Expr& value, Scalar type) {
     Expr single = cast(Scalar::f32, value);
     if (value.scalar() == Scalar::f64) single = f64_rounded_to_odd(value);

@@ -1,25 +1,33 @@
-// The passes that express the language's arithmetic by what machines do. Every target shares them,
-// which is why the language has one meaning on all.
+// Legalization: the passes that express the language's arithmetic in operations that machines have.
+// All targets share them, which is why the language means the same on each.
 #pragma once
 
 #include "lower/stage.h"
 
 namespace stridegen::lower {
 
-// Turns the atomic sums that devices lack into compare-and-exchange on 32-bit words.
+// Expands the atomic additions that GPUs lack into a compare-and-swap loop on the 32-bit word that
+// holds the element.
+//
+//   Y[i] atomic += x  ->  Words[i] atomic = bits(float(Words[i]) + x), retried until it succeeds
 [[nodiscard]] Stmt expand_atomics(const Stmt& body);
 
-// Leaves no f16 or bf16: they are loaded, selected and stored as their bits.
+// Replaces f16 and bf16 with u16, and the casts to and from them with explicit conversions.
+//
+//   f32(X[i])  ->  half_to_float(X[i]) for f16,  bitcast(f32, u32(X[i]) << 16) for bf16
 [[nodiscard]] Stmt store_halves_as_bits(const Stmt& body, const Capabilities& capabilities);
 
-// Replaces the f32 functions with polynomials, except on OpenCL, whose own meet the language's
-// bounds and only get its exact values. Throws CompileError, at `kernel`, for an f64 function on
-// Vulkan.
+// Replaces the f32 math functions with range reduction and a polynomial. OpenCL's built-ins are
+// accurate enough, so they only get corrections for the values that the language makes exact.
+// Throws CompileError, at `kernel`, for an f64 function on Vulkan.
 [[nodiscard]] Stmt expand_functions(const Stmt& body, const Capabilities& capabilities,
                                     Span kernel);
 
-// Leaves no operation whose meaning differs between the language and a machine: no integer div or
-// mod, shl, shr, float min or max, cast from a float to an integer or a bool, or fold_lanes.
+// Expands each operation whose meaning differs between the language and a machine: integer
+// division, shifts, float min and max, casts from a float to an integer or a bool, and horizontal
+// reductions.
+//
+//   a >> b  ->  select(b < 32, shr(a, b & 31), 0)      for a u32
 [[nodiscard]] Stmt legalize_arithmetic(const Stmt& body, const Capabilities& capabilities);
 
 // Whether OpenCL code calls this math function on four lanes at once.
@@ -27,8 +35,8 @@ bool opencl_takes_vectors(Op op);
 
 // ---- Shared by these passes ----
 
-// For one node, whose operands are legal already.
-Expr avoid_driver_faults(const Expr& node, Device device);
+// Works around the drivers' bugs in one node, whose operands are legal already.
+Expr avoid_driver_bugs(const Expr& node, Device device);
 
 inline Expr shift_left(const Expr& value, int count) {
   return apply(Op::shl_in_range, {value, count});

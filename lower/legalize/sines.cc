@@ -1,4 +1,4 @@
-// sin and cos. Both take whole quarter turns off the argument in the same way, so a kernel that
+// sin and cos. Both reduce the argument by multiples of pi / 2 in the same way, so a kernel that
 // needs both for one angle pays little more than for one.
 #include <array>
 #include <cmath>
@@ -9,19 +9,19 @@
 namespace stridegen::lower {
 namespace {
 
-constexpr long double quarter_turn = std::numbers::pi_v<long double> / 2;
+constexpr long double half_pi = std::numbers::pi_v<long double> / 2;
 
 // An angle as quarters * pi / 2 + rest.
 struct Reduced {
   Expr quarters;  // a u32, of which only the two low bits count
-  Expr rest;      // an f32 of size 0.8 at most
+  Expr rest;      // an f32 of magnitude 0.8 at most
 };
 
 // Cody and Waite's reduction. `parts` add up to pi / 2, and all but the last have so few bits that
 // their multiples are exact.
-Reduced without_quarter_turns(const Expr& angle, const std::vector<long double>& parts) {
+Reduced reduce_cody_waite(const Expr& angle, const std::vector<long double>& parts) {
   const Expr shifter = real(angle, angle.scalar() == Scalar::f32 ? 0x1.8p23 : 0x1.8p52);
-  const Expr shifted = mul_add(angle, real(angle, 1 / quarter_turn), shifter);
+  const Expr shifted = mul_add(angle, real(angle, 1 / half_pi), shifter);
   const Expr quarters = shifted - shifter;
   Expr rest = angle;
   for (const long double part : parts) rest = mul_add(quarters, real(angle, -part), rest);
@@ -29,17 +29,18 @@ Reduced without_quarter_turns(const Expr& angle, const std::vector<long double>&
 }
 
 // The 64 bits of 1 / (2 pi) that follow the first `skipped` ones, for `skipped` from -32 to 127.
-std::array<Expr, 2> bits_of_inverse_turn(const Expr& skipped) {
+std::array<Expr, 2> bits_of_inverse_two_pi(const Expr& skipped) {
   constexpr std::array<int64_t, 7> words = {0,          0x28BE60DB, 0x9391054A, 0x7F09D5F4,
                                             0x7D4D3770, 0x36D8A566, 0x4F10E410};
-  const Expr place = skipped + 32;
+  const Expr position = skipped + 32;
   const auto word = [&](size_t further) {
-    Expr chosen = make_int(words.at(further), place.type());
+    Expr chosen = make_int(words.at(further), position.type());
     for (size_t first = 1; first + 2 < words.size(); ++first)
-      chosen = select(le(static_cast<int>(32 * first), place), words.at(first + further), chosen);
+      chosen =
+          select(le(static_cast<int>(32 * first), position), words.at(first + further), chosen);
     return chosen;
   };
-  const Expr shift = place & 31;
+  const Expr shift = position & 31;
   const auto window = [&](size_t further) {
     // In two steps, since a shift by 32 is undefined.
     const Expr next = apply(Op::shr_in_range, {shift_right(word(further + 1), 1), 31 - shift});
@@ -48,32 +49,34 @@ std::array<Expr, 2> bits_of_inverse_turn(const Expr& skipped) {
   return {window(0), window(1)};
 }
 
-// Payne and Hanek's reduction to -pi...pi, in 32-bit integers, for a `size` of 1 or more. That is
-// mantissa * 2^exponent, so the first `exponent` bits of 1 / (2 pi) give only whole turns.
-Expr without_whole_turns(const Expr& size) {
+// Payne and Hanek's reduction to -pi...pi, in 32-bit integers, for a `size` of 1 or more. The
+// argument is mantissa * 2^exponent, so the first `exponent` bits of 1 / (2 pi) contribute only
+// whole periods.
+Expr reduce_payne_hanek(const Expr& size) {
   const Expr word = bits_of(size);
   const Expr mantissa = (word & 0x7FFFFF) | 0x800000;
-  const auto [high, low] = bits_of_inverse_turn(shift_right(word, 23) - 150);
-  // In units of 2^-32 turns, so whole turns wrap away. A byte times the mantissa fits in a word.
+  const auto [high, low] = bits_of_inverse_two_pi(shift_right(word, 23) - 150);
+  // In units of 2^-32 periods, so that whole periods wrap away. A byte times the mantissa fits in a
+  // word.
   Expr phase = mantissa * high;
-  for (const int place : {8, 16, 24})
-    phase = phase + shift_right(mantissa * (shift_right(low, 32 - place) & 0xFF), place);
+  for (const int position : {8, 16, 24})
+    phase = phase + shift_right(mantissa * (shift_right(low, 32 - position) & 0xFF), position);
   const Expr angle =
-      cast(Scalar::f32, cast(Scalar::i32, phase)) * real(size, 4 * quarter_turn * 0x1p-32L);
+      cast(Scalar::f32, cast(Scalar::i32, phase)) * real(size, 4 * half_pi * 0x1p-32L);
   return select(is_infinite(size), real(size, NAN), angle);
 }
 
-// Without f64, which a device may lack. The rest's error is small, but absolute.
+// Without f64, which a device may lack. The remainder's error is small in absolute terms only.
 Reduced reduced_on_device(const Expr& size) {
   const Expr angle =
-      apply(Op::select_rare, {lt(real(size, 0x1p16), size), without_whole_turns(size), size});
+      apply(Op::select_rare, {lt(real(size, 0x1p16), size), reduce_payne_hanek(size), size});
   constexpr long double high = 0x1.92p0L;
   constexpr long double middle = 0x1.FCp-12L;
-  return without_quarter_turns(angle, {high, middle, quarter_turn - high - middle});
+  return reduce_cody_waite(angle, {high, middle, half_pi - high - middle});
 }
 
 Reduced reduced_on_cpu(const Expr& size) {
-  return without_quarter_turns(cast(Scalar::f64, size), {0x1.921FB544p0L, 0x1.0B4611A626331p-34L});
+  return reduce_cody_waite(cast(Scalar::f64, size), {0x1.921FB544p0L, 0x1.0B4611A626331p-34L});
 }
 
 Expr sin_or_cos(Op op, const Expr& x, const Capabilities& capabilities) {

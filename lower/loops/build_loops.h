@@ -1,26 +1,34 @@
+// From the stage graph and its plans to loops.
 #pragma once
 
-#include "lower/autoschedule/schedule.h"
+#include "lower/loops/compute_at.h"
+#include "lower/schedule/plan.h"
 
 namespace stridegen::lower {
 
-// A kernel whose functions are still being lowered.
+// A kernel as loops, while passes are still working on it.
 struct Lowered {
   Kernel kernel;  // its entry point holds the contract alone
-  Stmts bodies;   // what the entry point does next, for each level
+  Stmts bodies;   // what the entry point runs after the contract, for each CPU level
   Facts entry_facts;
   std::vector<Facts> facts;  // for each function: what holds whenever it runs
+  // For `explain`: the loops of each variant that was built. The keys point into the plans.
+  std::map<const Variant*, NestsByStage> nests;
 };
 
-// Runs the body for the best level that the processor has.
+// Dispatches to the body for the best level that the processor supports.
 [[nodiscard]] Stmt by_level(const Stmts& bodies);
 
-// Makes a function of each loop nest, and for each level a body that picks the variants and
-// invokes them. `plans` has one entry for each of the target's levels.
+// Makes a function of each loop nest, and for each level a body that picks the variants and calls
+// their functions. `plans` has one entry for each of the target's levels.
 //
-// Leaves: a stage computed at another's loop is sized to what its readers there need. Scratch
-//         memory is an Allocate of global scope; functions have no parameters yet.
-[[nodiscard]] Lowered build_loops(const Flow& flow, const std::vector<Plan>& plans,
+//   variant dense if s == 1: Y...;  variant any: Y...
+//   ->  if s == 1 { run k_Y_dense } else { run k_Y_any }
+//       function k_Y_dense() { parallel io < ... }  function k_Y_any() { ... }
+//
+// Leaves: no reductions. Scratch memory is an Allocate of global scope, and functions have no
+//         parameters yet.
+[[nodiscard]] Lowered build_loops(const StageGraph& graph, const std::vector<Plan>& plans,
                                   const Target& target);
 
 }  // namespace stridegen::lower

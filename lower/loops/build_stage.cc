@@ -1,10 +1,14 @@
+// The nest is built from the outside in. At the first reduction loop, and at each loop that
+// `accumulate` names, a tile of accumulators is allocated and initialised. After that loop the tile
+// is added to the enclosing accumulators or, at the outermost level, goes through the epilogue (the
+// rest of the stage's expression) to the output.
 #include "lower/loops/build_stage.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "lower/loops/edge_loads.h"
 #include "lower/loops/scalar_reductions.h"
+#include "lower/loops/workgroup_reduction.h"
 #include "tir/arith/simplify.h"
 
 namespace stridegen::lower {
@@ -28,76 +32,84 @@ class StageBuilder {
         facts_(facts) {}
 
   Stmt run() {
-    find_totals();
-    sort_guards();
+    find_accumulators();
+    classify_guards();
     for (size_t position = 0; position < loops().size(); ++position) clip(position);
     const Expr inner = reduction_.defined() ? reduction_[0] : stage_.value;
     packing_ = apply_packs(stage_, nest_, substitute(inner, nest_.values), capabilities_);
-    return inside(0, 0, facts_);
+    return build_inside(0, 0, facts_);
   }
 
  private:
-  // The partial results of the loops from `start` inward.
-  struct Total {
+  // A tile of accumulators, for the terms that the loops from `start` inward contribute.
+  struct Accumulator {
     size_t start = 0;
-    std::vector<size_t> tile;  // the loops that index it
+    std::vector<size_t> tile;  // the loops that index it: output loops, and a reduction's lanes
     Exprs shape;
     Buffer buffer;
   };
 
   std::vector<Loop>& loops() { return nest_.loops; }
 
-  void find_totals() {
+  void find_accumulators() {
     if (!reduction_.defined()) return;
     for (size_t position = 0; position < loops().size(); ++position) {
       const Loop& loop = loops()[position];
-      if (loop.reduces && !loop.is_on_grid() && (totals_.empty() || loop.starts_total)) {
-        totals_.push_back({position});
+      if (loop.reduces && !loop.is_on_grid() &&
+          (accumulators_.empty() || loop.starts_accumulator)) {
+        accumulators_.push_back({position});
       }
     }
-    if (totals_.empty()) totals_.push_back({loops().size()});
-    for (Total& total : totals_) {
+    if (accumulators_.empty()) accumulators_.push_back({loops().size()});
+    for (Accumulator& accumulator : accumulators_) {
       Exprs shape;
-      for (size_t position = total.start; position < loops().size(); ++position) {
+      for (size_t position = accumulator.start; position < loops().size(); ++position) {
         const Loop& loop = loops()[position];
         if (loop.reduces && loop.kind != LoopKind::vectorized) continue;
-        total.tile.push_back(position);
-        // A strip whose width a call decides can still be on the stack.
+        accumulator.tile.push_back(position);
+        // A tile whose width is one of a few constants, chosen at run time, can still be on the
+        // stack.
         const bool is_choice = loop.extent.op() == Op::select;
         const auto bound =
             is_choice ? constant_upper_bound(loop.extent, facts_, 1 << 10) : std::nullopt;
         shape.push_back(bound ? Expr(*bound) : loop.extent);
       }
-      total.shape = shape;
+      accumulator.shape = shape;
     }
-    // A large outer total is best never swept: the inner one's first turn sets it, and its last
-    // goes straight to the output. For that the loops between them must turn at least once.
-    passes_through_ = totals_.size() == 2 && totals_[0].tile.size() > totals_[1].tile.size() &&
-                      std::ranges::none_of(loops(),
-                                           [](const Loop& loop) {
-                                             return loop.reduces && loop.kind != LoopKind::serial &&
-                                                    loop.kind != LoopKind::unrolled;
-                                           }) &&
-                      is_rectangular(ranges_of(reduction_), variables_of(stage_.axes));
-    Expr turns_twice = make_bool(!passes_through_);
-    for (size_t position = totals_[0].start; passes_through_ && position < totals_[1].start;
-         ++position) {
+    // As in a blocked matrix product: a register tile inside a loop over K blocks, whose outer
+    // accumulator is large. Then the passes that initialise and copy out the outer one are skipped:
+    // the first K block initialises it, and the last K block writes the output. For that the loops
+    // over blocks must run at least once. With a single block, the outer accumulator is not needed
+    // at all.
+    skips_outer_passes_ =
+        accumulators_.size() == 2 && accumulators_[0].tile.size() > accumulators_[1].tile.size() &&
+        std::ranges::none_of(loops(),
+                             [](const Loop& loop) {
+                               return loop.reduces && loop.kind != LoopKind::serial &&
+                                      loop.kind != LoopKind::unrolled;
+                             }) &&
+        is_rectangular(ranges_of(reduction_), variables_of(stage_.axes));
+    Expr has_several_blocks = make_bool(!skips_outer_passes_);
+    for (size_t position = accumulators_[0].start;
+         skips_outer_passes_ && position < accumulators_[1].start; ++position) {
       Loop& loop = loops()[position];
-      if (loop.reduces) turns_twice = turns_twice || lt(1, loop.extent);
+      if (loop.reduces) has_several_blocks = has_several_blocks || lt(1, loop.extent);
       if (!loop.reduces || facts_.proves(lt(0, loop.extent))) continue;
       nest_.guards.push_back(lt(loop.var, loop.extent));
       loop.extent = max(loop.extent, 1);
     }
-    if (contains_any(turns_twice, nest_.variables(0, loops().size())))
-      turns_twice = make_bool(true);
-    for (Total& total : totals_) {
-      total.buffer = make_private_buffer(stage_.name + "_total", reduction_.scalar(), total.shape,
-                                         capabilities_, stage_.span,
-                                         &total == totals_.data() ? turns_twice : make_bool(true));
+    if (contains_any(has_several_blocks, nest_.variables(0, loops().size())))
+      has_several_blocks = make_bool(true);
+    for (Accumulator& accumulator : accumulators_) {
+      accumulator.buffer = make_private_buffer(
+          stage_.name + "_accumulator", reduction_.scalar(), accumulator.shape, capabilities_,
+          stage_.span, &accumulator == accumulators_.data() ? has_several_blocks : make_bool(true));
     }
   }
 
-  void sort_guards() {
+  // Separates the guards that say whether an output element exists from those that say whether a
+  // term of the reduction does.
+  void classify_guards() {
     Exprs reducing;
     for (const Loop& loop : loops()) {
       if (loop.reduces) reducing.push_back(loop.var);
@@ -107,7 +119,7 @@ class StageBuilder {
       if (!contains_any(guard, reducing)) of_element.push_back(guard);
     }
     is_element_ = all_of(of_element);
-    // A ragged range is only defined for a real element.
+    // A ragged range is read from memory, which is only safe for an element that exists.
     for (Expr& guard : nest_.guards) {
       if (!contains_any(guard, reducing)) continue;
       guard = guard_loads(guard, is_element_);
@@ -121,7 +133,8 @@ class StageBuilder {
     }
   }
 
-  // Whether any turn of the loops inside this one is a real element: then their first turn is.
+  // True if the loops inside this one have an iteration that is in bounds. Guards only cut off the
+  // end of a loop, so testing iteration 0 is enough.
   Expr has_element_inside(size_t position) {
     Ranges inner;
     Substitution at_start;
@@ -140,17 +153,19 @@ class StageBuilder {
     return first_is;
   }
 
+  // Finds where a loop ends. A serial loop stops at its last iteration in bounds. The others keep
+  // their constant extent, and rely on predicates.
   void clip(size_t position) {
     const Loop& loop = loops()[position];
-    const bool must_turn = passes_through_ && loop.reduces && position < totals_[1].start;
-    if (loop.is_flat() || loop.is_on_grid() || must_turn) {
+    const bool must_run = skips_outer_passes_ && loop.reduces && position < accumulators_[1].start;
+    if (loop.is_unrolled_or_vectorized() || loop.is_on_grid() || must_run) {
       ends_.push_back(loop.extent);
       return;
     }
     Exprs unknown = nest_.variables(position + 1, loops().size());
     const Exprs guards = loop.reduces ? nest_.guards : conjuncts(is_element_);
     const bool holds_barriers =
-        !nest_.packs.empty() || (spans_threads() && position < totals_[0].start);
+        !nest_.packs.empty() || (spans_threads() && position < accumulators_[0].start);
     if (capabilities_.is_gpu() && holds_barriers) {
       // All threads must reach each barrier.
       for (const Loop& other : loops()) {
@@ -160,27 +175,31 @@ class StageBuilder {
     ends_.push_back(clipped_extent(loop, guards, unknown));
   }
 
-  Stmt around(size_t position, const Stmt& body) {
+  // Wraps `body` in the loop at this position, or in several.
+  Stmt wrap_in_loop(size_t position, const Stmt& body) {
     return with_reductions_as_loops(
         loop(loops()[position].var, ends_[position], loops()[position].kind, body));
   }
 
-  Stmt over(const std::vector<size_t>& tile, Stmt body) {
-    for (size_t i = tile.size(); i-- > 0;) body = around(tile[i], body);
+  Stmt wrap_in_loops(const std::vector<size_t>& tile, Stmt body) {
+    for (size_t i = tile.size(); i-- > 0;) body = wrap_in_loop(tile[i], body);
     return body;
   }
 
-  Exprs place_in(const Total& total) {
+  Exprs indices_in(const Accumulator& accumulator) {
     Exprs indices;
-    for (const size_t position : total.tile) indices.push_back(loops()[position].var);
+    for (const size_t position : accumulator.tile) indices.push_back(loops()[position].var);
     return indices;
   }
-  Expr read(const Total& total) { return load(total.buffer, place_in(total)); }
-  Stmt write(const Total& total, const Expr& value) {
-    return with_reductions_as_loops(Store{total.buffer, place_in(total), value});
+  Expr read(const Accumulator& accumulator) {
+    return load(accumulator.buffer, indices_in(accumulator));
+  }
+  Stmt write(const Accumulator& accumulator, const Expr& value) {
+    return with_reductions_as_loops(Store{accumulator.buffer, indices_in(accumulator), value});
   }
 
-  // Inside the last fill and the parallel loop, so that both ways share what is done there.
+  // Where to branch between non-temporal and plain stores: inside the last packing copy and the
+  // parallel loop, so that neither is duplicated.
   [[nodiscard]] size_t streaming_depth() const {
     const auto parallel = std::ranges::find(nest_.loops, LoopKind::parallel, &Loop::kind);
     size_t depth = parallel != nest_.loops.end() ? parallel - nest_.loops.begin() + 1 : 0;
@@ -188,18 +207,21 @@ class StageBuilder {
     return depth;
   }
 
-  // All that is inside the first `depth` loops, of which `level` totals have started.
-  Stmt inside(size_t depth, size_t level, const Facts& facts) {
+  // Builds all that is inside the first `depth` loops, in which `level` tiles of accumulators are
+  // live.
+  Stmt build_inside(size_t depth, size_t level, const Facts& facts) {
     Stmts stmts;
     for (const Packing::Fill& fill : packing_.fills) {
       if (fill.depth == depth) stmts.push_back(fill.build(facts));
     }
     const bool shares_tiles = capabilities_.is_gpu() && !stmts.empty();
     if (shares_tiles) stmts.emplace_back(Barrier{});
-    const bool starts_total = level < totals_.size() && totals_[level].start == depth;
+    const bool starts_accumulator =
+        level < accumulators_.size() && accumulators_[level].start == depth;
     const auto rest = [&](bool streams) {
       const bool before = std::exchange(streams_, streams);
-      Stmt built = starts_total ? with_total(depth, level, facts) : next_loop(depth, level, facts);
+      Stmt built = starts_accumulator ? build_accumulator(depth, level, facts)
+                                      : build_loop(depth, level, facts);
       streams_ = before;
       return built;
     };
@@ -214,42 +236,46 @@ class StageBuilder {
     return hook_({nest_, depth, facts, inner}, block(stmts));
   }
 
-  Stmt next_loop(size_t depth, size_t level, const Facts& facts) {
-    if (depth == loops().size()) return block({prefetches(), innermost()});
-    return around(depth,
-                  inside(depth + 1, level, facts.with_range(loops()[depth].var, 0, ends_[depth])));
+  Stmt build_loop(size_t depth, size_t level, const Facts& facts) {
+    if (depth == loops().size()) return block({build_prefetches(), build_innermost()});
+    return wrap_in_loop(depth, build_inside(depth + 1, level,
+                                            facts.with_range(loops()[depth].var, 0, ends_[depth])));
   }
 
-  // A padded tile needs no predicate.
-  Expr guarded(const Expr& value, const Expr& condition) {
+  // Adds `condition` to the predicates of the value's loads, except where a load is safe without
+  // it.
+  Expr predicate_loads(const Expr& value, const Expr& condition) {
     const Var marker = make_var("guard", Scalar::boolean);
-    const bool has_totals = reduction_.defined() && !capabilities_.is_gpu();
+    const bool has_accumulators = reduction_.defined() && !capabilities_.is_gpu();
     const Expr marked = rewrite_up(guard_loads(value, marker), [&](const Expr& node) {
       if (node.op() != Op::load) return node;
       if (std::ranges::count(packing_.padded_tiles, node->buffer) != 0)
         return load(node->buffer, indices_of(node));
-      return has_totals ? load_for_totals(node, marker, condition, loops()) : node;
+      return has_accumulators ? load_for_accumulators(node, marker, condition, loops()) : node;
     });
     return substitute(marked, {{marker, condition}});
   }
 
-  [[nodiscard]] Stmt prefetches() const {
+  [[nodiscard]] Stmt build_prefetches() const {
     Stmts stmts;
     for (const te::Directive& each : nest_.prefetches) {
       const Expr element = substitute(each.at_run_time, nest_.values);
-      // Many rows, a power of two apart, would push each other out of the first cache.
+      // Prefetch into L1 only a row or two ahead. More rows, a power of two apart, would evict each
+      // other.
       const StoreMode mode = each.number <= 2 ? StoreMode::prefetch_near : StoreMode::prefetch_far;
       stmts.push_back(prefetch(element, mode));
     }
     return block(stmts);
   }
 
-  Stmt innermost() {
-    if (!reduction_.defined()) return store(guarded(packing_.value, is_element_), is_element_);
-    const Total& total = totals_.back();
-    const Expr term = guarded(packing_.value, is_element_ && is_term_);
-    return write(
-        total, select(is_term_, accumulated(reduction_->reducer, read(total), term), read(total)));
+  Stmt build_innermost() {
+    if (!reduction_.defined())
+      return store(predicate_loads(packing_.value, is_element_), is_element_);
+    const Accumulator& accumulator = accumulators_.back();
+    const Expr term = predicate_loads(packing_.value, is_element_ && is_term_);
+    return write(accumulator,
+                 select(is_term_, accumulated(reduction_->reducer, read(accumulator), term),
+                        read(accumulator)));
   }
 
   Stmt store(Expr value, const Expr& predicate) {
@@ -265,72 +291,82 @@ class StageBuilder {
     return with_reductions_as_loops(Store{stage_.target, indices, value, predicate, mode});
   }
 
+  // Evaluates the rest of the stage's expression on the reduction's result, and stores that.
   Stmt epilogue(const Expr& result, const Expr& predicate) {
     const Var marker = make_var("result", result.type());
     const Expr value = substitute(substitute(stage_.value, {{reduction_, marker}}), nest_.values);
     return store(substitute(guard_loads(value, is_element_), {{marker, result}}), predicate);
   }
 
-  Stmt with_total(size_t depth, size_t level, const Facts& facts) {
-    const Total& total = totals_[level];
+  // Allocates and initialises a tile of accumulators, runs the loops inside, and passes the result
+  // on.
+  Stmt build_accumulator(size_t depth, size_t level, const Facts& facts) {
+    const Accumulator& accumulator = accumulators_[level];
     const Reducer reducer = reduction_->reducer;
-    const Stmt work = next_loop(depth, level + 1, facts);
-    if (passes_through_ && level == 0) return block({Allocate{total.buffer}, work});
-    const Stmt start = over(total.tile, write(total, identity(reducer, reduction_.scalar())));
+    const Stmt work = build_loop(depth, level + 1, facts);
+    if (skips_outer_passes_ && level == 0) return block({Allocate{accumulator.buffer}, work});
+    const Stmt start =
+        wrap_in_loops(accumulator.tile, write(accumulator, identity(reducer, reduction_.scalar())));
     Stmt finish;
     if (level == 0) {
-      finish = finished(total);
-    } else if (!passes_through_) {
-      const Total& outer = totals_[level - 1];
-      finish = over(total.tile, write(outer, combine(reducer, read(outer), read(total))));
+      finish = finish_reduction(accumulator);
+    } else if (!skips_outer_passes_) {
+      const Accumulator& outer = accumulators_[level - 1];
+      finish = wrap_in_loops(accumulator.tile,
+                             write(outer, combine(reducer, read(outer), read(accumulator))));
     } else {
-      finish = passed_through(total, totals_[0]);
+      finish = finish_block(accumulator, accumulators_[0]);
     }
-    return block({Allocate{total.buffer}, start, work, finish});
+    return block({Allocate{accumulator.buffer}, start, work, finish});
   }
 
-  Stmt passed_through(const Total& total, const Total& outer) {
+  // Ends one K block where the outer accumulator's own passes are skipped (see find_accumulators).
+  Stmt finish_block(const Accumulator& accumulator, const Accumulator& outer) {
     Expr is_first = make_bool(true);
     Expr is_last = make_bool(true);
-    for (size_t position = outer.start; position < total.start; ++position) {
+    for (size_t position = outer.start; position < accumulator.start; ++position) {
       const Loop& loop = loops()[position];
       if (!loop.reduces) continue;
       is_first = is_first && eq(loop.var, 0);
       is_last = is_last && eq(loop.var, loop.extent - 1);
     }
-    const Expr sum = combine(reduction_->reducer, read(outer), read(total));
-    return block({branch(!is_first, over(total.tile, write(total, sum))),
-                  branch(is_last, finished(total), over(total.tile, write(outer, read(total))))});
+    const Expr sum = combine(reduction_->reducer, read(outer), read(accumulator));
+    return block({branch(!is_first, wrap_in_loops(accumulator.tile, write(accumulator, sum))),
+                  branch(is_last, finish_reduction(accumulator),
+                         wrap_in_loops(accumulator.tile, write(outer, read(accumulator))))});
   }
 
-  // Going through memory costs a tile little, and saves a copy of the epilogue for each row.
-  Stmt finished_row_by_row(const Total& total) {
-    Total done = total;
-    done.buffer = make_private_buffer(stage_.name + "_done", reduction_.scalar(), total.shape,
-                                      capabilities_, stage_.span);
-    const Loop& rows = loops()[total.tile[0]];
+  // Spills a register tile to the stack, and runs the epilogue in a loop over its rows. The spill
+  // is cheap, and saves an unrolled copy of the epilogue for each row.
+  Stmt finish_register_tile(const Accumulator& accumulator) {
+    Accumulator spill = accumulator;
+    spill.buffer = make_private_buffer(stage_.name + "_spill", reduction_.scalar(),
+                                       accumulator.shape, capabilities_, stage_.span);
+    const Loop& rows = loops()[accumulator.tile[0]];
     const Expr end = clipped_extent(rows, conjuncts(is_element_),
-                                    nest_.variables(total.tile[0] + 1, loops().size()));
-    Stmt finish = epilogue(read(done), is_element_);
-    // The next tile's rows are far apart, and would each wait for their lines.
+                                    nest_.variables(accumulator.tile[0] + 1, loops().size()));
+    Stmt finish = epilogue(read(spill), is_element_);
+    // Prefetch the next tile's output rows. They are far apart, so each would miss the cache.
     if (const auto* store = finish.as<Store>();
         store != nullptr && stage_.target->scope == Scope::global && stage_.target->rank() == 2) {
       const Exprs next = substitute(store->indices, {{rows.var, rows.var + rows.extent}});
       finish = block({prefetch(load(stage_.target, next), StoreMode::prefetch_far), finish});
     }
-    return block({Allocate{done.buffer}, over(total.tile, write(done, read(total))),
-                  loop(rows.var, end, LoopKind::serial,
-                       over({total.tile.begin() + 1, total.tile.end()}, finish))});
+    return block(
+        {Allocate{spill.buffer}, wrap_in_loops(accumulator.tile, write(spill, read(accumulator))),
+         loop(rows.var, end, LoopKind::serial,
+              wrap_in_loops({accumulator.tile.begin() + 1, accumulator.tile.end()}, finish))});
   }
 
-  // Combines the lanes or the threads, and stores the results.
-  Stmt finished(const Total& total) {
-    std::vector<size_t> tile = total.tile;
-    const bool is_register_tile = !capabilities_.is_gpu() && total.buffer->scope == Scope::local &&
-                                  tile.size() >= 2 && loops()[tile[0]].kind == LoopKind::unrolled &&
-                                  !loops()[tile.back()].reduces;
-    if (is_register_tile) return finished_row_by_row(total);
-    Expr result = read(total);
+  // Reduces across the vector lanes and the GPU threads that share an element, and stores the
+  // results.
+  Stmt finish_reduction(const Accumulator& accumulator) {
+    std::vector<size_t> tile = accumulator.tile;
+    const bool is_register_tile =
+        !capabilities_.is_gpu() && accumulator.buffer->scope == Scope::local && tile.size() >= 2 &&
+        loops()[tile[0]].kind == LoopKind::unrolled && !loops()[tile.back()].reduces;
+    if (is_register_tile) return finish_register_tile(accumulator);
+    Expr result = read(accumulator);
     if (!tile.empty() && loops()[tile.back()].reduces) {
       const Loop& lanes = loops()[tile.back()];
       const auto count = static_cast<int>(*as_integer(lanes.extent));
@@ -347,9 +383,11 @@ class StageBuilder {
             fold_lanes(reduction_->reducer, substitute(result, {{lanes.var, ramp(0, 1, count)}}));
       }
     }
-    if (!spans_threads()) return over(tile, epilogue(result, is_element_));
-    Stmt body = across_threads(result);
-    // Another turn must not overwrite the partial results while they are being read.
+    if (!spans_threads()) return wrap_in_loops(tile, epilogue(result, is_element_));
+    Stmt body = reduce_across_threads(stage_.name, reduction_->reducer, result, loops(),
+                                      [&](const Expr& all) { return epilogue(all, is_element_); });
+    // The next iteration must not overwrite the partial results while other threads still read
+    // them.
     const bool repeats = std::ranges::any_of(
         loops(), [](const Loop& loop) { return !loop.reduces && !loop.is_on_grid(); });
     if (repeats) body = block({body, Barrier{}});
@@ -364,59 +402,17 @@ class StageBuilder {
         loops(), [](const Loop& loop) { return loop.reduces && is_thread(loop.kind); });
   }
 
-  Stmt across_threads(const Expr& own) {
-    Expr member = 0;
-    Expr team = 0;
-    int64_t members = 1;
-    Expr teams = 1;
-    for (const Loop& loop : loops()) {
-      if (!is_thread(loop.kind)) continue;
-      Expr& place = loop.reduces ? member : team;
-      place = place * loop.extent + loop.var;
-      if (loop.reduces) members *= static_cast<int64_t>(*as_integer(loop.extent));
-      if (!loop.reduces) teams = teams * loop.extent;
-    }
-    const Buffer partial = make_buffer({.name = stage_.name + "_partial",
-                                        .element = own.scalar(),
-                                        .shape = {members, teams},
-                                        .scope = Scope::shared});
-    // The first `width` members each combine every `width`th of the `count` values that are left.
-    const auto gathered = [&](int64_t width, int64_t count) {
-      const Expr first = width == 1 ? Expr(0) : member;
-      Expr value = load(partial, {first, team});
-      for (int64_t step = width; step < count; step += width) {
-        const Expr exists = lt(first, std::min(width, count - step));
-        const Expr more =
-            combine(reduction_->reducer, value, load(partial, {first + step, team}, exists));
-        value = count - step >= width ? more : select(exists, more, value);
-      }
-      return value;
-    };
-    Stmts stmts = {Allocate{partial}, Store{partial, {member, team}, own}, Barrier{}};
-    // Two steps of the same length, where one would be long.
-    constexpr int64_t most_in_one_step = 16;
-    if (members > most_in_one_step) {
-      const auto width = static_cast<int64_t>(std::ceil(std::sqrt(members)));
-      stmts.push_back(
-          branch(lt(member, width), Store{partial, {member, team}, gathered(width, members)}));
-      stmts.emplace_back(Barrier{});
-      members = width;
-    }
-    stmts.push_back(branch(lt(member, 1), epilogue(gathered(1, members), is_element_)));
-    return block(stmts);
-  }
-
   const Stage& stage_;
   const Capabilities& capabilities_;
   const SiteHook& hook_;
   LoopNest nest_;
   Expr reduction_;
   Facts facts_;
-  Exprs ends_;  // each loop's extent, clipped
-  Expr is_element_;
-  Expr is_term_ = make_bool(true);
-  std::vector<Total> totals_;
-  bool passes_through_ = false;
+  Exprs ends_;                             // each loop's extent, clipped
+  Expr is_element_;                        // this iteration's output element is in bounds
+  Expr is_term_ = make_bool(true);         // and so is its term of the reduction
+  std::vector<Accumulator> accumulators_;  // outermost first
+  bool skips_outer_passes_ = false;
   bool streams_ = is_true(nest_.streams);
   Packing packing_;
 };
@@ -425,10 +421,10 @@ class StageBuilder {
 
 Buffer make_private_buffer(const std::string& name, Scalar element, const Exprs& shape,
                            const Capabilities& capabilities, Span span, const Expr& is_used) {
-  constexpr Wide most_on_stack = 16 << 10;
+  constexpr Wide max_stack_bytes = 16 << 10;
   const auto size = as_integer(product(shape) * bytes(element));
   const bool is_small =
-      size && *size >= 0 && *size <= most_on_stack &&
+      size && *size >= 0 && *size <= max_stack_bytes &&
       std::ranges::all_of(shape, [](const Expr& e) { return e.op() == Op::constant; });
   if (!is_small && capabilities.is_gpu()) {
     fail(span, "this schedule needs memory for {} in each thread, of no small constant size", name);

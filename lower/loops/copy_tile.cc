@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "lower/autoschedule/writer.h"
 #include "lower/loops/build_stage.h"
+#include "lower/schedule/writer.h"
 #include "tir/arith/simplify.h"
 
 namespace stridegen::lower {
@@ -22,23 +22,24 @@ Expr shifted(const Expr& source, const Var& var, int steps) {
   return load(source->buffer, substitute(indices_of(source), {{var, var + steps}}));
 }
 
-// The load that the copy's speed depends on: the one that the most axes move.
+// The load that decides the copy's speed: the one whose address depends on the most axes.
 Expr main_load(const TileCopy& copy) {
   Expr best;
-  int64_t most = -1;
+  int64_t max_moved = -1;
   for (const Expr& each : find_all(copy.value, Op::load)) {
     const Expr address = address_of(each->buffer, indices_of(each));
     const int64_t moved = std::ranges::count_if(
         copy.axes, [&](const Range& axis) { return contains(address, axis.var); });
-    if (moved > most) {
+    if (moved > max_moved) {
       best = each;
-      most = moved;
+      max_moved = moved;
     }
   }
   return best;
 }
 
-// The loops but for `inner`, with those last that step through the same rows of the source.
+// Orders the loops other than `inner` for locality: those that move along the same source axis as
+// the inner loop come last.
 LoopNames outer_loops(const TileCopy& copy, const Expr& source, const Exprs& inner,
                       const Facts& facts) {
   LoopNames far;
@@ -53,6 +54,7 @@ LoopNames outer_loops(const TileCopy& copy, const Expr& source, const Exprs& inn
   return far + near;
 }
 
+// Copies along the tile's last axis, `vectors` registers at a time.
 Stmt straight_copy(const TileCopy& copy, const Expr& source, int vectors, const Facts& facts,
                    const Capabilities& capabilities) {
   Stage stage = as_stage(copy);
@@ -61,7 +63,8 @@ Stmt straight_copy(const TileCopy& copy, const Expr& source, int vectors, const 
   const int lanes = natural_lanes(stage, capabilities);
   const Wide extent = as_integer(last.extent).value_or(INT32_MAX);
   write.reorder(outer_loops(copy, source, {last.var}, facts) + last.var->name);
-  // The rows are short and far apart, so the processor sees no stream to fetch ahead in.
+  // Short rows that are far apart defeat the hardware prefetcher, so they are prefetched in
+  // software.
   if (source.defined() && copy.axes.size() > 1 &&
       extent * bytes(source.scalar()) <= Wide{4} * cache_line) {
     const Var& row = copy.axes[copy.axes.size() - 2].var;
@@ -74,10 +77,10 @@ Stmt straight_copy(const TileCopy& copy, const Expr& source, int vectors, const 
   return build_stage(stage, facts, capabilities);
 }
 
-// Moves the last square along each side back until it is whole, if need be into the tile's margin.
-// Nothing unless the source is known to have room for that.
-std::optional<Stage> in_whole_squares(const TileCopy& copy, int side, const Facts& facts) {
-  if (!copy.has_margins) return std::nullopt;
+// Avoids partial blocks by shifting the last one on each axis inward, if need be into the tile's
+// padding. Nothing unless the shifted loads are provably inside the source.
+std::optional<Stage> in_whole_blocks(const TileCopy& copy, int side, const Facts& facts) {
+  if (!copy.has_leading_padding) return std::nullopt;
   Stage stage = as_stage(copy);
   const Expr is_wanted = predicate_of(copy.value);
   Substitution earliest;
@@ -99,14 +102,15 @@ std::optional<Stage> in_whole_squares(const TileCopy& copy, int side, const Fact
   if (!inside.proves(is_wanted) || !std::ranges::all_of(indices_of(copy.value), stays_inside))
     return std::nullopt;
   stage.value = load(copy.value->buffer, indices_of(copy.value));
-  return with_whole_squares(stage, side);
+  return with_whole_blocks(stage, side);
 }
 
-Stmt turning_copy(const TileCopy& copy, const Expr& source, const Var& across, int side,
-                  const Facts& facts, const Capabilities& capabilities) {
-  const auto whole = in_whole_squares(copy, side, facts);
+// Copies by square blocks that are loaded along `across` and transposed in registers.
+Stmt transposing_copy(const TileCopy& copy, const Expr& source, const Var& across, int side,
+                      const Facts& facts, const Capabilities& capabilities) {
+  const auto whole = in_whole_blocks(copy, side, facts);
   Stage stage = whole.value_or(as_stage(copy));
-  // Where the tile has room, its last squares are stored whole.
+  // Where the tile has room, its last blocks are stored whole, without a mask.
   const auto axis = std::ranges::find(stage.axes, across, &Range::var);
   if (!whole && facts.alignment(copy.shape[axis - stage.axes.begin()], side) == side) {
     stage.value = guard_loads(stage.value, lt(across, axis->extent));
@@ -125,11 +129,14 @@ Stmt turning_copy(const TileCopy& copy, const Expr& source, const Var& across, i
   return build_stage(stage, facts, capabilities);
 }
 
-// A test of such a stride becomes a fact that simplifies the copy.
+// Whether the copy can be versioned on this stride: a branch on `stride == 1` then gives a fact
+// that simplifies the code under it.
 bool is_testable(const Expr& stride, const TileCopy& copy) {
   return stride.op() == Op::variable && is_known_before(stride, variables_of(copy.axes));
 }
 
+// Transposes if the source is contiguous along another axis than the tile's last, and otherwise
+// copies straight. Where the strides are known only at run time, both versions are built.
 Stmt copy_on_cpu(const TileCopy& copy, const Facts& facts, const Capabilities& capabilities) {
   if (copy.axes.empty()) return build_stage(as_stage(copy), facts, capabilities);
   const Expr source = main_load(copy);
@@ -137,7 +144,7 @@ Stmt copy_on_cpu(const TileCopy& copy, const Facts& facts, const Capabilities& c
   const int side = source.defined() ? transpose_side(source.scalar(), capabilities) : 0;
   const auto along = source.defined() ? stride_of(source, copy.axes.back().var, inside) : Expr(1);
   const bool has_room = as_integer(copy.shape.back()).value_or(side) >= side;
-  // Code that tests its stride is long, so it takes one vector at a time.
+  // The version for any stride is long, so it is not unrolled.
   const auto straight = [&](const Facts& known) {
     const Expr is_dense =
         along && is_testable(*along, copy) ? simplify(eq(*along, 1), known) : make_bool(true);
@@ -154,49 +161,52 @@ Stmt copy_on_cpu(const TileCopy& copy, const Facts& facts, const Capabilities& c
     if (!stride || as_integer(copy.shape[axis]).value_or(side) <= side / 2) continue;
     if (!is_integer(*stride, 1) && !is_testable(*stride, copy)) continue;
     const bool is_along_known = along && is_known_before(*along, variables_of(copy.axes));
-    const Expr turns =
+    const Expr transposes =
         simplify(eq(*stride, 1) && (is_along_known ? ne(*along, 1) : make_bool(true)), facts);
-    if (is_false(turns)) continue;
-    const Stmt turning = turning_copy(copy, source, across, side, facts.with(turns), capabilities);
-    return is_true(turns) ? turning : branch(turns, turning, straight(facts));
+    if (is_false(transposes)) continue;
+    const Stmt transposing =
+        transposing_copy(copy, source, across, side, facts.with(transposes), capabilities);
+    return is_true(transposes) ? transposing : branch(transposes, transposing, straight(facts));
   }
   return straight(facts);
 }
 
-// Neighbouring threads take neighbouring elements along `order.back()`, `lanes` at a time.
-Stmt shared_copy(const TileCopy& copy, const std::vector<size_t>& order, int lanes) {
+// A cooperative copy. Adjacent threads take adjacent elements along `order.back()`, `lanes` at a
+// time.
+Stmt cooperative_copy(const TileCopy& copy, const std::vector<size_t>& order, int lanes) {
   Expr thread = 0;
   for (const Range& each : copy.threads) thread = thread * each.extent + each.var;
   const Expr threads = product(extents_of(copy.threads));
   const Expr count = product(extents_of(copy.axes)) / lanes;
-  const Var turn = make_var("turn");
+  const Var step = make_var("step");
   const Var lane = make_var("lane");
-  const Expr element = turn * threads + thread;
-  Expr left = element;
+  const Expr element = step * threads + thread;
+  Expr rest = element;
   Exprs indices(order.size());
   for (size_t i = order.size(); i-- > 0;) {
     const bool has_lanes = lanes > 1 && i + 1 == order.size();
     const Expr extent = copy.axes[order[i]].extent / (has_lanes ? lanes : 1);
-    indices[order[i]] = has_lanes ? left % extent * lanes + lane : left % extent;
-    left = left / extent;
+    indices[order[i]] = has_lanes ? rest % extent * lanes + lane : rest % extent;
+    rest = rest / extent;
   }
   const Expr exists = lt(element, count);
   const Expr value = substitute(copy.value, pair_up(variables_of(copy.axes), indices));
   const Stmt store = Store{copy.tile, indices, guard_loads(value, exists), exists};
-  const Expr turns = ceil_div(count, threads);
-  constexpr Wide most_unrolled = 16;
-  return loop(turn, turns,
-              as_integer(turns) <= most_unrolled ? LoopKind::unrolled : LoopKind::serial,
+  const Expr steps = ceil_div(count, threads);
+  constexpr Wide max_unrolled = 16;
+  return loop(step, steps,
+              as_integer(steps) <= max_unrolled ? LoopKind::unrolled : LoopKind::serial,
               lanes > 1 ? loop(lane, lanes, LoopKind::vectorized, store) : store);
 }
 
-// Each row of the tile is whole quads, and starts on one in the source too.
-bool copies_quads(const TileCopy& copy, const Expr& source, const Facts& inside) {
+// Whether each row of the tile is a whole number of vec4s, and is aligned for them in the source
+// too.
+bool copies_vec4s(const TileCopy& copy, const Expr& source, const Facts& inside) {
   const Range& last = copy.axes.back();
   const Expr first = substitute(address_of(source->buffer, indices_of(source)), {{last.var, 0}});
   return bytes(source.scalar()) == 4 && bytes(copy.tile->element) == 4 &&
-         copy.tile->shape.back() == last.extent && is_integer(last.extent % quad, 0) &&
-         inside.alignment(simplify(first, inside), quad) == quad;
+         copy.tile->shape.back() == last.extent && is_integer(last.extent % vec4_lanes, 0) &&
+         inside.alignment(simplify(first, inside), vec4_lanes) == vec4_lanes;
 }
 
 Stmt copy_on_gpu(const TileCopy& copy, const Facts& facts) {
@@ -208,15 +218,15 @@ Stmt copy_on_gpu(const TileCopy& copy, const Facts& facts) {
       if (axis != last) order.push_back(axis);
     }
     if (!copy.axes.empty()) order.push_back(last);
-    return shared_copy(copy, order, lanes);
+    return cooperative_copy(copy, order, lanes);
   };
   // Reads are coalesced along whichever axis has unit stride in this call.
   Stmt choice;
   for (size_t axis = 0; axis < copy.axes.size() && source.defined(); ++axis) {
     const auto stride = stride_of(source, copy.axes[axis].var, inside);
     if (stride && is_integer(*stride, 1)) {
-      const bool in_quads = axis + 1 == copy.axes.size() && copies_quads(copy, source, inside);
-      return with_last(axis, in_quads ? quad : 1);
+      const bool in_vec4s = axis + 1 == copy.axes.size() && copies_vec4s(copy, source, inside);
+      return with_last(axis, in_vec4s ? vec4_lanes : 1);
     }
     if (!stride || !is_testable(*stride, copy)) continue;
     choice = choice.is_empty() ? with_last(axis) : branch(eq(*stride, 1), with_last(axis), choice);

@@ -1,4 +1,6 @@
-// How a tile is filled: with vectors, by turning squares, or by a workgroup's threads together.
+// The copy that fills a packed tile. On the CPU it uses vectors along the source's contiguous axis,
+// and transposes blocks in registers where that is not the tile's last axis. On a GPU the
+// workgroup's threads copy together, with coalesced loads.
 #pragma once
 
 #include "lower/stage.h"
@@ -7,13 +9,13 @@ namespace stridegen::lower {
 
 struct TileCopy {
   Buffer tile;
-  Exprs shape;  // the tile's, before any padding
-  Ranges axes;  // the tile's, clipped where the reader is
-  Expr value;
-  Ranges threads;  // on a device: who shares the work
-  // Nothing past the operand's edge is read, and a square may stick out before the first row or
-  // column.
-  bool has_margins = false;
+  Exprs shape;     // the tile's, before any padding
+  Ranges axes;     // the tile's, without the elements past the operand's edge
+  Expr value;      // the operand, in terms of `axes`
+  Ranges threads;  // on a GPU: the thread loops that share the copy
+  // The tile has padding before its first row and column, and its reader ignores all that lies past
+  // the operand's edge. A transposed block may then be shifted back into that padding.
+  bool has_leading_padding = false;
   Span span;
 };
 

@@ -1,4 +1,4 @@
-// Makes the divisions of indices cheap.
+// The two passes that make divisions of indices cheap: use_machine_division and hoist_divisions.
 #include <algorithm>
 #include <bit>
 
@@ -9,7 +9,7 @@
 namespace stridegen::lower {
 namespace {
 
-// Names, at the start of the loop's body, each division that changes only with this loop.
+// Hoists to the start of the loop's body each division that is invariant in the loops inside it.
 Stmt with_named_divisions(const For& nest) {
   ExprSet inner;
   walk(nest.body, [&](const Stmt& stmt) {
@@ -26,7 +26,7 @@ Stmt with_named_divisions(const For& nest) {
                             [&](const Var& var) { return inner.contains(var); })) {
       return node;
     }
-    // The divisor may be known to be positive only further in.
+    // The hoisted division runs even where the divisor is 0, so the divisor is clamped.
     Var var = make_var(to_string(node.op()));
     stmts.emplace_back(Let{var, apply(node.op(), {node[0], max(node[1], 1)})});
     return var;
@@ -49,10 +49,12 @@ Stmt use_machine_division(const Stmt& body, const Facts& facts) {
     }
     Expr whole = apply(Op::quotient, node->operands);
     if (expr.op() == Op::div) return whole;
-    // A fused loop needs both, and a product is cheaper than a second division.
+    // A fused loop needs the quotient as well, and a multiplication is cheaper than a second
+    // division.
     return as_integer(node[1]) ? apply(Op::remainder, node->operands) : node[0] - whole * node[1];
   });
-  // The children's facts come from the statement as it was, which the prover can still read.
+  // The children go first. Their facts come from this statement's floor divisions, which the prover
+  // understands.
   return map_own_exprs(map_children(body, facts, use_machine_division), std::ref(rewriter));
 }
 

@@ -3,7 +3,7 @@
 namespace stridegen::lower {
 namespace {
 
-// With `is_covered`, what comes next is a barrier or the shader's end.
+// Walks backward. `is_covered` says that what follows `stmt` is a barrier or the shader's end.
 Stmt without_idle_barriers(const Stmt& stmt, bool is_covered) {
   const Stmts given = statements_of(stmt);
   Stmts kept;

@@ -7,7 +7,7 @@
 namespace stridegen::lower {
 namespace {
 
-// The guards that hold this loop only cut off its last turns, whatever the others' turns are.
+// Whether the guards on this loop only cut off its last iterations, independently of `others`.
 bool is_only_cut_short(const Loop& loop, const Exprs& guards, const Exprs& others) {
   return std::ranges::all_of(guards, [&](const Expr& guard) {
     if (!contains(guard, loop.var)) return true;
@@ -21,21 +21,21 @@ bool is_only_cut_short(const Loop& loop, const Exprs& guards, const Exprs& other
 
 }  // namespace
 
-Expr load_for_totals(const Expr& access, const Var& marker, const Expr& condition,
-                     const std::vector<Loop>& loops) {
+Expr load_for_accumulators(const Expr& access, const Var& marker, const Expr& condition,
+                           const std::vector<Loop>& loops) {
   const Exprs guards = conjuncts(condition);
-  Exprs flat;
+  Exprs tile_loops;
   bool is_vector = false;
   for (const Loop& loop : loops) {
     is_vector = is_vector || (loop.kind == LoopKind::vectorized && contains(access, loop.var));
-    if (loop.is_flat()) flat.push_back(loop.var);
+    if (loop.is_unrolled_or_vectorized()) tile_loops.push_back(loop.var);
   }
   Substitution first;
   Substitution clamped;
   for (const Loop& loop : loops) {
-    Exprs others = flat;
+    Exprs others = tile_loops;
     std::erase(others, loop.var);
-    if (!loop.is_flat() || loop.reduces || !contains(condition, loop.var) ||
+    if (!loop.is_unrolled_or_vectorized() || loop.reduces || !contains(condition, loop.var) ||
         (is_vector && contains(access, loop.var)) || !is_only_cut_short(loop, guards, others))
       continue;
     first[loop.var] = 0;

@@ -1,16 +1,16 @@
-// Loads in a tile of totals that hangs over the edge of its stage.
+// Unpredicated loads for a register tile that overhangs the edge of its output.
 #pragma once
 
-#include "lower/loops/loop_nest.h"
+#include "lower/schedule/loop_nest.h"
 
 namespace stridegen::lower {
 
-// Totals past the edge are never stored, so they may be made of any real elements. That spares a
-// product's inner loop a test for each row, and lets the rows share one masked vector. `marker`
-// stands for `condition` in the load's predicate.
+// Accumulators past the edge are never stored, so they may be fed any element that is safe to load.
+// Clamping the row index replaces a test for each row in a matrix product's microkernel, and lets
+// the rows share one masked load. `marker` stands for `condition` in the load's predicate.
 //
 //   A[i + r, p] if i + r < m && j + lane < n   ->   A[i + min(r, m - i - 1), p] if i < m && j < n
-[[nodiscard]] Expr load_for_totals(const Expr& access, const Var& marker, const Expr& condition,
-                                   const std::vector<Loop>& loops);
+[[nodiscard]] Expr load_for_accumulators(const Expr& access, const Var& marker,
+                                         const Expr& condition, const std::vector<Loop>& loops);
 
 }  // namespace stridegen::lower

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <map>
 
-#include "lower/contract/place.h"
+#include "lower/contract/tensor_binding.h"
 #include "lower/loops/passes.h"
 
 namespace stridegen::lower {
@@ -11,6 +11,8 @@ bool has_physical_axes(const Buffer& buffer) {
   return buffer->scope == Scope::texture || buffer->scope == Scope::paged;
 }
 
+// One address, or for a texture or a page table one row-major index for each group of stored axes
+// between two separators.
 Exprs physical_indices(const Buffer& buffer, const Exprs& stored) {
   if (!has_physical_axes(buffer)) return {address_of(buffer, stored)};
   Exprs physical = {0};

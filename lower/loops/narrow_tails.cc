@@ -1,30 +1,33 @@
 #include <algorithm>
 
-#include "lower/loops/loop_nest.h"
 #include "lower/loops/passes.h"
+#include "lower/schedule/loop_nest.h"
 
 namespace stridegen::lower {
 namespace {
 
-// Totals stay in registers only while constants index them.
+// Whether this is an accumulator that LLVM keeps in registers. A loop index into it would force it
+// into memory.
 bool is_in_registers(const Expr& access, const Var& lane) {
   return access->buffer->scope == Scope::local &&
          std::ranges::all_of(find_all(access[0], Op::variable),
                              [&](const Var& var) { return var == lane; });
 }
 
-Stmt narrowed(const For& nest, const Capabilities& capabilities) {
+// Strip-mines a predicated vector loop that is several registers wide.
+Stmt strip_mine(const For& nest, const Capabilities& capabilities) {
   const auto* store = statements_of(nest.body).back().as<Store>();
   if (store == nullptr || !contains(store->predicate, nest.var)) return nest;
   int widest = bytes(store->buffer->element);
-  bool holds_totals = is_in_registers(load(store->buffer, store->indices), nest.var);
+  bool holds_accumulators = is_in_registers(load(store->buffer, store->indices), nest.var);
   walk(store->value, [&](const Expr& node) {
     if (node.scalar() != Scalar::index) widest = std::max(widest, bytes(node.scalar()));
-    holds_totals = holds_totals || (node.op() == Op::load && is_in_registers(node, nest.var));
+    holds_accumulators =
+        holds_accumulators || (node.op() == Op::load && is_in_registers(node, nest.var));
     return true;
   });
   const int lanes = capabilities.vector_bytes / widest;
-  if (holds_totals || lanes < 2 || extent_of(nest) <= lanes || extent_of(nest) % lanes != 0)
+  if (holds_accumulators || lanes < 2 || extent_of(nest) <= lanes || extent_of(nest) % lanes != 0)
     return nest;
   const Loop part = {make_var(nest.var->name + "_part"), extent_of(nest) / lanes};
   const Var lane = make_var(nest.var->name);
@@ -33,13 +36,15 @@ Stmt narrowed(const For& nest, const Capabilities& capabilities) {
   if (end == part.extent || end->reads_memory) return nest;
   const Stmt parts =
       loop(part.var, end, LoopKind::serial, loop(lane, lanes, LoopKind::vectorized, body));
-  // Masks cost a cheap body as much as its work, unless the processor has registers for them.
-  const bool is_cheap = cost_of(store->value) <= 8 && capabilities.least_masked_bytes > 1;
+  // Without mask registers, masking costs as much as a cheap body does, so the full vectors are
+  // peeled.
+  const bool is_cheap = cost_of(store->value) <= 8 && capabilities.min_masked_bytes > 1;
   return is_cheap ? partition_loops(parts, {}) : parts;
 }
 
-// A tile has room for whole squares, so one at its edge can be filled a source row at a time.
-Stmt row_by_row(const For& across) {
+// A partial block at a packed tile's edge is copied one source row at a time, with scattered
+// stores, in place of a masked transpose. The tile has room for the whole block.
+Stmt copy_row_by_row(const For& across) {
   const auto* along = across.body.as<For>();
   const auto* store = along != nullptr ? statements_of(along->body).back().as<Store>() : nullptr;
   if (store == nullptr || !is_true(store->predicate) || store->value.op() != Op::load ||
@@ -56,9 +61,9 @@ Stmt row_by_row(const For& across) {
 
 Stmt narrow_tails(const Stmt& body, const Capabilities& capabilities) {
   const auto* nest = body.as<For>();
-  if (nest != nullptr && nest->kind == LoopKind::vectorized) return narrowed(*nest, capabilities);
-  if (nest != nullptr && nest->kind == LoopKind::transposed) return row_by_row(*nest);
-  // The copies of an unrolled loop share their loads.
+  if (nest != nullptr && nest->kind == LoopKind::vectorized) return strip_mine(*nest, capabilities);
+  if (nest != nullptr && nest->kind == LoopKind::transposed) return copy_row_by_row(*nest);
+  // Unrolled iterations share their loads, which a loop inside each would prevent.
   if (nest != nullptr && nest->kind == LoopKind::unrolled) return body;
   return map_children(body, [&](const Stmt& child) { return narrow_tails(child, capabilities); });
 }

@@ -1,11 +1,18 @@
-// pack(tensor, loop, loops...): what the loops inside `loop` read is first copied into a dense
-// tile, indexed by those very loops. The copy absorbs strides, casts, padding and tails. densify is
-// the same, but skips the copy in calls where the tensor is dense already.
+// Operand packing, as in a BLAS library's matrix product. pack(tensor, loop) copies what the loops
+// inside `loop` read into a dense tile, which those same loops index. The copy absorbs strides,
+// casts, padding and tails, so the inner loop sees none of them.
+//
+//   for po { for i { for pi < 128 { vectorized j < 16 { ... B[128 * po + pi, j] ... } } } }
+//   ->  for po { for pi < 128, j < 16 { C_B[pi, j] = B[128 * po + pi, j] }
+//                for i { for pi < 128 { vectorized j < 16 { ... C_B[pi, j] ... } } } }
+//
+// densify is the same, but a call in which the tensor is contiguous skips the copy, and points the
+// inner loops at the tensor itself.
 #include <algorithm>
 
-#include "lower/autoschedule/writer.h"
 #include "lower/loops/build_stage.h"
 #include "lower/loops/copy_tile.h"
+#include "lower/schedule/writer.h"
 #include "tir/arith/simplify.h"
 
 namespace stridegen::lower {
@@ -29,9 +36,9 @@ Exprs operands_named(const te::Directive& pack, const Expr& value, const Stage& 
   return found;
 }
 
-// Joins each pair of neighbouring axes that the value only sees as `outer * extent + inner`, since
-// a longer axis fills more vectors and squares. `indices` are the reader's.
-void join_axes(TileCopy& copy, Exprs& indices) {
+// Coalesces adjacent tile axes that the operand uses only as `outer * extent + inner`, since a
+// longer axis fills more vectors. `indices` are the reader's subscripts of the tile.
+void coalesce_axes(TileCopy& copy, Exprs& indices) {
   Exprs& shape = copy.shape;
   for (size_t inner = shape.size(); inner-- > 1;) {
     const size_t outer = inner - 1;
@@ -53,7 +60,7 @@ void join_axes(TileCopy& copy, Exprs& indices) {
   }
 }
 
-// A tile's elements where they already lie.
+// For densify: the operand's own memory, described as if it were the tile.
 struct InPlace {
   Expr first;  // a handle
   Exprs strides;
@@ -88,6 +95,7 @@ class Packer {
     while (depth_ < nest.loops.size() && nest.loops[depth_].is_on_grid()) ++depth_;
   }
 
+  // Makes a tile for the operand, adds the copy that fills it, and redirects the reads to it.
   void add(const Expr& operand, Packing& packing) const {
     const std::vector<Loop> loops = tile_loops(operand);
     TileCopy copy = {.span = pack_.span};
@@ -105,34 +113,35 @@ class Packer {
     for (const Loop& loop : loops) {
       Exprs others = own;
       std::erase(others, loop.var);
-      const bool is_padded = loop.is_flat() || capabilities_.is_gpu();
+      const bool is_padded = loop.is_unrolled_or_vectorized() || capabilities_.is_gpu();
       copy.axes.push_back(
           {loop.var, is_padded ? loop.extent : clipped_extent(loop, guards, others)});
     }
     const Expr exists = all_of(guards);
     copy.value = guard_loads(operand, exists);
     Exprs indices = own;
-    join_axes(copy, indices);
+    coalesce_axes(copy, indices);
     const bool may_stay = pack_.primitive == te::Primitive::densify && !capabilities_.is_gpu() &&
                           operand.op() == Op::load && is_true(predicate_of(operand));
     const InPlace source = in_place(copy, may_stay, all_loops());
     Buffer memory = copy.tile = make_tile(operand.scalar(), copy.shape, !source.is_dense);
     if (!is_false(source.is_dense)) {
       trim_padding(copy);
-      memory = with_margins(copy, !source.is_dense);
+      memory = add_leading_padding(copy, !source.is_dense);
     }
     for (const LoopKind kind : {LoopKind::thread_z, LoopKind::thread_y, LoopKind::thread_x}) {
       const auto loop = std::ranges::find(nest_.loops, kind, &Loop::kind);
       if (loop != nest_.loops.end()) copy.threads.push_back({loop->var, loop->extent});
     }
 
-    // The copy's variables are its own, since on a device some of the reader's are in scope.
+    // The copy gets variables of its own, since on a GPU the reader's thread variables are in
+    // scope.
     const Ranges fresh = fresh_ranges(copy.axes);
     copy.value = substitute(copy.value, pair_up(variables_of(copy.axes), variables_of(fresh)));
     copy.axes = fresh;
     Stmts lets;
     const Buffer read =
-        is_false(source.is_dense) ? copy.tile : either_place(source, copy.tile, lets);
+        is_false(source.is_dense) ? copy.tile : tensor_or_tile(source, copy.tile, lets);
     packing.fills.push_back({depth_, [=, capabilities = capabilities_](const Facts& facts) {
                                const Expr copies = simplify(!source.is_dense, facts);
                                const Stmt fill =
@@ -152,8 +161,8 @@ class Packer {
 
   [[nodiscard]] Exprs all_loops() const { return nest_.variables(0, nest_.loops.size()); }
 
-  // A reader that may be given the tensor itself keeps its guards, so its tile needs only the
-  // vectors that hold an element.
+  // A reader that may be pointed at the tensor itself keeps its predicates, so only the vectors
+  // that hold an element need to be filled.
   void trim_padding(TileCopy& copy) const {
     Range& last = copy.axes.back();
     const int lanes = transpose_side(copy.value.scalar(), capabilities_);
@@ -165,8 +174,9 @@ class Packer {
     last.extent = ceil_div(used, lanes) * lanes;
   }
 
-  // The padding of each row is the margin of the next. Returns what to allocate.
-  Buffer with_margins(TileCopy& copy, const Expr& is_used) const {
+  // Adds padding before the tile's first row. Each row's trailing padding already serves as the
+  // next row's leading padding. Returns the buffer to allocate.
+  Buffer add_leading_padding(TileCopy& copy, const Expr& is_used) const {
     const Scalar element = copy.tile->element;
     const int side = transpose_side(element, capabilities_);
     if (copy.shape.size() != 2 ||
@@ -176,11 +186,13 @@ class Packer {
     BufferInfo inside = *memory;
     inside.elem_offset = side * memory->strides[0];
     copy.tile = make_buffer(inside);
-    copy.has_margins = true;
+    copy.has_leading_padding = true;
     return memory;
   }
 
-  static Buffer either_place(const InPlace& source, const Buffer& tile, Stmts& lets) {
+  // A buffer whose address and strides are the tensor's where that is contiguous, and else the
+  // tile's.
+  static Buffer tensor_or_tile(const InPlace& source, const Buffer& tile, Stmts& lets) {
     const auto chosen = [&](const char* suffix, const Expr& there, const Expr& here) {
       Var var = make_var(tile->name + suffix, there.type());
       lets.emplace_back(Let{var, select(source.is_dense, there, here)});
@@ -203,20 +215,21 @@ class Packer {
     const std::string name = stage_.name + "_" + pack_.names[0];
     Exprs padded = shape;
     if (!capabilities_.is_gpu()) {
-      // Long rows of a power of two would put a whole column in one set of the cache.
+      // Pad rows whose length is a large power of two, or a column would map to one cache set.
       if (shape.size() > 1 && as_integer(shape.back()).value_or(1) * bytes(element) % 512 == 0) {
         padded.back() = shape.back() + cache_line / bytes(element);
       }
       return make_private_buffer(name, element, padded, capabilities_, pack_.span, is_used);
     }
-    // One element more in each row keeps a column out of a single bank, but would misalign vectors.
+    // Pad each row by one element to avoid bank conflicts, unless that would misalign vector loads.
     const bool has_vectors = nest_.loops.back().kind == LoopKind::vectorized;
     if (shape.size() > 1 && !has_vectors && *as_integer(shape.back()) % 16 == 0)
       padded.back() = shape.back() + 1;
     return make_buffer({.name = name, .element = element, .shape = padded, .scope = Scope::shared});
   }
 
-  // In the order that the directive gives, then in the nest's.
+  // The inner loops that the operand depends on: first in the directive's order, then in the
+  // nest's.
   [[nodiscard]] std::vector<Loop> tile_loops(const Expr& operand) const {
     std::vector<size_t> order;
     for (size_t i = 2; i < pack_.names.size(); ++i) {
@@ -234,7 +247,8 @@ class Packer {
     return loops;
   }
 
-  // Under these, some turn of the other inner loops reads the element, so it is in range.
+  // The conditions under which the copy may load an element. They imply that some iteration of the
+  // remaining inner loops reads it too, so the bounds proof covers it.
   [[nodiscard]] Exprs guards_for(const Exprs& own) const {
     Exprs guards = nest_.guards;
     for (size_t position = 0; position < nest_.loops.size(); ++position) {

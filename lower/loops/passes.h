@@ -1,11 +1,11 @@
-// The passes over one function's loops. `facts` hold at its start.
+// The passes over one function's loops. `facts` are what holds when the function starts.
 #pragma once
 
 #include "lower/stage.h"
 
 namespace stridegen::lower {
 
-// Of an unrolled, vectorized or transposed loop.
+// The constant extent of an unrolled, vectorized or transposed loop.
 inline int extent_of(const For& nest) { return static_cast<int>(as_integer(nest.end).value()); }
 
 // Replaces each access by stored indices with one address, or for a texture or a page table with
@@ -14,27 +14,34 @@ inline int extent_of(const For& nest) { return static_cast<int>(as_integer(nest.
 //   X[i, j]  ->  X[i * lda + j]      for X: f32[m, n] strides(lda, 1)
 [[nodiscard]] Stmt flatten_buffers(const Stmt& body);
 
-// Gives vector and unrolled code a second copy for where all its guards hold, which then has none.
+// Loop peeling: gives vectorized and unrolled code a second version, without predicates or clamps,
+// for the iterations in which none of them has an effect.
 //
 //   for o { vectorized l < 8 { Y[8 * o + l if 8 * o + l < n] = 0 } }
 //   ->  for o < n / 8 { ...no predicate... }  if n % 8 != 0 { ...as before, for o = n / 8... }
 [[nodiscard]] Stmt partition_loops(const Stmt& body, const Facts& facts);
 
-// The same for a device, where only a vector access gains from it.
+// The same for a GPU, where only vectorized loops gain from it.
 [[nodiscard]] Stmt partition_vector_loops(const Stmt& body, const Facts& facts);
 
-// Where a masked vector loop is several registers wide, does one register at a time, and only as
-// many as hold an element. In a cheap body only the last of them keeps its mask.
+// Strip-mines a masked vector loop that is several registers wide, so that a short tail costs only
+// the registers that hold an element.
+//
+//   vectorized l < 32 { Y[t + l if t + l < n] = ... }
+//   ->  for part < min(4, ceil((n - t) / 8)) { vectorized l < 8 { Y[t + 8 * part + l if ...] = ...
+//   } }
 [[nodiscard]] Stmt narrow_tails(const Stmt& body, const Capabilities& capabilities);
 
-// On a device, lets a thread skip all its work where none of its stores would happen.
+// On a GPU, turns a predicate that all of a thread's stores share into an early exit.
+//
+//   thread_x t { ...work...; Y[t if t < n] = ... }  ->  thread_x t { if t < n { ... } }
 [[nodiscard]] Stmt branch_on_guards(const Stmt& body);
 
-// Drops each barrier that another one or the shader's end follows at once.
+// Removes each barrier that is directly followed by another one, or by the shader's end.
 [[nodiscard]] Stmt drop_idle_barriers(const Stmt& body);
 
-// Where one thread would finish a workgroup's total and hand it to the others, each finishes it for
-// itself, which saves a barrier.
+// Where one thread would finish a workgroup reduction and broadcast the result through shared
+// memory, lets each thread do that last step itself, which saves a barrier.
 //
 //   thread t { ...barrier; if t < 1 { S[0] = P[0] + P[1] } }  barrier; let s = S[0]
 //   ->  thread t { ...barrier }  let s = P[0] + P[1]
@@ -42,29 +49,45 @@ inline int extent_of(const For& nest) { return static_cast<int>(as_integer(nest.
 // Needs: drop_idle_barriers has run.
 [[nodiscard]] Stmt share_totals(const Stmt& body);
 
+// Replaces each unrolled loop with a copy of its body for each iteration.
 [[nodiscard]] Stmt unroll_loops(const Stmt& body);
 
-// Replaces floor division of indices with the machine's, where the facts make them agree.
+// Replaces the floor division of indices with the machine's truncating one, where the operands are
+// provably not negative.
+//
+//   f / n, f % n  ->  quotient(f, n), f - quotient(f, n) * n
 [[nodiscard]] Stmt use_machine_division(const Stmt& body, const Facts& facts);
 
-// Moves each machine division of scalars out to the outermost loop that can hold it. LLVM will not
-// take one out from under a branch.
+// Loop-invariant code motion for the divisions of indices. LLVM does not hoist a division from
+// under a branch, since it could trap.
+//
+//   for o { for i { ...quotient(o, n)... } }
+//   ->  for o { let q = quotient(o, max(n, 1))  for i { ...q... } }
 //
 // Needs: no vectorized loops are left.
 [[nodiscard]] Stmt hoist_divisions(const Stmt& body);
 
-// Turns vectorized loops into vector types, and transposed ones into shuffles.
+// Replaces each vectorized loop with operations on vector types, and each transposed loop with
+// loads, shuffles and stores.
 //
-// Needs:  nothing but stores inside such loops.
-// Leaves: a vector index is a ramp, a scalar plus constant lanes, or else arbitrary.
+//   vectorized l < 8 { Y[t + l] = 2 * X[t + 3 * l] }
+//   ->  Y[ramp(t, 1, 8)] = x8(2) * X[ramp(t, 3, 8)]
+//
+// Needs:  such a loop holds nothing but stores.
+// Leaves: an affine vector index is a ramp. One whose lane offsets are constant is a broadcast plus
+//         those constants.
 [[nodiscard]] Stmt vectorize(const Stmt& body);
 
-// The same for a device: arithmetic is written out lane by lane, and only texels and aligned runs
-// of elements move as vectors. OpenCL's own functions take four lanes at once.
+// The same for a GPU, whose arithmetic is scalar. The loop is unrolled, and only texels and aligned
+// runs of four 32-bit elements are loaded and stored as vectors. OpenCL's math functions take
+// vectors too.
+//
+//   vectorized l < 4 { Y[4 * t + l] = 2 * X[4 * t + l] }
+//   ->  let X4 = X[ramp(4 * t, 1, 4)]  Y[ramp(4 * t, 1, 4)] = (2 * X4.x, ..., 2 * X4.w)
 [[nodiscard]] Stmt vectorize_accesses(const Stmt& body, const Facts& facts, Device device);
 
-// Keeps a workgroup's buffer as vectors where it is only ever stored to four elements at a time,
-// and loads each vector once for the statements that use its lanes. Other buffers get single
+// Declares a buffer in shared memory as an array of vec4 if all stores to it are whole vec4s, and
+// loads each vec4 once for the statements that use its lanes. Other shared buffers get scalar
 // stores.
 //
 // Needs: vectorize_accesses has run.

@@ -9,14 +9,15 @@ namespace {
 using BufferIds = std::set<uint64_t>;
 
 bool is_shared_quad(const Store* store) {
-  return store != nullptr && store->buffer->scope == Scope::shared && store->value.lanes() == quad;
+  return store != nullptr && store->buffer->scope == Scope::shared &&
+         store->value.lanes() == vec4_lanes;
 }
 
-// Which of its quad's four elements a load reads, if that is always the same one.
+// Which of its vec4's four elements a load reads, if that is always the same one.
 std::optional<int> lane_of(const Expr& access) {
   const Congruence known = Facts().congruence(access[0]);
-  if (known.modulus % quad != 0 || !is_true(predicate_of(access))) return std::nullopt;
-  return static_cast<int>((known.remainder % quad + quad) % quad);
+  if (known.modulus % vec4_lanes != 0 || !is_true(predicate_of(access))) return std::nullopt;
+  return static_cast<int>((known.remainder % vec4_lanes + vec4_lanes) % vec4_lanes);
 }
 
 // A driver may write one element of a shared vector by writing all of it, so a buffer holds vectors
@@ -41,7 +42,7 @@ BufferIds buffers_of_quads(const Stmt& body) {
 Stmt lane_by_lane(const Store& store) {
   const Var lanes = make_var("lanes", store.value.type());
   Stmts stmts = {Let{lanes, store.value}};
-  for (int lane = 0; lane < quad; ++lane) {
+  for (int lane = 0; lane < vec4_lanes; ++lane) {
     stmts.emplace_back(Store{store.buffer,
                              {simplify(store.indices[0][0] + lane)},
                              shuffle({lanes}, {lane}),
@@ -56,7 +57,7 @@ Stmt with_quad_loads(const Stmt& body, const BufferIds& buffers) {
   const auto from_quad = [&](const Expr& node) {
     if (node.op() != Op::load || !buffers.contains(node->buffer->handle->id)) return node;
     const int lane = lane_of(node).value();
-    const Expr whole = load(node->buffer, {ramp(simplify(node[0] - lane), 1, quad)});
+    const Expr whole = load(node->buffer, {ramp(simplify(node[0] - lane), 1, vec4_lanes)});
     Var& name = loaded[whole];
     if (!name.defined()) {
       name = make_var(node->buffer->name + "4", whole.type());

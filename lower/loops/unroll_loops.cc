@@ -7,8 +7,8 @@ Stmt unroll_loops(const Stmt& body) {
     const auto* nest = stmt.as<For>();
     if (nest == nullptr || nest->kind != LoopKind::unrolled) return stmt;
     Stmts copies;
-    for (int64_t turn = 0; turn < as_integer(nest->end).value(); ++turn) {
-      copies.push_back(substitute(nest->body, {{nest->var, turn}}));
+    for (int64_t iteration = 0; iteration < as_integer(nest->end).value(); ++iteration) {
+      copies.push_back(substitute(nest->body, {{nest->var, iteration}}));
     }
     return block(copies);
   });

@@ -1,3 +1,5 @@
+// Vectorization for the CPU. Legality was settled when the schedule was applied, so this only
+// widens expressions.
 #include <algorithm>
 #include <span>
 
@@ -7,11 +9,12 @@
 namespace stridegen::lower {
 namespace {
 
+// Widens expressions over the lanes of one loop variable.
 class Vectorizer {
  public:
   Vectorizer(Var var, int lanes) : var_(std::move(var)), lanes_(lanes) {}
 
-  // A scalar where it is the same in all lanes.
+  // The result stays a scalar if it is the same in all lanes.
   Expr operator()(const Expr& expr) { return rewriter_(expr); }
 
   Stmt store(const Store& scalar) {
@@ -22,7 +25,9 @@ class Vectorizer {
   }
 
  private:
-  // Only a running sum reads the element before the one it writes, as one operand of its addition.
+  // The value to store. If it adds the previous element of the same buffer, the loop is an integer
+  // prefix sum (see is_running_sum), and becomes a prefix sum across the lanes plus the carry from
+  // before lane 0.
   Expr value_of(const Store& store) {
     for (size_t side = 0; store.value.op() == Op::add && side < 2; ++side) {
       const bool carries =
@@ -40,7 +45,8 @@ class Vectorizer {
     return (*this)(store.value);
   }
 
-  // In each round the upper half of every block adds the lower half's total.
+  // Sklansky's parallel prefix sum. In each of log2(lanes) rounds, the upper half of every block
+  // adds the last lane of its lower half.
   [[nodiscard]] Expr prefix_sums(Expr sums) const {
     const Expr zero = make_int(0, sums.type());
     for (int half = 1; half < lanes_; half *= 2) {
@@ -66,7 +72,8 @@ class Vectorizer {
     return orders && node[0].scalar() == Scalar::index ? narrowed_comparison(node) : node;
   }
 
-  // A part that is the same in all lanes, plus one that depends on nothing but the lane.
+  // Writes an index as a ramp, or as a scalar plus constant offsets for the lanes, such as for l
+  // / 2. Undefined if it is neither.
   Expr as_ramp_or_pattern(const Expr& expr) try {
     if (const auto stride = stride_along(expr, var_))
       return ramp(substitute(expr, {{var_, 0}}), *stride, lanes_);
@@ -93,7 +100,7 @@ class Vectorizer {
     return std::ranges::any_of(term.atoms, [&](const Expr& atom) { return contains(atom, var_); });
   }
 
-  // A tail's mask needs only 32-bit lanes, once the scalar side is clamped to where it matters.
+  // Computes a tail's mask, such as t + l < n, in 32-bit lanes: l < clamp(n - t).
   [[nodiscard]] Expr narrowed_comparison(const Expr& node) const {
     const bool ramp_is_first = node[0].op() == Op::ramp;
     const Expr& moving = node[ramp_is_first ? 0 : 1];
@@ -113,9 +120,10 @@ class Vectorizer {
   Rewriter rewriter_{[this](const Expr& expr, Rewriter&) { return vectorized(expr); }};
 };
 
-// Turns a square of vectors. Machines shuffle cheaply within 16 bytes, so whole blocks of that size
-// are swapped first, which a load can often do, and the rest is interleaving.
-Exprs transposed(Exprs rows, Stmts& lets) {
+// Transposes a square block of vectors in registers. Shuffles are cheapest within 16 bytes, so
+// whole 16-byte groups are exchanged first, which can often be folded into the loads, and the
+// remaining rounds interleave within the groups.
+Exprs transpose_block(Exprs rows, Stmts& lets) {
   const auto side = static_cast<int>(rows.size());
   const int group = std::min(side, 16 / bytes(rows[0].scalar()));
   const auto name_all = [&](const Exprs& values) {
@@ -151,11 +159,11 @@ Exprs transposed(Exprs rows, Stmts& lets) {
   return rows;
 }
 
-// The store at each turn of `rows`. Each address moves on from the last one, where multiples of a
-// stride would take more registers than there are.
-std::vector<Store> each_row(const Store& store, const For& rows, const Var& lane, Stmts& lets) {
-  ExprMap<Expr> firsts;  // of each index, in the last row
-  const auto moved_on = [&](const Exprs& indices, int row, ExprSet& done) -> Exprs {
+// Unrolls the store over `rows`. Each row's address is the previous one plus the stride (strength
+// reduction), since keeping every multiple of the stride would spill registers.
+std::vector<Store> unroll_rows(const Store& store, const For& rows, const Var& lane, Stmts& lets) {
+  ExprMap<Expr> firsts;  // each index at lane 0 of the previous row
+  const auto advance_row = [&](const Exprs& indices, int row, ExprSet& done) -> Exprs {
     const Expr& index = indices[0];
     const auto stride = stride_along(index, rows.var);
     const auto step = stride_along(index, lane);
@@ -173,10 +181,10 @@ std::vector<Store> each_row(const Store& store, const For& rows, const Var& lane
   for (int row = 0; row < extent_of(rows); ++row) {
     ExprSet done;
     Store own = store;
-    own.indices = moved_on(store.indices, row, done);
+    own.indices = advance_row(store.indices, row, done);
     own.value = rewrite_up(store.value, [&](const Expr& node) {
       return node.op() == Op::load
-                 ? load(node->buffer, moved_on(indices_of(node), row, done), predicate_of(node))
+                 ? load(node->buffer, advance_row(indices_of(node), row, done), predicate_of(node))
                  : node;
     });
     const auto at_row = [&](const Expr& expr) {
@@ -187,7 +195,8 @@ std::vector<Store> each_row(const Store& store, const For& rows, const Var& lane
   return stores;
 }
 
-Stmt transposed_loop(const For& outer) {
+// Loads vectors along the outer loop, transposes them, and stores vectors along the inner loop.
+Stmt vectorize_transposed(const For& outer) {
   const auto* inner = outer.body.as<For>();
   const Stmts body = inner != nullptr ? statements_of(inner->body) : Stmts{outer.body};
   const Store* store = inner != nullptr ? body.back().as<Store>() : nullptr;
@@ -197,20 +206,21 @@ Stmt transposed_loop(const For& outer) {
   Stmts stmts;
   // Prefetches come before the store, and run along the loads.
   for (const Stmt& prefetch : std::span(body).first(body.size() - 1)) {
-    for (const Store& row : each_row(*prefetch.as<Store>(), *inner, outer.var, stmts)) {
+    for (const Store& row : unroll_rows(*prefetch.as<Store>(), *inner, outer.var, stmts)) {
       stmts.push_back(Vectorizer(outer.var, side).store(row));
     }
   }
   Exprs rows;
-  for (const Store& row : each_row({store->buffer, {0}, store->value}, *inner, outer.var, stmts)) {
+  for (const Store& row :
+       unroll_rows({store->buffer, {0}, store->value}, *inner, outer.var, stmts)) {
     rows.push_back(broadcast(Vectorizer(outer.var, side)(row.value), side));
   }
-  rows = transposed(rows, stmts);
-  Store place = *store;
-  place.value = 0;
-  auto turned = rows.begin();
-  for (Store& row : each_row(place, outer, inner->var, stmts)) {
-    row.value = *turned++;
+  rows = transpose_block(rows, stmts);
+  Store destination = *store;
+  destination.value = 0;
+  auto next_row = rows.begin();
+  for (Store& row : unroll_rows(destination, outer, inner->var, stmts)) {
+    row.value = *next_row++;
     stmts.push_back(Vectorizer(inner->var, side).store(row));
   }
   return block(stmts);
@@ -220,7 +230,7 @@ Stmt transposed_loop(const For& outer) {
 
 Stmt vectorize(const Stmt& body) {
   const auto* nest = body.as<For>();
-  if (nest != nullptr && nest->kind == LoopKind::transposed) return transposed_loop(*nest);
+  if (nest != nullptr && nest->kind == LoopKind::transposed) return vectorize_transposed(*nest);
   if (nest == nullptr || nest->kind != LoopKind::vectorized) return map_children(body, vectorize);
   Stmts stores = statements_of(nest->body);
   for (Stmt& each : stores) {

@@ -1,12 +1,14 @@
+// Vectorization for GPUs: scalar arithmetic between 128-bit loads and stores.
+#include "lower/legalize/passes.h"
 #include "lower/loops/passes.h"
 #include "tir/arith/simplify.h"
-#include "lower/legalize/passes.h"
 
 namespace stridegen::lower {
 namespace {
 
-constexpr int texel = 4;
+constexpr int texel = 4;  // channels, and the lanes of a vec4
 
+// The indices of the whole aligned group of four that holds an element.
 Exprs texel_of(Exprs indices, const Facts& facts) {
   indices.back() = ramp(simplify(indices.back() / texel * texel, facts), 1, texel);
   return indices;
@@ -24,6 +26,7 @@ Expr aligned_run(const Buffer& buffer, const Exprs& indices, const Expr& predica
   return facts.alignment(first, texel) == texel ? first : Expr();
 }
 
+// Unrolls a vectorized loop, and merges the lanes' loads and stores where they are contiguous.
 Stmt lane_by_lane(const For& nest, const Facts& facts, Device device) {
   const auto* store = nest.body.as<Store>();
   if (store == nullptr) {
@@ -43,7 +46,7 @@ Stmt lane_by_lane(const For& nest, const Facts& facts, Device device) {
                            concat(values), substitute(last.predicate, first)});
     return block(all);
   }
-  // What all four lanes share is worked out once, before any of them is stored.
+  // Vector loads are bound to variables first, so that all of them precede the stores.
   Stmts stmts;
   Substitution vectors;
   const auto named = [&](const Expr& vector) {
@@ -100,6 +103,7 @@ Stmt lane_by_lane(const For& nest, const Facts& facts, Device device) {
   return block(stmts);
 }
 
+// An image is read a whole texel at a time, so a load of one channel selects it from the texel.
 Expr channel_of_texel(const Expr& node, const Facts& facts) {
   if (node.op() != Op::load || node->buffer->channels != texel || node.lanes() != 1) return node;
   const Expr whole = load(node->buffer, texel_of(indices_of(node), facts), predicate_of(node));

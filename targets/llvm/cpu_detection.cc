@@ -172,7 +172,7 @@ size_t count_features(const std::string& triple, const Machine::Processor& proce
   return features_of(triple, processor).size();
 }
 
-std::vector<std::string> least_features(const Machine& machine) {
+std::vector<std::string> min_features(const Machine& machine) {
   std::vector<std::string> names;
   for (const Feature& feature : features_of(machine.triple, machine.processors[0]))
     names.emplace_back(feature.name);

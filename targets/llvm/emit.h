@@ -24,12 +24,21 @@ struct Machine {
 Machine find_machine(tir::Device device, const std::string& triple,
                      const std::vector<std::string>& cpus);
 
+// How often the functions or shaders of one schedule variant were called.
+struct CallCount {
+  const char* variant;  // as in tir::Function
+  const int64_t* calls;
+};
+
 struct HostOptions {
   std::string prefix;
   bool object = false;
   bool llvm = false;
   bool assembly = false;
   bool tvm_ffi = false;  // also export each kernel under that convention
+  // For tests: exports `sg_call_counts`, an array with a CallCount for each variant in the object
+  // and then one of null pointers. The counting is not atomic.
+  bool count_calls = false;
 };
 
 struct HostCode {

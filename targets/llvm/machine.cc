@@ -53,9 +53,9 @@ tir::Capabilities capabilities_of(const std::string& triple, const Machine::Proc
           .has_fma = info->checkFeatures("+fma"),
           .converts_f16 = info->checkFeatures("+f16c"),
           .rounds_floats = info->checkFeatures("+sse4.1"),
-          .least_masked_bytes = is_wide   ? 1
-                                : has_avx ? 4
-                                          : 16,
+          .min_masked_bytes = is_wide   ? 1
+                              : has_avx ? 4
+                                        : 16,
           .has_streaming_stores = true,
           .scales_floats = is_wide};
 }

@@ -17,7 +17,7 @@ using llvm::Value;
 // A kernel may read the gap between two elements of a view if it is shorter than this.
 constexpr int64_t longest_gap_bytes = 64;
 constexpr int64_t longest_shuffled_stride = 4;
-constexpr int most_mask_bits = 64;
+constexpr int max_mask_bits = 64;
 
 std::optional<int64_t> constant_of(Value* value) {
   const auto* constant = llvm::dyn_cast<llvm::ConstantInt>(value);
@@ -149,8 +149,8 @@ Value* FunctionEmitter::nowhere() {
 void FunctionEmitter::copy_lanes(const Run& run, Value* lanes_in_memory, bool stores) {
   const int size = bytes(run.type.scalar);
   Value* step = ir_.CreateMul(run.stride, ir_.getInt64(size));
-  for (int first = 0; first < run.type.lanes; first += most_mask_bits) {
-    const int count = std::min(most_mask_bits, run.type.lanes - first);
+  for (int first = 0; first < run.type.lanes; first += max_mask_bits) {
+    const int count = std::min(max_mask_bits, run.type.lanes - first);
     Value* part = ir_.CreateShuffleVector(run.mask, llvm::createSequentialMask(first, count, 0));
     Value* mask_bits =
         ir_.CreateZExt(ir_.CreateBitCast(part, ir_.getIntNTy(count)), ir_.getInt64Ty());
@@ -189,12 +189,12 @@ Value* FunctionEmitter::load_dense(const Run& run) {
   const llvm::Align align(bytes(run.type.scalar));
   if (run.mask == nullptr) return ir_.CreateAlignedLoad(type, run.first, align);
   const int width = capabilities_.vector_bytes / bytes(run.type.scalar);
-  if (bytes(run.type.scalar) < capabilities_.least_masked_bytes) {
+  if (bytes(run.type.scalar) < capabilities_.min_masked_bytes) {
     return run.count.defined() && run.type.lanes <= width
                ? load_leading(run)
                : gather({run.first, ir_.getInt64(1), run.type, run.mask});
   }
-  const bool has_mask_registers = capabilities_.least_masked_bytes == 1;
+  const bool has_mask_registers = capabilities_.min_masked_bytes == 1;
   if (has_mask_registers || run.type.lanes <= width) {
     return ir_.CreateMaskedLoad(type, run.first, align, run.mask,
                                 llvm::Constant::getNullValue(type));
@@ -274,7 +274,7 @@ Value* FunctionEmitter::load_run(const Run& run) {
     if (stride < -longest_shuffled_stride || stride > longest_shuffled_stride) return gather(run);
     if (run.mask == nullptr)
       return load_pattern(run.first, multiples(stride, run.type.lanes), run.type);
-    const bool has_masks = bytes(run.type.scalar) >= capabilities_.least_masked_bytes;
+    const bool has_masks = bytes(run.type.scalar) >= capabilities_.min_masked_bytes;
     return has_masks && (stride == -1 || stride == 2)
                ? load_masked_steps(run, static_cast<int>(stride))
                : gather(run);
@@ -359,9 +359,9 @@ void FunctionEmitter::scatter(const Run& run, Value* value) {
 void FunctionEmitter::store_dense(const Run& run, Value* value, bool streams) {
   const llvm::Align align(bytes(run.type.scalar));
   if (run.mask != nullptr) {
-    if (run.count.defined() && (streams || capabilities_.least_masked_bytes > 1))
+    if (run.count.defined() && (streams || capabilities_.min_masked_bytes > 1))
       return store_leading(run, value, streams);
-    if (bytes(run.type.scalar) < capabilities_.least_masked_bytes)
+    if (bytes(run.type.scalar) < capabilities_.min_masked_bytes)
       return scatter({run.first, ir_.getInt64(1), run.type, run.mask}, value);
     // On AMD's processors even an empty masked store is slow, and most of a wide tail is empty.
     const int width = capabilities_.vector_bytes / bytes(run.type.scalar);
@@ -395,9 +395,9 @@ void FunctionEmitter::store_dense(const Run& run, Value* value, bool streams) {
     }
     return nullptr;
   };
-  constexpr int least_streamed = 16;
+  constexpr int min_streamed = 16;
   if (!streams || !capabilities_.has_streaming_stores ||
-      run.type.lanes * bytes(run.type.scalar) % least_streamed != 0) {
+      run.type.lanes * bytes(run.type.scalar) % min_streamed != 0) {
     cached();
     return;
   }
@@ -413,11 +413,11 @@ void FunctionEmitter::store_dense(const Run& run, Value* value, bool streams) {
                                               llvm::ConstantAsMetadata::get(ir_.getInt32(1))));
           return nullptr;
         },
-        [&] { return unit > least_streamed ? streamed(least_streamed) : cached(); });
+        [&] { return unit > min_streamed ? streamed(min_streamed) : cached(); });
   };
   has_streamed_ = true;
-  streamed(run.type.lanes * bytes(run.type.scalar) == least_streamed ? least_streamed
-                                                                     : capabilities_.vector_bytes);
+  streamed(run.type.lanes * bytes(run.type.scalar) == min_streamed ? min_streamed
+                                                                   : capabilities_.vector_bytes);
 }
 
 void FunctionEmitter::store_run(const Run& run, Value* value, bool streams) {

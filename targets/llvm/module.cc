@@ -156,6 +156,7 @@ HostCode emit_host_code(const tir::Program& program, const std::vector<Shaders>&
   if (!module) throw InternalError("support.ll: " + fault.getMessage().str());
   set_target(*module, machine);
   ModuleBuilder builder(*module, machine);
+  builder.counts_calls = options.count_calls;
 
   for (size_t i = 0; i < program.kernels.size(); ++i) {
     const tir::Kernel& kernel = program.kernels[i];
@@ -172,6 +173,7 @@ HostCode emit_host_code(const tir::Program& program, const std::vector<Shaders>&
     emit_signature(builder, parts, entry, packed, program.target.device);
     if (options.tvm_ffi) emit_tvm_ffi_entry(builder, entry->getName().str(), packed);
   }
+  if (options.count_calls) builder.export_call_counts();
   std::string log;
   llvm::raw_string_ostream stream(log);
   if (llvm::verifyModule(*module, &stream)) throw InternalError("invalid LLVM IR: " + log);

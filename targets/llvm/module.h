@@ -45,13 +45,19 @@ class ModuleBuilder {
   void emit_cpu_test(llvm::IRBuilder<>& builder,
                      const std::function<void(llvm::Value*)>& refuse_if);
 
+  // These two implement HostOptions::count_calls. The first does nothing without `counts_calls`.
+  void emit_call_count(llvm::IRBuilder<>& builder, const tir::Function& callee);
+  void export_call_counts();
+
   std::map<uint64_t, llvm::Constant*> tables;  // by handle
+  bool counts_calls = false;
 
  private:
   llvm::Value* emit_asked_once(llvm::IRBuilder<>& builder, llvm::Function* question,
                                const std::function<void(llvm::Value*)>& on_answer = nullptr);
 
   std::map<std::string, llvm::Constant*> texts_;
+  std::map<std::string, llvm::GlobalVariable*> call_counts_;  // by variant
 };
 
 // One kernel's functions and shaders, as the entry point refers to them.
@@ -83,7 +89,7 @@ llvm::Function* emit_cpu_detection(ModuleBuilder& builder);
 llvm::Function* emit_intel_detection(ModuleBuilder& builder);
 // What a running processor needs beyond the baseline to stand in for the machine's first, as far as
 // generated code can ask for it.
-std::vector<std::string> least_features(const Machine& machine);
+std::vector<std::string> min_features(const Machine& machine);
 // codegen.cc
 void optimize_and_emit(llvm::Module& module, const Machine& machine, const HostOptions& options,
                        HostCode& code);

@@ -132,11 +132,11 @@ Value* FunctionEmitter::read_field(const Expr& expr) {
 }
 
 Value* FunctionEmitter::may_overlap(const Expr& expr) {
-  constexpr int64_t most_tries = 1 << 16;
+  constexpr int64_t max_tries = 1 << 16;
   std::vector<Value*> operands;
   for (const Expr& operand : expr->operands) operands.push_back(value_of(operand));
   Value* axes = array_of({operands.begin() + 2, operands.end()}, ir_.getInt64Ty());
-  Value* budget = array_of({ir_.getInt64(most_tries)}, ir_.getInt64Ty());
+  Value* budget = array_of({ir_.getInt64(max_tries)}, ir_.getInt64Ty());
   return ir_.CreateCall(builder_.module.getFunction("sg.can_reach"),
                         {axes, ir_.getInt64(operands.size() / 2 - 1), ir_.getInt64(INT64_MAX),
                          operands[0], operands[1], budget});
@@ -294,6 +294,7 @@ void FunctionEmitter::check_memory(const Request& request, Value* info) {
 Value* FunctionEmitter::launch(const Request& request, Value* groups) {
   const Function& function = parts_.kernel.functions[request.function];
   const Shader& shader = parts_.shaders[request.function];
+  builder_.emit_call_count(ir_, function);
   std::vector<Value*> handles;
   for (const Access& binding : function.bindings)
     handles.push_back(value_of(binding.buffer->handle));

@@ -150,7 +150,7 @@ void FunctionEmitter::emit_body(const Stmt& body) {
 }
 
 void FunctionEmitter::test_processor() {
-  const std::vector<std::string> features = least_features(builder_.machine);
+  const std::vector<std::string> features = min_features(builder_.machine);
   if (features.empty()) return;
   const std::string message = fmt::format(
       "{}: this processor lacks a feature of {}, the lowest level that the kernel was compiled "
@@ -294,6 +294,7 @@ void FunctionEmitter::emit_node(const Check& check) {
 
 void FunctionEmitter::emit_node(const Invoke& invoke) {
   const Function& callee = parts_.kernel.functions[invoke.function];
+  builder_.emit_call_count(ir_, callee);
   std::vector<Value*> arguments = {function_->getArg(0)};
   const std::vector<Var> passed = passed_values(parts_.kernel, callee);
   for (const Var& value : passed) arguments.push_back(value_of(value));

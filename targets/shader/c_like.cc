@@ -313,7 +313,7 @@ void CLikePrinter::line(const std::string& text) {
 
 // Names what is used twice, and enough else to keep lines short.
 void CLikePrinter::name_temporaries(const Exprs& roots) {
-  constexpr int most_nodes_in_a_line = 12;
+  constexpr int max_nodes_in_a_line = 12;
   ExprMap<int> uses;
   ExprMap<int> sizes;
   ExprSet results(roots.begin(), roots.end());  // where float arithmetic ends
@@ -342,7 +342,7 @@ void CLikePrinter::name_temporaries(const Exprs& roots) {
     // In GLSL only what flows into a `precise` variable is computed as written.
     const bool rounds = is_float(expr.scalar()) && *dialect_.temporary != '\0' &&
                         expr.op() != Op::load && results.contains(expr);
-    if (expr.op() == Op::ramp || (uses[expr] == 1 && size < most_nodes_in_a_line && !rounds)) {
+    if (expr.op() == Op::ramp || (uses[expr] == 1 && size < max_nodes_in_a_line && !rounds)) {
       sizes[expr] = size;
       continue;
     }

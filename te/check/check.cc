@@ -33,8 +33,8 @@ Directive check_directive(const syntax::Directive& source, Globals& globals) {
   Directive directive = {.primitive = form->primitive, .stage = source.stage.text, .span = span};
   std::vector<syntax::Expr> arguments = source.arguments;
   const size_t numbers = form->takes_number ? 1 : 0;
-  if (arguments.size() < form->least_names + numbers ||
-      arguments.size() > form->most_names + numbers) {
+  if (arguments.size() < form->min_names + numbers ||
+      arguments.size() > form->max_names + numbers) {
     fail(span, "write {}", form->usage);
   }
   if (form->takes_number) {

@@ -238,7 +238,8 @@ Value Scope::meaning(const syntax::Node& node) {
     case Kind::unary: {
       const bool is_literal = operands[0]->kind == Kind::integer || operands[0]->kind == Kind::real;
       if (node.text == "-" && is_literal) return literal_value(*operands[0], true, node.span);
-      return apply_operation(tir::operator_named(node.text, 1).value(), {value_of(operands[0])}, node.span);
+      return apply_operation(tir::operator_named(node.text, 1).value(), {value_of(operands[0])},
+                             node.span);
     }
     case Kind::binary:
       return apply_operation(tir::operator_named(node.text, 2).value(),
@@ -357,10 +358,11 @@ Value Scope::reduction(const syntax::Node& node) {
     fail(node.span, "{} is not a reducer{}", node.text, suggest(node.text, names));
   }
   const tir::Reducer reducer = tir::reducers.at(found - names.begin());
-  const size_t most_ranges = gives_index(reducer) ? 1 : limits::rank;
-  if (node.names.empty() || node.names.size() > most_ranges) {
+  const size_t max_ranges = gives_index(reducer) ? 1 : limits::rank;
+  if (node.names.empty() || node.names.size() > max_ranges) {
     fail(node.span, "{} takes {}, but it is given {}", node.text,
-         gives_index(reducer) ? "one range" : fmt::format("1 to {} ranges", most_ranges), node.names.size());
+         gives_index(reducer) ? "one range" : fmt::format("1 to {} ranges", max_ranges),
+         node.names.size());
   }
 
   Scope inside = nested();

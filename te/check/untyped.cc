@@ -15,7 +15,7 @@ using namespace tir;
 using Operands = std::vector<UntypedPtr>;
 
 // More outcomes than this are not listed.
-constexpr int most_outcomes = 16;
+constexpr int max_outcomes = 16;
 constexpr int widest_bits = 120;
 constexpr Wide widest = Wide{1} << widest_bits;
 
@@ -135,7 +135,7 @@ Expr first_condition(const Operands& operands) {
 bool has_few_outcomes(const Operands& operands) {
   int outcomes = 1;
   for (const UntypedPtr& operand : operands) outcomes *= operand->outcomes;
-  return outcomes <= most_outcomes;
+  return outcomes <= max_outcomes;
 }
 
 // Interval arithmetic.
@@ -305,9 +305,9 @@ UntypedPtr untyped_select(const Expr& condition, const UntypedPtr& if_true,
   Untyped result = {.form = Untyped::Choice{condition, if_true, if_false},
                     .span = span,
                     .holds_float = holds_float,
-                    .outcomes = std::min(if_true->outcomes + if_false->outcomes, most_outcomes + 1),
+                    .outcomes = std::min(if_true->outcomes + if_false->outcomes, max_outcomes + 1),
                     .range = joined(if_true->range, if_false->range)};
-  if (result.outcomes > most_outcomes)
+  if (result.outcomes > max_outcomes)
     result.form = Untyped::Deferred{Op::select, condition, {if_true, if_false}};
   return made_from(result, {if_true, if_false});
 }
@@ -318,7 +318,7 @@ UntypedPtr untyped_operation(Op op, const Operands& operands, bool as_floats, Sp
     Untyped result = {.form = Untyped::Deferred{op, {}, operands},
                       .span = span,
                       .holds_float = as_floats,
-                      .outcomes = most_outcomes + 1};
+                      .outcomes = max_outcomes + 1};
     if (!as_floats) result.range = range_of(op, operands[0]->range, operands.back()->range, span);
     if (!as_floats && op == Op::div) result.inexact = span;
     return made_from(result, operands);

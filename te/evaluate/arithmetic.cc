@@ -15,12 +15,10 @@ using tir::Reducer;
 using tir::Scalar;
 using tir::Wide;
 
-Wide least_integer(Scalar type) {
+Wide min_integer(Scalar type) {
   return tir::is_signed(type) ? -(Wide{1} << (tir::bits(type) - 1)) : 0;
 }
-Wide greatest_integer(Scalar type) {
-  return least_integer(type) + (Wide{1} << tir::bits(type)) - 1;
-}
+Wide greatest_integer(Scalar type) { return min_integer(type) + (Wide{1} << tir::bits(type)) - 1; }
 
 Wide divide_down(Wide a, Wide b) {
   if (b == 0) return 0;
@@ -78,7 +76,7 @@ struct Real {
 
 // Below this, a device may take a number for zero. It holds `f16` and `bf16` as `f32`.
 double flush_limit(Scalar type, Device device) {
-  return device == Device::cpu ? 0 : least_normal(type == Scalar::f64 ? type : Scalar::f32);
+  return device == Device::cpu ? 0 : min_normal(type == Scalar::f64 ? type : Scalar::f32);
 }
 
 Real operand_of(Estimate value, Scalar type, Device device) {
@@ -151,7 +149,7 @@ double own_error(Op op, Scalar type, Real a, Real b, double result, Device devic
     case Op::div: {
       // Vulkan bounds a quotient's error only where the divisor's reciprocal is a normal number.
       const bool is_extreme =
-          is_vulkan && std::isfinite(b.number) && std::fabs(b.number) * least_normal(type) > 1;
+          is_vulkan && std::isfinite(b.number) && std::fabs(b.number) * min_normal(type) > 1;
       return is_extreme ? Estimate::unbounded : is_cpu ? 0 : ulps(3);
     }
     case Op::sqrt: return is_cpu ? 0 : ulps(5);
@@ -228,7 +226,7 @@ Estimate compare_floats(Op op, Real a, Real b) {
 Estimate saturate(double number, Scalar type) {
   if (std::isnan(number)) return {};
   const auto whole = static_cast<Wide>(std::clamp(number, -0x1p65, 0x1p65));
-  return from_integer(std::clamp(whole, least_integer(type), greatest_integer(type)), type);
+  return from_integer(std::clamp(whole, min_integer(type), greatest_integer(type)), type);
 }
 
 // The ends of the interval are rounded as the value is.
@@ -261,9 +259,8 @@ Estimate convert(Scalar type, Scalar from, Estimate value, Device device) {
   }
   Estimate result = round_interval(real, type);
   // A device may flush what only became subnormal in the new type.
-  if (real.number != 0 &&
-      std::fabs(real.number) < (device == Device::cpu ? 0 : least_normal(type))) {
-    result.error += least_normal(type);
+  if (real.number != 0 && std::fabs(real.number) < (device == Device::cpu ? 0 : min_normal(type))) {
+    result.error += min_normal(type);
   }
   // A product may still fuse across a cast that changes nothing.
   if (type == from && !tir::is_half(type)) result.error = std::max(result.error, real.error);
@@ -360,8 +357,8 @@ Estimate perhaps_regrouped(Estimate term, const std::vector<double>& factors, Sc
     if (!std::isfinite(factor)) return unknown_value;
     if (factor != 0) (std::fabs(factor) > 1 ? largest : smallest) *= std::fabs(factor);
   }
-  constexpr double most_terms = 0x1p32;
-  if (largest * most_terms > greatest_finite(type) || smallest < least_normal(type))
+  constexpr double max_terms = 0x1p32;
+  if (largest * max_terms > greatest_finite(type) || smallest < min_normal(type))
     return unknown_value;
   const double number = to_real(term, type);
   const auto roundings = static_cast<double>(4 * factors.size());  // a device's division takes 3
@@ -376,7 +373,7 @@ Accumulator::Accumulator(Reducer reducer, Scalar type, Device device)
     best_.bits = 1;
     total_ = magnitude_ = 1;
   } else if (reducer == Reducer::max) {
-    best_ = is_float ? from_real(-INFINITY, type) : from_integer(least_integer(type), type);
+    best_ = is_float ? from_real(-INFINITY, type) : from_integer(min_integer(type), type);
   } else if (reducer == Reducer::min) {
     best_ = is_float ? from_real(INFINITY, type) : from_integer(greatest_integer(type), type);
   }
@@ -466,7 +463,7 @@ Estimate Accumulator::float_sum() const {
 }
 
 Estimate Accumulator::float_product() const {
-  if (magnitude_ > greatest_finite(type_) / 2 || smallest_ < 2 * least_normal(type_)) {
+  if (magnitude_ > greatest_finite(type_) / 2 || smallest_ < 2 * min_normal(type_)) {
     return unknown_value;
   }
   const double roundings = count_ <= 1 ? 0 : static_cast<double>(count_) * spacing(1, type_);

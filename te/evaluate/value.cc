@@ -95,10 +95,10 @@ double to_real(Estimate value, Scalar type) {
 double spacing(double magnitude, Scalar type) {
   constexpr uint64_t exponent_field = uint64_t{0x7FF} << 52;
   const auto power = std::bit_cast<double>(std::bit_cast<uint64_t>(magnitude) & exponent_field);
-  return std::max(power, least_normal(type)) / static_cast<double>(format_of(type).unit());
+  return std::max(power, min_normal(type)) / static_cast<double>(format_of(type).unit());
 }
 
-double least_normal(Scalar type) {
+double min_normal(Scalar type) {
   return type == Scalar::f16 ? 0x1p-14 : type == Scalar::f64 ? 0x1p-1022 : 0x1p-126;
 }
 

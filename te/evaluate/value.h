@@ -33,7 +33,7 @@ double to_real(Estimate value, tir::Scalar type);          // for any type
 
 // The distance between the float type's neighbouring values, at this magnitude.
 double spacing(double magnitude, tir::Scalar type);
-double least_normal(tir::Scalar type);
+double min_normal(tir::Scalar type);
 double greatest_finite(tir::Scalar type);
 
 // Whether `got` is a result that the language allows where the evaluator found `expected`.

@@ -139,10 +139,10 @@ class Parser {
 
   // ---- Expressions ----
 
-  Expr expression(int least_level = 1) {
+  Expr expression(int min_level = 1) {
     const Span first = peek().span;
     Expr left = unary();
-    for (int level = level_of(peek().text); level >= least_level; level = level_of(peek().text)) {
+    for (int level = level_of(peek().text); level >= min_level; level = level_of(peek().text)) {
       std::vector<Expr> operands = {left};
       std::vector<Name> signs;
       do {

@@ -27,7 +27,7 @@ class Diagnostics : public Shell {
   static bool has(const std::string& text, const std::string& part) {
     return text.find(part) != std::string::npos;
   }
-  static std::string place_of(const std::string& errors) {
+  static std::string binding_of(const std::string& errors) {
     return errors.substr(0, errors.find(": error: "));
   }
   static std::string excerpt_of(const std::string& errors) {
@@ -42,7 +42,7 @@ class Diagnostics : public Shell {
 
 TEST_F(Diagnostics, GiveThePlaceTheLineAndACaret) {
   const std::string errors = errors_for("kernel k(gain: f32, out Y: f32[]) {\n  Y[] = gaim\n}\n");
-  EXPECT_EQ(place_of(errors), "k.te:2:9");
+  EXPECT_EQ(binding_of(errors), "k.te:2:9");
   EXPECT_TRUE(has(errors, "did you mean gain?")) << errors;
   EXPECT_EQ(excerpt_of(errors),
             "    Y[] = gaim\n"
@@ -60,7 +60,7 @@ TEST_F(Diagnostics, ByteOrderMarkAndCarriageReturnsDoNotShow) {
 
 TEST_F(Diagnostics, TabIsOneColumnAndTheCaretFollowsIt) {
   const std::string errors = errors_for("kernel k(out Y: f32[]) {\n\tY[] =\tno\n}");
-  EXPECT_EQ(place_of(errors), "k.te:2:8");
+  EXPECT_EQ(binding_of(errors), "k.te:2:8");
   EXPECT_EQ(excerpt_of(errors),
             "      Y[] =    no\n"
             "               ^~\n");
@@ -68,7 +68,7 @@ TEST_F(Diagnostics, TabIsOneColumnAndTheCaretFollowsIt) {
 
 TEST_F(Diagnostics, WideCharacterGetsTwoMarks) {
   const std::string errors = errors_for("kernel k(out Y: f32[]) {\nY[] = 行 }");
-  EXPECT_EQ(place_of(errors), "k.te:2:7");
+  EXPECT_EQ(binding_of(errors), "k.te:2:7");
   EXPECT_EQ(excerpt_of(errors), "  Y[] = 行 }\n        ^~\n");
 }
 
@@ -76,7 +76,7 @@ TEST_F(Diagnostics, LongLineIsCutAroundTheFault) {
   const std::string errors =
       errors_for("kernel k(x: f32, out Y: f32[]) { Y[] = " + repeat("x + ", 200) + "oops" +
                  repeat(" + x", 200) + " }");
-  EXPECT_EQ(place_of(errors), "k.te:1:840");
+  EXPECT_EQ(binding_of(errors), "k.te:1:840");
   const std::string line = excerpt_of(errors);
   EXPECT_LT(line.size(), 300U);
   EXPECT_TRUE(line.starts_with("  ...") && has(line, "...\n")) << line;
@@ -99,7 +99,7 @@ TEST_F(Diagnostics, NotesHaveTheirOwnPlace) {
 
 TEST_F(Diagnostics, FaultInADefineHasNoPlace) {
   const Outcome outcome = shell("stridegen check scale.te -D BIAS=nobody");
-  EXPECT_EQ(place_of(outcome.err), "scale.te");
+  EXPECT_EQ(binding_of(outcome.err), "scale.te");
   EXPECT_TRUE(has(outcome.err, "the value given for BIAS")) << outcome.err;
   EXPECT_FALSE(has(outcome.err, "^")) << outcome.err;
 }

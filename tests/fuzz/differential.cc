@@ -288,7 +288,7 @@ class Campaign {
   }
 
   void record(const Job& job, const Verdict& verdict) {
-    constexpr int most_shrunk_of_a_kind = 3;
+    constexpr int max_shrunk_of_a_kind = 3;
     const uint64_t seed = seed_of(done_++);
     Failure failure = {job.drawn, verdict};
     totals_.compared += verdict.compared;
@@ -296,7 +296,7 @@ class Campaign {
     if (settings_.only_show) fmt::print("{}\n", as_file(failure, seed, job.target));
     if (verdict.failure.empty()) return;
     ++failures_;
-    if (++kinds_[verdict.kind()] <= most_shrunk_of_a_kind) {
+    if (++kinds_[verdict.kind()] <= max_shrunk_of_a_kind) {
       Choices choices(seed);
       draw(choices, seed);
       failure = shrunk(failure, choices.made(), job.target, settings_.shrink_tries);

@@ -218,7 +218,7 @@ std::string fault_in(const Outcome& outcome, const Ruling& ruling) {
 }  // namespace
 
 int fuzz_entry_checks(const Settings& settings) {
-  constexpr int most_shown = 10;
+  constexpr int max_shown = 10;
   int failures = 0;
   for (const std::string& target : settings.targets) {
     const Library library(source, options_for(target));
@@ -244,7 +244,7 @@ int fuzz_entry_checks(const Settings& settings) {
       } catch (const InternalError&) {
         fault = "accepted a view that leaves its memory";
       }
-      if (!fault.empty() && ++failures <= most_shown) {
+      if (!fault.empty() && ++failures <= max_shown) {
         fmt::print("--checks --target {} --seed {}: {}: {}\n  In: {}\n  Out: {}\n", target,
                    settings.first_seed + done, kernel.definition->name, fault,
                    drawn.views[0].describe(), drawn.views[1].describe());

@@ -11,7 +11,7 @@ namespace {
 using enum Scalar;
 using fmt::format;
 
-constexpr size_t most_tensors = 14;
+constexpr size_t max_tensors = 14;
 
 // A narrow sum may be widened later only if a cast says that it is meant to wrap.
 std::string wrapping(const std::string& sum, Scalar type) {
@@ -265,9 +265,9 @@ std::string Expressions::stencil(Scalar type) {
 
 std::string Expressions::definition(Scalar type) {
   const Choices::Part part(choices_, "definition");
-  const int tuned = type == boolean || kernel_.tensors.size() >= most_tensors ? 0
-                    : program_.is_everyday                                    ? 5
-                                                                              : 1;
+  const int tuned = type == boolean || kernel_.tensors.size() >= max_tensors ? 0
+                    : program_.is_everyday                                   ? 5
+                                                                             : 1;
   const int kind =
       choices_.weighted({10, indices_.size() < 4 ? 4 : 0, indices_.size() < 4 ? tuned : 0,
                          indices_.empty() ? 0 : tuned});
@@ -315,7 +315,7 @@ std::string Expressions::table_entry(Scalar type) {
 std::string Expressions::load(Scalar type) {
   // The latest first, and those that nothing has read yet most often.
   std::vector<Tensor*> candidates;
-  std::vector<int> weights = {kernel_.tensors.size() < most_tensors ? 6 : 0};
+  std::vector<int> weights = {kernel_.tensors.size() < max_tensors ? 6 : 0};
   for (auto tensor = kernel_.tensors.rbegin(); tensor != kernel_.tensors.rend(); ++tensor) {
     if (!tensor->is_readable ||
         (written_ != nullptr && (&*tensor == written_ || tensor->root == written_)))

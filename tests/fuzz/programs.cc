@@ -12,7 +12,9 @@ namespace {
 
 using fmt::format;
 
-bool is_param(const Tensor& tensor) { return tensor.role <= Role::inout; }
+bool is_param(const Tensor& tensor) {
+  return tensor.role == Role::input || tensor.role == Role::output || tensor.role == Role::inout;
+}
 
 // The symbols that no parameter's shape binds, which are passed as scalars.
 Texts unbound_symbols(const Kernel& kernel) {
@@ -356,7 +358,7 @@ int64_t draw_size(Choices& choices) {
 }
 
 test::Sizes draw_sizes(Program& program) {
-  constexpr double most_work = 400'000;
+  constexpr double max_work = 400'000;
   SymbolValues values;
   for (size_t at = 0; at < values.size(); ++at) {
     values[at] =
@@ -378,7 +380,7 @@ test::Sizes draw_sizes(Program& program) {
       total += work;
       if (greatest >= 0 && work > heaviest) std::tie(heaviest, culprit) = std::pair(work, greatest);
     }
-    if (total <= most_work || culprit < 0) break;
+    if (total <= max_work || culprit < 0) break;
     values[culprit] = (values[culprit] + 1) / 2;
   }
   test::Sizes sizes;

@@ -111,7 +111,7 @@ std::string Expressions::wild_index() {
 std::string Expressions::bounded_subscript(const Dim& extent) {
   const Choices::Part part(choices_, "bounded");
   const std::string last = format("({} - 1)", extent.text());
-  const int least_extent = extent.is_constant() ? extent.offset : 1 + extent.offset / extent.step;
+  const int min_extent = extent.is_constant() ? extent.offset : 1 + extent.offset / extent.step;
   const auto data = [&](Scalar type) {
     ++nested_subscripts_;
     std::string text = value(type, choices_.below(2));
@@ -124,7 +124,7 @@ std::string Expressions::bounded_subscript(const Dim& extent) {
   switch (choices_.weighted({1, 1, 1, 1, 1, may_read, may_reduce, may_reduce, 3})) {
     case 0: return format("{} & {}", wild_index(), last);
     case 1: {
-      const int mask = static_cast<int>(std::bit_floor(static_cast<unsigned>(least_extent))) - 1;
+      const int mask = static_cast<int>(std::bit_floor(static_cast<unsigned>(min_extent))) - 1;
       const std::string a = wild_index();
       const std::string sign = choices_.one_of<std::string>({"^", "|"});
       return format("({} & {}) {} ({} & {})", a, mask, sign, wild_index(), mask);
@@ -135,9 +135,9 @@ std::string Expressions::bounded_subscript(const Dim& extent) {
     }
     case 3: {
       const std::string name = program_.fresh("C");
-      const int first = choices_.below(least_extent);
+      const int first = choices_.below(min_extent);
       program_.text +=
-          format("const {}: i32[2] = [{}, {}]\n", name, first, choices_.below(least_extent));
+          format("const {}: i32[2] = [{}, {}]\n", name, first, choices_.below(min_extent));
       return format("{}[{} % 2]", name, wild_index());
     }
     case 4: {  // the other element of a pair, by parity

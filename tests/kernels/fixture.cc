@@ -10,7 +10,7 @@ namespace stridegen::test {
 namespace {
 
 std::string target_name = "cpu";
-int most_turns = INT32_MAX;
+int max_turns = INT32_MAX;
 
 void fail_at(Place place, const std::string& message) {
   ADD_FAILURE_AT(place.file_name(), static_cast<int>(place.line())) << message;
@@ -98,7 +98,7 @@ void expect_right_on_views(const LoadedKernel& kernel, const std::vector<Sizes>&
   const te::Kernel& definition = *kernel.definition;
   for (const Sizes& size : sizes) {
     std::set<std::string> tried;
-    for (int turn = 0; turn < std::min(turns, most_turns); ++turn) {
+    for (int turn = 0; turn < std::min(turns, max_turns); ++turn) {
       const Arguments arguments = make_arguments(
           definition, size, forms_for_turn(turn, definition.params.size()), data, shared_random());
       std::string views;
@@ -175,7 +175,7 @@ int main(int count, char** words) {
     if (word.starts_with("--target=")) {
       target_name = word.substr(word.find('=') + 1);
     } else if (word == "--small") {
-      most_turns = 2;
+      max_turns = 2;
       left_out = ":*Large*";
     } else {
       std::cerr << "usage: kernels_test [--target=cpu|LEVEL|aarch64|opencl|vulkan] [--small] "

@@ -406,12 +406,12 @@ TEST(SplitHostDevice, AllThatCanFailComesBeforeTheFirstLaunch) {
 
 TEST(PlanMemory, DisjointLifetimesShareScratchAndOthersDoNot) {
   const Listing ir = after("plan_memory", chain);
-  const auto place_of = [&](const std::string& name) {
+  const auto binding_of = [&](const std::string& name) {
     const std::string line = ir.with("let " + name + " = ").at(0);
     return line.substr(line.find('='));
   };
-  EXPECT_EQ(place_of("A"), place_of("C"));
-  EXPECT_NE(place_of("A"), place_of("B"));
+  EXPECT_EQ(binding_of("A"), binding_of("C"));
+  EXPECT_NE(binding_of("A"), binding_of("B"));
   EXPECT_EQ(ir.count("scratch("), 1);
   EXPECT_LT(ir.first("scratch("), ir.first("run "));
 }

@@ -30,7 +30,7 @@ FAULTS = [
     ),
     Fault(
         "a tail's mask lets one more lane through",
-        "lower/loops/loop_nest.cc",
+        "lower/schedule/loop_nest.cc",
         "guards.push_back(lt(whole.var, whole.extent))",
         "guards.push_back(le(whole.var, whole.extent))",
         "Strides",
@@ -101,8 +101,8 @@ FAULTS = [
     Fault(
         "a workgroup reads its tile before it is filled",
         "lower/loops/build_stage.cc",
-        "if (shares_tiles) stmts.emplace_back(Barrier{});\n    const bool starts_total",
-        "const bool starts_total",
+        "if (shares_tiles) stmts.emplace_back(Barrier{});\n    const bool starts_accumulator",
+        "const bool starts_accumulator",
         "Workloads",
         "opencl",
     ),

@@ -184,20 +184,20 @@ TEST_P(Devices, LargeNumbersOfCallsHoldMemoryFlat) {
   Shader fold = Shader::fold(ctx);
   const Array one = upload(ctx, {1});
   const Array total = upload(ctx, {0});
-  size_t most_bytes = 0;
+  size_t max_bytes = 0;
   const auto run = [&](int calls) {
     for (int call = 0; call < calls; ++call) {
       void* scratch = acquire({.bytes = 4});
       ctx.check(fold.run(ctx, {handle(one), scratch}, {1, 0}, {1, 1, 1}));
       ctx.check(fold.run(ctx, {scratch, handle(total)}, {1, 1}, {1, 1, 1}));
       services().release_memory(ctx, scratch);
-      if (call % 1000 == 0) most_bytes = std::max(most_bytes, mallinfo2().uordblks);
+      if (call % 1000 == 0) max_bytes = std::max(max_bytes, mallinfo2().uordblks);
     }
   };
   run(5'000);
-  const size_t early_bytes = most_bytes;
+  const size_t early_bytes = max_bytes;
   run(95'000);
-  EXPECT_LT(most_bytes, early_bytes + (4U << 20U));
+  EXPECT_LT(max_bytes, early_bytes + (4U << 20U));
   EXPECT_EQ(download(total), Words{100'000});
 }
 

@@ -109,7 +109,7 @@ te::Evaluation evaluate(const te::Kernel& kernel, const Arguments& arguments, ti
 }
 
 std::string describe(const te::Kernel& kernel, const Arguments& arguments) {
-  constexpr size_t most_elements_shown = 12;
+  constexpr size_t max_elements_shown = 12;
   std::string text;
   for (size_t at = 0; at < std::min(arguments.size(), kernel.params.size()); ++at) {
     const te::Operand& param = kernel.params[at];
@@ -117,7 +117,7 @@ std::string describe(const te::Kernel& kernel, const Arguments& arguments) {
     if (const View* view = arguments[at].view()) {
       text += view->describe();
       const auto count = static_cast<size_t>(te::reference::element_count(view->shape));
-      if (count > 0 && count <= most_elements_shown && param.tensor &&
+      if (count > 0 && count <= max_elements_shown && param.tensor &&
           param.tensor->role != te::Role::output) {
         text += " =";
         for (const te::Estimate& element : view->elements())

@@ -40,8 +40,8 @@ te::Estimate random_float(Random& random, Scalar type, Data data) {
                                          NAN,
                                          0.5,
                                          te::greatest_finite(type),
-                                         te::least_normal(type),
-                                         te::least_normal(type) / 4};
+                                         te::min_normal(type),
+                                         te::min_normal(type) / 4};
     const double size = sizes[random() % sizes.size()];
     return te::from_real(random() % 2 == 0 ? size : -size, type);
   }
@@ -164,7 +164,7 @@ te::Estimate random_value(Random& random, Scalar type, Data data) {
 }
 
 View random_view(Random& random, Scalar type, const Shape& shape, const Shape& strides,
-                 int64_t least_elem_offset, Data data, int64_t offset_factor) {
+                 int64_t min_elem_offset, Data data, int64_t offset_factor) {
   const int64_t size = tir::bytes(type);
   const bool is_empty = te::reference::element_count(shape) == 0;
   int64_t before = 0;
@@ -173,7 +173,7 @@ View random_view(Random& random, Scalar type, const Shape& shape, const Shape& s
     (strides[axis] < 0 ? before : after) += (shape[axis] - 1) * std::abs(strides[axis]);
   }
   const int64_t offset =
-      (before + least_elem_offset + offset_factor - 1) / offset_factor * offset_factor;
+      (before + min_elem_offset + offset_factor - 1) / offset_factor * offset_factor;
   const auto parent = std::make_shared<Bytes>((offset + after) * size);
   for (int64_t at = 0; at < offset + after; ++at) {
     const te::Estimate value = random_value(random, type, data);

@@ -83,7 +83,7 @@ inline constexpr int writable_form_count = 11;
 
 // A view in a parent of its own, which ends where the view does and is full of random values.
 View random_view(Random& random, Scalar type, const Shape& shape, const Shape& strides,
-                 int64_t least_elem_offset, Data data, int64_t offset_factor = 1);
+                 int64_t min_elem_offset, Data data, int64_t offset_factor = 1);
 Shape strides_of(Form form, const Shape& shape);
 
 // These draw from one generator, which the tests' main() restarts for each test.

@@ -30,10 +30,10 @@ struct World {
                               : random.condition(vars, random.between(0, 2)));
     }
     // Time is better spent on more expressions than on more points.
-    for (size_t kept = 0; kept < std::min(points.size(), most_points); ++kept) {
+    for (size_t kept = 0; kept < std::min(points.size(), max_points); ++kept) {
       std::swap(points[kept], points[random.between(kept, points.size() - 1)]);
     }
-    points.resize(std::min(points.size(), most_points));
+    points.resize(std::min(points.size(), max_points));
   }
 
   static Expr has_remainder(const Expr& value, Random& random) {
@@ -47,7 +47,7 @@ struct World {
     std::erase_if(points, [&](const Point& point) { return point(condition) == 0; });
   }
 
-  static constexpr size_t most_points = 48;
+  static constexpr size_t max_points = 48;
   Var m = make_var("m");
   Var n = make_var("n");
   Var i = make_var("i");

@@ -12,7 +12,7 @@ Expr push_negation(const Expr& condition) {
 }
 
 Facts Facts::add(Fact fact) const {
-  fact.is_absurd = fact.is_absurd || is_absurd();
+  fact.is_contradictory = fact.is_contradictory || is_contradictory();
   fact.earlier = last_;
   Facts more;
   more.last_ = std::make_shared<const Fact>(std::move(fact));
@@ -22,7 +22,8 @@ Facts Facts::add(Fact fact) const {
 Facts Facts::add(const Polynomial& given, int consequences) const try {
   const Polynomial p = given.tightened();
   if (const auto constant = p.as_constant()) {
-    return *constant >= 0 ? *this : add(Fact{.subject = make_bool(false), .is_absurd = true});
+    return *constant >= 0 ? *this
+                          : add(Fact{.subject = make_bool(false), .is_contradictory = true});
   }
   const Expr subject = p.newest_atom();
   for (const Fact* fact = last(); fact != nullptr; fact = fact->earlier.get()) {
@@ -111,7 +112,7 @@ Facts Facts::with(const Expr& condition) const {
     } else if (is_comparison(part.op()) && part[0].type() == Scalar::index) {
       more = more.with_comparison(part);
     }
-    more = more.add(Fact{.subject = part, .is_true = true, .is_absurd = is_false(part)});
+    more = more.add(Fact{.subject = part, .is_true = true, .is_contradictory = is_false(part)});
   }
   return more;
 }

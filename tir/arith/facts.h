@@ -31,7 +31,7 @@ class Facts {
     Polynomial nonnegative;  // 0 if this fact is one of the other two
     Congruence congruence;
     bool is_true = false;  // the subject is a condition that holds
-    bool is_absurd = false;
+    bool is_contradictory = false;
     std::shared_ptr<const Fact> earlier;
     // Under this fact and the earlier ones. Most questions are asked many times.
     mutable std::unordered_map<Polynomial, Attempt, PolynomialHash> attempts;
@@ -49,7 +49,7 @@ class Facts {
   [[nodiscard]] int64_t alignment(const Expr& expr, int64_t limit) const;
 
   // The facts contradict each other: this point is never reached.
-  [[nodiscard]] bool is_absurd() const { return last_ && last_->is_absurd; }
+  [[nodiscard]] bool is_contradictory() const { return last_ && last_->is_contradictory; }
   [[nodiscard]] const Fact* last() const { return last_.get(); }
 
  private:

@@ -9,7 +9,7 @@ namespace {
 
 using Term = Polynomial::Term;
 
-constexpr size_t most_terms = 256;
+constexpr size_t max_terms = 256;
 constexpr size_t highest_degree = 16;
 constexpr Wide largest_coefficient = Wide{1} << 120;
 
@@ -69,11 +69,11 @@ Polynomial::Polynomial(std::vector<Term> terms) : terms_(std::move(terms)) {
         checked(terms_[i].coefficient + std::exchange(terms_[i - 1].coefficient, 0));
   }
   std::erase_if(terms_, [](const Term& term) { return term.coefficient == 0; });
-  if (terms_.size() > most_terms) throw TooComplex();
+  if (terms_.size() > max_terms) throw TooComplex();
 }
 
 Polynomial Polynomial::of(const Expr& expr) {
-  int steps_left = 8 * most_terms;
+  int steps_left = 8 * max_terms;
   return expand(expr, steps_left);
 }
 
@@ -159,7 +159,7 @@ Polynomial Polynomial::sum(const Polynomial& a, const Polynomial& b, int sign) {
     if (coefficient != 0) terms.push_back({right.atoms, checked(coefficient)});
   }
   terms.insert(terms.end(), left, a.terms_.end());
-  if (terms.size() > most_terms) throw TooComplex();
+  if (terms.size() > max_terms) throw TooComplex();
   return result;
 }
 
@@ -167,7 +167,7 @@ Polynomial operator+(const Polynomial& a, const Polynomial& b) { return Polynomi
 Polynomial operator-(const Polynomial& a, const Polynomial& b) { return Polynomial::sum(a, b, -1); }
 
 Polynomial operator*(const Polynomial& a, const Polynomial& b) {
-  if (a.terms_.size() * b.terms_.size() > 4 * most_terms) throw TooComplex();
+  if (a.terms_.size() * b.terms_.size() > 4 * max_terms) throw TooComplex();
   std::vector<Term> terms;
   terms.reserve(a.terms_.size() * b.terms_.size());
   for (const Term& left : a.terms_) {
@@ -182,13 +182,13 @@ Polynomial operator*(const Polynomial& a, const Polynomial& b) {
 }
 
 size_t PolynomialHash::operator()(const Polynomial& p) const {
-  constexpr size_t odd = 0x9E3779B97F4A7C15;
-  size_t hash = 0;
+  thread_local std::vector<uint64_t> words;
+  words.clear();
   for (const Term& term : p.terms()) {
-    hash = (hash + static_cast<size_t>(term.coefficient)) * odd;
-    for (const Expr& atom : term.atoms) hash = (hash ^ ExprHash()(atom)) * odd;
+    words.push_back(static_cast<uint64_t>(term.coefficient));
+    for (const Expr& atom : term.atoms) words.push_back(atom->fingerprint.low);
   }
-  return hash;
+  return hash_words(words).low;
 }
 
 Expr nonnegative_condition(const Polynomial& p) {

@@ -59,7 +59,7 @@ class Prover {
 
   // The same under `inner`, which adds to `outer`: it is also enough that an addition is false.
   Expr sufficient_within(const Polynomial& p, const Facts& inner, const Facts& outer) {
-    if (inner.is_absurd()) return proved();
+    if (inner.is_contradictory()) return proved();
     Expr direct = sufficient(p, inner);
     if (!derives_ || is_true(direct)) return direct;
     Expr unreached = unproved();
@@ -258,12 +258,12 @@ bool proves_condition(const Facts& facts, const Expr& given, int& steps_left) tr
 }  // namespace
 
 bool Facts::proves_nonnegative(const Polynomial& p) const {
-  return is_absurd() || is_true(Prover(150).sufficient(p, *this));
+  return is_contradictory() || is_true(Prover(150).sufficient(p, *this));
 }
 
 bool Facts::proves(const Expr& condition) const {
   int steps_left = 64;
-  return is_absurd() || proves_condition(*this, condition, steps_left);
+  return is_contradictory() || proves_condition(*this, condition, steps_left);
 }
 
 Expr derive_condition(const Polynomial& p, const Facts& facts, const Facts& entry_facts,

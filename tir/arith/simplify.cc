@@ -87,10 +87,11 @@ class Simplifier {
       range.extent = simplify(range.extent, inside);
       inside = inside.with(Ranges{range});
     }
-    if (inside.is_absurd() && !gives_index(expr->reducer)) {
+    if (inside.is_contradictory() && !gives_index(expr->reducer)) {
       return identity(expr->reducer, expr.scalar());
     }
-    return reduce(expr->reducer, ranges, inside.is_absurd() ? expr[0] : simplify(expr[0], inside));
+    return reduce(expr->reducer, ranges,
+                  inside.is_contradictory() ? expr[0] : simplify(expr[0], inside));
   }
 
   static bool is_ring_operation(Op op) {

@@ -27,7 +27,7 @@ Stmt map_children(const Stmt& stmt, const Facts& facts,
 }
 
 Stmt simplify(const Stmt& stmt, const Facts& facts) {
-  if (facts.is_absurd()) return {};
+  if (facts.is_contradictory()) return {};
   const Exprs simplified = simplify(own_exprs(stmt), facts);
   size_t next = 0;
   const Stmt node = map_own_exprs(stmt, [&](const Expr&) { return simplified[next++]; });

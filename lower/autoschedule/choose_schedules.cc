@@ -1,0 +1,327 @@
+// Walks the steps in order, and gives each the user's schedule or the first rule that matches.
+#include "lower/autoschedule/choose_schedules.h"
+
+#include <algorithm>
+
+#include "lower/autoschedule/rules.h"
+#include "tir/arith/simplify.h"
+#include "tir/print.h"
+
+namespace stridegen::lower {
+namespace {
+
+using te::Primitive;
+
+bool has_loop_directives(const Stage& stage) {
+  return std::ranges::any_of(stage.schedule, [](const te::Directive& each) {
+    return each.primitive != Primitive::compute_root && each.primitive != Primitive::compute_at;
+  });
+}
+
+// Adds a sum's terms in blocks, for accuracy, if the user's schedule leaves its loops alone.
+void block_unscheduled_sum(Stage& stage, const std::vector<Stage>& group) {
+  const Expr reduction = main_reduction(stage);
+  if (!reduction.defined() || is_scheduled(reduction, stage) ||
+      std::ranges::any_of(
+          group, [&](const Stage& producer) { return is_computed_at(producer, reduction, stage); }))
+    return;
+  ScheduleWriter write(stage);
+  in_summation_blocks(write, stage, ranges_of(reduction));
+}
+
+class Planner {
+ public:
+  Planner(StageGraph graph, const Capabilities& capabilities)
+      : graph_(std::move(graph)), context_{graph_, capabilities} {}
+
+  Plan run() {
+    Names names;
+    for (Step& step : graph_.steps) {
+      if (auto* stage = std::get_if<Stage>(&step)) *stage = with_distinct_loop_names(*stage);
+    }
+    for (size_t i = 0; i < graph_.steps.size(); ++i) resolve_attachment(i, names);
+    for (size_t i = 0; i < graph_.steps.size(); ++i) {
+      const Stage* stage = stage_at(i);
+      if (stage == nullptr) continue;
+      for (const Expr& access : accesses_of(*stage)) context_.last_use[access->buffer->id] = i;
+    }
+    Plan plan;
+    for (size_t i = 0; i < graph_.steps.size();) {
+      const Stage* stage = stage_at(i);
+      if (stage == nullptr) {
+        plan.push_back({.prologue = std::get<Stmt>(graph_.steps[i++])});
+      } else if (consumers_.contains(i)) {
+        ++i;
+      } else if (stage->is_user_scheduled) {
+        plan.push_back(schedule_as_written(i++));
+      } else {
+        const Match match = automatic(i);
+        plan.push_back(match.group);
+        for (size_t member = 0; match.is_partial && member < match.stages; ++member) {
+          Group& alone = plan.emplace_back(automatic(*stage_at(i + member)));
+          alone.condition = alone.condition && !match.group.variants.back().condition;
+        }
+        i += match.stages;
+      }
+    }
+    return plan;
+  }
+
+ private:
+  Stage* stage_at(size_t position) { return std::get_if<Stage>(&graph_.steps[position]); }
+
+  // Finds the consumer that a compute_at names, and checks that the producer may move there.
+  void resolve_attachment(size_t position, Names& names) {
+    Stage* stage = stage_at(position);
+    if (stage == nullptr) return;
+    const te::Directive* at = attachment_of(*stage);
+    // Callees may repeat a name, and directives refer to stages by name.
+    if (!is_consumer(position)) {
+      const std::string given = std::exchange(stage->name, names.fresh(stage->name));
+      stage->is_nameable = stage->is_nameable && given == stage->name;
+    }
+    if (at == nullptr) {
+      stage->is_user_scheduled = has_loop_directives(*stage) || is_consumer(position);
+      return;
+    }
+    size_t consumer = position + 1;
+    const auto is_named = [&](size_t i) {
+      return stage_at(i) != nullptr && stage_at(i)->name == at->names[0];
+    };
+    while (consumer < graph_.steps.size() && !is_named(consumer)) ++consumer;
+    if (consumer == graph_.steps.size()) {
+      fail(at->span, "{} is not a later stage that is stored, so {} cannot be computed at it",
+           at->names[0], stage->name);
+    }
+    const auto writers = std::ranges::count_if(
+        graph_.steps, [&](const Step& step) { return writes(step, stage->target); });
+    if (!stage->is_temporary || stage->is_materialized || stage->kind != Stage::Kind::define ||
+        writers > 1) {
+      fail(at->span,
+           "{} must be computed whole: it is an output or a scan, is updated, or has a "
+           "layout, axis separators or a view",
+           stage->name);
+    }
+    // compute_at is not implemented on GPUs: the producer is stored whole, and scheduled
+    // automatically.
+    if (context_.capabilities.is_gpu()) {
+      stage->schedule.clear();
+      stage->is_user_scheduled = false;
+      return;
+    }
+    consumers_[position] = consumer;
+    if (!has_loop_directives(*stage) && !is_consumer(position))
+      vectorize_alone(*stage, graph_.facts, context_.capabilities);
+  }
+
+  [[nodiscard]] bool is_consumer(size_t position) const {
+    return std::ranges::any_of(consumers_,
+                               [&](const auto& entry) { return entry.second == position; });
+  }
+
+  // The outermost stage that this one is computed inside, or itself.
+  [[nodiscard]] size_t root_of(size_t position) const {
+    while (consumers_.contains(position)) position = consumers_.at(position);
+    return position;
+  }
+
+  // Checks that delaying a producer until `root` runs breaks no dependence.
+  void check_move(size_t position, size_t root) {
+    const Stage& stage = *stage_at(position);
+    const Span span = attachment_of(stage)->span;
+    for (size_t later = position + 1; later < graph_.steps.size(); ++later) {
+      if (root_of(later) != root && reads(graph_.steps[later], stage.target)) {
+        fail(span, "{} is also read outside {}, so it cannot be computed there", stage.name,
+             stage_at(root)->name);
+      }
+      for (const Expr& access :
+           later <= root && !consumers_.contains(later) ? loads_of(stage) : Exprs()) {
+        if (!writes(graph_.steps[later], access->buffer)) continue;
+        fail(span, "{} reads {}, which would be overwritten by then", stage.name,
+             access->buffer->name);
+      }
+    }
+  }
+
+  // The group of a stage that the user has scheduled, with the producers computed inside it. It has
+  // a variant for each `specialize`, one for unit strides, and a general one.
+  Group schedule_as_written(size_t root) {
+    Variant variant;
+    for (const auto& [position, consumer] : consumers_) {
+      if (root_of(position) != root) continue;
+      check_move(position, root);
+      variant.stages.push_back(*stage_at(position));
+    }
+    Stage stage = *stage_at(root);
+    const auto factor =
+        std::ranges::find(stage.schedule, Primitive::factor, &te::Directive::primitive);
+    if (factor != stage.schedule.end()) {
+      if (!variant.stages.empty())
+        fail(factor->span, "nothing can be computed at a factored stage");
+      return factored(stage, *factor);
+    }
+    if (stage.target->channels > 1) keep_texels_whole(stage);
+    variant.stages.push_back(stage);
+    for (Stage& member : variant.stages) block_unscheduled_sum(member, variant.stages);
+    Group group = {.rule = Rule::user};
+    for (Stage& member : variant.stages) resolve_tensors(member, variant.stages.size() > 1);
+    for (const Stage& member : variant.stages) {
+      for (const te::Directive& each : member.schedule) {
+        if (each.primitive == Primitive::specialize)
+          group.variants.push_back(specialized(variant.stages, each));
+      }
+    }
+    const Expr is_dense = context_.unit_strides(variant.stages, 0);
+    if (!is_true(is_dense) && !context_.capabilities.is_gpu()) {
+      group.variants.push_back({"dense", is_dense, variant.stages});
+    }
+    group.variants.push_back(variant);
+    return group;
+  }
+
+  Buffer parameter_named(const te::Directive& directive) {
+    if (context_.capabilities.is_gpu())
+      fail(directive.span, "{} is for a cpu schedule", to_string(directive));
+    for (size_t i = 0; i < graph_.steps.size(); ++i) {
+      for (const Expr& access : stage_at(i) != nullptr ? accesses_of(*stage_at(i)) : Exprs()) {
+        const Buffer& buffer = access->buffer;
+        if (buffer->name == directive.names[0] &&
+            std::ranges::count(graph_.temporaries, buffer) == 0)
+          return buffer;
+      }
+    }
+    fail(directive.span, "{} is not a parameter that this kernel uses", directive.names[0]);
+  }
+
+  // Finds the element that each prefetch fetches, and decides whether a densify can skip its copy.
+  void resolve_tensors(Stage& stage, bool has_attachments) {
+    for (te::Directive& each : stage.schedule) {
+      // A producer that is computed at a loop has no memory yet that densify could point to.
+      if (each.primitive == Primitive::densify && has_attachments) each.primitive = Primitive::pack;
+      if (each.primitive != Primitive::prefetch) continue;
+      each.at_run_time = element_ahead(stage, parameter_named(each), each.number);
+      if (each.at_run_time.defined()) continue;
+      fail(each.span,
+           "to prefetch {0}, {1} needs two loops, and {0} must be in global memory, with "
+           "subscripts that no data decides or an axis for each loop",
+           each.names[0], stage.name);
+    }
+  }
+
+  Variant specialized(const std::vector<Stage>& stages, const te::Directive& directive) {
+    const Buffer tensor = parameter_named(directive);
+    if (tensor->rank() == 0 || !context_.is_free_stride(tensor->strides.back())) {
+      fail(directive.span, "{} is not strided, so there is nothing to specialize", tensor->name);
+    }
+    const Expr& stride = tensor->strides.back();
+    return {
+        "specialized",
+        eq(stride, directive.number) && substitute(context_.unit_strides(stages, 0), {{stride, 1}}),
+        stages};
+  }
+
+  // Applies `factor`. The other directives are for the stage that reduces the chunks, whose first
+  // loop is `chunk`, and the stage that combines them is scheduled automatically.
+  Group factored(const Stage& stage, const te::Directive& factor) {
+    const Expr reduction = main_reduction(stage);
+    if (!reduction.defined() || factor.number < 1 ||
+        !is_rectangular({ranges_of(reduction)[0]}, variables_of(stage.axes))) {
+      fail(factor.span,
+           "factor needs a positive size, and a reduction whose first range is the "
+           "same for all of {}",
+           stage.name);
+    }
+    const Expr chunks = ceil_div(ranges_of(reduction)[0].extent, factor.number);
+    std::vector<Stage> stages = factor_reduction(stage, chunks, factor.number, true);
+    stages[0].schedule = stage.schedule;
+    stages[0].name = stage.name;
+    for (const te::Directive& each : stage.schedule) {
+      if (each.primitive != Primitive::prefetch && each.primitive != Primitive::specialize)
+        continue;
+      fail(each.span, "a factored stage cannot have {}", to_string(each));
+    }
+    const Variant rest = automatic(stages[1]).variants.back();
+    Variant variant = {.stages = {stages[0]}, .temporaries = rest.temporaries};
+    variant.stages.insert(variant.stages.end(), rest.stages.begin(), rest.stages.end());
+    variant.temporaries.push_back(stages[0].target);
+    return {.rule = Rule::user, .variants = {variant}};
+  }
+
+  // An image is written a whole texel at a time, so the loop over channels is always one vector.
+  static void keep_texels_whole(Stage& stage) {
+    const std::string& channel = stage.axes.back().var->name;
+    std::erase_if(stage.schedule, [&](const te::Directive& each) {
+      const bool is_straight_line =
+          each.primitive == Primitive::vectorize || each.primitive == Primitive::unroll;
+      const bool names_channel = std::ranges::count(each.names, channel) != 0;
+      if (names_channel && !is_straight_line && each.primitive != Primitive::reorder) {
+        fail(each.span, "{} runs over the channels of one texel, which is written whole", channel);
+      }
+      return names_channel && is_straight_line;
+    });
+    ScheduleWriter(stage).vectorize(channel);
+  }
+
+  Group automatic(const Stage& stage) {
+    if (context_.capabilities.is_gpu()) {
+      if (stage.kind != Stage::Kind::scan && main_reduction(stage).defined())
+        return reduction_on_gpu(stage, context_);
+      return stage.ordered.empty() ? elementwise_on_gpu(stage, context_)
+                                   : ordered_on_gpu(stage, context_);
+    }
+    if (stage.kind != Stage::Kind::define) return ordered_on_cpu(stage, context_);
+    if (auto group = contraction_on_cpu(stage, context_)) return *group;
+    if (main_reduction(stage).defined()) return reduction_on_cpu(stage, context_);
+    return elementwise_on_cpu(stage, context_);
+  }
+
+  Match automatic(size_t first) {
+    const bool on_gpu = context_.capabilities.is_gpu();
+    if (auto match = on_gpu ? rows_on_gpu(context_, first) : rows_on_cpu(context_, first))
+      return *match;
+    if (auto match = on_gpu ? std::nullopt : stencil_on_cpu(context_, first)) return *match;
+    if (auto match = on_gpu ? std::nullopt : scans_on_cpu(context_, first)) return *match;
+    return {automatic(*stage_at(first))};
+  }
+
+  StageGraph graph_;
+  RuleContext context_;
+  std::map<size_t, size_t> consumers_;  // for each stage with a compute_at, its consumer's position
+};
+
+}  // namespace
+
+std::vector<Stage> RuleContext::stages_from(size_t first, size_t limit) const {
+  std::vector<Stage> stages;
+  for (size_t i = first; i < graph.steps.size() && stages.size() < limit; ++i) {
+    const auto* stage = std::get_if<Stage>(&graph.steps[i]);
+    if (stage == nullptr || stage->is_user_scheduled || !stage->schedule.empty()) break;
+    stages.push_back(*stage);
+  }
+  return stages;
+}
+
+bool RuleContext::outlives(const Stage& stage, size_t end) const {
+  return !stage.is_temporary || stage.is_materialized || last_use.at(stage.target->id) >= end;
+}
+
+Expr RuleContext::unit_strides(std::span<const Stage> stages, size_t from_last) const {
+  Exprs strides;
+  for (const Stage& stage : stages) {
+    for (const Expr& access : accesses_of(stage)) {
+      const Exprs& all = access->buffer->strides;
+      if (all.empty()) continue;
+      const Expr& stride = all[all.size() - 1 - std::min(from_last, all.size() - 1)];
+      if (is_free_stride(stride) && !is_among(stride, strides)) strides.push_back(stride);
+    }
+  }
+  Expr all_unit = make_bool(true);
+  for (const Expr& stride : strides) all_unit = all_unit && eq(stride, 1);
+  return all_unit;
+}
+
+Plan choose_schedules(const StageGraph& graph, const Capabilities& capabilities) {
+  return Planner(graph, capabilities).run();
+}
+
+}  // namespace stridegen::lower

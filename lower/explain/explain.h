@@ -1,0 +1,20 @@
+// Stage graphs and plans as text, for people.
+#pragma once
+
+#include "lower/loops/build_loops.h"
+#include "lower/pipeline.h"
+
+namespace stridegen::lower {
+
+// The contract and the stages, for --tir-after. The second form shows the stages of each variant
+// with their schedules.
+std::string graph_text(const StageGraph& graph);
+std::string graph_text(const StageGraph& graph, const Plan& plan);
+
+// The report of `stridegen explain`: what a kernel stores, how `plan` runs it on `capabilities` and
+// why, and what it needs of its arguments. `lowered` is as plan_memory leaves it, and `plan` is
+// that of its last level.
+std::string explain(const StageGraph& graph, const Plan& plan, const Capabilities& capabilities,
+                    const Lowered& lowered, const ExplainOptions& options);
+
+}  // namespace stridegen::lower

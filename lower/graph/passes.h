@@ -1,0 +1,82 @@
+// The passes over the stage graph. They rewrite expressions, and decide which stages there are.
+#pragma once
+
+#include "lower/stage.h"
+
+namespace stridegen::lower {
+
+// Does all f16 and bf16 arithmetic in f32, and gives a scan of those types an f32 carry.
+//
+//   Y[i] = X[i] * X[i] + 1  ->  Y[i] = f16(f32(X[i]) * f32(X[i]) + 1)
+//
+// Leaves: values of those types only in loads, constants, selects, casts and stored values.
+[[nodiscard]] StageGraph widen_halves(StageGraph graph);
+
+// Floating-point contraction. It is decided here, before any pass copies an expression, so that all
+// copies round alike.
+//
+//   a * b + c  ->  mul_add(a, b, c)
+[[nodiscard]] StageGraph fuse_multiply_adds(StageGraph graph);
+
+// Computes a float sum that is written several times once, in a stage of its own.
+//
+//   M[i] = max[j](sum[k](A[i, k] * B[j, k]));  Y[i, j] = sum[k](A[i, k] * B[j, k]) - M[i]
+//   ->  S[i, j] = sum[k](A[i, k] * B[j, k]);  M[i] = max[j](S[i, j]);  Y[i, j] = S[i, j] - M[i]
+[[nodiscard]] StageGraph share_equal_sums(StageGraph graph);
+
+// Hoists the invariant factors out of each sum, and groups the rest as the two sides of a
+// contraction.
+//
+//   sum[k](A[i, k] * B[k, j] * G[k] / 3)  ->  sum[k]((A[i, k] * G[k]) * B[k, j]) / 3
+[[nodiscard]] StageGraph regroup_factors(StageGraph graph);
+
+// Inlines an intermediate into its consumers where recomputing it is cheaper than storing it, or
+// the user's schedule says so. Also removes the stages that nothing reads.
+//
+//   T[i] = 2 * X[i];  Y[i] = T[i] + 1  ->  Y[i] = 2 * X[i] + 1
+[[nodiscard]] StageGraph inline_stages(StageGraph graph, const Target& target);
+
+// Unrolls each reduction over a few terms, such as a filter's taps, which makes its stage
+// elementwise.
+//
+//   sum[k < 3](X[i + k])  ->  X[i] + X[i + 1] + X[i + 2]
+[[nodiscard]] StageGraph unroll_short_reductions(StageGraph graph);
+
+// Moves reductions into stages of their own, until each stage has one at most. An argmax or argmin
+// becomes two plain reductions: the best value, then the first index that has it.
+//
+//   Y[i, j] = X[i, j] / sum[k](X[i, k])  ->  Y_sum[i] = sum[k](X[i, k]);  Y[i, j] = X[i, j] /
+//   Y_sum[i]
+//
+// Leaves: at most one outer reduction in a definition, and none in a scan or an update. A reduction
+//         stays nested if it depends on a ragged range, on the scan that it is part of, or on a
+//         producer that is computed inside its stage.
+[[nodiscard]] StageGraph separate_reductions(StageGraph graph);
+
+// Makes a float `+=` whose points may collide accumulate in a wider type than its target's.
+//
+//   Y[At[i]] += X[i]  ->  Y_wide[e] = f64(Y[e]);  Y_wide[At[i]] += f64(X[i]);  Y[e] =
+//   f32(Y_wide[e])
+[[nodiscard]] StageGraph widen_accumulators(StageGraph graph, const Target& target);
+
+// Narrows integer arithmetic to 16 bits where it starts from bytes, ends in a narrow type and
+// cannot overflow on the way. A vector then holds twice as many lanes.
+//
+//   u8((i32(A[i]) + i32(B[i])) / 2)  ->  u8((u16(A[i]) + u16(B[i])) / 2)
+[[nodiscard]] StageGraph narrow_integers(StageGraph graph);
+
+// Uses a cheaper exp, with the same results, where the argument cannot be positive: a term minus
+// the maximum of such terms, as in softmax, a negated square or absolute value, or a minimum with
+// 0.
+//
+//   exp(X[i, j] - Peak[i])  ->  exp_nonpositive(X[i, j] - Peak[i])
+[[nodiscard]] StageGraph mark_nonpositive_exponents(StageGraph graph);
+
+// Computes an f32 max or min reduction on integer keys that have the same order, and in which NaN
+// wins. A GPU's own min and max drop NaN, and testing for it would cost several operations for each
+// term.
+//
+//   max[j](X[j])  ->  from_key(max[j](to_key(X[j])))
+[[nodiscard]] StageGraph compare_floats_as_integers(StageGraph graph);
+
+}  // namespace stridegen::lower

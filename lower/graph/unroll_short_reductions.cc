@@ -1,0 +1,73 @@
+// Full unrolling of reductions with few terms, so that vectors can run along the stage's own axes.
+#include <algorithm>
+
+#include "lower/graph/passes.h"
+#include "tir/arith/simplify.h"
+
+namespace stridegen::lower {
+namespace {
+
+// Whether the loads are contiguous along the reduction and not along the output, so that it is
+// better to vectorize the reduction itself.
+bool is_contiguous_along_terms(const Expr& reduction, const Stage& stage, const Facts& facts) {
+  constexpr int fills_a_vector = 8;
+  const Range last = ranges_of(reduction).back();
+  if (as_integer(last.extent) < fills_a_vector) return false;
+  return stage.axes.empty() ||
+         std::ranges::any_of(find_all(reduction, Op::load), [&](const Expr& each) {
+           if (each->buffer->scope == Scope::table || each->buffer->rank() == 0 ||
+               !contains(each, stage.axes.back().var))
+             return false;
+           const auto across = stride_of(each, stage.axes.back().var, facts);
+           return contains(indices_of(each).back(), last.var) &&
+                  !(across && is_integer(*across, 1)) &&
+                  !contains(indices_of(each).back(), stage.axes.back().var);
+         });
+}
+
+// The reduction as a chain of its terms, or unchanged if it is too long, or is better left a loop.
+Expr unroll_reduction(const Expr& reduction, const Stage& stage, const Facts& facts) {
+  constexpr Wide max_terms = 49;  // a 7 x 7 filter
+  constexpr Wide max_cost = 600;
+  const Ranges ranges = ranges_of(reduction);
+  Wide terms = 1;
+  for (const Range& range : ranges) {
+    terms *= std::clamp<Wide>(as_integer(range.extent).value_or(0), 0, max_terms + 1);
+  }
+  if (terms == 0 || terms > max_terms || terms * cost_of(reduction[0]) > max_cost ||
+      gives_index(reduction->reducer) || reduction[0]->has_reduction ||
+      is_contiguous_along_terms(reduction, stage, facts) ||
+      (terms > 4 && as_contraction(stage.axes, reduction))) {
+    return reduction;
+  }
+  Expr accumulator;
+  for (Wide term = 0; term < terms; ++term) {
+    Substitution at;
+    Wide rest = term;
+    for (size_t i = ranges.size(); i-- > 0; rest /= *as_integer(ranges[i].extent)) {
+      at[ranges[i].var] = make_int(rest % *as_integer(ranges[i].extent), Scalar::index);
+    }
+    const Expr value = substitute(reduction[0], at);
+    accumulator =
+        accumulator.defined() ? accumulated(reduction->reducer, accumulator, value) : value;
+  }
+  return simplify(accumulator, facts);
+}
+
+}  // namespace
+
+StageGraph unroll_short_reductions(StageGraph graph) {
+  for (Step& step : graph.steps) {
+    auto* stage = std::get_if<Stage>(&step);
+    if (stage == nullptr || !stage->value->has_reduction) continue;
+    const Facts inside = graph.facts.with(stage->axes);
+    stage->value = rewrite_up(stage->value, [&](const Expr& node) {
+      return node.op() == Op::reduce && !is_scheduled(node, *stage)
+                 ? unroll_reduction(node, *stage, inside)
+                 : node;
+    });
+  }
+  return graph;
+}
+
+}  // namespace stridegen::lower

@@ -1,0 +1,262 @@
+#include "lower/loops/compute_at.h"
+
+#include <algorithm>
+
+#include "lower/loops/build_stage.h"
+#include "lower/loops/software_pipeline.h"
+#include "tir/arith/interval.h"
+#include "tir/arith/simplify.h"
+
+namespace stridegen::lower {
+namespace {
+
+// The bounding box of the elements that some code reads: an interval for each axis. Nothing if it
+// reads none.
+using Region = std::optional<std::vector<Interval>>;
+
+// Bounds inference: grows `region` to hold every element of `buffer` that the statement may read,
+// by interval arithmetic over the loops inside it.
+void add_reads(Region& region, const Stmt& stmt, const Buffer& buffer, const Intervals& loops) {
+  for (const Expr& expr : own_exprs(stmt)) {
+    for (const Expr& access : find_all(expr, Op::load)) {
+      if (access->buffer != buffer) continue;
+      const bool is_first = !region;
+      if (is_first) region.emplace(buffer->rank());
+      for (size_t axis = 0; axis < buffer->rank(); ++axis) {
+        Interval interval = interval_of(access[axis], loops);
+        if (!interval.low.defined()) interval.low = 0;
+        if (!interval.high.defined()) interval.high = buffer->shape[axis] - 1;
+        Interval& known = (*region)[axis];
+        known = is_first ? interval
+                         : Interval{min(known.low, interval.low), max(known.high, interval.high)};
+      }
+    }
+  }
+  const auto* nest = stmt.as<For>();
+  const Intervals inside = nest != nullptr ? intervals_of({{nest->var, nest->end}}, loops) : loops;
+  map_children(stmt, [&](const Stmt& child) {
+    add_reads(region, child, buffer, inside);
+    return child;
+  });
+}
+
+Stmt without_prefetches_of(const Buffer& buffer, const Stmt& stmt) {
+  return rewrite_up(stmt, [&](const Stmt& each) {
+    const auto* store = each.as<Store>();
+    return store != nullptr && store->buffer == buffer && is_prefetch(store->mode) ? Stmt() : each;
+  });
+}
+
+// Loads a one-element buffer in shared memory, such as a row's sum, into a variable. A driver would
+// otherwise load it again for each element.
+Stmt with_single_value_read_once(const Buffer& buffer, const Stmt& reader) {
+  if (buffer->scope != Scope::shared || is_half(buffer->element) ||
+      buffer->element == Scalar::boolean || !is_integer(product(buffer->shape), 1))
+    return reader;
+  const Var value = make_var(buffer->name, buffer->element);
+  const auto named = [&](const Expr& node) {
+    const bool is_own = node.op() == Op::load && node->buffer == buffer;
+    return is_own ? select(predicate_of(node), value, make_int(0, node.type())) : node;
+  };
+  return block({Let{value, load(buffer, Exprs(buffer->rank(), 0))},
+                map_exprs(reader, [&](const Expr& expr) { return rewrite_up(expr, named); })});
+}
+
+bool is_unrolled(const Stage& stage, size_t axis) {
+  return std::ranges::any_of(stage.schedule, [&](const te::Directive& each) {
+    return each.primitive == te::Primitive::unroll && each.names[0] == stage.axes[axis].var->name;
+  });
+}
+
+// One axis of the tile of a producer that is computed in one iteration of its consumer.
+struct TileAxis {
+  Expr extent;
+  Expr is_inside = make_bool(true);  // the guard, where a constant extent may overshoot
+  Expr capacity;                     // the extent to allocate, enough for every iteration
+};
+
+// `wanted` elements from `origin` on, of an axis whose extent is `whole`. A constant extent is kept
+// where possible, so that its loop can be unrolled or vectorized.
+TileAxis tile_axis(const Expr& wanted, const Expr& whole, const Expr& origin, const Var& var,
+                   bool needs_constant, const Facts& facts) {
+  constexpr int64_t largest_tile_side = 1 << 14;
+  constexpr int64_t largest_whole_side = 1 << 10;
+  TileAxis side = {.extent = simplify(wanted, facts)};
+  if (as_integer(side.extent) && as_integer(whole)) side.extent = min(side.extent, whole);
+  // The range of a data-dependent subscript is constant too, but far too long to run.
+  if (as_integer(side.extent) &&
+      (as_integer(whole) || as_integer(side.extent) <= largest_tile_side)) {
+    side.is_inside = lt(origin + var, whole);
+  } else {
+    side.extent = simplify(min(side.extent, whole - origin), facts);
+  }
+  if (needs_constant && !as_integer(side.extent) && as_integer(whole))
+    side.is_inside = lt(var, std::exchange(side.extent, whole));
+  const auto bound = constant_upper_bound(
+      side.extent, facts, side.extent == whole ? largest_whole_side : largest_tile_side);
+  side.capacity = bound ? Expr(std::max<int64_t>(*bound, 1)) : whole;
+  return side;
+}
+
+// Builds a stage, and recursively the producers that are computed at its loops.
+class NestBuilder {
+ public:
+  NestBuilder(const std::vector<Stage>& stages, const Capabilities& capabilities,
+              NestsByStage& nests)
+      : stages_(stages), capabilities_(capabilities), nests_(nests) {}
+
+  Stmt build(const Stage& stage, const Facts& facts) {
+    return build_stage(stage, facts, capabilities_, [&](const Site& site, Stmt body) {
+      if (site.depth == 0) nests_.try_emplace(stage.name, site.nest);
+      if (site.depth < site.nest.loops.size() && site.nest.loops[site.depth].overlaps)
+        body = software_pipeline(body, site.nest.loops[site.depth].var, site.facts);
+      for (size_t i = stages_.size(); i-- > 0;) {
+        const te::Directive* at = attachment_of(stages_[i]);
+        if (at == nullptr || at->names[0] != stage.name) continue;
+        const size_t position = site.nest.position_of(at->names[1], stage.name, at->span);
+        if (site.nest.depth_inside(position) == site.depth)
+          body = attach(stages_[i], stage, site, body);
+      }
+      return body;
+    });
+  }
+
+ private:
+  static Region region_of(const Stage& producer, const Stage& consumer, const Site& site,
+                          const Stmt& body) {
+    Region region;
+    if (producer.fused_axes == 0) {
+      add_reads(region, body, producer.target, {});
+      return region;
+    }
+    region.emplace();
+    for (size_t axis = 0; axis < producer.axes.size(); ++axis) {
+      region->push_back(
+          axis < producer.fused_axes
+              ? interval_of(site.nest.values.at(consumer.axes[axis].var), intervals_of(site.inner))
+              : Interval{0, producer.axes[axis].extent - 1});
+    }
+    return region;
+  }
+
+  // Puts the computation of the producer's region before `body`, and makes `body` read it from
+  // there.
+  Stmt attach(const Stage& producer, const Stage& consumer, const Site& site, const Stmt& body) {
+    const Region region = region_of(producer, consumer, site, body);
+    if (!region) return body;
+    Stage tile = producer;
+    tile.axes = fresh_ranges(producer.axes);
+    Exprs origin;
+    Exprs shape;
+    Substitution shifted;
+    Expr is_inside = make_bool(true);
+    for (size_t axis = 0; axis < tile.axes.size(); ++axis) {
+      const Expr& whole = producer.axes[axis].extent;
+      const Interval& interval = (*region)[axis];
+      const Var& var = tile.axes[axis].var;
+      origin.push_back(simplify(max(interval.low, 0), site.facts));
+      shifted[producer.axes[axis].var] = origin[axis] + var;
+      const TileAxis side = tile_axis(interval.high - origin[axis] + 1, whole, origin[axis], var,
+                                      is_unrolled(producer, axis), site.facts);
+      is_inside = is_inside && side.is_inside;
+      tile.axes[axis].extent = side.extent;
+      shape.push_back(side.capacity);
+      for (Var& ordered : tile.ordered)
+        ordered = substitute(ordered, {{producer.axes[axis].var, var}});
+    }
+    tile = map_expressions(tile, [&](const Expr& expr) { return substitute(expr, shifted); });
+    tile.predicate = tile.predicate && simplify(is_inside, site.facts.with(tile.axes));
+
+    const bool is_private = producer.is_temporary && !producer.is_materialized;
+    const Buffer own = is_private ? private_buffer(producer, shape) : producer.target;
+    const auto moved = [&](const Expr& expr) {
+      return rewrite_up(expr, [&](const Expr& node) {
+        if (node.op() != Op::load || node->buffer != producer.target) return node;
+        Exprs indices = indices_of(node);
+        for (size_t axis = 0; axis < indices.size(); ++axis)
+          indices[axis] = indices[axis] - origin[axis];
+        return load(own, indices, predicate_of(node));
+      });
+    };
+    if (is_private) {
+      tile.target = own;
+      tile.indices = variables_of(tile.axes);
+      tile.value = moved(tile.value);
+      Stage simpler = tile;
+      simpler.value = simplify(tile.value, site.facts.with(tile.axes));
+      // The directives may name the loops of a reduction that has no terms here.
+      if (main_reduction(simpler).defined() || !main_reduction(tile).defined()) tile = simpler;
+    }
+    const Stmt work = branch(producer.condition, build(tile, site.facts.with(producer.condition)));
+    const Stmt fence = capabilities_.is_gpu() ? Stmt(Barrier{}) : Stmt();
+    if (!is_private) return block({work, fence, body});
+    const Stmt reader = map_exprs(without_prefetches_of(producer.target, body), moved);
+    return block({Allocate{own}, work, fence, with_single_value_read_once(own, reader)});
+  }
+
+  [[nodiscard]] Buffer private_buffer(const Stage& producer, Exprs shape) const {
+    const Scalar element = producer.target->element;
+    if (capabilities_.is_gpu()) {
+      return make_buffer(
+          {.name = producer.name, .element = element, .shape = shape, .scope = Scope::shared});
+    }
+    // Pads each row to an odd number of cache lines, so that a column does not map to one cache
+    // set.
+    const auto is_tall = [](const Expr& extent) { return !is_integer(extent, 1); };
+    const size_t rows = std::ranges::find_if(shape, is_tall) - shape.begin();
+    if (rows + 1 < shape.size()) {
+      // A row of symbolic length may be huge, so no more rows are allocated than the tensor has.
+      if (!as_integer(shape.back())) shape[rows] = min(shape[rows], producer.axes[rows].extent);
+      const int line = cache_line / bytes(element);
+      shape.back() = simplify((ceil_div(shape.back(), line) / 2 * 2 + 1) * line);
+    }
+    return make_private_buffer(producer.name, element, shape, capabilities_, producer.span);
+  }
+
+  const std::vector<Stage>& stages_;
+  const Capabilities& capabilities_;
+  NestsByStage& nests_;
+};
+
+// Gives each allocation of scratch memory its largest size over the loops around it, so that it can
+// be hoisted out of them. Tiles at a tensor's edge are smaller than the rest.
+Stmt with_largest_tiles(const Stmt& stmt, const Intervals& counters) {
+  if (const auto* nest = stmt.as<For>()) {
+    return For{nest->var, nest->begin, nest->end, nest->kind,
+               with_largest_tiles(nest->body, intervals_of({{nest->var, nest->end}}, counters))};
+  }
+  const auto* allocate = stmt.as<Allocate>();
+  if (allocate == nullptr || allocate->buffer->scope != Scope::global) {
+    return map_children(stmt,
+                        [&](const Stmt& child) { return with_largest_tiles(child, counters); });
+  }
+  BufferInfo info = *allocate->buffer;
+  for (Expr& extent : info.shape) {
+    extent = interval_of(extent, counters).high;
+    expect(extent.defined(), "a tile of scratch memory has no largest size");
+  }
+  return Allocate{make_buffer(info)};
+}
+
+void check_all_readers_were_inside(const Stmt& body, const std::vector<Stage>& stages) {
+  for (const Stage& stage : stages) {
+    const te::Directive* at = attachment_of(stage);
+    if (at == nullptr || !stage.is_temporary || stage.is_materialized) continue;
+    for (const Access& access : accesses_of(body)) {
+      if (access.buffer != stage.target) continue;
+      fail(at->span, "{} is also read outside the loop {} of {}, so it cannot be computed there",
+           stage.name, at->names[1], at->names[0]);
+    }
+  }
+}
+
+}  // namespace
+
+Stmt build_with_producers(const Stage& root, const std::vector<Stage>& stages, const Facts& facts,
+                          const Capabilities& capabilities, NestsByStage& nests) {
+  const Stmt body = NestBuilder(stages, capabilities, nests).build(root, facts);
+  check_all_readers_were_inside(body, stages);
+  return with_largest_tiles(body, {});
+}
+
+}  // namespace stridegen::lower

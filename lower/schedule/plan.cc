@@ -1,0 +1,20 @@
+#include "lower/schedule/plan.h"
+
+namespace stridegen::lower {
+
+const char* to_string(Rule rule) {
+  switch (rule) {
+    case Rule::user: return "user";
+    case Rule::rows: return "rows";
+    case Rule::stencil: return "stencil";
+    case Rule::scans: return "scans";
+    case Rule::scan: return "scan";
+    case Rule::update: return "update";
+    case Rule::contraction: return "contraction";
+    case Rule::reduction: return "reduction";
+    case Rule::elementwise: return "elementwise";
+  }
+  throw InternalError("a rule has no name");
+}
+
+}  // namespace stridegen::lower

@@ -1,0 +1,51 @@
+// A kernel's stages with their schedules: what autoschedule/ decides and loops/ builds.
+#pragma once
+
+#include "lower/stage.h"
+
+namespace stridegen::lower {
+
+// Who chose a group's schedules. docs/schedules.md describes the automatic rules.
+enum class Rule : uint8_t {
+  user,
+  rows,
+  stencil,
+  scans,
+  scan,
+  update,
+  contraction,
+  reduction,
+  elementwise,
+};
+
+const char* to_string(Rule rule);
+
+// One version of a group's loops (loop versioning), for the calls that meet its condition.
+struct Variant {
+  std::string name;  // empty for a group's only or general variant
+  Expr condition = make_bool(true);
+  std::vector<Stage> stages;        // in order, each with its schedule
+  std::vector<Buffer> temporaries;  // those that only this variant needs
+  Ranges host_loops;                // loops in the entry point, around all of the stages
+  Stmt prologue;                    // defines the split factors that are chosen at run time
+  std::string input;                // the input whose stride it is specialised for, if any
+
+  // As `explain` and the names of generated functions give it, such as "X_reversed".
+  [[nodiscard]] std::string full_name() const { return input.empty() ? name : input + "_" + name; }
+};
+
+// Consecutive steps that are scheduled together.
+struct Group {
+  Rule rule = Rule::user;
+  Expr condition = make_bool(true);  // where it is false, there is nothing to compute
+  Stmt prologue;                     // runs before a variant is chosen
+  bool has_merged_axes = false;      // the prologue sorts and merges the axes (canonical_axes.cc)
+  // Where the variants loop over other axes than the source does: the dense variant over the
+  // source's axes, for `explain` to print as a schedule.
+  std::vector<Stage> in_source_terms;
+  std::vector<Variant> variants;  // the first whose condition holds is run
+};
+
+using Plan = std::vector<Group>;
+
+}  // namespace stridegen::lower
