@@ -1,5 +1,6 @@
-# The program that checks and times one case. bench/run builds this folder as a project of its own,
-# so that it lasts across builds of stridegen, whose runtime and kernels it loads at run time.
+# The native half of the benchmark: peers in C++, devices, and the loop that times a call. The runner
+# builds this folder as a project of its own, so that it lasts across builds of stridegen, whose
+# runtime and kernels it loads at run time.
 cmake_minimum_required(VERSION 3.25)
 if(CMAKE_CURRENT_SOURCE_DIR STREQUAL CMAKE_SOURCE_DIR)
   project(stridegen_bench LANGUAGES CXX)
@@ -36,10 +37,12 @@ foreach(name add matmul row_sum softmax transpose)
   list(APPEND shaders ${device_code_folder}/${name}.spv)
 endforeach()
 
-set(native_sources harness/host.cc peers/openblas.cc peers/plain.cc peers/plain_contractions.cc)
-add_executable(stridegen_bench EXCLUDE_FROM_ALL ${native_sources} ${shaders}
-  harness/cpu.cc harness/job.cc harness/loaded.cc harness/main.cc harness/opencl.cc harness/race.cc
-  harness/reference.cc harness/tensor.cc harness/vulkan.cc peers/gpu/launch.cc peers/onednn.cc)
+set(tuned_sources native/host.cc peers/openblas.cc peers/plain.cc peers/plain_contractions.cc)
+set(everyday_sources peers/everyday/imaging.cc peers/everyday/inference.cc
+  peers/everyday/numeric.cc peers/everyday/views.cc)
+add_library(stridegen_bench MODULE EXCLUDE_FROM_ALL ${tuned_sources} ${everyday_sources} ${shaders}
+  native/api.cc native/cpu.cc native/loaded.cc native/opencl.cc native/vulkan.cc
+  peers/gpu/launch.cc peers/onednn.cc)
 set_source_files_properties(peers/gpu/launch.cc PROPERTIES
   COMPILE_DEFINITIONS DEVICE_CODE_FOLDER="${device_code_folder}")
 target_include_directories(stridegen_bench PRIVATE .. ../runtime/include)
@@ -48,8 +51,12 @@ target_link_libraries(stridegen_bench PRIVATE fmt::fmt dlpack::dlpack OpenMP::Op
   ${STRIDEGEN_BENCH_CLBLAST} ${CMAKE_DL_LIBS})
 
 # Only for compiling: linking with -ffast-math would flush subnormals for every contestant.
-set(native_options -O3 -march=native -ffast-math)
+set(tuned_options -O3 -march=native -ffast-math)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
-  list(APPEND native_options -mprefer-vector-width=512)
+  list(APPEND tuned_options -mprefer-vector-width=512)
 endif()
-set_source_files_properties(${native_sources} PROPERTIES COMPILE_OPTIONS "${native_options}")
+set_source_files_properties(${tuned_sources} PROPERTIES COMPILE_OPTIONS "${tuned_options}")
+# These may reorder sums but must keep NaNs and infinities, as stridegen must.
+set(everyday_options -O3 -march=native -fno-math-errno -fassociative-math -fno-signed-zeros
+  -fno-trapping-math)
+set_source_files_properties(${everyday_sources} PROPERTIES COMPILE_OPTIONS "${everyday_options}")

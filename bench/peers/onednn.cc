@@ -42,11 +42,11 @@ class Plan {
   }
 
   Memory compacted(const Tensor& matrix) {
-    return converted(view(matrix), {matrix.view().shape, f32, Tag::ab});
+    return converted(view(matrix), {matrix.shape(), f32, Tag::ab});
   }
 
   [[nodiscard]] Memory view(const Tensor& tensor) const {
-    return {{tensor.view().shape, f32, tensor.view().strides}, engine_, tensor.first()};
+    return {{tensor.shape(), f32, tensor.strides()}, engine_, tensor.first()};
   }
 
   [[nodiscard]] Memory view(const Tensor& tensor, const Memory::dims& shape, Tag tag) const {
@@ -76,7 +76,7 @@ class Plan {
 };
 
 // oneDNN has no negative strides.
-bool runs_forwards(const Tensor& tensor) { return std::ranges::min(tensor.view().strides) >= 0; }
+bool runs_forwards(const Tensor& tensor) { return std::ranges::min(tensor.strides()) >= 0; }
 
 dnnl::primitive_attr followed_by(dnnl::algorithm activation) {
   dnnl::post_ops after;
@@ -181,7 +181,7 @@ void conv(const Tensors& t, Plan& plan) {
 }
 
 void transpose(const Tensors& t, Plan& plan) {
-  plan.append_reorder(plan.view(t[0]), plan.view(t[1], t[0].view().shape, Tag::ba));
+  plan.append_reorder(plan.view(t[0]), plan.view(t[1], t[0].shape(), Tag::ba));
 }
 
 void to_nhwc(const Tensors& t, Plan& plan) {
@@ -189,11 +189,11 @@ void to_nhwc(const Tensors& t, Plan& plan) {
 }
 
 void to_blocked(const Tensors& t, Plan& plan) {
-  plan.append_reorder(plan.view(t[0]), plan.view(t[1], t[0].view().shape, Tag::nChw16c));
+  plan.append_reorder(plan.view(t[0]), plan.view(t[1], t[0].shape(), Tag::nChw16c));
 }
 
 void from_blocked(const Tensors& t, Plan& plan) {
-  plan.append_reorder(plan.view(t[0], t[1].view().shape, Tag::nChw16c), plan.view(t[1]));
+  plan.append_reorder(plan.view(t[0], t[1].shape(), Tag::nChw16c), plan.view(t[1]));
 }
 
 }  // namespace

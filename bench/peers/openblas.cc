@@ -14,7 +14,7 @@ class Operand {
  public:
   explicit Operand(const Tensor& tensor)
       : tensor_(&tensor), is_transposed_(tensor.stride(0) == 1 && tensor.stride(1) != 1) {
-    if (!is_transposed_ && tensor.stride(1) != 1) copy_.resize(tensor.view().element_count());
+    if (!is_transposed_ && tensor.stride(1) != 1) copy_.resize(tensor.element_count());
   }
 
   [[nodiscard]] CBLAS_TRANSPOSE order() const { return is_transposed_ ? CblasTrans : CblasNoTrans; }

@@ -22,27 +22,27 @@ T* row_of(const Tensor& tensor, int64_t row) {
 
 template <typename Body>
 Call for_each_row(const Tensor& tensor, Body body) {
-  return [rows = tensor.extent(0), elements = tensor.view().element_count(), body] {
+  return [rows = tensor.extent(0), elements = tensor.element_count(), body] {
     share_out(rows, 1, elements, [&](int64_t begin, int64_t end) {
       for (int64_t i = begin; i < end; ++i) body(i);
     });
   };
 }
 
-// Transposes a square of vectors by swapping the off-diagonal blocks of each size in turn.
+// Transposes a register tile by swapping its off-diagonal blocks, from the largest size down.
 template <int64_t Block, int64_t... Lane>
-void swap_blocks(Vector (&square)[lanes], std::integer_sequence<int64_t, Lane...> each_lane) {
+void swap_blocks(Vector (&vectors)[lanes], std::integer_sequence<int64_t, Lane...> each_lane) {
 #pragma GCC unroll 16
   for (int64_t i = 0; i < lanes; ++i) {
     if (i & Block) continue;
-    const Vector upper = square[i];
-    const Vector lower = square[i + Block];
-    square[i] =
+    const Vector upper = vectors[i];
+    const Vector lower = vectors[i + Block];
+    vectors[i] =
         __builtin_shufflevector(upper, lower, (Lane & Block ? Lane + lanes - Block : Lane)...);
-    square[i + Block] =
+    vectors[i + Block] =
         __builtin_shufflevector(upper, lower, (Lane & Block ? Lane + lanes : Lane + Block)...);
   }
-  if constexpr (Block > 1) swap_blocks<Block / 2>(square, each_lane);
+  if constexpr (Block > 1) swap_blocks<Block / 2>(vectors, each_lane);
 }
 
 // to[j, i] = from[i, j]
@@ -60,15 +60,15 @@ void swap_blocks(Vector (&square)[lanes], std::integer_sequence<int64_t, Lane...
         }
         continue;
       }
-      Vector square[lanes];
+      Vector vectors[lanes];
 #pragma GCC unroll 16
       for (int64_t i = 0; i < lanes; ++i) {
-        square[i] = *reinterpret_cast<const Vector*>(source + i * from_pitch);
+        vectors[i] = *reinterpret_cast<const Vector*>(source + i * from_pitch);
       }
-      swap_blocks<lanes / 2>(square, std::make_integer_sequence<int64_t, lanes>());
+      swap_blocks<lanes / 2>(vectors, std::make_integer_sequence<int64_t, lanes>());
 #pragma GCC unroll 16
       for (int64_t j = 0; j < lanes; ++j) {
-        *reinterpret_cast<Vector*>(target + j * to_pitch) = square[j];
+        *reinterpret_cast<Vector*>(target + j * to_pitch) = vectors[j];
       }
     }
   }
@@ -79,7 +79,7 @@ template <typename Body>
 Call for_each_gathered_row(const Tensor& tensor, Body body) {
   const int64_t n = tensor.extent(1);
   const int64_t pitch = n + tile;
-  return [&tensor, n, pitch, body, elements = tensor.view().element_count(),
+  return [&tensor, n, pitch, body, elements = tensor.element_count(),
           copies = std::vector<float>(omp_get_max_threads() * strip * pitch)]() mutable {
     share_out(tensor.extent(0), strip, elements, [&](int64_t begin, int64_t end) {
       float* copy = copies.data() + omp_get_thread_num() * strip * pitch;
@@ -115,7 +115,7 @@ Call add(const Tensors& t) {
   const int64_t n = t[2].extent(1);
   const auto is_compact = [n](const Tensor& x) { return x.stride(0) == n && x.stride(1) == 1; };
   if (std::ranges::all_of(t, is_compact)) {
-    return [&t, count = t[2].view().element_count()] {
+    return [&t, count = t[2].element_count()] {
       share_out(count, tile, count, [&](int64_t begin, int64_t end) {
         add_row<1>(t[0].first() + begin, t[1].first() + begin, t[2].first() + begin, end - begin);
       });
@@ -142,10 +142,10 @@ float sum_over(int64_t n, const Term& term) {
 #pragma omp simd
     for (int64_t lane = 0; lane < 4 * lanes; ++lane) partial[lane] += term(j + lane);
   }
-  float total = 0;
-  for (const float value : partial) total += value;
-  for (int64_t j = whole; j < n; ++j) total += term(j);
-  return total;
+  float sum = 0;
+  for (const float value : partial) sum += value;
+  for (int64_t j = whole; j < n; ++j) sum += term(j);
+  return sum;
 }
 
 Call row_sum(const Tensors& t) {

@@ -2,7 +2,9 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstdlib>
 #include <memory>
+#include <new>
 #include <numbers>
 
 #include "bench/peers/native.h"
@@ -72,12 +74,15 @@ void store_tile(const Tile& sums, int64_t rows, int64_t columns, float* to, int6
 }
 
 std::shared_ptr<float> allocate_floats(int64_t count) {
-  const auto storage = std::make_shared<Storage>(count * sizeof(float));
-  std::ranges::fill(storage->bytes(), std::byte{0});
-  return {storage, reinterpret_cast<float*>(storage->bytes().data())};
+  constexpr size_t page_bytes = 4096;
+  const size_t bytes = (count * sizeof(float) + page_bytes - 1) / page_bytes * page_bytes;
+  auto* floats = static_cast<float*>(std::aligned_alloc(page_bytes, bytes));
+  if (floats == nullptr) throw std::bad_alloc();
+  std::fill_n(floats, count, 0.0F);
+  return {floats, std::free};
 }
 
-constexpr int64_t block_rows = 8 * tile_rows;  // of A, packed to stay in the second cache
+constexpr int64_t block_rows = 8 * tile_rows;  // of A, packed to stay in L2
 
 void multiply_block(const Tensor& a, int64_t first_row, int64_t rows, const float* b_panels,
                     float* a_panels, const Tensor& c) {

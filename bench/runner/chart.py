@@ -2,14 +2,12 @@
 
 import math
 
-from .measure import Result
-
 ROW_HEIGHT = 18
 TOP = 44
-WIDTH = 720
-LEVEL_X = 450  # where a ratio is 1
-DOUBLING_WIDTH = 100
-AXIS_RATIOS = (0.25, 0.5, 1, 2, 4)
+WIDTH = 760
+LEVEL_X = 560  # where a ratio is 1
+DOUBLING_WIDTH = 50
+AXIS_RATIOS = (1 / 64, 1 / 16, 1 / 4, 1 / 2, 1, 2, 4, 8)
 
 
 def position(ratio: float) -> float:
@@ -21,8 +19,8 @@ def text(x: float, y: float, anchor: str, content: str) -> str:
     return f'<text x="{x:.0f}" y="{y:.0f}" text-anchor="{anchor}">{content}</text>'
 
 
-def ratio_chart(results: list[Result], title: str) -> str:
-    ratios = {result.case.name: result.ratio for result in results if result.ratio}
+def ratio_chart(ratios: dict[str, float], threads: int) -> str:
+    title = f"The best peer's time over stridegen's (threads: {threads})"
     bottom = TOP + ROW_HEIGHT * len(ratios)
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{bottom + 10}" '
@@ -33,11 +31,12 @@ def ratio_chart(results: list[Result], title: str) -> str:
     for mark in AXIS_RATIOS:
         colour = "#333" if mark == 1 else "#ddd"
         parts.append(f'<path d="M{position(mark):.0f} {TOP - 4}V{bottom}" stroke="{colour}"/>')
-        parts.append(text(position(mark), TOP - 8, "middle", f"{mark:g}"))
+        label = f"{mark:g}" if mark >= 1 else f"1/{1 / mark:g}"
+        parts.append(text(position(mark), TOP - 8, "middle", label))
     for row, (name, ratio) in enumerate(ratios.items()):
         y, end, is_ahead = TOP + ROW_HEIGHT * row, position(ratio), ratio >= 1
         parts += [
-            text(200, y + 12, "end", name),
+            text(220, y + 12, "end", name),
             f'<rect x="{min(end, LEVEL_X):.0f}" y="{y + 2}" width="{abs(end - LEVEL_X):.0f}" '
             f'height="12" fill="{"#2b6cb0" if is_ahead else "#dd6b20"}"/>',
             text(

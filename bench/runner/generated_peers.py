@@ -1,4 +1,4 @@
-"""Halide and TVM: installed in an environment of their own, and compiled ahead of time.
+"""Halide and TVM: compiled ahead of time, and kept in the cache.
 
 Each schedule for a case becomes a library that exports
 
@@ -7,14 +7,13 @@ Each schedule for a case becomes a library that exports
 """
 
 import functools
-import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
-from .cases import Case
-from .workspace import BENCH, CACHE, Failure, cache_lock, fingerprint, native_cache, progress, run
+from .case import Case
+from .workspace import BENCH, cache_lock, fingerprint, native_cache, progress
 
 GENERATORS = ("halide", "tvm")
 REQUIREMENTS = BENCH / "requirements.txt"
@@ -35,6 +34,7 @@ def generator_folder(generator: str) -> Path:
 
 
 def case_folder(generator: str, case: Case, threads: int) -> Path:
+    assert case.problem is not None
     kind = "parallel" if threads > 1 else "serial"
     problem = fingerprint(case.problem.operation, repr(case.problem.views))
     return generator_folder(generator) / f"{case.name}-{kind}-{problem}"
@@ -44,34 +44,14 @@ def peer_libraries(generator: str, case: Case, threads: int) -> list[Path]:
     return sorted(case_folder(generator, case, threads).glob("*.so"))
 
 
-def install_environment() -> Path:
-    folder = CACHE / f"python-{fingerprint(REQUIREMENTS.read_text())}"
-    python, marker = folder / "bin" / "python", folder / "complete"
-    if not marker.exists():
-        progress("Installing Halide and TVM")
-        run(sys.executable, "-m", "venv", "--clear", folder)
-        run(python, "-m", "pip", "install", "--quiet", "--no-compile", "-r", REQUIREMENTS)
-        marker.touch()
-    return python
-
-
 def build_generated_peers(generator: str, cases: list[Case], threads: int) -> None:
     """Builds what the cache lacks. A case that fails to build is left without libraries."""
     with cache_lock("peers"):
-        missing = [
-            case.name
-            for case in cases
-            if generator in case.peers and not case_folder(generator, case, threads).exists()
-        ]
-        if not missing:
-            return
-        try:
-            python = install_environment()
-        except Failure as failure:
-            progress(str(failure))
-            return
         for outdated in set(native_cache().glob(f"{generator}-*")) - {generator_folder(generator)}:
             shutil.rmtree(outdated)
-        progress(f"Compiling {len(missing)} cases with {generator}")
-        command = [str(python), "-P", "-m", "schedules", generator, str(threads), *missing]
-        subprocess.run(command, env=os.environ | {"PYTHONPATH": str(BENCH)}, stdout=sys.stderr)
+        for case in cases:
+            if generator in case.generators and not case_folder(generator, case, threads).exists():
+                progress(f"Compiling {case.path} with {generator}")
+                arguments = [generator, str(threads), case.module, case.path]
+                command = [sys.executable, "-P", "-m", "schedules", *arguments]
+                subprocess.run(command, stdout=sys.stderr)

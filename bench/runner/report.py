@@ -1,66 +1,30 @@
 """Tables of the results, as plain text or as Markdown."""
 
+import itertools
 import math
-import statistics
-from collections.abc import Iterable
-from dataclasses import dataclass
+import textwrap
 
-from .cases import DEVICES, Case, all_cases
-from .compiler import Cost
-from .measure import BASELINE, OURS, Result
-from .workspace import cpu_info
+from cases import HELD_OUT, all_cases
 
-MAIN_GROUPS = ("dense", "views", "fused")
-COLUMN_TITLES = {
-    OURS: "stridegen",
-    "plain": "C++",
-    "openblas": "OpenBLAS",
-    "onednn": "oneDNN",
-    "halide": "Halide",
-    "tvm": "TVM",
-    "handwritten": "by hand",
-    "clblast": "CLBlast",
-    BASELINE: "baseline",
-}
+from .results import BASELINE, OURS, PEER_TITLES, SPELLINGS, Result, Run, contestant_of
+from .summary import Summary, compile_figures, ratio_summaries, spellings_summary
+
+COLUMN_TITLES = {OURS: "stridegen", **PEER_TITLES, BASELINE: "baseline"}
+LINE_WIDTH = 110
 
 
-@dataclass(frozen=True)
-class Measure:
-    name: str
-    value: float | None  # None if something that it needs failed
-    goal: float | None = None
-    unit: str = ""
-    is_cost: bool = False  # lower is better
-
-    def cells(self) -> list[str]:
-        value = "failed" if self.value is None else f"{self.value:.2f}{self.unit}"
-        if self.goal is None:
-            return [self.name, value, "", ""]
-        is_met = self.value is not None and (
-            self.value <= self.goal if self.is_cost else self.value >= self.goal
-        )
-        bound = "at most" if self.is_cost else "at least"
-        return [self.name, value, f"{bound} {self.goal:g}{self.unit}", "yes" if is_met else "no"]
+def table(rows: list[list[str]], markdown: bool) -> str:
+    """The first row has the titles. The first column aligns to the left, the others right."""
+    if markdown:
+        rule = ["---"] + ["---:"] * (len(rows[0]) - 1)
+        return "\n".join(f"| {' | '.join(row)} |" for row in [rows[0], rule, *rows[1:]])
+    first, *others = (max(map(len, column)) for column in zip(*rows, strict=True))
+    lines = ([row[0].ljust(first), *map(str.rjust, row[1:], others)] for row in rows)
+    return "\n".join("  ".join(cells).rstrip() for cells in lines)
 
 
-class Table:
-    """Prints each row as it comes. The first column is text; the others align to the right."""
-
-    def __init__(self, titles: list[str], first_column: Iterable[str], width: int, markdown: bool):
-        self.markdown = markdown
-        self.widths = [max(map(len, [titles[0], *first_column]))] + [width] * (len(titles) - 1)
-        print()
-        self.add(titles)
-        if markdown:
-            self.add(["---"] + ["---:"] * (len(titles) - 1))
-
-    def add(self, cells: list[str]) -> None:
-        if self.markdown:
-            line = f"| {' | '.join(cells)} |"
-        else:
-            rest = (cell.rjust(n) for cell, n in zip(cells[1:], self.widths[1:], strict=True))
-            line = " ".join([cells[0].ljust(self.widths[0]), *rest]).rstrip()
-        print(line, flush=True)
+def paragraph(text: str) -> str:
+    return textwrap.fill(text, LINE_WIDTH, break_on_hyphens=False)
 
 
 def format_seconds(seconds: float) -> str:
@@ -69,100 +33,99 @@ def format_seconds(seconds: float) -> str:
     return f"{value:.{2 if value < 10 else 1 if value < 100 else 0}f} {unit}"
 
 
-def format_bytes(count: int) -> str:
+def format_bytes(count: int | None) -> str:
+    if count is None:
+        return "-"
+    if count >= 10 << 20:
+        return f"{math.ceil(count / (1 << 20))} MiB"
     return f"{count} B" if count < 1024 else f"{math.ceil(count / 1024)} KiB"
 
 
-def print_host(host: dict[str, str], threads: int) -> None:
-    def giga(key: str) -> str:
-        return f"{float(host[key]) / 1e9:.0f}"
+def format_ratio(ratio: float | None) -> str:
+    return "-" if ratio is None else f"{ratio:.{3 if ratio < 0.1 else 2}f}"
 
-    print(
-        f"{cpu_info('model name')}, {host['isa']}, {threads} thread{'s' if threads > 1 else ''}: "
-        f"memory reads at {giga('read_bytes_per_second')} GB/s and copies at "
-        f"{giga('copy_bytes_per_second')} GB/s; the FMA peak is {giga('flops_per_second')} GFLOP/s."
-        f"\nPeers: {host['libraries']}. A ratio is the best other time over stridegen's."
+
+def progress_line(result: Result, verbose: bool) -> str:
+    figure = f"spread {result.spread:.2f}" if result.spread else format_ratio(result.ratio)
+    line = f"{result.path}: {'FAILED' if result.failures else figure}"
+    times = ", ".join(f"{label} {format_seconds(time)}" for label, time in result.seconds.items())
+    return f"{line} ({times})" if verbose else line
+
+
+def describe_run(run: Run) -> str:
+    host, settings = run.host, run.settings
+    threads = f"{settings.threads} thread{'s' if settings.threads > 1 else ''}"
+    cpu = f"`--cpu {settings.cpu}`" if settings.cpu else "the default `--cpu`"
+    return paragraph(
+        f"{host.processor}, {host.vector_isa}, {threads}, {cpu}"
+        f"{', `--quick`' if settings.quick else ''}. {host.limits} "
+        f"Peers: {', '.join(host.versions) or 'none'}."
     )
 
 
-class CaseTable:
-    """Has a column for each contestant that takes part in any of its cases."""
+def case_rows(results: list[Result]) -> list[list[str]]:
+    """Has a column for each contestant that took part in any of the cases."""
 
-    def __init__(self, cases: list[Case], peers: tuple[str, ...], markdown: bool) -> None:
-        present = {OURS} | {peer for case in cases for peer in case.peers if peer in peers}
-        present |= {BASELINE for case in cases if case.baseline}
-        self.names = [name for name in COLUMN_TITLES if name in present]
-        self.has_scratch = cases[0].device == "cpu"
-        titles = [cases[0].group, *(COLUMN_TITLES[name] for name in self.names), "ratio"]
-        titles += ["scratch"] if self.has_scratch else []
-        self.table = Table(titles, (case.name for case in all_cases()), 9, markdown)
+    def time_cell(result: Result, name: str) -> str:
+        if seconds := result.best_seconds(name):
+            return format_seconds(seconds)
+        has_crashed = name == OURS and not result.seconds and result.failures
+        return "failed" if has_crashed or name in map(contestant_of, result.failures) else "-"
 
-    def add(self, result: Result) -> None:
-        def time_cell(name: str) -> str:
-            if seconds := result.best_seconds(name):
-                return format_seconds(seconds)
-            return "failed" if any(x.split(".")[0] == name for x in result.failures) else "-"
-
-        cells = [result.case.name, *map(time_cell, self.names)]
-        cells.append(f"{result.ratio:.2f}" if result.ratio else "-")
-        if self.has_scratch:
-            scratch = result.scratch_bytes
-            cells.append("-" if scratch is None else format_bytes(scratch))
-        self.table.add(cells)
+    present = {OURS} | {contestant_of(x) for r in results for x in [*r.seconds, *r.failures]}
+    names = [name for name in COLUMN_TITLES if name in present]
+    rows = [[results[0].group, *(COLUMN_TITLES[name] for name in names), "ratio", "scratch"]]
+    for result in results:
+        title = result.name + (" (held out)" if result.path in HELD_OUT else "")
+        times = (time_cell(result, name) for name in names)
+        rows.append([title, *times, format_ratio(result.ratio), format_bytes(result.scratch_bytes)])
+    has_scratch = any(result.scratch_bytes is not None for result in results)
+    return rows if has_scratch else [row[:-1] for row in rows]
 
 
-def ratio_measures(results: list[Result]) -> list[Measure]:
-    """A figure over fewer cases than it is defined on says so, and is held to no goal."""
-    ratios = {result.case.name: result.ratio for result in results}
-
-    def summarise(title: str, cases: list[Case], goal: float | None, worst: bool) -> list[Measure]:
-        measured = {case.name: ratio for case in cases if (ratio := ratios.get(case.name))}
-        if len(measured) < 2:
-            return []
-        if len(measured) < len(cases):
-            title, goal = f"{title} ({len(measured)} of {len(cases)} cases)", None
-        if not worst:
-            return [Measure(title, statistics.geometric_mean(measured.values()), goal)]
-        name = min(measured, key=measured.__getitem__)
-        return [Measure(f"{title}: {name}", measured[name], goal)]
-
-    def members(*groups: str) -> list[Case]:
-        return [case for case in all_cases() if case.group in groups and case.goal is None]
-
-    measures = [
-        *summarise("dense, geometric mean", members("dense"), 1.05, worst=False),
-        *summarise("views, geometric mean", members("views"), None, worst=False),
-        *summarise("dense, views and fused, geometric mean", members(*MAIN_GROUPS), 1.15, False),
-        *summarise("worst case", members(*MAIN_GROUPS), 0.85, worst=True),
-    ]
-    for device in DEVICES:
-        title = f"{device} add, transpose, row sum and softmax, geometric mean"
-        measures += summarise(title, members(device), 0.8, worst=False)
-    with_goals = (r for r in results if r.case.goal and (r.ratio or r.failures))
-    return measures + [Measure(r.case.name, r.ratio, r.case.goal) for r in with_goals]
+def spelling_rows(results: list[Result]) -> list[list[str]]:
+    rows = [[SPELLINGS, "spelling", "time", "over the fastest"]]
+    for result in results:
+        fastest = min(result.seconds.values(), default=0)
+        for label, time in sorted(result.seconds.items(), key=lambda item: item[1]):
+            rows.append([result.name, label, format_seconds(time), f"{time / fastest:.2f}"])
+        rows += ([result.name, label, "failed", "-"] for label in result.failures)
+    return rows
 
 
-def compile_measures(costs: dict[str, Cost], is_default_cpu: bool) -> list[Measure]:
-    if not costs:
-        return []
-    slowest = max(costs, key=lambda kernel: costs[kernel].seconds)
-    largest = max(costs, key=lambda kernel: costs[kernel].peak_bytes)
-    mean = statistics.mean(cost.seconds for cost in costs.values())
-    figures = [
-        (f"compile time, mean of {len(costs)} CPU kernels", mean, 1, " s"),
-        (f"compile time, longest: {slowest}", costs[slowest].seconds, 10, " s"),
-        (f"compile memory, most: {largest}", costs[largest].peak_bytes / 1e6, 500, " MB"),
-    ]
-    return [
-        Measure(name, value, goal if is_default_cpu else None, unit, is_cost=True)
-        for name, value, goal, unit in figures
-    ]
+def summary_row(summary: Summary, worst: str) -> list[str]:
+    count = str(len(summary.values)) + ("" if summary.is_complete else f" of {summary.case_count}")
+    figures = format_ratio(summary.mean), format_ratio(summary.values[worst])
+    return [summary.title, count, *figures, worst]
 
 
-def print_measures(measures: list[Measure], markdown: bool) -> None:
-    if measures:
-        table = Table(
-            ["measure", "result", "goal", "met"], (m.name for m in measures), 15, markdown
+def summary_tables(run: Run, markdown: bool) -> list[str]:
+    titles, tables = ["cases", "geometric mean", "worst", "worst case"], []
+    if summaries := ratio_summaries(run):
+        rows = [summary_row(summary, summary.lowest) for summary in summaries]
+        tables.append(table([["ratio", *titles], *rows], markdown))
+    if (spellings := spellings_summary(run)).values:
+        row = summary_row(spellings, spellings.highest)
+        tables.append(table([["spread", *titles], row], markdown))
+    return tables
+
+
+def detail_tables(run: Run, markdown: bool) -> list[str]:
+    ordered = [run.results[case.path] for case in all_cases() if case.path in run.results]
+    tables = []
+    for group, members in itertools.groupby(ordered, lambda result: result.group):
+        results = list(members)
+        tables.append(
+            table((spelling_rows if group == SPELLINGS else case_rows)(results), markdown)
         )
-        for measure in measures:
-            table.add(measure.cells())
+        if device := max(result.device for result in results):
+            tables.append(f"The {group} device is {device}.")
+    if figures := compile_figures(run):
+        tables.append(table([["compiling", "result"], *map(list, figures.items())], markdown))
+    return tables
+
+
+def full_report(run: Run, markdown: bool) -> str:
+    """In a terminal the summary comes last, where it stays in sight."""
+    summary, details = summary_tables(run, markdown), detail_tables(run, markdown)
+    return "\n\n".join([describe_run(run), *(summary + details if markdown else details + summary)])

@@ -1,10 +1,11 @@
-"""Where things are, and the harness, which is built once for each kind of CPU."""
+"""Where things are, and the native library, which is built once for each kind of CPU."""
 
 import fcntl
 import functools
 import hashlib
 import os
 import platform
+import shutil
 import signal
 import subprocess
 import sys
@@ -14,9 +15,10 @@ from pathlib import Path
 
 BENCH = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("STRIDEGEN_BUILD", BENCH.parent / "build")).resolve()
+KERNELS = BENCH / "kernels"
 COMPILER = BUILD / "bin" / "stridegen"
 RUNTIME = BUILD / "lib" / "libstridegen_runtime.so"
-# Compiled kernels and job files stay here after a run, for a profiler or a disassembler.
+# Compiled kernels stay here after a run, for a profiler or a disassembler.
 OUTPUT = BUILD / "bench-output"
 CACHE = Path(os.environ.get("STRIDEGEN_BENCH_CACHE", BENCH.parent / ".cache" / "bench")).resolve()
 
@@ -69,11 +71,18 @@ def cache_lock(name: str) -> Iterator[None]:
         yield
 
 
-def build_harness() -> Path:
-    folder = native_cache() / "harness"
-    with cache_lock("harness"):
+def native_library() -> Path:
+    return native_cache() / "native" / "libstridegen_bench.so"
+
+
+def build_native_library() -> None:
+    folder = native_library().parent
+    with cache_lock("native"):
+        # CMake refuses a folder that was configured for another copy of the sources.
+        settings = folder / "CMakeCache.txt"
+        if settings.exists() and f"HOME_DIRECTORY:INTERNAL={BENCH}\n" not in settings.read_text():
+            shutil.rmtree(folder)
         if not (folder / "build.ninja").exists():
-            progress("Building the harness")
+            progress("Building the C++ peers")
             run("cmake", "-S", BENCH, "-B", folder, "-G", "Ninja", "-DCMAKE_BUILD_TYPE=Release")
         run("ninja", "-C", folder, f"-j{len(os.sched_getaffinity(0))}", "stridegen_bench")
-    return folder / "stridegen_bench"

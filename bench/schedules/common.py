@@ -1,6 +1,6 @@
 """What the schedules of both generators take from the machine and the case."""
 
-from runner.cases import Problem
+from runner.problem import Problem
 from runner.workspace import cpu_info
 
 FLAGS = cpu_info("flags").split()

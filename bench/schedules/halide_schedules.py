@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import halide as hl
-from runner.cases import View
+from runner.problem import View
 
 from .common import EPSILON, LANES, REGISTER_TILES, block_rows
 
@@ -22,9 +22,9 @@ class Context:
     views: tuple[View, ...]
     is_parallel: bool
 
-    def spread(self, func: hl.Func, loop: hl.Var, turns_per_task: int = 1) -> hl.Func:
+    def spread(self, func: hl.Func, loop: hl.Var, iterations_per_task: int = 1) -> hl.Func:
         if self.is_parallel:
-            func.split(loop, task := hl.Var("task"), loop, turns_per_task).parallel(task)
+            func.split(loop, task := hl.Var("task"), loop, iterations_per_task).parallel(task)
         return func
 
 
@@ -52,24 +52,24 @@ def add(context: Context, a: Input, b: Input, width: int, height: int) -> hl.Fun
         c = define([x, y], a[x, y] + b[x, y])
         c.split(x, xo, xi, width).vectorize(xi, LANES).unroll(xi)
         return context.spread(c, y, 64)
-    loaded, turned = transposing_copy(b)
+    loaded, transposed = transposing_copy(b)
     if width < context.views[1].shape[1]:
-        c = tile_for_transposing(define([x, y], a[x, y] + turned[x, y]), width, height)
-    else:  # a strip of whole rows is turned first, so that the others stream
-        strip = define([x, y], turned[x, y])
+        c = tile_for_transposing(define([x, y], a[x, y] + transposed[x, y]), width, height)
+    else:  # a strip of whole rows is transposed first, so that the others stream
+        strip = define([x, y], transposed[x, y])
         c = define([x, y], a[x, y] + strip[x, y]).split(y, yo, y, height).vectorize(x, LANES)
-        gather_strip(strip.compute_at(c, yo), loaded, turned, width)
+        gather_strip(strip.compute_at(c, yo), loaded, transposed, width)
         return context.spread(c, yo)
     loaded.compute_at(c, xt)
-    turned.compute_at(c, xt)
+    transposed.compute_at(c, xt)
     return context.spread(c, yo)
 
 
-def gather_strip(strip: hl.Func, loaded: hl.Func, turned: hl.Func, width: int) -> None:
+def gather_strip(strip: hl.Func, loaded: hl.Func, transposed: hl.Func, width: int) -> None:
     strip.tile(x, y, xt, yt, xi, yi, 8, 8).reorder(xi, yi, yt, xt).vectorize(xi).unroll(yi)
     strip.bound_storage(x, width + 16)  # rows a power of two apart would share cache sets
     loaded.compute_at(strip, yt)
-    turned.compute_at(strip, yt)
+    transposed.compute_at(strip, yt)
 
 
 def add_choices(views: tuple[View, ...]) -> list[tuple[int, int]]:
@@ -84,10 +84,10 @@ def general_add(_: Context, a: Input, b: Input, lanes: int) -> hl.Func:
 
 
 def transpose(context: Context, source: Input, width: int, height: int) -> hl.Func:
-    loaded, turned = transposing_copy(define([x, y], source[y, x]))
-    result = tile_for_transposing(define([x, y], turned[x, y]), width, height)
+    loaded, transposed = transposing_copy(define([x, y], source[y, x]))
+    result = tile_for_transposing(define([x, y], transposed[x, y]), width, height)
     loaded.compute_at(result, xt)
-    turned.compute_at(result, xt)
+    transposed.compute_at(result, xt)
     return context.spread(result, yo)
 
 
@@ -97,12 +97,12 @@ def transpose_choices(views: tuple[View, ...]) -> list[tuple[int, int]]:
 
 def to_nhwc(context: Context, source: Input, channels: int) -> hl.Func:
     loaded = define([y, x, z, w], source[y, z, x, w]).vectorize(y).unroll(x)
-    turned = define([x, y, z, w], loaded[y, x, z, w]).vectorize(x).unroll(y)
-    result = define([x, y, z, w], turned[x, y, z, w])
+    transposed = define([x, y, z, w], loaded[y, x, z, w]).vectorize(x).unroll(y)
+    result = define([x, y, z, w], transposed[x, y, z, w])
     result.split(x, xo, x, channels).tile(x, y, xt, yt, xi, yi, 8, 8).vectorize(xi).unroll(yi)
     result.reorder(xi, yi, xt, yt, z, xo, w)
     loaded.compute_at(result, xt)
-    turned.compute_at(result, xt)
+    transposed.compute_at(result, xt)
     return context.spread(result, w)
 
 
@@ -116,11 +116,11 @@ def reduce_row(
     combine = hl.max if is_max else lambda left, right: left + right
     partial = define([lane, y], start)
     partial[lane, y] = combine(partial[lane, y], term(step.x * width + lane))
-    total = define([y], start)
-    total[y] = combine(total[y], partial[across.x, y])
+    accumulator = define([y], start)
+    accumulator[y] = combine(accumulator[y], partial[across.x, y])
     partial.compute_at(at).vectorize(lane).update().vectorize(lane)
-    total.compute_at(at).update().atomic().vectorize(across.x)
-    return total
+    accumulator.compute_at(at).update().atomic().vectorize(across.x)
+    return accumulator
 
 
 def sum_rows(context: Context, term: Callable[[hl.Expr], hl.Expr], rows: int) -> hl.Func:
@@ -129,12 +129,12 @@ def sum_rows(context: Context, term: Callable[[hl.Expr], hl.Expr], rows: int) ->
     step, across = hl.RDom([(0, context.views[0].shape[1] // width)]), hl.RDom([(0, width)])
     partial = define([lane, y], hl.f32(0))
     partial[lane, y] += term(step.x * width + lane)
-    total = define([y], hl.f32(0))
-    total[y] += partial[across.x, y]
-    result = define([y], total[y]).split(y, yo, yi, rows)
+    accumulator = define([y], hl.f32(0))
+    accumulator[y] += partial[across.x, y]
+    result = define([y], accumulator[y]).split(y, yo, yi, rows)
     partial.compute_at(result, yo).vectorize(lane).unroll(y)
     partial.update().reorder(lane, y, step.x).vectorize(lane).unroll(y)
-    total.compute_at(result, yi).update().atomic().vectorize(across.x)
+    accumulator.compute_at(result, yi).update().atomic().vectorize(across.x)
     return context.spread(result, yo, 32)
 
 
@@ -149,13 +149,13 @@ def gemv(context: Context, a: Input, vector: Input, rows: int) -> hl.Func:
 def column_sum(context: Context, source: Input, rows: int) -> hl.Func:
     m, n = context.views[0].shape
     step = hl.RDom([(0, m // rows)])
-    total = define([x], hl.f32(0))
-    total[x] += sum(
+    accumulator = define([x], hl.f32(0))
+    accumulator[x] += sum(
         (source[x, step.x * rows + k] for k in range(1, rows)), source[x, step.x * rows]
     )
-    result = define([x], total[x]).split(x, xo, x, n // 2 if context.is_parallel else n)
-    total.compute_at(result.vectorize(x, LANES), xo).vectorize(x, LANES)
-    total.update().reorder(x, step.x).vectorize(x, 2 * LANES)
+    result = define([x], accumulator[x]).split(x, xo, x, n // 2 if context.is_parallel else n)
+    accumulator.compute_at(result.vectorize(x, LANES), xo).vectorize(x, LANES)
+    accumulator.update().reorder(x, step.x).vectorize(x, 2 * LANES)
     return context.spread(result, xo)
 
 
@@ -164,9 +164,9 @@ def softmax(context: Context, source: Input, rows: int) -> hl.Func:
     result = hl.Func()
     each_row = hl.LoopLevel(result, y)
     if context.views[0].strides[1] != 1:
-        loaded, turned = transposing_copy(source)
-        source = define([x, y], turned[x, y])
-        gather_strip(source.compute_at(result, yo), loaded, turned, n)
+        loaded, transposed = transposing_copy(source)
+        source = define([x, y], transposed[x, y])
+        gather_strip(source.compute_at(result, yo), loaded, transposed, n)
     peak = reduce_row(lambda column: source[column, y], n, each_row, is_max=True)
     power = define([x, y], hl.fast_exp(source[x, y] - peak[y]))
     scale = define([y], 1 / reduce_row(lambda column: power[column, y], n, each_row)[y])
@@ -186,8 +186,8 @@ def layernorm(context: Context, source: Input, gain: Input, bias: Input) -> hl.F
     n = context.views[0].shape[1]
     result = hl.Func()
     each_row = hl.LoopLevel(result, y)
-    total = reduce_row(lambda column: source[column, y], n, each_row)
-    mean = define([y], total[y] / n).compute_at(each_row)
+    accumulator = reduce_row(lambda column: source[column, y], n, each_row)
+    mean = define([y], accumulator[y] / n).compute_at(each_row)
     scale = inverse_rms(lambda column: source[column, y] - mean[y], n, each_row)
     result[x, y] = (source[x, y] - mean[y]) * scale[y] * gain[x] + bias[x]
     return context.spread(result.vectorize(x, 4 * LANES), y, 64)
@@ -233,14 +233,14 @@ def product(
 
 
 def matmul(context: Context, a: Input, b: Input, rows: int, vectors: int) -> hl.Func:
-    return product(context, a, b, rows, vectors, lambda total: total)
+    return product(context, a, b, rows, vectors, lambda accumulator: accumulator)
 
 
 def matmul_gelu(
     context: Context, a: Input, b: Input, bias: Input, rows: int, vectors: int
 ) -> hl.Func:
-    def finish(total: hl.Expr) -> hl.Expr:
-        linear = total + bias[x]
+    def finish(accumulator: hl.Expr) -> hl.Expr:
+        linear = accumulator + bias[x]
         return 0.5 * linear * (1 + hl.erf(linear * hl.f32(0.5**0.5)))
 
     return product(context, a, b, rows, vectors, finish)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import tvm
 import tvm_ffi
-from runner.cases import Case, View
+from runner.problem import Problem, View
 from runner.workspace import run
 
 from .common import LANES, is_worth_threads
@@ -52,11 +52,11 @@ def entry_points(views: tuple[View, ...], shapes: list[list[int]]) -> str:
     )
 
 
-def build(case: Case, has_threads: bool, folder: Path) -> None:
-    views = case.problem.views
-    write_schedule, choices = SCHEDULES[case.problem.operation]
+def build(problem: Problem, has_threads: bool, folder: Path) -> None:
+    views = problem.views
+    write_schedule, choices = SCHEDULES[problem.operation]
     for k, choice in enumerate(choices(views)):
-        pipeline = Pipeline(views, has_threads and is_worth_threads(case.problem))
+        pipeline = Pipeline(views, has_threads and is_worth_threads(problem))
         write_schedule(pipeline, *choice)
         tvm.tirx.build(pipeline.schedule.mod, target=TARGET).write_to_file(str(folder / f"{k}.o"))
         (folder / "entry.c").write_text(entry_points(views, pipeline.argument_shapes))

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 import tvm
-from runner.cases import View
+from runner.problem import View
 from tvm import te, tirx
 
 from .common import EPSILON, LANES, REGISTER_TILES, block_rows
@@ -43,7 +43,7 @@ class Pipeline:
     def loops(self, stage: str) -> list[Loop]:
         return self.schedule.get_loops(stage)
 
-    def place(self, stage: str, loop: Loop) -> list[Loop]:
+    def compute_at(self, stage: str, loop: Loop) -> list[Loop]:
         """Computes a stage inside `loop`, and returns its own loops."""
         self.schedule.compute_at(stage, loop, preserve_unit_loops=True)
         return self.loops(stage)[-len(self.schedule.get(self.block(stage)).iter_vars) :]
@@ -88,7 +88,7 @@ def gelu(x: Expr) -> Expr:
     return te.max(x, 0.0) - 0.5 * te.abs(x) * series * exp_of_negative(-z * z)
 
 
-def turned(shape: tuple[int, int], element: Element) -> te.Tensor:
+def transposed(shape: tuple[int, int], element: Element) -> te.Tensor:
     """The stage "loaded": a copy with its axes swapped, which is read along its rows."""
     return te.compute(shape[::-1], lambda j, i: element(i, j), "loaded")
 
@@ -98,7 +98,7 @@ def tile_for_transposing(p: Pipeline, stage: str, i: Loop, j: Loop, tile: tuple[
     io, it, ii = p.schedule.split(i, [None, tile[0] // 8, 8])
     jo, jt, ji = p.schedule.split(j, [None, tile[1] // 8, 8])
     p.schedule.reorder(io, jo, it, jt, ii, ji)
-    p.in_registers(*p.place(stage, jt)[-2:])
+    p.in_registers(*p.compute_at(stage, jt)[-2:])
     p.in_registers(ii, ji)
     return io
 
@@ -117,7 +117,7 @@ def add(p: Pipeline, *tile: int) -> None:
     a, b, view = p.input(0), p.input(1), p.views[2]
     m, n = view.shape
     if tile:
-        loaded = turned((m, n), b)
+        loaded = transposed((m, n), b)
         p.start(te.compute((m, n), lambda i, j: a(i, j) + loaded[j, i], "C"))
         i, j = p.loops("C")
         p.spread(tile_for_transposing(p, "loaded", i, j, (tile[0], tile[1])))
@@ -171,9 +171,9 @@ def reduce_rows(
     return te.compute((m,), lambda i: reducer(lanes[i, across], across), name)
 
 
-def place_reduction(p: Pipeline, name: str, loop: Loop) -> None:
-    _, across = p.place(name, loop)
-    row, lane, step = p.place(f"{name}_lanes", loop)
+def attach_reduction(p: Pipeline, name: str, loop: Loop) -> None:
+    _, across = p.compute_at(name, loop)
+    row, lane, step = p.compute_at(f"{name}_lanes", loop)
     p.schedule.reorder(step, row, lane)
     p.in_registers(row, lane)
     p.schedule.decompose_reduction(f"{name}_lanes", step)
@@ -181,11 +181,11 @@ def place_reduction(p: Pipeline, name: str, loop: Loop) -> None:
 
 
 def sum_rows(p: Pipeline, term: Element) -> None:
-    total = reduce_rows("total", p.views[0].shape, term, width=2 * LANES)
-    p.start(te.compute(total.shape, lambda i: total[i], "Y"))
+    accumulator = reduce_rows("accumulator", p.views[0].shape, term, width=2 * LANES)
+    p.start(te.compute(accumulator.shape, lambda i: accumulator[i], "Y"))
     group, _ = p.schedule.split(p.loops("Y")[0], [None, 4])
     p.spread(group)
-    place_reduction(p, "total", group)
+    attach_reduction(p, "accumulator", group)
 
 
 def row_sum(p: Pipeline) -> None:
@@ -200,11 +200,11 @@ def column_sum(p: Pipeline) -> None:
     m, n = p.views[0].shape
     step = te.reduce_axis((0, m // 8))
 
-    def total(j: Expr) -> Expr:
+    def accumulator(j: Expr) -> Expr:
         first, *rest = (p.input(0)(step * 8 + row, j) for row in range(8))
         return te.sum(sum(rest, first), step)
 
-    s = p.start(te.compute((n,), total, "Y"))
+    s = p.start(te.compute((n,), accumulator, "Y"))
     j, rows = p.loops("Y")
     part, j = s.split(j, [2 if p.is_parallel else 1, None])
     s.reorder(part, rows, j)
@@ -228,17 +228,17 @@ def softmax(p: Pipeline) -> None:
     is_transposed = p.views[0].strides[1] != 1
     x = p.input(0)
     if is_transposed:
-        loaded = turned((m, n), x)
+        loaded = transposed((m, n), x)
         x = te.compute(shape, lambda i, j: loaded[j, i], "strip")
     peak = reduce_rows("peak", shape, x, te.max)
     power = te.compute(shape, lambda i, j: exp_of_negative(x(i, j) - peak[i]), "power")
-    total = reduce_rows("total", shape, power)
-    strips, row = start_by_rows(p, lambda i, j: power[i, j] * (1 / total[i]), 32)
-    place_reduction(p, "total", row)
-    p.vectorize(p.place("power", row)[-1])
-    place_reduction(p, "peak", row)
+    accumulator = reduce_rows("accumulator", shape, power)
+    strips, row = start_by_rows(p, lambda i, j: power[i, j] * (1 / accumulator[i]), 32)
+    attach_reduction(p, "accumulator", row)
+    p.vectorize(p.compute_at("power", row)[-1])
+    attach_reduction(p, "peak", row)
     if is_transposed:
-        i, j = p.place("strip", strips)
+        i, j = p.compute_at("strip", strips)
         p.schedule.storage_align("strip", 0, axis=0, factor=n, offset=16)
         tile_for_transposing(p, "loaded", i, j, (32, 8))
 
@@ -250,16 +250,16 @@ def inverse_rms(shape: tuple[int, ...], term: Element) -> te.Tensor:
 
 def layernorm(p: Pipeline) -> None:
     shape, x, gain, bias = p.views[0].shape, p.input(0), p.input(1), p.input(2)
-    total = reduce_rows("total", shape, x)
+    accumulator = reduce_rows("accumulator", shape, x)
 
     def centred(i: Expr, j: Expr) -> Expr:
-        return x(i, j) - total[i] / shape[1]
+        return x(i, j) - accumulator[i] / shape[1]
 
     scale = inverse_rms(shape, centred)
     _, row = start_by_rows(p, lambda i, j: centred(i, j) * scale[i] * gain(j) + bias(j), 8)
-    p.place("scale", row)
-    place_reduction(p, "squares", row)
-    place_reduction(p, "total", row)
+    p.compute_at("scale", row)
+    attach_reduction(p, "squares", row)
+    attach_reduction(p, "accumulator", row)
 
 
 def residual_rmsnorm(p: Pipeline) -> None:
@@ -268,8 +268,8 @@ def residual_rmsnorm(p: Pipeline) -> None:
 
     scale = inverse_rms(p.views[0].shape, summed)
     _, row = start_by_rows(p, lambda i, j: summed(i, j) * scale[i] * p.input(2)(j), 8)
-    p.place("scale", row)
-    place_reduction(p, "squares", row)
+    p.compute_at("scale", row)
+    attach_reduction(p, "squares", row)
 
 
 def pack_panels(name: str, count: int, depth: int, width: int, element: Element) -> te.Tensor:
@@ -295,11 +295,11 @@ def product(p: Pipeline, rows: int, vectors: int, finish: Element) -> None:
     a_panels = pack_panels("a_panels", m, k, rows, a)
     step = te.reduce_axis((0, k))
 
-    def total(i: Expr, j: Expr) -> Expr:
+    def accumulator(i: Expr, j: Expr) -> Expr:
         left = a_panels[i // rows, step, 0, i % rows] if packs_a else a(i, step)
         return te.sum(left * b_panels[j // width, step, j % width // 8, j % 8], step)
 
-    tile = te.compute((m, -(-n // width) * width), total, "tile")
+    tile = te.compute((m, -(-n // width) * width), accumulator, "tile")
     # In chunks of 8 columns, so that the test for the right edge stays out of the vector loop.
     s = p.start(
         te.compute(
@@ -311,7 +311,7 @@ def product(p: Pipeline, rows: int, vectors: int, finish: Element) -> None:
     jo, ji = s.split(j, [None, width // 8])
     s.reorder(io, jo, it, ii, ji)
     p.spread(io)
-    row, column, depth = p.place("tile", it)
+    row, column, depth = p.compute_at("tile", it)
     s.vectorize(lane)
     s.unroll(ji)
     s.unroll(ii)
@@ -321,18 +321,18 @@ def product(p: Pipeline, rows: int, vectors: int, finish: Element) -> None:
     p.in_registers(row, column)
     s.decompose_reduction("tile", depth)
     if packs_a:
-        p.schedule.vectorize(p.place("a_panels", io)[-1])
+        p.schedule.vectorize(p.compute_at("a_panels", io)[-1])
     panel, _, part, lane = p.loops("b_panels")
     p.in_registers(part, lane)
     p.spread(panel)
 
 
 def matmul(p: Pipeline, rows: int, vectors: int) -> None:
-    product(p, rows, vectors, lambda total, _: total)
+    product(p, rows, vectors, lambda accumulator, _: accumulator)
 
 
 def matmul_gelu(p: Pipeline, rows: int, vectors: int) -> None:
-    product(p, rows, vectors, lambda total, j: gelu(total + p.input(2)(j)))
+    product(p, rows, vectors, lambda accumulator, j: gelu(accumulator + p.input(2)(j)))
 
 
 def conv(p: Pipeline, pixels: int, vectors: int) -> None:
@@ -349,11 +349,11 @@ def conv(p: Pipeline, pixels: int, vectors: int) -> None:
     )
     dy, dx, c = (te.reduce_axis((0, extent)) for extent in (3, 3, channels))
 
-    def total(b: Expr, y: Expr, x: Expr, o: Expr) -> Expr:
+    def accumulator(b: Expr, y: Expr, x: Expr, o: Expr) -> Expr:
         weight = panels[o // lanes, (dy * 3 + dx) * channels + c, o % lanes // 8, o % 8]
         return te.sum(padded[b, y + dy, x + dx, c] * weight, [dy, dx, c])
 
-    tile = te.compute(p.views[3].shape, total, "tile")
+    tile = te.compute(p.views[3].shape, accumulator, "tile")
     s = p.start(
         te.compute(
             tile.shape, lambda b, y, x, o: te.max(tile[b, y, x, o] + p.input(2)(o), 0.0), "Y"
@@ -364,7 +364,7 @@ def conv(p: Pipeline, pixels: int, vectors: int) -> None:
     oo, oi = s.split(o, [None, lanes])
     s.reorder(oo, xo, xi, oi)
     p.spread(y)
-    _, _, pixel, output, *taps = p.place("tile", xo)
+    _, _, pixel, output, *taps = p.compute_at("tile", xo)
     p.in_registers(xi, oi)
     s.reorder(*taps, pixel, output)
     s.unroll(s.split(taps[-1], [None, 2])[1])
@@ -385,11 +385,11 @@ def blur(p: Pipeline) -> None:
     )
 
     def mean(y: Expr, x: Expr) -> Expr:
-        total = columns[y, x] + columns[y, x + 1] + columns[y, x + 2]
-        return tirx.truncdiv(total, tirx.const(9, "uint16")).astype("uint8")
+        accumulator = columns[y, x] + columns[y, x + 1] + columns[y, x + 2]
+        return tirx.truncdiv(accumulator, tirx.const(9, "uint16")).astype("uint8")
 
     _, row = start_by_rows(p, mean, 60)
-    whole, _ = p.schedule.loop_partition(p.place("columns", row)[-1], [width, None])
+    whole, _ = p.schedule.loop_partition(p.compute_at("columns", row)[-1], [width, None])
     p.vectorize(whole)
 
 

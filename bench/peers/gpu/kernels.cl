@@ -1,5 +1,5 @@
 // Kernels as one would write them for a GPU: coalesced, four floats at a time, with tiles and
-// reductions in local memory. A quad is four floats. launch.cc has their grids.
+// reductions in local memory. A vec4 is four floats. launch.cc has their grids.
 
 #define ROW_GROUP 64
 #define TILE 32
@@ -49,11 +49,11 @@ DEFINE_GROUP_REDUCTION(group_max, fmax)
 kernel __attribute__((reqd_work_group_size(ROW_GROUP, 1, 1)))
 void row_sum(global const float4* restrict x, global float* restrict y, uint4 sizes) {
   local float sums[ROW_GROUP];
-  const uint quads = sizes.x, row = get_group_id(0);
+  const uint vec4s = sizes.x, row = get_group_id(0);
   float4 own = 0;
-  for (uint j = get_local_id(0); j < quads; j += ROW_GROUP) own += x[row * quads + j];
-  const float total = group_sum(own, sums);
-  if (get_local_id(0) == 0) y[row] = total;
+  for (uint j = get_local_id(0); j < vec4s; j += ROW_GROUP) own += x[row * vec4s + j];
+  const float sum = group_sum(own, sums);
+  if (get_local_id(0) == 0) y[row] = sum;
 }
 
 kernel __attribute__((reqd_work_group_size(ROW_GROUP, 1, 1)))

@@ -10,9 +10,9 @@ Launch handwritten_launch(const std::string& operation, const Tensors& tensors) 
   const auto rows = static_cast<uint32_t>(tensors[0].extent(0));
   const auto columns = static_cast<uint32_t>(tensors[0].extent(1));
   if (operation == "add") {
-    const uint32_t quads = rows * columns / 4;
-    const uint32_t group_size = quads <= 64 ? 64 : 256;
-    return {{(quads + group_size - 1) / group_size, 1}, {group_size, 1}, {quads}};
+    const uint32_t vec4s = rows * columns / 4;
+    const uint32_t group_size = vec4s <= 64 ? 64 : 256;
+    return {{(vec4s + group_size - 1) / group_size, 1}, {group_size, 1}, {vec4s}};
   }
   if (operation == "transpose") return {{columns / 32, rows / 32}, {32, 8}, {rows, columns}};
   if (operation == "row_sum" || operation == "softmax") return {{rows, 1}, {64, 1}, {columns / 4}};

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <string>
 
-#include "bench/harness/tensor.h"
+#include "bench/native/tensor.h"
 
 namespace stridegen::bench {
 
