@@ -3,10 +3,12 @@
 from pathlib import Path
 
 from .chart import ratio_chart
+from .generated_peers import GENERATORS
 from .report import describe_run, format_ratio, full_report, paragraph, summary_tables
-from .results import Run
+from .results import PEER_TITLES, Run
 from .summary import (
     EVERYDAY,
+    TUNED,
     compile_costs,
     everyday_summary,
     held_out_summary,
@@ -29,6 +31,13 @@ def replace_block(file: Path, name: str, content: str) -> None:
     file.write_text(f"{before}{begin}\n{content}\n\n{end}{after}")
 
 
+def has_all_peers(run: Run, prefix: str) -> bool:
+    """A peer that failed or was left out would raise the ratios of the cases under `prefix`."""
+    needed = set(PEER_TITLES) - (set(GENERATORS) if prefix == EVERYDAY else set())
+    has_failed = any(x.failures for path, x in run.results.items() if path.startswith(prefix))
+    return needed <= set(run.settings.peers) and not has_failed
+
+
 def headline(run: Run) -> str:
     everyday, held_out, tuned = everyday_summary(run), held_out_summary(run), tuned_summary(run)
     cpu = f" and `--cpu {run.settings.cpu}`" if run.settings.cpu else ""
@@ -39,7 +48,7 @@ def headline(run: Run) -> str:
         f"**{format_ratio(everyday.values[everyday.lowest])}** (`{everyday.lowest}`). The mean is "
         f"{format_ratio(held_out.mean)} on the {held_out.case_count} that are held out from tuning"
     )
-    if tuned.is_complete:
+    if tuned.is_complete and has_all_peers(run, TUNED):
         text += (
             f", and {format_ratio(tuned.mean)} on {tuned.case_count} other cases that the "
             "scheduling rules were tuned on"
@@ -54,6 +63,8 @@ def update_manual(run: Run) -> None:
     if not everyday.is_complete:
         count = f"{len(everyday.values)} of {everyday.case_count}"
         raise Failure(f"the manual needs a ratio for every everyday kernel, and has {count}")
+    if not has_all_peers(run, EVERYDAY):
+        raise Failure("the manual needs every peer of the everyday kernels")
     if run.settings.threads > 1:
         parts = [describe_run(run), *summary_tables(run, markdown=True)]
         replace_block(PAGE, "several threads", "\n\n".join(parts))

@@ -12,6 +12,7 @@ from .halide_schedules import define
 x, y, z, c, k, u, v = (hl.Var(name) for name in "xyzckuv")
 PYRAMID_LEVELS, INTENSITIES = 6, 8
 DEPTHS, APERTURE_SAMPLES = 32, 32
+MAX_COLOUR_GAIN = 16 * 256  # in 256ths
 
 
 def add_all(terms: Iterable[hl.Expr]) -> hl.Expr:
@@ -125,7 +126,9 @@ def camera_pipe(raw: hl.ImageParam, matrix: hl.ImageParam, gamma: hl.ImageParam)
     green = define([x, y], hl.select((x + y) % 2 == 0, centre, average(sides, ends)))
     planes = [interpolate(0, 1), green, interpolate(1, 0)]
     curve = define([v], hl.u8(hl.pow(hl.f32(v) / 1023, 1 / gamma[0]) * 255 + hl.f32(0.5)))
-    mixed = add_all(hl.i32(matrix[i, c]) * hl.i32(plane[x, y]) for i, plane in enumerate(planes))
+    # With the whole range of i16, Halide's bounds inference overflows on the sum of products.
+    gain = define([k, c], hl.i32(hl.clamp(matrix[k, c], -MAX_COLOUR_GAIN, MAX_COLOUR_GAIN)))
+    mixed = add_all(gain[i, c] * hl.i32(plane[x, y]) for i, plane in enumerate(planes))
     toned = define([x, y, c], curve[hl.clamp((mixed + hl.i32(matrix[3, c])) // 256, 0, 1023)])
     box = add_all(hl.i32(toned[x + j, y + i, c]) for i in range(3) for j in range(3))
     return define([c, x, y], hl.u8(hl.clamp(2 * hl.i32(toned[x + 1, y + 1, c]) - box // 9, 0, 255)))
