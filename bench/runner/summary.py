@@ -93,7 +93,9 @@ def compile_figures(run: Run) -> dict[str, str]:
     for prefix in EVERYDAY, TUNED, "pipelines/", "models/":
         if costs := compile_costs(run, prefix):
             title, slowest = prefix.rstrip("/"), max(costs, key=lambda x: costs[x].seconds)
-            figures[f"{title}: mean time of {len(costs)} files"] = f"{mean_seconds(costs):.2f} s"
+            figures[f"{title}: mean time per file, of {len(costs)}"] = (
+                f"{mean_seconds(costs):.2f} s"
+            )
             figures[f"{title}: longest time, {slowest}"] = f"{costs[slowest].seconds:.2f} s"
     if costs := compile_costs(run, ""):
         largest = max(costs, key=lambda source: costs[source].peak_bytes)
