@@ -101,9 +101,9 @@ class MemoryPlanner {
     return map_children(stmt, [&](const Stmt& child) { return gather(child, path); });
   }
 
-  // The same for a function that it calls. Each worker gets a copy of a task's scratch memory, and
-  // there are no more workers than `max_tasks`. Returns the function's parameters, which it also
-  // sets.
+  // The same for a function that it calls. A task's scratch memory has a copy for each thread, or
+  // for each of its at most `max_tasks` iterations if those are fewer. Returns the function's
+  // parameters, which it also sets.
   const std::vector<Var>& gather(const Invoke& call, const Expr& max_tasks, const Expr& path) {
     Function& function = functions_[call.function];
     const std::vector<Var> from_entry = free_variables(function.body);
@@ -122,13 +122,17 @@ class MemoryPlanner {
       const Buffer& buffer = stmt.as<Allocate>()->buffer;
       const Expr each = bytes_of(buffer, facts_);
       const Var all = make_var(buffer->name + "_scratch", Scalar::handle);
-      const Expr workers =
-          function.task
-              ? select(call.in_parallel, min(field(Field::context_threads), max(max_tasks, 1)), 1)
-              : Expr(1);
-      add_allocation(buffer, all, each * workers, path);
-      return Let{buffer->handle,
-                 apply(Op::advance, {all, function.task ? each * function.task->worker : Expr(0)})};
+      Expr copies = 1;
+      Expr own_copy = 0;
+      if (function.task) {
+        const Expr threads = field(Field::context_threads);
+        copies = select(call.in_parallel, min(threads, max(max_tasks, 1)), 1);
+        // With fewer iterations than threads, any of the workers may be the ones to run them. A
+        // range's first iteration then identifies its copy.
+        own_copy = select(lt(max_tasks, threads), function.task->begin, function.task->worker);
+      }
+      add_allocation(buffer, all, each * copies, path);
+      return Let{buffer->handle, apply(Op::advance, {all, each * own_copy})};
     });
     function.params = free_variables(block({function.body, block(inner_uses)}));
     if (function.task) {

@@ -26,7 +26,7 @@ class DirectiveApplier {
     if (reduction.defined()) add_loops(ranges_of(reduction), true);
     nest_.guards = conjuncts(substitute(stage_.predicate, nest_.values));
     for (const Directive& directive : stage_.schedule) {
-      span_ = directive.span.length != 0 ? directive.span : stage_.span;
+      if (directive.span.length != 0) span_ = directive.span;
       apply(directive);
     }
     // A reduction that is not one of the stage's loops becomes a scalar loop inside the innermost

@@ -160,7 +160,7 @@ TEST_F(Compile, EachMakersProcessorTakesItsOwnTranspose) {
       qemu-x86_64 -cpu $cpu -d in_asm -D $cpu.log a.out
       echo $cpu $(grep -o 'transposed_[a-z]*' $cpu.log | sort -u)
     done)",
-                       {"Haswell transposed_blocks\nEPYC transposed_strips\n"}));
+                       {"Haswell transposed_short\nEPYC transposed_strips\n"}));
 }
 
 TEST_F(Compile, TripleGivesAnObjectForAnotherMachine) {

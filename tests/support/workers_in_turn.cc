@@ -29,10 +29,12 @@ WorkersInTurn& WorkersInTurn::of(sg_context* ctx) {
 
 void WorkersInTurn::run_loop(int64_t count, sg_task task, void* closure) {
   const int64_t workers = std::min<int64_t>(std::max(ctx_->threads, 1), count);
+  // A pool may leave any of its threads idle, so here it is the first ones.
+  const int64_t idle = std::max(ctx_->threads, 1) - workers;
   std::vector<uint8_t> before = scratch_bytes();
   std::vector<uint8_t> has_changed(before.size());
   for (int64_t worker = 0; worker < workers; ++worker) {
-    task(closure, count * worker / workers, count * (worker + 1) / workers, worker);
+    task(closure, count * worker / workers, count * (worker + 1) / workers, idle + worker);
     std::vector<uint8_t> after = scratch_bytes();
     for (size_t at = 0; at < before.size(); ++at) {
       if (before[at] == after[at]) continue;
