@@ -1,8 +1,8 @@
-"""Plants each fault in a copy of the sources, and fails unless the tests catch it.
+"""Mutation testing: plants each bug in a copy of the sources, and fails unless a test catches it.
 
 usage: plant.py [--check | WORD...]
 
-With words, plants only the faults whose names hold one. --check only sees that each still applies.
+With words, plants only the mutants whose names hold one. --check only sees that each still applies.
 """
 
 import shutil
@@ -10,7 +10,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from faults import FAULTS, Fault
+from mutants import MUTANTS, Mutant
 
 ROOT = Path(__file__).resolve().parents[2]
 COPY = ROOT / "build-planted"
@@ -31,25 +31,25 @@ def run_in_copy(*command: str) -> None:
         sys.exit(done.stdout + done.stderr)
 
 
-def planted_text(fault: Fault) -> str:
-    text = (ROOT / fault.file).read_text()
-    if text.count(fault.right) != 1:
-        sys.exit(f"{fault.file} no longer has exactly one `{fault.right}`")
-    return text.replace(fault.right, fault.wrong)
+def planted_text(mutant: Mutant) -> str:
+    text = (ROOT / mutant.file).read_text()
+    if text.count(mutant.right) != 1:
+        sys.exit(f"{mutant.file} no longer has exactly one `{mutant.right}`")
+    return text.replace(mutant.right, mutant.wrong)
 
 
-def first_failing_test(fault: Fault) -> str | None:
-    (COPY / fault.file).write_text(planted_text(fault))
+def first_failing_test(mutant: Mutant) -> str | None:
+    (COPY / mutant.file).write_text(planted_text(mutant))
     try:
         run_in_copy("cmake", "--build", "build", "--target", "kernels_test")
     finally:
-        shutil.copy(ROOT / fault.file, COPY / fault.file)
-    return first_failure_in(fault)
+        shutil.copy(ROOT / mutant.file, COPY / mutant.file)
+    return first_failure_in(mutant)
 
 
-def first_failure_in(fault: Fault) -> str | None:
-    """Runs the suite that should catch the fault, as it was last built."""
-    options = [f"--target={fault.target}", f"--gtest_filter={fault.suite}*", "--gtest_fail_fast"]
+def first_failure_in(mutant: Mutant) -> str | None:
+    """Runs the suite that should catch the mutant, as it was last built."""
+    options = [f"--target={mutant.target}", f"--gtest_filter={mutant.suite}*", "--gtest_fail_fast"]
     done = subprocess.run(
         [COPY / "build/bin/kernels_test", *options], capture_output=True, text=True
     )
@@ -60,23 +60,23 @@ def first_failure_in(fault: Fault) -> str | None:
 
 def main() -> int:
     words = sys.argv[1:]
-    for fault in FAULTS:
-        planted_text(fault)
+    for mutant in MUTANTS:
+        planted_text(mutant)
     if words == ["--check"]:
         return 0
-    chosen = [fault for fault in FAULTS if not words or any(word in fault.name for word in words)]
+    chosen = [mutant for mutant in MUTANTS if not words or any(word in mutant.name for word in words)]
     if not chosen:
-        sys.exit("no fault's name holds that; they are:\n" + "\n".join(f.name for f in FAULTS))
+        sys.exit("no mutant's name holds that; they are:\n" + "\n".join(f.name for f in MUTANTS))
     copy_sources()
     run_in_copy("cmake", "--preset", "default")
     run_in_copy("cmake", "--build", "build", "--target", "kernels_test")
-    for fault in {(fault.target, fault.suite): fault for fault in chosen}.values():
-        if test := first_failure_in(fault):
-            sys.exit(f"{test} fails with no fault planted")
+    for mutant in {(mutant.target, mutant.suite): mutant for mutant in chosen}.values():
+        if test := first_failure_in(mutant):
+            sys.exit(f"{test} fails with no mutant planted")
     missed = 0
-    for fault in chosen:
-        test = first_failing_test(fault)
-        print(f"{fault.name}: {f'caught by {test}' if test else 'MISSED'}", flush=True)
+    for mutant in chosen:
+        test = first_failing_test(mutant)
+        print(f"{mutant.name}: {f'caught by {test}' if test else 'MISSED'}", flush=True)
         missed += test is None
     return 1 if missed else 0
 
