@@ -11,7 +11,10 @@ set_target_properties(stridegen PROPERTIES INSTALL_RPATH "$ORIGIN/${bin_to_lib}"
                                            INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS stridegen stridegen_runtime stridegen_te stridegen_tir)
 install(DIRECTORY runtime/include/ te/include/ tir/include/ TYPE INCLUDE)
-install(FILES LICENSE TYPE DOC)
+
+# The manual and the samples keep their relative positions, so that the links between them work.
+install(FILES README.md CHANGELOG.md LICENSE TYPE DOC)
+install(DIRECTORY docs samples TYPE DOC)
 
 # The runtime's sources, for cross-compiling. They keep their own headers, since the installed ones
 # may lie in /usr/include, among the host's.

@@ -14,7 +14,7 @@ namespace {
 constexpr int64_t kHeight = 360, kWidth = 600, kPitch = 640;  // of the frame
 constexpr int64_t kSide = 224;                                // of the network's input
 
-// A dim, noisy gradient. The rows of luma come first, then half as many of U and V in turns.
+// A dim, noisy gradient. The rows of luma come first, then half as many of interleaved U, V.
 Bytes make_frame() {
   Bytes frame = random_values<uint8_t>(kHeight * 3 / 2 * kPitch, 0, 30);
   for (int64_t i = 0; i < std::ssize(frame); ++i) {

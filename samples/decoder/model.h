@@ -85,7 +85,7 @@ class PlainDecoder {
     return x;
   }
 
-  static void turn(float* head, int64_t position) {
+  static void rotate(float* head, int64_t position) {
     constexpr int64_t kHalf = kHeadSize / 2;
     for (int64_t p = 0; p < kHalf; ++p) {
       const double angle = position * std::pow(10000.0, -static_cast<double>(p) / kHalf);
@@ -99,7 +99,7 @@ class PlainDecoder {
   static Floats attend(const Layer& layer, Floats& cache, const Floats& x) {
     const int64_t position = std::ssize(cache) / (2 * kKvWidth);
     Floats qkv = layer.qkv * normalised(x, layer.attention_gain);
-    for (int64_t h = 0; h < kHeads + kKvHeads; ++h) turn(&qkv[h * kHeadSize], position);
+    for (int64_t h = 0; h < kHeads + kKvHeads; ++h) rotate(&qkv[h * kHeadSize], position);
     cache.insert(cache.end(), qkv.begin() + kWidth, qkv.end());
     Floats joined;
     for (int64_t h = 0; h < kHeads; ++h) {

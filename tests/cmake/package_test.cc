@@ -128,7 +128,7 @@ TEST_F(Installed, ADefineThatNoSourceDeclaresFailsEveryBuild) {
   EXPECT_THAT(build(), FailsWith("DEFINES sets GIAN"));
 }
 
-TEST_F(Installed, AFaultInASourceShowsTheDiagnostic) {
+TEST_F(Installed, AnErrorInASourceShowsTheDiagnostic) {
   write("gain.te", "const GAIN = 1\nkernel amplify(out Y: f32[]) { Y[] = missing }\n");
   write_lists(kFind + kDoubling);
   ASSERT_THAT(configure(), Succeeds());
@@ -167,6 +167,28 @@ TEST_F(Installed, PkgConfigServesTheRuntime) {
     cc -Iout main.c out/gain.o $(pkg-config --cflags --libs stridegen) -o app
     LD_LIBRARY_PATH=$(pkg-config --variable=libdir stridegen) ./app)sh"),
               Prints("y=42."));
+}
+
+TEST_F(Installed, TheSamplesBuildAgainstItWithoutTheirOptionalPackages) {
+  ASSERT_THAT(configure(R"(-G Ninja -S "$PREFIX/share/doc/stridegen/samples" \
+                           -DCMAKE_DISABLE_FIND_PACKAGE_PNG=ON)"),
+              AllOf(Prints("Leaving out the sample demo, since PNG was not found"),
+                    Not(Prints("Leaving out the sample blas"))));
+  EXPECT_THAT(shell("cmake --build b --target sample_blas_cpu; ctest --test-dir b -R blas"),
+              Prints("0 tests failed out of 1"));
+}
+
+TEST_F(Installed, EveryLinkInTheManualLeadsToAnInstalledFile) {
+  // Code is removed first, since a reduction such as sum[k < n](x) looks like a link.
+  const Outcome links = shell(R"sh(
+    cd "$PREFIX/share/doc/stridegen"
+    for page in README.md CHANGELOG.md docs/*.md samples/README.md; do
+      for link in $(sed '/^```/,/^```/d; s/`[^`]*`//g' "$page" | grep -oP '\]\(\K[^)#]+'); do
+        if [ -e "$(dirname "$page")/$link" ]; then echo "found $link"; else echo "lost $link"; fi
+      done
+    done)sh");
+  EXPECT_THAT(links, AllOf(Prints("found docs/tutorial.md"), Prints("found samples"),
+                           Not(Prints("lost "))));
 }
 
 TEST_F(Installed, NoFileNamesTheCheckoutOrTheFirstPrefix) {

@@ -78,6 +78,7 @@ TEST_F(Manual, CommandLineExamplesHold) { follow("command-line.md"); }
 TEST_F(Manual, ComparisonExamplesHold) { follow("from-tvm-and-halide.md"); }
 TEST_F(Manual, ScheduleExamplesHold) { follow("schedules.md"); }
 TEST_F(Manual, DeviceExamplesHold) { follow("devices.md"); }
+TEST_F(Manual, IrExamplesHold) { follow("ir.md"); }
 TEST_F(Manual, JsonExamplesHold) { follow("json.md"); }
 
 }  // namespace
