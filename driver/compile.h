@@ -57,11 +57,11 @@ class UsageError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-// All three throw CompileError for a fault in the source, and UsageError.
+// All three throw CompileError for an error in the source, and UsageError.
 
 // The checked module, after the defines and --relax-offsets.
 te::Module load_module(std::string_view source, const Options& options);
-// With nothing to emit, this still finds every fault that compiling would.
+// With nothing to emit, this still finds every error that compiling would.
 std::vector<File> compile(std::string_view source, const Options& options);
 // For people: what each kernel stores, how its loops are tiled and why, and what it needs.
 std::string explain(std::string_view source, const Options& options);

@@ -1,3 +1,4 @@
+// One row for each math function: its reference formula, and its error bound on each device.
 #include "te/math_functions.h"
 
 #include <algorithm>
@@ -15,7 +16,7 @@ using tir::Op;
 // The bounds of docs/language.md, plus half an ULP for rounding the reference value itself.
 // Vulkan computes these functions only in f32, so its absolute bounds are for that type.
 constexpr double usual_ulps = 4.5;
-constexpr double loosest_opencl_ulps = 16.5;
+constexpr double max_opencl_ulps = 16.5;
 constexpr double f32_epsilon = 0x1p-23;
 
 ErrorBound exp_error(Device device, double x, double /*y*/) {
@@ -34,7 +35,7 @@ ErrorBound tanh_error(Device device, double /*x*/, double /*y*/) {
 
 ErrorBound erf_error(Device device, double /*x*/, double /*y*/) {
   if (device == vulkan) return {.absolute = 1e-6};
-  return {device == cpu ? usual_ulps : loosest_opencl_ulps};
+  return {device == cpu ? usual_ulps : max_opencl_ulps};
 }
 
 ErrorBound sine_error(Device device, double /*x*/, double /*y*/) {
@@ -43,7 +44,7 @@ ErrorBound sine_error(Device device, double /*x*/, double /*y*/) {
 
 ErrorBound pow_error(Device device, double x, double y) {
   if (device != vulkan || x == 0 || !std::isfinite(x * y))
-    return {device == cpu ? usual_ulps : loosest_opencl_ulps};
+    return {device == cpu ? usual_ulps : max_opencl_ulps};
   // Vulkan inherits the error of exp2(y * log2(x)).
   return {usual_ulps + 4 * std::fabs(y * std::log2(std::fabs(x)))};
 }

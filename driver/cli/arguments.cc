@@ -75,14 +75,14 @@ Assignments split_assignments(const std::vector<std::string>& words, const char*
 constexpr const char* examples = R"(Examples:
   stridegen compile blur.te -o out              write out/blur.o and out/blur.h
   stridegen compile blur.te --target vulkan --emit obj,header,glsl
-  stridegen check blur.te -D T=f16              report faults and write nothing
+  stridegen check blur.te -D T=f16              report errors and write nothing
   stridegen explain blur.te                     what each kernel needs, and how it runs
   stridegen run softmax.te X=x.npy -o Y=y.npy   call a kernel on NumPy files
   stridegen run softmax.te m=3 n=5 --verify     on random data, beside the reference
   stridegen bench matmul.te m=512 n=512 k=512   time, GB/s and GFLOP/s
 
 `stridegen COMMAND --help` lists a command's options.
-Exit status: 0, 1 for a fault in the input, 2 for wrong usage.)";
+Exit status: 0, 1 for an error in the input, 2 for wrong usage.)";
 
 constexpr const char* compile_examples = R"(Examples:
   stridegen compile blur.te -o out && cc -I out main.c out/blur.o -lm
@@ -101,7 +101,7 @@ class Parser {
     app_.require_subcommand(1);
     app_.get_formatter()->column_width(28);
     add_compile();
-    add_source_command("check", "Report the faults that compiling would, and write nothing")
+    add_source_command("check", "Report the errors that compiling would, and write nothing")
         .add_flag("--list-defines", list_defines_, "Only print the names that -D may override");
     add_explain();
     add_call_command("run", "Call a kernel on .npy files or random data");

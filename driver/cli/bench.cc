@@ -1,3 +1,4 @@
+// Times a loaded kernel in batches of calls, and derives its bandwidth and arithmetic rate.
 #include "driver/cli/bench.h"
 
 #include <fmt/format.h>
@@ -58,13 +59,13 @@ Timing measure(const LoadedCall& loaded, double seconds) {
 
 // Each buffer once, and an `inout` one twice.
 size_t bytes_moved(const te::Kernel& kernel, const Inputs& inputs) {
-  size_t total = 0;
+  size_t bytes = 0;
   for (size_t at = 0; at < kernel.params.size(); ++at) {
     if (const auto* array = std::get_if<HostArray>(&inputs.params[at].value)) {
-      total += array->bytes().size() * (kernel.params[at].tensor->role == te::Role::inout ? 2 : 1);
+      bytes += array->bytes().size() * (kernel.params[at].tensor->role == te::Role::inout ? 2 : 1);
     }
   }
-  return total;
+  return bytes;
 }
 
 void measure_and_print(const CallOptions& options, const te::Kernel& kernel, const Inputs& inputs,

@@ -1,3 +1,4 @@
+// Multiplies the operations of each statement's value by the trip counts of its loops.
 #include "driver/cli/count_flops.h"
 
 #include <algorithm>
@@ -29,11 +30,11 @@ double flops_of(const tir::Expr& node) {
 // A range that depends on an outer index counts at that index's middle value.
 double flops_in_loops(const tir::Ranges& ranges, const tir::Expr& body, double more_for_each,
                       Symbols symbols) {
-  double turns = 1;
+  double iterations = 1;
   for (const tir::Range& range : ranges) {
     const std::optional<int64_t> extent = symbols.value_of(range.extent);
     if (!extent) return unknown;
-    turns *= static_cast<double>(std::max<int64_t>(*extent, 0));
+    iterations *= static_cast<double>(std::max<int64_t>(*extent, 0));
     symbols.set(range.var, *extent / 2, "");
   }
   double each = more_for_each;
@@ -45,24 +46,24 @@ double flops_in_loops(const tir::Ranges& ranges, const tir::Expr& body, double m
     each += flops_in_loops(ranges_of(node), node[0], is_float(node[0].scalar()) ? 1 : 0, symbols);
     return false;
   });
-  return turns * each;
+  return iterations * each;
 }
 
 }  // namespace
 
 std::optional<double> count_flops(const te::Kernel& kernel, const Symbols& symbols) {
-  double total = 0;
+  double flops = 0;
   for (const te::Statement& statement : kernel.body) {
     if (const auto* define = std::get_if<te::Define>(&statement)) {
-      total += flops_in_loops(define->ranges, define->value, 0, symbols);
+      flops += flops_in_loops(define->ranges, define->value, 0, symbols);
     } else if (const auto* update = std::get_if<te::Update>(&statement)) {
       const bool adds = update->accumulates && is_float(update->value.scalar());
-      total += flops_in_loops(update->ranges, update->value, adds ? 1 : 0, symbols);
+      flops += flops_in_loops(update->ranges, update->value, adds ? 1 : 0, symbols);
     } else if (std::holds_alternative<te::Call>(statement)) {
-      total = unknown;
+      flops = unknown;
     }
   }
-  return std::isnan(total) ? std::nullopt : std::optional(total);
+  return std::isnan(flops) ? std::nullopt : std::optional(flops);
 }
 
 }  // namespace stridegen::cli

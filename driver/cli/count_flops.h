@@ -1,3 +1,4 @@
+// A static count of float operations, for the GFLOP/s that `bench` prints.
 #pragma once
 
 #include <optional>

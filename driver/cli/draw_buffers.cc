@@ -1,3 +1,4 @@
+// Maps each logical index of a buffer to its offset in memory, and draws memory as a grid of cells.
 #include "driver/cli/draw_buffers.h"
 
 #include <fmt/format.h>
@@ -77,10 +78,10 @@ std::optional<Memory> lay_out(const te::TensorInfo& param, const Shapes& shapes,
     if (strides.back() < -max_cells || strides.back() > max_cells) return std::nullopt;
   }
   const auto binding_of = [&](const Shape& stored_index) {
-    int64_t place = 0;
+    int64_t offset = 0;
     for (size_t axis = 0; axis < strides.size(); ++axis)
-      place += stored_index[axis] * strides[axis];
-    return place;
+      offset += stored_index[axis] * strides[axis];
+    return offset;
   };
 
   Memory memory;
@@ -157,8 +158,8 @@ class Picture {
     body_ += "</text>\n";
   }
 
-  void add_cell(int64_t x, int64_t width, const Memory& memory, int64_t place) {
-    const auto found = memory.indices.find(place);
+  void add_cell(int64_t x, int64_t width, const Memory& memory, int64_t offset) {
+    const auto found = memory.indices.find(offset);
     const char* fill = "white";
     std::string label;
     if (found != memory.indices.end() && found->second.empty()) {

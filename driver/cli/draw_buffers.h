@@ -1,3 +1,4 @@
+// The picture of `explain --svg`.
 #pragma once
 
 #include <string>

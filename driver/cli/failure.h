@@ -1,3 +1,4 @@
+// The exception for errors outside the source text.
 #pragma once
 
 #include <fmt/core.h>
@@ -9,7 +10,7 @@
 
 namespace stridegen::cli {
 
-// A fault in the input that has no place in the source: an unreadable file, a refused call.
+// An error in the input that has no source position: an unreadable file, a refused call.
 class Failure : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;

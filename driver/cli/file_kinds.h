@@ -1,4 +1,4 @@
-// The kinds of file that stridegen writes, and how to know one again.
+// The kinds of file that stridegen writes, and how to recognise each.
 #pragma once
 
 #include <cstdint>

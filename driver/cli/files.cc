@@ -1,3 +1,5 @@
+// Atomic output: each file is written under a temporary name, and all are renamed once all are
+// complete, with termination signals blocked and the folder locked.
 #include "driver/cli/files.h"
 
 #include <fcntl.h>
@@ -43,7 +45,7 @@ class Descriptor {
   int number_;
 };
 
-// Puts off the signals that ask a process to end, so that it leaves no half-finished set of files.
+// Blocks the termination signals while it lives, so that no half-written set of files is left.
 class DeferredSignals {
  public:
   DeferredSignals() {
@@ -83,7 +85,7 @@ class Drafts {
       give_up("cannot write {}: it exists and is not a regular file", destination.string());
     }
     make_folder(destination.parent_path());
-    // A symbolic link stays one.
+    // Write through a symbolic link, instead of replacing it.
     const fs::path real = fs::exists(status) ? fs::canonical(destination) : destination;
     const fs::path draft =
         real.parent_path() / fmt::format(".stridegen-{:08x}{:08x}", random_(), random_());
@@ -134,8 +136,8 @@ fs::path path_in(const fs::path& folder, const std::string& file) {
 void write_files(const fs::path& folder, const std::vector<driver::File>& files) {
   make_folder(folder);
   // Where the file system has no locks, each file is still replaced in one step.
-  const Descriptor turn(folder, O_RDONLY | O_DIRECTORY);
-  if (turn.is_open()) flock(turn.number(), LOCK_EX);
+  const Descriptor lock(folder, O_RDONLY | O_DIRECTORY);
+  if (lock.is_open()) flock(lock.number(), LOCK_EX);
 
   const DeferredSignals deferred;
   Drafts drafts;

@@ -19,7 +19,7 @@ std::string read_file(const std::filesystem::path& path,
 std::filesystem::path path_in(const std::filesystem::path& folder, const std::string& file);
 
 // Writes every file under a temporary name, and only then renames them all. Makes folders as
-// needed. Runs that share `folder` take turns, so that their files do not mix.
+// needed. Runs that share `folder` are serialised by a lock, so that their files do not mix.
 void write_files(const std::filesystem::path& folder, const std::vector<driver::File>& files);
 
 class TemporaryFolder {

@@ -1,3 +1,4 @@
+// Allocates, fills and prints the dense host arrays of `run` and `bench`.
 #include "driver/cli/host_array.h"
 
 #include <fmt/format.h>

@@ -1,3 +1,5 @@
+// Makes the arguments of a call: parses scalars, reads .npy files, infers symbols from their
+// shapes, and fills the remaining buffers with random data.
 #include "driver/cli/inputs.h"
 
 #include <fmt/format.h>

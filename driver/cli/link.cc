@@ -1,3 +1,4 @@
+// Spawns the C compiler as a linker, and works out which files its arguments name.
 #include "driver/cli/link.h"
 
 #include <spawn.h>
@@ -53,11 +54,11 @@ void run_linker(std::vector<std::string> words) {
 
 // Adds the words that the linker gets for one of the compiler's.
 void add_linker_words(const std::string& word, int depth, std::vector<std::string>& words) {
-  constexpr int deepest = 8;  // an @FILE may name another
+  constexpr int max_depth = 8;  // an @FILE may name another
   if (word.starts_with("-Wl,")) {
     std::istringstream parts(word.substr(4));
     for (std::string part; std::getline(parts, part, ',');) add_linker_words(part, depth, words);
-  } else if (word.starts_with('@') && depth < deepest) {
+  } else if (word.starts_with('@') && depth < max_depth) {
     words.push_back(word.substr(1));
     std::ifstream file(words.back());
     for (std::string part; file >> std::quoted(part);) add_linker_words(part, depth + 1, words);

@@ -1,3 +1,4 @@
+// Links shared libraries with the system C compiler.
 #pragma once
 
 #include <filesystem>

@@ -1,3 +1,5 @@
+// Links and loads the object, allocates each buffer on the device with its declared strides and
+// offset, and copies arrays to and from it.
 #include "driver/cli/loaded_call.h"
 
 #include <dlfcn.h>
@@ -22,12 +24,12 @@ void copy_to_any_strides(const sg::Context& context, const HostArray& from, DLTe
   }
   HostArray span(from.type(), {highest - lowest + 1});
   for (int64_t at = 0; at < std::ssize(from.bytes()) / element_bytes; ++at) {
-    int64_t place = -lowest;
+    int64_t offset = -lowest;
     for (size_t axis = 0; axis < shape.size(); ++axis) {
-      place += at / from.strides()[axis] % shape[axis] * to.strides[axis];
+      offset += at / from.strides()[axis] % shape[axis] * to.strides[axis];
     }
     std::copy_n(&from.bytes()[at * element_bytes], element_bytes,
-                &span.bytes()[place * element_bytes]);
+                &span.bytes()[offset * element_bytes]);
   }
 
   const DLTensor flat = span.tensor();
@@ -117,12 +119,12 @@ void LoadedCall::upload(size_t param, const Symbols& symbols, Input& input) {
     return;
   }
   copy_to_any_strides(context_, array, tensor);
-  HostArray placed = download(param, array.is_column_major());
-  if (!input.file.empty() && placed.bytes() != array.bytes()) {
+  HostArray read_back = download(param, array.is_column_major());
+  if (!input.file.empty() && read_back.bytes() != array.bytes()) {
     give_up("the strides of {} make some elements share memory, but their values in {} differ",
             declared.name(), input.file);
   }
-  array = std::move(placed);
+  array = std::move(read_back);
 }
 
 HostArray LoadedCall::download(size_t param, bool column_major) const {

@@ -1,4 +1,4 @@
-// Carries out a command, and turns whatever goes wrong into a message and an exit status.
+// The entry point: runs a command, and converts each exception into a message and an exit status.
 #include <fmt/core.h>
 #include <stridegen/runtime.h>
 
@@ -25,8 +25,8 @@
 namespace stridegen::cli {
 namespace {
 
-constexpr int input_fault = 1;
-constexpr int usage_fault = 2;
+constexpr int input_error_status = 1;
+constexpr int usage_error_status = 2;
 
 Source read_source(const std::string& path) {
   return {path, read_file(path, limits::file_bytes + 1)};
@@ -86,7 +86,7 @@ void list_devices() {
   sg_list_devices(print, nullptr);
 }
 
-void carry_out(const Invocation& invocation, const Source& source) {
+void run_command(const Invocation& invocation, const Source& source) {
   if (source.text.size() > limits::file_bytes) {
     fail({}, "the file is larger than the limit of {} MiB", limits::file_bytes >> 20);
   }
@@ -101,18 +101,18 @@ void carry_out(const Invocation& invocation, const Source& source) {
   }
 }
 
-int complain(std::string_view message, int status) {
+int report_error(std::string_view message, int status) {
   std::fflush(stdout);
   std::fputs(render(message, errors_take_colour()).c_str(), stderr);
   return status;
 }
 
-int complain(const CompileError& error, const Source& source) {
+int report_error(const CompileError& error, const Source& source) {
   const size_t shown = std::min<size_t>(error.diagnostics.size(), limits::errors);
   for (size_t index = 0; index < shown; ++index) {
     std::fputs(render(error.diagnostics[index], source, errors_take_colour()).c_str(), stderr);
   }
-  return input_fault;
+  return input_error_status;
 }
 
 int run_program(int count, const char* const* words) {
@@ -120,29 +120,30 @@ int run_program(int count, const char* const* words) {
   try {
     if (const std::optional<Invocation> invocation = parse_arguments(count, words)) {
       if (invocation->command != Command::devices) source = read_source(invocation->source_path);
-      carry_out(*invocation, source);
+      run_command(*invocation, source);
     }
     if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
       give_up("cannot write to standard output");
     }
     return 0;
   } catch (const CompileError& error) {
-    return complain(error, source);
+    return report_error(error, source);
   } catch (const driver::UsageError& error) {
-    return complain(fmt::format("{}\nSee `stridegen --help`.", error.what()), usage_fault);
+    return report_error(fmt::format("{}\nSee `stridegen --help`.", error.what()),
+                        usage_error_status);
   } catch (const Failure& error) {
-    return complain(error.what(), input_fault);
+    return report_error(error.what(), input_error_status);
   } catch (const sg::Error& error) {
-    return complain(error.what(), input_fault);
+    return report_error(error.what(), input_error_status);
   } catch (const std::system_error& error) {
-    return complain(error.what(), input_fault);
+    return report_error(error.what(), input_error_status);
   } catch (const std::bad_alloc&) {
-    return complain("out of memory", input_fault);
+    return report_error("out of memory", input_error_status);
   } catch (const std::exception& error) {
-    return complain(fmt::format("internal error: {}\nThis is a fault in stridegen, not in your "
-                                "input. Please report it, with the file and the command.",
-                                error.what()),
-                    input_fault);
+    return report_error(fmt::format("internal error: {}\nThis is a bug in stridegen, not in your "
+                                    "input. Please report it, with the file and the command.",
+                                    error.what()),
+                        input_error_status);
   }
 }
 

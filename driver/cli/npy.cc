@@ -1,3 +1,5 @@
+// A reader and a writer for the .npy format: a magic number, a header that is a Python dictionary
+// literal, and the raw elements.
 #include "driver/cli/npy.h"
 
 #include <fmt/format.h>

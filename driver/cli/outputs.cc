@@ -1,3 +1,4 @@
+// Compares a command's output paths with its inputs, with each other, and with what is on disk.
 #include "driver/cli/outputs.h"
 
 #include <map>

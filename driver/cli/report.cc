@@ -1,3 +1,5 @@
+// Renders diagnostics in the style of Clang: the position, the message, the source line and a
+// caret. It decodes UTF-8 to count columns and to replace characters that are unsafe to print.
 #include "driver/cli/report.h"
 
 #include <fmt/format.h>
@@ -29,8 +31,8 @@ Character first_character(std::string_view text) {
     if ((next & 0xC0) != 0x80) return {};
     code = code << 6 | (next & 0x3F);
   }
-  const char32_t least = bytes == 4 ? 0x10000 : bytes == 3 ? 0x800 : 0x80;
-  if (code < least || code > 0x10FFFF || (code >= 0xD800 && code < 0xE000)) return {};
+  const char32_t min_code = bytes == 4 ? 0x10000 : bytes == 3 ? 0x800 : 0x80;
+  if (code < min_code || code > 0x10FFFF || (code >= 0xD800 && code < 0xE000)) return {};
   return {bytes, code};
 }
 
@@ -119,9 +121,10 @@ std::string excerpt(const Position& position, size_t marked_bytes, bool colour) 
                      std::string(display_width(left), ' '), paint(marks, "1;32", colour));
 }
 
-std::string headline(std::string_view place, bool is_error, std::string_view message, bool colour) {
+std::string headline(std::string_view location, bool is_error, std::string_view message,
+                     bool colour) {
   const std::string_view kept = first_characters(message, message_characters);
-  return fmt::format("{} {} {}{}\n", paint(printable(place) + ":", "1", colour),
+  return fmt::format("{} {} {}{}\n", paint(printable(location) + ":", "1", colour),
                      is_error ? paint("error:", "1;31", colour) : paint("note:", "1;36", colour),
                      printable(kept, true), kept.size() < message.size() ? "..." : "");
 }
@@ -130,9 +133,9 @@ std::string render_at(const Source& source, Span span, bool is_error, std::strin
                       bool colour) {
   if (span.length == 0) return headline(source.path, is_error, message, colour);
   const Position position = locate(source.text, span.offset);
-  const std::string place =
+  const std::string location =
       fmt::format("{}:{}:{}", source.path, position.line, count_characters(position.before) + 1);
-  return headline(place, is_error, message, colour) + excerpt(position, span.length, colour);
+  return headline(location, is_error, message, colour) + excerpt(position, span.length, colour);
 }
 
 }  // namespace

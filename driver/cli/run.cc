@@ -1,3 +1,4 @@
+// Compiles and calls a kernel. With --verify, it compares the outputs with the reference evaluator.
 #include "driver/cli/run.h"
 
 #include <fmt/format.h>
@@ -103,7 +104,7 @@ void print_unsaved(const te::Kernel& kernel, const Assignments& outputs, const L
   }
 }
 
-// So that a forgotten file cannot pass unnoticed.
+// Say which inputs are random, so that a forgotten file is noticed.
 void say_what_is_random(const te::Kernel& kernel, const Inputs& inputs) {
   std::vector<std::string> names;
   for (size_t at = 0; at < kernel.params.size(); ++at) {

@@ -1,3 +1,4 @@
+// The `run` command.
 #pragma once
 
 #include <functional>

@@ -1,3 +1,4 @@
+// Solves for symbols by evaluating shapes at trial values, and picks defaults for those left over.
 #include "driver/cli/symbols.h"
 
 #include <fmt/format.h>

@@ -274,7 +274,10 @@ class Translator {
       if (is_false(condition) && !has_bit_operations(index)) test.reset();
       const std::string text =
           fmt::format("{}{}[{}]", frame_.context, source->name, to_string(written));
-      if (is_false(condition) && !test) report(text, written[axis], index, extent, context, span);
+      if (is_false(condition) && !test) {
+        report(text, written[axis], index, extent, context, span,
+               edge_advice(source, written, axis, index, span));
+      }
       obligations.push_back(
           {condition, Status::bounds,
            with_values({fmt::format("{} would leave axis {} of {}, whose extent is {{}}", text,
@@ -288,8 +291,34 @@ class Translator {
     return {indices, needs_guard};
   }
 
+  // The end of the message for a subscript that leaves its axis: the usual boundary conditions.
+  [[nodiscard]] std::string edge_advice(const Buffer& source, const Exprs& written, size_t axis,
+                                        const Expr& index, Span span) const {
+    // In a called kernel, the advice must use the callee's names for the extent.
+    const Expr& declared = source->shape[axis];
+    const auto before_end = [&](Wide distance) {
+      const Expr& extent = binding_of(source, frame_).shape[axis];
+      return frame_.context.empty()
+                 ? to_string(simplify(extent - make_int(distance, extent.scalar())))
+                 : fmt::format("{} - {}", to_string(declared), tir::to_string(distance));
+    };
+    if (const auto constant = as_integer(index)) {
+      if (*constant >= 0) return "; subscripts count from 0";
+      return fmt::format("; a negative subscript does not count from the end, so write `{}`",
+                         before_end(-*constant));
+    }
+    const bool is_store = span.offset == span_.offset;
+    if (is_store) return "; shorten the range of the update";
+    return fmt::format(
+        ". To repeat the edge, use the subscript `clamp({0}, 0, {1})`; for zeros outside, write "
+        "`select(0 <= {0} < {2}, {3}[{4}], 0)`; or declare {3} large enough for every read",
+        to_string(written[axis]), before_end(1), to_string(declared), source->name,
+        to_string(written));
+  }
+
   [[noreturn]] static void report(const std::string& text, const Expr& written, const Expr& index,
-                                  const Expr& extent, const Context& context, Span span) {
+                                  const Expr& extent, const Context& context, Span span,
+                                  const std::string& advice) {
     if (index->reads_memory || index->has_reduction) {
       fail(span,
            "{} may be out of range: {} comes from data, so it needs a clamp, a % or a guard "
@@ -306,10 +335,11 @@ class Translator {
     }
     const auto show = [&](const Expr& end) { return to_string(simplify(end, context.facts)); };
     if (as_integer(index)) {
-      fail(span, "{} is out of range: the extent of that axis is {}", text, to_string(extent));
+      fail(span, "{} is out of range: the extent of that axis is {}{}", text, to_string(extent),
+           advice);
     }
-    fail(span, "{} may be out of range: {} runs from {} to {}, but the extent of that axis is {}",
-         text, to_string(written), show(reach.low), show(reach.high), to_string(extent));
+    fail(span, "{} may be out of range: {} runs from {} to {}, but the extent of that axis is {}{}",
+         text, to_string(written), show(reach.low), show(reach.high), to_string(extent), advice);
   }
 
   // ---- Expressions ----

@@ -11,6 +11,44 @@
 namespace stridegen::targets {
 namespace {
 
+// The end of the message for a --cpu name that is an instruction set, or a processor of the other
+// architecture; "" for any other name.
+std::string processor_advice(const std::string& triple, const std::string& name) {
+  // The first row whose prefix matches gives the oldest processor that has the instructions.
+  constexpr std::pair<const char*, const char*> instruction_sets[] = {
+      {"avx512vnni", "cascadelake"},
+      {"avx512bf16", "cooperlake"},
+      {"avx512fp16", "sapphirerapids"},
+      {"avx512vbmi", "icelake-server"},
+      {"avx512", "x86-64-v4"},
+      {"avxvnni", "alderlake"},
+      {"avx2", "x86-64-v3"},
+      {"fma", "x86-64-v3"},
+      {"avx", "sandybridge"},
+      {"sse4", "x86-64-v2"},
+      {"sse3", "x86-64-v2"},
+      {"ssse3", "x86-64-v2"},
+      {"sse", "x86-64"},
+      {"amd64", "x86-64"},
+      {"neon", "generic"},
+      {"arm64", "generic"},
+      {"aarch64", "generic"},
+      {"sve2", "neoverse-n2"},
+      {"sve", "neoverse-v1"}};
+  std::string plain = llvm::StringRef(name).lower();
+  std::erase_if(plain, [](char c) { return !llvm::isAlnum(c); });
+  const auto* row = std::ranges::find_if(
+      instruction_sets, [&](const auto& each) { return plain.starts_with(each.first); });
+  const std::string processor = row != std::end(instruction_sets) ? row->second : name;
+  // LLVM has a `generic` for x86 too, but only AArch64's is usable.
+  const bool for_x86 = processor != "generic" &&
+                       subtarget("x86_64-linux-gnu", {"generic", ""})->isCPUStringValid(processor);
+  const std::string needed = for_x86 ? "x86_64-linux-gnu" : "aarch64-linux-gnu";
+  if (!subtarget(needed, {"generic", ""})->isCPUStringValid(processor)) return "";
+  return "; write `" + (for_x86 == is_x86(triple) ? "" : "--triple " + needed + " ") + "--cpu " +
+         processor + "`";
+}
+
 Machine::Processor find_processor(const std::string& triple, const std::string& name) {
   if (name == "native") {
     if (llvm::Triple(triple).getArch() != llvm::Triple(llvm::sys::getProcessTriple()).getArch()) {
@@ -26,7 +64,9 @@ Machine::Processor find_processor(const std::string& triple, const std::string& 
   if (!generic->isCPUStringValid(name)) {
     std::vector<std::string> known = {"native"};
     for (const auto& each : generic->getAllProcessorDescriptions()) known.emplace_back(each.Key);
-    throw std::invalid_argument(name + " is not a processor for " + triple + suggest(name, known));
+    const std::string advice = processor_advice(triple, name);
+    throw std::invalid_argument(name + " is not a processor for " + triple +
+                                (advice.empty() ? suggest(name, known) : advice));
   }
   if (is_x86(triple) && !subtarget(triple, {name, ""})->checkFeatures("+64bit")) {
     throw std::invalid_argument(name + " is not a 64-bit processor; the least is x86-64");

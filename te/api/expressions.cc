@@ -1,3 +1,5 @@
+// The expressions, types and attributes of <stridegen/te.h>. Each builds the syntax node that the
+// parser would build for the same text.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -184,7 +186,7 @@ Attribute align(const Expr& bytes) { return attribute("align", {bytes}); }
 Attribute pad_value(const Expr& value) { return attribute("pad_value", {value}); }
 
 Attribute layout(const Vars& logical, const Exprs& stored, const std::vector<int>& separators) {
-  // The text could not show a separator that is out of place.
+  // Checked here, because the printed text has no way to show an invalid separator.
   int previous = 0;
   for (const int separator : separators) {
     if (separator <= previous || separator >= std::ssize(stored)) {

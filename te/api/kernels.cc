@@ -1,6 +1,8 @@
+// The modules, kernels and schedules of <stridegen/te.h>. They append items and statements to a
+// syntax::File, which Module::source() prints and checks.
 #include <array>
 
-#include "te/api/faults.h"
+#include "te/api/describe_errors.h"
 #include "te/api/internals.h"
 #include "te/api/print.h"
 
@@ -261,9 +263,9 @@ std::string Module::source() const {
     if (!on_gpu.empty())
       file.items.emplace_back(syntax::Schedule{definition.name, {"gpu"}, on_gpu});
   }
-  // Checking the text, not the syntax, gives each fault a line to quote.
+  // Checking the text, not the syntax, gives each error a line to quote.
   std::string text = syntax::to_source(file);
-  if (const std::string faults = describe_faults(text); !faults.empty()) throw Error(faults);
+  if (const std::string errors = describe_errors(text); !errors.empty()) throw Error(errors);
   return text;
 }
 

@@ -1,3 +1,4 @@
+// The pretty-printer for syntax trees. It adds only the parentheses that precedence requires.
 #include "te/api/print.h"
 
 #include <algorithm>
@@ -9,7 +10,7 @@ namespace {
 
 constexpr size_t line_width = 100;
 
-// Loosest first.
+// Precedence levels, from the lowest.
 enum Level : uint8_t {
   loosest,
   either,

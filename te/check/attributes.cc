@@ -1,3 +1,5 @@
+// Builds a TensorInfo from a declaration. TensorBuilder records each attribute, and then checks the
+// rules that involve several of them: strides, axis separators, offset and memory scope.
 #include "te/check/attributes.h"
 
 #include <algorithm>
@@ -14,7 +16,7 @@ using tir::Scalar;
 
 void expand_into(const syntax::Attributes& attributes, Globals& globals,
                  std::vector<std::string>& open, syntax::Attributes& expanded) {
-  constexpr size_t most = 64;
+  constexpr size_t max_attributes = 64;
   for (const syntax::Attribute& attribute : attributes) {
     const syntax::Name& name = attribute.name;
     const auto* named = globals.find<syntax::NamedAttributes>(name.text);
@@ -25,7 +27,7 @@ void expand_into(const syntax::Attributes& attributes, Globals& globals,
     if (std::ranges::find(open, name.text) != open.end()) {
       fail(name.span, "{} is defined in terms of itself", name.text);
     }
-    if (open.size() + expanded.size() > most || ++globals.expansion > limits::expansion) {
+    if (open.size() + expanded.size() > max_attributes || ++globals.expansion > limits::expansion) {
       fail(name.span, "{} expands to too many attributes", name.text);
     }
     open.push_back(name.text);
@@ -162,8 +164,8 @@ class TensorBuilder {
     for (const char* word : {"strided", "elem_offset"}) {
       if (tensor_.role != Role::intermediate || !has(word)) continue;
       fail(spans_.at(word),
-           "{} is an intermediate tensor, which no caller places, so it cannot have {}", name(),
-           word);
+           "{} is an intermediate tensor, whose memory no caller provides, so it cannot have {}",
+           name(), word);
     }
   }
 
@@ -183,9 +185,9 @@ class TensorBuilder {
   }
 
   void check_offset() {
-    constexpr int64_t largest_factor = int64_t{1} << 40;
+    constexpr int64_t max_factor = int64_t{1} << 40;
     const int64_t factor = tensor_.offset_factor;
-    if (factor < 1 || factor > largest_factor) {
+    if (factor < 1 || factor > max_factor) {
       fail(spans_.at("offset_factor"),
            "the offset_factor of {} must be from 1 to 2^40, but it is {}", name(), factor);
     }

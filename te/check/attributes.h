@@ -7,7 +7,7 @@
 
 namespace stridegen::te {
 
-// With the named ones replaced by what they stand for.
+// Replaces each name of an `attributes` item by the attributes that it stands for.
 syntax::Attributes expand_attributes(const syntax::Attributes& attributes, Globals& globals);
 
 // `attributes` are expanded, and hold no `scan`.

@@ -1,9 +1,12 @@
-// The file's items: globals, kernels and schedules.
+// Checks a whole file: first the file-level declarations, then the kernels in source order, and
+// then the schedules. A schedule's loops are resolved later, in lower/.
 #include "te/check/check.h"
 
 #include <algorithm>
 
+#include "te/check/advice.h"
 #include "te/check/kernel.h"
+#include "te/foreign_names.h"
 #include "te/parse/parser.h"
 #include "tir/limits.h"
 
@@ -27,15 +30,16 @@ Directive check_directive(const syntax::Directive& source, Globals& globals) {
   if (form == forms.end()) {
     std::vector<std::string> known;
     for (const PrimitiveForm& each : forms) known.emplace_back(each.name);
+    const std::string advice = advice_for_primitive(source.primitive.text);
     fail(span, "{} is not a schedule primitive{}", source.primitive.text,
-         suggest(source.primitive.text, known));
+         advice.empty() ? suggest(source.primitive.text, known) : advice);
   }
   Directive directive = {.primitive = form->primitive, .stage = source.stage.text, .span = span};
   std::vector<syntax::Expr> arguments = source.arguments;
   const size_t numbers = form->takes_number ? 1 : 0;
   if (arguments.size() < form->min_names + numbers ||
       arguments.size() > form->max_names + numbers) {
-    fail(span, "write {}", form->usage);
+    fail(span, "write {}{}", form->usage, advice_for_arguments(source));
   }
   if (form->takes_number) {
     directive.number = Scope(globals).constant_of(arguments.back(), "a factor");
@@ -97,11 +101,11 @@ class FileChecker {
       file.value_of(*name_of(item));
     }
   } catch (CompileError& error) {
-    Diagnostic& fault = error.diagnostics[0];
+    Diagnostic& first = error.diagnostics[0];
     const auto* constant = std::get_if<syntax::Const>(&item);
-    if (fault.span.length == 0 && constant != nullptr && constant->value->span.length == 0) {
-      fault.message =
-          fmt::format("in the value given for {}: {}", constant->name.text, fault.message);
+    if (first.span.length == 0 && constant != nullptr && constant->value->span.length == 0) {
+      first.message =
+          fmt::format("in the value given for {}: {}", constant->name.text, first.message);
     }
     throw;
   }

@@ -9,7 +9,7 @@
 
 namespace stridegen::te {
 
-// Throws a CompileError with every independent fault that it finds.
+// Throws a CompileError with every independent error that it finds.
 Module check(const syntax::File& file);
 
 // The `const`s and `type`s, which -D may override.

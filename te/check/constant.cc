@@ -1,11 +1,12 @@
+// Folds float operations on constants, for untyped values and the elements of tables.
 #include "te/check/constant.h"
 
 #include <algorithm>
 #include <bit>
 #include <cmath>
 
-#include "tir/rewrite.h"
 #include "te/math_functions.h"
+#include "tir/rewrite.h"
 
 namespace stridegen::te {
 namespace {

@@ -1,8 +1,13 @@
-// A kernel's parameters and statements.
+// Checks one kernel, and builds its te::Kernel.
+//
+// Parameters come first, since their shapes declare the symbols. Each statement then has its
+// expressions typed by a Scope, and its reads and writes checked by the OrderChecker. A statement
+// that fails is skipped, so that one run reports every independent error.
 #include "te/check/kernel.h"
 
 #include <algorithm>
 
+#include "te/check/advice.h"
 #include "te/check/attributes.h"
 #include "te/check/order.h"
 #include "tir/limits.h"
@@ -48,19 +53,31 @@ class KernelChecker {
     return succeeded;
   }
 
-  // Leaves things so that later statements report only faults of their own.
+  template <class Source>
+  void add_or_advise(const Source& source) try {
+    add(source);
+  } catch (CompileError& error) {
+    if constexpr (requires { source.value; }) add_advice(error.diagnostics[0], source, scope_);
+    throw;
+  }
+
+  // Error recovery: after a statement fails, what it would have declared or written counts as
+  // present, so that later statements report only their own errors.
   template <class Source>
   void add_or_recover(const Source& source) {
-    if (attempt([&] { add(source); })) return;
+    if (attempt([&] { add_or_advise(source); })) return;
     if constexpr (requires { source.name; }) scope_.declare_failed(source.name.text);
-    const auto excuse = [&](const std::string& name) {
+    if constexpr (requires { source.target; }) {
+      if (!scope_.knows(source.target.text)) scope_.declare_failed(source.target.text);
+    }
+    const auto assume_defined = [&](const std::string& name) {
       const Value* value = scope_.find_local(name);
-      if (value != nullptr && value->tensor) order_.excuse(value->tensor);
+      if (value != nullptr && value->tensor) order_.assume_defined(value->tensor);
     };
-    if constexpr (requires { source.name; }) excuse(source.name.text);
-    if constexpr (requires { source.target; }) excuse(source.target.text);
+    if constexpr (requires { source.name; }) assume_defined(source.name.text);
+    if constexpr (requires { source.target; }) assume_defined(source.target.text);
     if constexpr (requires { source.arguments; }) {
-      for (const syntax::Expr& argument : source.arguments) excuse(argument->text);
+      for (const syntax::Expr& argument : source.arguments) assume_defined(argument->text);
     }
   }
 
@@ -106,7 +123,8 @@ class KernelChecker {
     return var;
   }
 
-  // Any parameter may use any scalar, and a layout any symbol, so those come first.
+  // Declares the scalars, then the symbols of all shapes, then the tensors: any parameter may use
+  // any scalar, and a layout any symbol.
   void add_params(const std::vector<syntax::Param>& params) {
     if (params.size() > limits::parameters) {
       fail(kernel_.span, "{} has {} parameters, and the limit is {}", kernel_.name, params.size(),
@@ -192,13 +210,6 @@ class KernelChecker {
   }
 
   void add(const syntax::Define& source) {
-    if (const std::string& name = source.target.text; !scope_.knows(name)) {
-      scope_.unknown(
-          source.target,
-          fmt::format(
-              "; make it an out parameter, or write let {}[i < n] = ... for an intermediate tensor",
-              name));
-    }
     const Tensor target = scope_.tensor_named(source.target);
     const tir::Buffer& buffer = target->buffer;
     if (source.indices.size() != buffer->rank()) {
@@ -309,7 +320,7 @@ class KernelChecker {
         fail(span, "{} takes {} as {}, but this is {}", callee.name, param.scalar->name,
              to_string(param.scalar.type()), to_string(scalar.type()));
       }
-      return {.scalar = evaluated_once(param.scalar->name, scalar, span, true), .span = span};
+      return {.scalar = materialise_scalar(param.scalar->name, scalar, span, true), .span = span};
     }
     const tir::Buffer& wanted = param.tensor->buffer;
     if (!value.tensor) fail(span, "{} takes a tensor as {}", callee.name, wanted->name);
@@ -322,18 +333,20 @@ class KernelChecker {
     return {.tensor = value.tensor, .span = span};
   }
 
-  // Moves what is costly, or could change, into intermediates of rank 0. The integer arithmetic
-  // around it stays, since a clamp there may be what proves a subscript.
-  tir::Expr evaluated_once(const std::string& name, const tir::Expr& value, Span span,
-                           bool always = false) {
+  // Materialises the loads and reductions of a scalar as intermediates of rank 0, because they are
+  // costly to repeat, and a later statement could overwrite what they read. The integer arithmetic
+  // around them stays inline, since a clamp there may be what proves a subscript in bounds.
+  tir::Expr materialise_scalar(const std::string& name, const tir::Expr& value, Span span,
+                               bool always = false) {
     const bool is_index_like = is_integer(value.scalar()) || value.scalar() == Scalar::boolean;
-    if (!always && is_index_like && !value->has_reduction && order_.is_timeless(value))
+    if (!always && is_index_like && !value->has_reduction && order_.reads_only_inputs(value))
       return value;
     return tir::Rewriter([&](const tir::Expr& node, tir::Rewriter& self) {
       if (!node->reads_memory && !node->has_reduction) return node;
       using tir::OpClass;
       const bool is_arithmetic =
-          node.op() == Op::cast || has_class(node.op(), OpClass::arithmetic, OpClass::shift, OpClass::bitwise);
+          node.op() == Op::cast ||
+          has_class(node.op(), OpClass::arithmetic, OpClass::shift, OpClass::bitwise);
       if (is_integer(node.scalar()) && is_arithmetic) return self.children(node);
       const Tensor held = tensor_with({name, span}, Role::intermediate, node.scalar(), {});
       order_.declare(held);
@@ -363,7 +376,7 @@ class KernelChecker {
       return;
     }
     const auto once = [&](const tir::Expr& expr) {
-      return evaluated_once(source.name.text, expr, source.name.span);
+      return materialise_scalar(source.name.text, expr, source.name.span);
     };
     if (value.untyped) {
       value.untyped = map_conditions(value.untyped, once);
@@ -375,8 +388,9 @@ class KernelChecker {
 
   // ---- Views ----
 
-  Tensor tensor_argument(const syntax::Node& call, size_t least, size_t most, const char* usage) {
-    if (call.operands.size() < least || call.operands.size() > most ||
+  Tensor tensor_argument(const syntax::Node& call, size_t min_arguments, size_t max_arguments,
+                         const char* usage) {
+    if (call.operands.size() < min_arguments || call.operands.size() > max_arguments ||
         call.operands[0]->kind != Kind::name) {
       fail(call.span, "write {}", usage);
     }

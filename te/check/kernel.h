@@ -1,3 +1,4 @@
+// Checks the parameters and statements of one kernel.
 #pragma once
 
 #include <map>
@@ -6,10 +7,10 @@
 
 namespace stridegen::te {
 
-// Null for one that had errors.
+// A kernel that had errors maps to null.
 using KernelsByName = std::map<std::string, std::shared_ptr<Kernel>>;
 
-// Null after adding to `errors`.
+// Returns null if the kernel has errors, which are added to `errors`.
 std::shared_ptr<Kernel> check_kernel(const syntax::Kernel& source, Globals& globals,
                                      const KernelsByName& earlier, ErrorList& errors);
 

@@ -1,3 +1,5 @@
+// Keeps one State for each tensor while it walks the statements. A view refers to its root, the
+// tensor that owns the memory, and is stale once the root's count of writes has changed.
 #include "te/check/order.h"
 
 #include <algorithm>
@@ -20,7 +22,8 @@ bool same_layout(const TensorInfo& a, const TensorInfo& b) {
              b.layout->stored;
 }
 
-// The subscripts are the definition's own, but for `x - c` along the scanned axis.
+// Whether a scan's read of itself is legal: `x - c` with c > 0 along the scanned axis, and the
+// definition's own indices along the others.
 bool looks_back(const Expr& read, const Define& define) {
   for (size_t axis = 0; axis < define.ranges.size(); ++axis) {
     const Var& var = define.ranges[axis].var;
@@ -61,7 +64,7 @@ void OrderChecker::declare(const Tensor& tensor, const Tensor& source) {
   states_.emplace(tensor->buffer->id, fresh);
 }
 
-void OrderChecker::excuse(const Tensor& tensor) {
+void OrderChecker::assume_defined(const Tensor& tensor) {
   if (tensor->role != Role::table) state(tensor->buffer).is_defined = true;
 }
 
@@ -145,13 +148,16 @@ void OrderChecker::check(const Update& update) {
   ++statement_;
   const Tensor& target = update.target;
   for (const Expr& index : update.indices) read_all(index, target, "may not be read by its update");
-  read_all(update.value, target, "may not be read by its update; += adds to it");
+  read_all(update.value, target,
+           "may not be read by its update; += adds to it, and a recurrence needs a scan");
   check_writable(target, update.span);
   if (target->buffer->scope == Scope::texture) {
     fail(update.span, "{} is a texture, which cannot be updated", target->name());
   }
   if (target->role != Role::inout && !state(target->buffer).is_defined) {
-    fail(update.span, "{} is updated before it is defined", target->name());
+    fail(update.span,
+         "{} is updated before it is defined; define all of it first, or declare it inout",
+         target->name());
   }
   state(target->buffer).is_updated = true;
 }
@@ -203,7 +209,7 @@ void OrderChecker::check_complete() const {
   }
 }
 
-bool OrderChecker::is_timeless(const Expr& expr) const {
+bool OrderChecker::reads_only_inputs(const Expr& expr) const {
   return std::ranges::all_of(find_all(expr, Op::load), [&](const Expr& each) {
     return each->buffer->scope == Scope::table ||
            states_.at(states_.at(each->buffer->id).root).tensor->role == Role::input;

@@ -1,4 +1,5 @@
-// What may be read and written when: the rules of statement order.
+// Def-use checking of a kernel's statements: a tensor is defined once and before it is read, inputs
+// and views are read-only, and a view is not read after its source has been overwritten.
 #pragma once
 
 #include <map>
@@ -17,13 +18,13 @@ class OrderChecker {
   void check(const Update& update);
   void check(const Call& call);
   void check_complete() const;
-  // After an error in a statement that would have written it.
-  void excuse(const Tensor& tensor);
+  // For error recovery: marks the tensor as defined, after its definition failed to check.
+  void assume_defined(const Tensor& tensor);
 
-  // It reads nothing that any statement can change.
-  [[nodiscard]] bool is_timeless(const tir::Expr& expr) const;
-  // The inputs that nothing reads once the output's first write has begun, but for that write at
-  // its own element.
+  // Whether it reads only inputs and tables, so that its value is the same at every statement.
+  [[nodiscard]] bool reads_only_inputs(const tir::Expr& expr) const;
+  // The (input, output) pairs that may be the same memory. Every read of the input must come before
+  // the output's first write, or be that write's read of the very element that it stores.
   [[nodiscard]] std::vector<std::pair<size_t, size_t>> in_place_pairs(
       const std::vector<Operand>& params) const;
 

@@ -1,9 +1,17 @@
+// Resolves names and types expressions, from syntax::Expr to Value.
+//
+// A name is looked up in the local scopes, then among the file's items, then among the built-in
+// names. A def is expanded at each use, like a macro. The typing rules themselves are in value.cc.
 #include "te/check/scope.h"
+
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
 
+#include "te/check/advice.h"
 #include "te/check/constant.h"
+#include "te/foreign_names.h"
 #include "tir/limits.h"
 #include "tir/print.h"
 
@@ -14,7 +22,7 @@ using syntax::Kind;
 using tir::Op;
 using tir::Scalar;
 
-// Marks a def or a const as being worked out, to find the ones that use themselves.
+// Marks a def or a const as being evaluated, to detect recursive definitions.
 class InProgress {
  public:
   InProgress(Globals& globals, const syntax::Name& name) : globals_(globals), name_(name.text) {
@@ -42,8 +50,8 @@ std::vector<std::string> function_names() {
 
 void check_arity(const syntax::Node& call, size_t wanted) {
   if (call.operands.size() == wanted) return;
-  fail(call.span, "{} takes {} argument{}, but it is given {}", call.text, wanted,
-       wanted == 1 ? "" : "s", call.operands.size());
+  fail(call.span, "{} takes {} argument{}, but it is given {}{}", call.text, wanted,
+       wanted == 1 ? "" : "s", call.operands.size(), wanted == 2 ? advice_for_arity(call) : "");
 }
 
 }  // namespace
@@ -57,11 +65,11 @@ Scope Scope::nested() {
 
 void Scope::declare(const syntax::Name& name, Value value) {
   value.span = name.span;
-  const auto [place, is_new] = names_.emplace(name.text, std::move(value));
+  const auto [entry, is_new] = names_.emplace(name.text, std::move(value));
   if (is_new) return;
   throw CompileError({{name.span,
                        fmt::format("{} is already declared", name.text),
-                       {{place->second.span, "the first declaration is here"}}}});
+                       {{entry->second.span, "the first declaration is here"}}}});
 }
 
 tir::Var Scope::declare_index(const syntax::Name& name) {
@@ -75,14 +83,15 @@ const Value* Scope::find_local(const std::string& name) const {
   return outer_ != nullptr ? outer_->find_local(name) : nullptr;
 }
 
-void Scope::unknown(const syntax::Name& name, std::string_view advice) const {
+void Scope::unknown(const syntax::Name& name) const {
   std::vector<std::string> known;
   for (const Scope* scope = this; scope != nullptr; scope = scope->outer_) {
     for (const auto& entry : scope->names_) known.push_back(entry.first);
   }
   for (const auto& entry : globals_.items) known.push_back(entry.first);
-  const std::string near = suggest(name.text, known);
-  fail(name.span, "{} is not declared{}", name.text, near.empty() ? advice : near);
+  const std::string advice = advice_for_value(name.text);
+  fail(name.span, "{} is not declared{}", name.text,
+       advice.empty() ? suggest(name.text, known) : advice);
 }
 
 Value Scope::value_of(const syntax::Name& name) {
@@ -115,11 +124,11 @@ Value Scope::global_value(const syntax::Name& name, const syntax::Item& item) {
   const InProgress mark(globals_, name);
   Scope file(globals_);
   Value value = table != nullptr ? file.table_value(*table) : file.value_of(constant->value);
-  // A value from the command line has no place in the text, so its faults point to the name.
+  // A value from the command line has no source position, so its errors point to the name.
   if (value.untyped && value.untyped->span.length == 0) {
-    Untyped placed = *value.untyped;
-    placed.span = name.span;
-    value.untyped = std::make_shared<const Untyped>(std::move(placed));
+    Untyped located = *value.untyped;
+    located.span = name.span;
+    value.untyped = std::make_shared<const Untyped>(std::move(located));
   }
   return globals_.values[name.text] = value;
 }
@@ -176,6 +185,8 @@ Scalar Scope::type_named(const syntax::Name& name) {
   if (globals_.find<syntax::TypeAlias>(name.text) != nullptr) {
     fail(name.span, "the type {} is defined in terms of itself", name.text);
   }
+  if (const std::string advice = advice_for_type(name.text); !advice.empty())
+    fail(name.span, "{} is not a type{}", name.text, advice);
   fail(name.span,
        "{} is not a type; the types are bool, i8, i16, i32, i64, u8, u16, u32, u64, f16, bf16, f32 "
        "and f64",
@@ -220,7 +231,7 @@ Value Scope::value_of(const syntax::Expr& expr) {
   }
   const int depth = globals_.depth++;
   try {
-    Value value = meaning(*expr);
+    Value value = evaluate_node(*expr);
     globals_.depth = depth;
     return value;
   } catch (...) {
@@ -229,7 +240,7 @@ Value Scope::value_of(const syntax::Expr& expr) {
   }
 }
 
-Value Scope::meaning(const syntax::Node& node) {
+Value Scope::evaluate_node(const syntax::Node& node) {
   const auto& operands = node.operands;
   switch (node.kind) {
     case Kind::integer:
@@ -291,15 +302,16 @@ Value Scope::call(const syntax::Node& node) {
   if (node.text == "view" || node.text == "ensure_compact" || node.text == "ensure_aligned") {
     fail(node.span, "{0}(...) needs a name of its own: let V = {0}(...)", node.text);
   }
-  if (node.text == "sum" || node.text == "prod" || node.text.starts_with("argm")) {
-    fail(node.span, "a reduction names its range: {}[i < n](...)", node.text);
-  }
-  if (node.text == "float" || node.text == "double" || node.text == "int") {
-    fail(node.span, "{} is not a type; a cast is written f32(x), f64(x), i32(x) and so on",
-         node.text);
+  if (node.text == "sum" || node.text == "prod" || node.text == "any" || node.text == "all" ||
+      node.text == "argmax" || node.text == "argmin") {
+    fail(node.span, "a reduction names its range, as in `{}[j < n](X[j])`", node.text);
   }
   for (const auto& entry : globals_.items) known.push_back(entry.first);
-  fail(node.span, "{} is not a function{}", node.text, suggest(node.text, known));
+  std::string advice = advice_for_function(node.text);
+  if (advice.empty()) advice = suggest(node.text, known);
+  if (advice.empty())
+    advice = fmt::format("; define it in this file with def {}(...) = ...", node.text);
+  fail(node.span, "{} is not a function{}", node.text, advice);
 }
 
 Value Scope::built_in_call(const syntax::Node& node) {
@@ -355,7 +367,10 @@ Value Scope::reduction(const syntax::Node& node) {
   for (const tir::Reducer each : tir::reducers) names.push_back(to_string(each));
   const auto found = std::ranges::find(names, node.text);
   if (found == names.end()) {
-    fail(node.span, "{} is not a reducer{}", node.text, suggest(node.text, names));
+    std::string advice = advice_for_reducer(node.text);
+    if (advice.empty()) advice = suggest(node.text, names);
+    if (advice.empty()) advice = fmt::format("; the reducers are {}", fmt::join(names, ", "));
+    fail(node.span, "{} is not a reducer{}", node.text, advice);
   }
   const tir::Reducer reducer = tir::reducers.at(found - names.begin());
   const size_t max_ranges = gives_index(reducer) ? 1 : limits::rank;

@@ -1,4 +1,4 @@
-// Names, and the meaning of expressions among them.
+// Lexical scopes: name resolution, and the typing of the expressions that use the names.
 #pragma once
 
 #include <map>
@@ -9,10 +9,10 @@
 
 namespace stridegen::te {
 
-// Thrown on meeting a name whose own declaration failed: that error says it all.
+// Thrown at a use of a name whose declaration failed, to avoid a second error for one mistake.
 struct AlreadyReported : std::exception {};
 
-// The file's own names. Each is worked out on first use, so their order does not matter.
+// The file-level names. Each is evaluated on first use, so their order does not matter.
 struct Globals {
   std::map<std::string, const syntax::Item*> items;  // all but kernels and schedules
   std::map<std::string, Value> values;               // consts and tables
@@ -40,8 +40,8 @@ class Scope {
   [[nodiscard]] bool knows(const std::string& name) const {
     return find_local(name) != nullptr || globals_.items.contains(name);
   }
-  // Suggests a near name, or else gives the advice.
-  [[noreturn]] void unknown(const syntax::Name& name, std::string_view advice = "") const;
+  // Reports an undeclared name, with the likeliest replacement.
+  [[noreturn]] void unknown(const syntax::Name& name) const;
   [[nodiscard]] Globals& globals() const { return globals_; }
 
   // While set, a name that nothing declares becomes a symbol of this scope and is added here.
@@ -59,7 +59,7 @@ class Scope {
   tir::Var declare_index(const syntax::Name& name);
 
  private:
-  Value meaning(const syntax::Node& node);
+  Value evaluate_node(const syntax::Node& node);
   Value global_value(const syntax::Name& name, const syntax::Item& item);
   Value table_value(const syntax::Table& table);
   Value chain(const syntax::Node& node);

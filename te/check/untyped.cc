@@ -1,3 +1,9 @@
+// Constant folding of untyped values, and their conversion to a type.
+//
+// An untyped value need not be constant: `select(c, 1, 2) * 3` has no type yet either. Operations
+// are distributed over such selects, giving `select(c, 3, 6)`, so that each outcome is exact and
+// can be checked against the final type. Past max_outcomes the operation is deferred to run time,
+// and interval arithmetic chooses a type in which it cannot overflow.
 #include "te/check/untyped.h"
 
 #include <algorithm>
@@ -14,12 +20,12 @@ namespace {
 using namespace tir;
 using Operands = std::vector<UntypedPtr>;
 
-// More outcomes than this are not listed.
+// The most outcomes that a tree of selects may have before its arithmetic is deferred.
 constexpr int max_outcomes = 16;
-constexpr int widest_bits = 120;
-constexpr Wide widest = Wide{1} << widest_bits;
+constexpr int max_bits = 120;
+constexpr Wide max_magnitude = Wide{1} << max_bits;
 
-ValueRange joined(ValueRange a, ValueRange b) {
+ValueRange hull_of(ValueRange a, ValueRange b) {
   return {std::min(a.low, b.low), std::max(a.high, b.high)};
 }
 
@@ -27,14 +33,14 @@ bool fits(ValueRange range, Scalar type) {
   return lowest(type) <= range.low && range.high <= highest(type);
 }
 
-// With what it inherits from its operands.
-UntypedPtr made_from(Untyped result, const Operands& operands) {
+// Completes `result` with what it inherits from its operands: inexactness, hull and depth.
+UntypedPtr make_untyped(Untyped result, const Operands& operands) {
   const bool is_constant = result.outcomes == 1;
   result.hull = result.range;
   for (const UntypedPtr& operand : operands) {
     if (!result.inexact) result.inexact = operand->inexact;
     if (is_constant) continue;
-    result.hull = joined(result.hull, operand->hull);
+    result.hull = hull_of(result.hull, operand->hull);
     result.depth = std::max(result.depth, operand->depth + 1);
   }
   if (result.depth > 2 * limits::nesting) {
@@ -47,12 +53,12 @@ UntypedPtr made_from(Untyped result, const Operands& operands) {
 // ---- Arithmetic on constants ----
 
 [[noreturn]] void too_wide(Span span) {
-  fail(span, "this integer has more than {} bits, so it does not fit in any type", widest_bits);
+  fail(span, "this integer has more than {} bits, so it does not fit in any type", max_bits);
 }
 
 Wide checked_product(Wide a, Wide b, Span span) {
   Wide product = 0;
-  if (__builtin_mul_overflow(a, b, &product) || product > widest || product < -widest)
+  if (__builtin_mul_overflow(a, b, &product) || product > max_magnitude || product < -max_magnitude)
     too_wide(span);
   return product;
 }
@@ -69,8 +75,8 @@ Wide integer_result(Op op, Wide a, Wide b, Span span) {
     case Op::min: return std::min(a, b);
     case Op::max: return std::max(a, b);
     case Op::shl:
-      return b < 0 ? 0 : checked_product(a, Wide{1} << std::min<Wide>(b, widest_bits + 1), span);
-    case Op::shr: return a >> (b < 0 || b > widest_bits ? widest_bits + 1 : b);
+      return b < 0 ? 0 : checked_product(a, Wide{1} << std::min<Wide>(b, max_bits + 1), span);
+    case Op::shr: return a >> (b < 0 || b > max_bits ? max_bits + 1 : b);
     case Op::bit_and: return a & b;
     case Op::bit_or: return a | b;
     case Op::bit_xor: return a ^ b;
@@ -79,7 +85,7 @@ Wide integer_result(Op op, Wide a, Wide b, Span span) {
   }
 }
 
-UntypedPtr folded_integers(Op op, const Operands& operands, Span span) {
+UntypedPtr fold_integers(Op op, const Operands& operands, Span span) {
   const Untyped::Integer& a = *operands.front()->integer();
   const Untyped::Integer& b = *operands.back()->integer();
   Untyped result = *untyped_integer(integer_result(op, a.value, b.value, span), span);
@@ -90,7 +96,7 @@ UntypedPtr folded_integers(Op op, const Operands& operands, Span span) {
   integer.is_mask =
       integer.value < 0 && (op == Op::bit_not || (keeps_masks && (a.is_mask || b.is_mask)));
   if (op == Op::div && (b.value == 0 || a.value % b.value != 0)) result.inexact = span;
-  return made_from(result, operands);
+  return make_untyped(result, operands);
 }
 
 long double number_in(const UntypedPtr& constant) {
@@ -98,7 +104,8 @@ long double number_in(const UntypedPtr& constant) {
   return real != nullptr ? real->value : static_cast<long double>(constant->integer()->value);
 }
 
-// What f64 cannot hold stays, so that it is reported where it gets a type.
+// Rounds to f64, unless that overflows or underflows. Such a value is kept as it is, so that the
+// conversion to its final type can report it.
 long double as_f64(long double value, double rounded) {
   return std::isinf(rounded) || rounded == 0 ? value : rounded;
 }
@@ -149,7 +156,7 @@ ValueRange range_of(Op op, ValueRange a, ValueRange b, Span span) {
     return {are_natural ? 0 : -size, size - 1};
   if (op == Op::mod) return {std::min<Wide>(b.low + 1, 0), std::max<Wide>(b.high - 1, 0)};
   // The others are monotonic in each operand on either side of 0.
-  const auto turning_points = [](ValueRange range) {
+  const auto extreme_points = [](ValueRange range) {
     std::vector<Wide> points = {range.low, range.high};
     for (const Wide near_zero : {-1, 0, 1})
       points.push_back(std::clamp(near_zero, range.low, range.high));
@@ -157,13 +164,13 @@ ValueRange range_of(Op op, ValueRange a, ValueRange b, Span span) {
   };
   const Wide first = integer_result(op, a.low, b.low, span);
   ValueRange range = {first, first};
-  for (const Wide x : turning_points(a)) {
-    for (const Wide y : turning_points(b)) {
+  for (const Wide x : extreme_points(a)) {
+    for (const Wide y : extreme_points(b)) {
       const Wide value = integer_result(op, x, y, span);
-      range = joined(range, {value, value});
+      range = hull_of(range, {value, value});
     }
   }
-  if (range.low < -widest || range.high > widest) too_wide(span);
+  if (range.low < -max_magnitude || range.high > max_magnitude) too_wide(span);
   return range;
 }
 
@@ -285,13 +292,13 @@ void reject_remainder(const UntypedPtr& value) {
 }  // namespace
 
 UntypedPtr untyped_integer(Wide value, Span span) {
-  if (value > widest || value < -widest) too_wide(span);
-  return made_from({.form = Untyped::Integer{value}, .span = span, .range = {value, value}}, {});
+  if (value > max_magnitude || value < -max_magnitude) too_wide(span);
+  return make_untyped({.form = Untyped::Integer{value}, .span = span, .range = {value, value}}, {});
 }
 
 UntypedPtr untyped_real(long double value, std::string literal, Span span) {
   if (!literal.empty()) value = as_f64(value, std::strtod(literal.c_str(), nullptr));
-  return made_from(
+  return make_untyped(
       {.form = Untyped::Real{value, std::move(literal)}, .span = span, .holds_float = true}, {});
 }
 
@@ -306,10 +313,10 @@ UntypedPtr untyped_select(const Expr& condition, const UntypedPtr& if_true,
                     .span = span,
                     .holds_float = holds_float,
                     .outcomes = std::min(if_true->outcomes + if_false->outcomes, max_outcomes + 1),
-                    .range = joined(if_true->range, if_false->range)};
+                    .range = hull_of(if_true->range, if_false->range)};
   if (result.outcomes > max_outcomes)
     result.form = Untyped::Deferred{Op::select, condition, {if_true, if_false}};
-  return made_from(result, {if_true, if_false});
+  return make_untyped(result, {if_true, if_false});
 }
 
 UntypedPtr untyped_operation(Op op, const Operands& operands, bool as_floats, Span span) {
@@ -321,7 +328,7 @@ UntypedPtr untyped_operation(Op op, const Operands& operands, bool as_floats, Sp
                       .outcomes = max_outcomes + 1};
     if (!as_floats) result.range = range_of(op, operands[0]->range, operands.back()->range, span);
     if (!as_floats && op == Op::div) result.inexact = span;
-    return made_from(result, operands);
+    return make_untyped(result, operands);
   }
   if (const Expr condition = first_condition(operands); condition.defined()) {
     const auto side = [&](bool holds) {
@@ -331,7 +338,7 @@ UntypedPtr untyped_operation(Op op, const Operands& operands, bool as_floats, Sp
     return untyped_select(condition, if_true, side(false), span);
   }
   return as_floats ? untyped_real(real_result(op, operands), "", span)
-                   : folded_integers(op, operands, span);
+                   : fold_integers(op, operands, span);
 }
 
 Expr untyped_test(Op op, const Operands& operands) {

@@ -1,4 +1,6 @@
-// The typing rules.
+// The typing rules of operators, selects, casts and reductions. Typed operands must agree, and an
+// untyped one is converted to their type. A sum of 8- or 16-bit integers that may overflow is
+// tracked as a NarrowSum, so that widening its result afterwards can be refused.
 #include "te/check/value.h"
 
 #include <algorithm>
@@ -27,7 +29,8 @@ void check_operand_type(Op op, Scalar type, Span span) {
     case OperandTypes::anything: break;
   }
   if (wanted == nullptr) return;
-  fail(span, "{} is for {} only, but its operand is {}", to_string(op), wanted, to_string(type));
+  fail(span, "{} is for {} only, but its operand is {}{}", to_string(op), wanted, to_string(type),
+       op == Op::bit_xor ? "; it is exclusive or, and a power is written pow(a, b)" : "");
 }
 
 void reject_tensor(const Value& value) {
@@ -68,7 +71,7 @@ Value computed_from(const std::vector<Value>& operands, Expr expr, Span span) {
   return value;
 }
 
-// The type holds more than the integer type `narrow` does.
+// Whether `narrow` is an integer type, and `type` has a larger range.
 bool is_wider(Scalar type, Scalar narrow) {
   return is_integer(narrow) && (is_float(type) || bits(type) > bits(narrow));
 }
@@ -109,12 +112,24 @@ bool may_overflow(const Ranges& ranges, const Expr& term) {
   return sum.low < lowest(term.scalar()) || sum.high > highest(term.scalar());
 }
 
-std::string widened_sum(const NarrowSum& sum, Scalar type) {
-  return fmt::format("sum[...]({}({:.80}))", to_string(type), to_string(sum.term));
+// Casts the operands of the term's arithmetic, since a narrow product would wrap before a cast
+// around it.
+Expr widen_operands(const Expr& term, Scalar type) {
+  return Rewriter([&](const Expr& node, Rewriter& widen) {
+    const Op op = node.op();
+    if (op != Op::add && op != Op::sub && op != Op::mul && op != Op::neg) return cast(type, node);
+    Exprs operands;
+    for (const Expr& operand : node->operands) operands.push_back(widen(operand));
+    return apply(op, std::move(operands));
+  })(term);
 }
 
-// Which of two types loses less of the other.
-Scalar roomier(Scalar a, Scalar b) {
+std::string widened_sum(const NarrowSum& sum, Scalar type) {
+  return fmt::format("sum[...]({:.120})", to_string(widen_operands(sum.term, type)));
+}
+
+// The type to advise for mixed operands: the one that represents both best.
+Scalar wider_type(Scalar a, Scalar b) {
   if (is_float(a) != is_float(b)) return is_float(a) ? a : b;
   if (a == Scalar::boolean || b == Scalar::boolean) return a == Scalar::boolean ? b : a;
   if (bits(a) == bits(b))
@@ -155,7 +170,7 @@ std::optional<Scalar> common_type(const std::vector<Value>& operands, std::strin
     const Scalar a = first->typed.scalar();
     const Scalar b = operand.typed.scalar();
     if (a == b) continue;
-    const Scalar wanted = roomier(a, b);
+    const Scalar wanted = wider_type(a, b);
     const std::string which = wanted == a   ? "the " + to_string(b)
                               : wanted == b ? "the " + to_string(a)
                                             : "both";

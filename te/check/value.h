@@ -1,4 +1,5 @@
-// What an expression means before its type is settled.
+// The result of checking an expression: a typed value, an untyped constant or a tensor. To "settle"
+// a value is to give it a definite type, which converts an untyped constant.
 #pragma once
 
 #include <memory>

@@ -1,3 +1,6 @@
+// Running error analysis. Each operation computes its exact result, rounds it, and bounds how far a
+// correct kernel's result may differ: the error propagated from the operands, plus the operation's
+// own. The bounds cover every freedom that docs/language.md gives the compiler.
 #include "te/evaluate/arithmetic.h"
 
 #include <algorithm>
@@ -64,13 +67,15 @@ struct Real {
 
   [[nodiscard]] double low() const { return widened(-1); }
   [[nodiscard]] double high() const { return widened(1); }
-  [[nodiscard]] bool is_sharp() const { return error <= Estimate::loose || !std::isfinite(number); }
+  [[nodiscard]] bool is_exact() const {
+    return error <= Estimate::tiny_error || !std::isfinite(number);
+  }
   [[nodiscard]] bool may_be_zero() const { return error > 0 && std::fabs(number) <= error; }
   [[nodiscard]] bool may_be_finite() const { return error > 0 && std::isinf(number); }
 
  private:
   [[nodiscard]] double widened(double side) const {
-    return is_sharp() ? number : std::nextafter(number + side * error, side * INFINITY);
+    return is_exact() ? number : std::nextafter(number + side * error, side * INFINITY);
   }
 };
 
@@ -82,8 +87,8 @@ double flush_limit(Scalar type, Device device) {
 Real operand_of(Estimate value, Scalar type, Device device) {
   const double number = to_real(value, type);
   const double limit = flush_limit(type, device);
-  const bool may_flush =
-      (number != 0 || value.error > Estimate::loose) && std::fabs(number) - value.error < limit;
+  const bool may_flush = (number != 0 || value.error > Estimate::tiny_error) &&
+                         std::fabs(number) - value.error < limit;
   return {number, may_flush ? value.error + limit : value.error};
 }
 
@@ -111,9 +116,9 @@ double spread_of(Op op, Real a, Real b, double result) {
   const bool has_pole =
       ((op == Op::rsqrt || op == Op::pow) && a.may_be_zero()) || (op == Op::div && b.may_be_zero());
   if (has_pole) return Estimate::unbounded;
-  if (a.is_sharp() && b.is_sharp()) return 0;
+  if (a.is_exact() && b.is_exact()) return 0;
   if (op == Op::sin || op == Op::cos) return a.error;
-  if (op == Op::pow && a.low() < 0 && !b.is_sharp()) return Estimate::unbounded;
+  if (op == Op::pow && a.low() < 0 && !b.is_exact()) return Estimate::unbounded;
   // pow(NaN, 0) and pow(1, NaN) are 1, which no corner shows.
   if (op == Op::pow && ((std::isnan(a.number) && b.may_be_zero()) ||
                         (std::isnan(b.number) && a.low() <= 1 && 1 <= a.high()))) {
@@ -162,14 +167,14 @@ double own_error(Op op, Scalar type, Real a, Real b, double result, Device devic
 Estimate finish(long double exact, double spread, Scalar type, Device device) {
   Estimate result = from_real(exact, type);
   const double number = to_real(result, type);
-  if (std::isnan(number)) return {result.bits, std::isinf(spread) ? spread : Estimate::loose};
+  if (std::isnan(number)) return {result.bits, std::isinf(spread) ? spread : Estimate::tiny_error};
   if (!(spread < Estimate::unbounded)) return unknown_value;
   if (std::isinf(exact)) return result;
   const double greatest = greatest_finite(type);
   const double magnitude = std::fabs(static_cast<double>(exact));
   if (std::isinf(number)) {
     if (spread > 0 && magnitude - spread <= greatest * 1.01) return unknown_value;
-    return {result.bits, Estimate::loose};
+    return {result.bits, Estimate::tiny_error};
   }
   if (spread > 0) {
     if (magnitude + spread >= greatest) return unknown_value;
@@ -180,7 +185,7 @@ Estimate finish(long double exact, double spread, Scalar type, Device device) {
   return result;
 }
 
-// What rounding took from a tiny product is itself too small for a double.
+// The rounding error of a tiny product underflows in a double.
 bool product_is_rounded(double a, double b, double product) {
   if (std::fabs(product) > 0x1p-900) return std::fma(a, b, -product) != 0;
   return a != 0 && b != 0 && std::fmal(a, b, -product) != 0;
@@ -200,20 +205,20 @@ Estimate float_result(Op op, Scalar type, Real a, Real b, Device device) {
   if (op == Op::mul && from_finite && !std::isnan(number)) {
     const bool is_inexact =
         type == Scalar::f64 ? product_is_rounded(a.number, b.number, number) : exact != number;
-    const double rounding = std::max(spacing(number, type) / 2, 2 * Estimate::loose);
+    const double rounding = std::max(spacing(number, type) / 2, 2 * Estimate::tiny_error);
     if (is_inexact) result.error += std::isinf(number) ? 0 : rounding;
-    if (is_inexact) result.error = std::max(result.error, Estimate::loose);
+    if (is_inexact) result.error = std::max(result.error, Estimate::tiny_error);
   }
   const bool either_zero = op == Op::min || op == Op::max || a.error > 0 || b.error > 0 ||
                            (device != Device::cpu && op != Op::mul && op != Op::div);
-  if (number == 0 && either_zero) result.error = std::max(result.error, Estimate::loose);
+  if (number == 0 && either_zero) result.error = std::max(result.error, Estimate::tiny_error);
   return result;
 }
 
 Estimate compare_floats(Op op, Real a, Real b) {
   if (a.may_be_finite() || b.may_be_finite()) return unknown_value;
   const bool may_cross = a.low() <= b.high() && b.low() <= a.high();
-  if (may_cross && !(a.is_sharp() && b.is_sharp())) return unknown_value;
+  if (may_cross && !(a.is_exact() && b.is_exact())) return unknown_value;
   switch (op) {
     case Op::le: return {a.number <= b.number};
     case Op::eq: return {a.number == b.number};
@@ -233,13 +238,13 @@ Estimate saturate(double number, Scalar type) {
 Estimate round_interval(Real real, Scalar type) {
   Estimate result = from_real(real.number, type);
   const double number = to_real(result, type);
-  if (std::isnan(number)) return {result.bits, Estimate::loose};
+  if (std::isnan(number)) return {result.bits, Estimate::tiny_error};
   for (const double end : {real.low(), real.high()}) {
     const double rounded = to_real(from_real(end, type), type);
     if (rounded != number) result.error = std::max(result.error, std::fabs(rounded - number));
   }
   if ((number == 0 || real.may_be_finite()) && real.error > 0) {
-    result.error = std::max(result.error, Estimate::loose);
+    result.error = std::max(result.error, Estimate::tiny_error);
   }
   return result;
 }
@@ -276,7 +281,7 @@ Estimate change_sign(Op op, Scalar type, Estimate value, Device device) {
   const uint64_t sign = uint64_t{1} << (tir::bits(type) - 1);
   const Real real = operand_of(value, type, device);
   return {op == Op::neg ? value.bits ^ sign : value.bits & ~sign,
-          std::isnan(real.number) ? Estimate::loose : real.error};
+          std::isnan(real.number) ? Estimate::tiny_error : real.error};
 }
 
 Estimate fused(Scalar type, const Operands& operands, Device device) {
@@ -286,7 +291,7 @@ Estimate fused(Scalar type, const Operands& operands, Device device) {
                             ? std::fma(to_real(x, type), to_real(y, type), to_real(z, type))
                             : std::fma(single(x), single(y), single(z));
   Estimate value = finish(result, 0, type, device);
-  if (result == 0 || std::isinf(result)) value.error = std::max(value.error, Estimate::loose);
+  if (result == 0 || std::isinf(result)) value.error = std::max(value.error, Estimate::tiny_error);
   return value;
 }
 
@@ -322,7 +327,7 @@ Estimate compute(Op op, Scalar type, Scalar from, const Operands& operands, Devi
   return float_result(op, type, a, b, device);
 }
 
-Scalar held_type(Scalar type) { return tir::is_half(type) ? Scalar::f32 : type; }
+Scalar compute_type(Scalar type) { return tir::is_half(type) ? Scalar::f32 : type; }
 
 Estimate widened(Estimate value, Scalar type) {
   if (!tir::is_half(type) || !value.is_known()) return value;
@@ -371,7 +376,7 @@ Accumulator::Accumulator(Reducer reducer, Scalar type, Device device)
   const bool is_float = tir::is_float(type);
   if (reducer == Reducer::prod || reducer == Reducer::all) {
     best_.bits = 1;
-    total_ = magnitude_ = 1;
+    accumulator_ = magnitude_ = 1;
   } else if (reducer == Reducer::max) {
     best_ = is_float ? from_real(-INFINITY, type) : from_integer(min_integer(type), type);
   } else if (reducer == Reducer::min) {
@@ -400,35 +405,35 @@ void Accumulator::add(Estimate term) {
 void Accumulator::add_to_float_sum(Estimate term) {
   const Real real = operand_of(term, type_, device_);
   known_ = !real.may_be_finite();
-  total_ += real.number;
+  accumulator_ += real.number;
   if (!std::isfinite(real.number)) return;
   magnitude_ += std::fabs(real.number);
-  if (!real.is_sharp()) error_ += real.error;
+  if (!real.is_exact()) error_ += real.error;
   if (real.number != 0) quantum_ = std::min(quantum_, lowest_bit(real.number));
 }
 
 void Accumulator::add_to_float_product(Estimate term) {
   const Real real = operand_of(term, type_, device_);
-  known_ = !real.may_be_finite() && (real.is_sharp() || !real.may_be_zero());
-  total_ *= real.number;
+  known_ = !real.may_be_finite() && (real.is_exact() || !real.may_be_zero());
+  accumulator_ *= real.number;
   if (!std::isfinite(real.number) || real.number == 0) return;
   const double size = std::fabs(real.number);
   (size > 1 ? magnitude_ : smallest_) *= size;
-  if (!real.is_sharp()) error_ += std::log1p(real.error / size);
+  if (!real.is_exact()) error_ += std::log1p(real.error / size);
 }
 
 void Accumulator::add_candidate(Estimate term) {
   const bool wants_greatest = reducer_ == Reducer::max || reducer_ == Reducer::argmax;
   bool wins = count_ == 0;
   if (tir::is_float(type_)) {
-    // Seen as a search for the greatest.
+    // A minimum is handled as the maximum of the negated values.
     const double side = wants_greatest ? 1 : -1;
     const Real candidate = operand_of(term, type_, device_);
     const Real leader = operand_of(best_, type_, device_);
     known_ = !candidate.may_be_finite();
     if (count_ > 0 && std::isnan(leader.number)) return;
     wins = wins || std::isnan(candidate.number) || side * candidate.number > side * leader.number;
-    if (!candidate.is_sharp()) error_ = std::max(error_, candidate.error);
+    if (!candidate.is_exact()) error_ = std::max(error_, candidate.error);
     if (const Real loser = wins ? leader : candidate; count_ > 0) {
       best_rival_ = std::max(best_rival_, side * loser.number + loser.error);
     }
@@ -443,13 +448,13 @@ void Accumulator::add_candidate(Estimate term) {
 }
 
 Estimate Accumulator::rounded(double error) const {
-  Estimate result = finish(total_, error, type_, device_);
+  Estimate result = finish(accumulator_, error, type_, device_);
   // An operation that follows may be fused with a last product.
   const double number = to_real(result, type_);
-  if (std::isfinite(number) && number != total_ && error == 0) {
+  if (std::isfinite(number) && number != accumulator_ && error == 0) {
     result.error += spacing(number, type_) / 2;
   }
-  if (number == 0) result.error = std::max(result.error, Estimate::loose);
+  if (number == 0) result.error = std::max(result.error, Estimate::tiny_error);
   return result;
 }
 
@@ -467,26 +472,27 @@ Estimate Accumulator::float_product() const {
     return unknown_value;
   }
   const double roundings = count_ <= 1 ? 0 : static_cast<double>(count_) * spacing(1, type_);
-  const double size = std::isfinite(total_) ? std::fabs(static_cast<double>(total_)) : 0;
+  const double size =
+      std::isfinite(accumulator_) ? std::fabs(static_cast<double>(accumulator_)) : 0;
   return rounded(size * std::expm1(error_ + roundings));
 }
 
 Estimate Accumulator::result() const {
   if (!known_) return unknown_value;
-  const bool wants_place = gives_index(reducer_);
-  const Estimate place = from_integer(best_at_, Scalar::i64);
-  if (!tir::is_float(type_)) return wants_place ? place : best_;
+  const bool wants_index = gives_index(reducer_);
+  const Estimate index = from_integer(best_at_, Scalar::i64);
+  if (!tir::is_float(type_)) return wants_index ? index : best_;
   if (reducer_ == Reducer::sum) return float_sum();
   if (reducer_ == Reducer::prod) return float_product();
 
   const Real leader = operand_of(best_, type_, device_);
   const double side = reducer_ == Reducer::max || reducer_ == Reducer::argmax ? 1 : -1;
   const bool is_contested = error_ > 0 && best_rival_ >= side * leader.number - leader.error;
-  if (wants_place) return is_contested ? unknown_value : place;
+  if (wants_index) return is_contested ? unknown_value : index;
   if (std::isinf(leader.number)) return best_;
-  const bool is_loose = leader.number == 0 || std::isnan(leader.number);
-  return {best_.bits,
-          std::max(is_contested ? error_ : leader.error, is_loose ? Estimate::loose : 0)};
+  const bool has_several_encodings = leader.number == 0 || std::isnan(leader.number);
+  return {best_.bits, std::max(is_contested ? error_ : leader.error,
+                               has_several_encodings ? Estimate::tiny_error : 0)};
 }
 
 }  // namespace stridegen::te::reference

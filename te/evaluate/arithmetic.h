@@ -3,8 +3,8 @@
 
 #include <array>
 #include <cstdint>
-
 #include <vector>
+
 #include "te/evaluate/value.h"
 #include "tir/expr.h"
 #include "tir/target.h"
@@ -14,11 +14,11 @@ namespace stridegen::te::reference {
 using Operands = std::array<Estimate, 3>;
 
 // The type in which values of this type are computed: f32 for f16 and bf16.
-tir::Scalar held_type(tir::Scalar type);
-// From the bits of `type` to those of its held type, and back with rounding.
+tir::Scalar compute_type(tir::Scalar type);
+// From the bits of `type` to those of its compute type, and back with rounding.
 Estimate widened(Estimate value, tir::Scalar type);
 Estimate narrowed(Estimate value, tir::Scalar type);
-// A held value, with room for the rounding to `type` that a kernel may do on the way.
+// Widens the error bound of an f32 value to allow for a kernel that rounds it to `type`.
 Estimate perhaps_rounded(Estimate value, tir::Scalar type);
 
 // Any operation that needs all its operands. `from` is the first operand's type. Only a cast and a
@@ -26,14 +26,14 @@ Estimate perhaps_rounded(Estimate value, tir::Scalar type);
 Estimate compute(tir::Op op, tir::Scalar type, tir::Scalar from, const Operands& operands,
                  tir::Device device);
 
-// A term of a sum, with room for another order of its factors, and for some of them being applied
-// to the total. A divisor comes as its reciprocal.
+// Widens the error bound of a sum's term to allow its factors to be reassociated, or hoisted out of
+// the sum. A divisor is passed as its reciprocal.
 Estimate perhaps_regrouped(Estimate term, const std::vector<double>& factors, tir::Scalar type);
 
 // A reduction in progress. Its error bound holds for any order of the terms.
 class Accumulator {
  public:
-  Accumulator(tir::Reducer reducer, tir::Scalar type, tir::Device device);  // of a held type
+  Accumulator(tir::Reducer reducer, tir::Scalar type, tir::Device device);  // of a compute type
 
   void add(Estimate term);
   [[nodiscard]] Estimate result() const;
@@ -57,7 +57,7 @@ class Accumulator {
   double best_rival_ =
       -Estimate::unbounded;  // how far any other candidate could reach, errors included
 
-  long double total_ = 0;
+  long double accumulator_ = 0;
   double magnitude_ = 0;     // of a sum's terms together; of a product's greatest partial result
   double smallest_ = 1;      // a product's least partial result
   double error_ = 0;         // that the terms bring along; relative in a product

@@ -1,3 +1,5 @@
+// The evaluator's boundary with DLTensors: copies the arguments into its own storage, runs the
+// kernel, and compares a compiled kernel's output with the result.
 #include "te/evaluate/evaluate.h"
 
 #include <fmt/core.h>

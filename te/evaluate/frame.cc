@@ -1,3 +1,5 @@
+// A memoising interpreter for expressions. Each distinct node of the DAG caches its value with a
+// timestamp, and is evaluated again only after a variable that it depends on has changed.
 #include "te/evaluate/frame.h"
 
 #include <fmt/format.h>
@@ -49,7 +51,7 @@ Estimate& Array::at(std::span<const int64_t> index) const {
     }
     position = position * shape[axis] + index[axis];
   }
-  return storage->elements[places.empty() ? position : places[position]];
+  return storage->elements[offsets.empty() ? position : offsets[position]];
 }
 
 // Expressions are DAGs, so each distinct one remembers its last value.
@@ -60,7 +62,7 @@ struct Frame::Node {
   const Array* array = nullptr;  // of a load
   bool is_carried = false;       // it reads the scan that is being defined
   bool is_index = false;         // a variable that a range binds
-  Estimate value;                // in the held type
+  Estimate value;                // in the compute type
   uint64_t time = 0;             // when `value` was computed or assigned; 0 for never
 };
 
@@ -161,10 +163,10 @@ const Array& Frame::array(const tir::Buffer& buffer) {
 }
 
 Estimate Frame::evaluate(const tir::Expr& expr) {
-  return narrowed(evaluate_held(expr), expr.scalar());
+  return narrowed(evaluate_unrounded(expr), expr.scalar());
 }
 
-Estimate Frame::evaluate_held(const tir::Expr& expr) { return value_of(node_for(expr)); }
+Estimate Frame::evaluate_unrounded(const tir::Expr& expr) { return value_of(node_for(expr)); }
 
 int64_t Frame::integer(const tir::Expr& expr) {
   return static_cast<int64_t>(to_integer(evaluate(expr), expr.scalar()));
@@ -205,7 +207,7 @@ Estimate Frame::cast(Node& node) {
     return widened(compute(Op::bitcast, to, from, {narrowed(value_of(source), from)}, device_), to);
   }
   const Estimate value = from == to ? value_of(source) : operand_of(source);
-  const Estimate result = compute(Op::cast, to, held_type(from), {value}, device_);
+  const Estimate result = compute(Op::cast, to, compute_type(from), {value}, device_);
   const bool is_size = from == Scalar::i64 && !source.expr->reads_memory &&
                        !source.expr->has_reduction &&
                        std::ranges::none_of(source.free_variables, &Node::is_index);
@@ -218,7 +220,7 @@ Estimate Frame::cast(Node& node) {
 
 Estimate Frame::recompute(Node& node) {
   const tir::ExprNode& expr = *node.expr;
-  const Scalar type = held_type(expr.type.scalar);
+  const Scalar type = compute_type(expr.type.scalar);
   const auto operand = [&](size_t at) { return value_of(*node.operands[at]); };
   switch (expr.op) {
     case Op::constant:
@@ -249,7 +251,7 @@ Estimate Frame::recompute(Node& node) {
                         : passes_on ? operand(at)
                                     : operand_of(*node.operands[at]);
       }
-      return compute(expr.op, type, held_type(from), values, device_);
+      return compute(expr.op, type, compute_type(from), values, device_);
     }
   }
 }
@@ -281,15 +283,16 @@ Estimate Frame::reduce(Node& node) {
     if (reducer != tir::Reducer::sum && reducer != tir::Reducer::prod) return value_of(body);
     std::vector<double> numbers;
     for (const auto& [factor, divides] : factors) {
-      const double number = to_real(value_of(*factor), held_type(type));
+      const double number = to_real(value_of(*factor), compute_type(type));
       numbers.push_back(divides ? 1 / number : number);
     }
     return numbers.empty() ? operand_of(body)
-                           : perhaps_regrouped(operand_of(body), numbers, held_type(type));
+                           : perhaps_regrouped(operand_of(body), numbers, compute_type(type));
   };
-  Accumulator total(reducer, held_type(type), device_);
-  const bool is_known = iterate(std::span(node.operands).subspan(1), [&] { total.add(term()); });
-  return is_known ? total.result() : unknown_value;
+  Accumulator accumulator(reducer, compute_type(type), device_);
+  const bool is_known =
+      iterate(std::span(node.operands).subspan(1), [&] { accumulator.add(term()); });
+  return is_known ? accumulator.result() : unknown_value;
 }
 
 // `ranges` holds a variable, its extent, the next variable, and so on.

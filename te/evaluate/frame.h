@@ -42,7 +42,7 @@ struct Storage {
   std::vector<Estimate> elements;
   Shape strides;
   int64_t elem_offset = 0;
-  bool may_be_copy = false;  // which would have turned a bool's byte into 0 or 1
+  bool may_be_copy = false;  // a copy would have normalised a bool's byte to 0 or 1
 };
 
 // A tensor as its kernel indexes it.
@@ -50,7 +50,7 @@ struct Array {
   std::string name;
   Shape shape;
   std::shared_ptr<Storage> storage;
-  std::vector<int64_t> places;  // of each element in the storage; empty without a layout
+  std::vector<int64_t> offsets;  // of each element in the storage; empty without a layout
 
   // Refuses an index that is out of range.
   [[nodiscard]] Estimate& at(std::span<const int64_t> index) const;
@@ -74,12 +74,12 @@ class Frame {
   void put(const tir::Buffer& buffer, Array array);
   const Array& array(const tir::Buffer& buffer);
 
-  // While a scan is being defined, its elements are of the held type and nothing that depends on
+  // While a scan is being defined, its elements are of the compute type and nothing that depends on
   // them is rounded. Null for none.
   void carry(const tir::Buffer& scan) { carried_ = scan; }
 
-  Estimate evaluate(const tir::Expr& expr);       // as it would be stored
-  Estimate evaluate_held(const tir::Expr& expr);  // in the held type
+  Estimate evaluate(const tir::Expr& expr);            // as it would be stored
+  Estimate evaluate_unrounded(const tir::Expr& expr);  // in the compute type
   int64_t integer(const tir::Expr& expr);
   Shape integers(const tir::Exprs& exprs);
 

@@ -1,3 +1,5 @@
+// Finds stored shapes by enumerating a layout's indices, and solves for each symbol by sampling the
+// expression that binds it. Sharing no algebra with the compiler keeps the evaluator independent.
 #include "te/evaluate/shapes.h"
 
 #include <fmt/core.h>
@@ -141,7 +143,7 @@ Array make_array(Frame& frame, const TensorInfo& tensor, std::shared_ptr<Storage
   }
   frame.for_each_point(ranges, [&] {
     const Estimate& element = stored.at(frame.integers(tensor.layout->stored));
-    array.places.push_back(&element - array.storage->elements.data());
+    array.offsets.push_back(&element - array.storage->elements.data());
   });
   return array;
 }

@@ -1,3 +1,4 @@
+// Interprets each kind of statement, one element at a time. Views and slices are copied.
 #include "te/evaluate/statements.h"
 
 #include <fmt/core.h>
@@ -36,7 +37,7 @@ class Statements {
     if (carries) frame_.carry(target.buffer);
     frame_.for_each_point(define.ranges, [&] {
       const Estimate value =
-          carries ? frame_.evaluate_held(define.value) : frame_.evaluate(define.value);
+          carries ? frame_.evaluate_unrounded(define.value) : frame_.evaluate(define.value);
       array.at(frame_.integers(indices)) = value;
     });
     if (carries) {
@@ -49,7 +50,7 @@ class Statements {
   void operator()(const Update& update) {
     const Array& array = frame_.array(update.target->buffer);
     const Scalar type = array.storage->type;
-    std::map<Estimate*, Accumulator> totals;
+    std::map<Estimate*, Accumulator> accumulators;
     bool is_known = true;
     frame_.for_each_point(update.ranges, [&] {
       for (const tir::Expr& index : update.indices) is_known &= frame_.evaluate(index).is_known();
@@ -59,12 +60,13 @@ class Statements {
         element = frame_.evaluate(update.value);
         return;
       }
-      const auto [entry, is_new] =
-          totals.try_emplace(&element, tir::Reducer::sum, held_type(type), frame_.device());
+      const auto [entry, is_new] = accumulators.try_emplace(&element, tir::Reducer::sum,
+                                                            compute_type(type), frame_.device());
       if (is_new) entry->second.add(widened(element, type));
-      entry->second.add(perhaps_rounded(frame_.evaluate_held(update.value), type));
+      entry->second.add(perhaps_rounded(frame_.evaluate_unrounded(update.value), type));
     });
-    for (const auto& [element, total] : totals) *element = narrowed(total.result(), type);
+    for (const auto& [element, accumulator] : accumulators)
+      *element = narrowed(accumulator.result(), type);
     if (!is_known) std::ranges::fill(array.storage->elements, unknown_value);
     note_change(*update.target);
   }
@@ -128,12 +130,12 @@ class Statements {
     if (!slice.source->layout) storage.strides = strides;
     const Array& target = frame_.array(slice.target->buffer);
     for_each_index(target.shape, [&](const Shape& index) {
-      Shape place = first;
+      Shape source_index = first;
       size_t kept = 0;
-      for (size_t at = 0; at < place.size(); ++at) {
-        if (slice.axes[at].stop.defined()) place[at] += index[kept++] * slice.axes[at].step;
+      for (size_t at = 0; at < source_index.size(); ++at) {
+        if (slice.axes[at].stop.defined()) source_index[at] += index[kept++] * slice.axes[at].step;
       }
-      target.at(index) = source.at(place);
+      target.at(index) = source.at(source_index);
     });
   }
 
@@ -184,9 +186,9 @@ class Statements {
     }
     std::vector<Estimate>& elements = array.storage->elements;
     std::vector<bool> is_element(elements.size());
-    for (const int64_t place : array.places) is_element[place] = true;
-    for (size_t place = 0; place < elements.size(); ++place) {
-      if (!is_element[place]) elements[place] = padding;
+    for (const int64_t offset : array.offsets) is_element[offset] = true;
+    for (size_t offset = 0; offset < elements.size(); ++offset) {
+      if (!is_element[offset]) elements[offset] = padding;
     }
   }
 

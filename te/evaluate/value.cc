@@ -1,3 +1,5 @@
+// Conversions between bit patterns and numbers, with software rounding for every float type, and
+// the comparison of a result with its error bound.
 #include "te/evaluate/value.h"
 
 #include <fmt/core.h>
@@ -124,8 +126,8 @@ std::string to_string(Estimate value, Scalar type) {
   const double number = to_real(value, type);
   const std::string text = type == Scalar::f64 ? fmt::format("{}", number)
                                                : fmt::format("{}", static_cast<float>(number));
-  return value.error > Estimate::loose ? fmt::format("{} (within {:.3g})", text, value.error)
-                                       : text;
+  return value.error > Estimate::tiny_error ? fmt::format("{} (within {:.3g})", text, value.error)
+                                            : text;
 }
 
 }  // namespace stridegen::te

@@ -12,10 +12,10 @@ namespace stridegen::te {
 // A number, and how far from it the language lets a kernel's result lie: sums may be reordered,
 // products may fuse, and functions have error bounds. Its type is known from where it stands.
 struct Estimate {
-  // Either zero will do, a NaN may have any bits, or an infinity is an overflow that a wider
-  // intermediate result might have avoided.
-  static constexpr double loose = std::numeric_limits<double>::denorm_min();
-  // Any result will do, as after a comparison that rounding errors could turn either way.
+  // The smallest error that is not 0. It marks a value that need not match bit for bit: a zero of
+  // either sign, a NaN with any payload, or an overflow that a wider intermediate might avoid.
+  static constexpr double tiny_error = std::numeric_limits<double>::denorm_min();
+  // Any result will do, as after a comparison that rounding errors could decide either way.
   static constexpr double unbounded = std::numeric_limits<double>::infinity();
 
   uint64_t bits = 0;  // as in memory, zero-extended

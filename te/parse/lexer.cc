@@ -1,8 +1,11 @@
+// A hand-written scanner. It also rejects other languages' operators and invisible or typographic
+// characters, each with a message that says what to write instead.
 #include "te/parse/lexer.h"
 
 #include <algorithm>
 #include <array>
 
+#include "te/foreign_names.h"
 #include "tir/limits.h"
 
 namespace stridegen::te {
@@ -54,10 +57,10 @@ class Lexer {
     if (text_.size() > limits::file_bytes) {
       fail(span(), "the file has {} bytes, and the limit is {}", text_.size(), limits::file_bytes);
     }
-    const bool has_mark = text_.starts_with("\xFF\xFE") || text_.starts_with("\xFE\xFF");
-    const bool has_wide_letters =
+    const bool has_byte_order_mark = text_.starts_with("\xFF\xFE") || text_.starts_with("\xFE\xFF");
+    const bool has_zero_bytes =
         text_.size() >= 4 && ((peek(0) == 0 && peek(2) == 0) || (peek(1) == 0 && peek(3) == 0));
-    if (has_mark || has_wide_letters) {
+    if (has_byte_order_mark || has_zero_bytes) {
       fail(span(), "the file looks like UTF-16 or UTF-32; save it as UTF-8");
     }
   }
@@ -83,7 +86,7 @@ class Lexer {
     if (pair == "//")
       fail(span(), "// could mean two things: write # for a comment, or / to divide");
     if (pair == "/*") fail(span(), "a comment starts with # and runs to the end of the line");
-    if (pair == "**") fail(span(), "there is no ** operator; write pow(a, b)");
+    if (pair == "**") fail(span(), "there is no ** operator; write pow(a, b) for floats, or a * a");
     --at_;
     if (std::string_view("()[]{},;:.=+-*/%&|^~!<>").find(pair[0]) == std::string_view::npos) {
       stray_character();
@@ -108,9 +111,13 @@ class Lexer {
     } else if (is_hex && is_real) {
       is_complete = false;
     }
+    const std::string_view digits = text_.substr(start_, at_ - start_);
     if (skip([](char c) { return starts_name(c) || is_digit(c); })) {
-      fail(span(), "a number takes no suffix; to give it a type, write a cast such as f32(1)");
+      fail(span(), "a number takes no suffix, since it gets the type of the other operand{}",
+           is_complete ? fmt::format("; write `{:.40}`", digits) : "");
     }
+    if (digits.ends_with('.') && peek() == '.')
+      fail(span(), "there is no a..b; a range counts from 0, and is written as in `p < k`");
     if (!is_complete || peek() == '.') fail(span(), "this number is malformed");
     if (!is_hex && !is_real && text_[start_] == '0' && at_ - start_ > 1) {
       fail(span(), "an integer may not start with 0, which C would read as octal");
@@ -121,6 +128,10 @@ class Lexer {
   [[noreturn]] void stray_character() {
     const auto first = static_cast<unsigned char>(text_[start_]);
     if (first == '?') fail(span(), "there is no ?: operator; write select(c, a, b)");
+    if (first == '@')
+      fail(span(), "there is no @ operator or decorator{}", advice_for_function("matmul"));
+    if (first == '"' && text_.substr(0, start_).ends_with("import "))
+      fail(span(), "{}", no_imports);
     if (first == '"' || first == '\'') fail(span(), "the language has no quotes or strings");
     if (first > ' ' && first < 0x7F) fail(span(), "unexpected character {}", text_[start_]);
     const int more_bytes = first >= 0xF0 ? 3 : first >= 0xE0 ? 2 : first >= 0xC2 ? 1 : 0;

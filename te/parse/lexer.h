@@ -1,3 +1,4 @@
+// Splits .te text into tokens.
 #pragma once
 
 #include <string_view>

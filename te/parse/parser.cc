@@ -1,9 +1,11 @@
-// Recursive descent over the grammar in docs/language.md.
+// Recursive descent over the grammar in docs/language.md, with precedence climbing for expressions.
+// After a syntax error, advice.h may supply a better message, and parsing resumes at the next item.
 #include "te/parse/parser.h"
 
 #include <algorithm>
 #include <array>
 
+#include "te/parse/advice.h"
 #include "te/parse/lexer.h"
 #include "tir/limits.h"
 
@@ -81,10 +83,14 @@ class Parser {
     at_ += found ? 1 : 0;
     return found;
   }
+  // Throws if the unexpected token here is part of a well-known mistake.
+  void fail_if_known_mistake() const {
+    const std::string advice = advice_for_syntax(tokens_, at_);
+    if (!advice.empty()) fail(peek().span, "{}", advice);
+  }
   [[noreturn]] void expected(std::string_view what) const {
     if (peek().kind == Token::end) fail(peek().span, "expected {}, but the text ends here", what);
-    if (sees("if")) fail(peek().span, "there is no `a if c else b`; write select(c, a, b)");
-    if (sees("and") || sees("or")) fail(peek().span, "write && for `and`, and || for `or`");
+    fail_if_known_mistake();
     fail(peek().span, "expected {}, but found `{:.40}`", what, peek().text);
   }
   void consume(std::string_view text) {
@@ -97,6 +103,7 @@ class Parser {
   Name name(std::string_view what = "a name") {
     if (peek().kind != Token::name) expected(what);
     if (starts_statement(peek().text) || sees("true") || sees("false")) {
+      fail_if_known_mistake();
       fail(peek().span, "expected {}, but `{}` is a reserved word", what, peek().text);
     }
     return take();
@@ -315,29 +322,16 @@ class Parser {
       Name callee = name("a kernel's name");
       return Call{std::move(callee), expressions("(", ")")};
     }
-    if (peek().kind != Token::name || !sees("[", 1)) {
-      if (sees("if") || sees("for") || sees("while")) {
-        fail(peek().span, "there is no `{}` statement; use select, a reduction or require",
-             peek().text);
-      }
-      if (peek().kind == Token::name && sees("=", 1)) {
-        fail(peek().span, "write `let {0} = ...` for a scalar, or `{0}[...] = ...` for a buffer",
-             peek().text);
-      }
-      expected("a statement or `}`");
-    }
+    if (peek().kind != Token::name || !sees("[", 1)) expected("a statement or `}`");
+    const size_t target = at_;
     Define parsed = {name()};
     consume("[");
     parsed.indices = list("]", [&] {
       if (peek().kind != Token::name || !(sees(",", 1) || sees("]", 1))) {
-        fail(peek().span,
-             "a definition of {} names one plain index variable for each axis; to write only "
-             "some elements, use update",
-             parsed.target.text);
+        fail(peek().span, "{}", advice_for_partial_definition(tokens_, target));
       }
       return name();
     });
-    if (sees("+=")) fail(peek().span, "only an update may use +=; a definition takes =");
     consume("=");
     parsed.value = expression();
     return parsed;

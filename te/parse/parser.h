@@ -1,3 +1,4 @@
+// Parses .te text into the syntax tree of te/syntax.h.
 #pragma once
 
 #include <string_view>

@@ -62,7 +62,7 @@ TEST_F(Usage, MistakesGetStatus2AndNameTheWord) {
   EXPECT_EQ(shell("ls -A").out, "scale.te\n");
 }
 
-TEST_F(Usage, UnreadableSourceIsAFaultInTheInput) {
+TEST_F(Usage, UnreadableSourceIsAnErrorInTheInput) {
   EXPECT_TRUE(fails(1, "stridegen compile gone.te", {"gone.te", "No such file"}));
   EXPECT_TRUE(fails(1, "mkdir d.te; stridegen check d.te", {"d.te", "directory"}));
 }
@@ -120,12 +120,18 @@ TEST_F(Compile, ObjectNeedsOnlyLibcAndLibm) {
   }
 }
 
-TEST_F(Compile, WideVectorsAreSpilledToAlignedSlots) {
-  ASSERT_TRUE(succeeds(R"(
-    echo 'kernel turn(X: f32[m, n] strided, out Y: f32[n, m]) { Y[j, i] = X[i, j] }' >turn.te
-    stridegen compile turn.te --triple x86_64-linux-gnu --emit asm
-    grep -E '(32|64)-byte Spill' turn.s >spills)"));
-  EXPECT_EQ(shell("grep -cE 'vmov(up|dqu)' spills").out, "0\n");
+// Whether LLVM spills is up to its register allocator, so this checks what makes a spill aligned:
+// each function that has vectors asks for a stack that is aligned to their size.
+TEST_F(Compile, StackIsAlignedForSpillsOfWideVectors) {
+  for (const auto& [level, bytes] : {std::pair("x86-64-v3", "32"), std::pair("x86-64-v4", "64")}) {
+    const Outcome outcome = shell(std::string("level=") + level + R"(
+      stridegen compile scale.te --triple x86_64-linux-gnu --cpu $level --emit llvm
+      groups=$(awk '/^define/ { group = $(NF - 1) } /^ .* x float>/ { print group }' scale.ll)
+      for group in $groups; do
+        grep "^attributes $group " scale.ll | grep -o 'alignstack=[0-9]*' || echo unaligned
+      done | sort -u)");
+    EXPECT_EQ(outcome.out, std::string("alignstack=") + bytes + "\n") << outcome.err;
+  }
 }
 
 TEST_F(Compile, DefaultObjectRunsOnOldProcessorsToo) {
@@ -138,24 +144,24 @@ TEST_F(Compile, DefaultObjectRunsOnOldProcessorsToo) {
                        {"1\n1\n"}));
 }
 
-// The kernel tests meet only the variant for the maker of the processor that runs them.
-TEST_F(Compile, EachMakersProcessorTakesItsOwnTranspose) {
-  write("turn.te", "kernel turn(X: f32[m, n] strided, out Y: f32[n, m]) { Y[j, i] = X[i, j] }");
+// The kernel tests meet only the variant for the vendor of the processor that runs them.
+TEST_F(Compile, EachVendorsProcessorTakesItsOwnTranspose) {
+  write("flip.te", "kernel flip(X: f32[m, n] strided, out Y: f32[n, m]) { Y[j, i] = X[i, j] }");
   write("main.c", R"(
-    #include "turn.h"
+    #include "flip.h"
     enum { m = 41, n = 75 };
     static float x[m][n], y[n][m];
     int main(void) {
       for (int i = 0; i < m * n; ++i) x[i / n][i % n] = i + 1;
       DLTensor from = {x, {kDLCPU, 0}, 2, {kDLFloat, 32, 1}, (int64_t[]){m, n}};
       DLTensor to = {y, {kDLCPU, 0}, 2, {kDLFloat, 32, 1}, (int64_t[]){n, m}};
-      int is_wrong = turn(0, &from, &to) != 0;
+      int is_wrong = flip(0, &from, &to) != 0;
       for (int i = 0; i < m * n; ++i) is_wrong |= y[i % n][i / n] != i + 1;
       return is_wrong;
     })");
   EXPECT_TRUE(succeeds(R"(
-    stridegen compile turn.te --triple x86_64-linux-gnu
-    x86_64-linux-gnu-gcc -static -I. main.c turn.o -lm
+    stridegen compile flip.te --triple x86_64-linux-gnu
+    x86_64-linux-gnu-gcc -static -I. main.c flip.o -lm
     for cpu in Haswell EPYC; do
       qemu-x86_64 -cpu $cpu -d in_asm -D $cpu.log a.out
       echo $cpu $(grep -o 'transposed_[a-z]*' $cpu.log | sort -u)

@@ -1,4 +1,4 @@
-// How faults in the source look on standard error.
+// How errors in the source look on standard error.
 #include <algorithm>
 
 #include "tests/driver/shell.h"
@@ -27,7 +27,7 @@ class Diagnostics : public Shell {
   static bool has(const std::string& text, const std::string& part) {
     return text.find(part) != std::string::npos;
   }
-  static std::string binding_of(const std::string& errors) {
+  static std::string location_of(const std::string& errors) {
     return errors.substr(0, errors.find(": error: "));
   }
   static std::string excerpt_of(const std::string& errors) {
@@ -40,9 +40,9 @@ class Diagnostics : public Shell {
   }
 };
 
-TEST_F(Diagnostics, GiveThePlaceTheLineAndACaret) {
+TEST_F(Diagnostics, GiveTheLocationTheLineAndACaret) {
   const std::string errors = errors_for("kernel k(gain: f32, out Y: f32[]) {\n  Y[] = gaim\n}\n");
-  EXPECT_EQ(binding_of(errors), "k.te:2:9");
+  EXPECT_EQ(location_of(errors), "k.te:2:9");
   EXPECT_TRUE(has(errors, "did you mean gain?")) << errors;
   EXPECT_EQ(excerpt_of(errors),
             "    Y[] = gaim\n"
@@ -60,7 +60,7 @@ TEST_F(Diagnostics, ByteOrderMarkAndCarriageReturnsDoNotShow) {
 
 TEST_F(Diagnostics, TabIsOneColumnAndTheCaretFollowsIt) {
   const std::string errors = errors_for("kernel k(out Y: f32[]) {\n\tY[] =\tno\n}");
-  EXPECT_EQ(binding_of(errors), "k.te:2:8");
+  EXPECT_EQ(location_of(errors), "k.te:2:8");
   EXPECT_EQ(excerpt_of(errors),
             "      Y[] =    no\n"
             "               ^~\n");
@@ -68,15 +68,15 @@ TEST_F(Diagnostics, TabIsOneColumnAndTheCaretFollowsIt) {
 
 TEST_F(Diagnostics, WideCharacterGetsTwoMarks) {
   const std::string errors = errors_for("kernel k(out Y: f32[]) {\nY[] = 行 }");
-  EXPECT_EQ(binding_of(errors), "k.te:2:7");
+  EXPECT_EQ(location_of(errors), "k.te:2:7");
   EXPECT_EQ(excerpt_of(errors), "  Y[] = 行 }\n        ^~\n");
 }
 
-TEST_F(Diagnostics, LongLineIsCutAroundTheFault) {
+TEST_F(Diagnostics, LongLineIsCutAroundTheError) {
   const std::string errors =
       errors_for("kernel k(x: f32, out Y: f32[]) { Y[] = " + repeat("x + ", 200) + "oops" +
                  repeat(" + x", 200) + " }");
-  EXPECT_EQ(binding_of(errors), "k.te:1:840");
+  EXPECT_EQ(location_of(errors), "k.te:1:840");
   const std::string line = excerpt_of(errors);
   EXPECT_LT(line.size(), 300U);
   EXPECT_TRUE(line.starts_with("  ...") && has(line, "...\n")) << line;
@@ -91,15 +91,15 @@ TEST_F(Diagnostics, ControlCodesNeverReachTheTerminal) {
   EXPECT_TRUE(fails(1, R"(stridegen check $'\e[2J.te')", {"cannot read ?[2J.te"}));
 }
 
-TEST_F(Diagnostics, NotesHaveTheirOwnPlace) {
+TEST_F(Diagnostics, NotesHaveTheirOwnLocation) {
   const std::string errors =
       errors_for("kernel k(X: f32[n], out Y: f32[n]) {\n  Y[i] = X[i, i]\n}");
   EXPECT_TRUE(has(errors, "\nk.te:1:10: note: ")) << errors;
 }
 
-TEST_F(Diagnostics, FaultInADefineHasNoPlace) {
+TEST_F(Diagnostics, ErrorInADefineHasNoLocation) {
   const Outcome outcome = shell("stridegen check scale.te -D BIAS=nobody");
-  EXPECT_EQ(binding_of(outcome.err), "scale.te");
+  EXPECT_EQ(location_of(outcome.err), "scale.te");
   EXPECT_TRUE(has(outcome.err, "the value given for BIAS")) << outcome.err;
   EXPECT_FALSE(has(outcome.err, "^")) << outcome.err;
 }

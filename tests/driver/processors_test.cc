@@ -20,8 +20,8 @@ int main(void) {
   Y.data = y;
   sg_value args[] = {{SG_VALUE_FLOAT, 0, {.real = 3}}, {SG_VALUE_TENSOR, 0, {.tensor = &X}},
                      {SG_VALUE_TENSOR, 0, {.tensor = &Y}}};
-  for (int turn = 0; turn < 2; ++turn) {
-    printf("%d ", scale(turn ? &ctx : NULL, 3, &X, &Y));
+  for (int call = 0; call < 2; ++call) {
+    printf("%d ", scale(call ? &ctx : NULL, 3, &X, &Y));
     printf("%d ", scale_signature()->packed(&ctx, args, 3));
   }
   printf("last=%g. %s\n", y[99], ctx.error);

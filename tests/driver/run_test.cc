@@ -154,7 +154,7 @@ TEST_F(Running, VerifyCatchesAWrongKernel) {
       "CC=./cc.sh " +
       run("scale.te gain=2 n=9 --verify"));
   EXPECT_EQ(outcome.status, 1);
-  for (const char* text : {"differs from the reference evaluator", "a fault in stridegen"}) {
+  for (const char* text : {"differs from the reference evaluator", "a bug in stridegen"}) {
     EXPECT_NE(outcome.err.find(text), std::string::npos) << outcome.err;
   }
 }

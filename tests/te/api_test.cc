@@ -165,7 +165,7 @@ schedule f on gpu {
 )");
 }
 
-TEST_F(Api, FaultIsQuotedWithItsLine) {
+TEST_F(Api, ErrorIsQuotedWithItsLine) {
   Kernel kernel = module.kernel("f");
   kernel.define(kernel.output("Y", f32, {n}), {i}, i + 1);
   EXPECT_EQ(error_of([&] { static_cast<void>(module.source()); }),
@@ -187,7 +187,7 @@ TEST_F(Api, RunawayExpressionsHitALimit) {
   const auto grow = [&](const std::function<Expr(const Expr&)>& step) {
     return error_of([&] {
       Expr value = a;
-      for (int turn = 0; turn < 10000; ++turn) value = step(value);
+      for (int iteration = 0; iteration < 10000; ++iteration) value = step(value);
     });
   };
   EXPECT_NE(grow([](const Expr& x) { return x * x; }).find("compute()"), std::string::npos);

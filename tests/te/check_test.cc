@@ -1,5 +1,5 @@
-// Names, types and the order of statements. In each source `@` marks where the fault must be shown.
-#include "tests/te/faults.h"
+// Names, types and the order of statements. In each source `@` marks where the error must be shown.
+#include "tests/te/expect_error.h"
 #include "tir/limits.h"
 
 namespace stridegen::te {
@@ -14,12 +14,12 @@ std::string in_kernel(const std::string& statements) {
          statements + "\nupdate Z[0] = 0 }";
 }
 
-void expect_faults_in_values(const Cases& cases) {
-  for (const auto& [value, words] : cases) expect_fault(in_kernel("Y[i] = " + value), words);
+void expect_errors_in_values(const Cases& cases) {
+  for (const auto& [value, words] : cases) expect_error(in_kernel("Y[i] = " + value), words);
 }
 
-void expect_faults_in_statements(const Cases& cases) {
-  for (const auto& [statements, words] : cases) expect_fault(in_kernel(statements), words);
+void expect_errors_in_statements(const Cases& cases) {
+  for (const auto& [statements, words] : cases) expect_error(in_kernel(statements), words);
 }
 
 tir::Expr value_of(const std::string& statement) {
@@ -28,23 +28,23 @@ tir::Expr value_of(const std::string& statement) {
 }
 
 TEST(Check, UnknownNamesGetTheNearestOne) {
-  expect_faults_in_values({{"@PAIRS[0]", "PAIRS PAIR"},
+  expect_errors_in_values({{"@PAIRS[0]", "PAIRS PAIR"},
                            {"@sqr(X[i])", "sqr sqrt"},
                            {"@summ[j < n](X[j])", "summ sum"},
                            {"X[@j]", "j"}});
-  expect_fault("kernel f(X: @double[4]) {}", "double f64");
-  expect_fault("kernel f(X: f32[4] @aling(8)) {}", "aling align");
+  expect_error("kernel f(X: @double[4]) {}", "double f64");
+  expect_error("kernel f(X: f32[4] @aling(8)) {}", "aling align");
 }
 
-TEST(Check, CommonSlipsAreNamedForWhatTheyAre) {
-  expect_faults_in_values({{"@clamp(X[i], 0, K[i])", "clamp f32 i16"}});
-  expect_faults_in_statements(
+TEST(Check, CommonMistakesAreNamedForWhatTheyAre) {
+  expect_errors_in_values({{"@clamp(X[i], 0, K[i])", "clamp f32 i16"}});
+  expect_errors_in_statements(
       {{"@Total[i] = X[i]", "Total let"}, {"let T[i < n, j < @i + 1] = 0", "reduction select"}});
-  expect_fault("type A = @B  type B = A", "B itself");
+  expect_error("type A = @B  type B = A", "B itself");
 }
 
 TEST(Check, NothingConvertsImplicitly) {
-  expect_faults_in_values({{"@X[i] * K[i]", "f32 i16"},
+  expect_errors_in_values({{"@X[i] * K[i]", "f32 i16"},
                            {"@K[i]", "f32 i16"},
                            {"@X[i] / n", "f32 i64"},
                            {"f32(K[i] + @1.0)", "i16"},
@@ -60,7 +60,7 @@ TEST(Check, NothingConvertsImplicitly) {
                            {"f32(sum[j < n](@X[j] > 0))", "bool"}});
 }
 
-TEST(Check, LiteralsTakeTheTypeThatTheirPlaceAsksFor) {
+TEST(Check, LiteralsTakeTheTypeThatTheirContextAsksFor) {
   using enum tir::Scalar;
   const std::pair<const char*, tir::Scalar> cases[] = {{"K[i] * (2 + 3)", i16},
                                                        {"K[i] + -32768", i16},
@@ -77,19 +77,19 @@ TEST(Check, LiteralsTakeTheTypeThatTheirPlaceAsksFor) {
 }
 
 TEST(Check, CountsOfOperandsMustMatch) {
-  expect_faults_in_values({{"@X[i, 0]", "X 1 2"},
+  expect_errors_in_values({{"@X[i, 0]", "X 1 2"},
                            {"@X", "X subscripts"},
                            {"@clamp(X[i], 0)", "clamp 3 2"},
                            {"@at[i]", "at scalar"},
                            {"f32(@argmin[j < n, l < n](X[j]))", "argmin"}});
-  expect_faults_in_statements({{"@Y[i, j] = 0", "Y 1 2"},
+  expect_errors_in_statements({{"@Y[i, j] = 0", "Y 1 2"},
                                {"call @g(X)", "g 2 1"},
                                {"call g(@K, Y)", "g f32 i16"},
                                {"call @f(X)", "earlier"}});
 }
 
 TEST(Check, EachOutputIsDefinedOnceAndBeforeItIsRead) {
-  expect_faults_in_statements({{"Y[i] = 0  @Y[i] = 1", "Y update"},
+  expect_errors_in_statements({{"Y[i] = 0  @Y[i] = 1", "Y update"},
                                {"Y[i] = @Y[i] * 2", "Y inout"},
                                {"Y[i] = 0  call g(X, @Y)", "Y"},
                                {"@X[i] = 0", "X input"},
@@ -97,12 +97,12 @@ TEST(Check, EachOutputIsDefinedOnceAndBeforeItIsRead) {
                                {"Y[i] = 0  Z[i] = @Z[i / 2]", "Z"},
                                {"let T: f32[n]  Y[i] = @T[i]", "T"},
                                {"Y[i] = 0  call g(@Z, Z)", "Z"}});
-  expect_fault("kernel f(out @Y: f32[2]) {}", "Y");
+  expect_error("kernel f(out @Y: f32[2]) {}", "Y");
   expect_accepted(in_kernel("Y[i] = Z[n - 1 - i]  Z[i] = Z[i] + Y[i]"));
 }
 
 TEST(Check, UpdateNeedsADefinedTargetThatItDoesNotRead) {
-  expect_faults_in_statements({{"update @Y[0] = 1", "Y"},
+  expect_errors_in_statements({{"update @Y[0] = 1", "Y"},
                                {"update @X[0] = 1", "X"},
                                {"update @PAIR[0] = 1", "PAIR"},
                                {"let V = Z[:]  update @V[0] = 1", "V"},
@@ -113,7 +113,7 @@ TEST(Check, UpdateNeedsADefinedTargetThatItDoesNotRead) {
 }
 
 TEST(Check, ScanReadsItselfOnlyFurtherBack) {
-  expect_faults_in_statements({{"let S[t < n] = @S[t - 1]", "S"},
+  expect_errors_in_statements({{"let S[t < n] = @S[t - 1]", "S"},
                                {"let S[t < n] scan(@u, f32) = 1", "u"},
                                {"let S[t < n] scan(t, f32) = @S[t]", "S"},
                                {"let S[t < n] scan(t, f32) = @S[t - at]", "S"},
@@ -123,7 +123,7 @@ TEST(Check, ScanReadsItselfOnlyFurtherBack) {
 }
 
 TEST(Check, SizesMayNotComeFromData) {
-  expect_faults_in_statements({{"let T[i < @K[0]] = 1", "data"},
+  expect_errors_in_statements({{"let T[i < @K[0]] = 1", "data"},
                                {"let s = i64(K[0])  let V = X[@s:]", "data"},
                                {"require @X[0] > 0", "data"},
                                {"let V = view(X, f32[1], @i64(K[0]))", "data"}});
@@ -132,7 +132,7 @@ TEST(Check, SizesMayNotComeFromData) {
 }
 
 TEST(Check, ViewDiesWithItsSourcesValues) {
-  expect_faults_in_statements({{"let V = Z[1:]  update Z[1] = 0  Y[i] = @V[0]", "V Z"},
+  expect_errors_in_statements({{"let V = Z[1:]  update Z[1] = 0  Y[i] = @V[0]", "V Z"},
                                {"let V = ensure_compact(Z)  Z[i] = @V[i]", "V Z"}});
 }
 
@@ -151,16 +151,16 @@ TEST(Check, DeclarationsMustMakeSense) {
                        {"const T: i8[1] = [@128]", "128"},
                        {"const T: i32[1] = [@1.5]", "1.5"},
                        {"schedule @f on cpu {}", "f"}};
-  for (const auto& [source, words] : cases) expect_fault(source, words);
+  for (const auto& [source, words] : cases) expect_error(source, words);
 }
 
-TEST(Check, IndependentFaultsComeTogetherWithoutEchoes) {
+TEST(Check, IndependentErrorsComeTogetherWithoutCascades) {
   EXPECT_EQ(
-      faults_in(in_kernel("let T[i < n] = Missing[i]\nlet U[i < n] = T[i]\nY[i] = K[i]")).size(),
+      errors_in(in_kernel("let T[i < n] = Missing[i]\nlet U[i < n] = T[i]\nY[i] = K[i]")).size(),
       2);
   std::string many;
   for (int at = 0; at < 3 * limits::errors; ++at) many += "require nothing\n";
-  EXPECT_EQ(faults_in(in_kernel(many)).size(), limits::errors);
+  EXPECT_EQ(errors_in(in_kernel(many)).size(), limits::errors);
 }
 
 TEST(Check, RunawayDefsHitALimit) {
@@ -168,7 +168,7 @@ TEST(Check, RunawayDefsHitALimit) {
   for (int at = 1; at <= 50; ++at) {
     source += fmt::format("def d{0}(x) = d{1}(x) + d{1}(x + 1)\n", at, at - 1);
   }
-  EXPECT_EQ(faults_in(source + "kernel f(x: f32, out Y: f32[]) { Y[] = d50(x) }").size(), 1);
+  EXPECT_EQ(errors_in(source + "kernel f(x: f32, out Y: f32[]) { Y[] = d50(x) }").size(), 1);
 }
 
 TEST(Check, InPlaceNeedsElementwiseReadsByTheOutputAlone) {

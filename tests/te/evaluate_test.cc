@@ -1,8 +1,8 @@
-// The evaluator judges the compiler, so here it is judged by results that are written out.
+// The evaluator is the oracle for the compiler, so it is itself tested against literal results.
 #include <cmath>
 
 #include "tests/support/arguments.h"
-#include "tests/te/faults.h"
+#include "tests/te/expect_error.h"
 
 namespace stridegen::te {
 namespace {
@@ -137,19 +137,19 @@ TEST(Evaluate, ProductMayFuse) {
   EXPECT_FALSE(allows(expected, from_real(0x1p-11 + 0x1p-22, f32), f32));
 }
 
-TEST(Evaluate, DecisionThatRoundingCouldTurnIsUnknown) {
+TEST(Evaluate, DecisionThatRoundingCouldChangeIsUnknown) {
   EXPECT_FALSE(value_of("exp(a) < b", f32, 1, 2.7182817F, boolean).is_known());
   EXPECT_TRUE(value_of("exp(a) < b", f32, 1, 2.72, boolean).is_known());
   EXPECT_FALSE(value_of("select(i32(sin(a)) == 0, a, b)", f32, M_PI_2, 1, f32).is_known());
 }
 
 TEST(Evaluate, SumIsExactOnlyWhereNoOrderRounds) {
-  const auto total = [](const std::vector<long double>& terms) {
+  const auto sum_of = [](const std::vector<long double>& terms) {
     const std::string source = "kernel f(X: f32[n], out Y: f32[]) { Y[] = sum[i < n](X[i]) }";
     return run(source, {vector_of(f32, terms), test::random(f32, {})}).outputs[0].elements[0];
   };
-  EXPECT_EQ(total({0.25, 1000, -3.5}).error, 0);
-  const Estimate cancelled = total({0x1p24, 1, -0x1p24});
+  EXPECT_EQ(sum_of({0.25, 1000, -3.5}).error, 0);
+  const Estimate cancelled = sum_of({0x1p24, 1, -0x1p24});
   EXPECT_EQ(to_real(cancelled, f32), 1);
   EXPECT_TRUE(allows(cancelled, from_real(0, f32), f32));
 }
@@ -224,7 +224,7 @@ TEST(Evaluate, SharedSubexpressionsAreComputedOnce) {
   EXPECT_EQ(results(source + "Y[] = s63 }", {1, test::random(u64, {})}), Numbers{0x1p63});
 }
 
-TEST(Evaluate, FaultyCallsAreRefusedWithTheirCause) {
+TEST(Evaluate, InvalidCallsAreRefusedWithTheirCause) {
   const std::string source = R"(kernel f(X: i32[n], k: i64, out Y: i32[n]) {
     require k != 5
     Y[i] = select(k < 0 || X[i] == 0, 0, X[i + k]) })";

@@ -2,7 +2,7 @@
 #include <random>
 
 #include "te/api/print.h"
-#include "tests/te/faults.h"
+#include "tests/te/expect_error.h"
 #include "tir/limits.h"
 
 namespace stridegen::te {
@@ -59,17 +59,17 @@ TEST(Parse, HabitsFromOtherLanguagesGetTheirCause) {
                                                        {"(a + b @}", ")"},
                                                        {"@let", "reserved"}};
   for (const auto& [text, words] : cases) {
-    expect_fault(std::string("kernel f(out Y: f32[]) { Y[] = ") + text + " }", words);
+    expect_error(std::string("kernel f(out Y: f32[]) { Y[] = ") + text + " }", words);
   }
-  expect_fault(std::string("@\xFF\xFEk\0e\0", 7), "UTF-16");
-  expect_fault("kernel f(out Y: f32[4]) { Y[@0] = 1 }", "update");
-  expect_fault("kernel f(out Y: f32[4]) { Y[i] @+= 1 }", "update");
-  expect_fault("kernel f(X: f32[4] @out Y: f32[4]) {}", ",");
+  expect_error(std::string("@\xFF\xFEk\0e\0", 7), "UTF-16");
+  expect_error("kernel f(out Y: f32[4]) { Y[@0] = 1 }", "update");
+  expect_error("kernel f(out Y: f32[4]) { Y[i] @+= 1 }", "update");
+  expect_error("kernel f(X: f32[4] @out Y: f32[4]) {}", ",");
 }
 
-TEST(Parse, EachFaultyItemIsReported) {
+TEST(Parse, EachMalformedItemIsReported) {
   EXPECT_EQ(
-      faults_in("kernel a( {}\nconst B = \nkernel c(out Y: f32[]) { Y[] = 1 }\ndef d(x) = x +* x")
+      errors_in("kernel a( {}\nconst B = \nkernel c(out Y: f32[]) { Y[] = 1 }\ndef d(x) = x +* x")
           .size(),
       3);
 }
@@ -79,7 +79,7 @@ TEST(Parse, NestingHasALimit) {
     return "const C = " + std::string(depth, '(') + "1" + std::string(depth, ')');
   };
   expect_accepted(nested(limits::nesting / 2));
-  EXPECT_EQ(faults_in(nested(100 * limits::nesting)).size(), 1);
+  EXPECT_EQ(errors_in(nested(100 * limits::nesting)).size(), 1);
 }
 
 syntax::Expr random_expr(std::mt19937& random, int depth) {
@@ -108,7 +108,7 @@ syntax::Expr random_expr(std::mt19937& random, int depth) {
 
 TEST(Print, RandomExpressionsParseBackToThemselves) {
   std::mt19937 random;
-  for (int turn = 0; turn < 3000; ++turn) {
+  for (int iteration = 0; iteration < 3000; ++iteration) {
     const syntax::Expr expr = random_expr(random, 4);
     const std::string text = syntax::to_source(expr);
     ASSERT_EQ(structure(parse_expression(text)), structure(expr)) << text;

@@ -31,7 +31,7 @@
 namespace stridegen::te {
 inline namespace v1 {
 
-// A fault in the module being built.
+// An error in the module being built.
 class Error : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
@@ -286,7 +286,7 @@ class Kernel {
   // let T[i < m, j < n] attributes = value
   Tensor compute(const std::string& name, const Ranges& ranges, const Expr& value,
                  const Attributes& attributes = {});
-  // `value` gets the tensor itself, to read at earlier places along `axis`.
+  // `value` gets the tensor itself, to read at earlier indices along `axis`.
   Tensor scan(const std::string& name, const Ranges& ranges, const Var& axis, const Type& type,
               const std::function<Expr(const Tensor&)>& value, const Attributes& attributes = {});
   // let s = value
@@ -335,7 +335,7 @@ class Module {
   Kernel extern_kernel(const std::string& name);
   Kernel extern_function(const std::string& name);
 
-  // The module as .te text. Throws an Error that quotes each faulty line where its names, types or
+  // The module as .te text. Throws an Error that quotes each line where its names, types or
   // order of statements are wrong. Bounds and schedules are checked when the text is compiled.
   [[nodiscard]] std::string source() const;
 

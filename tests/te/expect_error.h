@@ -12,7 +12,7 @@
 
 namespace stridegen::te {
 
-inline std::vector<Diagnostic> faults_in(const std::string& source) {
+inline std::vector<Diagnostic> errors_in(const std::string& source) {
   try {
     check(parse_file(source));
     return {};
@@ -21,24 +21,24 @@ inline std::vector<Diagnostic> faults_in(const std::string& source) {
   }
 }
 
-// The first fault starts where `source` has its `@`, and its message holds each of `words`.
-inline void expect_fault(std::string source, const std::string& words) {
+// The first error starts where `source` has its `@`, and its message holds each of `words`.
+inline void expect_error(std::string source, const std::string& words) {
   SCOPED_TRACE(source);
   const size_t marked = source.find('@');
   source.erase(marked, 1);
-  const std::vector<Diagnostic> faults = faults_in(source);
-  ASSERT_FALSE(faults.empty());
-  EXPECT_EQ(faults[0].span.offset, marked) << faults[0].message;
+  const std::vector<Diagnostic> errors = errors_in(source);
+  ASSERT_FALSE(errors.empty());
+  EXPECT_EQ(errors[0].span.offset, marked) << errors[0].message;
   std::istringstream stream(words);
   for (std::string word; stream >> word;) {
-    EXPECT_NE(faults[0].message.find(word), std::string::npos)
-        << word << " in " << faults[0].message;
+    EXPECT_NE(errors[0].message.find(word), std::string::npos)
+        << word << " in " << errors[0].message;
   }
 }
 
 inline void expect_accepted(const std::string& source) {
-  for (const Diagnostic& fault : faults_in(source))
-    ADD_FAILURE() << fault.message << " in\n" << source;
+  for (const Diagnostic& error : errors_in(source))
+    ADD_FAILURE() << error.message << " in\n" << source;
 }
 
 }  // namespace stridegen::te

@@ -1,4 +1,4 @@
-#include "te/api/faults.h"
+#include "te/api/describe_errors.h"
 
 #include <algorithm>
 
@@ -21,7 +21,7 @@ std::string quote(const std::string& source, Span span) {
 
 }  // namespace
 
-std::string describe_faults(const std::string& source) {
+std::string describe_errors(const std::string& source) {
   std::string text;
   try {
     check(parse_file(source));
