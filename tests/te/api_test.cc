@@ -44,7 +44,7 @@ TEST_F(Api, OperatorsKeepTheirCppGrouping) {
 }
 
 TEST_F(Api, LiteralsKeepTheirValueAndKind) {
-  EXPECT_EQ(text_of(a * 0.1F + 2.0 - 1e300), "a * 0.1 + 2.0 - 1e+300");
+  EXPECT_EQ(text_of(f64(a) * 0.1F + 2.0 - 1e300), "f64(a) * 0.1 + 2.0 - 1e+300");
   EXPECT_EQ(text_of(select(true, -0.0, max(-INFINITY, NAN))), "select(true, -0.0, max(-inf, nan))");
   EXPECT_EQ(text_of(u64(i + INT64_MIN) & UINT64_MAX),
             "u64(i + -9223372036854775808) & 18446744073709551615");
@@ -167,10 +167,10 @@ schedule f on gpu {
 
 TEST_F(Api, ErrorIsQuotedWithItsLine) {
   Kernel kernel = module.kernel("f");
-  kernel.define(kernel.output("Y", f32, {n}), {i}, i + 1);
+  kernel.define(kernel.output("Y", f32, {n}), {i}, i);
   EXPECT_EQ(error_of([&] { static_cast<void>(module.source()); }),
             "Y holds f32, but this value is i64; write f32(...)\n"
-            "    Y[i] = i + 1\n"
+            "    Y[i] = i\n"
             "           ^");
 }
 

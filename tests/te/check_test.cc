@@ -171,17 +171,20 @@ TEST(Check, RunawayDefsHitALimit) {
   EXPECT_EQ(errors_in(source + "kernel f(x: f32, out Y: f32[]) { Y[] = d50(x) }").size(), 1);
 }
 
-TEST(Check, InPlaceNeedsElementwiseReadsByTheOutputAlone) {
+TEST(Check, InPlaceNeedsEachReadToComeBeforeItsElementIsWritten) {
   const auto pairs = [](const std::string& body) {
     return check(parse_file("kernel f(X: f32[n], out Y: f32[n], out Z: f32[n]) {" + body + "}"))
         .kernels[0]
         ->in_place;
   };
   using Pairs = std::vector<std::pair<size_t, size_t>>;
-  EXPECT_EQ(pairs("Y[i] = X[i] * X[i]  Z[i] = Y[0]"), (Pairs{{0, 1}}));
-  EXPECT_EQ(pairs("Y[i] = X[i]  Z[i] = X[i]"), Pairs());
-  EXPECT_EQ(pairs("Y[i] = X[i] - X[0]  Z[i] = 0"), Pairs());
-  EXPECT_EQ(pairs("Y[i] = X[i]  Z[i] = 0  update Y[0] = 0"), Pairs());
+  const Pairs with_y = {{0, 1}};
+  const Pairs with_z = {{0, 2}};
+  EXPECT_EQ(pairs("Y[i] = X[i] * X[i]  Z[i] = Y[0]  update Y[0] = 0"), (Pairs{{0, 1}, {0, 2}}));
+  EXPECT_EQ(pairs("Z[i] = 0  Y[i] = X[i]"), with_y);
+  EXPECT_EQ(pairs("Y[i] = X[i]  Z[i] = X[i]"), with_z);
+  EXPECT_EQ(pairs("Y[i] = X[i] - X[0]  Z[i] = 0"), with_z);
+  EXPECT_EQ(pairs("Y[i] = X[i]  Z[i] = X[n - 1 - i]"), Pairs());
 }
 
 TEST(Check, OnlyConstsAndTypesCanBeOverridden) {
