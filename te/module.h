@@ -59,7 +59,8 @@ struct Operand {
   Span span;
 };
 
-// Whether the parameters are an input and a written one, of the same type, rank and layout.
+// Whether the two could be the same memory: an input and a written parameter, of the same type,
+// rank and layout.
 bool may_be_one_view(const Operand& input, const Operand& output);
 
 struct Require {
@@ -70,7 +71,7 @@ struct Define {
   Tensor target;
   tir::Ranges ranges;  // one for each logical axis
   tir::Expr value;
-  std::optional<size_t> scan_axis;  // `value` may read the target at earlier places along it
+  std::optional<size_t> scan_axis;  // `value` may read the target at earlier indices along it
   Span span;
 };
 struct Update {

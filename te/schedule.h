@@ -1,4 +1,5 @@
-// Schedules as data. Users write them, and the automatic rules produce the same directives.
+// Schedules as lists of directives. They come from the source text, or from the automatic
+// scheduler.
 #pragma once
 
 #include <cstdint>
@@ -20,18 +21,19 @@ enum class Primitive : uint8_t {
   inline_stage,  // ()
   compute_root,  // ()
   compute_at,    // (stage, loop)
-  accumulate,    // (loop): this reduction loop, and those inside it, start a total of their own
+  accumulate,    // (loop): give this reduction loop, with those inside it, its own accumulator
   pack,          // (tensor, loop, loops...): copy what is read from a tensor into a dense tile
-  transpose,     // (loop): read vectors along this loop, and turn them in registers
-  factor,        // (size): reduce chunks of this many terms in a stage of their own
-  stream,        // (): write past the cache
-  densify,       // (tensor, loop, loops...): pack, but read in place what is dense already
+  transpose,     // (loop): read vectors along this loop, and transpose them in registers
+  factor,        // (size): rfactor; reduce chunks of this many terms in a separate stage
+  stream,        // (): use non-temporal stores
+  densify,       // (tensor, loop, loops...): pack only if the tensor is strided
   specialize,    // (tensor, stride): a copy of the loops for calls with this last stride
-  prefetch,      // (tensor, rows): ask the cache for the row of a parameter that is so far ahead
-  overlap,       // (loop): run each turn's own work within the next turn's producer
+  prefetch,      // (tensor, rows): prefetch the parameter's row that is this far ahead
+  overlap,       // (loop): software-pipeline the stage with its producer
 };
 
-// The `number` of a pack or a densify whose `left` or `right` cannot mean a tensor.
+// As the `number` of a pack or a densify, this says that `left` or `right` names an operand of the
+// product, even if a tensor has that name.
 inline constexpr int64_t names_a_factor = 1;
 
 struct Directive {
@@ -40,8 +42,8 @@ struct Directive {
   std::vector<std::string> names;
   int64_t number = 0;
   Span span;
-  // What lowering may add: for a split another factor, for stream a condition, and for prefetch
-  // the element.
+  // A run-time operand that only the automatic scheduler sets: a further factor for a split, a
+  // condition for stream, and the element to load for prefetch.
   tir::Expr at_run_time;
 };
 
