@@ -310,9 +310,11 @@ class Translator {
     const bool is_store = span.offset == span_.offset;
     if (is_store) return "; shorten the range of the update";
     return fmt::format(
-        ". To repeat the edge, use the subscript `clamp({0}, 0, {1})`; for zeros outside, write "
-        "`select(0 <= {0} < {2}, {3}[{4}], 0)`; or declare {3} large enough for every read",
-        to_string(written[axis]), before_end(1), to_string(declared), source->name,
+        ". To repeat the edge, use the subscript `clamp({0}, 0, {1})` (except where a scan reads "
+        "itself); for zeros outside, write `select(0 <= {0} < {2}, {3}[{4}], 0)`; or make {3} "
+        "large enough for every read",
+        to_string(written[axis]), before_end(1),
+        frame_.context.empty() ? before_end(0) : to_string(declared), source->name,
         to_string(written));
   }
 

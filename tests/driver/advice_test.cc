@@ -171,6 +171,8 @@ TEST_F(Advice, StencilGetsBoundaryConditions) {
               HasSubstr("[-3, -2, -1, 0]"));
   expect_mended({
       {vector_kernel("Y[i] = X[i] + $X[i + 1]$"), {"select(0 <= i + 1 < n, X[i + 1], 0)"}},
+      {vector_kernel("let S[i < n] scan(i, f32) = $S[i - 1]$ + X[i]  Y[i] = S[i]"),
+       {"select(0 <= i - 1 < n, S[i - 1], 0)"}},
       {matrix_kernel("Y[y, x] = sum[t < 3](X[y, $x + t$])"), {"clamp(x + t, 0, n - 1)"}},
   });
   EXPECT_THAT(message_for(vector_kernel("Y[i] = 0  update[i < n] Y[i + 1] = X[i]")),
