@@ -396,8 +396,13 @@ StageGraph infer_contract(const te::Kernel& kernel, const Target& target) {
   graph.facts = builder.contract.facts();
   for (Step& step : graph.steps) {
     auto* stage = std::get_if<Stage>(&step);
-    if (stage != nullptr)
-      stage->is_materialized = is_among(stage->target->handle, builder.materialized);
+    if (stage == nullptr) continue;
+    stage->is_materialized = is_among(stage->target->handle, builder.materialized);
+    if (stage->kind != Stage::Kind::assign && stage->kind != Stage::Kind::accumulate) continue;
+    // The target of an update never runs in place (docs/checks.md).
+    std::erase_if(graph.in_place_candidates, [&](const InPlaceCandidate& pair) {
+      return may_share_memory(pair.output, stage->target);
+    });
   }
   return graph;
 }
