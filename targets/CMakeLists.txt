@@ -15,6 +15,7 @@ embed("${STRIDEGEN_DLPACK_HEADER}" dlpack.h)
 embed("${PROJECT_SOURCE_DIR}/runtime/include/stridegen/abi.h" abi.h)
 embed("${CMAKE_CURRENT_SOURCE_DIR}/llvm/support.ll" support.ll)
 embed("${CMAKE_CURRENT_SOURCE_DIR}/llvm/tvm_ffi.ll" tvm_ffi.ll)
+embed("${CMAKE_CURRENT_SOURCE_DIR}/c_library_names.txt" c_library_names.txt)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cc llvm/*.cc opencl/*.cc shader/*.cc vulkan/*.cc)
 add_library(stridegen_targets STATIC ${sources})
@@ -23,7 +24,7 @@ target_include_directories(stridegen_targets SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS}
 target_link_libraries(stridegen_targets
   PUBLIC stridegen_tir
   PRIVATE stridegen_abi LLVM nlohmann_json::nlohmann_json glslang::glslang glslang::SPIRV
-          glslang::glslang-default-resource-limits SPIRV-Tools-opt SPIRV-Tools-static ${CMAKE_DL_LIBS})
+          glslang::glslang-default-resource-limits SPIRV-Tools-opt SPIRV-Tools-static)
 
 # Under the sanitizers, GCC raises a false alarm about the operator new in LLVM's headers.
 target_compile_options(stridegen_targets PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-mismatched-new-delete>)

@@ -1,7 +1,5 @@
 #include "targets/c_names.h"
 
-#include <dlfcn.h>
-
 #include <algorithm>
 #include <cctype>
 
@@ -39,6 +37,12 @@ constexpr std::string_view system_headers =
     " stropts syscall sysexits syslimits syslog tar termio termios tgmath thread_db threads time"
     " trace ttyent uchar ucontext ulimit unistd utime utmp utmpx values wait wchar wctype wordexp ";
 
+// What glibc exports, with a newline on both sides of each name. c_library_names.sh makes the list.
+// It is checked in so that the names that a kernel may have do not depend on the build machine.
+constexpr std::string_view c_library_names = "\n"
+#include "embedded/c_library_names.txt.inc"
+    ;
+
 bool is_upper(char c) { return std::isupper(static_cast<unsigned char>(c)) != 0; }
 bool is_lower(char c) { return std::islower(static_cast<unsigned char>(c)) != 0; }
 
@@ -71,9 +75,7 @@ const char* owner_of_c_name(const std::string& name) {
 }
 
 bool is_in_c_library(const std::string& name) {
-  // A look-up in libm also searches libc, which it depends on.
-  static void* const library = dlopen("libm.so.6", RTLD_LAZY);
-  return library != nullptr && dlsym(library, name.c_str()) != nullptr;
+  return is_identifier(name) && c_library_names.find("\n" + name + "\n") != std::string_view::npos;
 }
 
 bool is_system_header(const std::string& stem) {

@@ -204,10 +204,8 @@ llvm::Function* emit_packed_entry(ModuleBuilder& builder, const Signature& signa
 }
 
 void emit_tvm_ffi_entry(ModuleBuilder& builder, const std::string& name, llvm::Function* packed) {
-  static_assert(limits::parameters == 64 && offsetof(sg_context, threads) == 1040 &&
-                    offsetof(sg_services, parallel_for) == 24,
-                "tvm_ffi.ll spells these out");
-  llvm::Function* call = builder.module.getFunction("sg.tvm_ffi_call");
+  static_assert(limits::parameters == 64, "tvm_ffi.c repeats this as SG_MAX_PARAMETERS");
+  llvm::Function* call = builder.module.getFunction("sg_tvm_ffi_call");
   llvm::Function* exported =
       builder.add_function(call->getFunctionType(), "__tvm_ffi_" + name, true);
   llvm::IRBuilder<> ir(llvm::BasicBlock::Create(builder.context, "", exported));

@@ -3,6 +3,7 @@
 #include <llvm/AsmParser/Parser.h>
 #include <llvm/IR/MDBuilder.h>
 #include <llvm/IR/Verifier.h>
+#include <llvm/Linker/Linker.h>
 #include <llvm/Support/SourceMgr.h>
 
 #include "targets/llvm/machine.h"
@@ -12,6 +13,32 @@ namespace stridegen::targets {
 using tir::Scalar;
 
 namespace {
+
+constexpr const char* support_ir =
+#include "embedded/support.ll.inc"
+    ;
+constexpr const char* tvm_ffi_ir =
+#include "embedded/tvm_ffi.ll.inc"
+    ;
+
+// The embedded IR names no target, so it is given the machine's.
+std::unique_ptr<llvm::Module> parse_ir(const std::string& file, const char* text,
+                                       llvm::LLVMContext& context, const Machine& machine) {
+  llvm::SMDiagnostic error;
+  std::unique_ptr<llvm::Module> module = llvm::parseAssemblyString(text, error, context);
+  if (!module) throw InternalError(file + ": " + error.getMessage().str());
+  set_target(*module, machine);
+  return module;
+}
+
+// Links in the code of tvm_ffi.c. Its entry point then becomes internal, so that several objects
+// can each carry a copy and still link together.
+void link_tvm_ffi_support(llvm::Module& module, const Machine& machine) {
+  const bool failed = llvm::Linker::linkModules(
+      module, parse_ir("tvm_ffi.ll", tvm_ffi_ir, module.getContext(), machine));
+  expect(!failed, "tvm_ffi.ll does not link with support.ll");
+  module.getFunction("sg_tvm_ffi_call")->setLinkage(llvm::GlobalValue::InternalLinkage);
+}
 
 // A C function with a kernel's parameters, after the context.
 llvm::FunctionType* kernel_type(const ModuleBuilder& builder, const tir::Signature& signature) {
@@ -143,18 +170,8 @@ llvm::Attribute::AttrKind extension_of(Scalar type) {
 HostCode emit_host_code(const tir::Program& program, const std::vector<Shaders>& shaders,
                         const Machine& machine, const HostOptions& options) {
   llvm::LLVMContext context;
-  llvm::SMDiagnostic fault;
-  std::string support =
-#include "embedded/support.ll.inc"
-      ;
-  if (options.tvm_ffi) {
-    support +=
-#include "embedded/tvm_ffi.ll.inc"
-        ;
-  }
-  const std::unique_ptr<llvm::Module> module = llvm::parseAssemblyString(support, fault, context);
-  if (!module) throw InternalError("support.ll: " + fault.getMessage().str());
-  set_target(*module, machine);
+  const std::unique_ptr<llvm::Module> module = parse_ir("support.ll", support_ir, context, machine);
+  if (options.tvm_ffi) link_tvm_ffi_support(*module, machine);
   ModuleBuilder builder(*module, machine);
   builder.counts_calls = options.count_calls;
 
