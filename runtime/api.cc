@@ -72,7 +72,8 @@ sg_status with_any_context(sg_context* head, const char* who, const Action& acti
 }
 
 void allocate(Context& ctx, DLTensor& tensor, const Shape& shape, const sg_param& param) {
-  ctx.tensors.allocate(ctx.device.get(), tensor, shape, place(shape, param, !ctx.device));
+  ctx.tensors.allocate(ctx.device.get(), tensor, shape,
+                       choose_placement(shape, param, !ctx.device));
 }
 
 template <class Wrap>
@@ -89,7 +90,7 @@ sg_status wrap(sg_context* head, const char* who, DLDeviceType type, DLTensor* t
 
 bool suits(Context& ctx, const DLTensor* tensor, const sg_param& param) {
   const Shape shape(tensor, "the tensor");
-  const Placement wanted = place(shape, param, !ctx.device);
+  const Placement wanted = choose_placement(shape, param, !ctx.device);
   const int32_t device_type =
       sg::is_host_memory(tensor->device) ? kDLCPU : tensor->device.device_type;
   if (device_type != (wanted.paged ? kDLExtDev : ctx.device_type)) return false;

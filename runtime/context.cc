@@ -51,9 +51,9 @@ void release_memory(sg_context* ctx, void* handle) {
     self(ctx).gate.pass_quietly([&] { self(ctx).device->release_scratch(handle); });
 }
 
-sg_status prepare(sg_context* ctx, const sg_shader* shader, int64_t loop_turns) {
+sg_status prepare(sg_context* ctx, const sg_shader* shader, int64_t loop_iterations) {
   return with_device(ctx, shader->kernel,
-                     [&](Device& device) { device.prepare(*shader, loop_turns); });
+                     [&](Device& device) { device.prepare(*shader, loop_iterations); });
 }
 
 sg_status launch(sg_context* ctx, const sg_shader* shader, void* const* handles,

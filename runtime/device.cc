@@ -1,3 +1,5 @@
+// The driver-independent part of a device: validation of handles, aliasing checks, the pool of
+// scratch memory, and checks of shaders against the limits.
 #include "runtime/device.h"
 
 #include <algorithm>
@@ -80,7 +82,7 @@ void* Device::allocate(const sg_memory_info& wanted) {
       fail(SG_ERR_LIMIT, "a buffer of ", wanted.bytes, " bytes is past the device's limit of ",
            limits_.allocation_bytes);
     }
-    // Atomics on narrow elements touch whole words.
+    // Atomics on 8- and 16-bit elements access whole 32-bit words.
     form.bytes = round_up(std::max<int64_t>(wanted.bytes, 1), 4);
   } else {
     if (std::ranges::count(form.extent, 0) > 0) std::ranges::fill(form.extent, 1);
@@ -227,11 +229,11 @@ int64_t Device::scratch_bytes() const {
   return total;
 }
 
-void Device::prepare(const sg_shader& shader, int64_t loop_turns) {
+void Device::prepare(const sg_shader& shader, int64_t loop_iterations) {
   check_features(shader.features, limits_.features);
-  if (loop_turns > limits_.loop_turns) {
-    fail(SG_ERR_LIMIT, "one invocation may run ", loop_turns,
-         " loop iterations, but the driver ends loops after ", limits_.loop_turns);
+  if (loop_iterations > limits_.loop_iterations) {
+    fail(SG_ERR_LIMIT, "one invocation may run ", loop_iterations,
+         " loop iterations, but the driver ends loops after ", limits_.loop_iterations);
   }
   build(shader);
 }

@@ -1,5 +1,6 @@
-// What OpenCL and Vulkan have in common: the book of allocations, reused scratch memory and the
-// checks against a device's limits. All work runs in the order of the calls.
+// The base class of the OpenCL and Vulkan devices. It holds what they have in common: the table of
+// allocations, the pool of scratch memory, and the checks against a device's limits. All work runs
+// in the order of the calls.
 #pragma once
 
 #include <array>
@@ -37,8 +38,8 @@ inline int64_t partial_word_flag(int64_t bytes) {
 // Refuses a shader that needs more of something than the device has.
 void check_limit(int64_t needed, int64_t limit, const char* what);
 
-// Equally long pieces of a buffer, and their places in host memory or in a second buffer. Where
-// there are several, neither pitch is less than `bytes`.
+// A 2-D transfer: rows of equal length in a buffer, and their offsets in host memory or in a second
+// buffer. If there are several rows, both pitches are at least `bytes`.
 struct Rows {
   int64_t bytes;
   int64_t count;
@@ -74,7 +75,7 @@ class Device {
   void* acquire_scratch(const sg_memory_info& wanted);
   void release_scratch(void* handle) noexcept;
 
-  void prepare(const sg_shader& shader, int64_t loop_turns);
+  void prepare(const sg_shader& shader, int64_t loop_iterations);
   virtual void launch(const sg_shader& shader, void* const* handles, const std::byte* scalars,
                       const std::array<int64_t, 3>& groups) = 0;
   virtual void flush() = 0;
@@ -98,7 +99,7 @@ class Device {
     int64_t group_invocations = 0;
     std::array<int64_t, 3> group_size{};
     std::array<int64_t, 3> bindings{};  // By SG_BINDING_*.
-    int64_t loop_turns = INT64_MAX;
+    int64_t loop_iterations = INT64_MAX;
   };
 
   // A buffer or an image. Its destructor lets go of the driver's objects.
@@ -116,7 +117,7 @@ class Device {
 
   // `form` is within the limits and has no size of 0.
   virtual std::unique_ptr<Memory> create(const sg_memory_info& form) = 0;
-  // For a handle that is not in the book.
+  // For a handle that is not in the table of allocations.
   virtual sg_memory_info describe_foreign(void* handle, const char* name) = 0;
   // Does nothing the second time.
   virtual void build(const sg_shader& shader) = 0;

@@ -14,8 +14,8 @@ struct alignas(kCacheLineBytes) PaddedMutex {
   std::mutex mutex;
 };
 
-// Several, so that threads with contexts of their own seldom meet. A prime number of them spreads
-// aligned addresses evenly.
+// Lock striping: an object's address picks its mutex, so threads with separate contexts seldom
+// contend. A prime number of mutexes spreads aligned addresses evenly.
 constinit std::array<PaddedMutex, 31> mutexes;
 constinit std::atomic<uint32_t> generation = 1;
 

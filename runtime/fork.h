@@ -16,8 +16,8 @@ uint32_t process_generation();
 // do not call a driver or the user's code.
 std::mutex& fork_safe_mutex(const void* object);
 
-// The exclusive use of something, for as long as a kernel runs. Nobody waits for a claim: a thread
-// that cannot have it does without.
+// A try-lock that is held for as long as a kernel runs. Nobody waits for a claim: a thread that
+// cannot take it goes on without the resource.
 class Claim {
  public:
   [[nodiscard]] bool try_take() { return try_take_from(kFree); }

@@ -1,3 +1,5 @@
+// Chooses the memory for a new tensor from its parameter's declaration: an image's extents, or a
+// buffer's size, strides, row padding and offset.
 #include "runtime/placement.h"
 
 #include <algorithm>
@@ -88,8 +90,9 @@ Extents pitched_strides(const Shape& shape, const sg_param& param) {
   return strides;
 }
 
-// A signature gives only the constants of strides(...). Each other stride gets the densest value
-// that steps over the axes inside it, which is what strides(lda, 1) allows and strides(1, m) means.
+// A signature records only the constant strides of strides(...). Each symbolic stride gets the
+// smallest value that steps over the axes inside it. That is a valid choice for strides(lda, 1),
+// and the intended one for strides(1, m).
 Extents declared_strides(const Shape& shape, const sg_param& param) {
   const auto is_constant = [&](size_t axis) { return param.strides[axis] != SG_NOT_CONSTANT; };
   const bool column_major = shape.rank > 0 && is_constant(0) && !is_constant(shape.rank - 1);
@@ -159,7 +162,7 @@ sg_param param_for(const Shape& shape, int scope, std::span<const int32_t> separ
   return param;
 }
 
-Placement place(const Shape& shape, const sg_param& param, bool on_host) {
+Placement choose_placement(const Shape& shape, const sg_param& param, bool on_host) {
   check_param(shape, param, on_host);
   Placement placement;
   placement.align_bytes = std::max(param.align_bytes, kCacheLineBytes);

@@ -27,7 +27,7 @@ struct Placement {
 // into `separators`.
 sg_param param_for(const Shape& shape, int scope, std::span<const int32_t> separators);
 
-Placement place(const Shape& shape, const sg_param& param, bool on_host);
+Placement choose_placement(const Shape& shape, const sg_param& param, bool on_host);
 
 // Whether a kernel takes these strides for the parameter, as far as the signature tells.
 bool strides_suit(const View& view, const sg_param& param, const Placement& placement);

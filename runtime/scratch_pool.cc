@@ -54,8 +54,8 @@ void ScratchPool::grow(Slot& slot, int64_t bytes) {
   ++allocations_;
 }
 
-// With every slot claimed, `acquire` turns to the mutex. A slot that was in use at a fork belongs
-// to a thread that the child does not have, and is passed over.
+// Claims every slot, which makes `acquire` wait on the mutex. A slot that was in use at a fork
+// belongs to a thread that the child does not have, and is skipped.
 bool ScratchPool::run_if_idle(const std::function<void()>& action) {
   const std::scoped_lock lock(fork_safe_mutex(this));
   Slot* busy = first_;

@@ -1,3 +1,5 @@
+// The host's copy between two strided views. The loop nest is cut into tiles, which threads share
+// when the copy is large. A transposing copy is cache-blocked, so that both sides use whole lines.
 #include "runtime/strided_copy.h"
 
 #include <algorithm>
@@ -69,7 +71,7 @@ class TiledCopy {
     per_plane_ = across_ * ceil_div(outer_.extent, tile_height_);
   }
 
-  [[nodiscard]] int64_t tiles() const { return per_plane_ * nest_.turns(); }
+  [[nodiscard]] int64_t tiles() const { return per_plane_ * nest_.iterations(); }
 
   void copy(int64_t begin, int64_t end) const {
     int64_t tile = begin;
@@ -156,7 +158,7 @@ Loop LoopNest::take_loop(size_t index) {
   return taken;
 }
 
-int64_t LoopNest::turns() const {
+int64_t LoopNest::iterations() const {
   int64_t count = 1;
   for (size_t i = 0; i < depth; ++i) count *= loops[i].extent;
   return count;

@@ -10,8 +10,9 @@
 
 namespace stridegen::runtime {
 
-// The fewest loops that visit each element of two arrangements, `a` and `b`, moving upward through
-// `a`. Axes that are contiguous in both have become the run. All is in bytes.
+// The loop nest that visits each element of two strided views, `a` and `b`, in increasing order of
+// a's addresses. Axes are fused where possible, and those that are contiguous in both views become
+// the run: the block of bytes that one iteration copies. Offsets and strides are in bytes.
 struct LoopNest {
   struct Loop {
     int64_t extent = 1;
@@ -21,11 +22,11 @@ struct LoopNest {
 
   LoopNest(const Shape& shape, const Extents& a_strides, const Extents& b_strides);
 
-  // Removes a loop, by default the innermost. Gives a loop of one turn if there is none.
+  // Removes a loop, by default the innermost. Gives a loop of one iteration if there is none.
   Loop take_loop(size_t index = 0);
-  [[nodiscard]] int64_t turns() const;
+  [[nodiscard]] int64_t iterations() const;
 
-  // Calls visit(a_offset, b_offset) for the turns [begin, end).
+  // Calls visit(a_offset, b_offset) for the iterations [begin, end).
   template <class Visit>
   void for_each(int64_t begin, int64_t end, const Visit& visit) const {
     Extents index{};
@@ -36,7 +37,7 @@ struct LoopNest {
       a += index[i] * loops[i].a_stride;
       b += index[i] * loops[i].b_stride;
     }
-    for (int64_t turn = begin; turn < end; ++turn) {
+    for (int64_t iteration = begin; iteration < end; ++iteration) {
       visit(a, b);
       for (size_t i = 0; i < depth; ++i) {
         const int64_t step = index[i] + 1 < loops[i].extent ? 1 : -index[i];

@@ -1,3 +1,7 @@
+// Copies between tensors in any two kinds of memory: host, paged, device buffer and image.
+//
+// A copy is direct if one side is on the host, or if both are buffers with layouts that the driver
+// can copy between. Any other copy, and any whose sides may overlap, is staged in host memory.
 #include "runtime/tensor_copy.h"
 
 #include <algorithm>
@@ -14,16 +18,16 @@ namespace {
 // A driver moves rows of this size well. Shorter ones are first packed or unpacked on the host.
 constexpr int64_t kLongRowBytes = 64;
 // A buffer view is read with its gaps where that moves at most this many times its bytes.
-constexpr int64_t kMostWaste = 4;
+constexpr int64_t kMaxReadAmplification = 4;
 
-enum class Place : uint8_t { kHost, kPaged, kBuffer, kImage };
+enum class MemoryKind : uint8_t { kHost, kPaged, kBuffer, kImage };
 
 struct Side : View {
   Side(Context& ctx, const DLTensor& tensor, const Shape& checked, const char* side_name)
       : View(tensor, checked, side_name) {
     if (sg::is_host_memory(device)) return;
     if (device.device_type == kDLExtDev) {
-      place = Place::kPaged;
+      kind = MemoryKind::kPaged;
       rows = ctx.tensors.paged_rows(*this);
       if (rows == 0) {
         fail(SG_ERR_DEVICE, name, " is paged, so it must be a whole tensor from this context");
@@ -36,7 +40,7 @@ struct Side : View {
            static_cast<int>(device.device_type), ", id ", device.device_id);
     }
     memory = ctx.device->describe(data, name);
-    place = memory.kind == SG_MEMORY_BUFFER ? Place::kBuffer : Place::kImage;
+    kind = memory.kind == SG_MEMORY_BUFFER ? MemoryKind::kBuffer : MemoryKind::kImage;
     if (begin() < 0 || end() > content_bytes(memory)) {
       fail(SG_ERR_BOUNDS, name, " reaches from byte ", begin(), " to ", end(),
            ", but its allocation has ", content_bytes(memory));
@@ -49,13 +53,13 @@ struct Side : View {
     return {static_cast<std::byte*>(start) + byte_offset, strides};
   }
   [[nodiscard]] bool is_on_device() const {
-    return place == Place::kBuffer || place == Place::kImage;
+    return kind == MemoryKind::kBuffer || kind == MemoryKind::kImage;
   }
   [[nodiscard]] bool is_whole_image() const {
     return is_compact() && shape.bytes == content_bytes(memory);
   }
 
-  Place place = Place::kHost;
+  MemoryKind kind = MemoryKind::kHost;
   sg_memory_info memory{};
   int64_t rows = 0;
 };
@@ -65,8 +69,8 @@ bool may_overlap(Context& ctx, const Side& a, const Side& b) {
       a.is_on_device() && b.is_on_device()) {
     return ctx.device->share_memory(a.data, b.data);
   }
-  if (a.place != b.place) return false;
-  if (a.place != Place::kHost) {
+  if (a.kind != b.kind) return false;
+  if (a.kind != MemoryKind::kHost) {
     return a.data == b.data && a.begin() < b.end() && b.begin() < a.end();
   }
   const auto at = [](const Side& side, int64_t offset) {
@@ -87,10 +91,10 @@ void check_distinct_elements(const Side& from, const Side& to) {
   // Strides that interleave, as 2 and 3 do, can still keep elements apart: visit each.
   const LoopNest nest(shape, to.strides, Extents{});
   const int64_t slots = (to.reach.high - to.reach.low) / shape.element_bytes;
-  bool repeats = element_count(shape.extents()) > nest.turns() || nest.turns() > slots;
+  bool repeats = element_count(shape.extents()) > nest.iterations() || nest.iterations() > slots;
   if (!repeats) {
     std::vector<bool> seen(static_cast<size_t>(slots));
-    nest.for_each(0, nest.turns(), [&](int64_t offset, int64_t /*unused*/) {
+    nest.for_each(0, nest.iterations(), [&](int64_t offset, int64_t /*unused*/) {
       auto slot = seen[static_cast<size_t>((offset - to.reach.low) / shape.element_bytes)];
       repeats = repeats || slot;
       slot = true;
@@ -106,8 +110,8 @@ std::vector<Rows> rows_of(LoopNest nest, const Side& buffer, int64_t other_offse
   const bool pitched = inner.a_stride >= nest.run_bytes && inner.b_stride >= nest.run_bytes;
   const LoopNest::Loop row = pitched ? nest.take_loop() : LoopNest::Loop{};
   std::vector<Rows> rows;
-  rows.reserve(static_cast<size_t>(nest.turns()));
-  nest.for_each(0, nest.turns(), [&](int64_t a, int64_t b) {
+  rows.reserve(static_cast<size_t>(nest.iterations()));
+  nest.for_each(0, nest.iterations(), [&](int64_t a, int64_t b) {
     rows.push_back({nest.run_bytes, row.extent, buffer.byte_offset + a, row.a_stride,
                     other_offset + b, row.b_stride});
   });
@@ -151,9 +155,9 @@ class Copier {
     if (overlap && from.data == to.data && from.byte_offset == to.byte_offset &&
         from.strides == to.strides) {
       if (ctx_.device) ctx_.device->finish();
-    } else if (from.place == Place::kHost && !overlap) {
+    } else if (from.kind == MemoryKind::kHost && !overlap) {
       store(from.within(from.data), to);
-    } else if (to.place == Place::kHost && !overlap) {
+    } else if (to.kind == MemoryKind::kHost && !overlap) {
       load(from, to.within(to.data));
     } else if (overlap || !copy_on_device(from, to)) {
       const Packed between(from);
@@ -173,7 +177,7 @@ class Copier {
   }
 
   bool copy_on_device(const Side& from, const Side& to) {
-    if (from.place != Place::kBuffer || to.place != Place::kBuffer) return false;
+    if (from.kind != MemoryKind::kBuffer || to.kind != MemoryKind::kBuffer) return false;
     const LoopNest nest(shape_, to.strides, from.strides);
     // OpenCL copies rectangles within one buffer only if their pitches agree.
     if (!suits_driver(nest) || (from.data == to.data && nest.depth > 0)) return false;
@@ -182,11 +186,11 @@ class Copier {
   }
 
   void load(const Side& from, const HostView& to) {
-    switch (from.place) {
-      case Place::kHost: on_host(from.within(from.data), to); break;
-      case Place::kBuffer: load_buffer(from, to); break;
-      case Place::kImage: load_image(from, to); break;
-      case Place::kPaged: {
+    switch (from.kind) {
+      case MemoryKind::kHost: on_host(from.within(from.data), to); break;
+      case MemoryKind::kBuffer: load_buffer(from, to); break;
+      case MemoryKind::kImage: load_image(from, to); break;
+      case MemoryKind::kPaged: {
         // Always by way of a copy, since `to` could lie in one of the rows.
         const HostBlock compact(shape_.bytes);
         for_each_row(from, [&](const std::byte* row, int64_t offset, size_t bytes) {
@@ -199,11 +203,11 @@ class Copier {
   }
 
   void store(const HostView& from, const Side& to) {
-    switch (to.place) {
-      case Place::kHost: on_host(from, to.within(to.data)); break;
-      case Place::kBuffer: store_buffer(from, to); break;
-      case Place::kImage: store_image(from, to); break;
-      case Place::kPaged: {
+    switch (to.kind) {
+      case MemoryKind::kHost: on_host(from, to.within(to.data)); break;
+      case MemoryKind::kBuffer: store_buffer(from, to); break;
+      case MemoryKind::kImage: store_image(from, to); break;
+      case MemoryKind::kPaged: {
         const HostBlock compact(shape_.bytes);
         on_host(from, {compact.data(), shape_.compact_strides()});
         for_each_row(to, [&](std::byte* row, int64_t offset, size_t bytes) {
@@ -238,7 +242,7 @@ class Copier {
     const int64_t span = from.end() - from.begin();
     if (suits_driver(LoopNest(shape_, from.strides, to.strides))) {
       transfer(from, to, false);
-    } else if (span / kMostWaste <= shape_.bytes) {
+    } else if (span / kMaxReadAmplification <= shape_.bytes) {
       const HostBlock copy(span);
       const Rows all{span, 1, from.begin(), 0, 0, 0};
       ctx_.device->read(from.data, {&all, 1}, copy.data());

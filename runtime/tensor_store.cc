@@ -18,10 +18,10 @@ void TensorStore::allocate(Device* device, DLTensor& tensor, const Shape& shape,
   entry.bytes = content_bytes(placement.memory);
 
   void* data = nullptr;
-  DLDevice place{placement.paged ? kDLExtDev : kDLCPU, 0};
+  DLDevice location{placement.paged ? kDLExtDev : kDLCPU, 0};
   if (device != nullptr) {
     data = device->allocate(placement.memory);
-    place = device->id();
+    location = device->id();
   } else {
     entry.block = HostBlock(entry.bytes, placement.align_bytes);
     std::byte* start = entry.block.data() + placement.data_offset;
@@ -47,7 +47,7 @@ void TensorStore::allocate(Device* device, DLTensor& tensor, const Shape& shape,
     throw;
   }
   tensor.data = data;
-  tensor.device = place;
+  tensor.device = location;
   tensor.byte_offset = static_cast<uint64_t>(placement.byte_offset);
 }
 

@@ -1,3 +1,12 @@
+// A fork-join thread pool with work stealing.
+//
+// A loop's iterations are divided into one contiguous share for each worker; the calling thread is
+// worker 0. A worker claims chunks from its own share with an atomic counter, and then steals
+// chunks from the others. Between loops the helper threads spin briefly, and then sleep on a futex.
+//
+// Two words synchronise a loop. `round_` is incremented to wake the helpers. `gate_` counts the
+// helpers that have joined the loop, and closes when the caller runs out of work, so the caller
+// never waits for a helper that has not yet woken.
 #include "runtime/thread_pool.h"
 
 #include <linux/futex.h>
@@ -43,11 +52,11 @@ struct alignas(kCacheLineBytes) Signal {
   template <class Predicate>
   uint32_t await(const Predicate& ready) {
     const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
-    for (uint32_t turn = 1;; ++turn) {
+    for (uint32_t spins = 1;; ++spins) {
       const uint32_t seen = word.load(std::memory_order_acquire);
       if (ready(seen)) return seen;
       relax_cpu();
-      if (turn % 256 != 0) continue;
+      if (spins % 256 != 0) continue;
       if (std::chrono::steady_clock::now() > deadline) break;
       sched_yield();  // The thread that we wait for may need this very core.
     }
@@ -96,7 +105,7 @@ class ThreadPool::Team {
     sigset_t blocked;
     sigset_t previous;
     sigfillset(&blocked);
-    for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGPROF}) sigdelset(&blocked, fault);
+    for (const int signal : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGPROF}) sigdelset(&blocked, signal);
     pthread_sigmask(SIG_BLOCK, &blocked, &previous);
     for (; started_ < workers_.size(); ++started_) {
       Worker& worker = workers_[started_];
@@ -160,7 +169,8 @@ class ThreadPool::Team {
       done = team.round_.await([done](uint32_t round) { return round != done; });
       if (team.stopping_) return nullptr;
       if (!team.enter()) continue;
-      // The caller's rounding and flushing, so that the bits do not depend on who computes them.
+      // Takes the caller's rounding and flush-to-zero modes, so results do not depend on the
+      // thread.
       fesetmode(&team.float_mode_);
       if (index < team.shares_) team.work(index);
       if (--team.gate_.word == 0) team.gate_.wake();
@@ -178,8 +188,8 @@ class ThreadPool::Team {
   // A worker starts on its own share, which its cache may hold from the last call, then takes
   // chunks from the others.
   void work(uint64_t index) {
-    for (uint64_t turn = 0; turn < shares_; ++turn) {
-      Worker& owner = workers_[(index + turn) % shares_];
+    for (uint64_t step = 0; step < shares_; ++step) {
+      Worker& owner = workers_[(index + step) % shares_];
       while (owner.next.load(std::memory_order_relaxed) < owner.end) {
         const uint64_t begin = owner.next.fetch_add(chunk_, std::memory_order_relaxed);
         if (begin >= owner.end) break;

@@ -24,7 +24,7 @@ constexpr std::string_view predefined =
     " NULL NAN INFINITY EOF FILE I assert complex errno fpclassify i386 imaginary isfinite isnormal"
     " linux noreturn offsetof signbit stderr stdin stdout unix va_arg va_end va_list va_start ";
 
-// Those of ISO C, POSIX and glibc that are not in a folder, without the .h.
+// The top-level headers of ISO C, POSIX and glibc, without the .h.
 constexpr std::string_view system_headers =
     " a.out aio aliases alloca ar argp argz assert byteswap complex cpio crypt ctype devctl"
     " dirent dlfcn elf endian envz err errno error execinfo fcntl features features-time64 fenv"

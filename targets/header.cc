@@ -1,3 +1,5 @@
+// Writes the C header for a compiled file: a prototype for each kernel with its contract in a
+// comment, and for C++ an overload that takes sg::Array.
 #include "targets/header.h"
 
 #include <fmt/format.h>
@@ -111,7 +113,7 @@ std::string c_header(const Program& program, const std::string& prefix) {
     functions += fmt::format("const sg_signature* {}_signature(void);\n", name);
     if (has_buffers(kernel.signature)) overloads += "\n" + array_overload(name, kernel.signature);
   }
-  // Named after a symbol, since headers of one file name may meet in a program.
+  // The include guard is named after a symbol, since two headers may have the same file name.
   const std::string guard =
       "STRIDEGEN_KERNELS_" +
       (program.kernels.empty() ? "" : prefix + program.kernels[0].signature.name);

@@ -1,3 +1,5 @@
+// Writes the JSON description of a compiled file: each kernel's parameters, its shaders, and its
+// entry point as a list of steps that a caller's own host code can follow.
 #include "targets/json.h"
 
 #include <stridegen/abi.h>
@@ -45,7 +47,7 @@ Json describe(const Param& param) {
 class HostWriter {
  public:
   HostWriter(const Kernel& kernel, const Shaders& shaders) : kernel_(kernel), shaders_(shaders) {
-    // Parameters choose their names first, and so keep them.
+    // Parameters are named first, so that they never get a suffix.
     for (const bool tensors : {false, true}) {
       for (const Var& param : kernel.entry.params) {
         if ((param.type() == Scalar::handle) == tensors) text_.of(param);

@@ -45,15 +45,15 @@ void ErrorList::throw_if_any() const {
 }
 
 std::string suggest(std::string_view name, const std::vector<std::string>& candidates) {
-  constexpr size_t longest_compared = 64;
-  if (name.size() > longest_compared) return "";
+  constexpr size_t max_compared_length = 64;
+  if (name.size() > max_compared_length) return "";
   std::string_view best;
-  size_t least = (name.size() + 1) / 3 + 1;
+  size_t best_distance = (name.size() + 1) / 3 + 1;
   for (const std::string& candidate : candidates) {
-    if (candidate == name || candidate.size() > longest_compared) continue;
+    if (candidate == name || candidate.size() > max_compared_length) continue;
     const size_t distance = edit_distance(name, candidate);
-    if (distance < least) {
-      least = distance;
+    if (distance < best_distance) {
+      best_distance = distance;
       best = candidate;
     }
   }

@@ -1,4 +1,4 @@
-// Faults in the user's input, and faults of our own.
+// Errors in the user's input, which have a source location, and internal errors, which are bugs.
 #pragma once
 
 #include <fmt/core.h>
@@ -12,7 +12,7 @@
 
 namespace stridegen {
 
-// Bytes of the source text. Things that have no place in it (a -D value, say) have length 0.
+// A byte range of the source text. Its length is 0 for what has no location, such as a -D value.
 struct Span {
   uint32_t offset = 0;
   uint32_t length = 0;
@@ -28,7 +28,7 @@ struct Diagnostic {
   std::vector<Note> notes;
 };
 
-// One or more faults in the input.
+// One or more errors in the input.
 class CompileError : public std::runtime_error {
  public:
   explicit CompileError(std::vector<Diagnostic> found)
@@ -37,7 +37,7 @@ class CompileError : public std::runtime_error {
   std::vector<Diagnostic> diagnostics;
 };
 
-// A broken invariant: never the user's fault.
+// A broken invariant: a bug in the compiler, whatever the input.
 class InternalError : public std::logic_error {
  public:
   using std::logic_error::logic_error;

@@ -1,4 +1,5 @@
-// Nodes, their identity and order, and buffers.
+// Expression nodes and buffers. Each node carries a hash of its structure, its fingerprint, so that
+// comparing two expressions for equality takes constant time.
 #include "tir/expr.h"
 
 #include <algorithm>
@@ -11,7 +12,7 @@
 namespace stridegen::tir {
 namespace {
 
-// Only the order of ids reaches any output, and that is the order of creation.
+// Output depends only on the order of ids, which is the order of creation, never on their values.
 uint64_t next_id() {
   static std::atomic<uint64_t> count = 0;
   return ++count;

@@ -18,19 +18,19 @@
 
 namespace stridegen::tir {
 
-// What `field` reads.
+// The run-time values that Op::field reads.
 // clang-format off
 enum class Field : uint8_t {
   // Of a DLTensor.
   data, device_type, device_id, rank, dtype, shape_pointer, strides_pointer, extent,
   stride,  // any value where the strides pointer is NULL
   byte_offset,
-  // Of what DescribeMemory found.
+  // Of device memory, as the `describe_memory` request found it.
   memory_kind, memory_bytes, image_extent, image_channels, image_dtype,
   // Of the context, with no operand.
   context_device_type, context_device_id, context_threads,
   cpu_level,  // the best of the target's levels that the processor supports
-  cpu_is_intel,  // 0 or 1, for where the makers' caches want opposite schedules
+  cpu_is_intel,  // 0 or 1, for where Intel's and AMD's caches want different schedules
 };
 // clang-format on
 
@@ -117,7 +117,7 @@ struct ExprHash {
   size_t operator()(const Expr& expr) const { return expr->fingerprint.low; }
 };
 
-// A total order that depends on no address: older variables first, and parts before wholes.
+// A total order that depends on no address: older variables first, and operands before users.
 int compare(const Expr& a, const Expr& b);
 
 // Memory seen as an array. `shape` is what loads index: the logical shape in `te`, the stored one

@@ -1,3 +1,10 @@
+// Shape inference and inversion for index maps. Here a split is a pair `e / k` and `e % k`.
+//
+// The stored shape comes from interval arithmetic. The inverse comes from propagating known values
+// to a fixed point. It starts with the stored indices, and applies two rules:
+//
+//   undo a split:   e / k and e % k are known                   ->  e is known
+//   undo a fusion:  k * a + b is known, and b spans less than k  ->  a and b are known
 #include "tir/index_map.h"
 
 #include <algorithm>
@@ -9,7 +16,7 @@
 namespace stridegen::tir {
 namespace {
 
-// The indices are in range, and the sizes of splits are positive, which the contract checks.
+// What may be assumed: the indices are in range, and the divisors are positive (checked at entry).
 Facts facts_of(const IndexMap& map) {
   Facts facts;
   for (const Expr& result : map.stored) {
@@ -24,10 +31,10 @@ Facts facts_of(const IndexMap& map) {
   return facts.with(map.logical);
 }
 
-// Ends that are as simple as the facts allow; undefined where unknown.
+// Simplified bounds of `expr` over the logical shape. An unknown bound is undefined.
 Interval bounds(const Expr& expr, const IndexMap& map, const Facts& facts) {
   const auto tidy = [&](const Expr& end) { return end.defined() ? simplify(end, facts) : end; };
-  // A step such as k + 2 is taken whole, since k alone may be negative.
+  // A stride such as k + 2 is bounded as a whole, since k alone may be negative.
   for (const Range& range : map.logical) {
     const auto step = stride_along(expr, range.var);
     if (!step || contains_any(*step, variables_of(map.logical)) ||
@@ -41,25 +48,26 @@ Interval bounds(const Expr& expr, const IndexMap& map, const Facts& facts) {
   return {tidy(found.low), tidy(found.high)};
 }
 
-// As e / k and e % k do not peak together, a sum of both peaks at the largest e or at the end of
-// the last whole block.
+// The maximum of `expr`. Interval arithmetic overestimates a sum of e / k and e % k, since they do
+// not peak together. Such a sum peaks at the largest e, or at the end of the last whole block.
 Expr largest_value(const Expr& expr, const IndexMap& map, const Facts& facts) {
   const Polynomial whole = Polynomial::of(expr);
   for (const Expr& atom : whole.atoms()) {
     if (atom.op() != Op::mod || !contains_any(atom[0], variables_of(map.logical))) continue;
     const Interval reach = bounds(atom[0], map, facts);
     const Expr block = simplify(atom[0] / atom[1], facts);
-    const auto [per_place, others] = whole.split(atom);
+    const auto [per_element, others] = whole.split(atom);
     const auto [per_block, rest] = others.split(block);
     Exprs own = find_all(atom[0], Op::variable);
     std::erase_if(own, [&](const Var& var) { return !is_among(var, variables_of(map.logical)); });
-    const bool rises = facts.proves_nonnegative(per_place) && facts.proves_nonnegative(per_block) &&
-                       !contains_any((per_place + per_block).to_expr(), variables_of(map.logical));
+    const bool rises =
+        facts.proves_nonnegative(per_element) && facts.proves_nonnegative(per_block) &&
+        !contains_any((per_element + per_block).to_expr(), variables_of(map.logical));
     if (!rises || !reach.low.defined() || !reach.high.defined() ||
         contains_any(rest.to_expr(), own))
       continue;
-    const auto at = [&, per_place = per_place, per_block = per_block](const Expr& e) {
-      return per_block.to_expr() * (e / atom[1]) + per_place.to_expr() * (e % atom[1]);
+    const auto at = [&, per_element = per_element, per_block = per_block](const Expr& e) {
+      return per_block.to_expr() * (e / atom[1]) + per_element.to_expr() * (e % atom[1]);
     };
     const Expr largest_rest = largest_value(rest.to_expr(), map, facts);
     if (!largest_rest.defined()) break;
@@ -69,11 +77,10 @@ Expr largest_value(const Expr& expr, const IndexMap& map, const Facts& facts) {
   return bounds(expr, map, facts).high;
 }
 
-// One spelling for a shifted split by a constant: the shift lies below the divisor, and a split of
-// a split is a single one. So (i / 2 + 1) / 4 and (i - 6) / 8 + 1 are both (i + 2) / 8. The
-// simplifier does not go so far, since a larger shift could overflow where the values are not a
-// layout's.
-Expr with_canonical_splits(const Expr& expr) {
+// Canonicalises division by constants: the added constant is reduced below the divisor, and nested
+// divisions are merged. So (i / 2 + 1) / 4 and (i - 6) / 8 + 1 both become (i + 2) / 8. The
+// simplifier does not do this, since on arbitrary values the larger constant could overflow.
+Expr canonicalize_splits(const Expr& expr) {
   return rewrite_up(expr, [](const Expr& node) {
     const bool splits = node.op() == Op::div || node.op() == Op::mod;
     if (!splits || as_integer(node[1]).value_or(0) <= 0) return node;
@@ -98,15 +105,16 @@ class Inverter {
   explicit Inverter(const IndexMap& map) : map_(map), facts_(facts_of(map)) {}
 
   std::optional<Exprs> solve(const Exprs& stored_indices) try {
-    const Exprs results = map_each(map_.stored, [&](const Expr& result) { return normal(result); });
+    const Exprs results =
+        map_each(map_.stored, [&](const Expr& result) { return normalize(result); });
     for (size_t axis = 0; axis < results.size(); ++axis) learn(results[axis], stored_indices[axis]);
     for (const Range& range : map_.logical) {
       if (facts_.proves(eq(range.var, 0))) learn(range.var, 0);
     }
     for (size_t before = 0; before != known_.size();) {
       before = known_.size();
-      for (size_t i = 0; i < known_.size(); ++i) take_apart(known_[i]);
-      // Simplifying can take apart what was split, so the results count as written too.
+      for (size_t i = 0; i < known_.size(); ++i) unfuse(known_[i]);
+      // Simplification can hide a split, so the indices are also searched as the user wrote them.
       for (const Exprs& form : {results, map_.stored}) {
         for (const Expr& result : form) join_splits(result);
       }
@@ -122,12 +130,12 @@ class Inverter {
   }
 
  private:
-  [[nodiscard]] Expr normal(const Expr& expr) const {
-    return simplify(with_canonical_splits(simplify(expr, facts_)), facts_);
+  [[nodiscard]] Expr normalize(const Expr& expr) const {
+    return simplify(canonicalize_splits(simplify(expr, facts_)), facts_);
   }
 
   [[nodiscard]] Expr value_of(const Expr& expr) const {
-    const Expr value = substitute(normal(expr), values_);
+    const Expr value = substitute(normalize(expr), values_);
     return contains_any(value, variables_of(map_.logical)) ? Expr() : value;
   }
 
@@ -145,14 +153,14 @@ class Inverter {
       const Expr rest = value_of(node[0] % node[1]);
       const Expr divisor = value_of(node[1]);
       if (whole.defined() && rest.defined() && divisor.defined() && facts_.proves(lt(0, divisor))) {
-        learn(normal(node[0]), whole * divisor + rest);
+        learn(normalize(node[0]), whole * divisor + rest);
       }
       return true;
     });
   }
 
-  // A known sum gives the term whose step is larger than all that the others can add.
-  void take_apart(const Expr sum) {  // NOLINT(performance-unnecessary-value-param): known_ grows
+  // Undoes a fusion: a known sum determines the term whose stride exceeds the other terms' range.
+  void unfuse(const Expr sum) {  // NOLINT(performance-unnecessary-value-param): known_ grows
     const Polynomial whole = Polynomial::of(sum);
     for (const Expr& atom : whole.atoms()) {
       if (value_of(atom).defined()) continue;
@@ -162,13 +170,13 @@ class Inverter {
       const Expr others = substitute(rest.to_expr(), values_);
       const Interval span = bounds(others, map_, facts_);
       if (!span.low.defined() || !span.high.defined()) continue;
-      const Expr total = values_.at(sum);
+      const Expr sum_value = values_.at(sum);
       if (facts_.proves(lt(span.high - span.low, step))) {
-        learn(atom, (total - span.low) / step);
-        learn(rest.to_expr(), (total - span.low) % step + span.low);
+        learn(atom, (sum_value - span.low) / step);
+        learn(rest.to_expr(), (sum_value - span.low) % step + span.low);
       } else if (facts_.proves(lt(span.high - span.low, -step))) {
-        learn(atom, (span.high - total) / -step);
-        learn(rest.to_expr(), span.high - (span.high - total) % -step);
+        learn(atom, (span.high - sum_value) / -step);
+        learn(rest.to_expr(), span.high - (span.high - sum_value) % -step);
       }
     }
   }
@@ -198,13 +206,14 @@ std::optional<std::vector<StoredExtent>> stored_shape(const IndexMap& map) try {
     if (!largest.defined() || !facts.proves(le(0, plain))) return std::nullopt;
     const Expr extent = simplify(largest + 1, facts);
 
-    // Most extents come to 0 by themselves.
-    Facts natural;
-    for (const Range& range : map.logical) natural = natural.with(le(0, range.extent));
+    // An extent must be 0 if a logical axis is empty. Add a condition only where it is not already.
+    Facts nonnegative_extents;
+    for (const Range& range : map.logical)
+      nonnegative_extents = nonnegative_extents.with(le(0, range.extent));
     Expr occupied = make_bool(true);
     for (const Range& range : map.logical) {
       if (!contains(result, range.var)) continue;
-      const Facts empty = natural.with(eq(range.extent, 0));
+      const Facts empty = nonnegative_extents.with(eq(range.extent, 0));
       if (!empty.proves(eq(simplify(extent, empty), 0))) occupied = occupied && lt(0, range.extent);
     }
     shape.push_back({extent, occupied});
@@ -242,7 +251,7 @@ std::optional<Collision> find_collision(const IndexMap& map) {
   const Exprs extents = map_each(extents_of(map.logical), with_symbols_fixed);
   const IndexMap fixed = {map.logical, map_each(map.stored, with_symbols_fixed)};
 
-  // Cubes of growing size, so that the example is a small one.
+  // Searches cubes of growing size, so that the counterexample is a small one.
   std::map<std::vector<Wide>, std::vector<int64_t>> first_at;
   int tried = 0;
   for (int64_t side = 2; side <= 2 * symbol_value && tried < tries; side *= 2) {
@@ -255,11 +264,11 @@ std::optional<Collision> find_collision(const IndexMap& map) {
         left /= static_cast<int64_t>(extent);
       }
       if (left != 0) break;
-      std::vector<Wide> place;
+      std::vector<Wide> position;
       for (const Expr& result : fixed.apply({index.begin(), index.end()})) {
-        place.push_back(as_integer(result).value_or(0));
+        position.push_back(as_integer(result).value_or(0));
       }
-      const auto& first = first_at.emplace(place, index).first->second;
+      const auto& first = first_at.emplace(position, index).first->second;
       if (first != index) return Collision{first, index};
     }
   }

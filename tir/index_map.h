@@ -1,4 +1,9 @@
-// Layouts: one-to-one maps from logical to stored indices.
+// Index maps: the layouts of buffers, as one-to-one maps from logical to stored indices.
+//
+// For the tiled layout (i, j) -> (i / 4, j, i % 4) over the logical shape [m, n]:
+//
+//   stored_shape   [ceil(m / 4), n, 4]
+//   invert         (a, b, c) -> (4 * a + c, b), which is padding unless 4 * a + c < m
 #pragma once
 
 #include <optional>
@@ -17,13 +22,13 @@ struct IndexMap {
 };
 
 struct StoredExtent {
-  Expr if_occupied;  // `k` for `e % k`, else one more than the largest value
-  Expr occupied;     // none of the result's own indices has an empty range
+  Expr if_occupied;  // `k` for the index `e % k`, else the largest index plus one
+  Expr occupied;     // no logical axis that this stored index uses is empty
 
   [[nodiscard]] Expr value() const { return select(occupied, if_occupied, 0); }
 };
 
-// Nothing where a result may be negative, or has no largest value that we can name.
+// The extent of each stored axis. Fails if a stored index may be negative, or has no known maximum.
 std::optional<std::vector<StoredExtent>> stored_shape(const IndexMap& map);
 
 struct Inverse {
@@ -31,10 +36,12 @@ struct Inverse {
   Expr is_element;  // false in padding
 };
 
-// Where the element at `stored_indices` came from. Success proves that the map is one-to-one.
+// The logical indices of the element at `stored_indices`. Success proves that the map is
+// one-to-one.
 std::optional<Inverse> invert(const IndexMap& map, const Exprs& stored_indices);
 
-// Two logical indices with the same place, found by trying small sizes.
+// A counterexample for an error message: two logical indices that map to the same stored index. It
+// is found by brute force over small indices.
 struct Collision {
   std::vector<int64_t> first;
   std::vector<int64_t> second;

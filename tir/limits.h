@@ -1,4 +1,4 @@
-// The limits that docs/limits.md states. Past one comes a quick error.
+// The limits that docs/limits.md states. A program that exceeds one gets an error at once.
 #pragma once
 
 #include <cstdint>

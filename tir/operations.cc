@@ -1,4 +1,5 @@
-// Builds operations, folding what is right for every value. Float arithmetic is never folded.
+// The constructors of operations. They fold integer constants and apply the algebraic identities
+// that hold for every value, such as x + 0 = x. Float arithmetic is never folded.
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -138,7 +139,8 @@ Expr apply(Op op, Exprs operands) {
   match_lanes(operands);
   const ResultType result = info_of(op).result;
   const Type operand_type = (result == ResultType::last ? operands.back() : operands[0]).type();
-  const Type type = result == ResultType::boolean ? operand_type.with(Scalar::boolean) : operand_type;
+  const Type type =
+      result == ResultType::boolean ? operand_type.with(Scalar::boolean) : operand_type;
   const Expr& a = operands.front();
   const Expr& b = operands.back();
   if (operands.size() <= 2 && !is_float(operand_type.scalar)) {

@@ -1,3 +1,5 @@
+// The printer for expressions, statements and kernels. Subexpressions that are shared in the DAG
+// can be given names, so that the text does not grow exponentially.
 #include "tir/print.h"
 
 #include <fmt/format.h>
@@ -113,9 +115,9 @@ class Printer {
   void print(const Store& store) {
     constexpr std::array signs = {"=",         "streams",     "prefetch near", "prefetch far",
                                   "atomic +=", "atomic min=", "atomic max=",   "atomic ="};
-    const std::string place = exprs_.access(store.buffer, store.indices, store.predicate);
-    if (is_prefetch(store.mode)) return line(name_in(signs, store.mode) + " " + place);
-    line(fmt::format("{} {} {}", place, name_in(signs, store.mode), exprs_.of(store.value)));
+    const std::string element = exprs_.access(store.buffer, store.indices, store.predicate);
+    if (is_prefetch(store.mode)) return line(name_in(signs, store.mode) + " " + element);
+    line(fmt::format("{} {} {}", element, name_in(signs, store.mode), exprs_.of(store.value)));
   }
   void print(const Allocate& allocate) {
     const Buffer& buffer = allocate.buffer;

@@ -8,7 +8,7 @@
 
 namespace stridegen::tir {
 
-// Gives each variable a name of its own, as near to the one it asks for as can be.
+// Gives each variable a unique name: its own, with a suffix if that is taken.
 class Names {
  public:
   std::string of(const Var& var);
@@ -22,12 +22,12 @@ class Names {
 // Prints expressions over one set of names.
 class ExprText {
  public:
-  // `context` is how tightly the operator around it binds.
+  // `context` is the precedence of the enclosing operator, which decides on parentheses.
   std::string of(const Expr& expr, int context = 0);
   std::string list(const Exprs& exprs);
   std::string access(const Buffer& buffer, const Exprs& indices, const Expr& predicate);
-  // Keeps the text of these linear in the size of their DAG, and whole. Returns the names that it
-  // will use, with their values.
+  // Names the shared subexpressions, so that the text is linear in the size of the DAG and need not
+  // be cut short. Returns each name with the text of its value.
   std::vector<std::pair<std::string, std::string>> name_shared_parts(const Exprs& roots);
 
  private:

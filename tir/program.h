@@ -1,4 +1,5 @@
-// What lowering hands to a back end.
+// What lowering hands to a back end. Each kernel has an entry point, which runs on the host, checks
+// the arguments and chooses a variant, and the functions that it runs: CPU loops or GPU shaders.
 #pragma once
 
 #include <array>
@@ -46,7 +47,7 @@ struct Function {
   std::string variant;  // the schedule rule and variant that it belongs to: "elementwise/dense"
 
   // On the CPU.
-  size_t level = 0;            // among the target's
+  size_t level = 0;            // an index into Target::levels
   std::vector<Var> may_alias;  // handles whose memory another parameter may write
   struct Task {
     Var begin, end, worker;

@@ -1,3 +1,5 @@
+// Memoised traversals of expression DAGs. Searches prune by age: a node records the largest id of
+// any variable in it, so an older node cannot hold a newer variable.
 #include "tir/rewrite.h"
 
 #include <algorithm>
@@ -103,7 +105,7 @@ Expr guard_loads(const Expr& expr, const Expr& condition) {
     if (!node->reads_memory && !node->has_reduction) return node;
     Exprs operands = map_each(node->operands, std::ref(self));
     if (node.op() == Op::load) operands.back() = condition && operands.back();
-    // An extent is only known to be sensible where the condition holds.
+    // An extent that is loaded is unspecified where the condition is false, so it becomes 0 there.
     for (size_t i = 2; node.op() == Op::reduce && i < operands.size(); i += 2) {
       if (operands[i]->reads_memory) operands[i] = select(condition, operands[i], 0);
     }

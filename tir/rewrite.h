@@ -48,7 +48,7 @@ bool contains(const Expr& expr, const Expr& part);
 bool contains_any(const Expr& expr, const Exprs& parts);
 bool is_among(const Expr& expr, const Exprs& list);
 
-// The same expression, reading no memory where `condition` is false.
+// Adds `condition` to every load's predicate, so that no memory is read where it is false.
 Expr guard_loads(const Expr& expr, const Expr& condition);
 
 }  // namespace stridegen::tir

@@ -1,3 +1,4 @@
+// Constructors and traversals for statements.
 #include "tir/stmt.h"
 
 #include <algorithm>

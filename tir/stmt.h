@@ -79,14 +79,14 @@ struct If {
 
 enum class StoreMode : uint8_t {
   plain,
-  streaming,
-  // These two store nothing, and may be out of range: they ask for the element's line.
-  prefetch_near,  // into the first cache
-  prefetch_far,   // into the second
+  streaming,  // non-temporal
+  // These two store nothing: they prefetch the element's cache line, which may be out of bounds.
+  prefetch_near,  // into L1
+  prefetch_far,   // into L2
   atomic_add,
   atomic_min,
   atomic_max,
-  compare_exchange,  // the value reads the element itself, and is retried until nobody intervenes
+  compare_exchange,  // a compare-and-swap loop: the value reads the element that it replaces
 };
 inline bool is_prefetch(StoreMode mode) {
   return mode == StoreMode::prefetch_near || mode == StoreMode::prefetch_far;
@@ -112,12 +112,12 @@ struct Check {
   Exprs values;
 };
 
-// Something asked of the context. A failure leaves the kernel.
+// A call to one of the context's services. If it fails, the kernel returns its status.
 enum class Service : uint8_t {
   scratch,          // (bytes): host memory, 64-byte aligned, until the kernel returns
   device_memory,    // (kind, bytes, width, height, depth, channels, dtype): the same on a device
   describe_memory,  // (handle): what the memory_* and image_* fields read
-  prepare,          // (loop turns): builds shader `function`
+  prepare,          // (loop iterations): builds shader `function`
   launch,           // (groups x, y, z): runs shader `function` on the values of its parameters
 };
 struct Request {
@@ -171,7 +171,7 @@ struct Overloaded : Cases... {
 template <class... Cases>
 Overloaded(Cases...) -> Overloaded<Cases...>;
 
-// These three drop what does nothing.
+// These three constructors drop empty statements.
 Stmt block(const Stmts& stmts);
 Stmt loop(const Var& var, const Expr& extent, LoopKind kind, const Stmt& body);
 Stmt branch(const Expr& condition, const Stmt& then_case, const Stmt& else_case = {});

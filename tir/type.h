@@ -1,3 +1,4 @@
+// The scalar and vector types of the IR, and the ranges, rounding and encodings of their values.
 #pragma once
 
 #include <cstdint>
@@ -7,7 +8,7 @@
 
 namespace stridegen::tir {
 
-// Holds any value of any integer type, and the sum of a few.
+// A 128-bit integer for constant folding. It holds any value of any integer type, and small sums.
 __extension__ using Wide = __int128;
 
 enum class Scalar : uint8_t {

@@ -7,8 +7,8 @@
 namespace stridegen::tir {
 namespace {
 
-// Null where the node is well typed.
-const char* type_fault(const Expr& expr) {
+// Describes the node's type error, or returns null if it is well typed.
+const char* type_error(const Expr& expr) {
   const Exprs& operands = expr->operands;
   const auto all_have = [&](Type type, size_t first) {
     return std::all_of(operands.begin() + static_cast<ptrdiff_t>(first), operands.end(),
@@ -75,9 +75,9 @@ class Verifier {
     if (defined_.insert(var).second) introduced_.push_back(var);
   }
 
-  void require(bool holds, const char* fault, const Expr& where) const {
+  void require(bool holds, const char* error, const Expr& where) const {
     if (holds) return;
-    throw InternalError(fmt::format("after {}: {}: {}", pass_, fault, to_string(where)));
+    throw InternalError(fmt::format("after {}: {}: {}", pass_, error, to_string(where)));
   }
 
   void memory(const Buffer& buffer) const {
@@ -87,8 +87,8 @@ class Verifier {
 
   void expression(const Expr& expr) {
     walk(expr, [&](const Expr& node) {
-      const char* fault = type_fault(node);
-      require(fault == nullptr, fault, node);
+      const char* error = type_error(node);
+      require(error == nullptr, error, node);
       require(node.op() != Op::variable || defined_.contains(node), "undefined variable", node);
       if (node.op() == Op::load) memory(node->buffer);
       if (node.op() == Op::reduce) reduction(node);

@@ -1,3 +1,4 @@
+// The IR verifier, which runs between passes so that a bug is blamed on the pass that has it.
 #pragma once
 
 #include <string_view>

@@ -1,3 +1,6 @@
+// The OpenCL device: buffers, images, transfers and launches on one in-order command queue, which
+// is either the runtime's own or adopted from the caller. Programs are built on first use and
+// cached.
 #include <algorithm>
 #include <cstring>
 #include <map>
@@ -186,12 +189,12 @@ class OpenClDevice final : public Device {
 
   struct Kernel {
     Owned<cl_kernel> object;
-    // What the driver holds from the last launch, and `additions_` then; -1 if that is unknown.
+    // The kernel arguments of the last launch, and the value of `additions_` then; -1 if unknown.
     std::vector<uint64_t> arguments;
     int64_t additions = -1;
   };
 
-  // Skips those that have not changed, since setting them all is a good part of a small launch.
+  // Sets only the arguments that changed, since setting all is much of a small launch's cost.
   void set_arguments(Kernel& kernel, const sg_shader& shader, void* const* handles,
                      const std::byte* scalars) {
     // A new memory object may have the address of a freed one.
@@ -303,7 +306,7 @@ class OpenClDevice final : public Device {
     Owned<cl_kernel> kernel(cl().clCreateKernel(program_for(shader), shader.entry, &error));
     check(error, "clCreateKernel");
 
-    // Registers can make this less than the device's own limit.
+    // Register pressure can make this less than the device's own limit.
     const auto allowed = query<size_t>(cl().clGetKernelWorkGroupInfo, "clGetKernelWorkGroupInfo",
                                        kernel.get(), device_, CL_KERNEL_WORK_GROUP_SIZE);
     check_limit(int64_t{shader.group_size[0]} * shader.group_size[1] * shader.group_size[2],

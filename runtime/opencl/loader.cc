@@ -1,3 +1,4 @@
+// Loads OpenCL at run time, so that the library does not link to it, and lists the devices.
 #include "runtime/opencl/loader.h"
 
 #include <algorithm>

@@ -8,7 +8,7 @@
 namespace stridegen::runtime::vulkan {
 namespace {
 
-// Enough to spread the cost of a submission thin, and few enough that the device starts early.
+// Enough to amortise the cost of a submission, and few enough that the device starts early.
 constexpr uint32_t kCommandsPerBatch = 128;
 
 constexpr VkPipelineStageFlags kOurStages =

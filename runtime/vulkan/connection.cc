@@ -1,3 +1,4 @@
+// Loads Vulkan at run time, chooses a physical device, and enables the features that shaders use.
 #include "runtime/vulkan/connection.h"
 
 #include <algorithm>
@@ -15,8 +16,8 @@ namespace {
 
 constexpr uint32_t kCoreFeatures = SG_FEATURE_IMAGES | SG_FEATURE_IMAGE_3D_WRITES;
 
-// The loader loads, starts and unloads whole drivers with each instance. That is rare, so it takes
-// turns rather than rely on every driver's locking.
+// The loader loads, starts and unloads whole drivers with each instance. That is rare, so a mutex
+// serialises it, rather than relying on every driver's locking.
 std::mutex& instance_mutex() {
   static std::mutex mutex;
   return mutex;

@@ -1,3 +1,5 @@
+// The Vulkan device. Launches and transfers are recorded into the batches of batch_queue.h. Memory
+// that the host cannot map is read and written through a staging buffer.
 #include <algorithm>
 #include <bit>
 #include <cstring>
@@ -14,7 +16,7 @@ namespace vulkan {
 namespace {
 
 // Mesa's lavapipe silently ends an invocation's loops after this many iterations in all.
-constexpr int64_t kLavapipeLoopTurns = 65535;
+constexpr int64_t kLavapipeLoopIterations = 65535;
 // A dispatch of this many invocations is worth a submission of its own, to start it at once.
 constexpr double kEagerInvocations = 1 << 20;
 constexpr VkDeviceSize kKeptStagingBytes = VkDeviceSize{16} << 20;
@@ -49,12 +51,12 @@ class VulkanDevice final : public Device {
     limits_.shared_bytes = limits.maxComputeSharedMemorySize;
     limits_.group_invocations = limits.maxComputeWorkGroupInvocations;
     std::ranges::copy(limits.maxComputeWorkGroupSize, limits_.group_size.begin());
-    const uint32_t most = BatchQueue::kDescriptors / 4;
-    limits_.bindings = {std::min(limits.maxPerStageDescriptorStorageBuffers, most),
-                        std::min(limits.maxPerStageDescriptorSampledImages, most),
-                        std::min(limits.maxPerStageDescriptorStorageImages, most)};
+    const uint32_t limit = BatchQueue::kDescriptors / 4;
+    limits_.bindings = {std::min(limits.maxPerStageDescriptorStorageBuffers, limit),
+                        std::min(limits.maxPerStageDescriptorSampledImages, limit),
+                        std::min(limits.maxPerStageDescriptorStorageImages, limit)};
     if (std::string_view(vk_.properties.deviceName).starts_with("llvmpipe")) {
-      limits_.loop_turns = kLavapipeLoopTurns;
+      limits_.loop_iterations = kLavapipeLoopIterations;
     }
   }
   VulkanDevice(const VulkanDevice&) = delete;
@@ -108,15 +110,15 @@ class VulkanDevice final : public Device {
       }
       invocations *= static_cast<double>(groups[axis] * shader.group_size[axis]);
     }
-    const uint32_t* most = vk_.properties.limits.maxComputeWorkGroupCount;
-    for (int64_t z = 0; z < groups[2]; z += most[2]) {
-      for (int64_t y = 0; y < groups[1]; y += most[1]) {
-        for (int64_t x = 0; x < groups[0]; x += most[0]) {
+    const uint32_t* limit = vk_.properties.limits.maxComputeWorkGroupCount;
+    for (int64_t z = 0; z < groups[2]; z += limit[2]) {
+      for (int64_t y = 0; y < groups[1]; y += limit[1]) {
+        for (int64_t x = 0; x < groups[0]; x += limit[0]) {
           const Grid base = {static_cast<uint32_t>(x), static_cast<uint32_t>(y),
                              static_cast<uint32_t>(z)};
           Grid count{};
           for (size_t axis = 0; axis < 3; ++axis) {
-            count[axis] = std::min(static_cast<uint32_t>(groups[axis]) - base[axis], most[axis]);
+            count[axis] = std::min(static_cast<uint32_t>(groups[axis]) - base[axis], limit[axis]);
           }
           dispatch(shader, program, base, count);
         }
@@ -246,10 +248,10 @@ class VulkanDevice final : public Device {
   }
 
   std::unique_ptr<Memory> create(const sg_memory_info& form) override {
-    // Each has a memory object of its own. The margin is for staging and the batches' scalars.
-    if (const uint32_t most = vk_.properties.limits.maxMemoryAllocationCount;
-        memories_.size() + 16 >= most) {
-      fail(SG_ERR_LIMIT, "the device allows only ", most, " allocations; use views of fewer");
+    // Each has a memory object of its own. Some are kept for staging and the batches' scalars.
+    if (const uint32_t limit = vk_.properties.limits.maxMemoryAllocationCount;
+        memories_.size() + 16 >= limit) {
+      fail(SG_ERR_LIMIT, "the device allows only ", limit, " allocations; use views of fewer");
     }
     auto made = std::make_unique<Resource>(queue_);
     if (form.kind == SG_MEMORY_BUFFER) {

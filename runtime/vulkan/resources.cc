@@ -1,3 +1,4 @@
+// Creates Vulkan buffers, images and compute pipelines, and chooses the memory type for each.
 #include "runtime/vulkan/resources.h"
 
 #include <algorithm>
@@ -57,7 +58,7 @@ struct Allocation {
   VkMemoryPropertyFlags flags;
 };
 
-// From the first memory type that has the most preferred flags that any has.
+// Allocates from the first memory type with the preferred flags, trying the preferences in order.
 Allocation allocate(const Connection& vk, const VkMemoryRequirements& needs,
                     std::initializer_list<VkMemoryPropertyFlags> preferences) {
   for (const VkMemoryPropertyFlags wanted : preferences) {
@@ -202,9 +203,10 @@ sg_memory_info image_form_at(const sg_shader& shader, uint32_t binding) {
 
 VkDescriptorType descriptor_type(uint8_t binding) {
   switch (binding) {
+    case SG_BINDING_BUFFER: return VK_DESCRIPTOR_TYPE_STORAGE_BUFFER;
     case SG_BINDING_READ_IMAGE: return VK_DESCRIPTOR_TYPE_SAMPLED_IMAGE;
     case SG_BINDING_WRITE_IMAGE: return VK_DESCRIPTOR_TYPE_STORAGE_IMAGE;
-    default: return VK_DESCRIPTOR_TYPE_STORAGE_BUFFER;
+    default: fail(SG_ERR_DRIVER, "a shader has a binding of the unknown kind ", int{binding});
   }
 }
 

@@ -1,4 +1,5 @@
-// The records of abi.h that describe a kernel, and its packed entry point.
+// Emits the constant structs of abi.h that describe a kernel (sg_signature, sg_param, sg_shader),
+// and the entry points that take their arguments as an array: the packed one and tvm-ffi's.
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/BLAKE3.h>
 #include <stridegen/abi.h>

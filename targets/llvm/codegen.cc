@@ -1,4 +1,4 @@
-// LLVM's passes, from a module to an object.
+// Runs LLVM's optimisation and code generation passes, to make an object or assembly from a module.
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/Passes/PassBuilder.h>
 #include <llvm/Target/TargetMachine.h>
@@ -12,17 +12,17 @@ namespace {
 
 std::unique_ptr<llvm::TargetMachine> target_machine(const Machine& machine) {
   // For the routines of support.ll and tvm_ffi.ll. Every other function names its processor.
-  const Machine::Processor least = baseline_processor(machine.triple);
+  const Machine::Processor baseline = baseline_processor(machine.triple);
   llvm::TargetOptions options;
   options.FunctionSections = true;
   options.MCOptions.AsmVerbose = true;
-  return std::unique_ptr<llvm::TargetMachine>(find_target(machine.triple)
-                                                  .createTargetMachine(machine.triple, least.name,
-                                                                       least.features, options,
-                                                                       llvm::Reloc::PIC_));
+  return std::unique_ptr<llvm::TargetMachine>(
+      find_target(machine.triple)
+          .createTargetMachine(machine.triple, baseline.name, baseline.features, options,
+                               llvm::Reloc::PIC_));
 }
 
-// The loops arrive vectorised and unrolled, so this only tidies up.
+// Lowering has already vectorised and unrolled the loops, so only scalar clean-up passes run.
 void optimize(llvm::Module& module, llvm::TargetMachine& machine) {
   llvm::LoopAnalysisManager loops;
   llvm::FunctionAnalysisManager functions;

@@ -1,4 +1,5 @@
-// How generated code recognises the processor that runs it.
+// Emits run-time CPU feature detection, by CPUID on x86-64 and by the hardware capability bits on
+// AArch64. An entry point uses it to dispatch to the best level, or to refuse the call.
 #include <llvm/IR/InlineAsm.h>
 #include <llvm/TargetParser/Triple.h>
 
@@ -42,7 +43,8 @@ constexpr std::array<Feature, 38> x86_features = {
      {"tbm", 5, 21},          {"avxvnniint8", 6, 4},   {"avxneconvert", 6, 5},
      {"avxvnniint16", 6, 10}, {"egpr", 6, 21}}};
 
-// On AArch64 only the system may ask the processor. These are Linux's AT_HWCAP and AT_HWCAP2.
+// On AArch64 the feature registers are privileged, so these are Linux's AT_HWCAP and AT_HWCAP2
+// bits.
 constexpr std::array<uint64_t, 2> hwcap_keys = {16, 26};
 constexpr std::array<Feature, 18> aarch64_features = {{{"lse", 0, 8},
                                                        {"fullfp16", 0, 10},
@@ -95,7 +97,7 @@ llvm::Function* add_question(ModuleBuilder& builder, const char* name) {
   return function;
 }
 
-// With CPUID and XGETBV written out, since __builtin_cpu_supports would need libgcc.
+// Uses CPUID and XGETBV directly, since __builtin_cpu_supports would need libgcc.
 void emit_x86_detection(ModuleBuilder& builder, llvm::Function* function) {
   llvm::IntegerType* word_type = builder.integer(32);
   auto* start = llvm::BasicBlock::Create(builder.context, "", function);

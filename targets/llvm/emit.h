@@ -1,4 +1,5 @@
-// The host's side of every kernel, and the CPU's bodies, through LLVM. No LLVM header shows here.
+// The LLVM back end's interface. It compiles every kernel's entry point, and the bodies of CPU
+// kernels, to an object. This header includes none of LLVM's.
 #pragma once
 
 #include <string>

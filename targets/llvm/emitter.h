@@ -1,4 +1,5 @@
-// Emits one function. Its parts are in expressions.cc, memory.cc, statements.cc and services.cc.
+// Translates the body of one tir function to LLVM IR. The methods are spread over several files,
+// which the headings in the class name.
 #pragma once
 
 #include <functional>
@@ -7,8 +8,8 @@
 
 namespace stridegen::targets {
 
-// How many lanes the predicate holds for, if those are always the first ones; else undefined. It
-// is never negative, but may be more than there are.
+// If the predicate is a prefix mask, true for the first n lanes and false for the rest, returns n.
+// Otherwise returns an undefined Expr. n is never negative, but may exceed the number of lanes.
 tir::Expr leading_lanes(const tir::Expr& predicate);
 
 class FunctionEmitter {
@@ -34,27 +35,26 @@ class FunctionEmitter {
   Value* library_call(const tir::Expr& expr);
   Value* ramp_value(const tir::Expr& expr);
   Value* any_lane(Value* mask);
-  // Runs only the side that the condition picks. Either may return null, for no value.
+  // Emits an if-else, and a phi of the two values. Both sides may return null, for no value.
   Value* either(Value* condition, const Maker& if_true, const Maker& if_false,
                 bool true_is_rare = false);
-  // Returns the branch that goes back.
+  // Emits a counted loop, and returns its back edge.
   llvm::Instruction* repeat(Value* begin, Value* end, const std::string& name,
                             const std::function<void(Value*)>& body);
   Value* stack_slot(llvm::Type* type, const std::string& name = "");
 
-  // ---- memory.cc ----
-  // The elements of one vector access, `stride` apart.
+  // A strided vector access: lane i is at first[i * stride].
   struct Run {
     Value* first;
     Value* stride;  // in elements
     tir::Type type;
     Value* mask;      // null for all lanes
-    tir::Expr count;  // where defined, the mask holds just so many lanes, from the first
+    tir::Expr count;  // if defined, the mask is a prefix mask of this many lanes
   };
   Value* load(const tir::Expr& expr);
   Value* load_run(const Run& run);
   Value* load_dense(const Run& run);
-  Value* load_masked_steps(const Run& run, int stride);
+  Value* load_masked_strided(const Run& run, int stride);
   Value* load_pattern(Value* first, const std::vector<int64_t>& offsets, tir::Type type);
   Value* gather(const Run& run);
   void store(const tir::Store& store);
@@ -67,7 +67,7 @@ class FunctionEmitter {
   Value* element_address(Value* base, Value* index, tir::Scalar element);
   Value* lane_of(const tir::Expr& expr, int lane);
   Value* spill_slot(llvm::Type* type);
-  Value* nowhere();
+  Value* dummy_slot();
 
   // ---- bytes_in_words.cc ----
   Value* bytes_in_words(const tir::Expr& value);  // null where that is not the way
@@ -118,13 +118,13 @@ class FunctionEmitter {
   llvm::BasicBlock* prologue_;  // holds the stack slots
 
   tir::ExprMap<Value*> variables_;
-  tir::ExprMap<Value*> computed_;  // within the statement being emitted
+  tir::ExprMap<Value*> computed_;  // common subexpressions of the current statement
   tir::Exprs computed_order_;
   std::map<llvm::Type*, Value*> spill_slots_;
-  Value* nowhere_ = nullptr;
+  Value* dummy_slot_ = nullptr;
   llvm::BasicBlock* exit_ = nullptr;
   llvm::PHINode* status_ = nullptr;
-  // Stack slots of what must be given back on the way out; null until it is acquired.
+  // Stack slots for the memory to release on return. Each holds null until its memory is acquired.
   Value* scratch_slot_ = nullptr;
   std::vector<Value*> device_slots_;
   // Stack slots: an sg_memory_use for each parameter, and all the flags of their memory so far.

@@ -1,5 +1,5 @@
-// No operation of the IR becomes one with nsw, inbounds or a fast-math flag: LLVM may assume
-// nothing that the contract did not check.
+// Translates expressions to LLVM instructions. None gets nsw, inbounds or a fast-math flag, so LLVM
+// assumes nothing that the entry checks did not establish.
 #include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/IntrinsicsX86.h>
 #include <llvm/IR/MDBuilder.h>
@@ -17,7 +17,7 @@ namespace Intrinsic = llvm::Intrinsic;
 
 namespace {
 
-// LLVM 19 would make llvm.ldexp a call for each lane.
+// values * 2^powers, by AVX-512's vscalefps. LLVM 19 would scalarise llvm.ldexp into library calls.
 Value* scaled(llvm::IRBuilder<>& ir, Value* values, Value* powers, int lanes) {
   constexpr int width = 16;
   constexpr int current_rounding = 4;
@@ -32,8 +32,8 @@ Value* scaled(llvm::IRBuilder<>& ir, Value* values, Value* powers, int lanes) {
   return parts.size() == 1 ? parts[0] : llvm::concatenateVectors(ir, parts);
 }
 
-// LLVM 19 keeps a repeated constant as one element, which AVX2 must load and spread for each use
-// once a polynomial runs out of registers. A whole vector in memory can be an operand as it is.
+// Puts a splat constant in memory as a whole vector, which an AVX2 instruction can take as a memory
+// operand. LLVM 19 would store one element, and broadcast it at each use once registers run out.
 Value* constant_from_memory(llvm::IRBuilder<>& ir, Value* value, const Capabilities& capabilities) {
   auto* constant = llvm::dyn_cast<llvm::ConstantDataVector>(value);
   constexpr int register_bytes = 32;

@@ -1,6 +1,8 @@
-// Dense accesses to only the first few lanes of a vector, as at the end of a row. They go in pieces
-// of a half, a quarter and so on, by the bits of the count. That is several times as fast as a
-// masked store on AMD's processors before AVX-512, and as a loop where there are no masks at all.
+// Contiguous loads and stores under a prefix mask, as in the tail of a vectorised loop.
+//
+// They are split into unmasked accesses whose sizes are powers of two, one for each bit of the lane
+// count: 7 of 8 lanes are accessed as 4 + 2 + 1. That is several times as fast as a masked store on
+// AMD's processors before AVX-512, and as a scalar loop on processors without masked accesses.
 #include <llvm/Analysis/VectorUtils.h>
 
 #include <bit>
@@ -35,7 +37,7 @@ Expr leading_lanes(const Expr& predicate) {
     const Expr second = first.defined() ? leading_lanes(predicate[1]) : first;
     return second.defined() ? min(first, second) : second;
   }
-  // As vectorize leaves the test of a loop's end: the bound is within one vector of the lanes.
+  // Matches the tail mask that the vectoriser emits: ramp(0, 1) < broadcast(bound), or <=.
   if ((predicate.op() != Op::lt && predicate.op() != Op::le) ||
       predicate[0] != ramp(make_int(0, Scalar::i32), make_int(1, Scalar::i32), lanes) ||
       predicate[1].op() != Op::broadcast)

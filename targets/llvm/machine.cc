@@ -79,8 +79,8 @@ const llvm::Target& find_target(const std::string& triple) {
     LLVMInitializeAArch64Target();
     LLVMInitializeAArch64TargetMC();
     LLVMInitializeAArch64AsmPrinter();
-    // Strength reduction would double the time to compile, and gives a nest of short loops more
-    // counters than there are registers.
+    // Disables loop strength reduction. It would double the compile time, and it gives a nest of
+    // short loops more induction variables than there are registers.
     llvm::cl::getRegisteredOptions().at("disable-lsr")->addOccurrence(0, "", "true");
     return true;
   }();

@@ -1,5 +1,15 @@
-// Loads and stores. A vector access whose stride is known only at run time picks its way in right
-// here, so that code grows with the number of operands and not with their combinations.
+// Translates loads and stores. A vector access is selected by its stride, in elements:
+//
+//   stride       load                          store
+//   1            one vector load               one vector store, non-temporal if asked
+//   0            a scalar load, broadcast      a scalar store for each lane
+//   -1           a vector load, reversed       a vector store, reversed
+//   up to 4      vector loads and a shuffle    a scalar store for each lane
+//   any other    a scalar load for each lane   a scalar store for each lane
+//
+// A stride that is known only at run time is tested at the access itself. The code thus grows with
+// the number of operands, where versioning the loop would grow with their combinations. A masked
+// access uses the processor's masked instructions where it has them, and else copies lane by lane.
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/InlineAsm.h>
@@ -15,8 +25,8 @@ using namespace tir;
 using llvm::Value;
 
 // A kernel may read the gap between two elements of a view if it is shorter than this.
-constexpr int64_t longest_gap_bytes = 64;
-constexpr int64_t longest_shuffled_stride = 4;
+constexpr int64_t max_gap_bytes = 64;
+constexpr int64_t max_shuffled_stride = 4;
 constexpr int max_mask_bits = 64;
 
 std::optional<int64_t> constant_of(Value* value) {
@@ -27,7 +37,7 @@ std::optional<int64_t> constant_of(Value* value) {
 bool is_uniform(const Expr& expr) { return expr.lanes() == 1 || expr.op() == Op::broadcast; }
 Expr as_scalar(const Expr& uniform) { return uniform.lanes() == 1 ? uniform : uniform[0]; }
 
-// The constant offsets of an index that is a scalar plus such; else empty.
+// For an index of the form broadcast(base) + constants, the constants. Otherwise empty.
 std::vector<int64_t> pattern_of(const Expr& index) {
   if (index.op() != Op::add || index[0].op() != Op::broadcast || index[1].op() != Op::shuffle)
     return {};
@@ -40,15 +50,15 @@ std::vector<int64_t> pattern_of(const Expr& index) {
   return offsets;
 }
 
-// Reading all that lies between the lanes is both allowed and cheaper than reading each.
+// Whether loading the whole span of the offsets is both allowed and cheaper than a gather.
 bool is_close_together(std::vector<int64_t> offsets, Scalar element) {
   std::ranges::sort(offsets);
   const auto is_far = [&](int64_t a, int64_t b) {
-    return (Wide{b} - a - 1) * bytes(element) >= longest_gap_bytes;
+    return (Wide{b} - a - 1) * bytes(element) >= max_gap_bytes;
   };
   return std::ranges::adjacent_find(offsets, is_far) == offsets.end() &&
          offsets.back() - offsets.front() <
-             longest_shuffled_stride * static_cast<int64_t>(offsets.size());
+             max_shuffled_stride * static_cast<int64_t>(offsets.size());
 }
 
 void prefetch(llvm::IRBuilder<>& ir, Value* address, Type type, bool is_near, int bytes_ahead = 0) {
@@ -59,7 +69,8 @@ void prefetch(llvm::IRBuilder<>& ir, Value* address, Type type, bool is_near, in
   }
 }
 
-// The same mask, through an empty instruction on the register that an AVX2 load takes it in.
+// Hides a mask from the optimiser, by passing it through empty inline assembly in a vector
+// register.
 Value* opaque_mask(llvm::IRBuilder<>& ir, Value* mask, llvm::Type* loaded) {
   llvm::Type* signs = llvm::VectorType::getInteger(llvm::cast<llvm::VectorType>(loaded));
   llvm::CallInst* copy = ir.CreateCall(
@@ -100,7 +111,8 @@ Value* FunctionEmitter::lane_of(const Expr& expr, int lane) {
   return ir_.CreateExtractElement(value_of(expr), lane);
 }
 
-// What the last index counts from. Where it is not needed, not even a page table is read.
+// The base address that the last index is added to. For a paged buffer it is loaded from the page
+// table, which is not read where `is_needed` is false.
 Value* FunctionEmitter::base_of(const Buffer& buffer, const Exprs& indices, int lane,
                                 Value* is_needed) {
   if (buffer->scope == Scope::table) {
@@ -119,31 +131,32 @@ Value* FunctionEmitter::base_of(const Buffer& buffer, const Exprs& indices, int 
   Value* handle = value_of(buffer->handle);
   if (buffer->scope != Scope::paged) return handle;
   Value* entry = ir_.CreateGEP(ir_.getPtrTy(), handle, lane_of(indices[0], lane));
-  return ir_.CreateLoad(
-      ir_.getPtrTy(), is_needed != nullptr ? ir_.CreateSelect(is_needed, entry, nowhere()) : entry);
+  return ir_.CreateLoad(ir_.getPtrTy(), is_needed != nullptr
+                                            ? ir_.CreateSelect(is_needed, entry, dummy_slot())
+                                            : entry);
 }
 
-// A masked lane goes to a stack slot instead, which costs no branch.
+// The address of one lane. A masked-off lane gets a dummy stack slot's, which avoids a branch.
 Value* FunctionEmitter::lane_address(const Buffer& buffer, const Exprs& indices, int lane,
                                      Value* mask) {
   Value* is_needed = mask != nullptr ? ir_.CreateExtractElement(mask, lane) : nullptr;
   Value* base = base_of(buffer, indices, lane, is_needed);
   Value* address = element_address(base, lane_of(indices.back(), lane), buffer->element);
-  return mask != nullptr ? ir_.CreateSelect(is_needed, address, nowhere()) : address;
+  return mask != nullptr ? ir_.CreateSelect(is_needed, address, dummy_slot()) : address;
 }
 
-// One for each type serves the whole function, as no two uses overlap.
+// A stack slot for a vector. One of each type serves the whole function, as no two uses overlap.
 Value* FunctionEmitter::spill_slot(llvm::Type* type) {
   Value*& slot = spill_slots_[type];
   if (slot == nullptr) slot = stack_slot(type, "lanes");
   return slot;
 }
 
-Value* FunctionEmitter::nowhere() {
-  if (nowhere_ != nullptr) return nowhere_;
-  nowhere_ = stack_slot(ir_.getInt64Ty(), "nowhere");
-  llvm::IRBuilder<>(prologue_->getTerminator()).CreateStore(ir_.getInt64(0), nowhere_);
-  return nowhere_;
+Value* FunctionEmitter::dummy_slot() {
+  if (dummy_slot_ != nullptr) return dummy_slot_;
+  dummy_slot_ = stack_slot(ir_.getInt64Ty(), "nowhere");
+  llvm::IRBuilder<>(prologue_->getTerminator()).CreateStore(ir_.getInt64(0), dummy_slot_);
+  return dummy_slot_;
 }
 
 void FunctionEmitter::copy_lanes(const Run& run, Value* lanes_in_memory, bool stores) {
@@ -174,7 +187,7 @@ Value* FunctionEmitter::gather(const Run& run) {
     copy_lanes(run, slot, false);
     return ir_.CreateLoad(type, slot);
   }
-  // One pointer that moves on, rather than a register for each multiple of the stride.
+  // Increments one pointer, so as not to hold each multiple of the stride in a register.
   Value* vector = llvm::PoisonValue::get(type);
   Value* address = run.first;
   for (int lane = 0; lane < run.type.lanes; ++lane) {
@@ -199,15 +212,15 @@ Value* FunctionEmitter::load_dense(const Run& run) {
     return ir_.CreateMaskedLoad(type, run.first, align, run.mask,
                                 llvm::Constant::getNullValue(type));
   }
-  // When LLVM 19 cuts an AVX2 mask into registers and finds one of them empty, it may load that
-  // part with no mask at all. So the cutting is done here, and it is not shown what the parts hold.
+  // When LLVM 19 splits an AVX2 masked load into registers and finds one part's mask empty, it may
+  // load that part unmasked. So the load is split here, and the masks are hidden from LLVM.
   llvm::Type* part_type = builder_.stored_type_of(Type{run.type.scalar, width});
   Value* none = llvm::Constant::getNullValue(run.mask->getType());
   std::vector<Value*> parts;
   for (int first = 0; first < run.type.lanes; first += width) {
     auto lanes = llvm::createSequentialMask(first, width, 0);
     for (int& lane : lanes) lane = std::min(lane, run.type.lanes);
-    // A wide mask is packed into bytes, so a part is quicker to make afresh than to take out.
+    // LLVM packs a long mask into bytes, so recomputing a part is cheaper than extracting it.
     const Scalar word = integer_type(bits(run.type.scalar), true);
     Value* mask = run.count.defined()
                       ? value_of(lt(ramp(make_int(first, word), make_int(1, word), width),
@@ -221,7 +234,8 @@ Value* FunctionEmitter::load_dense(const Run& run) {
                                  llvm::createSequentialMask(0, run.type.lanes, 0));
 }
 
-// Whole vectors that cover the offsets, the last one moved back so as not to pass them.
+// Loads contiguous vectors that cover the offsets, and shuffles the lanes out of them. The last
+// load overlaps the one before it, so that it reads nothing past the highest offset.
 Value* FunctionEmitter::load_pattern(Value* first, const std::vector<int64_t>& offsets, Type type) {
   const auto [low, high] = std::ranges::minmax(offsets);
   const auto span = static_cast<int>(high - low + 1);
@@ -244,21 +258,21 @@ Value* FunctionEmitter::load_pattern(Value* first, const std::vector<int64_t>& o
       parts.size() == 1 ? parts[0] : llvm::concatenateVectors(ir_, parts), lanes);
 }
 
-// All the elements from the lowest lane to the highest, of which only the lanes' own are read.
-Value* FunctionEmitter::load_masked_steps(const Run& run, int stride) {
+// A masked load with a small stride: one contiguous load that masks off the gaps, then a shuffle.
+Value* FunctionEmitter::load_masked_strided(const Run& run, int stride) {
   const int lanes = run.type.lanes;
   const int low = std::min(0, stride * (lanes - 1));
-  std::vector<int> places(lanes);
+  std::vector<int> positions(lanes);
   std::vector<int> owners(static_cast<size_t>(std::abs(stride)) * lanes, lanes);
   for (int lane = 0; lane < lanes; ++lane) {
-    places[lane] = lane * stride - low;
-    owners[places[lane]] = lane;
+    positions[lane] = lane * stride - low;
+    owners[positions[lane]] = lane;
   }
   Value* mask =
       ir_.CreateShuffleVector(run.mask, llvm::Constant::getNullValue(run.mask->getType()), owners);
   Value* first = element_address(run.first, ir_.getInt64(low), run.type.scalar);
   return ir_.CreateShuffleVector(
-      load_dense({first, nullptr, {run.type.scalar, std::abs(stride) * lanes}, mask}), places);
+      load_dense({first, nullptr, {run.type.scalar, std::abs(stride) * lanes}, mask}), positions);
 }
 
 Value* FunctionEmitter::load_run(const Run& run) {
@@ -267,16 +281,16 @@ Value* FunctionEmitter::load_run(const Run& run) {
     if (stride == 0) {
       Value* address = run.mask == nullptr
                            ? run.first
-                           : ir_.CreateSelect(any_lane(run.mask), run.first, nowhere());
+                           : ir_.CreateSelect(any_lane(run.mask), run.first, dummy_slot());
       return ir_.CreateVectorSplat(
           run.type.lanes, ir_.CreateLoad(builder_.stored_type_of(run.type.scalar), address));
     }
-    if (stride < -longest_shuffled_stride || stride > longest_shuffled_stride) return gather(run);
+    if (stride < -max_shuffled_stride || stride > max_shuffled_stride) return gather(run);
     if (run.mask == nullptr)
       return load_pattern(run.first, multiples(stride, run.type.lanes), run.type);
     const bool has_masks = bytes(run.type.scalar) >= capabilities_.min_masked_bytes;
     return has_masks && (stride == -1 || stride == 2)
-               ? load_masked_steps(run, static_cast<int>(stride))
+               ? load_masked_strided(run, static_cast<int>(stride))
                : gather(run);
   };
   if (const auto stride = constant_of(run.stride)) return with_stride(*stride);
@@ -284,7 +298,7 @@ Value* FunctionEmitter::load_run(const Run& run) {
   const std::function<Value*(size_t)> try_from = [&](size_t i) {
     constexpr std::array<int64_t, 6> common = {1, 0, -1, 2, 3, 4};
     if (i == common.size()) return gather(run);
-    // The weight keeps the test for a dense run first.
+    // The branch weight keeps the test for stride 1 first.
     return either(
         ir_.CreateICmpNE(run.stride, ir_.getInt64(common.at(i))), [&] { return try_from(i + 1); },
         [&] { return with_stride(common.at(i)); }, i == 0);
@@ -309,14 +323,14 @@ Value* FunctionEmitter::load(const Expr& expr) {
     };
     if (is_one_row && is_uniform(index)) {
       Value* address = address_of(as_scalar(index));
-      if (mask != nullptr) address = ir_.CreateSelect(any_lane(mask), address, nowhere());
+      if (mask != nullptr) address = ir_.CreateSelect(any_lane(mask), address, dummy_slot());
       Value* one = ir_.CreateLoad(type->getScalarType(), address);
       return expr.lanes() == 1 ? one : ir_.CreateVectorSplat(expr.lanes(), one);
     }
     if (is_one_row && index.op() == Op::ramp) {
       Value* first = address_of(index[0]);
-      // The processor's own prefetching starts afresh on each page, and too late for a short one.
-      // Those with the widest vectors lose more by the extra loads than they gain.
+      // The hardware prefetcher restarts on each page, too late to help a short one, so prefetch in
+      // software. With AVX-512 the extra instructions cost more than they gain.
       if (buffer->scope == Scope::paged && capabilities_.vector_bytes < cache_line)
         prefetch(ir_, first, expr.type(), true, 8 * cache_line);
       return load_run({first, value_of(index[1]), expr.type(), mask, leading_lanes(predicate)});
@@ -363,7 +377,7 @@ void FunctionEmitter::store_dense(const Run& run, Value* value, bool streams) {
       return store_leading(run, value, streams);
     if (bytes(run.type.scalar) < capabilities_.min_masked_bytes)
       return scatter({run.first, ir_.getInt64(1), run.type, run.mask}, value);
-    // On AMD's processors even an empty masked store is slow, and most of a wide tail is empty.
+    // Skips the registers whose mask is empty: on AMD's processors even such a store is slow.
     const int width = capabilities_.vector_bytes / bytes(run.type.scalar);
     for (int first = 0; first < run.type.lanes; first += width) {
       const auto lanes =
@@ -401,7 +415,8 @@ void FunctionEmitter::store_dense(const Run& run, Value* value, bool streams) {
     cached();
     return;
   }
-  // Streaming stores need aligned addresses. Allocators give 16 bytes, so that size is tried too.
+  // Non-temporal stores need aligned addresses, so test for the vector's alignment, then for the 16
+  // bytes that malloc gives, and fall back on an ordinary store.
   const std::function<Value*(int)> streamed = [&](int unit) -> Value* {
     Value* excess = ir_.CreateAnd(ir_.CreatePtrToInt(run.first, ir_.getInt64Ty()), unit - 1);
     return either(

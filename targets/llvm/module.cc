@@ -1,3 +1,6 @@
+// Builds the LLVM module for a program. It starts from the support routines (support.ll, and
+// tvm_ffi.ll if asked), adds each kernel's functions and records, and hands the result to
+// codegen.cc.
 #include "targets/llvm/module.h"
 
 #include <llvm/AsmParser/Parser.h>
@@ -101,7 +104,7 @@ llvm::Function* ModuleBuilder::lane_copier(int element_bytes) {
   llvm::IRBuilder<> builder(context);
   auto* type = llvm::FunctionType::get(
       builder.getVoidTy(), {pointer(), integer(64), pointer(), integer(64), integer(64)}, false);
-  // All levels share it, and a higher one need not have every feature of a lower one.
+  // All levels call it, and their features need not be nested, so it is compiled for the baseline.
   llvm::Function* copier = machine.processors.size() == 1 ? add_function(type, name, false, 0)
                                                           : add_function(type, name, false);
   copier->addFnAttr(llvm::Attribute::NoInline);
@@ -114,12 +117,13 @@ llvm::Function* ModuleBuilder::lane_copier(int element_bytes) {
   return copier;
 }
 
-// Asking takes microseconds in a virtual machine, so the answer is kept. Threads may race to store
-// it, but they store the same. `on_answer` is emitted between the question and the store, so a
-// call that it refuses keeps nothing, and the next call is refused too.
-llvm::Value* ModuleBuilder::emit_asked_once(llvm::IRBuilder<>& builder, llvm::Function* question,
-                                            const std::function<void(llvm::Value*)>& on_answer) {
-  const std::string name = question->getName().str() + ".plus_one";
+// Emits a call of `detect` whose result is cached in a global, since CPUID takes microseconds in a
+// virtual machine. Threads may race to store the result, but they all store the same. `on_answer`
+// is emitted between the call and the store, so if it refuses the call, nothing is cached and the
+// next call is refused too.
+llvm::Value* ModuleBuilder::emit_cached_call(llvm::IRBuilder<>& builder, llvm::Function* detect,
+                                             const std::function<void(llvm::Value*)>& on_answer) {
+  const std::string name = detect->getName().str() + ".plus_one";
   llvm::GlobalVariable* kept = module.getNamedGlobal(name);
   if (kept == nullptr) {
     kept = new llvm::GlobalVariable(module, integer(32), false, llvm::GlobalValue::InternalLinkage,
@@ -133,7 +137,7 @@ llvm::Value* ModuleBuilder::emit_asked_once(llvm::IRBuilder<>& builder, llvm::Fu
   builder.CreateCondBr(builder.CreateIsNull(known), ask, after,
                        llvm::MDBuilder(context).createUnlikelyBranchWeights());
   builder.SetInsertPoint(ask);
-  llvm::Value* given = builder.CreateCall(question);
+  llvm::Value* given = builder.CreateCall(detect);
   if (on_answer) on_answer(given);
   llvm::Value* found = builder.CreateAdd(given, builder.getInt32(1));
   builder.CreateAlignedStore(found, kept, llvm::Align(4))
@@ -148,17 +152,17 @@ llvm::Value* ModuleBuilder::emit_asked_once(llvm::IRBuilder<>& builder, llvm::Fu
 }
 
 llvm::Value* ModuleBuilder::emit_cpu_level(llvm::IRBuilder<>& builder) {
-  return emit_asked_once(builder, emit_cpu_detection(*this));
+  return emit_cached_call(builder, emit_cpu_detection(*this));
 }
 
 void ModuleBuilder::emit_cpu_test(llvm::IRBuilder<>& builder,
                                   const std::function<void(llvm::Value*)>& refuse_if) {
-  emit_asked_once(builder, emit_cpu_detection(*this),
-                  [&](llvm::Value* level) { refuse_if(builder.CreateIsNeg(level)); });
+  emit_cached_call(builder, emit_cpu_detection(*this),
+                   [&](llvm::Value* level) { refuse_if(builder.CreateIsNeg(level)); });
 }
 
 llvm::Value* ModuleBuilder::emit_cpu_is_intel(llvm::IRBuilder<>& builder) {
-  return is_x86(machine.triple) ? emit_asked_once(builder, emit_intel_detection(*this))
+  return is_x86(machine.triple) ? emit_cached_call(builder, emit_intel_detection(*this))
                                 : builder.getInt64(0);
 }
 

@@ -31,17 +31,19 @@ class ModuleBuilder {
 
   llvm::Constant* constant_data(llvm::Constant* value, const std::string& name);
   llvm::Constant* text(const std::string& content);
-  // A function that runs on the given one of the machine's processors. Without one it runs on any
-  // processor of the architecture, as everything must that comes before the test of the level.
+  // Adds a function that is compiled for the given one of the machine's processors. Without one it
+  // is compiled for the architecture's baseline, as all code must be that runs before CPU
+  // detection.
   llvm::Function* add_function(llvm::FunctionType* type, const std::string& name, bool is_exported,
                                std::optional<size_t> processor = std::nullopt);
   // sg.copy_lanes for one size of element.
   llvm::Function* lane_copier(int element_bytes);
-  // Returns the best of the machine's processors that the running one can stand in for.
+  // Returns the index of the highest of the machine's levels that the running processor supports.
   llvm::Value* emit_cpu_level(llvm::IRBuilder<>& builder);
   llvm::Value* emit_cpu_is_intel(llvm::IRBuilder<>& builder);
-  // Calls `refuse_if` to emit the way out, with the condition that the running processor can stand
-  // in for none of the machine's. Once it has passed, the test is a load and a branch.
+  // Calls `refuse_if` to emit an early return, with the condition that the running processor
+  // supports none of the machine's levels. After its first success, the test costs a load and a
+  // branch.
   void emit_cpu_test(llvm::IRBuilder<>& builder,
                      const std::function<void(llvm::Value*)>& refuse_if);
 
@@ -53,8 +55,8 @@ class ModuleBuilder {
   bool counts_calls = false;
 
  private:
-  llvm::Value* emit_asked_once(llvm::IRBuilder<>& builder, llvm::Function* question,
-                               const std::function<void(llvm::Value*)>& on_answer = nullptr);
+  llvm::Value* emit_cached_call(llvm::IRBuilder<>& builder, llvm::Function* detect,
+                                const std::function<void(llvm::Value*)>& on_answer = nullptr);
 
   std::map<std::string, llvm::Constant*> texts_;
   std::map<std::string, llvm::GlobalVariable*> call_counts_;  // by variant
@@ -87,8 +89,8 @@ void emit_tvm_ffi_entry(ModuleBuilder& builder, const std::string& name, llvm::F
 // The level is -1 where it is below all of the machine's.
 llvm::Function* emit_cpu_detection(ModuleBuilder& builder);
 llvm::Function* emit_intel_detection(ModuleBuilder& builder);
-// What a running processor needs beyond the baseline to stand in for the machine's first, as far as
-// generated code can ask for it.
+// The features beyond the baseline that the lowest level requires and that generated code can
+// detect.
 std::vector<std::string> min_features(const Machine& machine);
 // codegen.cc
 void optimize_and_emit(llvm::Module& module, const Machine& machine, const HostOptions& options,

@@ -1,4 +1,5 @@
-// Everything that knows the C structs: DLTensors, the context and its services.
+// Emits all code that depends on the layout of abi.h's structs: reads of DLTensor and sg_context
+// fields, and calls through the context's table of services, for memory and for shader launches.
 #include <stridegen/abi.h>
 
 #include <algorithm>

@@ -1,4 +1,5 @@
-// Statements, and the functions that hold them.
+// Translates statements, and emits a kernel's functions. The body of a parallel loop is already a
+// function of its own; here it gets a closure, and an sg_task wrapper that parallel_for can call.
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/IR/IntrinsicsX86.h>
 #include <llvm/IR/MDBuilder.h>
@@ -46,8 +47,8 @@ llvm::StructType* closure_type(const ModuleBuilder& builder, const std::vector<V
   return llvm::StructType::get(builder.context, fields);
 }
 
-// The contract has shown that no written buffer overlaps another, but for those run in place, and
-// that each is aligned.
+// Marks pointer parameters noalias and aligned. The entry checks have established the alignment,
+// and that no written buffer overlaps another, except for those that may be used in place.
 void describe_handles(llvm::Function* declared, const Function& function,
                       const std::vector<Var>& params) {
   const std::vector<Access> accesses = accesses_of(function.body);
@@ -75,7 +76,7 @@ llvm::Function* declare(ModuleBuilder& builder, const Kernel& kernel, const Func
   auto* type = llvm::FunctionType::get(llvm::Type::getVoidTy(builder.context), types, false);
   llvm::Function* declared = builder.add_function(type, name, false, function.level);
   declared->addFnAttr(llvm::Attribute::NoUnwind);
-  // A vector access's tests of its stride are quicker as a few direct branches.
+  // Dispatch on a run-time stride is faster as a few direct branches than as a jump table.
   declared->addFnAttr("no-jump-tables", "true");
   if (capabilities.vector_bytes == 64) {
     declared->addFnAttr("prefer-vector-width", "512");
@@ -204,8 +205,7 @@ void FunctionEmitter::emit_node(const If& choice) {
       return nullptr;
     };
   };
-  // An entry point's conditions are long, and each runs once: it stops at the first part that
-  // fails.
+  // The entry point's conditions are long and run once, so they are evaluated with short circuits.
   const Exprs parts = exit_ != nullptr ? conjuncts(choice.condition) : Exprs{choice.condition};
   const std::function<Value*(size_t)> all_from = [&](size_t i) -> Value* {
     if (i + 1 >= parts.size()) return i < parts.size() ? value_of(parts[i]) : ir_.getTrue();

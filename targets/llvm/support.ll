@@ -156,8 +156,8 @@ no:
   ret i1 false
 }
 
-; A masked access that the processor lacks: copies the lanes whose bits are set, each `size` bytes,
-; between two places whose lanes lie so many bytes apart. A dense run from lane 0 is one copy.
+; Emulates a masked load or store: copies the lanes whose bits are set, each `size` bytes,
+; between two addresses with strides in bytes. A contiguous prefix of the lanes is one memcpy.
 define internal void @sg.copy_lanes(ptr %to, i64 %to_step, ptr %from, i64 %from_step, i64 %lanes, i64 %size) alwaysinline nounwind {
 entry:
   %above = add i64 %lanes, 1

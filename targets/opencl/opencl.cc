@@ -1,3 +1,4 @@
+// The OpenCL back end: OpenCL C's dialect for the shared printer, and the kernel's declaration.
 #include "targets/opencl/opencl.h"
 
 #include <fmt/format.h>
@@ -54,17 +55,17 @@ const Dialect& dialect() {
             return fmt::format("as_{}({})", dialect().types.at(to), value);
           },
       .read_texel =
-          [](const Buffer& image, const std::string& name, const std::string& place) {
-            return fmt::format("read_image{}({}, {})", texel_suffix(image), name, place);
+          [](const Buffer& image, const std::string& name, const std::string& coordinates) {
+            return fmt::format("read_image{}({}, {})", texel_suffix(image), name, coordinates);
           },
       .write_texel =
-          [](const Buffer& image, const std::string& name, const std::string& place,
+          [](const Buffer& image, const std::string& name, const std::string& coordinates,
              const std::string& texel) {
-            return fmt::format("write_image{}({}, {}, {})", texel_suffix(image), name, place,
+            return fmt::format("write_image{}({}, {}, {})", texel_suffix(image), name, coordinates,
                                texel);
           },
-      .place_2d = "(int2)({0}, {1})",
-      .place_3d = "(int4)({0}, {1}, {2}, 0)",
+      .coordinates_2d = "(int2)({0}, {1})",
+      .coordinates_3d = "(int4)({0}, {1}, {2}, 0)",
   };
   return opencl;
 }
@@ -94,7 +95,8 @@ Shader opencl_shader(const Function& function, const std::string& name) {
   }
   const std::string body = printer.body(function.body);
 
-  // Which products fuse was settled during lowering, alike for every shader.
+  // Lowering has already chosen which multiply-adds are fused, so the driver must not contract
+  // more.
   std::string text = "#pragma OPENCL FP_CONTRACT OFF\n";
   if ((shader.features & SG_FEATURE_FLOAT64) != 0)
     text += "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n";

@@ -1,3 +1,9 @@
+// The printer that OpenCL C and GLSL share. Three things need care:
+//
+// - Integers of under 32 bits are computed in 32, and wrapped to their own range afterwards.
+// - Where a language leaves an operation undefined, such as signed overflow in C, it is printed in
+//   a form that is defined, usually on unsigned values.
+// - Expressions are DAGs, so common subexpressions are printed once, into temporaries.
 #include "targets/shader/c_like.h"
 
 #include <fmt/format.h>
@@ -75,7 +81,7 @@ std::string CLikePrinter::cast_to(Scalar type, const std::string& value) const {
   return fill(dialect_.cast, stored_type(type), value);
 }
 
-// A narrow integer's 32-bit result, brought back into its range.
+// Wraps a 32-bit result to the range of an 8- or 16-bit type.
 std::string CLikePrinter::wrapped(Scalar type, const std::string& value) const {
   if (bits(type) >= 32) return value;
   const int64_t mask = (int64_t{1} << bits(type)) - 1;
@@ -103,7 +109,7 @@ std::string CLikePrinter::constant(const Expr& expr) {
   } else {
     const std::string suffix =
         std::string(is_signed(type) ? "" : "u") + (bits(type) == 64 ? dialect_.long_suffix : "");
-    // The lowest value has no literal: its size does not fit.
+    // The most negative value has no literal, as its magnitude does not fit the type.
     const bool is_lowest = is_signed(type) && expr->integer == lowest(type);
     text = tir::to_string(expr->integer + (is_lowest ? 1 : 0)) + suffix + (is_lowest ? " - 1" : "");
   }
@@ -128,7 +134,7 @@ std::string CLikePrinter::subscript(const Expr& index) {
   return narrows ? cast_to(Scalar::u32, expression(index)) : bare(index);
 }
 
-std::string CLikePrinter::texel_place(const Buffer& image, const Exprs& indices) {
+std::string CLikePrinter::texel_coordinates(const Buffer& image, const Exprs& indices) {
   std::vector<std::string> parts;
   for (const Expr& index : indices) {
     const Expr& first = index.op() == Op::ramp ? index[0] : index;
@@ -136,8 +142,8 @@ std::string CLikePrinter::texel_place(const Buffer& image, const Exprs& indices)
                                                     : cast_to(Scalar::i32, expression(first)));
   }
   if (image->channels > 1) parts.back() += " >> 2";
-  return parts.size() == 2 ? fill(dialect_.place_2d, parts[1], parts[0])
-                           : fill(dialect_.place_3d, parts[2], parts[1], parts[0]);
+  return parts.size() == 2 ? fill(dialect_.coordinates_2d, parts[1], parts[0])
+                           : fill(dialect_.coordinates_3d, parts[2], parts[1], parts[0]);
 }
 
 std::string CLikePrinter::vector_buffer(const Buffer& buffer) {
@@ -164,7 +170,8 @@ std::string CLikePrinter::read(const Expr& load) {
   std::string text;
   if (buffer->scope == Scope::table) add_once(tables, buffer);
   if (buffer->scope == Scope::texture) {
-    text = dialect_.read_texel(buffer, name_of(buffer), texel_place(buffer, indices_of(load)));
+    text =
+        dialect_.read_texel(buffer, name_of(buffer), texel_coordinates(buffer, indices_of(load)));
     if (load.lanes() == 1) text += ".x";
   } else if (load.lanes() > 1) {
     text = fill(buffer->scope == Scope::shared ? load_element : dialect_.load_vector,
@@ -196,7 +203,7 @@ std::string CLikePrinter::conversion(const Expr& expr) {
   return keeps_value ? value : wrapped(to, value);
 }
 
-// Of operations whose result may leave its type.
+// Prints the integer operations whose result may overflow its type.
 std::string CLikePrinter::integer_arithmetic(const Expr& expr) {
   const Scalar type = expr.scalar();
   const Scalar held = held_type(type);
@@ -243,7 +250,7 @@ std::string CLikePrinter::operation(const Expr& expr) {
       if (expr.lanes() == 1) return parts[0] + "." + "xyzw"[expr->immediates[0]];
       return fill(dialect_.make_vector, value_type(expr.type()),
                   fmt::format("{}", fmt::join(parts, ", ")));
-    // These three go by the bits, which no driver's float rules can touch.
+    // These three use integer operations on the bits, which a driver's fast-math cannot change.
     case Op::is_nan:
     case Op::neg:
     case Op::abs: {
@@ -294,7 +301,7 @@ std::string CLikePrinter::expression(const Expr& expr) {
   }
 }
 
-// Without the brackets around the whole.
+// Prints an expression without its outermost parentheses.
 std::string CLikePrinter::bare(const Expr& expr) {
   std::string text = expression(expr);
   int open = 0;
@@ -311,7 +318,7 @@ void CLikePrinter::line(const std::string& text) {
   text_ += std::string(2 * depth_, ' ') + text + "\n";
 }
 
-// Names what is used twice, and enough else to keep lines short.
+// Declares temporaries for common subexpressions, and for enough others to keep lines short.
 void CLikePrinter::name_temporaries(const Exprs& roots) {
   constexpr int max_nodes_in_a_line = 12;
   ExprMap<int> uses;
@@ -388,26 +395,26 @@ void CLikePrinter::print_loop(const For& loop) {
     return;
   }
   const int axis = grid_axis(loop.kind);
-  const std::string place =
+  const std::string grid_index =
       fill(is_block(loop.kind) ? dialect_.block_index : dialect_.thread_index, axis, "xyz"[axis]);
-  line(fmt::format("{} {} = {};", type, name, cast_to(held_type(loop.var.scalar()), place)));
+  line(fmt::format("{} {} = {};", type, name, cast_to(held_type(loop.var.scalar()), grid_index)));
   statement(loop.body);
 }
 
-void CLikePrinter::print_retried_store(const Store& store) {
-  const std::string place = name_of(store.buffer) + "[" + subscript(store.indices[0]) + "]";
+void CLikePrinter::print_compare_exchange_loop(const Store& store) {
+  const std::string element = name_of(store.buffer) + "[" + subscript(store.indices[0]) + "]";
   const std::string seen = fresh("seen");
   const std::string found = fresh("found");
-  // Even the first look is atomic, so that it does not race with another thread's write.
+  // Even the first read is atomic, so that it does not race with another thread's write.
   line(fmt::format("for (uint {} = {};;) {{", seen,
-                   fill(dialect_.compare_exchange, place, "0u", "0u")));
+                   fill(dialect_.compare_exchange, element, "0u", "0u")));
   ++depth_;
   for (const Expr& each : find_all(store.value, Op::load)) {
     if (each->buffer->handle == store.buffer->handle) temporaries_[each] = seen;
   }
   name_temporaries({store.value});
   line(fmt::format("uint {} = {};", found,
-                   fill(dialect_.compare_exchange, place, seen, bare(store.value))));
+                   fill(dialect_.compare_exchange, element, seen, bare(store.value))));
   line(fmt::format("if ({} == {}) break;", found, seen));
   line(fmt::format("{} = {};", seen, found));
   --depth_;
@@ -421,7 +428,8 @@ void CLikePrinter::print_store(const Store& store) {
   if (buffer->scope == Scope::texture) {
     if (store.value.lanes() == 1)
       value = fill(dialect_.make_vector, value_type({buffer->element, 4}), value);
-    line(dialect_.write_texel(buffer, name_of(buffer), texel_place(buffer, store.indices), value) +
+    line(dialect_.write_texel(buffer, name_of(buffer), texel_coordinates(buffer, store.indices),
+                              value) +
          ";");
     return;
   }
@@ -435,10 +443,10 @@ void CLikePrinter::print_store(const Store& store) {
     value = expression(store.value) + " ? 1u : 0u";
   if (!is_on_chip(buffer) && bits(buffer->element) < 32)
     value = cast_to(buffer->element, "(" + value + ")");
-  const std::string place = name_of(buffer) + "[" + subscript(index) + "]";
+  const std::string element = name_of(buffer) + "[" + subscript(index) + "]";
   const auto atomic = dialect_.atomics.find(store.mode);
-  line((atomic != dialect_.atomics.end() ? fill(atomic->second, place, value)
-                                         : place + " = " + value) +
+  line((atomic != dialect_.atomics.end() ? fill(atomic->second, element, value)
+                                         : element + " = " + value) +
        ";");
 }
 
@@ -469,7 +477,7 @@ void CLikePrinter::statement(const Stmt& stmt) {
     if (!choice->else_case.is_empty()) nested("} else", choice->else_case);
     line("}");
   } else if (store != nullptr) {
-    is_retried ? print_retried_store(*store) : print_store(*store);
+    is_retried ? print_compare_exchange_loop(*store) : print_store(*store);
   } else if (const auto* allocate = stmt.as<Allocate>()) {
     const Buffer& buffer = allocate->buffer;
     if (buffer->scope == Scope::shared) return add_once(shared, buffer);

@@ -30,18 +30,18 @@ struct Dialect {
   const char* block_index;     // axis number, axis letter
   const char* thread_index;    // the same
   const char* barrier;
-  const char* compare_exchange;                   // place, expected, new
-  std::map<tir::StoreMode, const char*> atomics;  // place, value
+  const char* compare_exchange;                   // element, expected, new
+  std::map<tir::StoreMode, const char*> atomics;  // element, value
   const char* load_vector;                        // global buffer, vector_subscript
   const char* store_vector;                       // the same, value
   std::map<tir::Op, const char*> functions;       // where the language's own name will not do
   std::string (*bitcast)(tir::Scalar to, tir::Scalar from, const std::string& value);
   std::string (*read_texel)(const tir::Buffer& image, const std::string& name,
-                            const std::string& place);
+                            const std::string& coordinates);
   std::string (*write_texel)(const tir::Buffer& image, const std::string& name,
-                             const std::string& place, const std::string& texel);
-  const char* place_2d;  // x, y
-  const char* place_3d;  // x, y, z
+                             const std::string& coordinates, const std::string& texel);
+  const char* coordinates_2d;  // x, y
+  const char* coordinates_3d;  // x, y, z
 };
 
 class CLikePrinter {
@@ -59,7 +59,7 @@ class CLikePrinter {
   // Its type, name and size. One that is accessed as vectors is accessed in no other way.
   std::string shared_declaration(const tir::Buffer& buffer);
 
-  // What the body turned out to need, outside itself.
+  // The buffers that the printed body uses, which the caller must declare.
   std::vector<tir::Buffer> shared;
   std::vector<tir::Buffer> tables;
   std::vector<tir::Buffer> read_as_vectors;
@@ -69,7 +69,7 @@ class CLikePrinter {
   void nested(const std::string& head, const tir::Stmt& stmt);
   void print_loop(const tir::For& loop);
   void print_store(const tir::Store& store);
-  void print_retried_store(const tir::Store& store);
+  void print_compare_exchange_loop(const tir::Store& store);
   void line(const std::string& text);
   void name_temporaries(const tir::Exprs& roots);
   std::string print_rare_select(const tir::Expr& expr);
@@ -84,7 +84,7 @@ class CLikePrinter {
   std::string read(const tir::Expr& load);
   std::string subscript(const tir::Expr& index);
   std::string vector_subscript(const tir::Buffer& buffer, const tir::Expr& first);
-  std::string texel_place(const tir::Buffer& image, const tir::Exprs& indices);
+  std::string texel_coordinates(const tir::Buffer& image, const tir::Exprs& indices);
   std::string vector_buffer(const tir::Buffer& buffer);
   [[nodiscard]] std::string cast_to(tir::Scalar type, const std::string& value) const;
   [[nodiscard]] std::string wrapped(tir::Scalar type, const std::string& value) const;

@@ -1,3 +1,4 @@
+// Derives a shader's interface from its function, alike for OpenCL and Vulkan.
 #include "targets/shader/shader.h"
 
 #include <stridegen/abi.h>
@@ -24,7 +25,7 @@ uint32_t features_of(const Function& function, Device device) {
     for (const Expr& expr : own_exprs(stmt)) {
       walk(expr, [&](const Expr& node) {
         add_type(node.scalar());
-        // NaN is told by its bits.
+        // The test for NaN is done on the bits, as an integer.
         if (node.op() == Op::is_nan && node[0].scalar() == Scalar::f64) add_type(Scalar::u64);
         return true;
       });

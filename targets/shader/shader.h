@@ -1,4 +1,4 @@
-// A function of a device, compiled.
+// A compiled GPU function: its code, and the interface that the runtime needs to launch it.
 #pragma once
 
 #include <cstdint>
@@ -28,10 +28,10 @@ struct Shader {
 };
 using Shaders = std::vector<Shader>;  // one for each function of a kernel
 
-// All but the code.
+// Fills in all but the code: the required features, the bindings and the layout of the scalars.
 Shader describe_shader(const tir::Function& function, const std::string& name, tir::Device device);
 
-// Narrow integers, bools and indices are held in 32 bits.
+// The type in which a shader computes a value: 32 bits for smaller integers, bools and indices.
 tir::Scalar held_type(tir::Scalar type);
 std::vector<std::string> feature_names(uint32_t features);
 

@@ -1,3 +1,5 @@
+// The Vulkan back end: GLSL's dialect for the shared printer, and the declarations around the body
+// (extensions, bindings and the block of scalars). spirv.cc compiles the result.
 #include <fmt/format.h>
 #include <stridegen/abi.h>
 
@@ -56,16 +58,16 @@ const Dialect& dialect() {
       .functions = {{Op::abs, "abs({0})"}, {Op::round, "roundEven({0})"}},
       .bitcast = bitcast_text,
       .read_texel =
-          [](const Buffer&, const std::string& name, const std::string& place) {
-            return fmt::format("texelFetch({}, {}, 0)", name, place);
+          [](const Buffer&, const std::string& name, const std::string& coordinates) {
+            return fmt::format("texelFetch({}, {}, 0)", name, coordinates);
           },
       .write_texel =
-          [](const Buffer&, const std::string& name, const std::string& place,
+          [](const Buffer&, const std::string& name, const std::string& coordinates,
              const std::string& texel) {
-            return fmt::format("imageStore({}, {}, {})", name, place, texel);
+            return fmt::format("imageStore({}, {}, {})", name, coordinates, texel);
           },
-      .place_2d = "ivec2({0}, {1})",
-      .place_3d = "ivec3({0}, {1}, {2})",
+      .coordinates_2d = "ivec2({0}, {1})",
+      .coordinates_3d = "ivec3({0}, {1}, {2})",
   };
   return glsl;
 }
@@ -147,7 +149,8 @@ std::string scalars_text(const Shader& shader, const Function& function, CLikePr
   return text + "} scalars;\n";
 }
 
-// Some drivers fetch a scalar again for each use, in loops too.
+// Copies the scalars into local variables. Some drivers would reload one at each use, even in a
+// loop.
 std::string scalar_copies(const Shader& shader, const Function& function, CLikePrinter& printer) {
   std::string text;
   for (size_t i = 0; i < function.params.size(); ++i) {

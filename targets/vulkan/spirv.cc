@@ -38,7 +38,7 @@ Words translate(const std::string& source) {
   return words;
 }
 
-// Only passes that leave arithmetic alone: the folding ones take x * 0 for 0.
+// Runs only passes that leave arithmetic alone: the folding passes rewrite a float x * 0 to 0.
 Words optimize(const Words& words) {
   std::string log;
   const auto note = [&](spv_message_level_t, const char*, const spv_position_t&,

@@ -6,13 +6,13 @@
 
 static int failures;
 
-static void pin(const char* what, long long value, long long pinned) {
-  if (value == pinned) return;
-  printf("%s is %lld, but must stay %lld\n", what, value, pinned);
+static void pin(const char* what, long long value, long long expected) {
+  if (value == expected) return;
+  printf("%s is %lld, but must stay %lld\n", what, value, expected);
   ++failures;
 }
 
-#define PIN(value, pinned) pin(#value, (long long)(value), pinned)
+#define PIN(value, expected) pin(#value, (long long)(value), expected)
 #define FIELD(type, field, offset, bytes) \
   PIN(offsetof(type, field), offset);     \
   PIN(sizeof(((type*)0)->field), bytes)

@@ -87,7 +87,7 @@ TEST_P(Arrays, ViewsCostNothingAndSeeTheRightElements) {
   EXPECT_EQ(spent(), kOneCopy);
   const Array sliced = array.slice(0, 1, 4, 2).slice(1, 2, 5);
   const Array column = array.at(1, 5).reverse(0);
-  const Array turned = array.reshape({2, 2, 6}).permute({2, 0, 1}).at(0, 1);
+  const Array transposed = array.reshape({2, 2, 6}).permute({2, 0, 1}).at(0, 1);
   const Array halves = array.view({3}, sg::dtype_of<uint16_t>(), 8);
   const Array split = array.slice(1, 0, 4).reshape({2, 2, 1, 2, 2}).at(0, 1);
   const Array none = array.slice(0, 4, 4).reverse(0).reshape({7, 0});
@@ -96,7 +96,7 @@ TEST_P(Arrays, ViewsCostNothingAndSeeTheRightElements) {
   EXPECT_EQ(sliced.shape(), (Shape{2, 3}));
   EXPECT_EQ(download(sliced), (Words{8, 9, 10, 20, 21, 22}));
   EXPECT_EQ(download(column), (Words{23, 17, 11, 5}));
-  EXPECT_EQ(download(turned), (Words{1, 7, 13, 19}));
+  EXPECT_EQ(download(transposed), (Words{1, 7, 13, 19}));
   EXPECT_EQ(halves.to_vector<uint16_t>(), (std::vector<uint16_t>{2, 0, 3}));
   EXPECT_EQ(download(split), (Words{12, 13, 14, 15, 18, 19, 20, 21}));
   EXPECT_EQ(download(none), Words{});

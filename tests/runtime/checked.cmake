@@ -1,6 +1,6 @@
 # cmake -DCHECKER=oclgrind|validation -DPROGRAM=... -DFILTER=... -P checked.cmake
 # Runs tests under a checker that exits with 0 whatever it finds, and fails on any finding. A test
-# with a deliberate fault goes first, to show that the checker is there and awake.
+# with a deliberate bug goes first, to show that the checker is installed and active.
 if(CHECKER STREQUAL "oclgrind")
   set(log ${CMAKE_CURRENT_BINARY_DIR}/oclgrind.log)
   set(launcher oclgrind --check-api --log ${log})
@@ -33,7 +33,7 @@ endfunction()
 
 run_checked(findings --gtest_also_run_disabled_tests --gtest_filter=Canary.DISABLED_${CHECKER})
 if(NOT findings MATCHES "${deliberate}")
-  message(FATAL_ERROR "${CHECKER} missed a deliberate fault. Is it installed?")
+  message(FATAL_ERROR "${CHECKER} missed a deliberate bug. Is it installed?")
 endif()
 run_checked(findings --gtest_filter=${FILTER})
 if(NOT findings STREQUAL "")

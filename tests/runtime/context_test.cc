@@ -136,9 +136,10 @@ TEST(Threads, RunEachIterationOnceAndNeverShareAWorker) {
 TEST(Threads, CoverTheLargestCount) {
   const sg::Context ctx;
   ctx.set_threads(3);
-  std::atomic<int64_t> total = 0;
-  parallel_for(ctx, INT64_MAX, [&](int64_t begin, int64_t end, int64_t) { total += end - begin; });
-  EXPECT_EQ(total, INT64_MAX);
+  std::atomic<int64_t> iterations = 0;
+  parallel_for(ctx, INT64_MAX,
+               [&](int64_t begin, int64_t end, int64_t) { iterations += end - begin; });
+  EXPECT_EQ(iterations, INT64_MAX);
 }
 
 TEST(Threads, WakeUpAfterSleeping) {
@@ -155,11 +156,11 @@ TEST(Threads, WakeUpAfterSleeping) {
 TEST(Threads, RunANestedLoopInPlace) {
   const sg::Context ctx;
   ctx.set_threads(3);
-  std::atomic<int64_t> total = 0;
+  std::atomic<int64_t> iterations = 0;
   meet(ctx, 3, [&] {
-    parallel_for(ctx, 100, [&](int64_t begin, int64_t end, int64_t) { total += end - begin; });
+    parallel_for(ctx, 100, [&](int64_t begin, int64_t end, int64_t) { iterations += end - begin; });
   });
-  EXPECT_EQ(total, 300);
+  EXPECT_EQ(iterations, 300);
 }
 
 TEST(Threads, TakeTheCallersRoundingMode) {

@@ -105,24 +105,25 @@ TEST_P(Devices, LargeGridsWorkWithScalarsPastThePushConstants) {
 
 TEST_P(Devices, LargeLoopsRunInFullOrAreRefused) {
   Shader spin = Shader::spin(ctx);
-  for (const uint32_t turns : {65'534U, 65'535U, 65'536U, 100'000U}) {
-    if (const sg_status status = spin.prepare(ctx, turns); status != SG_OK) {
-      EXPECT_GT(turns, 65'535U);
-      EXPECT_TRUE(refused(ctx, status, SG_ERR_LIMIT, {"spin: ", std::to_string(turns), "65535"}));
+  for (const uint32_t iterations : {65'534U, 65'535U, 65'536U, 100'000U}) {
+    if (const sg_status status = spin.prepare(ctx, iterations); status != SG_OK) {
+      EXPECT_GT(iterations, 65'535U);
+      EXPECT_TRUE(
+          refused(ctx, status, SG_ERR_LIMIT, {"spin: ", std::to_string(iterations), "65535"}));
       continue;
     }
     const Array y = upload(ctx, {0});
-    ctx.check(spin.run(ctx, {handle(y)}, {turns}, {1, 1, 1}));
+    ctx.check(spin.run(ctx, {handle(y)}, {iterations}, {1, 1, 1}));
     uint32_t expected = 0;
-    for (uint32_t i = 0; i < turns; ++i) expected = expected * 3 + 1;
-    EXPECT_EQ(download(y), Words{expected}) << turns;
+    for (uint32_t i = 0; i < iterations; ++i) expected = expected * 3 + 1;
+    EXPECT_EQ(download(y), Words{expected}) << iterations;
   }
 }
 
 TEST_P(Devices, AShaderPastALimitIsRefusedWithBothSizes) {
-  Shader wide = Shader::fold(ctx);
-  wide.shader.group_size[0] = 1'000'000;
-  EXPECT_TRUE(refused(ctx, wide.prepare(ctx), SG_ERR_LIMIT, {"fold: ", "1000000", "allows"}));
+  Shader oversized = Shader::fold(ctx);
+  oversized.shader.group_size[0] = 1'000'000;
+  EXPECT_TRUE(refused(ctx, oversized.prepare(ctx), SG_ERR_LIMIT, {"fold: ", "1000000", "allows"}));
   Shader greedy = Shader::fold(ctx);
   greedy.shader.shared_bytes = 2'000'000'000;
   EXPECT_TRUE(refused(ctx, greedy.prepare(ctx), SG_ERR_LIMIT, {"2000000000", "shared memory"}));
@@ -183,13 +184,13 @@ TEST_P(Devices, ScratchIsReusedAndStaysBoundedAsSizesGrow) {
 TEST_P(Devices, LargeNumbersOfCallsHoldMemoryFlat) {
   Shader fold = Shader::fold(ctx);
   const Array one = upload(ctx, {1});
-  const Array total = upload(ctx, {0});
+  const Array counter = upload(ctx, {0});
   size_t max_bytes = 0;
   const auto run = [&](int calls) {
     for (int call = 0; call < calls; ++call) {
       void* scratch = acquire({.bytes = 4});
       ctx.check(fold.run(ctx, {handle(one), scratch}, {1, 0}, {1, 1, 1}));
-      ctx.check(fold.run(ctx, {scratch, handle(total)}, {1, 1}, {1, 1, 1}));
+      ctx.check(fold.run(ctx, {scratch, handle(counter)}, {1, 1}, {1, 1, 1}));
       services().release_memory(ctx, scratch);
       if (call % 1000 == 0) max_bytes = std::max(max_bytes, mallinfo2().uordblks);
     }
@@ -198,7 +199,7 @@ TEST_P(Devices, LargeNumbersOfCallsHoldMemoryFlat) {
   const size_t early_bytes = max_bytes;
   run(95'000);
   EXPECT_LT(max_bytes, early_bytes + (4U << 20U));
-  EXPECT_EQ(download(total), Words{100'000});
+  EXPECT_EQ(download(counter), Words{100'000});
 }
 
 TEST_P(Devices, LargeNumbersOfThreadsMayEachStartAContext) {
@@ -280,7 +281,7 @@ TEST_P(Devices, CopyBetweenRandomViewsOfImagesBuffersAndTheHost) {
   check_random_copies(ctx, picture.tensor(), buffer.tensor(), 100);
 }
 
-// Run only by checked.cmake, under Oclgrind, to show that its log would hold a fault.
+// Run only by checked.cmake, under Oclgrind, to show that its log would report a bug.
 TEST(Canary, DISABLED_oclgrind) {
   const sg::Context ctx("opencl");
   const Array y = upload(ctx, {0});

@@ -1,4 +1,4 @@
-// Fails each of the runtime's allocations and driver calls in turn.
+// Fault injection: makes each of the runtime's allocations and driver calls fail, one at a time.
 #include <atomic>
 #include <optional>
 #include <set>
@@ -16,12 +16,12 @@ using sg::Array;
 void use_cpu_services(const sg::Context& ctx) {
   const sg_services& services = *ctx.get()->services;
   ctx.set_threads(2);
-  std::atomic<int64_t> total = 0;
+  std::atomic<int64_t> iterations = 0;
   const sg_task add = [](void* closure, int64_t begin, int64_t end, int64_t /*worker*/) {
     *static_cast<std::atomic<int64_t>*>(closure) += end - begin;
   };
-  services.parallel_for(ctx, 100, add, &total);
-  EXPECT_EQ(total, 100);
+  services.parallel_for(ctx, 100, add, &iterations);
+  EXPECT_EQ(iterations, 100);
   void* scratch = services.acquire_scratch(ctx, 100);
   ctx.check(scratch != nullptr ? SG_OK : SG_ERR_MEMORY);
   services.release_scratch(ctx, scratch);
@@ -59,14 +59,15 @@ void use_everything(const sg::Context& ctx) {
   ctx.sync();
 }
 
-class Faults : public testing::TestWithParam<std::string> {};
-INSTANTIATE_TEST_SUITE_P(On, Faults, testing::Values("cpu", "opencl", "vulkan"), OnDevice::name);
+class InjectedFailures : public testing::TestWithParam<std::string> {};
+INSTANTIATE_TEST_SUITE_P(On, InjectedFailures, testing::Values("cpu", "opencl", "vulkan"),
+                         OnDevice::name);
 
-TEST_P(Faults, EachGivesAStatusAndAMessageLeaksNothingAndLeavesTheContextWorking) {
+TEST_P(InjectedFailures, EachGivesAStatusAndAMessageLeaksNothingAndLeavesTheContextWorking) {
   Interposer& state = interposer();
   std::set<std::string> failed_calls;
-  for (int64_t turn = 0;; ++turn) {
-    state = {.countdown = turn};
+  for (int64_t failing_call = 0;; ++failing_call) {
+    state = {.countdown = failing_call};
     std::optional<sg::Context> ctx;
     try {
       use_everything(ctx.emplace(GetParam()));
@@ -94,7 +95,7 @@ TEST_P(Faults, EachGivesAStatusAndAMessageLeaksNothingAndLeavesTheContextWorking
   EXPECT_EQ(failed_calls.contains("vkQueueSubmit"), GetParam() == "vulkan");
 }
 
-TEST(SharedFault, IsReportedToEachThreadWhoseWorkWasLost) {
+TEST(SharedFailure, IsReportedToEachThreadWhoseWorkWasLost) {
   const sg::Context ctx("vulkan");
   const Array y = upload(ctx, {1});
   ctx.check(Shader::fold(ctx).run(ctx, {handle(y), handle(y)}, {1, 1}, {1, 1, 1}));

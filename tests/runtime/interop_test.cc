@@ -39,7 +39,7 @@ class OwnOpenCl : public testing::Test {
   cl_command_queue queue = nullptr;
 };
 
-TEST_F(OwnOpenCl, LaunchesTakeTheirTurnInTheCallersQueue) {
+TEST_F(OwnOpenCl, LaunchesRunInOrderInTheCallersQueue) {
   const sg::Context ctx = sg::Context::from_opencl(queue);
   cl_mem buffer = clCreateBuffer(context, 0, 12, nullptr, nullptr);
   DLTensor tensor{};
@@ -97,7 +97,7 @@ class AdoptedVulkan : public testing::Test {
   sg::Context ctx{own.description};
 };
 
-TEST_F(AdoptedVulkan, FlushedLaunchesTakeTheirTurnInTheCallersQueue) {
+TEST_F(AdoptedVulkan, FlushedLaunchesRunInOrderInTheCallersQueue) {
   const OwnVulkan::Buffer buffer = own.buffer(8);
   DLTensor tensor = wrap(buffer, 8);
   own.submit([&](VkCommandBuffer commands) { vkCmdFillBuffer(commands, buffer.handle, 0, 8, 3); });

@@ -2,11 +2,11 @@
 
 #include <dlfcn.h>
 
+#include <cstdlib>
 #include <fstream>
 #include <numeric>
 #include <sstream>
 #include <utility>
-#include <cstdlib>
 
 // The drivers are not instrumented, and PoCL leaks when it compiles. Oclgrind is preloaded.
 extern "C" {
@@ -131,11 +131,11 @@ void Shader::set_code(std::string code) {
   shader.code_id[1] = shader.code_bytes = code_.size();
 }
 
-sg_status Shader::prepare(sg_context* ctx, int64_t loop_turns) {
+sg_status Shader::prepare(sg_context* ctx, int64_t loop_iterations) {
   shader.code = code_.data();
   shader.bindings = bindings_.data();
   shader.scalar_sizes = scalar_sizes_.data();
-  return ctx->services->prepare(ctx, &shader, loop_turns);
+  return ctx->services->prepare(ctx, &shader, loop_iterations);
 }
 
 sg_status Shader::run(sg_context* ctx, std::initializer_list<void*> handles, const Words& scalars,

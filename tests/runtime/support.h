@@ -79,7 +79,7 @@ class Shader {
 
   void set_code(std::string code);
 
-  sg_status prepare(sg_context* ctx, int64_t loop_turns = 0);
+  sg_status prepare(sg_context* ctx, int64_t loop_iterations = 0);
   // Prepares, then launches. An 8-byte scalar gets its value in its upper half.
   sg_status run(sg_context* ctx, std::initializer_list<void*> handles, const Words& scalars,
                 const Grid& groups);

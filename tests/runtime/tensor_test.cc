@@ -181,10 +181,10 @@ TEST_P(Tensors, CopyLargeTransposesOnSeveralThreads) {
   const int64_t rows = 701;
   const int64_t columns = 523;
   const Words values = count_from(0, rows * columns);
-  const Array turned = Array::upload(ctx, {values.data(), {columns, rows}, {1, columns}});
-  const Words got = download(turned);
+  const Array transposed = Array::upload(ctx, {values.data(), {columns, rows}, {1, columns}});
+  const Words got = download(transposed);
   for (int64_t i = 0; i < rows * columns; ++i) ASSERT_EQ(got[i], i % rows * columns + i / rows);
-  EXPECT_EQ(download(turned.permute({1, 0})), values);
+  EXPECT_EQ(download(transposed.permute({1, 0})), values);
 }
 
 TEST_P(Tensors, CopyIntoInterleavedStridesUnlessElementsCoincide) {

@@ -17,7 +17,7 @@ struct Arrangement {
   int64_t byte_offset = 0;
 };
 
-class Draw {
+class RandomViews {
  public:
   int64_t below(int64_t end) { return static_cast<int64_t>(random_() % end); }
 
@@ -82,7 +82,7 @@ DLTensor view_of(DLTensor parent, DLDataType dtype, sg::Shape& shape, Arrangemen
 
 void check_random_copies(const sg::Context& ctx, const DLTensor& first, const DLTensor& second,
                          int count) {
-  Draw draw;
+  RandomViews generator;
   Bytes host(kParentBytes);
   sg::Shape all = {kParentBytes};
   Arrangement whole{{1}};
@@ -97,16 +97,16 @@ void check_random_copies(const sg::Context& ctx, const DLTensor& first, const DL
     // Copies spread equal bytes, which would hide a wrong one.
     for (size_t i = 0; i < parents.size() && round % 32 == 0; ++i) {
       expected[i].resize(kParentBytes);
-      for (uint8_t& byte : expected[i]) byte = static_cast<uint8_t>(draw.below(256));
+      for (uint8_t& byte : expected[i]) byte = static_cast<uint8_t>(generator.below(256));
       ctx.copy(sg::TensorView(expected[i].data(), all).tensor(), all_of(i));
     }
-    const int64_t bytes = std::array{1, 2, 3, 4, 4, 8, 12, 16}[draw.below(8)];
+    const int64_t bytes = std::array{1, 2, 3, 4, 4, 8, 12, 16}[generator.below(8)];
     const DLDataType dtype{kDLUInt, 8, static_cast<uint16_t>(bytes)};
-    sg::Shape shape = draw.shape(bytes);
-    Arrangement source = draw.arrangement(shape, bytes, true);
-    Arrangement destination = draw.arrangement(shape, bytes, false);
-    const auto from = static_cast<size_t>(draw.below(3));
-    const auto to = static_cast<size_t>(draw.below(3));
+    sg::Shape shape = generator.shape(bytes);
+    Arrangement source = generator.arrangement(shape, bytes, true);
+    Arrangement destination = generator.arrangement(shape, bytes, false);
+    const auto from = static_cast<size_t>(generator.below(3));
+    const auto to = static_cast<size_t>(generator.below(3));
     ctx.copy(view_of(parents[from], dtype, shape, source),
              view_of(parents[to], dtype, shape, destination));
 

@@ -1,3 +1,8 @@
+// Congruence (modulus-remainder) analysis: finds m and r such that an index is m * k + r.
+//
+// This is abstract interpretation over the expression, starting from constants and from facts such
+// as n % 4 == 0. With that fact, 2 * n + 8 * i + 3 is 8 * k + 3. The results prove that accesses
+// are aligned, fold remainders, and decide some equalities. On overflow the answer is "unknown".
 #include <algorithm>
 
 #include "tir/arith/facts.h"
@@ -8,8 +13,9 @@ namespace {
 constexpr Congruence unknown;
 
 Congruence normalized(Wide modulus, Wide remainder) {
-  constexpr Wide largest = Wide{1} << 62;
-  if (modulus > largest || remainder > largest || remainder < -largest) return unknown;
+  constexpr Wide max_magnitude = Wide{1} << 62;
+  if (modulus > max_magnitude || remainder > max_magnitude || remainder < -max_magnitude)
+    return unknown;
   return {modulus, modulus == 0 ? remainder : floor_mod(remainder, modulus)};
 }
 
@@ -23,7 +29,8 @@ Congruence product(Congruence a, Congruence b) {
       a.remainder * b.remainder);
 }
 
-Congruence either(Congruence a, Congruence b) {
+// The strongest congruence that holds for a value that is either `a` or `b`.
+Congruence join(Congruence a, Congruence b) {
   return normalized(gcd(gcd(a.modulus, b.modulus), a.remainder - b.remainder), a.remainder);
 }
 
@@ -46,8 +53,8 @@ Congruence analyse(const Expr& expr, const Facts& facts, int& steps_left) {
     case Op::neg: return product(operand(0), minus_one);
     case Op::mul: return product(operand(0), operand(1));
     case Op::min:
-    case Op::max: return either(operand(0), operand(1));
-    case Op::select: return either(operand(1), operand(2));
+    case Op::max: return join(operand(0), operand(1));
+    case Op::select: return join(operand(1), operand(2));
     case Op::div:
     case Op::mod: {
       const Wide divisor = as_integer(expr[1]).value_or(0);

@@ -1,4 +1,15 @@
-// How facts are added. prove.cc and congruence.cc answer questions from them.
+// Records facts, in the form that the prover (prove.cc) needs.
+//
+// A condition is split into its conjuncts, and each comparison of indices becomes `p >= 0`. Such a
+// fact is filed under the newest atom of p, its subject, and the prover uses it only as a bound on
+// that atom. So what a fact implies about older atoms is derived here, to a small fixed depth:
+//
+//   0 <= i, i < n      also records  0 < n           (one step of Fourier-Motzkin elimination)
+//   x <= min(a, b)     also records  x <= a, x <= b
+//   3 <= x / 4         also records  12 <= x
+//   n % 4 == 0         also records  a congruence for n
+//
+// A fact that is too complex is dropped, which is always safe.
 #include "tir/arith/facts.h"
 
 namespace stridegen::tir {
@@ -19,7 +30,7 @@ Facts Facts::add(Fact fact) const {
   return more;
 }
 
-Facts Facts::add(const Polynomial& given, int consequences) const try {
+Facts Facts::add(const Polynomial& given, int depth_left) const try {
   const Polynomial p = given.tightened();
   if (const auto constant = p.as_constant()) {
     return *constant >= 0 ? *this
@@ -30,7 +41,7 @@ Facts Facts::add(const Polynomial& given, int consequences) const try {
     if (fact->subject == subject && fact->nonnegative == p) return *this;
   }
   Facts more = add(Fact{.subject = subject, .nonnegative = p});
-  if (consequences == 0) return more;
+  if (depth_left == 0) return more;
 
   // x <= min(a, b) is x <= a and x <= b.
   for (const Expr& atom : p.atoms()) {
@@ -39,13 +50,12 @@ Facts Facts::add(const Polynomial& given, int consequences) const try {
     const auto constant = factor.as_constant();
     if (!constant || (*constant > 0) != (atom.op() == Op::min)) continue;
     for (const Expr& side : atom->operands) {
-      more = more.add(factor * Polynomial::of(side) + rest, consequences - 1);
+      more = more.add(factor * Polynomial::of(side) + rest, depth_left - 1);
     }
     break;
   }
 
-  // The prover only uses a fact to remove its subject, so what two opposite bounds say about
-  // older values is stated here: 0 <= i < n gives 0 < n.
+  // Combines the new bound with each opposite bound on the same subject: 0 <= i < n gives 0 < n.
   const auto [factor, rest] = p.split(subject);
   const auto own = factor.as_constant();
   if (!own) return more;
@@ -55,12 +65,13 @@ Facts Facts::add(const Polynomial& given, int consequences) const try {
     const Wide theirs = other.factor.as_constant().value_or(0);
     if (theirs == 0 || (theirs > 0) == (*own > 0)) continue;
     const Wide sign = *own > 0 ? 1 : -1;
-    more = more.add(rest * (-sign * theirs) + other.rest * (sign * *own), consequences - 1);
+    more = more.add(rest * (-sign * theirs) + other.rest * (sign * *own), depth_left - 1);
   }
+  // A bound on a quotient is also a bound on its dividend.
   if (subject.op() == Op::div && as_integer(subject[1]).value_or(0) > 0) {
     const Wide divisor = *as_integer(subject[1]);
     const Polynomial dividend = Polynomial::of(subject[0]) - (*own > 0 ? 0 : divisor - 1);
-    more = more.add(dividend * *own + rest * divisor, consequences - 1);
+    more = more.add(dividend * *own + rest * divisor, depth_left - 1);
   }
   return more;
 } catch (const TooComplex&) {

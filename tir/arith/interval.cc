@@ -7,14 +7,14 @@
 namespace stridegen::tir {
 namespace {
 
-ValueRange whole(Scalar type) { return {lowest(type), highest(type)}; }
+ValueRange range_of_type(Scalar type) { return {lowest(type), highest(type)}; }
 
 ValueRange range_within(const Expr& expr, int depth_left);
 
-// As if nothing wrapped.
+// The range over the unbounded integers, as if the outermost operation could not wrap.
 ValueRange exact_range(const Expr& expr, int depth_left) {
   const auto operand = [&](size_t i) { return range_within(expr[i], depth_left - 1); };
-  ValueRange any = whole(expr.scalar());
+  ValueRange any = range_of_type(expr.scalar());
   if (expr.op() == Op::cast) return is_float(expr[0].scalar()) ? any : operand(0);
   if (expr.op() == Op::broadcast) return operand(0);
   const bool is_select = expr.op() == Op::select;
@@ -62,7 +62,7 @@ ValueRange exact_range(const Expr& expr, int depth_left) {
 
 ValueRange range_within(const Expr& expr, int depth_left) {
   if (const auto constant = as_integer(expr)) return {*constant, *constant};
-  ValueRange any = whole(expr.scalar());
+  ValueRange any = range_of_type(expr.scalar());
   if (depth_left == 0 || expr.scalar() == Scalar::boolean) return any;
   const ValueRange exact = exact_range(expr, depth_left);
   return exact.low < any.low || exact.high > any.high ? any : exact;

@@ -1,4 +1,9 @@
-// The values that an expression can take.
+// Interval arithmetic: bounds on the values that an expression can take.
+//
+//   value_range   constant bounds: i32(x) + 1 is in [1, 256] for an x of type u8
+//   interval_of   symbolic bounds: 2 * i + k is in [k, 2 * (n - 1) + k] for i in [0, n - 1]
+//
+// Both are conservative. They treat operands as independent, so the bounds need not be reached.
 #pragma once
 
 #include "tir/rewrite.h"
@@ -10,28 +15,28 @@ struct ValueRange {
   Wide high = 0;
 };
 
-// From types and constants alone, for any integer type, allowing for wrapping.
+// Works for any integer type. A result that may wrap gets the whole range of its type.
 ValueRange value_range(const Expr& expr);
 
-// Both ends are included; one that is unknown is undefined.
+// A closed interval. An unknown bound is an undefined Expr.
 struct Interval {
   Expr low;
   Expr high;
 };
 using Intervals = ExprMap<Interval>;
 
-// For ends that may be unknown. The first is unknown if either is, and the second ignores such a
-// one.
+// Apply an operation to two bounds that may be unknown. If one is, apply_to_both gives unknown, and
+// apply_to_known gives the other.
 Expr apply_to_both(Op op, const Expr& a, const Expr& b);
 Expr apply_to_known(Op op, const Expr& a, const Expr& b);
 
-// Of an index expression, as the given variables and any data take all their values. The ends hold
-// none of those. They are not simplified.
+// Bounds an index expression while the variables in `varying` range over their intervals, and loads
+// give any value. The bounds mention neither, and are not simplified.
 Interval interval_of(const Expr& expr, const Intervals& varying);
 // The smallest and the largest of the constants that a load of a table may read. Both are unknown
 // if a constant subscript is out of range.
 Interval table_range(const Expr& access);
-// Each range's variable, within what the ranges before it allow.
+// Adds an interval for each range's variable to `outer`. An extent may use earlier variables.
 Intervals intervals_of(const Ranges& ranges, Intervals outer = {});
 
 }  // namespace stridegen::tir

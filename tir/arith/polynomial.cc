@@ -1,3 +1,5 @@
+// Polynomial arithmetic, and the conversions from and to expressions. Terms are kept sorted and
+// merged, so that equal polynomials have equal representations.
 #include "tir/arith/polynomial.h"
 
 #include <algorithm>
@@ -11,10 +13,10 @@ using Term = Polynomial::Term;
 
 constexpr size_t max_terms = 256;
 constexpr size_t highest_degree = 16;
-constexpr Wide largest_coefficient = Wide{1} << 120;
+constexpr Wide max_coefficient = Wide{1} << 120;
 
 Wide checked(Wide value) {
-  if (value > largest_coefficient || value < -largest_coefficient) throw TooComplex();
+  if (value > max_coefficient || value < -max_coefficient) throw TooComplex();
   return value;
 }
 
@@ -36,7 +38,7 @@ Expr constant_expr(Wide value) {
   return make_int(value, Scalar::index);
 }
 
-// Sums and products can be shared too, so a walk that counts no steps could take forever.
+// Expressions are DAGs, so expanding one can take exponential time. A budget of steps bounds it.
 Polynomial expand(const Expr& expr, int& steps_left) {
   if (--steps_left < 0) throw TooComplex();
   const auto operand = [&](size_t i) { return expand(expr[i], steps_left); };

@@ -1,5 +1,12 @@
-// Index expressions in normal form: sums of products of atoms. An atom is anything that is not a
-// sum, a product or a constant.
+// The normal form of index expressions: multivariate polynomials with integer coefficients.
+//
+// The polynomials' variables are called atoms. An atom is any expression other than a sum, a
+// difference, a product or a constant, such as a variable, `i / 4`, `min(a, b)` or a load:
+//
+//   (i + 1) * (n - i / 4)   ->   n + n*i - [i / 4] - i*[i / 4]
+//
+// Atoms are ordered by age. Variables get increasing ids as they are created, and an atom is as new
+// as the newest variable in it. So the newest atom usually belongs to the innermost loop.
 #pragma once
 
 #include <optional>
@@ -9,7 +16,7 @@
 
 namespace stridegen::tir {
 
-// A coefficient or the number of terms got out of hand. The algebra then answers "unknown".
+// Thrown when a coefficient or the number of terms exceeds its limit. Callers then answer "unknown".
 struct TooComplex : std::exception {};
 
 class Polynomial {
@@ -26,7 +33,7 @@ class Polynomial {
   static Polynomial of(const Expr& expr);
   static Polynomial atom(const Expr& expr);
 
-  // Older terms first, so that what an inner loop leaves unchanged is a subexpression.
+  // Sums the older terms first, so that the loop-invariant part is a subexpression to hoist.
   [[nodiscard]] Expr to_expr() const;
 
   [[nodiscard]] const std::vector<Term>& terms() const { return terms_; }
@@ -36,9 +43,10 @@ class Polynomial {
   [[nodiscard]] const Expr& newest_atom() const { return terms_.back().atoms.back(); }
 
   struct Linear;
-  // `factor * atom + rest`; only the factor may still hold the atom.
+  // Writes the polynomial as `factor * atom + rest`. Only the factor may still hold the atom.
   [[nodiscard]] Linear split(const Expr& atom) const;
-  // For `p >= 0`: the same condition with the coefficients' common factor taken out.
+  // Divides `p >= 0` by the gcd of its coefficients, rounding the constant down: over the integers,
+  // 4*i - 3 >= 0 is i - 1 >= 0.
   [[nodiscard]] Polynomial tightened() const;
 
   friend Polynomial operator+(const Polynomial& a, const Polynomial& b);
@@ -66,7 +74,7 @@ struct PolynomialHash {
 Wide gcd(Wide a, Wide b);
 // `p >= 0`, with positive terms on one side and negative ones on the other.
 Expr nonnegative_condition(const Polynomial& p);
-// `s` where `expr` is `s * var + e` and neither holds `var`.
+// The `s` for which `expr` is `s * var + e`, where neither s nor e holds `var`, if there is one.
 std::optional<Expr> stride_along(const Expr& expr, const Var& var);
 
 }  // namespace stridegen::tir

@@ -1,3 +1,8 @@
+// The simplifier for expressions: a memoised bottom-up rewrite under a fixed set of facts.
+//
+// Most of it concerns division and remainder, which loop splitting and tiled layouts produce. The
+// dividend is written as `divisor * whole + rest`. If the prover shows 0 <= rest < divisor, then
+// the quotient is `whole` and the remainder is `rest`.
 #include "tir/arith/simplify.h"
 
 #include <algorithm>
@@ -13,8 +18,8 @@ struct Division {
   Polynomial rest;
 };
 
-// For a divisor of one term. The constant moves toward 0, so that `rest` overflows no sooner than
-// the dividend did.
+// Splits the dividend for a divisor of one term. The constant term is divided toward 0, so that
+// `rest` cannot overflow where the dividend did not.
 Division divide_terms(const Polynomial& dividend, const Term& divisor) {
   std::vector<Term> whole;
   std::vector<Term> rest;
@@ -42,7 +47,7 @@ class Simplifier {
     if (const auto found = done_.find(expr); found != done_.end()) return found->second;
     Expr result;
     try {
-      result = simplified(expr);
+      result = simplify_node(expr);
     } catch (const TooComplex&) {
       result = map_children(expr, std::ref(*this));
     }
@@ -51,15 +56,15 @@ class Simplifier {
   }
 
  private:
-  Expr simplified(const Expr& expr) {
-    if (expr.op() == Op::reduce) return simplified_reduction(expr);
+  Expr simplify_node(const Expr& expr) {
+    if (expr.op() == Op::reduce) return simplify_reduction(expr);
     if (expr.type() == Scalar::index && is_ring_operation(expr.op())) {
-      return recombined(of_simplified_atoms(expr)).to_expr();
+      return recombine_divisions(simplify_atoms(expr)).to_expr();
     }
     Expr node = map_children(expr, std::ref(*this));
     if (node.op() != expr.op()) return node;
-    if (node.op() == Op::load) return simplified_load(node);
-    if (node.type() == Scalar::boolean) return simplified_condition(node);
+    if (node.op() == Op::load) return fold_table_load(node);
+    if (node.type() == Scalar::boolean) return simplify_condition(node);
     if (node.type() != Scalar::index) return node;
     switch (node.op()) {
       case Op::variable: {
@@ -67,7 +72,7 @@ class Simplifier {
         return known.modulus == 0 ? make_int(known.remainder, Scalar::index) : node;
       }
       case Op::div:
-      case Op::mod: return divided(node.op(), Polynomial::of(node[0]), node[1]).to_expr();
+      case Op::mod: return divide(node.op(), Polynomial::of(node[0]), node[1]).to_expr();
       case Op::min:
       case Op::max: {
         const Polynomial gap = Polynomial::of(node[1]) - Polynomial::of(node[0]);
@@ -80,7 +85,7 @@ class Simplifier {
     }
   }
 
-  [[nodiscard]] Expr simplified_reduction(const Expr& expr) const {
+  [[nodiscard]] Expr simplify_reduction(const Expr& expr) const {
     Facts inside = facts_;
     Ranges ranges = ranges_of(expr);
     for (Range& range : ranges) {
@@ -98,7 +103,7 @@ class Simplifier {
     return op == Op::add || op == Op::sub || op == Op::mul || op == Op::neg;
   }
 
-  Polynomial of_simplified_atoms(const Expr& expr) {
+  Polynomial simplify_atoms(const Expr& expr) {
     Polynomial given = Polynomial::of(expr);
     const auto is_simple = [&](const Expr& atom) { return (*this)(atom) == atom; };
     if (std::ranges::all_of(given.atoms(), is_simple)) return given;
@@ -111,8 +116,8 @@ class Simplifier {
     return sum;
   }
 
-  // k * (e / k) + e % k is e.
-  Polynomial recombined(const Polynomial& p) {
+  // Rewrites k * (e / k) + e % k to e.
+  Polynomial recombine_divisions(const Polynomial& p) {
     const Exprs atoms = p.atoms();
     for (const Expr& atom : atoms) {
       if (atom.op() != Op::mod || atoms.size() < 2) continue;
@@ -124,7 +129,7 @@ class Simplifier {
       const Polynomial joined =
           factor * (Polynomial::of(atom[0]) - Polynomial::of(atom[1]) * Polynomial::atom(whole)) +
           rest;
-      if (!is_among(whole, joined.atoms())) return recombined(joined);
+      if (!is_among(whole, joined.atoms())) return recombine_divisions(joined);
     }
     return p;
   }
@@ -133,7 +138,7 @@ class Simplifier {
     return facts_.proves_nonnegative(value) && facts_.proves_nonnegative(end - 1 - value);
   }
 
-  Polynomial divided(Op op, const Polynomial& dividend, const Expr& by) {
+  Polynomial divide(Op op, const Polynomial& dividend, const Expr& by) {
     const bool wants_whole = op == Op::div;
     const Polynomial divisor = Polynomial::of(by);
     if (dividend.as_constant() == 0) return 0;
@@ -146,12 +151,12 @@ class Simplifier {
     if (is_below(rest, divisor)) return wants_whole ? whole : rest;
     if (is_below(rest + divisor, divisor)) return wants_whole ? whole - 1 : rest + divisor;
     const auto constant = divisor.as_constant();
-    const Polynomial part = constant ? divided_by_constant(op, rest, *constant)
+    const Polynomial part = constant ? divide_by_constant(op, rest, *constant)
                                      : Polynomial::of(apply(op, {rest.to_expr(), by}));
     return wants_whole ? whole + part : part;
   }
 
-  Polynomial divided_by_constant(Op op, const Polynomial& dividend, Wide divisor) {
+  Polynomial divide_by_constant(Op op, const Polynomial& dividend, Wide divisor) {
     const auto constant = [](Wide value) { return Polynomial(value).to_expr(); };
     const Expr value = dividend.to_expr();
     if (const Congruence known = facts_.congruence(value);
@@ -160,8 +165,8 @@ class Simplifier {
     }
     const Wide inner = value->operands.size() == 2 ? as_integer(value[1]).value_or(0) : 0;
     if (inner > 0 && value.op() == op && (op == Op::div || inner % divisor == 0)) {
-      return divided(op, Polynomial::of(value[0]),
-                     constant(op == Op::div ? inner * divisor : divisor));
+      return divide(op, Polynomial::of(value[0]),
+                    constant(op == Op::div ? inner * divisor : divisor));
     }
     // (4 * a + b) / 8 is a / 2 where 0 <= b < 4.
     for (const Term& term : dividend.terms()) {
@@ -169,14 +174,15 @@ class Simplifier {
       if (term.atoms.empty() || common == 1) continue;
       const auto [high, low] = divide_terms(dividend, {{}, common});
       if (!is_below(low, common)) continue;
-      const Polynomial reduced = divided(op, high, constant(divisor / common));
+      const Polynomial reduced = divide(op, high, constant(divisor / common));
       return op == Op::div ? reduced : reduced * common + low;
     }
     return Polynomial::of(apply(op, {value, constant(divisor)}));
   }
 
-  // Terms never change sides, where they could overflow.
-  [[nodiscard]] Expr simplified_condition(const Expr& node) const {
+  // Folds a condition that the facts decide. No term moves across a comparison: that could
+  // overflow.
+  [[nodiscard]] Expr simplify_condition(const Expr& node) const {
     if (node.op() == Op::logical_and || node.op() == Op::logical_or) {
       const bool is_and = node.op() == Op::logical_and;
       const auto implies = [&](const Expr& a, const Expr& b) {
@@ -198,14 +204,14 @@ class Simplifier {
     return facts_.proves(!node) ? make_bool(false) : node;
   }
 
-  static Expr simplified_load(const Expr& node) {
+  static Expr fold_table_load(const Expr& node) {
     const Buffer& buffer = node->buffer;
     if (buffer->scope != Scope::table || node.lanes() != 1) return node;
-    Expr place = 0;
+    Expr offset = 0;
     for (size_t axis = 0; axis < buffer->rank(); ++axis) {
-      place = place + node[axis] * buffer->strides[axis];
+      offset = offset + node[axis] * buffer->strides[axis];
     }
-    const Wide at = as_integer(place).value_or(-1);
+    const Wide at = as_integer(offset).value_or(-1);
     const bool is_known = at >= 0 && at < static_cast<Wide>(buffer->constants.size());
     return is_known ? buffer->constants[static_cast<size_t>(at)] : node;
   }

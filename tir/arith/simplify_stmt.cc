@@ -1,10 +1,11 @@
+// The simplifier for statements. It collects facts from loops and branches as it descends.
 #include "tir/arith/simplify.h"
 
 namespace stridegen::tir {
 
 Stmt map_children(const Stmt& stmt, const Facts& facts,
                   const std::function<Stmt(const Stmt&, const Facts&)>& change) {
-  // A store may change what a condition on data said.
+  // A condition that reads memory is not kept as a fact, since a store could make it false.
   const auto with = [&](const Expr& condition) {
     Facts more = facts;
     for (const Expr& part : conjuncts(condition)) {

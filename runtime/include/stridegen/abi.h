@@ -149,7 +149,7 @@ typedef struct sg_memory_use {
   const char* name;
   void* handle;          /* NULL for none */
   int32_t writes;        /* 0 or 1 */
-  int32_t updates_words; /* 0 or 1: its narrow elements are updated by 32-bit atomics */
+  int32_t updates_words; /* 0 or 1: its 8- or 16-bit elements are updated by 32-bit atomics */
 } sg_memory_use;
 
 /* On Vulkan, binding i of set 0: a storage buffer, a sampled image or a storage image. */
@@ -191,6 +191,9 @@ struct sg_services {
    * ctx->threads does not change while any is held. */
   void* (*acquire_scratch)(sg_context* ctx, int64_t bytes);
   void (*release_scratch)(sg_context* ctx, void* scratch);
+  /* Calls `task` on disjoint ranges that together cover [0, count), and returns when all are done.
+   * Each `worker` is at least 0 and below ctx->threads. Any worker may run any range, in any order:
+   * one worker may run several ranges, or all of them, or none. */
   void (*parallel_for)(sg_context* ctx, int64_t count, sg_task task, void* closure);
 
   /* Devices. All but `launch` and `release_memory` are called before a kernel's first write. */
@@ -201,9 +204,9 @@ struct sg_services {
                               void** handle);
   /* Launches that use the handle may still be in flight. NULL is ignored. */
   void (*release_memory)(sg_context* ctx, void* handle);
-  /* Builds the shader once for each context, and refuses what the device cannot run. `loop_turns`
-   * bounds the loop iterations of one invocation. */
-  sg_status (*prepare)(sg_context* ctx, const sg_shader* shader, int64_t loop_turns);
+  /* Builds the shader once for each context, and refuses what the device cannot run.
+   * `loop_iterations` bounds the loop iterations of one invocation. */
+  sg_status (*prepare)(sg_context* ctx, const sg_shader* shader, int64_t loop_iterations);
   /* Enqueues a prepared shader after all earlier work. A NULL handle stands for a tensor without
    * elements, which the shader never touches. A grid with a 0 in it does nothing. */
   sg_status (*launch)(sg_context* ctx, const sg_shader* shader, void* const* handles,

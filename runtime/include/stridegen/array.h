@@ -125,7 +125,7 @@ class Array {
       DLManagedTensor managed;
       Array array;
     };
-    const Array shared = pinned();
+    const Array shared = materialized();
     context().sync();
     auto* exported = new Export{{shared.tensor(), nullptr, nullptr}, shared};
     exported->managed.manager_ctx = exported;
@@ -135,7 +135,7 @@ class Array {
     return &exported->managed;
   }
 
-  // ---- Facts ----
+  // ---- Properties ----
 
   const Context& context() const noexcept { return state_->ctx; }
   const Shape& shape() const noexcept { return state_->view.shape_; }
@@ -146,20 +146,20 @@ class Array {
   bool is_read_only() const noexcept { return state_->view.read_only_; }
   // Whether it is deferred and not yet on its device.
   bool holds_snapshot() const noexcept {
-    const auto lock = lock_place();
+    const auto lock = lock_storage();
     return on_host() && !context().is_cpu();
   }
 
   // For C calls. A snapshot is placed in a compact buffer; a later move changes the result.
   const DLTensor& tensor() const {
-    const auto lock = lock_place();
+    const auto lock = lock_storage();
     if (holds_snapshot()) move_to({});
     return stored();
   }
 
   // Row-major in ordinary memory: not an image, and not paged.
   bool is_compact() const {
-    const auto lock = lock_place();
+    const auto lock = lock_storage();
     if (size() == 0) return state_->linear;
     const Shape compact = detail::compact_strides(shape());
     for (size_t axis = 0; axis < compact.size(); ++axis) {
@@ -174,7 +174,7 @@ class Array {
       detail::fail(SG_ERR_ARGS, "an alignment must be a power of two, but is ", align_bytes);
     }
     if (size() == 0) return true;
-    const auto lock = lock_place();
+    const auto lock = lock_storage();
     if (stored().device.device_type == kDLExtDev) return false;
     const auto base = context().is_cpu() ? reinterpret_cast<uintptr_t>(stored().data) : 0;
     return (base + stored().byte_offset) % static_cast<uint64_t>(align_bytes) == 0;
@@ -184,7 +184,7 @@ class Array {
 
   // The same elements, as an input only.
   [[nodiscard]] Array as_read_only() const {
-    Array same = pinned();
+    Array same = materialized();
     same.state_->view.read_only_ = true;
     return same;
   }
@@ -300,10 +300,10 @@ class Array {
 
   // The same, and aligned.
   [[nodiscard]] Array ensure_aligned(int64_t align_bytes) const {
-    const auto lock = lock_place();
+    const auto lock = lock_storage();
     const bool at_start = context().is_cpu() || stored().byte_offset == 0 || size() == 0;
     if (is_aligned(align_bytes) && is_compact() && at_start) {
-      Array same = pinned();
+      Array same = materialized();
       same.fold_offset();
       return same;
     }
@@ -328,17 +328,17 @@ class Array {
 
   void copy_from(const TensorView& source) const {
     check_destination(state_->view);
-    const auto lock = lock_place();
+    const auto lock = lock_storage();
     context().copy(source.tensor_, stored());
   }
   void copy_to(const TensorView& destination) const {
     check_destination(destination);
-    const auto lock = lock_place();
+    const auto lock = lock_storage();
     context().copy(stored(), destination.tensor_);
   }
   void copy_from(const Array& source) const {
     if (source.state_->deferred) return copy_from(source.held());
-    const auto lock = lock_place();
+    const auto lock = lock_storage();
     if (source.context().get() == context().get() || source.on_host()) {
       copy_from(source.state_->view);
     } else if (on_host()) {
@@ -383,14 +383,14 @@ class Array {
     if (view.read_only_) detail::fail(SG_ERR_ARGS, "the destination of a copy is read-only");
   }
 
-  std::unique_lock<std::recursive_mutex> lock_place() const {
+  std::unique_lock<std::recursive_mutex> lock_storage() const {
     if (!state_->deferred) return {};
     return std::unique_lock(*state_->deferred);
   }
 
   const DLTensor& stored() const noexcept { return state_->view.tensor_; }
   bool on_host() const noexcept { return is_host_memory(stored().device); }
-  // A move would part a deferred array from its views.
+  // A deferred array can move only while it has no views, which would keep the old storage.
   bool can_move() const noexcept { return state_->deferred && state_->storage.use_count() == 1; }
 
   void move_to(const Form& form) const {
@@ -405,28 +405,28 @@ class Array {
     state_->linear = moved.state_->linear;
   }
 
-  // A new array over the same elements, which holds a deferred one in its place.
+  // A new array over the same elements. While it lives, a deferred array cannot move.
   Array held() const {
-    const auto lock = lock_place();
+    const auto lock = lock_storage();
     Array same(*state_);
     same.state_->deferred = nullptr;
     return same;
   }
 
   // The same, but on the context's device.
-  Array pinned() const {
-    const auto lock = lock_place();
+  Array materialized() const {
+    const auto lock = lock_storage();
     tensor();
     return held();
   }
 
   Array linear_view() const {
-    const auto lock = lock_place();
+    const auto lock = lock_storage();
     if (!state_->linear && can_move()) move_to({});
     if (!state_->linear) {
       detail::fail(SG_ERR_DEVICE, "images and paged memory have no views; call ensure_compact");
     }
-    return pinned();
+    return materialized();
   }
 
   size_t checked_axis(int axis) const {
@@ -440,7 +440,7 @@ class Array {
     return size() > 0 ? index * stored().strides[axis] * detail::element_bytes(dtype()) : 0;
   }
 
-  // These two change the array, so they are only for one that `pinned` has just made.
+  // These two change the array, so they are only for one that `materialized` has just made.
   Array rearranged(const Shape& extents, const Shape& strides, int64_t more_bytes) const {
     state_->view.arrange(extents, strides);
     uint64_t& byte_offset = state_->view.tensor_.byte_offset;
@@ -457,9 +457,11 @@ class Array {
     tensor.byte_offset = 0;
   }
 
-  // What a call passes for a deferred array. Where no form would help, the kernel will say why.
+  // What a call passes for a deferred array: it is moved or copied to memory that suits the
+  // parameter. If no kind of memory would, it is passed as it is, and the kernel reports the
+  // mismatch.
   Array placed_for(const sg_signature& kernel, const sg_param& param) const {
-    const auto lock = lock_place();
+    const auto lock = lock_storage();
     const DLDataType type = dtype();
     const bool matches = kernel.device_type == context().get()->device_type &&
                          param.kind != SG_PARAM_SCALAR && param.rank == stored().ndim &&
@@ -472,7 +474,7 @@ class Array {
         return copy(context(), Form::for_use_as(param));
       }
     }
-    return pinned();
+    return materialized();
   }
 
   std::shared_ptr<State> state_;

@@ -20,9 +20,9 @@ kernel void pick(global uint* Y, FOUR(a), FOUR(b), FOUR(c), FOUR(d), FOUR(e), FO
   Y[get_group_id(0)] += values[get_group_id(0) % 40];
 }
 
-kernel void spin(global uint* Y, uint turns) {
+kernel void spin(global uint* Y, uint iterations) {
   uint state = Y[0];
-  for (uint i = 0; i < turns; ++i) state = state * 3 + 1;
+  for (uint i = 0; i < iterations; ++i) state = state * 3 + 1;
   Y[0] = state;
 }
 
