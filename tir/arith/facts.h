@@ -78,7 +78,7 @@ class Facts {
 
 // Derives a precondition: a condition that can be checked once, at the kernel's entry, and under
 // which `facts` imply `p >= 0`. For example, with 0 <= i < n, the access X[i + 2] into X: f32[m]
-// needs m - (i + 2) - 1 >= 0, which gives n <= 0 || n + 2 <= m.
+// needs m - (i + 2) - 1 >= 0, which gives n <= 0 || n + 1 < m.
 //
 // The result mentions only entry values: the variables whose ids are at most `last_entry_id`. It is
 // true if no condition is needed, and false if none is found. It is the weakest such condition
