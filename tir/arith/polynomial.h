@@ -16,7 +16,7 @@
 
 namespace stridegen::tir {
 
-// Thrown when a coefficient or the number of terms exceeds its limit. Callers then answer "unknown".
+// Thrown when a coefficient or the number of terms is too large. Callers then answer "unknown".
 struct TooComplex : std::exception {};
 
 class Polynomial {
