@@ -1,8 +1,12 @@
+// Builds the LLVM module for a program. It starts from the support routines (support.ll, and
+// tvm_ffi.ll if asked), adds each kernel's functions and records, and hands the result to
+// codegen.cc.
 #include "targets/llvm/module.h"
 
 #include <llvm/AsmParser/Parser.h>
 #include <llvm/IR/MDBuilder.h>
 #include <llvm/IR/Verifier.h>
+#include <llvm/Linker/Linker.h>
 #include <llvm/Support/SourceMgr.h>
 
 #include "targets/llvm/machine.h"
@@ -12,6 +16,32 @@ namespace stridegen::targets {
 using tir::Scalar;
 
 namespace {
+
+constexpr const char* support_ir =
+#include "embedded/support.ll.inc"
+    ;
+constexpr const char* tvm_ffi_ir =
+#include "embedded/tvm_ffi.ll.inc"
+    ;
+
+// The embedded IR names no target, so it is given the machine's.
+std::unique_ptr<llvm::Module> parse_ir(const std::string& file, const char* text,
+                                       llvm::LLVMContext& context, const Machine& machine) {
+  llvm::SMDiagnostic error;
+  std::unique_ptr<llvm::Module> module = llvm::parseAssemblyString(text, error, context);
+  if (!module) throw InternalError(file + ": " + error.getMessage().str());
+  set_target(*module, machine);
+  return module;
+}
+
+// Links in the code of tvm_ffi.c. Its entry point then becomes internal, so that several objects
+// can each carry a copy and still link together.
+void link_tvm_ffi_support(llvm::Module& module, const Machine& machine) {
+  const bool failed = llvm::Linker::linkModules(
+      module, parse_ir("tvm_ffi.ll", tvm_ffi_ir, module.getContext(), machine));
+  expect(!failed, "tvm_ffi.ll does not link with support.ll");
+  module.getFunction("sg_tvm_ffi_call")->setLinkage(llvm::GlobalValue::InternalLinkage);
+}
 
 // A C function with a kernel's parameters, after the context.
 llvm::FunctionType* kernel_type(const ModuleBuilder& builder, const tir::Signature& signature) {
@@ -74,7 +104,7 @@ llvm::Function* ModuleBuilder::lane_copier(int element_bytes) {
   llvm::IRBuilder<> builder(context);
   auto* type = llvm::FunctionType::get(
       builder.getVoidTy(), {pointer(), integer(64), pointer(), integer(64), integer(64)}, false);
-  // All levels share it, and a higher one need not have every feature of a lower one.
+  // All levels call it, and their features need not be nested, so it is compiled for the baseline.
   llvm::Function* copier = machine.processors.size() == 1 ? add_function(type, name, false, 0)
                                                           : add_function(type, name, false);
   copier->addFnAttr(llvm::Attribute::NoInline);
@@ -87,12 +117,13 @@ llvm::Function* ModuleBuilder::lane_copier(int element_bytes) {
   return copier;
 }
 
-// Asking takes microseconds in a virtual machine, so the answer is kept. Threads may race to store
-// it, but they store the same. `on_answer` is emitted between the question and the store, so a
-// call that it refuses keeps nothing, and the next call is refused too.
-llvm::Value* ModuleBuilder::emit_asked_once(llvm::IRBuilder<>& builder, llvm::Function* question,
-                                            const std::function<void(llvm::Value*)>& on_answer) {
-  const std::string name = question->getName().str() + ".plus_one";
+// Emits a call of `detect` whose result is cached in a global, since CPUID takes microseconds in a
+// virtual machine. Threads may race to store the result, but they all store the same. `on_answer`
+// is emitted between the call and the store, so if it refuses the call, nothing is cached and the
+// next call is refused too.
+llvm::Value* ModuleBuilder::emit_cached_call(llvm::IRBuilder<>& builder, llvm::Function* detect,
+                                             const std::function<void(llvm::Value*)>& on_answer) {
+  const std::string name = detect->getName().str() + ".plus_one";
   llvm::GlobalVariable* kept = module.getNamedGlobal(name);
   if (kept == nullptr) {
     kept = new llvm::GlobalVariable(module, integer(32), false, llvm::GlobalValue::InternalLinkage,
@@ -106,7 +137,7 @@ llvm::Value* ModuleBuilder::emit_asked_once(llvm::IRBuilder<>& builder, llvm::Fu
   builder.CreateCondBr(builder.CreateIsNull(known), ask, after,
                        llvm::MDBuilder(context).createUnlikelyBranchWeights());
   builder.SetInsertPoint(ask);
-  llvm::Value* given = builder.CreateCall(question);
+  llvm::Value* given = builder.CreateCall(detect);
   if (on_answer) on_answer(given);
   llvm::Value* found = builder.CreateAdd(given, builder.getInt32(1));
   builder.CreateAlignedStore(found, kept, llvm::Align(4))
@@ -121,17 +152,17 @@ llvm::Value* ModuleBuilder::emit_asked_once(llvm::IRBuilder<>& builder, llvm::Fu
 }
 
 llvm::Value* ModuleBuilder::emit_cpu_level(llvm::IRBuilder<>& builder) {
-  return emit_asked_once(builder, emit_cpu_detection(*this));
+  return emit_cached_call(builder, emit_cpu_detection(*this));
 }
 
 void ModuleBuilder::emit_cpu_test(llvm::IRBuilder<>& builder,
                                   const std::function<void(llvm::Value*)>& refuse_if) {
-  emit_asked_once(builder, emit_cpu_detection(*this),
-                  [&](llvm::Value* level) { refuse_if(builder.CreateIsNeg(level)); });
+  emit_cached_call(builder, emit_cpu_detection(*this),
+                   [&](llvm::Value* level) { refuse_if(builder.CreateIsNeg(level)); });
 }
 
 llvm::Value* ModuleBuilder::emit_cpu_is_intel(llvm::IRBuilder<>& builder) {
-  return is_x86(machine.triple) ? emit_asked_once(builder, emit_intel_detection(*this))
+  return is_x86(machine.triple) ? emit_cached_call(builder, emit_intel_detection(*this))
                                 : builder.getInt64(0);
 }
 
@@ -143,18 +174,8 @@ llvm::Attribute::AttrKind extension_of(Scalar type) {
 HostCode emit_host_code(const tir::Program& program, const std::vector<Shaders>& shaders,
                         const Machine& machine, const HostOptions& options) {
   llvm::LLVMContext context;
-  llvm::SMDiagnostic fault;
-  std::string support =
-#include "embedded/support.ll.inc"
-      ;
-  if (options.tvm_ffi) {
-    support +=
-#include "embedded/tvm_ffi.ll.inc"
-        ;
-  }
-  const std::unique_ptr<llvm::Module> module = llvm::parseAssemblyString(support, fault, context);
-  if (!module) throw InternalError("support.ll: " + fault.getMessage().str());
-  set_target(*module, machine);
+  const std::unique_ptr<llvm::Module> module = parse_ir("support.ll", support_ir, context, machine);
+  if (options.tvm_ffi) link_tvm_ffi_support(*module, machine);
   ModuleBuilder builder(*module, machine);
   builder.counts_calls = options.count_calls;
 
