@@ -82,8 +82,8 @@ TEST(SettingThreads, WhileKernelsRunGivesRightAnswersOrRefusals) {
   const Library library(rotate_source, options_for("cpu"));
   const sg::Context ctx;
   const std::jthread setter([&](const std::stop_token& stop) {
-    for (int turn = 0; !stop.stop_requested(); ++turn) {
-      const sg_status status = sg_context_set_threads(ctx, turn % 2 == 0 ? 1 : 5);
+    for (int trial = 0; !stop.stop_requested(); ++trial) {
+      const sg_status status = sg_context_set_threads(ctx, trial % 2 == 0 ? 1 : 5);
       EXPECT_TRUE(status == SG_OK || status == SG_ERR_BUSY) << sg_context_error(ctx);
     }
   });

@@ -23,7 +23,7 @@ struct Accumulation {
 };
 
 // Extents that multiply to about `terms`: one long, and the others short or of any length.
-test::Shape draw_extents(Choices& choices, int64_t terms) {
+test::Shape generate_extents(Choices& choices, int64_t terms) {
   test::Shape extents;
   for (int others = choices.below(4); others > 0; --others) {
     const int64_t wanted = choices.one_of<int>({3, 1, 2, 5, 17, 100, 2000, 40000});
@@ -35,8 +35,8 @@ test::Shape draw_extents(Choices& choices, int64_t terms) {
 }
 
 // `element` reads X for output o, and `ranges` go over its terms.
-std::string draw_body(Choices& choices, const std::string& type, const Texts& ranges,
-                      const std::string& element, int64_t outputs) {
+std::string generate_body(Choices& choices, const std::string& type, const Texts& ranges,
+                          const std::string& element, int64_t outputs) {
   const std::string all = join(ranges);
   const std::string sum = format("sum[{}]({})", all, element);
   Texts ragged = ranges;
@@ -66,18 +66,18 @@ std::string draw_body(Choices& choices, const std::string& type, const Texts& ra
   }
 }
 
-Accumulation draw_accumulation(Choices& choices, tir::Device device) {
-  Accumulation drawn = {.type = choices.one_of<Scalar>({f32, f32, f16, bf16}),
-                        .outputs = choices.one_of<int>({1, 3, 4})};
+Accumulation generate_accumulation(Choices& choices, tir::Device device) {
+  Accumulation generated = {.type = choices.one_of<Scalar>({f32, f32, f16, bf16}),
+                            .outputs = choices.one_of<int>({1, 3, 4})};
   // Added one after another, 10^6 equal f32 terms are 1% off, and 300 bf16 terms stall.
   const int64_t longest = device == tir::Device::cpu ? 4'000'000 : 1'000'000;
   const int64_t terms = choices.chance(25) ? choices.between(300, 70'000) : longest;
-  drawn.shape = draw_extents(choices, terms);
+  generated.shape = generate_extents(choices, terms);
   Texts ranges;
   Texts subscripts;
   Texts extents;
-  for (size_t at = 0; at < drawn.shape.size(); ++at) {
-    drawn.terms *= drawn.shape[at];
+  for (size_t at = 0; at < generated.shape.size(); ++at) {
+    generated.terms *= generated.shape[at];
     ranges.push_back(format("r{0} < n{0}", at));
     subscripts.push_back(format("r{}", at));
     extents.push_back(format("n{}", at));
@@ -85,29 +85,31 @@ Accumulation draw_accumulation(Choices& choices, tir::Device device) {
   const bool is_by_rows = choices.chance(50);
   subscripts.insert(is_by_rows ? subscripts.begin() : subscripts.end(), "o");
   extents.insert(is_by_rows ? extents.begin() : extents.end(), "m");
-  drawn.shape.insert(is_by_rows ? drawn.shape.begin() : drawn.shape.end(), drawn.outputs);
-  const std::string type = to_string(drawn.type);
-  drawn.source =
-      format("kernel drawn(X: {0}[{1}] strided, Zero: u8[m], out Y: {0}[m]) {{\n  {2}\n}}\n", type,
-             join(extents),
-             draw_body(choices, type, ranges, format("X[{}]", join(subscripts)), drawn.outputs));
-  return drawn;
+  generated.shape.insert(is_by_rows ? generated.shape.begin() : generated.shape.end(),
+                         generated.outputs);
+  const std::string type = to_string(generated.type);
+  generated.source = format(
+      "kernel generated(X: {0}[{1}] strided, Zero: u8[m], out Y: {0}[m]) {{\n  {2}\n}}\n", type,
+      join(extents),
+      generate_body(choices, type, ranges, format("X[{}]", join(subscripts)), generated.outputs));
+  return generated;
 }
 
 // "" if the sums are within the language's 0.1%, and one rounding to the type.
-std::string fault_of(const Accumulation& drawn, test::Form form, const std::string& target) try {
-  const test::Library library(drawn.source, test::options_for(target));
-  const double term = te::to_real(te::from_real(0.007, drawn.type), drawn.type);
-  const test::Arguments arguments = {test::uniform(drawn.type, drawn.shape, term, form),
-                                     test::uniform(u8, {drawn.outputs}, 0),
-                                     test::uniform(drawn.type, {drawn.outputs}, -1)};
-  const test::Outcome outcome = test::call_without_reference(library["drawn"], arguments);
+std::string failure_of(const Accumulation& generated, test::Form form,
+                       const std::string& target) try {
+  const test::Library library(generated.source, test::options_for(target));
+  const double term = te::to_real(te::from_real(0.007, generated.type), generated.type);
+  const test::Arguments arguments = {test::uniform(generated.type, generated.shape, term, form),
+                                     test::uniform(u8, {generated.outputs}, 0),
+                                     test::uniform(generated.type, {generated.outputs}, -1)};
+  const test::Outcome outcome = test::call_without_reference(library["generated"], arguments);
   // A device may refuse a loop that is too long for one thread.
-  if (outcome.status == SG_ERR_LIMIT && library["drawn"].device != tir::Device::cpu) return "";
-  if (outcome.status != SG_OK || !outcome.fault.empty()) return outcome.message + outcome.fault;
-  const double wanted = term * static_cast<double>(drawn.terms);
+  if (outcome.status == SG_ERR_LIMIT && library["generated"].device != tir::Device::cpu) return "";
+  if (outcome.status != SG_OK || !outcome.failure.empty()) return outcome.message + outcome.failure;
+  const double wanted = term * static_cast<double>(generated.terms);
   for (const double found : arguments[2].view()->numbers()) {
-    if (!(std::abs(found - wanted) <= 1e-3 * wanted + te::spacing(wanted, drawn.type)))
+    if (!(std::abs(found - wanted) <= 1e-3 * wanted + te::spacing(wanted, generated.type)))
       return format("the sum is {}, but should be {}", found, wanted);
   }
   return "";
@@ -124,14 +126,15 @@ int fuzz_accumulations(const Settings& settings) {
     const uint64_t seed = settings.first_seed + done;
     const std::string& target = settings.targets[seed % settings.targets.size()];
     Choices choices(seed);
-    const Accumulation drawn = draw_accumulation(choices, test::options_for(target).device);
+    const Accumulation generated = generate_accumulation(choices, test::options_for(target).device);
     const auto form = choices.chance(50) ? test::Form::compact
                                          : static_cast<test::Form>(choices.below(test::form_count));
-    const std::string fault = settings.only_show ? "not run" : fault_of(drawn, form, target);
-    if (fault.empty()) continue;
+    const std::string failure =
+        settings.only_show ? "not run" : failure_of(generated, form, target);
+    if (failure.empty()) continue;
     failures += settings.only_show ? 0 : 1;
     fmt::print("# stridegen_fuzz --sums --target {} --seed {} --count 1\n# X is [{}]: {}\n{}\n",
-               target, seed, fmt::join(drawn.shape, ", "), fault, drawn.source);
+               target, seed, fmt::join(generated.shape, ", "), failure, generated.source);
   }
   fmt::print("{} sums, {} failed\n", done, failures);
   return failures;

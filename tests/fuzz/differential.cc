@@ -63,51 +63,55 @@ test::Arguments arguments_for(const te::Kernel& kernel, const Call& call) {
   return arguments;
 }
 
-// Drawn sizes take no account of a device.
+// Random sizes take no account of a device.
 bool speaks_of_image_limit(const std::string& message) {
   return std::regex_search(message, std::regex("an image of .* is past the device's limit"));
 }
 
-bool may_refuse(const Case& drawn, const Call& call, const test::LoadedKernel& kernel,
+bool may_refuse(const Case& generated, const Call& call, const test::LoadedKernel& kernel,
                 const test::Arguments& arguments, const test::Outcome& outcome) {
   const sg_status status = outcome.status;
   // A device may refuse the long loops of a user's own schedule.
-  if (status == SG_ERR_LIMIT && drawn.has_schedule && kernel.device != tir::Device::cpu)
+  if (status == SG_ERR_LIMIT && generated.has_schedule && kernel.device != tir::Device::cpu)
     return true;
   if (status == SG_ERR_OVERLAP) return call.in_place;
   // A size that f16 cannot hold is refused even where data keeps it from being used.
   if (status == SG_ERR_LIMIT && outcome.message.find("does not fit in f16") != std::string::npos)
     return true;
-  const bool is_risky = drawn.risk == Risk::affine_subscripts || drawn.risk == Risk::any_subscripts;
+  const bool is_risky =
+      generated.risk == Risk::affine_subscripts || generated.risk == Risk::any_subscripts;
   if (!is_risky || (status != SG_ERR_BOUNDS && status != SG_ERR_LIMIT)) return false;
   // The conditions are exact, where no guard or ragged range may keep a read from happening.
-  const auto has = [&](const char* text) { return drawn.source.find(text) != std::string::npos; };
+  const auto has = [&](const char* text) {
+    return generated.source.find(text) != std::string::npos;
+  };
   return std::ranges::any_of(std::array{"select(", "&&", "||", " <= ", "< min(", "let v"}, has) ||
-         drawn.may_refuse_needlessly || test::evaluate(*kernel.definition, arguments).refusal;
+         generated.may_refuse_needlessly || test::evaluate(*kernel.definition, arguments).refusal;
 }
 
 // A schedule may name the loop of a reduction that folds away, as in `all[...](...) && false`.
-bool names_a_dead_loop(const CompileError& error, const Case& drawn, const std::string& target) {
+bool names_a_dead_loop(const CompileError& error, const Case& generated,
+                       const std::string& target) {
   std::cmatch loop;
   if (!std::regex_search(error.what(), loop, std::regex(R"(has no loop named (r\d+))")))
     return false;
   driver::Options options = test::options_for(target);
   options.emit = {driver::Emit::tir};
   options.tir_after = "infer_contract";
-  const std::string unscheduled = drawn.source.substr(0, drawn.source.rfind("schedule "));
-  return drawn.has_schedule && driver::compile(unscheduled, options)[0].bytes.find(
-                                   loop.str(1) + " <") == std::string::npos;
+  const std::string unscheduled = generated.source.substr(0, generated.source.rfind("schedule "));
+  return generated.has_schedule && driver::compile(unscheduled, options)[0].bytes.find(
+                                       loop.str(1) + " <") == std::string::npos;
 }
 
 // A guard may hold only where another axis is empty, so that its read is wrong whenever it happens.
-// The drawn sizes never get there, but the compiler is right to refuse until it is told so.
-bool needs_its_requirements(const CompileError& error, const Case& drawn,
+// The random sizes never get there, but the compiler is right to refuse until it is told so.
+bool needs_its_requirements(const CompileError& error, const Case& generated,
                             const std::string& target) try {
   if (std::strstr(error.what(), "out of range") == nullptr) return false;
   driver::Options options = test::options_for(target);
   options.emit = {driver::Emit::tir};
   driver::compile(
-      std::regex_replace(drawn.source, std::regex(R"(\) \{\n)"), "$&" + drawn.requirements),
+      std::regex_replace(generated.source, std::regex(R"(\) \{\n)"), "$&" + generated.requirements),
       options);
   return true;
 } catch (const CompileError&) {
@@ -115,36 +119,36 @@ bool needs_its_requirements(const CompileError& error, const Case& drawn,
 }
 
 // `progress` hears what is about to be done, in case that crashes.
-Verdict run_here(const Case& drawn, const std::string& target,
+Verdict run_here(const Case& generated, const std::string& target,
                  const std::function<void(const std::string&)>& progress) {
   Verdict verdict;
   try {
     progress("while compiling");
-    const test::Library library(drawn.source, test::options_for(target));
+    const test::Library library(generated.source, test::options_for(target));
     const test::LoadedKernel kernel = library.kernels().back();
-    for (const Call& call : drawn.calls) {
+    for (const Call& call : generated.calls) {
       const test::Arguments arguments = arguments_for(*kernel.definition, call);
       const std::string described = test::describe(*kernel.definition, arguments);
       progress("in a call:\n" + described);
       const test::Outcome outcome = test::call(kernel, arguments);
       verdict.compared += outcome.compared;
       verdict.unknown += outcome.unknown;
-      if (!outcome.fault.empty()) {
-        verdict.failure = fmt::format("wrong: {}\n{}", outcome.fault, described);
+      if (!outcome.failure.empty()) {
+        verdict.failure = fmt::format("wrong: {}\n{}", outcome.failure, described);
       } else if (outcome.status != SG_OK && !speaks_of_image_limit(outcome.message) &&
-                 !may_refuse(drawn, call, kernel, arguments, outcome)) {
+                 !may_refuse(generated, call, kernel, arguments, outcome)) {
         verdict.failure = fmt::format("refused with {}: {}\n{}", test::status_name(outcome.status),
                                       outcome.message, described);
       }
       if (!verdict.failure.empty()) break;
     }
   } catch (const CompileError& error) {
-    if (drawn.risk != Risk::none || names_a_dead_loop(error, drawn, target) ||
-        needs_its_requirements(error, drawn, target))
+    if (generated.risk != Risk::none || names_a_dead_loop(error, generated, target) ||
+        needs_its_requirements(error, generated, target))
       return verdict;
     const Span span = error.diagnostics[0].span;
     verdict.failure = fmt::format("compile error: {}\n  at {}\n", error.what(),
-                                  drawn.source.substr(span.offset, span.length));
+                                  generated.source.substr(span.offset, span.length));
   } catch (const std::exception& error) {
     if (speaks_of_image_limit(error.what())) return verdict;
     verdict.failure = fmt::format("exception: {}\n", error.what());
@@ -153,7 +157,7 @@ Verdict run_here(const Case& drawn, const std::string& target,
 }
 
 struct Job {
-  Case drawn;
+  Case generated;
   std::string target;
 };
 
@@ -169,7 +173,7 @@ struct Job {
   };
   for (const Job& job : jobs) {
     alarm(patience_seconds);
-    const Verdict verdict = run_here(job.drawn, job.target, write_report);
+    const Verdict verdict = run_here(job.generated, job.target, write_report);
     finished += fmt::format("{} {}\n{}", verdict.compared, verdict.unknown, verdict.failure) + '\0';
     write_report("");
     // It may have left a device or the heap in any state.
@@ -209,21 +213,21 @@ std::vector<Verdict> run(std::span<const Job> jobs) {
 // Smaller is simpler, and equal means the same case.
 using Complexity = std::tuple<size_t, size_t, int64_t, std::string>;
 
-Complexity complexity_of(const Case& drawn) {
+Complexity complexity_of(const Case& generated) {
   int64_t weight = 0;
-  std::string identity = drawn.source;
-  for (const Call& call : drawn.calls) {
+  std::string identity = generated.source;
+  for (const Call& call : generated.calls) {
     std::vector<int64_t> numbers = {static_cast<int64_t>(call.data), call.in_place ? 1 : 0};
     for (const auto& size : call.sizes) numbers.push_back(size.second);
     for (const test::Form form : call.forms) numbers.push_back(1 + static_cast<int64_t>(form));
     for (const int64_t number : numbers) weight += number;
     identity += fmt::format("{};", fmt::join(numbers, " "));
   }
-  return {drawn.source.size(), drawn.calls.size(), weight, identity};
+  return {generated.source.size(), generated.calls.size(), weight, identity};
 }
 
 struct Failure {
-  Case drawn;
+  Case generated;
   Verdict verdict;
 };
 
@@ -232,14 +236,14 @@ Failure shrunk(Failure failure, const Tree& tree, const std::string& target, int
   shrink(tree, [&](const Tree& candidate) -> std::optional<Tree> {
     if (tries <= 0) return std::nullopt;
     Choices replay(candidate);
-    const Case drawn = draw_case(replay, test::options_for(target).device);
-    const Complexity complexity = complexity_of(drawn);
-    if (complexity >= complexity_of(failure.drawn) || !tried.insert(complexity).second)
+    const Case generated = generate_case(replay, test::options_for(target).device);
+    const Complexity complexity = complexity_of(generated);
+    if (complexity >= complexity_of(failure.generated) || !tried.insert(complexity).second)
       return std::nullopt;
     --tries;
-    const Verdict verdict = run(std::array{Job{drawn, target}})[0];
+    const Verdict verdict = run(std::array{Job{generated, target}})[0];
     if (verdict.kind() != failure.verdict.kind()) return std::nullopt;
-    failure = {drawn, verdict};
+    failure = {generated, verdict};
     return replay.made();
   });
   return failure;
@@ -250,7 +254,7 @@ std::string as_file(const Failure& failure, uint64_t seed, const std::string& ta
       fmt::format("# stridegen_fuzz --target {} --seed {} --count 1\n", target, seed);
   std::istringstream lines(failure.verdict.failure);
   for (std::string line; std::getline(lines, line);) text += "# " + line + "\n";
-  return text + failure.drawn.source;
+  return text + failure.generated.source;
 }
 
 class Campaign {
@@ -263,7 +267,7 @@ class Campaign {
       std::vector<Job> jobs;
       for (uint64_t at = done_; at < std::min(done_ + batch, settings_.count); ++at) {
         Choices choices(seed_of(at));
-        jobs.push_back(draw(choices, seed_of(at)));
+        jobs.push_back(random_int(choices, seed_of(at)));
       }
       const std::vector<Verdict> verdicts =
           settings_.only_show ? std::vector<Verdict>(jobs.size()) : run(jobs);
@@ -273,7 +277,7 @@ class Campaign {
     for (const auto& [kind, count] : kinds_) fmt::print("{:6} {}\n", count, kind);
     fmt::print(
         "{} programs, {} failed; {} elements compared, of which the language leaves {} open\n",
-        done_, failures_, totals_.compared, totals_.unknown);
+        done_, failures_, summary_.compared, summary_.unknown);
     return failures_;
   }
 
@@ -282,23 +286,23 @@ class Campaign {
     return settings_.first_seed + position;
   }
 
-  Job draw(Choices& choices, uint64_t seed) const {
+  Job random_int(Choices& choices, uint64_t seed) const {
     const std::string& target = settings_.targets[seed % settings_.targets.size()];
-    return {draw_case(choices, test::options_for(target).device), target};
+    return {generate_case(choices, test::options_for(target).device), target};
   }
 
   void record(const Job& job, const Verdict& verdict) {
     constexpr int max_shrunk_of_a_kind = 3;
     const uint64_t seed = seed_of(done_++);
-    Failure failure = {job.drawn, verdict};
-    totals_.compared += verdict.compared;
-    totals_.unknown += verdict.unknown;
+    Failure failure = {job.generated, verdict};
+    summary_.compared += verdict.compared;
+    summary_.unknown += verdict.unknown;
     if (settings_.only_show) fmt::print("{}\n", as_file(failure, seed, job.target));
     if (verdict.failure.empty()) return;
     ++failures_;
     if (++kinds_[verdict.kind()] <= max_shrunk_of_a_kind) {
       Choices choices(seed);
-      draw(choices, seed);
+      random_int(choices, seed);
       failure = shrunk(failure, choices.made(), job.target, settings_.shrink_tries);
     }
     const std::string text = as_file(failure, seed, job.target);
@@ -312,7 +316,7 @@ class Campaign {
   uint64_t done_ = 0;
   int failures_ = 0;
   std::map<std::string, int> kinds_;
-  Verdict totals_;
+  Verdict summary_;
 };
 
 }  // namespace

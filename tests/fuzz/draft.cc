@@ -13,7 +13,7 @@ bool fits_a_texel(Scalar type) {
 }
 
 // Reverses, shifts, splits, fuses and permutes the axes. Gives the stored rank.
-size_t draw_layout(Choices& choices, Tensor& tensor) {
+size_t generate_layout(Choices& choices, Tensor& tensor) {
   const Choices::Part part(choices, "layout");
   Texts logical;
   Texts stored;
@@ -56,7 +56,7 @@ size_t draw_layout(Choices& choices, Tensor& tensor) {
   return stored.size();
 }
 
-void draw_separators(Program& program, Tensor& tensor, int rank) {
+void generate_separators(Program& program, Tensor& tensor, int rank) {
   Choices& choices = program.choices;
   const int first = choices.between(1, rank - 1);
   const bool has_two = first + 1 < rank && choices.chance(30);
@@ -72,7 +72,7 @@ void draw_separators(Program& program, Tensor& tensor, int rank) {
 }
 
 // The last axis, or the first, is dense; the others have room to spare.
-std::string draw_strides(Choices& choices, const Dims& shape) {
+std::string generate_strides(Choices& choices, const Dims& shape) {
   const bool is_column_major = choices.chance(25);
   Texts strides(shape.size());
   std::string stride = std::to_string(choices.weighted({0, 6, 1, 1}));
@@ -84,20 +84,20 @@ std::string draw_strides(Choices& choices, const Dims& shape) {
   return fmt::format(" strides({})", join(strides));
 }
 
-void draw_attributes(Kernel& kernel, Tensor& tensor) {
+void generate_attributes(Kernel& kernel, Tensor& tensor) {
   Choices& choices = kernel.program.choices;
   const Choices::Part part(choices, "attributes");
   const bool is_param = tensor.role != Role::intermediate;
   size_t rank = tensor.shape.size();
   if (rank == 0) return;
   if (!kernel.is_callee && choices.chance(kernel.program.is_everyday ? 4 : 12))
-    rank = draw_layout(choices, tensor);
+    rank = generate_layout(choices, tensor);
   const int rare = kernel.is_callee ? 0 : 1;
   const int form = choices.weighted({is_param ? 8 : 20, is_param ? 8 : 0, rare,
                                      rank > 1 ? rare * (tensor.has_layout ? 12 : 1) : 0});
   if (form == 1) tensor.attributes += " strided";
-  if (form == 2 && !tensor.has_layout) tensor.attributes += draw_strides(choices, tensor.shape);
-  if (form == 3) draw_separators(kernel.program, tensor, static_cast<int>(rank));
+  if (form == 2 && !tensor.has_layout) tensor.attributes += generate_strides(choices, tensor.shape);
+  if (form == 3) generate_separators(kernel.program, tensor, static_cast<int>(rank));
   tensor.is_compact = form == 0 && !tensor.has_layout;
   if (is_param && form != 3 && !kernel.is_callee) {
     constexpr std::array extras = {"", " align(64)", " align(16)", " offset_factor(4)"};
@@ -130,24 +130,24 @@ Tensor& Kernel::add_tensor(Role role, Scalar type, const Dims& shape, bool plain
   constexpr std::array prefixes = {"X", "Y", "Z", "T", "V", "C"};
   Tensor& tensor = tensors.emplace_back(
       Tensor{program.fresh(prefixes[static_cast<size_t>(role)]), type, shape, role});
-  if (!plain) draw_attributes(*this, tensor);
+  if (!plain) generate_attributes(*this, tensor);
   program.loop_nests.push_back(shape);
   return tensor;
 }
 
-Scalar draw_number_type(Program& program) {
+Scalar generate_number_type(Program& program) {
   using enum Scalar;
   Choices& choices = program.choices;
   if (!choices.chance(program.is_everyday ? 10 : 55)) return program.usual_type;
   return choices.one_of<Scalar>({i32, f32, u8, i64, i8, i16, u16, u32, u64, f64, f16, bf16});
 }
 
-Scalar draw_type(Program& program) {
+Scalar generate_type(Program& program) {
   return program.choices.chance(program.is_everyday ? 1 : 6) ? Scalar::boolean
-                                                             : draw_number_type(program);
+                                                             : generate_number_type(program);
 }
 
-Dim draw_dim(Kernel& kernel) {
+Dim generate_dim(Kernel& kernel) {
   Choices& choices = kernel.program.choices;
   const Choices::Part part(choices, "extent");
   if (choices.chance(18)) return {.offset = choices.one_of<int>({1, 2, 3, 4, 5, 8, 16, 33})};
@@ -155,7 +155,7 @@ Dim draw_dim(Kernel& kernel) {
 }
 
 // Often an earlier tensor's, so that stages fit together.
-Dims draw_shape(Kernel& kernel) {
+Dims generate_shape(Kernel& kernel) {
   Choices& choices = kernel.program.choices;
   const Choices::Part part(choices, "shape");
   if (!kernel.tensors.empty() && choices.chance(60)) {
@@ -171,7 +171,7 @@ Dims draw_shape(Kernel& kernel) {
     return shape;
   }
   Dims shape(choices.weighted({1, 5, 12, 4, 1}));
-  for (Dim& extent : shape) extent = draw_dim(kernel);
+  for (Dim& extent : shape) extent = generate_dim(kernel);
   return shape;
 }
 

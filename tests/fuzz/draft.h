@@ -1,4 +1,4 @@
-// A program while it is being drawn.
+// A program while it is being generated.
 #pragma once
 
 #include <array>
@@ -98,14 +98,14 @@ struct Kernel {
   std::vector<Stage> scans;
   bool is_pure = true;  // only definitions of new tensors, so any may be inlined
 
-  // Draws the attributes, unless `plain`.
+  // Generates the attributes, unless `plain`.
   Tensor& add_tensor(Role role, Scalar type, const Dims& shape, bool plain = false);
 };
 
-Scalar draw_type(Program& program);
-Scalar draw_number_type(Program& program);
-Dim draw_dim(Kernel& kernel);
-Dims draw_shape(Kernel& kernel);
+Scalar generate_type(Program& program);
+Scalar generate_number_type(Program& program);
+Dim generate_dim(Kernel& kernel);
+Dims generate_shape(Kernel& kernel);
 
 std::string as_type(const std::string& text, Scalar from, Scalar to);
 // Puts the operands in place of A, B and C.

@@ -16,7 +16,7 @@ using tir::Wide;
 using Statuses = std::set<sg_status>;
 
 constexpr const char* source = R"(
-  kernel loose(In: i32[m, n] strided, out Out: i32[m, n] strided) { Out[i, j] = In[i, j] + 1 }
+  kernel strided_add(In: i32[m, n] strided, out Out: i32[m, n] strided) { Out[i, j] = In[i, j] + 1 }
   kernel flipped(In: i32[m, n] strided, out Out: i32[m, n] strided) { Out[i, j] = In[m - 1 - i, j] }
   kernel narrowed(In: i32[m, n] strided, inout Out: i16[m, n] strided) { Out[i, j] = Out[i, j] ^ i16(In[i, j]) }
   kernel widened(In: u8[m, n] strided, out Out: i64[m, n] strided) { Out[i, j] = i64(In[i, j]) }
@@ -26,7 +26,7 @@ constexpr const char* source = R"(
 
 constexpr int64_t arena_bytes = 4096;
 
-struct DrawnCall {
+struct RandomCall {
   std::array<View, 2> views;
   // Each is a slice, reversal or transpose of a compact array.
   bool are_cuts = false;
@@ -53,21 +53,21 @@ bool is_inside(const View& view) {
   return is_empty(view) || (span_of(view).first >= 0 && span_of(view).second <= arena_bytes);
 }
 
-DrawnCall draw_cuts(Random& random, const te::Kernel& kernel, const View& arena) {
+RandomCall generate_cuts(Random& random, const te::Kernel& kernel, const View& arena) {
   const size_t rank = kernel.params[0].tensor->buffer->rank();
   Shape whole(rank);
-  for (int64_t& extent : whole) extent = draw(random, 1, rank == 2 ? 12 : 7);
-  DrawnCall call = {.are_cuts = true};
+  for (int64_t& extent : whole) extent = random_int(random, 1, rank == 2 ? 12 : 7);
+  RandomCall call = {.are_cuts = true};
   for (size_t at = 0; at < 2; ++at)
     call.views[at] = arena.recast(kernel.params[at].tensor->buffer->element, whole, 64);
   for (size_t axis = 0; axis < rank; ++axis) {
-    const int64_t step = draw(random, 0, 2) == 0 ? draw(random, 2, 3) : 1;
-    const int64_t count = draw(random, 1, (whole[axis] + step - 1) / step);
+    const int64_t step = random_int(random, 0, 2) == 0 ? random_int(random, 2, 3) : 1;
+    const int64_t count = random_int(random, 1, (whole[axis] + step - 1) / step);
     const int64_t reach = (count - 1) * step;
-    const bool is_reversed = draw(random, 0, 5) == 0;
+    const bool is_reversed = random_int(random, 0, 5) == 0;
     std::array<int64_t, 2> starts;
     for (size_t at = 0; at < 2; ++at) {
-      starts[at] = draw(random, 0, whole[axis] - 1 - reach);
+      starts[at] = random_int(random, 0, whole[axis] - 1 - reach);
       call.views[at] = call.views[at].slice(axis, starts[at], count, step);
       if (is_reversed) call.views[at] = call.views[at].reversed(axis);
     }
@@ -75,26 +75,27 @@ DrawnCall draw_cuts(Random& random, const te::Kernel& kernel, const View& arena)
     call.are_neighbours |= rank == 2 && call.views[0].type == call.views[1].type &&
                            (distance > reach || distance % step != 0);
   }
-  if (draw(random, 0, 3) == 0)
+  if (random_int(random, 0, 3) == 0)
     call.views = {call.views[0].transposed(), call.views[1].transposed()};
   return call;
 }
 
-DrawnCall draw_anything(Random& random, const te::Kernel& kernel, const View& arena) {
+RandomCall generate_anything(Random& random, const te::Kernel& kernel, const View& arena) {
   Shape shape(kernel.params[0].tensor->buffer->rank());
-  for (int64_t& extent : shape) extent = draw(random, 0, 19) == 0 ? 0 : draw(random, 1, 4);
-  DrawnCall call;
+  for (int64_t& extent : shape)
+    extent = random_int(random, 0, 19) == 0 ? 0 : random_int(random, 1, 4);
+  RandomCall call;
   for (size_t at = 0; at < 2; ++at) {
     const te::TensorInfo& param = *kernel.params[at].tensor;
     Shape strides = te::reference::row_major_strides(shape);
     for (int64_t& stride : strides) {
-      if (draw(random, 0, 9) < (param.strided ? 7 : 1)) stride = draw(random, -9, 12);
+      if (random_int(random, 0, 9) < (param.strided ? 7 : 1)) stride = random_int(random, -9, 12);
     }
-    const int64_t unit = draw(random, 0, 15) == 0 ? 1 : tir::bytes(param.buffer->element);
+    const int64_t unit = random_int(random, 0, 15) == 0 ? 1 : tir::bytes(param.buffer->element);
     call.views[at] = arena.recast(param.buffer->element, shape,
-                                  1024 + unit * draw(random, 0, 160 / unit), strides);
+                                  1024 + unit * random_int(random, 0, 160 / unit), strides);
   }
-  if (draw(random, 0, 7) == 0) {
+  if (random_int(random, 0, 7) == 0) {
     call.views[0].strides = call.views[1].strides;
     call.views[0].byte_offset = call.views[1].byte_offset;
   }
@@ -102,7 +103,7 @@ DrawnCall draw_anything(Random& random, const te::Kernel& kernel, const View& ar
 }
 
 // The arena is one page, so a guard page lies at each of its ends.
-void move_to_an_end(Random& random, DrawnCall& call) {
+void move_to_an_end(Random& random, RandomCall& call) {
   auto& [input, output] = call.views;
   if (is_empty(input)) return;
   const auto low = static_cast<int64_t>(std::min(span_of(input).first, span_of(output).first));
@@ -112,7 +113,7 @@ void move_to_an_end(Random& random, DrawnCall& call) {
   output.byte_offset += shift;
 }
 
-void make_extreme(Random& random, DrawnCall& call) {
+void make_extreme(Random& random, RandomCall& call) {
   const auto extreme = [&] {
     const int64_t power = int64_t{1} << std::array{31, 32, 60, 61, 62}[random() % 5];
     return std::array{
@@ -129,17 +130,17 @@ void make_extreme(Random& random, DrawnCall& call) {
   call.are_cuts = call.are_neighbours = false;
 }
 
-void add_own_faults(const te::TensorInfo& param, const View& view, Statuses& faults) {
+void add_own_violations(const te::TensorInfo& param, const View& view, Statuses& violations) {
   const int64_t size = tir::bytes(view.type);
   const auto offset = static_cast<uint64_t>(view.byte_offset);
-  if (offset % (size * param.offset_factor) != 0) faults.insert(SG_ERR_OFFSET);
-  if (offset % param.align_bytes != 0) faults.insert(SG_ERR_ALIGN);
+  if (offset % (size * param.offset_factor) != 0) violations.insert(SG_ERR_OFFSET);
+  if (offset % param.align_bytes != 0) violations.insert(SG_ERR_ALIGN);
   const size_t last = view.shape.size() - 1;
   if (!param.strided && view.shape[last] != 1 && view.strides[last] != 1)
-    faults.insert(SG_ERR_STRIDE);
+    violations.insert(SG_ERR_STRIDE);
   if (!param.strided && param.strides.empty() && view.shape[0] != 1 &&
       view.strides[0] != view.shape[1])
-    faults.insert(SG_ERR_STRIDE);
+    violations.insert(SG_ERR_STRIDE);
 }
 
 std::multiset<int64_t> bytes_of(const View& view) {
@@ -150,13 +151,13 @@ std::multiset<int64_t> bytes_of(const View& view) {
   return bytes;
 }
 
-struct Ruling {
-  Statuses faults;               // with any of these, the call must be refused
+struct Expectation {
+  Statuses violations;           // with any of these, the call must be refused
   bool may_be_cautious = false;  // it may be refused for overlap all the same
   bool can_be_tried = true;
 };
 
-void rule_on_overlap(const te::Kernel& kernel, const DrawnCall& call, Ruling& ruling) {
+void rule_on_overlap(const te::Kernel& kernel, const RandomCall& call, Expectation& expected) {
   const auto& [input, output] = call.views;
   const std::multiset<int64_t> written = bytes_of(output);
   const bool meets_itself = std::ranges::adjacent_find(written) != written.end();
@@ -165,17 +166,17 @@ void rule_on_overlap(const te::Kernel& kernel, const DrawnCall& call, Ruling& ru
   const bool runs_in_place = is_same_view && kernel.name != "flipped";
   const bool meets_input =
       std::ranges::any_of(bytes_of(input), [&](int64_t byte) { return written.contains(byte); });
-  if (meets_itself || (meets_input && !runs_in_place)) ruling.faults.insert(SG_ERR_OVERLAP);
+  if (meets_itself || (meets_input && !runs_in_place)) expected.violations.insert(SG_ERR_OVERLAP);
 
   const bool is_compact = output.strides == te::reference::row_major_strides(output.shape);
   const bool is_apart = span_of(input).second <= span_of(output).first ||
                         span_of(output).second <= span_of(input).first;
-  ruling.may_be_cautious =
+  expected.may_be_cautious =
       !(call.are_cuts || is_compact) || !(is_apart || runs_in_place || call.are_neighbours);
 }
 
-Ruling rule_on(const LoadedKernel& kernel, const DrawnCall& call) {
-  Ruling ruling;
+Expectation rule_on(const LoadedKernel& kernel, const RandomCall& call) {
+  Expectation expected;
   const auto& [input, output] = call.views;
   const auto is_negative = [](int64_t extent) { return extent < 0; };
   if (input.shape != output.shape || std::ranges::any_of(input.shape, is_negative)) {
@@ -183,33 +184,33 @@ Ruling rule_on(const LoadedKernel& kernel, const DrawnCall& call) {
     return {{SG_ERR_SHAPE, SG_ERR_STRIDE, SG_ERR_OFFSET, SG_ERR_ALIGN, SG_ERR_OVERLAP,
              SG_ERR_BOUNDS, SG_ERR_LIMIT}};
   }
-  if (is_empty(input)) return ruling;
+  if (is_empty(input)) return expected;
   for (size_t at = 0; at < 2; ++at)
-    add_own_faults(*kernel.definition->params[at].tensor, call.views[at], ruling.faults);
+    add_own_violations(*kernel.definition->params[at].tensor, call.views[at], expected.violations);
   const bool is_vast =
       std::ranges::any_of(input.shape, [](int64_t extent) { return extent > arena_bytes; });
   if (is_inside(input) && is_inside(output) && !is_vast) {
-    rule_on_overlap(*kernel.definition, call, ruling);
-    return ruling;
+    rule_on_overlap(*kernel.definition, call, expected);
+    return expected;
   }
   // The CPU must believe a view that could exist, so only those that could not are tried there.
   const auto overflows = [](const View& view) {
     return span_of(view).second - span_of(view).first > UINT64_MAX;
   };
-  ruling.can_be_tried = kernel.device != tir::Device::cpu || !ruling.faults.empty() ||
-                        overflows(input) || overflows(output);
-  ruling.faults.insert({SG_ERR_BOUNDS, SG_ERR_LIMIT, SG_ERR_OVERLAP});
-  return ruling;
+  expected.can_be_tried = kernel.device != tir::Device::cpu || !expected.violations.empty() ||
+                          overflows(input) || overflows(output);
+  expected.violations.insert({SG_ERR_BOUNDS, SG_ERR_LIMIT, SG_ERR_OVERLAP});
+  return expected;
 }
 
-std::string fault_in(const Outcome& outcome, const Ruling& ruling) {
-  if (!outcome.fault.empty()) return outcome.fault;
+std::string failure_in(const Outcome& outcome, const Expectation& expected) {
+  if (!outcome.failure.empty()) return outcome.failure;
   if (outcome.status == SG_OK)
-    return ruling.faults.empty()
+    return expected.violations.empty()
                ? ""
-               : "accepted, but should give " + status_name(*ruling.faults.begin());
-  const bool is_fair = ruling.faults.contains(outcome.status) ||
-                       (outcome.status == SG_ERR_OVERLAP && ruling.may_be_cautious);
+               : "accepted, but should give " + status_name(*expected.violations.begin());
+  const bool is_fair = expected.violations.contains(outcome.status) ||
+                       (outcome.status == SG_ERR_OVERLAP && expected.may_be_cautious);
   return is_fair ? ""
                  : fmt::format("wrongly refused with {}: {}", status_name(outcome.status),
                                outcome.message);
@@ -230,24 +231,24 @@ int fuzz_entry_checks(const Settings& settings) {
     for (uint64_t done = 0; settings.goes_on(done); ++done) {
       Random random(settings.first_seed + done);
       const LoadedKernel& kernel = kernels[random() % kernels.size()];
-      DrawnCall drawn =
-          (random() % 2 == 0 ? draw_cuts : draw_anything)(random, *kernel.definition, arena);
-      move_to_an_end(random, drawn);
-      if (random() % 4 == 0) make_extreme(random, drawn);
-      const Ruling ruling = rule_on(kernel, drawn);
-      if (!ruling.can_be_tried) continue;
-      std::string fault;
+      RandomCall generated = (random() % 2 == 0 ? generate_cuts : generate_anything)(
+          random, *kernel.definition, arena);
+      move_to_an_end(random, generated);
+      if (random() % 4 == 0) make_extreme(random, generated);
+      const Expectation expected = rule_on(kernel, generated);
+      if (!expected.can_be_tried) continue;
+      std::string failure;
       try {
-        const Outcome outcome = call(kernel, {drawn.views[0], drawn.views[1]});
+        const Outcome outcome = call(kernel, {generated.views[0], generated.views[1]});
         ++(outcome.status == SG_OK ? accepted : refused);
-        fault = fault_in(outcome, ruling);
+        failure = failure_in(outcome, expected);
       } catch (const InternalError&) {
-        fault = "accepted a view that leaves its memory";
+        failure = "accepted a view that leaves its memory";
       }
-      if (!fault.empty() && ++failures <= max_shown) {
+      if (!failure.empty() && ++failures <= max_shown) {
         fmt::print("--checks --target {} --seed {}: {}: {}\n  In: {}\n  Out: {}\n", target,
-                   settings.first_seed + done, kernel.definition->name, fault,
-                   drawn.views[0].describe(), drawn.views[1].describe());
+                   settings.first_seed + done, kernel.definition->name, failure,
+                   generated.views[0].describe(), generated.views[1].describe());
       }
     }
     fmt::print("{}: {} calls accepted, {} refused\n", target, accepted, refused);

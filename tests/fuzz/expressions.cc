@@ -1,9 +1,11 @@
-// Each draw stands in a statement of its own, as C++ leaves the order of arguments open.
+// Each random choice has its own statement, since C++ does not specify the order of arguments.
 #include "tests/fuzz/expressions.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
+
+#include "tests/support/functions.h"
 
 namespace stridegen::fuzz {
 namespace {
@@ -17,6 +19,26 @@ constexpr size_t max_tensors = 14;
 std::string wrapping(const std::string& sum, Scalar type) {
   return tir::is_integer(type) && tir::bits(type) <= 16 ? format("{}({})", to_string(type), sum)
                                                         : sum;
+}
+
+// `patterns`, and then a call of each of `functions` whose result has the type of its operands.
+// A stands for a typed value, and B for one that may be a bare literal.
+Texts with_calls(Texts patterns, const std::vector<tir::OpInfo>& functions) {
+  for (const tir::OpInfo& function : functions) {
+    if (function.result != tir::ResultType::boolean)
+      patterns.push_back(test::call_of(function, {"A", "B", "B"}));
+  }
+  return patterns;
+}
+
+// A call of each function that tests a float, such as isnan.
+Texts float_predicates() {
+  Texts patterns;
+  for (const tir::OpInfo& function : test::basic_functions(f32)) {
+    if (function.result == tir::ResultType::boolean)
+      patterns.push_back(test::call_of(function, {"A", "B", "B"}));
+  }
+  return patterns;
 }
 
 }  // namespace
@@ -87,18 +109,19 @@ std::string Expressions::literal(Scalar type) {
 }
 
 std::string Expressions::condition(int depth) {
+  static const Texts predicates = float_predicates();
   const int kind = choices_.weighted({6, indices_.empty() ? 0 : 4, 4});
   if (kind == 1) {
     const std::string index = choices_.one_of(indices_).name;
     const std::string sign = choices_.one_of<std::string>({"<", "==", ">=", "!=", "% 2 <"});
     return format("({} {} {})", index, sign, wild_index());
   }
-  const Scalar type = kind == 2 ? boolean : draw_number_type(program_);
+  const Scalar type = kind == 2 ? boolean : generate_number_type(program_);
   const std::string pattern =
       kind == 2
           ? choices_.one_of<std::string>({"(A && B)", "(A || B)", "!A", "(A == B)", "(A != B)"})
       : tir::is_float(type) && choices_.chance(10)
-          ? "isnan(A)"
+          ? choices_.one_of(predicates)
           : choices_.one_of<std::string>(
                 {"(A < B)", "(A <= B)", "(A == B)", "(A != B)", "(B > A)", "(B <= A < B)"});
   return fill_in(pattern, [&](char c) {
@@ -107,10 +130,11 @@ std::string Expressions::condition(int depth) {
 }
 
 std::string Expressions::integer_operation(Scalar type, int depth) {
-  static const Texts patterns = {"(A + B)", "(A * B)", "(A - B)",       "min(A, B)", "max(A, B)",
-                                 "(A / B)", "(A % B)", "(A >> B)",      "(A << B)",  "(A & B)",
-                                 "(A | B)", "(A ^ B)", "(B - A)",       "(B / A)",   "-A",
-                                 "~A",      "abs(A)",  "clamp(A, B, B)"};
+  // The first four are the everyday ones.
+  static const Texts patterns = with_calls(
+      {"(A + B)", "(A * B)", "(A - B)", "min(A, B)", "(A / B)", "(A % B)", "(A >> B)", "(A << B)",
+       "(A & B)", "(A | B)", "(A ^ B)", "(B - A)", "(B / A)", "-A", "~A", "clamp(A, B, B)"},
+      test::basic_functions(i32));
   const std::string& pattern = patterns[choices_.below(
       choices_.chance(program_.is_everyday ? 20 : 70) ? patterns.size() : 4)];
   return fill_in(pattern, [&](char c) {
@@ -120,12 +144,11 @@ std::string Expressions::integer_operation(Scalar type, int depth) {
 
 std::string Expressions::float_operation(Scalar type, int depth) {
   static const Texts basic = {"(A + B)", "(A * B)", "(A - B)", "max(A, B)"};
-  static const Texts further = {"min(A, B)", "(A / B)",        "(B / A)",      "-A",
-                                "abs(A)",    "clamp(A, B, B)", "fma(A, B, B)", "floor(A)",
-                                "ceil(A)",   "round(A)",       "sqrt(abs(A))", "rsqrt(abs(A) + 1)",
-                                "sqrt(A)"};
-  static const Texts functions = {"exp(A)", "tanh(A)", "log(abs(A) + 1)", "erf(A)",
-                                  "sin(A)", "cos(A)",  "pow(A, B)",       "log(A)"};
+  // The forms with abs keep most results finite.
+  static const Texts further = with_calls(
+      {"(A / B)", "(B / A)", "-A", "clamp(A, B, B)", "sqrt(abs(A))", "rsqrt(abs(A) + 1)"},
+      test::basic_functions(f32));
+  static const Texts functions = with_calls({"log(abs(A) + 1)"}, test::math_functions());
   const bool has_functions = type != f64 || program_.device != tir::Device::vulkan;
   const int group = choices_.weighted({10, program_.is_everyday ? 2 : 6, has_functions ? 2 : 0});
   return fill_in(
@@ -141,7 +164,7 @@ std::string Expressions::conversion(Scalar type, int depth) {
         type == u32 ? f32 : tir::integer_type(tir::bits(type), !tir::is_signed(type));
     return format("bitcast({}, {})", to_string(type), value(from, depth - 1));
   }
-  const Scalar from = draw_type(program_);
+  const Scalar from = generate_type(program_);
   return format("{}({})", to_string(type), value(from, depth - 1));
 }
 
@@ -163,28 +186,28 @@ std::string Expressions::ragged_range(const Index& index) {
 std::string Expressions::reduction(Scalar type, int depth) {
   const Choices::Part part(choices_, "reduction");
   static const Texts reducers = {"sum", "max", "min", "prod", "argmax", "argmin", "any", "all"};
-  const int place = program_.is_everyday ? 1 : 2;
-  const int kind =
-      type == boolean ? choices_.between(6, 7) : choices_.weighted({20, 7, 3, 1, place, place});
-  const bool gives_place = kind == 4 || kind == 5;
+  const int arg_weight = program_.is_everyday ? 1 : 2;
+  const int kind = type == boolean ? choices_.between(6, 7)
+                                   : choices_.weighted({20, 7, 3, 1, arg_weight, arg_weight});
+  const bool gives_index = kind == 4 || kind == 5;
   // Mostly along an axis of the latest tensor.
   const Dims latest = kernel_.tensors.empty() ? Dims() : kernel_.tensors.back().shape;
   Indices ranges;
   Texts range_texts;
-  for (int count = !gives_place && choices_.chance(20) ? 2 : 1; count > 0; --count) {
+  for (int count = !gives_index && choices_.chance(20) ? 2 : 1; count > 0; --count) {
     const Dim extent =
-        !latest.empty() && choices_.chance(50) ? choices_.one_of(latest) : draw_dim(kernel_);
+        !latest.empty() && choices_.chance(50) ? choices_.one_of(latest) : generate_dim(kernel_);
     const Index index = {program_.fresh("r"), extent,
                          choices_.chance(program_.is_everyday ? 3 : 15)};
     range_texts.push_back(index.is_ragged ? ragged_range(index) : ranges_of({index}));
     ranges.push_back(index);
   }
   enter(ranges);
-  const Scalar term_type = gives_place ? draw_number_type(program_) : type;
+  const Scalar term_type = gives_index ? generate_number_type(program_) : type;
   const std::string term = value(term_type, depth - 1);
   indices_.resize(indices_.size() - ranges.size());
   const std::string text = format("{}[{}]({})", reducers[kind], join(range_texts), term);
-  return gives_place ? as_type(text, i64, type) : wrapping(text, type);
+  return gives_index ? as_type(text, i64, type) : wrapping(text, type);
 }
 
 // The statement's indices are dealt out to two factors, as in a matmul, a batch of them or a GEMV.
@@ -199,7 +222,7 @@ std::string Expressions::contraction(Scalar type) {
   }
   Indices ranges;
   for (int count = choices_.chance(20) ? 2 : 1; count > 0; --count)
-    ranges.push_back({program_.fresh("r"), draw_dim(kernel_)});
+    ranges.push_back({program_.fresh("r"), generate_dim(kernel_)});
   enter(ranges);
   Texts texts;
   for (Indices& factor : factors) {
@@ -238,7 +261,7 @@ std::string Expressions::stencil(Scalar type) {
     }
   }
   if (source == nullptr)
-    source = &kernel_.add_tensor(Role::input, draw_number_type(program_), shape);
+    source = &kernel_.add_tensor(Role::input, generate_number_type(program_), shape);
   ++source->reads;
   sources_.push_back(source);
   const bool is_window = choices_.chance(35);
@@ -345,7 +368,7 @@ std::string Expressions::read_new_input(Scalar type, const Indices& along) {
   Dims shape;
   for (const Index& index : along) shape.push_back(index.extent);
   Tensor& input =
-      kernel_.add_tensor(Role::input, choices_.chance(20) ? draw_type(program_) : type, shape);
+      kernel_.add_tensor(Role::input, choices_.chance(20) ? generate_type(program_) : type, shape);
   ++input.reads;
   return as_type(format("{}[{}]", input.name, names_of(along)), input.type, type);
 }

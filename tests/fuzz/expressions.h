@@ -1,4 +1,4 @@
-// Draws well-typed expressions whose subscripts stay in range.
+// Generates well-typed expressions whose subscripts stay in range.
 #pragma once
 
 #include <string>
@@ -16,7 +16,7 @@ class Expressions {
   std::string value(Scalar type, int depth);
   // A statement's whole value: often a reduction or a contraction, with a little work around it.
   std::string definition(Scalar type);
-  // Joins a given operand to a drawn one.
+  // Joins a given operand to a random one.
   std::string combined_with(const std::string& operand, Scalar type);
   // In range without a guard.
   std::string subscript(const Dim& extent);

@@ -10,15 +10,15 @@ using namespace stridegen;
 
 constexpr const char* usage = R"(usage: stridegen_fuzz [--checks | --sums | --sweep] [OPTION]...
 
-Compares drawn programs with the reference evaluator, and shrinks those that fail.
-  --checks      instead, compare the entry checks with brute force, on drawn tensors
-  --sums        instead, check the accuracy of long sums, on drawn ranges, types and views
+Compares generated programs with the reference evaluator, and shrinks those that fail.
+  --checks      instead, compare the entry checks with brute force, on generated tensors
+  --sums        instead, check the accuracy of long sums, on generated ranges, types and views
   --sweep       instead, measure the f32 functions' worst errors on the CPU
   --target T    x86-64, x86-64-v3, x86-64-v4, cpu, aarch64, opencl or vulkan; may be repeated
                 (default: each CPU level that this processor runs)
   --seed N      the first seed (default 0)
   --count N     how many programs (default 1000), calls (100000), sums (200) or inputs (every one)
-  --seconds N   stop drawing programs or calls after this long
+  --seconds N   stop generating programs or calls after this long
   --shrink N    compile at most this many smaller programs for a failure (default 400)
   --out FOLDER  also save each failure there, as a .te file
   --show        print the programs without running them

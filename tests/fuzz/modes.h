@@ -9,7 +9,7 @@
 namespace stridegen::fuzz {
 
 struct Settings {
-  std::vector<std::string> targets;  // seeds take turns among them
+  std::vector<std::string> targets;  // assigned to the seeds round-robin
   uint64_t first_seed = 0;
   uint64_t count = 0;
   std::chrono::steady_clock::time_point deadline = std::chrono::steady_clock::time_point::max();
@@ -22,9 +22,9 @@ struct Settings {
   }
 };
 
-// Drawn programs against the evaluator.
+// Random programs against the evaluator.
 int fuzz_programs(const Settings& settings);
-// Drawn DLTensors, valid and not, against a brute-force reading of the entry checks.
+// Random DLTensors, valid and not, against a brute-force reading of the entry checks.
 int fuzz_entry_checks(const Settings& settings);
 // Long, narrow and many-range sums and `+=`, against the language's bound on their error.
 int fuzz_accumulations(const Settings& settings);

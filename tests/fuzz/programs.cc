@@ -54,9 +54,9 @@ class Statements {
   explicit Statements(Kernel& kernel)
       : kernel_(kernel), program_(kernel.program), choices_(kernel.program.choices) {}
 
-  void draw_body() {
+  void generate_body() {
     const int most = kernel_.is_callee ? 2 : 6;
-    for (int count = 0; count < most && draw_statement(); ++count) {
+    for (int count = 0; count < most && generate_statement(); ++count) {
     }
     const Choices::Part part(choices_, "result");
     bool has_result = false;
@@ -86,7 +86,7 @@ class Statements {
   }
 
   // Returns false to end the list, so that a statement's part holds all that it takes.
-  bool draw_statement() {
+  bool generate_statement() {
     const Choices::Part part(choices_, "statement");
     const int odd = program_.is_everyday ? 1 : 3;
     const int top = kernel_.is_callee ? 0 : odd;
@@ -135,8 +135,8 @@ class Statements {
   }
 
   void define(Role role) {
-    const Scalar type = draw_type(program_);
-    define(role, type, draw_shape(kernel_), false);
+    const Scalar type = generate_type(program_);
+    define(role, type, generate_shape(kernel_), false);
   }
 
   Tensor& define(Role role, Scalar type, const Dims& shape, bool plain) {
@@ -152,8 +152,8 @@ class Statements {
   }
 
   Tensor& add_inout() {
-    const Scalar type = draw_type(program_);
-    return kernel_.add_tensor(Role::inout, type, draw_shape(kernel_));
+    const Scalar type = generate_type(program_);
+    return kernel_.add_tensor(Role::inout, type, generate_shape(kernel_));
   }
 
   void redefine_inout() {
@@ -171,8 +171,8 @@ class Statements {
 
   // A tensor whose definition keeps it inside an extent, so that it can be a subscript as it is.
   void let_subscripts() {
-    const Dims shape = {draw_dim(kernel_)};
-    const Dim extent = draw_dim(kernel_);
+    const Dims shape = {generate_dim(kernel_)};
+    const Dim extent = generate_dim(kernel_);
     const Indices indices = indices_over(shape);
     Expressions expressions(kernel_, indices);
     const std::string value = expressions.subscript(extent);
@@ -184,7 +184,7 @@ class Statements {
   }
 
   void let_scalar() {
-    const Scalar type = draw_type(program_);
+    const Scalar type = generate_type(program_);
     const std::string value = Expressions(kernel_, {}).definition(type);
     add(format("let {} = {}", kernel_.scalar_lets.emplace_back(program_.fresh("v"), type).first,
                value));
@@ -192,9 +192,9 @@ class Statements {
   }
 
   void scan() {
-    const Scalar type = draw_type(program_);
-    Dims shape = draw_shape(kernel_);
-    if (shape.empty()) shape.push_back(draw_dim(kernel_));
+    const Scalar type = generate_type(program_);
+    Dims shape = generate_shape(kernel_);
+    if (shape.empty()) shape.push_back(generate_dim(kernel_));
     const Indices indices = indices_over(shape);
     const size_t axis = shape.size() - 1 - choices_.below(shape.size());
     const std::string along = indices[axis].name;
@@ -257,7 +257,7 @@ class Statements {
     Tensor* source =
         pick([](const Tensor& tensor) { return tensor.is_compact && tensor.shape.size() < 4; });
     if (source == nullptr) return;
-    Scalar type = draw_type(program_);
+    Scalar type = generate_type(program_);
     if (tir::bytes(type) > tir::bytes(source->type)) type = Scalar::u8;
     Dims shape = source->shape;
     if (choices_.chance(30)) std::ranges::reverse(shape);
@@ -290,7 +290,8 @@ class Statements {
     for (const Dim& extent : target->shape) {
       if (!choices_.chance(30)) ranges.push_back(extent);
     }
-    if (ranges.size() < 3 && choices_.chance(45)) ranges.insert(ranges.begin(), draw_dim(kernel_));
+    if (ranges.size() < 3 && choices_.chance(45))
+      ranges.insert(ranges.begin(), generate_dim(kernel_));
     const Indices indices = indices_over(ranges);
     Expressions expressions(kernel_, indices, target);
     Texts subscripts;
@@ -329,7 +330,7 @@ class Statements {
 
   void call() {
     Kernel callee = {program_, program_.fresh("callee"), true};
-    Statements(callee).draw_body();
+    Statements(callee).generate_body();
     program_.text += text_of(callee);
     Texts arguments = unbound_symbols(callee);
     for (const auto& [name, type] : callee.scalar_params)
@@ -348,7 +349,7 @@ class Statements {
   std::vector<Tensor*> filled_by_call_;
 };
 
-int64_t draw_size(Choices& choices) {
+int64_t generate_size(Choices& choices) {
   const Choices::Part part(choices, "size");
   const int kind = choices.weighted({8, 6, 1});
   if (kind == 0) return choices.below(10);
@@ -357,12 +358,12 @@ int64_t draw_size(Choices& choices) {
   return tile + choices.one_of<int>({0, 1, -1, 3, 7});
 }
 
-test::Sizes draw_sizes(Program& program) {
+test::Sizes generate_sizes(Program& program) {
   constexpr double max_work = 400'000;
   SymbolValues values;
   for (size_t at = 0; at < values.size(); ++at) {
     values[at] =
-        std::max<int64_t>(draw_size(program.choices), program.must_be_positive[at] ? 1 : 0);
+        std::max<int64_t>(generate_size(program.choices), program.must_be_positive[at] ? 1 : 0);
   }
   // Halves the greatest symbol of the heaviest loop nest, until the work is little enough.
   while (true) {
@@ -388,9 +389,9 @@ test::Sizes draw_sizes(Program& program) {
   return sizes;
 }
 
-Call draw_call(Program& program) {
+Call generate_call(Program& program) {
   Choices& choices = program.choices;
-  Call call = {draw_sizes(program)};
+  Call call = {generate_sizes(program)};
   call.data = static_cast<test::Data>(choices.weighted({6, 1, 3, program.is_everyday ? 1 : 3}));
   call.data_seed = choices.below(1000);
   call.in_place = choices.chance(30);
@@ -405,33 +406,33 @@ Call draw_call(Program& program) {
 
 }  // namespace
 
-Case draw_case(Choices& choices, tir::Device device) {
+Case generate_case(Choices& choices, tir::Device device) {
   using enum Scalar;
   Program program = {choices, device};
   program.is_everyday = choices.chance(50);
   program.usual_type =
       std::array{i32, f32, u8, i16, i64, f64, f16}[choices.weighted({5, 12, 2, 1, 1, 1, 1})];
   program.risk = static_cast<Risk>(choices.weighted({15, 2, 1, 2}));
-  Kernel kernel = {program, "drawn"};
-  Statements(kernel).draw_body();
+  Kernel kernel = {program, "generated"};
+  Statements(kernel).generate_body();
 
-  Case drawn = {program.text + text_of(kernel), program.risk};
-  drawn.may_refuse_needlessly = program.may_refuse_needlessly;
+  Case generated = {program.text + text_of(kernel), program.risk};
+  generated.may_refuse_needlessly = program.may_refuse_needlessly;
   if (choices.chance(20) || program.risk == Risk::any_schedule) {
-    const std::string schedule = draw_schedule(kernel);
-    drawn.source += schedule;
-    drawn.has_schedule = !schedule.empty();
+    const std::string schedule = generate_schedule(kernel);
+    generated.source += schedule;
+    generated.has_schedule = !schedule.empty();
   }
   for (size_t at = 0; at < symbol_names.size(); ++at) {
     if (program.must_be_positive[at])
-      drawn.requirements += format("require {} > 0\n", symbol_names[at]);
+      generated.requirements += format("require {} > 0\n", symbol_names[at]);
   }
   for (int count = 0; count < 5; ++count) {
     const Choices::Part part(choices, "call");
     if (choices.weighted({count == 0 ? 0 : 1, 1000}) == 0) break;
-    drawn.calls.push_back(draw_call(program));
+    generated.calls.push_back(generate_call(program));
   }
-  return drawn;
+  return generated;
 }
 
 }  // namespace stridegen::fuzz

@@ -1,4 +1,4 @@
-// Draws whole programs, with calls that their contracts allow.
+// Generates whole programs, with calls that their contracts allow.
 #pragma once
 
 #include <string>
@@ -11,7 +11,7 @@ namespace stridegen::fuzz {
 
 struct Call {
   test::Sizes sizes;
-  std::vector<test::Form> forms;  // for the parameters in turn
+  std::vector<test::Form> forms;  // for the parameters, in order
   test::Data data = test::Data::coarse;
   int data_seed = 0;
   bool in_place = false;  // where the kernel allows it
@@ -26,6 +26,6 @@ struct Case {
   std::string requirements;  // what the calls' sizes keep to, as statements
 };
 
-Case draw_case(Choices& choices, tir::Device device);
+Case generate_case(Choices& choices, tir::Device device);
 
 }  // namespace stridegen::fuzz

@@ -107,7 +107,8 @@ class Nest {
                       factor));
     } else if (kind == 1) {
       const size_t other = choices_.below(loops_.size());
-      // A device's thread has no room for the totals of a loop that is moved inside a reduction.
+      // A device's thread has no room for the accumulators of a loop that is moved inside a
+      // reduction.
       const bool is_limited =
           program_.device != tir::Device::cpu && program_.risk != Risk::any_schedule;
       if (other == at || (is_limited && loops_[other].reduces != loop.reduces)) return;
@@ -148,14 +149,14 @@ const Stage* reader_of(const std::vector<Stage>& stages, const Tensor* tensor, b
 
 }  // namespace
 
-std::string draw_schedule(const Kernel& kernel) {
+std::string generate_schedule(const Kernel& kernel) {
   Choices& choices = kernel.program.choices;
   const bool on_cpu = kernel.program.device == tir::Device::cpu;
   const bool is_careful = kernel.program.risk != Risk::any_schedule;
   std::vector<Stage> stages = is_careful ? std::vector<Stage>() : kernel.scans;
   stages.insert(stages.end(), kernel.stages.begin(), kernel.stages.end());
   std::string text;
-  std::map<const Stage*, Texts> places;
+  std::map<const Stage*, Texts> attach_points;
   // Readers first, as their loops are where producers go.
   for (auto stage = stages.rbegin(); stage != stages.rend(); ++stage) {
     const Choices::Part part(choices, "stage schedule");
@@ -167,19 +168,19 @@ std::string draw_schedule(const Kernel& kernel) {
     const Stage* reader = may_move ? reader_of(stages, &tensor, is_careful) : nullptr;
     const bool may_inline = may_move && tensor.role == Role::intermediate;
     const int kind = choices.weighted(
-        {2, 6, may_inline ? 2 : 0, reader != nullptr && !places[reader].empty() ? 10 : 0});
+        {2, 6, may_inline ? 2 : 0, reader != nullptr && !attach_points[reader].empty() ? 10 : 0});
     if (kind == 0) continue;
     std::string directives = kind == 2 ? ".inline()" : "";
     if (kind == 1 && tensor.role == Role::intermediate) directives = ".compute_root()";
     if (kind == 3)
-      directives =
-          fmt::format(".compute_at({}, {})", reader->tensor->name, choices.one_of(places[reader]));
+      directives = fmt::format(".compute_at({}, {})", reader->tensor->name,
+                               choices.one_of(attach_points[reader]));
     if (kind != 2) {
       Nest nest(kernel.program, *stage);
       if (!is_careful) {
-        places[&*stage] = nest.mark_at_will(*stage);
+        attach_points[&*stage] = nest.mark_at_will(*stage);
       } else if (on_cpu) {
-        places[&*stage] = nest.mark_for_cpu(kind == 1);
+        attach_points[&*stage] = nest.mark_for_cpu(kind == 1);
       } else {
         nest.mark_for_gpu();
       }

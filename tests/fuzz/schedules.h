@@ -8,6 +8,6 @@ namespace stridegen::fuzz {
 
 // A schedule for some of the kernel's stages, as source text; perhaps "". It is legal, unless the
 // program takes that risk.
-std::string draw_schedule(const Kernel& kernel);
+std::string generate_schedule(const Kernel& kernel);
 
 }  // namespace stridegen::fuzz

@@ -1,5 +1,5 @@
-// Draws subscripts: those that the compiler must prove to be in range, and those that may not be.
-// Each draw stands in a statement of its own, as C++ leaves the order of arguments open.
+// Generates subscripts: those that the compiler must prove to be in range, and those that may not
+// be. Each random choice has its own statement, since C++ does not specify the order of arguments.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -95,7 +95,7 @@ std::string Expressions::wild_index() {
     const Scalar type = choices_.one_of<Scalar>({i32, u8, i64, i8});
     const std::string data = value(type, choices_.below(2));
     --nested_subscripts_;
-    // A guard says nothing of a reduction that is written out a second time.
+    // A guard says nothing of a reduction that is repeated a second time.
     if (data.find("](") == std::string::npos) return as_type(data, type, i64);
   }
   static const Texts patterns = {
@@ -155,7 +155,7 @@ std::string Expressions::bounded_subscript(const Dim& extent) {
       const Index index = {program_.fresh("r"), extent};
       enter({index});
       reductions_.emplace_back();  // so that no schedule names its loop
-      const std::string term = data(draw_number_type(program_));
+      const std::string term = data(generate_number_type(program_));
       indices_.pop_back();
       return format("{}[{}]({})", choices_.one_of<std::string>({"argmax", "argmin"}),
                     ranges_of({index}), term);

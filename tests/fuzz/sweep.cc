@@ -1,20 +1,38 @@
+// Measures the worst error of each f32 math function of one argument, over a range of bit patterns.
 #include <fmt/format.h>
 
 #include <bit>
 #include <cmath>
+#include <functional>
 #include <utility>
 
+#include "te/math_functions.h"
 #include "tests/fuzz/modes.h"
 #include "tests/support/call.h"
+#include "tests/support/functions.h"
 
 namespace stridegen::fuzz {
 namespace {
 
 struct Function {
-  const char* name;
-  double (*exact)(double);
-  const char* formula = "{}(X[i])";
+  std::string name;
+  std::string formula;
+  std::function<double(double)> exact;
 };
+
+std::vector<Function> swept_functions() {
+  std::vector<Function> functions;
+  for (const tir::OpInfo& row : test::math_functions()) {
+    if (row.arity != 1) continue;
+    functions.push_back(
+        {std::string(row.spelling), test::call_of(row, {"X[i]"}),
+         [exact = te::math_function(row.op).in_double](double x) { return exact(x, 0); }});
+  }
+  // The compiler has a cheaper exp for an argument that cannot be positive.
+  functions.push_back(
+      {"decay", "exp(-abs(X[i]))", [](double x) { return std::exp(-std::fabs(x)); }});
+  return functions;
+}
 
 // In units of the last place of the exact result.
 double error_of(float got, double exact) {
@@ -69,19 +87,11 @@ std::vector<Worst> sweep(const std::vector<test::LoadedKernel>& kernels, const F
 
 int sweep_functions(const Settings& settings) {
   constexpr double allowed_ulps = 4;
-  const Function functions[] = {
-      {"exp", ::exp},
-      {"log", ::log},
-      {"tanh", ::tanh},
-      {"erf", ::erf},
-      {"sin", ::sin},
-      {"cos", ::cos},
-      {"decay", [](double x) { return std::exp(-std::fabs(x)); }, "exp(-abs(X[i]))"}};
+  const std::vector<Function> functions = swept_functions();
   std::string source;
   for (const Function& function : functions) {
-    source +=
-        fmt::format("kernel each_{0}(X: f32[n], out Y: f32[n]) {{ Y[i] = {1} }}\n", function.name,
-                    fmt::format(fmt::runtime(function.formula), function.name));
+    source += fmt::format("kernel each_{0}(X: f32[n], out Y: f32[n]) {{ Y[i] = {1} }}\n",
+                          function.name, function.formula);
   }
   // Odd, so that the low bits vary too.
   const uint64_t step = (uint64_t{1} << 32) / std::max<uint64_t>(settings.count, 1) | 1;

@@ -16,14 +16,31 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   set(targets x86-64 x86-64-v3 x86-64-v4)
 endif()
 
+# The suites record which schedule variants they build and reach, and kernels.variants checks the
+# records. It is ordered by DEPENDS and is not the fixture's cleanup, so that `ctest -R` can run one
+# suite without it.
+set(records ${CMAKE_CURRENT_BINARY_DIR}/variants)
+add_test(NAME kernels.clear_variants
+         COMMAND sh -c [[rm -rf "$0" && mkdir "$0"]] ${records})
+set_tests_properties(kernels.clear_variants PROPERTIES FIXTURES_SETUP variant_records)
+
 # One process for each suite, as its tests share compiled kernels.
+set(recording_tests "")
 foreach(suite IN LISTS suites)
   set(run $<TARGET_FILE:kernels_test> --gtest_filter=${suite}* --gtest_brief=1)
-  foreach(target IN LISTS targets ITEMS aarch64 opencl vulkan)
-    add_test(NAME kernels.${target}.${suite} COMMAND ${run} --target=${target})
-    set_tests_properties(kernels.${target}.${suite} PROPERTIES SKIP_RETURN_CODE 77)
+  foreach(target IN LISTS targets ITEMS opencl vulkan)
+    set(test kernels.${target}.${suite})
+    add_test(NAME ${test} COMMAND ${run} --target=${target} --record-variants=${records}/${test})
+    set_tests_properties(${test} PROPERTIES SKIP_RETURN_CODE 77 FIXTURES_REQUIRED variant_records)
+    list(APPEND recording_tests ${test})
   endforeach()
+  add_test(NAME kernels.aarch64.${suite} COMMAND ${run} --target=aarch64)
   set(checked ${CMAKE_CURRENT_SOURCE_DIR}/under_checker.sh)
   add_test(NAME kernels.oclgrind.${suite} COMMAND ${checked} oclgrind ${run} --target=opencl --small)
   add_test(NAME kernels.validation.${suite} COMMAND ${checked} validation ${run} --target=vulkan --small)
 endforeach()
+
+add_test(NAME kernels.variants
+         COMMAND /usr/bin/python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/check_variants.py
+                 ${PROJECT_SOURCE_DIR}/lower/autoschedule ${records} ${recording_tests})
+set_tests_properties(kernels.variants PROPERTIES DEPENDS "${recording_tests}")

@@ -10,7 +10,7 @@ namespace {
 std::vector<double> results_of(const LoadedKernel& kernel, const Arguments& arguments) {
   const Outcome outcome = call_without_reference(kernel, arguments);
   EXPECT_EQ(outcome.status, SG_OK) << outcome.message;
-  EXPECT_EQ(outcome.fault, "");
+  EXPECT_EQ(outcome.failure, "");
   return arguments.back().view()->numbers();
 }
 
@@ -148,9 +148,9 @@ TEST(Accuracy, HalvesAreCarriedInF32) {
       Y[i] = S[i]
     }
     kernel count(At: u8[n] strided, inout Y: bf16[size]) { update[i < n] Y[At[i] % 2] += 1 })");
-  const View totals = random(f16, {3000});
-  expect_right(library["running"], {uniform(f16, {3000}, 1), totals});
-  EXPECT_EQ(totals.numbers().back(), 3000);
+  const View sums = random(f16, {3000});
+  expect_right(library["running"], {uniform(f16, {3000}, 1), sums});
+  EXPECT_EQ(sums.numbers().back(), 3000);
   EXPECT_EQ(results_of(library["laid_out"], {uniform(bf16, {600}, 1), random(bf16, {600})}).back(),
             600);
   for (const int64_t size : {2, 5000}) {
@@ -164,8 +164,8 @@ TEST(Accuracy, HalvesAreCarriedInF32) {
 TEST(Accuracy, LargeSumsOverShortRowsKeepTheirBound) {
   const Library& library = compiled(R"(
     kernel centred(X: f32[b, h, w, c] strided, out Y: f32[b, 2]) {
-      let Total[q < b] = sum[y < h, x < w, k < c](X[q, y, x, k])
-      Y[q, p] = Total[q] / f32(h * w * c)
+      let Sum[q < b] = sum[y < h, x < w, k < c](X[q, y, x, k])
+      Y[q, p] = Sum[q] / f32(h * w * c)
     }
     kernel window(X: f32[m, h, w] strided, W: f32[h, w, n] strided, out Y: f32[m, n]) {
       Y[i, j] = sum[y < h, x < w](X[i, y, x] * W[y, x, j]) / f32(h * w)

@@ -1,8 +1,9 @@
-// One meaning on every target.
+// Arithmetic, conversions and reducers give the same results on every target.
 #include <algorithm>
 #include <set>
 
 #include "tests/kernels/fixture.h"
+#include "tests/support/functions.h"
 
 namespace stridegen::test {
 namespace {
@@ -52,7 +53,7 @@ std::vector<long double> edges_of(Scalar type) {
 
 // On every pair of edge values, then on random ones.
 void expect_expressions(Scalar operand, Scalar result, const Texts& expressions,
-                        Place place = Place::current()) {
+                        Location location = Location::current()) {
   SCOPED_TRACE(testing::PrintToString(expressions) + " on " + to_string(operand));
   const LoadedKernel table = table_of(operand, result, expressions);
   std::vector<long double> left;
@@ -66,9 +67,9 @@ void expect_expressions(Scalar operand, Scalar result, const Texts& expressions,
   expect_right(table,
                {vector_of(operand, left), vector_of(operand, right),
                 random(result, {std::ssize(expressions), std::ssize(left)})},
-               place);
+               location);
   for (const Data data : {Data::fine, Data::edges})
-    expect_right_on_views(table, {{{"n", 301}}}, data, 1, place);
+    expect_right_on_views(table, {{{"n", 301}}}, data, 1, location);
 }
 
 TEST(Arithmetic, IntegersWrapAndDivideDownwards) {
@@ -173,38 +174,21 @@ TEST(Arithmetic, ComputedZerosKeepSignsAndNans) {
 }
 
 TEST(Arithmetic, NanAndInfinitiesAreKept) {
-  for (const Scalar type : {f32, f64, f16, bf16}) {
-    expect_expressions(type, type,
-                       {"a + b",
-                        "a * b",
-                        "a / b",
-                        "min(a, b)",
-                        "max(a, b)",
-                        "clamp(a, -1, b)",
-                        "a * 0",
-                        "a - a",
-                        "0 / a",
-                        "a / 0",
-                        "a / -0.0",
-                        "a + 0",
-                        "a * inf",
-                        "max(a, -inf)",
-                        "min(nan, a)",
-                        "a == a",
-                        "a != b",
-                        "!(a < b)",
-                        "a >= b || a < b",
-                        "isnan(a - b)",
-                        "-a",
-                        "abs(a)",
-                        "select(a < b, a, -0.0)",
-                        "fma(a, b, a)",
-                        "floor(a)",
-                        "ceil(a)",
-                        "round(a)",
-                        "sqrt(a)",
-                        "rsqrt(a)"});
-  }
+  Texts expressions = {"a + b",           "a * b",        "a / b",   "clamp(a, -1, b)",
+                       "a * 0",           "a - a",        "0 / a",   "a / 0",
+                       "a / -0.0",        "a + 0",        "a * inf", "max(a, -inf)",
+                       "min(nan, a)",     "a == a",       "a != b",  "!(a < b)",
+                       "a >= b || a < b", "isnan(a - b)", "-a",      "select(a < b, a, -0.0)"};
+  for (const tir::OpInfo& function : basic_functions(f32))
+    expressions.push_back(call_of(function, {"a", "b"}));
+  for (const Scalar type : {f32, f64, f16, bf16}) expect_expressions(type, type, expressions);
+}
+
+TEST(Arithmetic, IntegerFunctionsTakeTheEndsOfTheRange) {
+  Texts expressions;
+  for (const tir::OpInfo& function : basic_functions(i32))
+    expressions.push_back(call_of(function, {"a", "b"}));
+  for (const Scalar type : {i8, u16, i32, u64}) expect_expressions(type, type, expressions);
 }
 
 // The sum is 0 in some orders and 1 in others.
@@ -219,7 +203,8 @@ TEST(ArithmeticOnCpu, PowOfANanFollowsAnyOrderOfASum) {
     expect_right(kernel, {terms, vector_of(f32, {NAN}), random(f32, {2})});
 }
 
-// Fused, the first sum is -0 and the second is two of the least steps; rounded twice, 0 and one.
+// Fused, the first sum is -0 and the second is twice the smallest subnormal; rounded twice, they
+// are 0 and that subnormal.
 TEST(ArithmeticOnCpu, AProductThatUnderflowsMayFuse) {
   const LoadedKernel kernel = compiled(R"(
     kernel f(A: f64[n], B: f64[n], C: f64[n], out Y: f64[n]) {
@@ -289,8 +274,15 @@ TEST(Arithmetic, ScalarsOfEveryTypeArrive) {
                    {{}, {}, {}, {}, {}, {}}, Data::edges, 1);
 }
 
-const Texts functions = {"exp(a)", "log(a)", "tanh(a)",   "erf(a)",
-                         "sin(a)", "cos(a)", "pow(a, b)", "pow(abs(a), b)"};
+// Each math function, and pow again with a base for which it is seldom NaN.
+Texts math_expressions() {
+  Texts expressions;
+  for (const tir::OpInfo& function : math_functions())
+    expressions.push_back(call_of(function, {"a", "b"}));
+  expressions.emplace_back("pow(abs(a), b)");
+  return expressions;
+}
+const Texts functions = math_expressions();
 
 // The evaluator allows 4 ULP on the CPU, and each API's own bounds on devices.
 TEST(Arithmetic, FunctionsTreatSpecialValuesAsCDoes) {
@@ -298,7 +290,7 @@ TEST(Arithmetic, FunctionsTreatSpecialValuesAsCDoes) {
   const View a =
       vector_of(f32, {88.7, 88.8, -87.3, -103.9, -104, -3, -3, -1, 10, 10, 1e-30, 0.999});
   const View b = vector_of(f32, {1, 2, 3, -2, 0.5, 81, 16777216, INFINITY, 39, -46, 0, 1e9});
-  expect_right(table_of(f32, f32, functions), {a, b, random(f32, {8, 12})});
+  expect_right(table_of(f32, f32, functions), {a, b, random(f32, {std::ssize(functions), 12})});
 }
 
 TEST(Arithmetic, LargeSweepOfFunctionsStaysWithinBounds) {
@@ -307,14 +299,14 @@ TEST(Arithmetic, LargeSweepOfFunctionsStaysWithinBounds) {
   std::vector<long double> b;
   for (int at = 0; at < count; ++at) {
     const long double fraction = static_cast<int64_t>(shared_random()()) * 0x1p-63L;
-    const int exponent = static_cast<int>(at % 3 == 0 ? draw(shared_random(), -125, 127)
-                                                      : draw(shared_random(), -3, 7));
+    const int exponent = static_cast<int>(at % 3 == 0 ? random_int(shared_random(), -125, 127)
+                                                      : random_int(shared_random(), -3, 7));
     // Near multiples of pi / 2, `sin` and `cos` lose the most.
     a.push_back(at % 10 == 1 ? M_PI_2 * at / 10 - M_PI_2 / 10 : std::ldexp(fraction, exponent));
-    b.push_back(draw(shared_random(), -2000, 2000) / (at % 2 == 0 ? 100.0L : 999.0L));
+    b.push_back(random_int(shared_random(), -2000, 2000) / (at % 2 == 0 ? 100.0L : 999.0L));
   }
   expect_right(table_of(f32, f32, functions),
-               {vector_of(f32, a), vector_of(f32, b), random(f32, {8, count})});
+               {vector_of(f32, a), vector_of(f32, b), random(f32, {std::ssize(functions), count})});
 }
 
 TEST(ArithmeticOnCpu, FunctionsTakeEveryFloatType) {
@@ -322,10 +314,10 @@ TEST(ArithmeticOnCpu, FunctionsTakeEveryFloatType) {
 }
 
 constexpr const char* every_reducer = R"(
-  kernel fold_@(X: @[m, n], out Extremes: @[2, m], out Totals: @[2, m], out Places: i64[2, m], out Tests: bool[2, m]) {
+  kernel fold_@(X: @[m, n], out Extremes: @[2, m], out Sums: @[2, m], out Indices: i64[2, m], out Tests: bool[2, m]) {
     Extremes[r, i] = select(r == 0, max[j < n](X[i, j]), min[j < n](X[i, j]))
-    Totals[r, i] = select(r == 0, sum[j < n](X[i, j]), prod[j < min(n, 9)](X[i, j]))
-    Places[r, i] = select(r == 0, argmax[j < n](X[i, j]), argmin[j < n](X[i, j]))
+    Sums[r, i] = select(r == 0, sum[j < n](X[i, j]), prod[j < min(n, 9)](X[i, j]))
+    Indices[r, i] = select(r == 0, argmax[j < n](X[i, j]), argmin[j < n](X[i, j]))
     Tests[r, i] = select(r == 0, any[j < n](X[i, j] == 1), all[j < n](X[i, j] != 2))
   })";
 
@@ -360,17 +352,17 @@ TEST(Arithmetic, PlainReductionsFindTheFirstNanOrTheFirstOfEquals) {
 }
 
 TEST(Arithmetic, NarrowFloatsAreSummedInF32) {
-  const LoadedKernel total =
-      compiled("kernel total(X: bf16[n], out Y: bf16[]) { Y[] = sum[i < n](X[i]) }")["total"];
+  const LoadedKernel sum_all =
+      compiled("kernel sum_all(X: bf16[n], out Y: bf16[]) { Y[] = sum[i < n](X[i]) }")["sum_all"];
   const View y = random(bf16, {});
-  expect_right(total, {vector_of(bf16, std::vector<long double>(1536, 0.5)), y});
+  expect_right(sum_all, {vector_of(bf16, std::vector<long double>(1536, 0.5)), y});
   expect_numbers(y, {768});
 }
 
 // The sum of `count` elements, each `stride` after the last, by a direct call.
 float sum_of(const sg::Context& ctx, const View& values, int64_t count, int64_t stride) {
-  const LoadedKernel total =
-      compiled("kernel total(X: f32[n] strided, out Y: f32[]) { Y[] = sum[i < n](X[i]) }")["total"];
+  const LoadedKernel sum_all = compiled(
+      "kernel sum_all(X: f32[n] strided, out Y: f32[]) { Y[] = sum[i < n](X[i]) }")["sum_all"];
   const View result = random(f32, {});
   const sg::Tensor x(ctx, values.shape, values.on_host().dtype);
   const sg::Tensor y(ctx, {}, x->dtype);
@@ -380,7 +372,7 @@ float sum_of(const sg::Context& ctx, const View& values, int64_t count, int64_t 
   terms.strides = &stride;
   const sg_value arguments[] = {{SG_VALUE_TENSOR, 0, {.tensor = &terms}},
                                 {SG_VALUE_TENSOR, 0, {.tensor = y.get()}}};
-  ctx.check(total.signature->packed(ctx, arguments, 2));
+  ctx.check(sum_all.signature->packed(ctx, arguments, 2));
   ctx.copy(*y, result.on_host());
   return static_cast<float>(result.numbers()[0]);
 }

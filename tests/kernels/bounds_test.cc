@@ -45,8 +45,8 @@ constexpr const char* gathers = R"(
     Y[i, k] = X[i, ORDER[0, k]] + X[i, Flipped[k]] + X[i, ORDER[1, k] - 7]
   }
   kernel look_up(X: f32[m], Lut: i32[n], Fixed: i32[256], out Y: i32[m]) {
-    let Place[i < m] = floor(clamp(X[i], 0, f32(n - 1)))
-    Y[i] = Lut[i32(Place[i])] + Fixed[i32(clamp(X[i], 0, 1) * 255 + 0.5)]
+    let Position[i < m] = floor(clamp(X[i], 0, f32(n - 1)))
+    Y[i] = Lut[i32(Position[i])] + Fixed[i32(clamp(X[i], 0, 1) * 255 + 0.5)]
            + Fixed[i32(sqrt(clamp(floor(X[i]), 0, 1)) * 254 + 0.5)]
   }
   kernel rotate(X: f32[2 * n], out Y: f32[2 * n]) { Y[p] = select(p % 2 == 0, -X[p + 1], X[p - 1]) })";
@@ -130,8 +130,8 @@ constexpr const char* in_place = R"(
   kernel softmax(X: f32[m, n] strided, out Y: f32[m, n] strided) {
     let Peak[i < m] = max[j < n](X[i, j])
     let E[i < m, j < n] = exp(X[i, j] - Peak[i])
-    let Total[i < m] = sum[j < n](E[i, j])
-    Y[i, j] = E[i, j] / Total[i]
+    let Sum[i < m] = sum[j < n](E[i, j])
+    Y[i, j] = E[i, j] / Sum[i]
   }
   kernel centred(X: f32[m, n] strided, out Y: f32[m, n] strided) {
     Y[i, j] = X[i, j] - sum[p < n](X[i, p]) - max[p < m](X[p, j])

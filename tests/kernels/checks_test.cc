@@ -273,7 +273,7 @@ TEST(ChecksOnCpu, ContextStillWorksInAForkedChildDirectly) {
   if (child == 0) {
     alarm(120);
     const Outcome outcome = call(dense, arguments);
-    _exit(outcome.status == SG_OK && outcome.fault.empty() ? 0 : 1);
+    _exit(outcome.status == SG_OK && outcome.failure.empty() ? 0 : 1);
   }
   int status = -1;
   ASSERT_EQ(waitpid(child, &status, 0), child);
@@ -294,7 +294,7 @@ TEST(Checks, LargeFirstCallsMayComeFromManyThreadsDirectly) {
     const sg::Tensor y(ctx, {count}, host.on_host().dtype);
     ctx.copy(host.on_host(), *y);
     const sg_value arguments[] = {{SG_VALUE_INT, 0, {.integer = by}}, packed(y.get())};
-    for (int turn = 0; turn < calls; ++turn)
+    for (int trial = 0; trial < calls; ++trial)
       EXPECT_EQ(step.signature->packed(ctx, arguments, 2), SG_OK);
     ctx.copy(*y, host.on_host());
     expect_numbers(host, std::vector<double>(count, by * calls));

@@ -13,10 +13,11 @@ std::string kernel_of(Scalar from, Scalar to, const std::string& body) {
 
 void expect_gives(Scalar from, Scalar to, const std::string& body,
                   const std::vector<long double>& given, const std::vector<double>& wanted,
-                  Place place = Place::current()) {
+                  Location location = Location::current()) {
   const View result = random(to, {std::ssize(given)});
-  expect_right(compiled(kernel_of(from, to, body))["f"], {vector_of(from, given), result}, place);
-  expect_numbers(result, wanted, place);
+  expect_right(compiled(kernel_of(from, to, body))["f"], {vector_of(from, given), result},
+               location);
+  expect_numbers(result, wanted, location);
 }
 
 TEST(Constants, AreConvertedOnce) {

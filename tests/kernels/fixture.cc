@@ -1,6 +1,7 @@
 #include "tests/kernels/fixture.h"
 
 #include <algorithm>
+#include <fstream>
 #include <iostream>
 #include <map>
 #include <set>
@@ -10,10 +11,28 @@ namespace stridegen::test {
 namespace {
 
 std::string target_name = "cpu";
-int max_turns = INT32_MAX;
+int max_combinations = INT32_MAX;
+std::string variants_file;  // where to record the variants' call counts; empty for nowhere
 
-void fail_at(Place place, const std::string& message) {
-  ADD_FAILURE_AT(place.file_name(), static_cast<int>(place.line())) << message;
+// By source text. Never destroyed, as a driver may be unloaded first at exit.
+std::map<std::string, Library>& libraries() {
+  static auto& all = *new std::map<std::string, Library>;
+  return all;
+}
+
+// Writes a line with the label and the call count of each variant of each library, for
+// check_variants.py.
+void record_variants() {
+  if (variants_file.empty()) return;
+  std::ofstream file(variants_file);
+  for (const auto& [source, library] : libraries()) {
+    for (const auto& [variant, calls] : library.call_counts())
+      file << variant << " " << calls << "\n";
+  }
+}
+
+void fail_at(Location location, const std::string& message) {
+  ADD_FAILURE_AT(location.file_name(), static_cast<int>(location.line())) << message;
 }
 
 std::vector<std::string> split(const std::string& text) {
@@ -34,10 +53,10 @@ bool has_word(const std::string& text, const std::string& word) {
 }
 
 void expect_words(const std::string& message, const std::string& words, const std::string& context,
-                  Place place) {
+                  Location location) {
   for (const std::string& word : split(words)) {
     if (!has_word(message, word))
-      fail_at(place, "no '" + word + "' in: " + message + "\n" + context);
+      fail_at(location, "no '" + word + "' in: " + message + "\n" + context);
   }
 }
 
@@ -50,18 +69,18 @@ std::string describe_call(const LoadedKernel& kernel, const Arguments& arguments
          describe(*kernel.definition, arguments);
 }
 
-// An even turn has one form for all the parameters, and an odd one a mixture.
-std::vector<Form> forms_for_turn(int turn, size_t params) {
+// An even combination gives all parameters the same form, and an odd one mixes forms.
+std::vector<Form> forms_of(int combination, size_t params) {
   std::vector<Form> forms;
   for (size_t at = 0; at < params; ++at) {
-    const int stride = turn % 2 == 0 ? 0 : 1 + turn / 2 % 4;
-    forms.push_back(
-        static_cast<Form>((turn / 2 * 4 + (at + 1) * stride * 3 + turn % 2) % form_count));
+    const int stride = combination % 2 == 0 ? 0 : 1 + combination / 2 % 4;
+    forms.push_back(static_cast<Form>(
+        (combination / 2 * 4 + (at + 1) * stride * 3 + combination % 2) % form_count));
   }
   return forms;
 }
 
-// So that a test draws the same data alone as among the others.
+// So that a test gets the same data alone as among the others.
 class RestartRandom : public testing::EmptyTestEventListener {
   void OnTestStart(const testing::TestInfo& /*test*/) override { shared_random().seed(); }
 };
@@ -72,87 +91,90 @@ driver::Options target_options() { return options_for(target_name); }
 bool on_cpu() { return target_options().device == tir::Device::cpu; }
 
 const Library& compiled(const std::string& source) {
-  static auto& libraries = *new std::map<std::string, Library>;
+  driver::Options options = target_options();
+  options.count_calls = !variants_file.empty();
   try {
-    return libraries.try_emplace(source, source, target_options()).first->second;
+    return libraries().try_emplace(source, source, options).first->second;
   } catch (const CompileError& error) {
     throw std::runtime_error("line " + std::to_string(line_of(source, error.diagnostics[0].span)) +
                              ": " + error.what() + "\n" + source);
   }
 }
 
-Outcome expect_right(const LoadedKernel& kernel, const Arguments& arguments, Place place) {
+Outcome expect_right(const LoadedKernel& kernel, const Arguments& arguments, Location location) {
   Outcome outcome = call(kernel, arguments);
-  std::string fault = outcome.fault;
+  std::string failure = outcome.failure;
   if (outcome.status != SG_OK)
-    fault = "refused with " + status_name(outcome.status) + ": " + outcome.message;
-  if (fault.empty() && outcome.compared >= 16 && outcome.unknown > outcome.compared * 3 / 4) {
-    fault = "the evaluator allows any result for most elements, so the test shows little";
+    failure = "refused with " + status_name(outcome.status) + ": " + outcome.message;
+  if (failure.empty() && outcome.compared >= 16 && outcome.unknown > outcome.compared * 3 / 4) {
+    failure = "the evaluator allows any result for most elements, so the test shows little";
   }
-  if (!fault.empty()) fail_at(place, fault + "\n" + describe_call(kernel, arguments));
+  if (!failure.empty()) fail_at(location, failure + "\n" + describe_call(kernel, arguments));
   return outcome;
 }
 
 void expect_right_on_views(const LoadedKernel& kernel, const std::vector<Sizes>& sizes, Data data,
-                           int turns, Place place) {
+                           int combinations, Location location) {
   const te::Kernel& definition = *kernel.definition;
   for (const Sizes& size : sizes) {
     std::set<std::string> tried;
-    for (int turn = 0; turn < std::min(turns, max_turns); ++turn) {
+    for (int combination = 0; combination < std::min(combinations, max_combinations);
+         ++combination) {
       const Arguments arguments = make_arguments(
-          definition, size, forms_for_turn(turn, definition.params.size()), data, shared_random());
+          definition, size, forms_of(combination, definition.params.size()), data, shared_random());
       std::string views;
       for (const Argument& argument : arguments)
         views += argument.view() != nullptr ? argument.view()->describe() : "";
       if (!tried.insert(views).second) continue;
-      const Outcome outcome = expect_right(kernel, arguments, place);
-      if (outcome.status != SG_OK || !outcome.fault.empty()) return;
+      const Outcome outcome = expect_right(kernel, arguments, location);
+      if (outcome.status != SG_OK || !outcome.failure.empty()) return;
     }
   }
 }
 
 void expect_all_right(const std::string& source, const std::vector<Sizes>& sizes, Data data,
-                      int turns, Place place) {
+                      int combinations, Location location) {
   for (const LoadedKernel& kernel : compiled(source).kernels())
-    expect_right_on_views(kernel, sizes, data, turns, place);
+    expect_right_on_views(kernel, sizes, data, combinations, location);
 }
 
 void expect_refusal(const LoadedKernel& kernel, const std::string& statuses,
-                    const std::string& words, const Arguments& arguments, Place place) {
+                    const std::string& words, const Arguments& arguments, Location location) {
   const Outcome outcome = call(kernel, arguments);
   const std::string context = describe_call(kernel, arguments);
   if (!has_word(statuses, status_name(outcome.status))) {
-    fail_at(place, "wanted " + statuses + ", got " + status_name(outcome.status) + " " +
-                       outcome.message + "\n" + context);
-  } else if (!outcome.fault.empty()) {
-    fail_at(place, outcome.fault + "\n" + context);
+    fail_at(location, "wanted " + statuses + ", got " + status_name(outcome.status) + " " +
+                          outcome.message + "\n" + context);
+  } else if (!outcome.failure.empty()) {
+    fail_at(location, outcome.failure + "\n" + context);
   } else {
-    expect_words(outcome.message, kernel.definition->name + " " + words, context, place);
+    expect_words(outcome.message, kernel.definition->name + " " + words, context, location);
   }
 }
 
-void expect_error(const std::string& source, int line, const std::string& words, Place place) {
+void expect_error(const std::string& source, int line, const std::string& words,
+                  Location location) {
   try {
     driver::compile(source, target_options());
-    fail_at(place, "no error for\n" + source);
+    fail_at(location, "no error for\n" + source);
   } catch (const CompileError& error) {
     const Diagnostic& first = error.diagnostics.front();
     std::string text = first.message;
     for (const Diagnostic::Note& note : first.notes) text += "\n" + note.message;
     if (first.span.length == 0 || (line != 0 && line_of(source, first.span) != line)) {
-      fail_at(place, "not on line " + std::to_string(line) + ": " + text + "\n" + source);
+      fail_at(location, "not on line " + std::to_string(line) + ": " + text + "\n" + source);
     }
-    expect_words(text, words, source, place);
+    expect_words(text, words, source, location);
   } catch (const InternalError& error) {
-    fail_at(place, error.what() + ("\n" + source));
+    fail_at(location, error.what() + ("\n" + source));
   }
 }
 
-void expect_numbers(const View& view, const std::vector<double>& numbers, Place place) {
+void expect_numbers(const View& view, const std::vector<double>& numbers, Location location) {
   const std::vector<double> found = view.numbers();
   const auto same = [](double a, double b) { return a == b || (std::isnan(a) && std::isnan(b)); };
   if (!std::ranges::equal(found, numbers, same)) {
-    fail_at(place,
+    fail_at(location,
             "wanted " + testing::PrintToString(numbers) + ", got " + testing::PrintToString(found));
   }
 }
@@ -174,17 +196,20 @@ int main(int count, char** words) {
   for (const std::string& word : std::vector<std::string>(words + 1, words + count)) {
     if (word.starts_with("--target=")) {
       target_name = word.substr(word.find('=') + 1);
+    } else if (word.starts_with("--record-variants=")) {
+      variants_file = word.substr(word.find('=') + 1);
     } else if (word == "--small") {
-      max_turns = 2;
+      max_combinations = 2;
       left_out = ":*Large*";
     } else {
       std::cerr << "usage: kernels_test [--target=cpu|LEVEL|aarch64|opencl|vulkan] [--small] "
-                   "[--gtest_...]\n";
+                   "[--record-variants=FILE] [--gtest_...]\n";
       return 2;
     }
   }
   if (!host_can_run(target_name)) {
     std::cout << "This processor cannot run " << target_name << ".\n";
+    record_variants();
     return skipped;
   }
   const std::string filter = GTEST_FLAG_GET(filter);
@@ -193,6 +218,7 @@ int main(int count, char** words) {
                              (target_name == "aarch64" ? ":*Directly" : ""));
   testing::UnitTest::GetInstance()->listeners().Append(new RestartRandom);
   const int status = RUN_ALL_TESTS();
+  record_variants();
   return testing::UnitTest::GetInstance()->test_to_run_count() == 0 && !GTEST_FLAG_GET(list_tests)
              ? 1
              : status;

@@ -1,7 +1,7 @@
-// What the kernel tests say. One program runs them all on the target that `--target=` names.
-// Suites named ...OnCpu and ...OnDevices run there alone, and tests named ...Large... are left out
-// under the slow checkers. Those named ...Directly call a kernel themselves, so they cannot be
-// emulated.
+// The assertions of the kernel tests. One program runs them all on the target that `--target=`
+// names. Suites named ...OnCpu and ...OnDevices run there alone, and tests named ...Large... are
+// left out under the slow checkers. Those named ...Directly call a kernel themselves, so they
+// cannot be emulated.
 #pragma once
 
 #include <gtest/gtest.h>
@@ -16,7 +16,7 @@
 namespace stridegen::test {
 
 using enum tir::Scalar;
-using Place = std::source_location;
+using Location = std::source_location;
 
 driver::Options target_options();
 bool on_cpu();
@@ -26,32 +26,32 @@ const Library& compiled(const std::string& source);
 
 // The call is accepted, and its outputs are the evaluator's.
 Outcome expect_right(const LoadedKernel& kernel, const Arguments& arguments,
-                     Place place = Place::current());
+                     Location location = Location::current());
 
-// The same for made-up arguments, once for each set of sizes and for up to `turns` combinations of
-// the views that the parameters allow.
+// The same for generated arguments, once for each set of sizes and for up to `combinations` of the
+// views that the parameters allow.
 void expect_right_on_views(const LoadedKernel& kernel, const std::vector<Sizes>& sizes,
-                           Data data = Data::coarse, int turns = 2 * form_count,
-                           Place place = Place::current());
+                           Data data = Data::coarse, int combinations = 2 * form_count,
+                           Location location = Location::current());
 // For each kernel of the source.
 void expect_all_right(const std::string& source, const std::vector<Sizes>& sizes,
-                      Data data = Data::coarse, int turns = 2 * form_count,
-                      Place place = Place::current());
+                      Data data = Data::coarse, int combinations = 2 * form_count,
+                      Location location = Location::current());
 
 // The status is among `statuses` ("ALIGN OFFSET"), nothing is written, and the message holds the
 // kernel's name and each of `words`.
 void expect_refusal(const LoadedKernel& kernel, const std::string& statuses,
                     const std::string& words, const Arguments& arguments,
-                    Place place = Place::current());
+                    Location location = Location::current());
 
 // Compiling fails on that line (from 1; 0 for any), with each of `words` in the message or its
 // notes.
 void expect_error(const std::string& source, int line, const std::string& words,
-                  Place place = Place::current());
+                  Location location = Location::current());
 
-// For the few results that are written out by hand. NaN equals NaN.
+// For the few results that are given as literals. NaN equals NaN.
 void expect_numbers(const View& view, const std::vector<double>& numbers,
-                    Place place = Place::current());
+                    Location location = Location::current());
 
 // `text` with each `from` replaced.
 std::string replaced(std::string text, const std::string& from, const std::string& to);

@@ -2,7 +2,9 @@
 #include <algorithm>
 #include <cfloat>
 
+#include "te/math_functions.h"
 #include "tests/kernels/fixture.h"
+#include "tests/support/functions.h"
 
 namespace stridegen::test {
 namespace {
@@ -26,12 +28,12 @@ std::vector<Scalar> types_with_functions() {
   return {f32, f64};
 }
 
-// Several of each size from 2^least to 2^greatest, and of both signs.
-Numbers of_every_size(int least, int greatest, int each) {
+// Several of each size from 2^min_exponent to 2^max_exponent, and of both signs.
+Numbers of_every_size(int min_exponent, int max_exponent, int each) {
   Numbers numbers;
-  for (int exponent = least; exponent <= greatest; ++exponent) {
+  for (int exponent = min_exponent; exponent <= max_exponent; ++exponent) {
     for (int at = 0; at < each; ++at) {
-      const long double size = std::ldexp(draw(shared_random(), 1 << 23, (1 << 24) - 1), -23);
+      const long double size = std::ldexp(random_int(shared_random(), 1 << 23, (1 << 24) - 1), -23);
       numbers.push_back(std::ldexp(at % 2 == 0 ? size : -size, exponent));
     }
   }
@@ -94,7 +96,7 @@ TEST(Functions, PowersNearTheEndsOfTheRangeKeepTheirBound) {
   Numbers powers;
   for (long double& base : bases) {
     base = std::fabs(base);
-    powers.push_back(draw(shared_random(), -125, 127) / std::log2(base));
+    powers.push_back(random_int(shared_random(), -125, 127) / std::log2(base));
   }
   for (const double power : values_of("pow(a, b)", bases, powers).numbers()) EXPECT_GT(power, 0);
 }
@@ -131,6 +133,20 @@ TEST(Functions, LargeAnglesMayBeNestedSharedOrConstant) {
   EXPECT_NEAR(values_of("a * sin(f32(1e6))", {1}).numbers()[0], std::sin(1e6), 1e-6);
 }
 
+// The roots, and each math function of `a`, or of abs(a) where one of `numbers` is outside its
+// domain.
+std::vector<std::string> formulas_for(const Numbers& numbers) {
+  std::vector<std::string> formulas;
+  for (const tir::OpInfo& function : math_functions()) {
+    const bool gives_nan = std::ranges::any_of(numbers, [&](long double x) {
+      return std::isnan(te::math_function(function.op).in_long_double(x, x));
+    });
+    formulas.push_back(call_of(function, {gives_nan ? "abs(a)" : "a", "a"}));
+  }
+  formulas.insert(formulas.end(), {"sqrt(abs(a))", "rsqrt(abs(a))"});
+  return formulas;
+}
+
 // One kernel computes Wide in vectors, Narrow one element at a time, and Same from a scalar.
 TEST(Functions, ScalarAndVectorCodeGiveTheSameBits) {
   const std::string source = R"(
@@ -146,8 +162,10 @@ TEST(Functions, ScalarAndVectorCodeGiveTheSameBits) {
     schedule f on cpu { Narrow.split(i, outer, inner, 4).unroll(inner) })";
   const Numbers numbers = of_every_size(-6, 4, 200);
   const int64_t count = std::ssize(numbers);
-  for (const char* formula : {"exp(a)", "log(abs(a))", "tanh(a)", "erf(a)", "sin(a)", "cos(a)",
-                              "pow(abs(a), a)", "sqrt(abs(a))", "rsqrt(abs(a))"}) {
+  const auto is_same = [](double a, double b) {
+    return a == b || (std::isnan(a) && std::isnan(b));
+  };
+  for (const std::string& formula : formulas_for(numbers)) {
     const LoadedKernel kernel = compiled(replaced(source, "FORMULA", formula))["f"];
     const View wide = random(f32, {count});
     const View narrow = random(f32, {count}, Form::every_second);
@@ -155,9 +173,10 @@ TEST(Functions, ScalarAndVectorCodeGiveTheSameBits) {
     for (int64_t at = 0; at < count; at += 301) {
       expect_right(kernel,
                    {static_cast<double>(numbers[at]), vector_of(f32, numbers), wide, narrow, same});
-      EXPECT_EQ(same.numbers()[0], wide.numbers()[at]) << formula;
+      EXPECT_TRUE(is_same(same.numbers()[0], wide.numbers()[at])) << formula;
     }
-    EXPECT_TRUE(wide.numbers() == narrow.reversed(0).numbers()) << formula;
+    EXPECT_TRUE(std::ranges::equal(wide.numbers(), narrow.reversed(0).numbers(), is_same))
+        << formula;
   }
 }
 

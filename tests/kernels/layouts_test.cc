@@ -195,7 +195,9 @@ struct Axis {
 std::string draw_layout(Random& random, int rank) {
   std::vector<Axis> axes = {{"i", "a"}, {"j", "b"}, {"k", "c"}};
   axes.resize(rank);
-  const auto number = [&](int low, int high) { return std::to_string(draw(random, low, high)); };
+  const auto number = [&](int low, int high) {
+    return std::to_string(random_int(random, low, high));
+  };
   for (Axis& axis : axes) {
     const std::string shift = number(1, 5);
     if (random() % 4 == 0) axis.index = "(" + axis.extent + " - 1 - " + axis.index + ")";
@@ -203,7 +205,7 @@ std::string draw_layout(Random& random, int rank) {
       axis = {"(" + axis.index + " + " + shift + ")", "(" + axis.extent + " + " + shift + ")"};
   }
   std::vector<Axis> remainders;
-  for (int64_t steps = draw(random, 1, 3); steps > 0; --steps) {
+  for (int64_t steps = random_int(random, 1, 3); steps > 0; --steps) {
     std::swap(axes[random() % axes.size()], axes.back());
     const Axis last = axes.back();
     axes.pop_back();
@@ -230,7 +232,7 @@ std::string draw_layout(Random& random, int rank) {
   return text + (separators > 0 && random() % 2 == 0 ? ") scope(texture)" : ")");
 }
 
-TEST(Layouts, LargeSetOfDrawnMapsPacksAndUnpacks) {
+TEST(Layouts, LargeSetOfRandomMapsPacksAndUnpacks) {
   Random& random = shared_random();
   for (int map = 0; map < (on_cpu() ? 40 : 12); ++map) {
     const int rank = 1 + map % 3;
@@ -242,9 +244,10 @@ TEST(Layouts, LargeSetOfDrawnMapsPacksAndUnpacks) {
     source = replaced(source, "SHAPE", std::string("a, b, c").substr(0, 3 * rank - 2));
     source = replaced(source, "INDEX", std::string("i, j, k").substr(0, 3 * rank - 2));
     std::vector<Sizes> sizes = {{{"a", 1}, {"b", 1}, {"c", 1}}, {{"a", 0}, {"b", 2}, {"c", 3}}};
-    for (int turn = 0; turn < 4; ++turn)
-      sizes.push_back(
-          {{"a", draw(random, 1, 19)}, {"b", draw(random, 1, 9)}, {"c", draw(random, 1, 9)}});
+    for (int trial = 0; trial < 4; ++trial)
+      sizes.push_back({{"a", random_int(random, 1, 19)},
+                       {"b", random_int(random, 1, 9)},
+                       {"c", random_int(random, 1, 9)}});
     expect_all_right(replaced(source, "LAYOUT", layout), sizes, Data::coarse, 2);
   }
 }

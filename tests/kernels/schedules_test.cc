@@ -34,11 +34,11 @@ std::string scheduled(const char* kernel, const std::string& schedule,
 }
 
 void expect_right_under(const char* kernel, const std::vector<std::string>& schedules,
-                        Place place = Place::current()) {
+                        Location location = Location::current()) {
   std::string source;
   for (size_t at = 0; at < schedules.size(); ++at)
     source += scheduled(kernel, schedules[at], "schedule" + std::to_string(at));
-  expect_all_right(source, sizes, Data::small, 3, place);
+  expect_all_right(source, sizes, Data::small, 3, location);
 }
 
 TEST(SchedulesOnCpu, LoopsOfAReductionGoInAnyOrder) {
@@ -82,22 +82,22 @@ TEST(SchedulesOnCpu, TilesViewsAndPrefetchesChangeNoResult) {
     expect_all_right(scheduled(product, tiled + each), sizes, Data::small);
 }
 
-TEST(SchedulesOnCpu, OverlappedTurnsChangeNoResult) {
+TEST(SchedulesOnCpu, SoftwarePipeliningChangesNoResult) {
   const std::string passes = R"(
-    Top.compute_at(Y, turn) Total.compute_at(Y, turn) Y.overlap(turn).split(j, a, b, 8).vectorize(b)
-    E.compute_at(Y, turn).split(j, a, b, 8).vectorize(b))";
+    Top.compute_at(Y, step) Sum.compute_at(Y, step) Y.overlap(step).split(j, a, b, 8).vectorize(b)
+    E.compute_at(Y, step).split(j, a, b, 8).vectorize(b))";
   for (const std::string value :
-       {"E[i, j] * Total[i]", "E[i, j] * Total[i] + Top[i]", "E[i, n - 1 - j] * Total[i]",
-        "E[i, j] - E[i, 0] * Total[i]", "X[i, j] + Total[i]"}) {
+       {"E[i, j] * Sum[i]", "E[i, j] * Sum[i] + Top[i]", "E[i, n - 1 - j] * Sum[i]",
+        "E[i, j] - E[i, 0] * Sum[i]", "X[i, j] + Sum[i]"}) {
     const std::string kernel = R"(
       kernel @(X: i32[m, n], out Y: i32[m, n]) {
         let Top[i < m] = max[j < n](X[i, j])
         let E[i < m, j < n] = X[i, j] - Top[i]
-        let Total[i < m] = sum[j < n](E[i, j])
+        let Sum[i < m] = sum[j < n](E[i, j])
         Y[i, j] = )" + value + "}";
     expect_right_under(kernel.c_str(),
-                       {"Y.split(i, turn, row, 1)" + passes, "Y.split(i, turn, row, 5)" + passes,
-                        "Y.split(i, task, ii, 7).split(ii, turn, row, 2).parallel(task)" + passes});
+                       {"Y.split(i, step, row, 1)" + passes, "Y.split(i, step, row, 5)" + passes,
+                        "Y.split(i, task, ii, 7).split(ii, step, row, 2).parallel(task)" + passes});
   }
   expect_right_under(product, {"C.overlap(i).split(j, a, b, 8).reorder(a, k, b).vectorize(b)",
                                "C.split(j, a, b, 8).reorder(a, k, b).vectorize(b).overlap(a)"});
@@ -158,7 +158,7 @@ TEST(SchedulesOnCpu, ProducerOfAProducerMayNameAnyOfItsLoops) {
                      {"T.compute_at(Y, i) S.compute_at(T, v)"});
 }
 
-TEST(SchedulesOnCpu, ProducerMayKeepTotalsForFusedLoopsOfAChangingSize) {
+TEST(SchedulesOnCpu, ProducerMayKeepAccumulatorsForFusedLoopsOfAChangingSize) {
   expect_right_under(
       R"(
     kernel @(X: i32[m, n, 5], out Y: i32[m, n]) {
@@ -180,7 +180,7 @@ TEST(SchedulesOnCpu, ProducerThatDataIndexesIsNoLargerThanItsTensor) {
                      {"T.compute_at(Y, i).unroll(v)"});
 }
 
-TEST(SchedulesOnCpu, ProducerMayUnrollAConstantAxisOfWhichATurnReadsAPart) {
+TEST(SchedulesOnCpu, ProducerMayUnrollAConstantAxisOfWhichAnIterationReadsAPart) {
   expect_right_under(
       R"(
     kernel @(X: i32[3, n], out Y: i32[3, n], out Z: i32[m]) {
@@ -234,19 +234,19 @@ TEST(SchedulesOnDevices, LoopsBindToBlocksAndThreads) {
        "T.compute_root().bind(v, block_x) Y.bind(j, block_x)"});
 }
 
-// Some drivers silently end an invocation's loops after 65,535 turns.
+// Some drivers silently end an invocation's loops after 65,535 iterations.
 TEST(SchedulesOnDevices, LargeSerialLoopIsRightOrRefused) {
   const LoadedKernel serial = compiled(scheduled(product, "C.bind(i, block_x)"))["f"];
   const Arguments arguments = {random(f32, {2, 66000}), random(f32, {66000, 2}),
                                random(f32, {2, 2})};
   const Outcome outcome = call(serial, arguments);
-  EXPECT_EQ(outcome.fault, "");
+  EXPECT_EQ(outcome.failure, "");
   EXPECT_TRUE(outcome.status == SG_OK || outcome.status == SG_ERR_LIMIT) << outcome.message;
   expect_right(compiled(replaced(product, "@", "automatic"))["automatic"], arguments);
 }
 
-TEST(SchedulesOnCpu, FaultyDirectiveIsAnErrorThatNamesItsPart) {
-  const std::pair<const char*, const char*> faults[] = {
+TEST(SchedulesOnCpu, InvalidDirectiveIsAnErrorThatNamesItsPart) {
+  const std::pair<const char*, const char*> mistakes[] = {
       {"C.split(q, a, b, 2)", "q"},
       {"C.split(j, a, b, -1)", "-1"},
       {"C.split(j, a, i, 2)", "i"},
@@ -267,7 +267,8 @@ TEST(SchedulesOnCpu, FaultyDirectiveIsAnErrorThatNamesItsPart) {
       {"C.parallel(i).overlap(i)", "i parallel"},
       {"C.overlap(i).parallel(i)", "i overlapped"},
       {"C.split(i, 4)", "split"}};
-  for (const auto& [schedule, words] : faults) expect_error(scheduled(product, schedule), 5, words);
+  for (const auto& [schedule, words] : mistakes)
+    expect_error(scheduled(product, schedule), 5, words);
 }
 
 TEST(SchedulesOnCpu, ScheduleThatCouldChangeTheResultIsAnError) {

@@ -40,43 +40,43 @@ TEST(Strides, LargeViewsAreSharedAmongThreads) {
 
 TEST(StridesOnCpu, LargeOutputsAreStreamedAtAnyAlignment) {
   const Library& library = compiled(R"(
-    kernel turn(X: i64[m, n] strided, out Y: i64[m, n] strided) { Y[i, j] = ~X[i, j] }
+    kernel transpose(X: i64[m, n] strided, out Y: i64[m, n] strided) { Y[i, j] = ~X[i, j] }
     kernel mix(A: i64[m, n] strided, B: i64[m, n] strided, out Y: i64[m, n] strided) { Y[i, j] = A[i, j] - B[i, j] })");
   const View dense = random(i64, {1531, 1029});
-  const View turned = random(i64, {1029, 1531}).transposed();
+  const View transposed = random(i64, {1029, 1531}).transposed();
   const View y = random(i64, {1531, 1040}).slice(1, 3, 1029);
-  expect_right(library["turn"], {turned, y});
-  expect_right(library["turn"], {dense, y});
-  expect_right(library["mix"], {dense, turned, y});
+  expect_right(library["transpose"], {transposed, y});
+  expect_right(library["transpose"], {dense, y});
+  expect_right(library["mix"], {dense, transposed, y});
 }
 
 TEST(StridesOnCpu, LargeTransposesOfNarrowTypesAreStreamed) {
-  const Library& library =
-      compiled("kernel turn(X: u16[m, n] strided, out Y: u16[n, m] strided) { Y[j, i] = X[i, j] }");
-  expect_right(library["turn"],
+  const Library& library = compiled(
+      "kernel transpose(X: u16[m, n] strided, out Y: u16[n, m] strided) { Y[j, i] = X[i, j] }");
+  expect_right(library["transpose"],
                {random(u16, {2061, 2039}), random(u16, {2039, 2080}).slice(1, 3, 2061)});
 }
 
 TEST(StridesOnCpu, LargeTransposesOfFloatsAreStreamedAtAnyPitch) {
-  const Library& library =
-      compiled("kernel turn(X: f32[m, n] strided, out Y: f32[n, m] strided) { Y[j, i] = X[i, j] }");
+  const Library& library = compiled(
+      "kernel transpose(X: f32[m, n] strided, out Y: f32[n, m] strided) { Y[j, i] = X[i, j] }");
   const View y = random(f32, {1021, 2080}).slice(1, 3, 2061);
-  expect_right(library["turn"], {random(f32, {2061, 1021}), y});
-  expect_right(library["turn"], {random(f32, {2061, 1024}).slice(1, 2, 1021), y});
-  expect_right(library["turn"], {random(f32, {233024, 9}), random(f32, {9, 233024})});
+  expect_right(library["transpose"], {random(f32, {2061, 1021}), y});
+  expect_right(library["transpose"], {random(f32, {2061, 1024}).slice(1, 2, 1021), y});
+  expect_right(library["transpose"], {random(f32, {233024, 9}), random(f32, {9, 233024})});
 }
 
-TEST(StridesOnCpu, LastTilesOfATransposedInputMayBeThinnerThanASquare) {
+TEST(StridesOnCpu, LastTilesOfATransposedInputMayBeThinnerThanABlock) {
   const LoadedKernel kernel = compiled(difference)["difference"];
   for (const auto& [m, n] : {std::pair(17, 129), {8, 8}, {16, 17}, {39, 135}, {33, 261}}) {
-    const View turned = random(f32, {n, m}).transposed();
-    expect_right(kernel, {random(f32, {m, n}), turned, random(f32, {m, n})});
-    expect_right(kernel, {turned, random(f32, {n, m}).transposed(), random(f32, {m, n})});
+    const View transposed = random(f32, {n, m}).transposed();
+    expect_right(kernel, {random(f32, {m, n}), transposed, random(f32, {m, n})});
+    expect_right(kernel, {transposed, random(f32, {n, m}).transposed(), random(f32, {m, n})});
   }
 }
 
 TEST(Strides, TransposesIntoFewColumnsAreWhole) {
-  expect_all_right("kernel turn(X: f32[m, n] strided, out Y: f32[n, m]) { Y[j, i] = X[i, j] }",
+  expect_all_right("kernel transpose(X: f32[m, n] strided, out Y: f32[n, m]) { Y[j, i] = X[i, j] }",
                    {{{"m", 15}, {"n", 40}},
                     {{"m", 16}, {"n", 16}},
                     {{"m", 41}, {"n", 75}},
@@ -85,22 +85,22 @@ TEST(Strides, TransposesIntoFewColumnsAreWhole) {
 }
 
 TEST(StridesOnCpu, LongTransposesIntoFewColumnsTakeAnyAlignment) {
-  const Library& library =
-      compiled("kernel turn(X: f32[m, n] strided, out Y: f32[n, m] strided) { Y[j, i] = X[i, j] }");
+  const Library& library = compiled(
+      "kernel transpose(X: f32[m, n] strided, out Y: f32[n, m] strided) { Y[j, i] = X[i, j] }");
   for (const int64_t columns : {9, 32, 41, 64}) {
     for (const int64_t first : {0, 3}) {
-      expect_right(library["turn"], {random(f32, {columns, 4133}),
-                                     random(f32, {4133, 80}).slice(1, first, columns)});
+      expect_right(library["transpose"], {random(f32, {columns, 4133}),
+                                          random(f32, {4133, 80}).slice(1, first, columns)});
     }
   }
 }
 
 TEST(StridesOnCpu, TransposesIntoFewColumnsOfScratchMemoryAreWhole) {
   expect_all_right(R"(
-    kernel turn(X: f32[m, n] strided, out Y: f32[n, m] strided) { Y[j, i] = X[i, j] }
-    kernel turned_sums(X: f32[m, n], out Y: f32[n, m], out Z: f32[m]) {
+    kernel transpose(X: f32[m, n] strided, out Y: f32[n, m] strided) { Y[j, i] = X[i, j] }
+    kernel transposed_sums(X: f32[m, n], out Y: f32[n, m], out Z: f32[m]) {
       let T: f32[n, m]
-      call turn(X, T)
+      call transpose(X, T)
       let V = view(T, f32[n, m])
       Y[j, i] = V[j, i] + 1
       Z[i] = sum[j < n](V[j, i])
@@ -165,9 +165,9 @@ TEST(Strides, EveryTailIsWhole) {
   std::vector<Sizes> lengths = {{{"n", 127}}, {{"n", 130}}, {{"n", 255}}, {{"n", 513}}};
   for (int n = 0; n <= 67; ++n) lengths.push_back({{"n", n}});
   expect_all_right(R"(
-    kernel bytes(X: i8[n], out Y: i8[n], out Total: i32[]) {
+    kernel bytes(X: i8[n], out Y: i8[n], out Sum: i32[]) {
       Y[i] = X[i] * 3
-      Total[] = sum[i < n](i32(X[i]))
+      Sum[] = sum[i < n](i32(X[i]))
     }
     kernel halves(X: u16[n], W: f64[n], out Y: f32[n]) { Y[i] = f32(X[i]) + f32(W[i]) })",
                    lengths, Data::coarse, 1);
@@ -254,9 +254,9 @@ TEST(StridesOnCpu, ViewMaySpanMoreThan32BitsDirectly) {
   };
   const View near = random(u8, {7, 45});
   const View far = near.recast(u8, {7, 45}, 0, {pitch, 1});
-  for (const bool turned : {false, true}) {
+  for (const bool is_transposed : {false, true}) {
     const auto seen = [&](const View& view) {
-      return turned ? view.reversed(0).transposed() : view;
+      return is_transposed ? view.reversed(0).transposed() : view;
     };
     const View from = seen(near);
     const View through = seen(far);

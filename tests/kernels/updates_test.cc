@@ -62,9 +62,9 @@ TEST(Updates, LargeCollidingWritesAreSharedAmongThreads) {
 }
 
 TEST(Updates, LargeSumLeavesANegativeZeroBesideItsTarget) {
-  const LoadedKernel total = compiled(R"(
-    kernel total(X: f32[n], inout Z: f32[2]) { update[i < n] Z[0] += X[i] })")["total"];
-  expect_right(total, {random(f32, {70000}), vector_of(f32, {1, -0.0L})});
+  const LoadedKernel sum_all = compiled(R"(
+    kernel sum_all(X: f32[n], inout Z: f32[2]) { update[i < n] Z[0] += X[i] })")["sum_all"];
+  expect_right(sum_all, {random(f32, {70000}), vector_of(f32, {1, -0.0L})});
 }
 
 constexpr const char* scans = R"(
@@ -170,7 +170,7 @@ TEST(Updates, TextureIsNeverATarget) {
 }
 
 TEST(UpdatesOnCpu, SubscriptThatCouldLeaveItsBufferIsAnError) {
-  const std::pair<const char*, const char*> faults[] = {
+  const std::pair<const char*, const char*> mistakes[] = {
       {"update[i < n] Z[At[i]] += 1", "Z clamp"},
       {"let T[i < n] = X[At[i]]", "X clamp"},
       {"let T[i < n] = Six[u8(At[i])]", "Six"},
@@ -179,7 +179,7 @@ TEST(UpdatesOnCpu, SubscriptThatCouldLeaveItsBufferIsAnError) {
       {"update Z[0] = Six[-1]", "Six"},
       {"update Z[0] = PAIR[2]", "PAIR"},
       {"let T[i < n] = select(At[i] < 6, Six[At[i]], 0)", "Six"}};
-  for (const auto& [statement, words] : faults) {
+  for (const auto& [statement, words] : mistakes) {
     expect_error(replaced("const PAIR: f32[2] = [3, 4]\nkernel f(X: f32[n], At: i32[n], Six: "
                           "f32[6], inout Z: f32[n]) {\n@\nupdate Z[0] = 0 }",
                           "@", statement),

@@ -6,10 +6,10 @@ namespace {
 
 // The call is right, needs no scratch memory, and on a device is one launch.
 void expect_no_copy(const LoadedKernel& kernel, const Arguments& arguments,
-                    Place place = Place::current()) {
-  const Outcome outcome = expect_right(kernel, arguments, place);
-  EXPECT_EQ(outcome.scratch_requests, 0) << "line " << place.line();
-  EXPECT_LE(outcome.launches, 1) << "line " << place.line();
+                    Location location = Location::current()) {
+  const Outcome outcome = expect_right(kernel, arguments, location);
+  EXPECT_EQ(outcome.scratch_requests, 0) << "line " << location.line();
+  EXPECT_LE(outcome.launches, 1) << "line " << location.line();
 }
 
 constexpr const char* reinterpreting = R"(
@@ -24,7 +24,7 @@ constexpr const char* reinterpreting = R"(
     Y[i] = Parts[i, 0] + Parts[i, 1] + u16(Bytes[4 * i])
   })";
 
-TEST(Views, ViewReadsOtherTypesAtAnyAlignedPlace) {
+TEST(Views, ViewReadsOtherTypesAtAnyAlignedOffset) {
   const LoadedKernel record = compiled(reinterpreting)["record"];
   const View blob = random(u8, {600});
   expect_no_copy(record, {blob, 600 - 4 * 57, random(i32, {3, 19})});
@@ -48,8 +48,8 @@ constexpr const char* slicing = R"(
     let Lower = X[1:, ::3]
     let Upper = X[:m - 1, 0:n:3]
     let Column = Lower[:, 0]
-    let Turned[j < (n + 2) / 3, i < m - 1] = Upper[i, j]
-    Y[i, j] = Lower[i, j] * Turned[j, i] + Column[i]
+    let Transposed[j < (n + 2) / 3, i < m - 1] = Upper[i, j]
+    Y[i, j] = Lower[i, j] * Transposed[j, i] + Column[i]
   }
   kernel split_product(X: f32[m, 7], W: f32[7, 3 * n], out Q: f32[m, n], out Mixed: f32[m, n]) {
     let All[i < m, j < 3 * n] = sum[p < 7](X[i, p] * W[p, j])
@@ -217,23 +217,23 @@ TEST(ViewsOnCpu, ExternKernelGetsViewsAndItsStatusIsPassedOn) {
   expect_numbers(y, {rows.numbers().back()});
 }
 
-TEST(ViewsOnCpu, FaultyViewIsAnError) {
-  const std::pair<const char*, const char*> faults[] = {
+TEST(ViewsOnCpu, InvalidViewIsAnError) {
+  const std::pair<const char*, const char*> mistakes[] = {
       {"let V = view(X, i16[25])", "V"},
       {"let V = view(X, i32[11], 8)", "V"},
       {"let V = view(X, i32[2], -4)", "V"},
       {"let V = view(X, i32[2], 2)", "V"},
-      {"let V = view(Loose, i32[2])", "ensure_compact"},
+      {"let V = view(Strided, i32[2])", "ensure_compact"},
       {"let V = X[3:13]", "X"},
       {"let V = X[::-1]", "step"},
       {"let V = X[:, :]", "X"},
       {"let V = ensure_aligned(X, 48)", "48"},
       {"let V = X[2:]  V[i] = 1", "V"},
       {"let V = Z[2:]  Z[i] = V[0]", "V"}};
-  for (const auto& [statement, words] : faults) {
+  for (const auto& [statement, words] : mistakes) {
     expect_error(
         replaced(
-            "kernel f(X: i32[12], Loose: i32[12] strided, inout Z: i32[12], out Y: i32[]) {\n@\n"
+            "kernel f(X: i32[12], Strided: i32[12] strided, inout Z: i32[12], out Y: i32[]) {\n@\n"
             "update Z[0] = 0  Y[] = i32(V[0]) }",
             "@", statement),
         2, words);

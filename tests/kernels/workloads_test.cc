@@ -196,7 +196,7 @@ constexpr const char* stencils = R"(
     let Across[y < h, x < w] = X[y, min(x + 1, w - 1)] - X[y, max(x - 1, 0)]
     Y[y, x] = abs(Across[max(y - 1, 0), x] + Across[y, x] + Across[min(y + 1, h - 1), x])
   }
-  kernel turn(X: u8[h, w], Z: f32[h, w], out Y: u8[w, h], out V: f32[w, h]) {
+  kernel transpose(X: u8[h, w], Z: f32[h, w], out Y: u8[w, h], out V: f32[w, h]) {
     Y[x, y] = X[y, x]
     V[x, y] = Z[h - 1 - y, x]
   })";
@@ -214,9 +214,9 @@ TEST(Workloads, LargeStencilsAndTransposesCrossTheirTiles) {
 TEST(WorkloadsOnCpu, ExplainedSchedulesCanBePastedBack) {
   constexpr const char* several_reductions = R"(
     kernel inlined(X: i32[m, n], out Y: i32[m]) {
-      let Total[i < m] = sum[j < n](X[i, j])
+      let Sum[i < m] = sum[j < n](X[i, j])
       let Squares[i < m] = sum[j < n](X[i, j] * X[i, j])
-      Y[i] = Squares[i] - Total[i]
+      Y[i] = Squares[i] - Sum[i]
     }
     kernel same_name(X: i32[m, n], out Y: i32[m]) {
       Y[i] = max[j < n](X[i, j]) + sum[j < n](X[i, j] * X[i, j] + 1)
@@ -225,8 +225,8 @@ TEST(WorkloadsOnCpu, ExplainedSchedulesCanBePastedBack) {
       C[i, j] = sum[q < k](A[i, q]) + sum[p < k](A[i, p] * B[p, j])
     }
     kernel in_place(inout X: i32[m, n]) {
-      let Total[i < m] = sum[j < n](X[i, j])
-      X[i, j] = X[i, j] - Total[i]
+      let Sum[i < m] = sum[j < n](X[i, j])
+      X[i, j] = X[i, j] - Sum[i]
     })";
   for (const std::string source :
        {product, row_kernels, convolutions, stencils, several_reductions}) {

@@ -177,7 +177,7 @@ TEST(SeparateReductions, ArgmaxBecomesPlainReductions) {
   EXPECT_TRUE(ir.has("= max["));
 }
 
-TEST(BuildLoops, AProducerIsSizedToWhatOneTurnReads) {
+TEST(BuildLoops, AProducerIsSizedToWhatOneIterationReads) {
   const Listing ir = after("build_loops", R"(
     kernel k(X: f32[n + 2], out Y: f32[n]) { let T[i < n + 2] = X[i]  Y[i] = T[i] + T[i + 2] }
     schedule k on cpu { Y.split(i, outer, inner, 30)  T.compute_at(Y, outer) })");
@@ -223,7 +223,7 @@ TEST(BuildLoops, AllThreadsReachTheBarriersOfASharedReduction) {
     })",
                            Device::opencl);
   EXPECT_FALSE(Listing(ir.with("for rows").at(0)).has("team"));
-  // One before the partial results are read, and one before the next turn overwrites them.
+  // One before the partial results are read, and one before the next iteration overwrites them.
   EXPECT_GE(ir.inside("for rows").count("barrier"), 2);
 }
 
@@ -327,7 +327,7 @@ TEST(PartitionLoops, AnExtentKnownToDivideHasNoTail) {
   EXPECT_FALSE(ir.has("if "));
 }
 
-TEST(UnrollLoops, EachTurnIsWrittenOutWithItsConstant) {
+TEST(UnrollLoops, EachIterationBecomesACopyWithAConstantIndex) {
   const Listing ir = after("unroll_loops", R"(
     kernel k(X: f32[3], out Y: f32[3]) { Y[i] = X[2 - i] }
     schedule k on cpu { Y.unroll(i) })");
@@ -368,7 +368,7 @@ TEST(Vectorize, IndicesBecomeRampsAndScalarsAreBroadcast) {
   EXPECT_TRUE(ir.has("Y[ramp(0, 1, 8)] = x8(a) * X[ramp(15, -2, 8)]"));
 }
 
-TEST(Vectorize, ATransposedSquareIsReadAndWrittenInRuns) {
+TEST(Vectorize, ATransposedBlockIsReadAndWrittenAsVectors) {
   const Listing ir = after("vectorize", R"(
     kernel k(X: f32[4, 4], out Y: f32[4, 4]) { Y[i, j] = X[j, i] }
     schedule k on cpu { Y.transpose(i).vectorize(j) })");
@@ -498,7 +498,7 @@ TEST(MarkNonpositiveExponents, OnlyATermOfTheMaximumIsBelowIt) {
   EXPECT_EQ(cheap_exps("let Top[i < m] = min[j < n](X[i, j]) " + use), 0);
 }
 
-TEST(OverlapTurns, ARowIsFinishedWithinTheNextRowsLoop) {
+TEST(SoftwarePipeline, ARowIsFinishedWithinTheNextRowsLoop) {
   const auto loops = [](const std::string& value, int lanes) {
     return after("simplify",
                  "kernel k(X: f32[m, n], out Y: f32[m, n]) { "

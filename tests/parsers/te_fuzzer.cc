@@ -15,8 +15,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     file = te::parse_file({reinterpret_cast<const char*>(data), size});
     te::check(*file);
   } catch (const CompileError& error) {
-    for (const Diagnostic& fault : error.diagnostics) {
-      expect(!fault.message.empty() && fault.span.offset + fault.span.length <= size,
+    for (const Diagnostic& diagnostic : error.diagnostics) {
+      expect(!diagnostic.message.empty() && diagnostic.span.offset + diagnostic.span.length <= size,
              "a diagnostic is empty, or points outside the text");
     }
   }

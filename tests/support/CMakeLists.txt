@@ -1,9 +1,9 @@
-# Views and made-up arguments, which need no compiler.
-add_library(stridegen_test_data STATIC arguments.cc view.cc)
+# Views and generated arguments, which need no compiler.
+add_library(stridegen_test_data STATIC arguments.cc functions.cc view.cc)
 target_link_libraries(stridegen_test_data PUBLIC stridegen_te)
 
 if(TARGET stridegen_driver)
-  add_library(stridegen_test_harness STATIC call.cc emulator.cc library.cc workers_in_turn.cc)
+  add_library(stridegen_test_harness STATIC call.cc emulator.cc library.cc serial_workers.cc)
   target_link_libraries(stridegen_test_harness PUBLIC
     stridegen_test_data stridegen_driver stridegen_runtime ${CMAKE_DL_LIBS})
 

@@ -42,7 +42,7 @@ View make_view(Frame& frame, const te::TensorInfo& param, const Shape& shape, Fo
   const tir::BufferInfo& buffer = *param.buffer;
   if (param.is_written()) form = static_cast<Form>(static_cast<int>(form) % writable_form_count);
   const int64_t aligned_step = std::max<int64_t>(param.align_bytes / tir::bytes(buffer.element), 1);
-  const int64_t margin = static_cast<int>(form) % 3;
+  const int64_t padding = static_cast<int>(form) % 3;
 
   Shape strides = strides_of(param.strided ? form : Form::compact, shape);
   if (!param.strides.empty()) strides = frame.integers(param.strides);
@@ -50,15 +50,15 @@ View make_view(Frame& frame, const te::TensorInfo& param, const Shape& shape, Fo
     const int64_t row = separated_strides(shape, {}, 0)[buffer.separators[0] - 1];
     strides = separated_strides(
         shape, buffer.separators,
-        (aligned_step - row % aligned_step) % aligned_step + margin * aligned_step);
+        (aligned_step - row % aligned_step) % aligned_step + padding * aligned_step);
   } else if (!buffer.separators.empty()) {
-    strides = separated_strides(shape, buffer.separators, margin);
+    strides = separated_strides(shape, buffer.separators, padding);
   }
 
   // What an output held must not pass for a result.
   if (param.role == te::Role::output) data = Data::fine;
   if (!param.elem_offset.defined()) {
-    return random_view(random, buffer.element, shape, strides, margin, data,
+    return random_view(random, buffer.element, shape, strides, padding, data,
                        std::lcm(aligned_step, param.offset_factor));
   }
   const int64_t offset = frame.integer(param.elem_offset);

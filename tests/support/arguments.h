@@ -1,4 +1,4 @@
-// Arguments for a kernel, made up from its declaration.
+// Arguments for a kernel, generated from its declaration.
 #pragma once
 
 #include <concepts>

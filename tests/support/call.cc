@@ -13,7 +13,7 @@
 #include <utility>
 
 #include "te/evaluate/frame.h"
-#include "tests/support/workers_in_turn.h"
+#include "tests/support/serial_workers.h"
 
 namespace stridegen::test {
 namespace {
@@ -68,7 +68,7 @@ class GuardedCopy {
     }
     room_ = {mapped_ + page, room};
     data_ = room_.data() + (side == Side::front ? 0 : (room - size_) / align_bytes * align_bytes);
-    std::ranges::fill(room_, margin_byte);
+    std::ranges::fill(room_, padding_byte);
     std::ranges::copy(bytes, data_);
   }
   GuardedCopy(const GuardedCopy&) = delete;
@@ -77,14 +77,14 @@ class GuardedCopy {
   [[nodiscard]] uint8_t* data() const { return data_; }
   [[nodiscard]] std::span<std::byte> pages() const { return std::as_writable_bytes(room_); }
 
-  [[nodiscard]] bool has_clean_margins() const {
-    const auto is_clean = [](uint8_t byte) { return byte == margin_byte; };
+  [[nodiscard]] bool has_clean_padding() const {
+    const auto is_clean = [](uint8_t byte) { return byte == padding_byte; };
     return std::all_of(room_.data(), data_, is_clean) &&
            std::all_of(data_ + size_, room_.data() + room_.size(), is_clean);
   }
 
  private:
-  static constexpr uint8_t margin_byte = 0xA5;
+  static constexpr uint8_t padding_byte = 0xA5;
   size_t size_;
   size_t mapped_bytes_ = 0;
   uint8_t* mapped_ = nullptr;
@@ -149,11 +149,11 @@ class Trial {
     must(ctx_, sg_sync(ctx_));
     for (const auto& [parent, mirror] : on_host_) {
       std::copy_n(mirror.data(), parent->size(), after_.at(parent)->data());
-      if (!mirror.has_clean_margins()) outcome.fault = "wrote beside an argument's parent";
+      if (!mirror.has_clean_padding()) outcome.failure = "wrote beside an argument's parent";
     }
     for (const auto& [parent, mirror] : on_device_) mirror.read_into(after_.at(parent));
     for (const RuntimeCopy& image : images_) image.read_into(after_.at(image.view().parent));
-    if (outcome.fault.empty()) outcome.fault = find_stray_write(outcome.status);
+    if (outcome.failure.empty()) outcome.failure = find_stray_write(outcome.status);
     return outcome;
   }
 
@@ -180,9 +180,9 @@ class Trial {
       const ServiceCounter counter(ctx_, outcome);
       outcome.status = enter();
     } else {
-      const WorkersInTurn workers(ctx_);
+      const SerialWorkers workers(ctx_);
       outcome.status = enter();
-      if (workers.have_collided()) outcome.fault = "two workers wrote the same scratch memory";
+      if (workers.have_collided()) outcome.failure = "two workers wrote the same scratch memory";
     }
     if (outcome.status != SG_OK) outcome.message = sg_context_error(ctx_);
     return outcome;
@@ -223,12 +223,12 @@ class Trial {
     // A copy, as a tweak may change the shape and the strides.
     const View& view = views_.emplace_back(std::get<View>(value));
     if (!after_.contains(view.parent)) after_[view.parent] = std::make_shared<Bytes>(*view.parent);
-    DLTensor& tensor = tensors_.emplace_back(place(view, at));
+    DLTensor& tensor = tensors_.emplace_back(mirror_of(view, at));
     if (view.tweak) view.tweak(tensor);
     return {SG_VALUE_TENSOR, 0, {.tensor = &tensor}};
   }
 
-  DLTensor place(const View& view, size_t at) {
+  DLTensor mirror_of(const View& view, size_t at) {
     const te::TensorInfo* param = declaration(at);
     const tir::Scope scope =
         param != nullptr && !view.tweak ? param->buffer->scope : tir::Scope::global;
@@ -323,11 +323,11 @@ class Trial {
 Outcome call(const LoadedKernel& kernel, const Arguments& arguments) {
   Trial first(kernel, arguments, Side::front);
   Outcome outcome = first.run();
-  if (outcome.status != SG_OK || !outcome.fault.empty()) return outcome;
+  if (outcome.status != SG_OK || !outcome.failure.empty()) return outcome;
 
   const te::Evaluation expected = evaluate(*kernel.definition, arguments, kernel.device);
   if (expected.refusal && expected.refusal->cause != te::Refusal::Cause::unsupported) {
-    outcome.fault = "accepted what the evaluator refuses: " + expected.refusal->message;
+    outcome.failure = "accepted what the evaluator refuses: " + expected.refusal->message;
     return outcome;
   }
   for (const te::Output& output : expected.outputs) {
@@ -335,24 +335,25 @@ Outcome call(const LoadedKernel& kernel, const Arguments& arguments) {
     outcome.unknown +=
         std::ranges::count(output.elements, te::Estimate::unbounded, &te::Estimate::error);
   }
-  outcome.fault = first.compare(expected);
+  outcome.failure = first.compare(expected);
 
-  if (outcome.fault.empty() && kernel.device == tir::Device::cpu && !expected.refusal) {
+  if (outcome.failure.empty() && kernel.device == tir::Device::cpu && !expected.refusal) {
     Trial second(kernel, arguments, Side::back);
     const Outcome again = second.run();
-    outcome.fault = again.status != SG_OK  ? "refused: " + again.message
-                    : !again.fault.empty() ? again.fault
-                                           : second.compare(expected);
-    if (!outcome.fault.empty()) outcome.fault += " (with the parents at the ends of their pages)";
+    outcome.failure = again.status != SG_OK    ? "refused: " + again.message
+                      : !again.failure.empty() ? again.failure
+                                               : second.compare(expected);
+    if (!outcome.failure.empty())
+      outcome.failure += " (with the parents at the ends of their pages)";
   }
-  if (outcome.fault.empty()) first.keep_results();
+  if (outcome.failure.empty()) first.keep_results();
   return outcome;
 }
 
 Outcome call_without_reference(const LoadedKernel& kernel, const Arguments& arguments) {
   Trial trial(kernel, arguments, Side::front);
   Outcome outcome = trial.run();
-  if (outcome.status == SG_OK && outcome.fault.empty()) trial.keep_results();
+  if (outcome.status == SG_OK && outcome.failure.empty()) trial.keep_results();
   return outcome;
 }
 

@@ -1,6 +1,6 @@
-// Calls a kernel under watch. Each argument's whole parent is mirrored between two pages that
-// fault, or on the device; afterwards the outputs must be the evaluator's, and no other byte may
-// have changed.
+// Calls a kernel and checks all of its effects. Each argument's whole parent is mirrored between
+// two guard pages, or on the device; afterwards the outputs must be the evaluator's, and no other
+// byte may have changed.
 #pragma once
 
 #include <string>
@@ -13,7 +13,7 @@ namespace stridegen::test {
 struct Outcome {
   sg_status status = SG_OK;
   std::string message;
-  std::string fault;  // how the call broke the promise; empty if it kept it
+  std::string failure;  // what the call did wrong; empty if nothing
 
   int64_t compared = 0;  // elements of the outputs
   int64_t unknown = 0;   // those for which any result would do
@@ -24,7 +24,7 @@ struct Outcome {
 // Leaves the results in the arguments' parents. A view goes into an image or behind a table of row
 // pointers where its parameter needs that, unless it is tweaked. On the CPU a call that is accepted
 // runs twice: with each parent against the first guard page, and then against the second with its
-// workers in turn.
+// workers run serially.
 Outcome call(const LoadedKernel& kernel, const Arguments& arguments);
 
 // The same once, without the evaluator, for calls too large for it. The caller checks the results.

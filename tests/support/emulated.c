@@ -51,8 +51,8 @@ static Block receive_block(void) {
  * guards. */
 static int64_t moved(int64_t word, const Block* blocks, int64_t descriptors, int64_t count) {
   for (int64_t i = 0; i < count; ++i) {
-    const int64_t margin = i < descriptors ? 0 : page_bytes;
-    if (word >= blocks[i].origin - margin && word < blocks[i].origin + blocks[i].bytes + margin) {
+    const int64_t padding = i < descriptors ? 0 : page_bytes;
+    if (word >= blocks[i].origin - padding && word < blocks[i].origin + blocks[i].bytes + padding) {
       return (int64_t)blocks[i].data + (word - blocks[i].origin);
     }
   }
@@ -70,7 +70,7 @@ static void release_scratch(sg_context* ctx, void* scratch) {
   free(scratch);
 }
 
-/* Each worker in turn, the last one first. */
+/* Runs the workers serially, in reverse order. */
 static void parallel_for(sg_context* ctx, int64_t count, sg_task task, void* closure) {
   for (int64_t worker = ctx->threads; worker-- > 0;) {
     task(closure, count * worker / ctx->threads, count * (worker + 1) / ctx->threads, worker);

@@ -24,7 +24,7 @@ class Emulator {
     int64_t scratch_requests = 0;
   };
   // The first of `descriptors` holds the sg_values. Their pointers into any of the blocks are moved
-  // with those. Each of `pages` lies between two that fault, and is copied back afterwards.
+  // with those. Each of `pages` lies between two guard pages, and is copied back afterwards.
   // Throws if the kernel crashes.
   Result call(const std::string& kernel, const std::vector<std::span<const std::byte>>& descriptors,
               const std::vector<std::span<std::byte>>& pages) const;

@@ -10,6 +10,8 @@
 #include <map>
 #include <stdexcept>
 
+#include "targets/llvm/emit.h"
+
 namespace stridegen::test {
 namespace {
 
@@ -122,6 +124,16 @@ void* Library::symbol(const std::string& name) const {
   void* address = dlsym(handle_.get(), name.c_str());
   if (address == nullptr) throw std::runtime_error("the library lacks " + name);
   return address;
+}
+
+std::map<std::string, int64_t> Library::call_counts() const {
+  std::map<std::string, int64_t> counts;
+  if (!options_.count_calls || emulator_) return counts;
+  for (const auto* entry = static_cast<const targets::CallCount*>(symbol("sg_call_counts"));
+       entry->variant != nullptr; ++entry) {
+    counts[entry->variant] = *entry->calls;
+  }
+  return counts;
 }
 
 std::vector<LoadedKernel> Library::kernels() const {

@@ -3,6 +3,7 @@
 
 #include <stridegen/runtime.h>
 
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -36,6 +37,9 @@ class Library {
   // All but the externs, in source order.
   [[nodiscard]] std::vector<LoadedKernel> kernels() const;
   [[nodiscard]] void* symbol(const std::string& name) const;
+  // How often each schedule variant was called so far, by its label, such as "elementwise/dense".
+  // Empty without Options::count_calls, and for an emulated library.
+  [[nodiscard]] std::map<std::string, int64_t> call_counts() const;
 
  private:
   driver::Options options_;

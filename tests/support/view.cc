@@ -21,11 +21,11 @@ te::Estimate random_integer(Random& random, Scalar type, Data data) {
     return {random() % 2 == 0 ? 0 : data == Data::edges ? random() % 256 : 1};
   }
   if (data == Data::small)
-    return te::from_integer(draw(random, tir::is_signed(type) ? -3 : 0, 12), type);
+    return te::from_integer(random_int(random, tir::is_signed(type) ? -3 : 0, 12), type);
   if (data == Data::edges && random() % 4 != 0) {
     const std::array<tir::Wide, 4> centres = {0, 0, width, tir::Wide{1} << (width - 1)};
     const tir::Wide centre = centres[random() % centres.size()];
-    return te::from_integer(centre + draw(random, -3, 3), type);
+    return te::from_integer(centre + random_int(random, -3, 3), type);
   }
   return te::from_integer(random(), type);
 }
@@ -46,10 +46,10 @@ te::Estimate random_float(Random& random, Scalar type, Data data) {
     return te::from_real(random() % 2 == 0 ? size : -size, type);
   }
   if (data == Data::edges && random() % 2 == 0) {
-    const auto exponent = static_cast<int>(draw(random, -4, type == Scalar::f16 ? 16 : 66));
+    const auto exponent = static_cast<int>(random_int(random, -4, type == Scalar::f16 ? 16 : 66));
     return te::from_real(std::ldexp(fraction(), exponent), type);
   }
-  return te::from_real(draw(random, -16, 16) / 8.0L, type);
+  return te::from_real(random_int(random, -16, 16) / 8.0L, type);
 }
 
 // Row-major in a parent that is a little larger along each axis.
@@ -71,7 +71,7 @@ Shape scaled(Shape values, int64_t factor) {
 
 }  // namespace
 
-int64_t draw(Random& random, int64_t low, int64_t high) {
+int64_t random_int(Random& random, int64_t low, int64_t high) {
   return low + static_cast<int64_t>(random() % static_cast<uint64_t>(high - low + 1));
 }
 
@@ -220,8 +220,8 @@ Random& shared_random() {
 }
 
 View random(Scalar type, const Shape& shape, Form form, Data data) {
-  const bool has_margin = form == Form::offset || form == Form::pitched;
-  return random_view(shared_random(), type, shape, strides_of(form, shape), has_margin ? 1 : 0,
+  const bool has_offset = form == Form::offset || form == Form::pitched;
+  return random_view(shared_random(), type, shape, strides_of(form, shape), has_offset ? 1 : 0,
                      data);
 }
 

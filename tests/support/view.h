@@ -20,7 +20,7 @@ using Random = std::mt19937_64;
 using tir::Scalar;
 
 // From `low` to `high`, both included, and the same with any standard library.
-int64_t draw(Random& random, int64_t low, int64_t high);
+int64_t random_int(Random& random, int64_t low, int64_t high);
 
 struct View {
   std::shared_ptr<Bytes> parent;
@@ -86,7 +86,7 @@ View random_view(Random& random, Scalar type, const Shape& shape, const Shape& s
                  int64_t min_elem_offset, Data data, int64_t offset_factor = 1);
 Shape strides_of(Form form, const Shape& shape);
 
-// These draw from one generator, which the tests' main() restarts for each test.
+// These share one random generator, which the tests' main() restarts for each test.
 Random& shared_random();
 View random(Scalar type, const Shape& shape, Form form = Form::compact, Data data = Data::coarse);
 View uniform(Scalar type, const Shape& shape, long double number, Form form = Form::compact);

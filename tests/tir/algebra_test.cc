@@ -80,7 +80,7 @@ int in_random_worlds(unsigned seed, int worlds, const Check& check) {
   for (; worlds > 0 && !testing::Test::HasFailure(); --worlds) {
     const World world(random);
     SCOPED_TRACE("given " + world.text);
-    for (int turn = 0; turn < 20 && !world.points.empty(); ++turn) count += check(world, random);
+    for (int trial = 0; trial < 20 && !world.points.empty(); ++trial) count += check(world, random);
   }
   return count;
 }
@@ -117,7 +117,7 @@ TEST(Polynomial, NormalFormKeepsTheValue) {
   EXPECT_GT(changed, 70);
 }
 
-TEST(Polynomial, StrideIsTheStepFromOneTurnToTheNext) {
+TEST(Polynomial, StrideIsTheStepFromOneIterationToTheNext) {
   const int found = in_random_worlds(4, 40, [](const World& world, Random& random) {
     const Expr expr = random.index(world.vars, 2);
     const auto stride = stride_along(expr, world.j);
@@ -202,7 +202,7 @@ TEST(DeriveCondition, IsSufficient) {
   const Nest nest;
   const auto& [m, n, i, j, vars, entry, calls] = nest;
   int conditional = 0;
-  for (int turn = 0; turn < 500; ++turn) {
+  for (int trial = 0; trial < 500; ++trial) {
     const Ranges loops = {{i, random.pick<Expr>({m, m - 2, 4, (m + 1) / 2})},
                           {j, random.pick<Expr>({n, 3, i + 1, n - i})}};
     const Expr guard = random.one_in(2) ? make_bool(true) : random.condition(vars, 1);
@@ -224,17 +224,17 @@ TEST(DeriveCondition, IsExactForAnAffineValue) {
   const Nest nest;
   const auto& [m, n, i, j, vars, entry, calls] = nest;
   int conditional = 0;
-  for (int turn = 0; turn < 200; ++turn) {
+  for (int trial = 0; trial < 200; ++trial) {
     const Ranges loops = {{i, random.pick<Expr>({m, m - 2, 2 * m + 1, 4})},
                           {j, random.pick<Expr>({n, n - m, 3, i + 1})}};
     const Expr value = random.affine(vars);
     const Expr condition = nest.derive(value, entry.with(loops));
     conditional += !as_integer(condition);
     for (const Point& call : calls) {
-      const Points turns = spread({call}, loops);
+      const Points iterations = spread({call}, loops);
       // What fails whenever there is work to do is a compile error, not a condition.
-      if (turns.empty() && is_false(condition)) continue;
-      ASSERT_EQ(call(condition) != 0, static_cast<bool>(holds_at(turns, le(0, value))))
+      if (iterations.empty() && is_false(condition)) continue;
+      ASSERT_EQ(call(condition) != 0, static_cast<bool>(holds_at(iterations, le(0, value))))
           << "0 <= " << to_string(value) << " for i < " << to_string(loops[0].extent) << ", j < "
           << to_string(loops[1].extent) << " gives " << to_string(condition) << " at"
           << call.text();
@@ -249,7 +249,7 @@ TEST(IntervalOf, HoldsEveryValue) {
   const auto& [m, n, i, j, vars, entry, calls] = nest;
   const Points signed_calls = spread(spread({Point()}, m, -1, 4), n, -2, 4);
   int bounded = 0;
-  for (int turn = 0; turn < 500; ++turn) {
+  for (int trial = 0; trial < 500; ++trial) {
     const Ranges loops = {{i, random.pick<Expr>({m, m + 2, 4})},
                           {j, random.pick<Expr>({n, 3, i + 1, 4 - i})}};
     const Expr expr = random.index(vars, 3);
@@ -281,7 +281,7 @@ TEST(ValueRange, HoldsEveryValueThoughArithmeticWraps) {
   Random random(12);
   const Data data(random);
   int narrowed = 0;
-  for (int turn = 0; turn < 2000; ++turn) {
+  for (int trial = 0; trial < 2000; ++trial) {
     const Scalar type = random.narrow_type();
     const Expr expr = random.wrapping(type, data.vars, 3);
     const auto [low, high] = value_range(expr);
@@ -295,7 +295,7 @@ TEST(ValueRange, HoldsEveryValueThoughArithmeticWraps) {
 TEST(Operations, ConstantsFoldToWhatTheyEvaluateTo) {
   Random random(13);
   const Data data(random);
-  for (int turn = 0; turn < 2000; ++turn) {
+  for (int trial = 0; trial < 2000; ++trial) {
     const Expr expr = random.wrapping(random.narrow_type(), data.vars, 3);
     const Point point = random.pick(data.points);
     Substitution constants;
@@ -308,7 +308,7 @@ TEST(Operations, ConstantsFoldToWhatTheyEvaluateTo) {
 TEST(Operations, CastsOfCastsKeepTheirValue) {
   Random random(14);
   const Data data(random);
-  for (int turn = 0; turn < 500; ++turn) {
+  for (int trial = 0; trial < 500; ++trial) {
     Expr folded = random.pick(data.vars);
     Expr written = folded;
     for (int step = 0; step < 3; ++step) {
@@ -393,15 +393,15 @@ bool check_inverse(const IndexMap& map, const Points& calls) {
     if (!splits_by_positive_sizes(map, call)) continue;
     const Points elements = spread({call}, map.logical);
     for (const Point& element : elements) {
-      Point place = call;
+      Point position = call;
       for (size_t axis = 0; axis < stored.size(); ++axis) {
         const Wide index = element(map.stored[axis]);
         EXPECT_TRUE(0 <= index && index < call(stored[axis].extent)) << element.text();
-        place = place.with(stored[axis].var, index);
+        position = position.with(stored[axis].var, index);
       }
-      EXPECT_TRUE(place(inverse->is_element) != 0) << element.text();
+      EXPECT_TRUE(position(inverse->is_element) != 0) << element.text();
       for (size_t axis = 0; axis < map.logical.size(); ++axis) {
-        EXPECT_TRUE(place(inverse->logical[axis]) == element(map.logical[axis].var))
+        EXPECT_TRUE(position(inverse->logical[axis]) == element(map.logical[axis].var))
             << element.text();
       }
     }
@@ -426,7 +426,7 @@ TEST_F(Invert, UndoesALayoutAndTellsItsPadding) {
   Random random(15);
   constexpr int layouts = 50;
   int inverted = 0;
-  for (int turn = 0; turn < layouts && !HasFailure(); ++turn) {
+  for (int trial = 0; trial < layouts && !HasFailure(); ++trial) {
     const Ranges logical = {{nest_.i, random.pick<Expr>({nest_.m, 6})},
                             {nest_.j, random.pick<Expr>({nest_.n, 4})}};
     inverted += check_inverse(random_layout(logical, random), calls_);
@@ -438,7 +438,7 @@ TEST_F(Invert, AcceptsAnArbitraryMapOnlyIfItIsOneToOne) {
   Random random(16);
   const auto& [m, n, i, j, vars, entry, calls] = nest_;
   int inverted = 0;
-  for (int turn = 0; turn < 600 && !HasFailure(); ++turn) {
+  for (int trial = 0; trial < 600 && !HasFailure(); ++trial) {
     const IndexMap map = {{{i, random.pick<Expr>({m, 4})}, {j, random.pick<Expr>({n, 2, 3})}},
                           {random.pick<Expr>({i, j, i / 2, i % 2, i + j, 2 * i + j}),
                            random.index({i, j, i, j, n}, 2)}};

@@ -122,7 +122,7 @@ TEST_F(Rewrites, AnOverflowTestGoesOnlyForBoundedOperands) {
   }
 }
 
-TEST_F(Rewrites, AConstantPlaceInATableIsItsValue) {
+TEST_F(Rewrites, AConstantIndexInATableIsItsValue) {
   const Buffer table = make_buffer({.name = "T",
                                     .element = Scalar::index,
                                     .shape = {2, 2},
@@ -170,7 +170,7 @@ TEST_F(Rewrites, StatementsThatNeverRunGo) {
   EXPECT_EQ(simple(branch(lt(i, 0), put(i), put(j)), le(0, i)), "A[j] = x\n");
 }
 
-TEST_F(Rewrites, ALoopOfOneTurnGoesUnlessItIsOnTheGrid) {
+TEST_F(Rewrites, ALoopOfOneIterationIsRemovedUnlessItIsOnTheGrid) {
   EXPECT_EQ(simple(Stmt(For{i, n, n + 1, LoopKind::serial, put(i)})), "A[n] = x\n");
   EXPECT_TRUE(simple(loop(i, 1, LoopKind::block_x, put(i))).starts_with("block_x i < 1 {"));
 }
@@ -236,8 +236,8 @@ TEST_F(Print, ASharedPartIsCutInAMessageAndNamedInAStatement) {
 
 class Verify : public Ir {
  protected:
-  // What is wrong, without the pass before it and the place after it.
-  [[nodiscard]] std::string fault(const Stmt& stmt) const {
+  // What is wrong, without the pass before it and the location after it.
+  [[nodiscard]] std::string error_of(const Stmt& stmt) const {
     try {
       verify(stmt, {n, x, k, buffer->handle}, "pass");
       return "";
@@ -248,46 +248,46 @@ class Verify : public Ir {
       return message.substr(start.size(), message.find(':', start.size()) - start.size());
     }
   }
-  [[nodiscard]] std::string fault_in(const Expr& value) const {
-    return fault(Let{make_var("value", value.type()), value});
+  [[nodiscard]] std::string error_in(const Expr& value) const {
+    return error_of(Let{make_var("value", value.type()), value});
   }
 };
 
 TEST_F(Verify, AcceptsVariablesDefinedBeforeTheirUse) {
-  EXPECT_EQ(fault(block({Let{m, n / 2}, loop(i, m, LoopKind::serial, put(i + m))})), "");
+  EXPECT_EQ(error_of(block({Let{m, n / 2}, loop(i, m, LoopKind::serial, put(i + m))})), "");
 }
 
 TEST_F(Verify, RejectsAVariableOutsideItsScope) {
-  EXPECT_EQ(fault(put(i)), "undefined variable");
-  EXPECT_EQ(fault(Let{m, m + 1}), "undefined variable");
-  EXPECT_EQ(fault(block({loop(i, n, LoopKind::serial, put(i)), put(i)})), "undefined variable");
-  EXPECT_EQ(fault(If{lt(0, n), Let{m, n}, put(m)}), "undefined variable");
+  EXPECT_EQ(error_of(put(i)), "undefined variable");
+  EXPECT_EQ(error_of(Let{m, m + 1}), "undefined variable");
+  EXPECT_EQ(error_of(block({loop(i, n, LoopKind::serial, put(i)), put(i)})), "undefined variable");
+  EXPECT_EQ(error_of(If{lt(0, n), Let{m, n}, put(m)}), "undefined variable");
 }
 
 TEST_F(Verify, RejectsABufferUntilItIsAllocated) {
   const Buffer other = make_buffer({.name = "B", .element = Scalar::f32});
-  EXPECT_EQ(fault(Store{other, {}, x}), "a buffer has no memory");
-  EXPECT_EQ(fault_in(load(other, {})), "a buffer has no memory");
-  EXPECT_EQ(fault(block({Allocate{other}, Store{other, {}, x}})), "");
+  EXPECT_EQ(error_of(Store{other, {}, x}), "a buffer has no memory");
+  EXPECT_EQ(error_in(load(other, {})), "a buffer has no memory");
+  EXPECT_EQ(error_of(block({Allocate{other}, Store{other, {}, x}})), "");
 }
 
 TEST_F(Verify, RejectsIllTypedExpressions) {
-  EXPECT_EQ(fault_in(x + k), "operands differ in type");
-  EXPECT_EQ(fault_in(select(n, x, x + x)), "a select is ill typed");
-  EXPECT_EQ(fault_in(select(lt(0, n), x, k)), "a select is ill typed");
-  EXPECT_EQ(fault_in(bitcast(Scalar::f64, x)), "a bitcast changes size");
-  EXPECT_EQ(fault_in(ramp(ramp(n, 1, 2), 1, 2)), "a vector holds a vector");
-  EXPECT_EQ(fault_in(load(buffer, {0, 0})), "a load has the wrong rank");
-  EXPECT_EQ(fault_in(load(buffer, {0}, n)), "a predicate is not a bool");
-  EXPECT_EQ(fault_in(reduce(Reducer::sum, {{i, n}}, x)), "a reduction was not made a loop");
+  EXPECT_EQ(error_in(x + k), "operands differ in type");
+  EXPECT_EQ(error_in(select(n, x, x + x)), "a select is ill typed");
+  EXPECT_EQ(error_in(select(lt(0, n), x, k)), "a select is ill typed");
+  EXPECT_EQ(error_in(bitcast(Scalar::f64, x)), "a bitcast changes size");
+  EXPECT_EQ(error_in(ramp(ramp(n, 1, 2), 1, 2)), "a vector holds a vector");
+  EXPECT_EQ(error_in(load(buffer, {0, 0})), "a load has the wrong rank");
+  EXPECT_EQ(error_in(load(buffer, {0}, n)), "a predicate is not a bool");
+  EXPECT_EQ(error_in(reduce(Reducer::sum, {{i, n}}, x)), "a reduction was not made a loop");
 }
 
 TEST_F(Verify, RejectsIllTypedStatements) {
-  EXPECT_EQ(fault(Let{m, x}), "a let changes type");
-  EXPECT_EQ(fault(For{i, 0, k, LoopKind::serial, put(i)}), "a loop's end is ill typed");
-  EXPECT_EQ(fault(If{lt(ramp(0, 1, 4), n), put(0), {}}), "not one bool");
-  EXPECT_EQ(fault(Store{buffer, {0, 0}, x}), "wrong rank");
-  EXPECT_EQ(fault(Store{buffer, {0}, k}), "wrong element");
+  EXPECT_EQ(error_of(Let{m, x}), "a let changes type");
+  EXPECT_EQ(error_of(For{i, 0, k, LoopKind::serial, put(i)}), "a loop's end is ill typed");
+  EXPECT_EQ(error_of(If{lt(ramp(0, 1, 4), n), put(0), {}}), "not one bool");
+  EXPECT_EQ(error_of(Store{buffer, {0, 0}, x}), "wrong rank");
+  EXPECT_EQ(error_of(Store{buffer, {0}, k}), "wrong element");
 }
 
 }  // namespace

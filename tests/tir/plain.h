@@ -103,7 +103,7 @@ inline Points spread(Points points, const Ranges& ranges) {
   return points;
 }
 
-// Operands are drawn inside braces, which fixes their order on every compiler.
+// Operands are generated inside braces, which fixes their order on every compiler.
 class Random {
  public:
   explicit Random(unsigned seed) : engine_(seed) {}

@@ -12,11 +12,11 @@ namespace stridegen::test {
 
 // While it lives, the context runs each parallel loop one worker after another, and notes which
 // bytes of scratch memory each one changes.
-class WorkersInTurn {
+class SerialWorkers {
  public:
-  explicit WorkersInTurn(sg_context* ctx);
-  WorkersInTurn(const WorkersInTurn&) = delete;
-  ~WorkersInTurn() { ctx_->services = real_; }
+  explicit SerialWorkers(sg_context* ctx);
+  SerialWorkers(const SerialWorkers&) = delete;
+  ~SerialWorkers() { ctx_->services = real_; }
 
   // Whether two workers of one loop changed the same byte.
   [[nodiscard]] bool have_collided() const { return have_collided_; }
@@ -24,9 +24,9 @@ class WorkersInTurn {
  private:
   struct Table {
     sg_services services;
-    WorkersInTurn* owner;
+    SerialWorkers* owner;
   };
-  static WorkersInTurn& of(sg_context* ctx);
+  static SerialWorkers& of(sg_context* ctx);
 
   void run_loop(int64_t count, sg_task task, void* closure);
   [[nodiscard]] std::vector<uint8_t> scratch_bytes() const;

@@ -1,10 +1,10 @@
-#include "tests/support/workers_in_turn.h"
+#include "tests/support/serial_workers.h"
 
 #include <algorithm>
 
 namespace stridegen::test {
 
-WorkersInTurn::WorkersInTurn(sg_context* ctx)
+SerialWorkers::SerialWorkers(sg_context* ctx)
     : ctx_(ctx), real_(ctx->services), table_{*ctx->services, this} {
   table_.services.acquire_scratch = [](sg_context* ctx, int64_t bytes) -> void* {
     auto* data = static_cast<uint8_t*>(of(ctx).real_->acquire_scratch(ctx, bytes));
@@ -23,11 +23,11 @@ WorkersInTurn::WorkersInTurn(sg_context* ctx)
   ctx->services = &table_.services;
 }
 
-WorkersInTurn& WorkersInTurn::of(sg_context* ctx) {
+SerialWorkers& SerialWorkers::of(sg_context* ctx) {
   return *reinterpret_cast<const Table*>(ctx->services)->owner;
 }
 
-void WorkersInTurn::run_loop(int64_t count, sg_task task, void* closure) {
+void SerialWorkers::run_loop(int64_t count, sg_task task, void* closure) {
   const int64_t workers = std::min<int64_t>(std::max(ctx_->threads, 1), count);
   // A pool may leave any of its threads idle, so here it is the first ones.
   const int64_t idle = std::max(ctx_->threads, 1) - workers;
@@ -45,7 +45,7 @@ void WorkersInTurn::run_loop(int64_t count, sg_task task, void* closure) {
   }
 }
 
-std::vector<uint8_t> WorkersInTurn::scratch_bytes() const {
+std::vector<uint8_t> SerialWorkers::scratch_bytes() const {
   std::vector<uint8_t> bytes;
   for (const std::span<uint8_t> held : scratch_)
     bytes.insert(bytes.end(), held.begin(), held.end());
