@@ -3,7 +3,7 @@ if(NOT TARGET stridegen_driver)
 endif()
 
 set(suites Accuracy Arithmetic Bounds Checks Constants Functions Language Layouts Schedules Strides
-           Updates Views Workloads)
+           Updates Variants Views Workloads)
 list(TRANSFORM suites TOLOWER OUTPUT_VARIABLE sources)
 list(TRANSFORM sources APPEND _test.cc)
 add_executable(kernels_test fixture.cc ${sources})
