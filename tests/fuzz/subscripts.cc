@@ -95,7 +95,7 @@ std::string Expressions::wild_index() {
     const Scalar type = choices_.one_of<Scalar>({i32, u8, i64, i8});
     const std::string data = value(type, choices_.below(2));
     --nested_subscripts_;
-    // A guard says nothing of a reduction that is repeated a second time.
+    // A guard says nothing of a reduction that appears a second time.
     if (data.find("](") == std::string::npos) return as_type(data, type, i64);
   }
   static const Texts patterns = {

@@ -39,7 +39,7 @@ void expect_found(const Forbidden& construct, const Ir& broken, const Ir& valid)
 class VerifiedIr : public testing::Test {
  protected:
   Buffer parameter(Scalar element, const Exprs& shape) {
-    const Buffer buffer = make_buffer({.name = "B", .element = element, .shape = shape});
+    Buffer buffer = make_buffer({.name = "B", .element = element, .shape = shape});
     params.push_back(buffer->handle);
     return buffer;
   }
