@@ -1,11 +1,11 @@
 # Two ways in which the libraries keep their build short.
 
-# Precompiles the headers that nearly every file of the target includes. They are named as in an
-# #include, without a path of this checkout, so that ccache serves other checkouts too.
+# Precompiles the library headers that nearly every file includes, and any others that are given.
+# The project's own headers must stay out: when one changes, ccache may keep the stale result.
 function(stridegen_precompile target)
-  foreach(header IN LISTS ARGN)
-    target_precompile_headers(${target} PRIVATE "\"${header}\"")
-  endforeach()
+  target_precompile_headers(${target} PRIVATE
+    <algorithm> <array> <cmath> <functional> <map> <memory> <optional> <set> <span> <stdexcept>
+    <string> <unordered_map> <unordered_set> <variant> <vector> <fmt/format.h> ${ARGN})
 endfunction()
 
 # Builds the target at -O1, which takes about half as long as -O2, unless the build is for debugging.

@@ -16,6 +16,6 @@ set_source_files_properties(cli/arguments.cc PROPERTIES
 
 stridegen_optimize_lightly(stridegen_driver)
 stridegen_optimize_lightly(stridegen)
-stridegen_precompile(stridegen driver/cli/arguments.h driver/cli/files.h)
+stridegen_precompile(stridegen <filesystem>)
 # The options are parsed once, and optimising CLI11 takes longer than building any other file.
 set_source_files_properties(cli/arguments.cc PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)

@@ -2,5 +2,5 @@ file(GLOB sources CONFIGURE_DEPENDS *.cc autoschedule/*.cc contract/*.cc explain
      legalize/*.cc loops/*.cc schedule/*.cc)
 add_library(stridegen_lower STATIC ${sources})
 target_link_libraries(stridegen_lower PUBLIC stridegen_te stridegen_tir)
-stridegen_precompile(stridegen_lower lower/stage.h tir/arith/simplify.h tir/print.h)
+stridegen_precompile(stridegen_lower)
 stridegen_optimize_lightly(stridegen_lower)

@@ -29,5 +29,5 @@ target_link_libraries(stridegen_targets
 # Under the sanitizers, GCC raises a false alarm about the operator new in LLVM's headers.
 target_compile_options(stridegen_targets PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-mismatched-new-delete>)
 
-stridegen_precompile(stridegen_targets targets/llvm/module.h)
+stridegen_precompile(stridegen_targets <llvm/IR/IRBuilder.h> <llvm/IR/Module.h>)
 stridegen_optimize_lightly(stridegen_targets)

@@ -8,5 +8,5 @@ target_include_directories(stridegen_tir SYSTEM PUBLIC ${fmt_folders})
 
 find_path(STRIDEGEN_XXHASH_FOLDER xxhash.h REQUIRED)
 target_include_directories(stridegen_tir SYSTEM PRIVATE ${STRIDEGEN_XXHASH_FOLDER})
-stridegen_precompile(stridegen_tir tir/stmt.h)
+stridegen_precompile(stridegen_tir)
 set_source_files_properties(fmt.cc hash.cc PROPERTIES SKIP_PRECOMPILE_HEADERS ON)

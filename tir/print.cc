@@ -113,8 +113,8 @@ class Printer {
     line("}");
   }
   void print(const Store& store) {
-    constexpr std::array signs = {"=",         "streams",     "prefetch near", "prefetch far",
-                                  "atomic +=", "atomic min=", "atomic max=",   "atomic ="};
+    constexpr std::array signs = {"=",         "streams",     "prefetch L1", "prefetch L2",
+                                  "atomic +=", "atomic min=", "atomic max=", "atomic ="};
     const std::string element = exprs_.access(store.buffer, store.indices, store.predicate);
     if (is_prefetch(store.mode)) return line(name_in(signs, store.mode) + " " + element);
     line(fmt::format("{} {} {}", element, name_in(signs, store.mode), exprs_.of(store.value)));

@@ -79,17 +79,17 @@ struct If {
 
 enum class StoreMode : uint8_t {
   plain,
-  streaming,  // non-temporal
+  non_temporal,
   // These two store nothing: they prefetch the element's cache line, which may be out of bounds.
-  prefetch_near,  // into L1
-  prefetch_far,   // into L2
+  prefetch_l1,  // into L1
+  prefetch_l2,  // into L2
   atomic_add,
   atomic_min,
   atomic_max,
   compare_exchange,  // a compare-and-swap loop: the value reads the element that it replaces
 };
 inline bool is_prefetch(StoreMode mode) {
-  return mode == StoreMode::prefetch_near || mode == StoreMode::prefetch_far;
+  return mode == StoreMode::prefetch_l1 || mode == StoreMode::prefetch_l2;
 }
 struct Store {
   Buffer buffer;

@@ -20,11 +20,11 @@ struct Capabilities {
   int vector_bytes = 16;
   int vector_registers = 16;
   bool has_fma = false;
-  bool converts_f16 = false;          // to and from f32, in one instruction
-  bool rounds_floats = false;         // floor, ceil and round, in one instruction
-  int min_masked_bytes = 16;          // the smallest element that masked loads and stores take
-  bool has_streaming_stores = false;  // non-temporal stores
-  bool scales_floats = false;         // a whole vector of f32 by powers of two, in one instruction
+  bool converts_f16 = false;             // to and from f32, in one instruction
+  bool rounds_floats = false;            // floor, ceil and round, in one instruction
+  int min_masked_bytes = 16;             // the smallest element that masked loads and stores take
+  bool has_non_temporal_stores = false;  // non-temporal stores
+  bool scales_floats = false;  // a whole vector of f32 by powers of two, in one instruction
 
   [[nodiscard]] bool is_gpu() const { return device != Device::cpu; }
 };

@@ -35,7 +35,8 @@ bool rows_share_loads(const Stage& stage) {
 }
 
 Expr is_worth_streaming(const Stage& stage, int64_t min_bytes, const Capabilities& capabilities) {
-  if (!capabilities.has_streaming_stores || stage.is_temporary || reads(Step(stage), stage.target))
+  if (!capabilities.has_non_temporal_stores || stage.is_temporary ||
+      reads(Step(stage), stage.target))
     return make_bool(false);
   return le(min_bytes / bytes(stage.target->element), product(extents_of(stage.axes)));
 }

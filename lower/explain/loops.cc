@@ -22,7 +22,7 @@ const char* reason_for(Rule rule) {
     case Rule::contraction:
       return "rule contraction, since it sums products in which both factors are reused";
     case Rule::reduction: return "rule reduction, since it reduces, and is no contraction";
-    case Rule::elementwise: return "rule elementwise, since it has no reduction loop";
+    case Rule::elementwise: return "rule elementwise, since it has no reduction loop, and may run in any order";
   }
   throw InternalError("a rule has no reason");
 }
@@ -122,7 +122,7 @@ void add_loops(Report& report, const StageGraph& graph, const Plan& plan, const 
   for (const Group& group : plan) {
     if (const auto* call = group.prologue.as<CallExtern>())
       report.line(2, "a call of " + call->name);
-    const Variant* variant = typical_variant(group, graph.facts);
+    const Variant* variant = typical_variant(group, graph);
     const auto nests = lowered.nests.find(variant);
     if (nests == lowered.nests.end()) continue;
 

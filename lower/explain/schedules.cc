@@ -38,8 +38,12 @@ std::vector<Choice> choices_of(const Group& group, const Facts& facts) {
   return choices;
 }
 
-const Variant* typical_variant(const Group& group, const Facts& facts) {
-  const std::vector<Choice> choices = choices_of(group, facts);
+const Variant* typical_variant(const Group& group, const StageGraph& graph) {
+  const std::vector<Choice> choices = choices_of(group, graph.facts);
+  // Without `strided` parameters, an input that can be transposed always is.
+  const auto transposed = std::ranges::find_if(
+      choices, [](const Choice& each) { return each.variant->name == "transposed"; });
+  if (transposed != choices.end() && graph.free_strides.empty()) return transposed->variant;
   // The names that the rules give to that variant. A contraction has both "packed" and "rows".
   for (const std::string_view name : {"dense", "packed", "tiled", "rows", "groups", ""}) {
     for (const Choice& each : choices) {
@@ -78,7 +82,7 @@ void add_schedule_source(Report& report, const StageGraph& graph, const Plan& pl
   report.line(0, fmt::format("schedule {} on cpu {{", graph.signature.name));
   for (const std::string& name : graph.inlined) report.line(1, name + ".inline()");
   for (const Group& group : plan) {
-    const Variant* variant = typical_variant(group, graph.facts);
+    const Variant* variant = typical_variant(group, graph);
     if (variant == nullptr) continue;
     const std::vector<Stage>& stages =
         group.in_source_terms.empty() ? variant->stages : group.in_source_terms;

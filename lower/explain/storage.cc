@@ -65,7 +65,7 @@ void add_storage(Report& report, const StageGraph& graph, const Plan& plan, cons
   report.line(1, "storage");
   std::vector<std::string> lines = graph.notes;
   for (const Group& group : plan) {
-    const Variant* variant = typical_variant(group, graph.facts);
+    const Variant* variant = typical_variant(group, graph);
     if (variant == nullptr) continue;
     for (const Stage& stage : variant->stages) {
       if (stage.is_temporary && std::ranges::count(lines, storage_of(stage)) == 0)

@@ -262,7 +262,7 @@ class StageBuilder {
       const Expr element = substitute(each.at_run_time, nest_.values);
       // Prefetch into L1 only a row or two ahead. More rows, a power of two apart, would evict each
       // other.
-      const StoreMode mode = each.number <= 2 ? StoreMode::prefetch_near : StoreMode::prefetch_far;
+      const StoreMode mode = each.number <= 2 ? StoreMode::prefetch_l1 : StoreMode::prefetch_l2;
       stmts.push_back(prefetch(element, mode));
     }
     return block(stmts);
@@ -287,7 +287,8 @@ class StageBuilder {
       value = cast(value.scalar(),
                    cast(held, load(stage_.target, indices, predicate)) + cast(held, value));
     }
-    const StoreMode mode = streams_ && !capabilities_.is_gpu() ? StoreMode::streaming : stage_.mode;
+    const StoreMode mode =
+        streams_ && !capabilities_.is_gpu() ? StoreMode::non_temporal : stage_.mode;
     return with_reductions_as_loops(Store{stage_.target, indices, value, predicate, mode});
   }
 
@@ -350,7 +351,7 @@ class StageBuilder {
     if (const auto* store = finish.as<Store>();
         store != nullptr && stage_.target->scope == Scope::global && stage_.target->rank() == 2) {
       const Exprs next = substitute(store->indices, {{rows.var, rows.var + rows.extent}});
-      finish = block({prefetch(load(stage_.target, next), StoreMode::prefetch_far), finish});
+      finish = block({prefetch(load(stage_.target, next), StoreMode::prefetch_l2), finish});
     }
     return block(
         {Allocate{spill.buffer}, wrap_in_loops(accumulator.tile, write(spill, read(accumulator))),

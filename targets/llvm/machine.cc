@@ -83,21 +83,21 @@ tir::Capabilities capabilities_of(const std::string& triple, const Machine::Proc
             .rounds_floats = true};
   }
   const auto info = subtarget(triple, processor);
-  const bool is_wide = info->checkFeatures("+avx512f,+avx512bw,+avx512dq,+avx512vl");
+  const bool has_avx512 = info->checkFeatures("+avx512f,+avx512bw,+avx512dq,+avx512vl");
   const bool has_avx = info->checkFeatures("+avx");
   return {.name = processor.name,
-          .vector_bytes = is_wide   ? 64
-                          : has_avx ? 32
-                                    : 16,
-          .vector_registers = is_wide ? 32 : 16,
+          .vector_bytes = has_avx512 ? 64
+                          : has_avx  ? 32
+                                     : 16,
+          .vector_registers = has_avx512 ? 32 : 16,
           .has_fma = info->checkFeatures("+fma"),
           .converts_f16 = info->checkFeatures("+f16c"),
           .rounds_floats = info->checkFeatures("+sse4.1"),
-          .min_masked_bytes = is_wide   ? 1
-                              : has_avx ? 4
-                                        : 16,
-          .has_streaming_stores = true,
-          .scales_floats = is_wide};
+          .min_masked_bytes = has_avx512 ? 1
+                              : has_avx  ? 4
+                                         : 16,
+          .has_non_temporal_stores = true,
+          .scales_floats = has_avx512};
 }
 
 }  // namespace

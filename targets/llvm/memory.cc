@@ -410,7 +410,7 @@ void FunctionEmitter::store_dense(const Run& run, Value* value, bool streams) {
     return nullptr;
   };
   constexpr int min_streamed = 16;
-  if (!streams || !capabilities_.has_streaming_stores ||
+  if (!streams || !capabilities_.has_non_temporal_stores ||
       run.type.lanes * bytes(run.type.scalar) % min_streamed != 0) {
     cached();
     return;
@@ -466,7 +466,7 @@ void FunctionEmitter::store(const Store& store) {
   if (is_prefetch(store.mode)) {
     const auto fetch = [&] {
       prefetch(ir_, lane_address(buffer, store.indices, 0, nullptr), type,
-               store.mode == StoreMode::prefetch_near);
+               store.mode == StoreMode::prefetch_l1);
       return nullptr;
     };
     either(lane_of(store.predicate, 0), fetch, [] { return nullptr; });
@@ -481,7 +481,7 @@ void FunctionEmitter::store(const Store& store) {
                             has_mask && store.indices.size() > 1 ? any_lane(mask) : nullptr);
       Value* first = element_address(base, value_of(index[0]), buffer->element);
       store_run({first, value_of(index[1]), type, mask, leading_lanes(store.predicate)}, value,
-                store.mode == StoreMode::streaming);
+                store.mode == StoreMode::non_temporal);
       return nullptr;
     }
     for (int lane = 0; lane < type.lanes; ++lane) {

@@ -159,8 +159,8 @@ TEST(InlineStages, AStageStaysWhereItsSourceIsOverwrittenFirst) {
 
 TEST(FuseMultiplyAdds, FusesAProductButNotADifferenceOfEqualOnes) {
   const std::string kernel = "kernel k(X: f32[n], W: f32[n], out Y: f32[n]) { Y[i] = X[i] * W[i]";
-  EXPECT_TRUE(after("fuse_multiply_adds", kernel + " + 1 }").has("fma(X[i], W[i], 1.0)"));
-  EXPECT_FALSE(after("fuse_multiply_adds", kernel + " - X[i] * W[i] }").has("fma("));
+  EXPECT_TRUE(after("fuse_multiply_adds", kernel + " + 1 }").has("mul_add(X[i], W[i], 1.0)"));
+  EXPECT_FALSE(after("fuse_multiply_adds", kernel + " - X[i] * W[i] }").has("mul_add("));
 }
 
 TEST(SeparateReductions, AReductionThatARowSharesIsComputedOnce) {
@@ -189,7 +189,7 @@ TEST(BuildLoops, AResultIsStoredOnceAfterItsReduction) {
     kernel k(X: f32[m, 4], out Y: f32[4]) { Y[j] = sum[i < m](X[i, j]) }
     schedule k on cpu { Y.reorder(i, j) })")
                          .functions();
-  EXPECT_TRUE(ir.has("local Y_total: f32[4]"));
+  EXPECT_TRUE(ir.has("local Y_accumulator: f32[4]"));
   EXPECT_FALSE(ir.inside("for i <").has("Y["));
   EXPECT_EQ(ir.count("Y["), 1);
 }
@@ -398,7 +398,7 @@ constexpr const char* chain = R"(
 TEST(SplitHostDevice, AllThatCanFailComesBeforeTheFirstLaunch) {
   const Listing launches = after("plan_memory", chain, Device::vulkan).from("launch ");
   EXPECT_TRUE(launches.has("launch k_Y("));
-  EXPECT_TRUE(launches.has("launch k_Y_wide("));
+  EXPECT_TRUE(launches.has("launch k_Y_index64("));
   for (const char* step : {"check ", "prepare ", "device_memory("}) {
     EXPECT_FALSE(launches.has(step)) << step;
   }
