@@ -8,9 +8,9 @@ function(stridegen_precompile target)
     <string> <unordered_map> <unordered_set> <variant> <vector> <fmt/format.h> ${ARGN})
 endfunction()
 
-# Builds the target at -O1, which takes about half as long as -O2, unless the build is for debugging.
-# This is for code that runs a few times for each kernel. The compiler spends its time elsewhere:
-# in tir, in the reference evaluator and in LLVM.
-function(stridegen_optimize_lightly target)
-  target_compile_options(${target} PRIVATE $<$<CONFIG:Release,RelWithDebInfo>:-O1>)
+# Builds these sources at -O1, which takes about half as long as -O2, unless the build is for
+# debugging. This is for code that runs a few times for each kernel. The compiler spends its time
+# elsewhere: in tir, in the reference evaluator and in LLVM.
+function(stridegen_optimize_lightly)
+  set_property(SOURCE ${ARGN} APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release,RelWithDebInfo>:-O1>)
 endfunction()

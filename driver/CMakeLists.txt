@@ -14,8 +14,7 @@ target_link_libraries(stridegen PRIVATE stridegen_driver stridegen_runtime CLI11
 set_source_files_properties(cli/arguments.cc PROPERTIES
                             COMPILE_DEFINITIONS STRIDEGEN_VERSION="${PROJECT_VERSION}")
 
-stridegen_optimize_lightly(stridegen_driver)
-stridegen_optimize_lightly(stridegen)
+stridegen_optimize_lightly(${sources} ${cli_sources})
 stridegen_precompile(stridegen <filesystem>)
 # The options are parsed once, and optimising CLI11 takes longer than building any other file.
 set_source_files_properties(cli/arguments.cc PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)

@@ -3,4 +3,4 @@ file(GLOB sources CONFIGURE_DEPENDS *.cc autoschedule/*.cc contract/*.cc explain
 add_library(stridegen_lower STATIC ${sources})
 target_link_libraries(stridegen_lower PUBLIC stridegen_te stridegen_tir)
 stridegen_precompile(stridegen_lower)
-stridegen_optimize_lightly(stridegen_lower)
+stridegen_optimize_lightly(${sources})

@@ -35,7 +35,8 @@ Pass::Run on_graph(StageGraph (*pass)(StageGraph, const Target&));
 Pass::Run on_functions(Stmt (*pass)(const Stmt&));
 Pass::Run on_functions(Stmt (*pass)(const Stmt&, const Facts&));
 
-// A pass over the entry point too. That must run on any processor, so it gets no capabilities.
+// A pass over the functions and the entry point. The entry point must run on any processor, so it
+// is rewritten with the baseline's capabilities.
 using CodePass = std::function<Stmt(const Stmt&, const Capabilities&)>;
 Pass::Run on_all_code(const CodePass& pass);
 

@@ -189,6 +189,7 @@ Kernel lower_kernel(const te::Kernel& source, const Target& target, const Option
         verify(assemble(unit.lowered), forbidden, pass.name);
       } else {
         verify(unit.graph, forbidden, pass.name);
+        for (const Plan& plan : unit.plans) verify(unit.graph, plan, forbidden, pass.name);
       }
     }
     add_reports(unit, pass.name, options, result);

@@ -66,8 +66,8 @@ class MemoryPlanner {
     }
   }
 
-  // The size is 0 unless the branches on the `path` to it are taken. It is computed ahead of the
-  // Lets that those use, so their values are substituted.
+  // Records an allocation whose size is 0 unless `path`, its path condition, holds. The size is
+  // hoisted above the entry point's Lets, so their values are substituted into it.
   void add_allocation(const Buffer& buffer, const Var& handle, const Expr& bytes,
                       const Expr& path) {
     allocations_.push_back({buffer, handle, substitute(select(path, bytes, 0), lets_)});
@@ -127,8 +127,9 @@ class MemoryPlanner {
       if (function.task) {
         const Expr threads = field(Field::context_threads);
         copies = select(call.in_parallel, min(threads, max(max_tasks, 1)), 1);
-        // With fewer iterations than threads, any of the workers may be the ones to run them. A
-        // range's first iteration then identifies its copy.
+        // Index the copies by worker. With fewer iterations than threads there is only one copy for
+        // each iteration, and a worker's number could exceed that, so index by the range's first
+        // iteration.
         own_copy = select(lt(max_tasks, threads), function.task->begin, function.task->worker);
       }
       add_allocation(buffer, all, each * copies, path);

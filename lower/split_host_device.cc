@@ -120,7 +120,7 @@ bool is_request(const Stmt& stmt, Service service) {
   return stmt.as<Request>() != nullptr && stmt.as<Request>()->service == service;
 }
 
-// Duplicates the body's control graph: the first copy only checks and builds shaders, and the
+// Duplicates the body's control flow: the first copy only checks and builds shaders, and the
 // second only launches them.
 Stmt with_preparation_first(const Stmt& body) {
   const auto can_fail = [](const Stmt& stmt) {

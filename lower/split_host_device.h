@@ -7,8 +7,8 @@ namespace stridegen::lower {
 // Outlines the code that runs elsewhere than on the calling thread. On the CPU, each outermost
 // parallel loop becomes a task for the thread pool:
 //
-//   function f() { parallel i < n { ... } }  ->  task f() { for begin <= i < end { ... } }; run f
-//   over n
+//   function f() { parallel i < n { ... } }
+//   ->  task f() { for begin <= i < end { ... } }     called by: run f over n
 //
 // On a GPU, each function becomes a shader and its call a launch. Unless 32-bit indices are always
 // enough, there is a second shader with 64-bit indices for the other calls.

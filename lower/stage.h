@@ -62,7 +62,7 @@ struct Stage {
   size_t fused_axes = 0;
 };
 
-// A statement here is run by the entry point itself: an extern's call, or the Let of a handle.
+// A stage, or a statement that the entry point runs itself: an extern's call, or a handle's Let.
 using Step = std::variant<Stage, Stmt>;
 
 // Describes the commonest call, in which no tensor is empty and the `strided` ones are compact.

@@ -12,6 +12,11 @@ bool is_loop(const Stmt& stmt, LoopKind kind) {
   return stmt.as<For>() != nullptr && stmt.as<For>()->kind == kind;
 }
 
+bool are_indices(const Exprs& subscripts) {
+  return std::ranges::all_of(subscripts,
+                             [](const Expr& each) { return each.scalar() == Scalar::index; });
+}
+
 bool is_unflattened(const Buffer& buffer) {
   return buffer->rank() != 1 && buffer->scope != Scope::texture && buffer->scope != Scope::paged;
 }
@@ -78,6 +83,25 @@ void check_stage(const Stage& stage, std::span<const Forbidden* const> forbidden
   }
 }
 
+// The entry checks, and the memory of the intermediates.
+Stmts preamble_of(const StageGraph& graph) {
+  Stmts stmts = graph.contract;
+  for (const Buffer& temporary : graph.temporaries) stmts.emplace_back(Allocate{temporary});
+  return stmts;
+}
+
+Stmt as_loops(const Variant& variant) {
+  Stmts stmts = {variant.prologue};
+  for (const Buffer& temporary : variant.temporaries) stmts.emplace_back(Allocate{temporary});
+  Stmts stages;
+  for (const Stage& stage : variant.stages) stages.push_back(as_loops(stage));
+  Stmt body = block(stages);
+  for (size_t i = variant.host_loops.size(); i-- > 0;)
+    body = For{variant.host_loops[i].var, 0, variant.host_loops[i].extent, LoopKind::serial, body};
+  stmts.push_back(body);
+  return If{variant.condition, block(stmts), {}};
+}
+
 // The variables that the entry point defines anywhere.
 std::vector<Var> entry_variables(const Function& entry) {
   std::vector<Var> defined = entry.params;
@@ -94,11 +118,10 @@ std::vector<Var> entry_variables(const Function& entry) {
 }  // namespace
 
 const Forbidden subscripts_of_other_types = {
-    .description = "a subscript is not of type index", .in_expr = [](const Expr& expr) {
-      return expr.op() == Op::load && std::ranges::any_of(indices_of(expr), [](const Expr& index) {
-               return index.scalar() != Scalar::index;
-             });
-    }};
+    .description = "a subscript is not of type index",
+    .in_expr =
+        [](const Expr& expr) { return expr.op() == Op::load && !are_indices(indices_of(expr)); },
+    .in_stage = [](const Stage& stage) { return !are_indices(stage.indices); }};
 
 const Forbidden half_arithmetic = {
     .description = "arithmetic is done in f16 or bf16", .in_expr = [](const Expr& expr) {
@@ -172,12 +195,23 @@ const Forbidden illegal_arithmetic = {.description = "an operation was not legal
 
 void verify(const StageGraph& graph, std::span<const Forbidden* const> forbidden,
             std::string_view pass) {
-  Stmts stmts = graph.contract;
-  for (const Buffer& temporary : graph.temporaries) stmts.emplace_back(Allocate{temporary});
+  Stmts stmts = preamble_of(graph);
   for (const Step& step : graph.steps) {
     const auto* stage = std::get_if<Stage>(&step);
     if (stage != nullptr) check_stage(*stage, forbidden, pass);
     stmts.push_back(stage != nullptr ? as_loops(*stage) : std::get<Stmt>(step));
+  }
+  const Stmt body = block(stmts);
+  tir::verify(body, graph.params, pass);
+  check_absent(body, forbidden, pass);
+}
+
+void verify(const StageGraph& graph, const Plan& plan, std::span<const Forbidden* const> forbidden,
+            std::string_view pass) {
+  Stmts stmts = preamble_of(graph);
+  for (const Group& group : plan) {
+    stmts.push_back(group.prologue);
+    for (const Variant& variant : group.variants) stmts.push_back(as_loops(variant));
   }
   const Stmt body = block(stmts);
   tir::verify(body, graph.params, pass);

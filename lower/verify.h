@@ -36,8 +36,10 @@ extern const Forbidden unplanned_scratch;
 extern const Forbidden unexpanded_functions;
 extern const Forbidden illegal_arithmetic;
 
-// Both throw an InternalError that names `pass`.
+// Each throws an InternalError that names `pass`.
 void verify(const StageGraph& graph, std::span<const Forbidden* const> forbidden,
+            std::string_view pass);
+void verify(const StageGraph& graph, const Plan& plan, std::span<const Forbidden* const> forbidden,
             std::string_view pass);
 void verify(const Kernel& kernel, std::span<const Forbidden* const> forbidden,
             std::string_view pass);

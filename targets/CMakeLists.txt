@@ -30,4 +30,4 @@ target_link_libraries(stridegen_targets
 target_compile_options(stridegen_targets PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-mismatched-new-delete>)
 
 stridegen_precompile(stridegen_targets <llvm/IR/IRBuilder.h> <llvm/IR/Module.h>)
-stridegen_optimize_lightly(stridegen_targets)
+stridegen_optimize_lightly(${sources})

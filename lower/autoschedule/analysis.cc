@@ -70,8 +70,8 @@ LoopNames in_summation_blocks(ScheduleWriter& write, const Stage& stage, const R
   const Expr reduction = main_reduction(stage);
   if (reduction->reducer != Reducer::sum || reduction.scalar() != Scalar::f32)
     return names_of(ranges);
-  // The loop over blocks shares an accumulator with the next range outside it. Each of its
-  // iterations but the first stands for a whole block of terms, so there cannot be many.
+  // Works outward from the innermost range. `terms_left` is how many more iterations the current
+  // accumulator may take. A longer range is split, and its inner loop gets a new accumulator.
   LoopNames loops;
   int64_t terms_left = summation_block;
   for (size_t i = ranges.size(); i-- > 0;) {

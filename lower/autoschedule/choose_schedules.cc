@@ -59,6 +59,7 @@ class Planner {
         plan.push_back(match.group);
         for (size_t member = 0; match.is_partial && member < match.stages; ++member) {
           Group& alone = plan.emplace_back(automatic(*stage_at(i + member)));
+          alone.is_fallback = true;
           alone.condition = alone.condition && !match.group.variants.back().condition;
         }
         i += match.stages;
@@ -79,6 +80,7 @@ class Planner {
     if (!is_consumer(position)) {
       const std::string given = std::exchange(stage->name, names.fresh(stage->name));
       stage->is_nameable = stage->is_nameable && given == stage->name;
+      for (te::Directive& each : stage->schedule) each.stage = stage->name;
     }
     if (at == nullptr) {
       stage->is_user_scheduled = has_loop_directives(*stage) || is_consumer(position);

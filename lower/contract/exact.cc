@@ -105,7 +105,8 @@ Expr Lifter::condition(const Expr& expr) {
     if (is_exact(expr[0])) {
       result = lifted;
     } else if (expr.op() == Op::lt || expr.op() == Op::le) {
-      result = le(0, left) && lifted;  // a u64 under a small bound is small
+      // A u64 of 2^63 or more lifts to a negative index, and must fail the test.
+      result = le(0, left) && lifted;
     }
   }
   return conditions_[expr] = result;

@@ -270,7 +270,8 @@ class Translator {
         condition = make_bool(*decided);
         test.reset();
       }
-      // Else a subscript that no call can serve would compile.
+      // Drop the run-time test, so that a subscript that is out of range in every call is a compile
+      // error.
       if (is_false(condition) && !has_bit_operations(index)) test.reset();
       const std::string text =
           fmt::format("{}{}[{}]", frame_.context, source->name, to_string(written));
@@ -504,7 +505,6 @@ Assignment prove_bounds(const Assignment& source, const Buffer& target, Span spa
   // guard makes safe. In that case, try again with the scalars trusted not to wrap.
   const auto fewer_checks = [&](const Proof& cautious) {
     if (cautious.bounds_checks() == 0 || frame.free_scalars.empty()) return cautious;
-    // A guard that may wrap is passed over, so a check would refuse what the guard makes safe.
     try {
       const Proof trusting = attempt(true);
       return trusting.bounds_checks() < cautious.bounds_checks() ? trusting : cautious;

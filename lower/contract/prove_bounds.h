@@ -4,8 +4,7 @@
 //   select(0 < i, X[i - 1], 0)  ->  select(0 < i, X[i - 1 if 0 < i], 0)
 //
 // Leaves: subscripts are stored indices of type `index`. A load that is in range only under its
-// guards
-//         has them as its predicate, so later passes may evaluate any expression anywhere.
+//         guards has them as its predicate, so later passes may evaluate any expression anywhere.
 #pragma once
 
 #include "lower/contract/views.h"

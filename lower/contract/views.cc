@@ -264,7 +264,8 @@ TensorBinding bind_ensure(const te::Ensure& ensure, Frame& frame, GraphBuilder& 
     info.elem_offset = select(serves, moved->elem_offset, 0);
     builder.graph.steps.emplace_back(Let{info.handle, select(serves, moved->handle, copy->handle)});
   }
-  // Either way the address is a multiple of `align`, and a copy's of anything a callee asks.
+  // The source is used only if it is aligned to `align`. A copy counts as address 0, since it meets
+  // every callee's alignment.
   const Expr address = select(serves, source.descriptor->address / align * align, 0);
   return bind_whole(is_true(serves) ? moved : make_buffer(info), 0, address);
 }

@@ -22,7 +22,8 @@ const char* reason_for(Rule rule) {
     case Rule::contraction:
       return "rule contraction, since it sums products in which both factors are reused";
     case Rule::reduction: return "rule reduction, since it reduces, and is no contraction";
-    case Rule::elementwise: return "rule elementwise, since it has no reduction loop, and may run in any order";
+    case Rule::elementwise:
+      return "rule elementwise, since it has no reduction loop, and may run in any order";
   }
   throw InternalError("a rule has no reason");
 }
@@ -134,7 +135,10 @@ void add_loops(Report& report, const StageGraph& graph, const Plan& plan, const 
     }
     NestPrinter printer(report, graph, *variant, nests->second);
     for (const Stage& stage : variant->stages) {
-      if (attachment_of(stage) == nullptr) printer.print(stage, 3);
+      if (attachment_of(stage) != nullptr) continue;
+      const Expr runs = simplify(stage.condition, graph.facts.with(stage.axes));
+      if (!as_integer(runs)) report.line(3, "only if " + to_string(runs));
+      printer.print(stage, 3);
     }
   }
 }

@@ -30,6 +30,7 @@ bool is_beyond_source(const Stage& stage, const Stage& root) {
 
 std::vector<Choice> choices_of(const Group& group, const Facts& facts) {
   std::vector<Choice> choices;
+  if (is_false(simplify(group.condition, facts))) return choices;
   for (const Variant& variant : group.variants) {
     const Expr condition = simplify(variant.condition, facts);
     if (!is_false(condition)) choices.push_back({&variant, condition});
@@ -39,12 +40,14 @@ std::vector<Choice> choices_of(const Group& group, const Facts& facts) {
 }
 
 const Variant* typical_variant(const Group& group, const StageGraph& graph) {
+  if (group.is_fallback) return nullptr;
   const std::vector<Choice> choices = choices_of(group, graph.facts);
   // Without `strided` parameters, an input that can be transposed always is.
   const auto transposed = std::ranges::find_if(
       choices, [](const Choice& each) { return each.variant->name == "transposed"; });
   if (transposed != choices.end() && graph.free_strides.empty()) return transposed->variant;
-  // The names that the rules give to that variant. A contraction has both "packed" and "rows".
+  // The rules' names for their typical variant, in order of preference. A contraction has both
+  // "packed" and "rows", and "packed" is the typical one.
   for (const std::string_view name : {"dense", "packed", "tiled", "rows", "groups", ""}) {
     for (const Choice& each : choices) {
       if (each.variant->name == name) return each.variant;
@@ -62,8 +65,11 @@ std::string directives_text(const std::string& stage, std::span<const te::Direct
 void add_variants(Report& report, const StageGraph& graph, const Plan& plan) {
   report.line(1, "variants, of which a call takes the first that applies");
   for (const Group& group : plan) {
-    if (!group.variants.empty()) report.line(2, fmt::format("rule {}", to_string(group.rule)));
     const std::vector<Choice> choices = choices_of(group, graph.facts);
+    if (choices.empty()) continue;
+    report.line(
+        2, fmt::format("rule {}{}", to_string(group.rule),
+                       group.is_fallback ? ", where no variant of the fused rule applies" : ""));
     for (const auto& [variant, condition] : choices) {
       report.line(3, fmt::format("{}, {}", variant->name.empty() ? "general" : variant->full_name(),
                                  !is_true(condition)   ? "if " + to_string(condition)
@@ -91,7 +97,7 @@ void add_schedule_source(Report& report, const StageGraph& graph, const Plan& pl
     for (const Stage& stage : stages) {
       te::Schedule directives = stage.schedule;
       std::erase_if(directives, is_conditional);
-      report.line(1, stays_automatic ? "# " + stage.name + " stays automatic"
+      report.line(1, stays_automatic ? fmt::format("# {:.70} stays automatic", stage.name)
                                      : directives_text(stage.name, directives));
     }
   }

@@ -28,7 +28,8 @@ struct Choice {
 };
 std::vector<Choice> choices_of(const Group& group, const Facts& facts);
 
-// The variant that runs for dense tensors of ordinary size. Null if the group has no variants.
+// The variant that runs for dense tensors of ordinary size. Null if the group has no variants,
+// or is a fallback.
 const Variant* typical_variant(const Group& group, const StageGraph& graph);
 
 // As in a schedule's source: "Y.split(i, io, ii, 8).vectorize(ii)".

@@ -1,3 +1,4 @@
+// Computes f32 max and min reductions on order-preserving integer keys. See passes.h.
 #include "lower/graph/passes.h"
 
 namespace stridegen::lower {

@@ -45,8 +45,8 @@ namespace stridegen::lower {
 // Moves reductions into stages of their own, until each stage has one at most. An argmax or argmin
 // becomes two plain reductions: the best value, then the first index that has it.
 //
-//   Y[i, j] = X[i, j] / sum[k](X[i, k])  ->  Y_sum[i] = sum[k](X[i, k]);  Y[i, j] = X[i, j] /
-//   Y_sum[i]
+//   Y[i, j] = X[i, j] / sum[k](X[i, k])
+//   ->  Y_sum[i] = sum[k](X[i, k]);  Y[i, j] = X[i, j] / Y_sum[i]
 //
 // Leaves: at most one outer reduction in a definition, and none in a scan or an update. A reduction
 //         stays nested if it depends on a ragged range, on the scan that it is part of, or on a
@@ -55,8 +55,8 @@ namespace stridegen::lower {
 
 // Makes a float `+=` whose points may collide accumulate in a wider type than its target's.
 //
-//   Y[At[i]] += X[i]  ->  Y_wide[e] = f64(Y[e]);  Y_wide[At[i]] += f64(X[i]);  Y[e] =
-//   f32(Y_wide[e])
+//   Y[At[i]] += X[i]
+//   ->  Y_wide[e] = f64(Y[e]);  Y_wide[At[i]] += f64(X[i]);  Y[e] = f32(Y_wide[e])
 [[nodiscard]] StageGraph widen_accumulators(StageGraph graph, const Target& target);
 
 // Narrows integer arithmetic to 16 bits where it starts from bytes, ends in a narrow type and

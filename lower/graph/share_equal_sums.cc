@@ -165,7 +165,8 @@ class Sharer {
     }
     if (!is_computed->reads_memory && facts.proves(is_computed)) return Lookup{*indices};
 
-    // Where the sum has terms, its own subscripts are known to be in range, and safe to evaluate.
+    // Otherwise, assume that the sum is not empty. Its loads then run, so the bounds proof has
+    // shown their subscripts to be in range, which may prove the lookup in range too.
     if (other.sum[0]->has_reduction || !is_rectangular(ranges_of(other.sum), {}))
       return std::nullopt;
     const Expr has_terms = all_positive(extents_of(ranges_of(other.sum)));

@@ -9,13 +9,18 @@
 namespace stridegen::lower {
 namespace {
 
-bool has_attached_stages(const Stage& consumer, const std::vector<Step>& steps) {
-  return std::ranges::any_of(steps, [&](const Step& step) {
-    const auto* stage = std::get_if<Stage>(&step);
-    return stage != nullptr && std::ranges::any_of(stage->schedule, [&](const te::Directive& each) {
-             return each.primitive == te::Primitive::compute_at && each.names[0] == consumer.name;
-           });
-  });
+// Whether a producer is computed inside the stage at this position. A compute_at names the first
+// stage of that name after the producer.
+bool has_attached_stages(size_t position, const std::vector<Step>& steps) {
+  const std::string& name = std::get<Stage>(steps[position]).name;
+  while (position-- > 0) {
+    const auto* earlier = std::get_if<Stage>(&steps[position]);
+    if (earlier == nullptr) continue;
+    if (earlier->name == name) return false;
+    const te::Directive* at = attachment_of(*earlier);
+    if (at != nullptr && at->names[0] == name) return true;
+  }
+  return false;
 }
 
 Expr converted(const Buffer& from, const Buffer& to, const Exprs& indices) {
@@ -54,13 +59,14 @@ Stage copy_all_elements(const Stage& update, const Buffer& from, const Buffer& t
   return copy;
 }
 
+// The condition that more than max_sequential_terms iterations may add to one element.
 Expr is_long(const Stage& update) {
   return all_positive(extents_of(update.axes)) &&
          lt(max_sequential_terms, colliding_points(update));
 }
 
-// Few devices have f64, so there the automatic schedule adds a long f32 sum in batches. The user's
-// schedule serves the calls with a short one.
+// Few GPUs have f64, so a long f32 `+=` is not widened there. It gets the automatic schedule, which
+// adds in batches. The user's schedule runs only for short sums.
 void add_batched(const Stage& update, StageGraph& graph) {
   const Expr is_batched = simplify(is_long(update), graph.facts);
   Stage direct = update;
@@ -100,15 +106,16 @@ void add_widened(const Stage& update, bool has_producers, const Target& target, 
   // The time must depend on the ranges alone, so a large target is converted only at the elements
   // that the update names. That needs the subscripts, which may read a producer that exists only
   // inside the update's loops; then the whole target is converted.
-  const Expr is_small =
+  const Expr converts_all =
       has_producers
           ? make_bool(true)
           : simplify(le(product(own->shape), product(extents_of(update.axes))), graph.facts);
   const auto add_copies = [&](const Buffer& from, const Buffer& to) {
-    if (!is_false(is_small))
-      graph.steps.emplace_back(copy_all_elements(update, from, to, runs && is_small));
-    if (!is_true(is_small))
-      graph.steps.emplace_back(copy_named_elements(update, from, to, runs && !is_small, target));
+    if (!is_false(converts_all))
+      graph.steps.emplace_back(copy_all_elements(update, from, to, runs && converts_all));
+    if (!is_true(converts_all))
+      graph.steps.emplace_back(
+          copy_named_elements(update, from, to, runs && !converts_all, target));
   };
   add_copies(own, wide);
   Stage adding = update;
@@ -126,17 +133,19 @@ void add_widened(const Stage& update, bool has_producers, const Target& target, 
 
 StageGraph widen_accumulators(StageGraph graph, const Target& target) {
   const std::vector<Step> steps = std::exchange(graph.steps, {});
-  for (const Step& step : steps) {
+  for (size_t position = 0; position < steps.size(); ++position) {
+    const Step& step = steps[position];
     const auto* stage = std::get_if<Stage>(&step);
     if (stage == nullptr || stage->kind != Stage::Kind::accumulate || stage->ordered.empty()) {
       graph.steps.push_back(step);
       continue;
     }
-    const bool has_producers = has_attached_stages(*stage, steps);
+    const bool has_producers =
+        !target.is_gpu() && has_attached_stages(position, steps);  // GPUs ignore compute_at
     const Scalar element = stage->target->element;
     if (is_half(element) || (element == Scalar::f32 && !target.is_gpu())) {
       add_widened(*stage, has_producers, target, graph);
-    } else if (element == Scalar::f32 && (stage->is_user_scheduled || has_producers)) {
+    } else if (element == Scalar::f32 && stage->is_user_scheduled) {
       add_batched(*stage, graph);
     } else {
       graph.steps.push_back(step);

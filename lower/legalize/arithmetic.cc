@@ -1,3 +1,4 @@
+// Expands division, shifts, min, max and casts into machine operations. See passes.h.
 #include <bit>
 #include <cmath>
 #include <numeric>
@@ -95,7 +96,7 @@ Expr rounded_by_adding(Op op, const Expr& value) {
   return select(lt(nearest, value), with_sign_of(abs(nearest + 1), value), nearest);
 }
 
-// The two conversions in integer arithmetic, for targets without an instruction. 112 is the
+// f16 to f32 and back in integer arithmetic, for targets without an instruction. 112 is the
 // difference between the exponent biases.
 Expr f16_to_f32(const Expr& half) {
   const Expr word = cast(Scalar::u32, half);

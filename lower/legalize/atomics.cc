@@ -1,3 +1,4 @@
+// Expands the atomic additions that GPUs lack into compare-and-swap loops. See passes.h.
 #include "lower/legalize/passes.h"
 
 namespace stridegen::lower {

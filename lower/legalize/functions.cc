@@ -1,6 +1,6 @@
 // Chooses how each target computes a function: by the polynomials of functions.h, or by its own
-// routine. A device's API allows an error at every argument, so the results that the language
-// fixes are selected around the driver's.
+// routine. GPU APIs allow rounding error at every argument, so a select supplies the results that
+// the language defines exactly.
 #include "lower/legalize/functions.h"
 
 #include <algorithm>
@@ -11,7 +11,7 @@
 namespace stridegen::lower {
 namespace {
 
-// The first and second powers are those of arithmetic, whether or not y is known when compiling.
+// Makes pow(x, 1) exactly x and pow(x, 2) exactly x * x, whether or not y is a constant.
 Expr with_low_powers(const Expr& x, const Expr& y, const Expr& power) {
   const Expr& constant = y.op() == Op::broadcast ? y[0] : y;
   if (constant.op() != Op::constant) return select(eq(y, 1), x, select(eq(y, 2), x * x, power));
@@ -51,7 +51,7 @@ Expr with_exact_powers_of_two(const Expr& power) {
 
 // ---- The CPU and Vulkan ----
 
-// A GPU has an instruction for it, of which Vulkan promises nothing outside the finite results.
+// Uses the GPU's exp, and corrects NaN, overflow, underflow and exp(0), which Vulkan leaves open.
 Expr vulkan_exp(const Expr& node) {
   const Expr& x = node[0];
   const Expr is_past_range = is_nan(x) || lt(real(x, 0x1.62e42ep6), x);
@@ -78,12 +78,16 @@ constexpr Expansion expansions[] = {
      },
      through_vector},
     {Op::exp_nonpositive,
-     [](const Expr& call, const Capabilities& target) { return nonpositive_exp_of(call[0], target); },
+     [](const Expr& call, const Capabilities& target) {
+       return nonpositive_exp_of(call[0], target);
+     },
      nullptr},
-    {Op::log, [](const Expr& call, const Capabilities&) { return log_of(call[0]); }, through_vector},
+    {Op::log, [](const Expr& call, const Capabilities&) { return log_of(call[0]); },
+     through_vector},
     {Op::tanh, [](const Expr& call, const Capabilities&) { return tanh_of(call[0]); },
      through_vector},
-    {Op::erf, [](const Expr& call, const Capabilities&) { return erf_of(call[0]); }, through_vector},
+    {Op::erf, [](const Expr& call, const Capabilities&) { return erf_of(call[0]); },
+     through_vector},
     {Op::sin, [](const Expr& call, const Capabilities& target) { return sin_of(call[0], target); },
      within_one},
     {Op::cos, [](const Expr& call, const Capabilities& target) { return cos_of(call[0], target); },

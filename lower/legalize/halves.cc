@@ -1,3 +1,4 @@
+// Represents f16 and bf16 as u16, with explicit conversions. See store_halves_as_bits in passes.h.
 #include <map>
 
 #include "lower/legalize/passes.h"

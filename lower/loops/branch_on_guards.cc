@@ -1,3 +1,4 @@
+// Turns a predicate that all of a GPU thread's stores share into a branch. See passes.h.
 #include <optional>
 
 #include "lower/loops/passes.h"

@@ -26,8 +26,10 @@ using SiteHook = std::function<Stmt(const Site& site, const Stmt& body)>;
 //   ->  for i < m {
 //         local Y_accumulator: f32[8]
 //         vectorized ji < 8 { Y_accumulator[ji] = 0 }
-//         for jo < ceil(n / 8) { vectorized ji < 8 { Y_accumulator[ji] += X[i, 8 * jo + ji] if in
-//         range } } Y[i] = sum_of_lanes(Y_accumulator)
+//         for jo < ceil(n / 8) {
+//           vectorized ji < 8 { Y_accumulator[ji] += X[i, 8 * jo + ji] if in range }
+//         }
+//         Y[i] = sum_of_lanes(Y_accumulator)
 //       }
 Stmt build_stage(const Stage& stage, const Facts& facts, const Capabilities& capabilities,
                  const SiteHook& hook = nullptr);

@@ -1,3 +1,4 @@
+// Redundant barrier elimination. See passes.h.
 #include "lower/loops/passes.h"
 
 namespace stridegen::lower {

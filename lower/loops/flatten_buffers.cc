@@ -1,3 +1,4 @@
+// Storage flattening: replaces an access's subscripts with one address. See passes.h.
 #include <algorithm>
 #include <map>
 

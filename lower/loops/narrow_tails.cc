@@ -1,3 +1,4 @@
+// Strip-mines masked vector tails, and copies partial transposed blocks row by row. See passes.h.
 #include <algorithm>
 
 #include "lower/loops/passes.h"

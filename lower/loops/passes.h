@@ -25,11 +25,12 @@ inline int extent_of(const For& nest) { return static_cast<int>(as_integer(nest.
 [[nodiscard]] Stmt partition_vector_loops(const Stmt& body, const Facts& facts);
 
 // Strip-mines a masked vector loop that is several registers wide, so that a short tail costs only
-// the registers that hold an element.
+// the registers that hold an element. Also copies a packed tile's partial blocks row by row, in
+// place of a masked transpose.
 //
 //   vectorized l < 32 { Y[t + l if t + l < n] = ... }
-//   ->  for part < min(4, ceil((n - t) / 8)) { vectorized l < 8 { Y[t + 8 * part + l if ...] = ...
-//   } }
+//   ->  for part < min(4, ceil((n - t) / 8)) {
+//         vectorized l < 8 { Y[t + 8 * part + l if ...] = ... } }
 [[nodiscard]] Stmt narrow_tails(const Stmt& body, const Capabilities& capabilities);
 
 // On a GPU, turns a predicate that all of a thread's stores share into an early exit.

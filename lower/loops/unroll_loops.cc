@@ -1,3 +1,4 @@
+// Full unrolling of the loops that a schedule marks as unrolled.
 #include "lower/loops/passes.h"
 
 namespace stridegen::lower {

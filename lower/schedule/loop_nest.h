@@ -2,8 +2,8 @@
 // and of what kind; loops/build_stage.h turns it into statements.
 //
 //   [i < n] Y[i] = ...     with Y.split(i, io, ii, 8).vectorize(ii)
-//   ->  loops: io < ceil(n / 8), vectorized ii < 8;  values: i = 8 * io + ii;  guard: 8 * io + ii <
-//   n
+//   ->  loops: io < ceil(n / 8), vectorized ii < 8
+//       values: i = 8 * io + ii     guard: 8 * io + ii < n
 #pragma once
 
 #include <string>

@@ -22,7 +22,7 @@ const char* to_string(Rule rule);
 
 // One version of a group's loops (loop versioning), for the calls that meet its condition.
 struct Variant {
-  std::string name;  // empty for a group's only or general variant
+  std::string name;  // empty or "any" for the general variant
   Expr condition = make_bool(true);
   std::vector<Stage> stages;        // in order, each with its schedule
   std::vector<Buffer> temporaries;  // those that only this variant needs
@@ -39,7 +39,8 @@ struct Group {
   Rule rule = Rule::user;
   Expr condition = make_bool(true);  // where it is false, there is nothing to compute
   Stmt prologue;                     // runs before a variant is chosen
-  bool has_merged_axes = false;      // the prologue sorts and merges the axes (canonical_axes.cc)
+  bool is_fallback = false;      // runs stages unfused in the calls that their fused group declines
+  bool has_merged_axes = false;  // the prologue sorts and merges the axes (canonical_axes.cc)
   // Where the variants loop over other axes than the source does: the dense variant over the
   // source's axes, for `explain` to print as a schedule.
   std::vector<Stage> in_source_terms;

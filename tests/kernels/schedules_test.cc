@@ -55,6 +55,17 @@ TEST(SchedulesOnCpu, LoopsOfAReductionGoInAnyOrder) {
        "C.split(k, ko, ki, 1).split(i, io, ii, 100).fuse(ko, ki, kk)"});
 }
 
+TEST(SchedulesOnCpu, ACalleeKeepsItsScheduleAtEachCall) {
+  expect_all_right(R"(
+    kernel rows(X: f32[m, n], out Y: f32[m]) { Y[i] = sum[j < n](X[i, j]) }
+    schedule rows on cpu { Y.split(j, jo, ji, 8).vectorize(ji) }
+    kernel two(A: f32[m, n], B: f32[m, n], out P: f32[m], out Q: f32[m]) {
+      call rows(A, P)
+      call rows(B, Q)
+    })",
+                   {{{"m", 3}, {"n", 21}}});
+}
+
 TEST(SchedulesOnCpu, ARangeFromDataMayLieOutsideAnAxisWithATail) {
   expect_right_under(
       R"(

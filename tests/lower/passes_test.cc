@@ -413,7 +413,7 @@ TEST(PlanMemory, DisjointLifetimesShareScratchAndOthersDoNot) {
   EXPECT_EQ(binding_of("A"), binding_of("C"));
   EXPECT_NE(binding_of("A"), binding_of("B"));
   EXPECT_EQ(ir.count("scratch("), 1);
-  EXPECT_LT(ir.first("scratch("), ir.first("run "));
+  EXPECT_LT(ir.first("scratch("), ir.first("run k_"));
 }
 
 TEST(ExpandFunctions, OpenClKeepsItsOwnAndVulkanOnlyExp) {
