@@ -279,7 +279,9 @@ TEST_F(Verify, RejectsIllTypedExpressions) {
   EXPECT_EQ(error_in(ramp(ramp(n, 1, 2), 1, 2)), "a vector holds a vector");
   EXPECT_EQ(error_in(load(buffer, {0, 0})), "a load has the wrong rank");
   EXPECT_EQ(error_in(load(buffer, {0}, n)), "a predicate is not a bool");
-  EXPECT_EQ(error_in(reduce(Reducer::sum, {{i, n}}, x)), "a reduction was not made a loop");
+  const Var k = make_var("k");
+  EXPECT_EQ(error_in(reduce(Reducer::sum, {{k, n}}, k)), "");
+  EXPECT_EQ(error_in(reduce(Reducer::sum, {{k, n}}, k) + k), "undefined variable");
 }
 
 TEST_F(Verify, RejectsIllTypedStatements) {
