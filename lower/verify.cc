@@ -93,6 +93,10 @@ Stmts preamble_of(const StageGraph& graph) {
 Stmt as_loops(const Variant& variant) {
   Stmts stmts = {variant.prologue};
   for (const Buffer& temporary : variant.temporaries) stmts.emplace_back(Allocate{temporary});
+  // A stage that is computed inside another gets its memory from build_loops.
+  for (const Stage& stage : variant.stages) {
+    if (attachment_of(stage) != nullptr) stmts.emplace_back(Allocate{stage.target});
+  }
   Stmts stages;
   for (const Stage& stage : variant.stages) stages.push_back(as_loops(stage));
   Stmt body = block(stages);

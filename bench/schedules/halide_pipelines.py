@@ -108,10 +108,12 @@ def local_laplacian(source: hl.ImageParam) -> hl.Func:
     return result
 
 
-def camera_pipe(raw: hl.ImageParam, matrix: hl.ImageParam, gamma: hl.ImageParam) -> hl.Func:
+def camera_pipe(sensor: hl.ImageParam, matrix: hl.ImageParam, gamma: hl.ImageParam) -> hl.Func:
     def average(a: hl.Expr, b: hl.Expr) -> hl.Expr:
         return hl.i16((hl.i32(a) + hl.i32(b) + 1) // 2)
 
+    # Adams2019 rounds tiles outward, so it reads rows that the result does not depend on.
+    raw = hl.BoundaryConditions.repeat_edge(sensor)
     brightest = hl.max(raw[x + 2, y], raw[x + 2, y + 4], raw[x, y + 2], raw[x + 4, y + 2])
     clean = define([x, y], hl.i16(hl.min(raw[x + 2, y + 2], brightest)))
     above, sides, below = (average(clean[x, y + i], clean[x + 2, y + i]) for i in range(3))

@@ -277,7 +277,7 @@ class Translator {
           fmt::format("{}{}[{}]", frame_.context, source->name, to_string(written));
       if (is_false(condition) && !test) {
         report(text, written[axis], index, extent, context, span,
-               edge_advice(source, written, axis, index, span));
+               edge_advice(source, written, axis, index, context.facts, span));
       }
       obligations.push_back(
           {condition, Status::bounds,
@@ -294,7 +294,7 @@ class Translator {
 
   // The end of the message for a subscript that leaves its axis: the usual boundary conditions.
   [[nodiscard]] std::string edge_advice(const Buffer& source, const Exprs& written, size_t axis,
-                                        const Expr& index, Span span) const {
+                                        const Expr& index, const Facts& facts, Span span) const {
     // In a called kernel, the advice must use the callee's names for the extent.
     const Expr& declared = source->shape[axis];
     const auto before_end = [&](Wide distance) {
@@ -307,6 +307,10 @@ class Translator {
       if (*constant >= 0) return "; subscripts count from 0";
       return fmt::format("; a negative subscript does not count from the end, so write `{}`",
                          before_end(-*constant));
+    }
+    if (facts.proves(lt(index, 0))) {
+      return fmt::format("; a negative subscript does not count from the end, so write `{} + ({})`",
+                         to_string(declared), to_string(written[axis]));
     }
     const bool is_store = span.offset == span_.offset;
     if (is_store) return "; shorten the range of the update";

@@ -127,7 +127,12 @@ void add_loops(Report& report, const StageGraph& graph, const Plan& plan, const 
     const auto nests = lowered.nests.find(variant);
     if (nests == lowered.nests.end()) continue;
 
-    report.line(2, fmt::format("{}: {}", stage_names(*variant), reason_for(group.rule)));
+    const bool is_atomic = variant->stages.back().mode == StoreMode::atomic_add;
+    report.line(
+        2, fmt::format("{}: {}", stage_names(*variant),
+                       is_atomic
+                           ? "rule elementwise, with atomic additions since its points may collide"
+                           : reason_for(group.rule)));
     if (group.has_merged_axes) report.line(3, "on entry, the axes are sorted by stride and merged");
     if (const size_t count = choices_of(group, graph.facts).size(); count > 1) {
       report.line(3, fmt::format("this is the {} variant, one of {} that --variants lists",

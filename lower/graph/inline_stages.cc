@@ -202,10 +202,12 @@ class Inliner {
       if (forced != nullptr && cost_of(stage_at(reader)->value) > max_cost) {
         fail(forced->span, "inlining {} makes more than {} operations", stage->name, max_cost);
       }
+      // A schedule for the reader would keep a callee's reduction stored, without these loops.
+      if (stage->value->has_reduction && !stage->is_nameable) stage_at(reader)->is_nameable = false;
       index(reader);
     }
     forget(position);
-    graph_.notes.push_back(stage->name + " is not stored: its readers compute it");
+    graph_.notes.push_back(stage->target->name + " is not stored: its readers compute it");
     if (stage->is_nameable) graph_.inlined.push_back(stage->name);
     return true;
   }

@@ -112,6 +112,27 @@ void advise_sum(Diagnostic& error, const syntax::Expr& value, Names bound, const
                      fmt::join(free.ranges, ", "), to_source(summed_term(value, free))));
 }
 
+// For a loop's body as C or Halide has it, such as `Y[i] = max(Y[i], X[i, j])`. Returns whether the
+// statement has that form, with another operation than a sum.
+bool advise_reducer(Diagnostic& error, const syntax::Define& define, const Names& bound,
+                    const Scope& scope) {
+  const syntax::Node& step = *define.value;
+  const bool is_product = step.kind == Kind::binary && step.text == "*";
+  const bool is_extreme = step.kind == Kind::call && (step.text == "min" || step.text == "max");
+  const FreeIndices free = free_indices(define.value, bound, scope);
+  if (!(is_product || is_extreme) || step.operands.size() != 2 || !free.cause(error)) return false;
+  for (size_t side = 0; side < 2; ++side) {
+    const syntax::Expr& old = step.operands[side];
+    if (old->kind != Kind::subscript || old->text != define.target.text || free.occur_in(old))
+      continue;
+    append(error, fmt::format("to reduce over {}, write `{}[{}]({})`",
+                              fmt::join(free.in_order, " and "), is_product ? "prod" : step.text,
+                              fmt::join(free.ranges, ", "), to_source(step.operands[1 - side])));
+    return true;
+  }
+  return false;
+}
+
 Names variables_of(const std::vector<syntax::Range>& ranges) {
   Names names;
   for (const syntax::Range& range : ranges) names.insert(range.var.text);
@@ -137,21 +158,39 @@ std::optional<size_t> recurrence_axis(const syntax::Node& read,
   return found;
 }
 
+// What a recurrence takes for the element before its first: a value that `parent` ignores.
+syntax::Expr start_value(const syntax::Node& parent, size_t operand) {
+  if (parent.kind == Kind::binary && parent.text == "*") return make(Kind::integer, "1");
+  const bool is_extreme = parent.kind == Kind::call && parent.operands.size() == 2 &&
+                          (parent.text == "min" || parent.text == "max");
+  return is_extreme ? parent.operands[1 - operand] : make(Kind::integer, "0");
+}
+
 // Redirects the reads of `target` to `scan`. Each read that is not yet under a select gets a guard,
-// which keeps it in bounds at the start of the axis.
+// which gives `start` at the start of the axis.
 syntax::Expr redirect_reads(const syntax::Expr& node, const std::string& target,
-                            const std::string& scan, size_t axis, bool is_guarded) {
+                            const std::string& scan, size_t axis, bool is_guarded,
+                            const syntax::Expr& start) {
   if (!node) return node;
   syntax::Node copy = *node;
   is_guarded = is_guarded || (node->kind == Kind::call && node->text == "select");
-  for (syntax::Expr& operand : copy.operands)
-    operand = redirect_reads(operand, target, scan, axis, is_guarded);
+  for (size_t i = 0; i < copy.operands.size(); ++i) {
+    const syntax::Expr own_start = start_value(*node, i);
+    copy.operands[i] = redirect_reads(node->operands[i], target, scan, axis, is_guarded,
+                                      reads_of(target, own_start).empty() ? own_start : start);
+  }
   const bool is_read = node->kind == Kind::subscript && node->text == target;
   if (is_read) copy.text = scan;
   syntax::Expr result = std::make_shared<const syntax::Node>(std::move(copy));
   if (!is_read || is_guarded) return result;
   const syntax::Expr guard = make(Kind::chain, "", node->operands[axis]->operands, {{">="}});
-  return make(Kind::call, "select", {guard, result, make(Kind::integer, "0")});
+  return make(Kind::call, "select", {guard, result, start});
+}
+
+bool looks_back_diagonally(const syntax::Node& read) {
+  return std::ranges::count_if(read.operands, [](const syntax::Expr& index) {
+           return index->kind == Kind::binary && index->text == "-";
+         }) > 1;
 }
 
 // Returns whether the error is a definition's read of its own earlier elements.
@@ -160,6 +199,12 @@ bool advise_scan(Diagnostic& error, const syntax::Define& define, const TensorIn
   if (reads.empty() || reads[0]->span.offset != error.span.offset ||
       define.indices.size() != target.buffer->rank() || !target.is_written())
     return false;
+  if (looks_back_diagonally(*reads[0])) {
+    error.message +=
+        ". Either way it reads old values: a recurrence must be a scan, which runs along one axis "
+        "only";
+    return true;
+  }
   const std::optional<size_t> axis = recurrence_axis(*reads[0], define.indices);
   if (!axis || !std::ranges::all_of(reads, [&](const syntax::Expr& read) {
         return recurrence_axis(*read, define.indices) == axis;
@@ -177,7 +222,8 @@ bool advise_scan(Diagnostic& error, const syntax::Define& define, const TensorIn
       "`let {1}[{2}] scan({3}, {4}) = {5}; {0}[{6}] = {1}[{6}]`{7}",
       target.name(), scan, fmt::join(ranges, ", "), indices[*axis],
       to_string(target.buffer->element),
-      to_source(redirect_reads(define.value, target.name(), scan, *axis, false)),
+      to_source(redirect_reads(define.value, target.name(), scan, *axis, false,
+                               make(Kind::integer, "0"))),
       fmt::join(indices, ", "),
       target.role == Role::inout ? ". To read the caller's values instead, copy them with a let"
                                  : "");
@@ -205,7 +251,8 @@ void add_advice(Diagnostic& error, const syntax::Define& statement, const Scope&
   if (target != nullptr && target->tensor && advise_scan(error, statement, *target->tensor)) return;
   Names bound;
   for (const syntax::Name& index : statement.indices) bound.insert(index.text);
-  advise_sum(error, statement.value, bound, scope);
+  if (!advise_reducer(error, statement, bound, scope))
+    advise_sum(error, statement.value, bound, scope);
 }
 
 void add_advice(Diagnostic& error, const syntax::LetTensor& statement, const Scope& scope) {

@@ -11,6 +11,7 @@
 #include "te/check/attributes.h"
 #include "te/check/order.h"
 #include "tir/limits.h"
+#include "tir/print.h"
 #include "tir/rewrite.h"
 
 namespace stridegen::te {
@@ -453,12 +454,17 @@ class KernelChecker {
                                 parts[1] ? scope_.size_of(parts[1], "a slice's stop") : end,
                                 parts[2] ? scope_.constant_of(parts[2], "a slice's step") : 1};
       if (axis.step < 1) {
-        fail(parts[2]->span, "a slice's step must be positive, but it is {}", axis.step);
+        fail(parts[2]->span, "a slice's step must be positive, but it is {}{}", axis.step,
+             axis.step < 0 ? "; to reverse, index a let, as in `let V[i < n] = X[n - 1 - i]`" : "");
       }
       const tir::Expr length = axis.stop - axis.start;
       shape.push_back(axis.step == 1 ? length : (length - 1) / axis.step + 1);
       if (as_integer(length).value_or(0) < 0) {
-        fail(subscript->span, "this slice of {} stops before it starts", source->name());
+        fail(subscript->span, "this slice of {} stops before it starts{}", source->name(),
+             as_integer(axis.stop).value_or(0) < 0
+                 ? fmt::format("; a negative stop does not count from the end, so write `{} - {}`",
+                               to_string(extent), tir::to_string(-*as_integer(axis.stop)))
+                 : "");
       }
       slice.axes.push_back(axis);
     }

@@ -17,6 +17,13 @@ namespace {
 
 using namespace tir;
 
+const char* advice_for_operand(Op op, Scalar type) {
+  if (op == Op::bit_xor) return "; it is exclusive or, and a power is written pow(a, b)";
+  if (op == Op::mod && is_float(type)) return "; for floats, write x - y * floor(x / y)";
+  const bool needs_floats = info_of(op).operands == OperandTypes::floats && is_integer(type);
+  return needs_floats ? "; put f32(...) around each integer that the operand is computed from" : "";
+}
+
 void check_operand_type(Op op, Scalar type, Span span) {
   const bool is_bool = type == Scalar::boolean;
   const char* wanted = nullptr;
@@ -30,7 +37,7 @@ void check_operand_type(Op op, Scalar type, Span span) {
   }
   if (wanted == nullptr) return;
   fail(span, "{} is for {} only, but its operand is {}{}", to_string(op), wanted, to_string(type),
-       op == Op::bit_xor ? "; it is exclusive or, and a power is written pow(a, b)" : "");
+       advice_for_operand(op, type));
 }
 
 void reject_tensor(const Value& value) {

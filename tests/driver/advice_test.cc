@@ -164,6 +164,28 @@ TEST_F(Advice, RunningSumBecomesAScan) {
   EXPECT_THAT(message_for(vector_kernel("Y[i] = Y[i] + X[i]")), Not(HasSubstr("scan")));
 }
 
+TEST_F(Advice, ScanStartsFromAValueThatItsOperationIgnores) {
+  EXPECT_THAT(result_of_following(vector_kernel("$Y[i] = X[i] * Y[i - 1]$")),
+              HasSubstr("[1, 2, 6, 24]"));
+  EXPECT_THAT(result_of_following(vector_kernel("$Y[i] = min(X[i], Y[i - 1])$")),
+              HasSubstr("[1, 1, 1, 1]"));
+  EXPECT_THAT(message_for(matrix_kernel("Y[i, j] = X[i, j] + Y[i - 1, j - 1]")),
+              HasSubstr("one axis only"));
+}
+
+TEST_F(Advice, LoopBodyBecomesItsOwnReducer) {
+  const std::string head = "kernel f(X: f32[m, n], inout Y: f32[m]) { Y[i] = ";
+  expect_mended({{head + "$max(Y[i], X[i, j])$ }", {"max[j < n](X[i, j])"}},
+                 {head + "$Y[i] * X[i, j]$ }", {"prod[j < n](X[i, j])"}}});
+}
+
+TEST_F(Advice, NegativePositionsAreCountedFromTheEnd) {
+  EXPECT_THAT(result_of_following(vector_kernel("Y[i] = X[$-1 - i$]")), HasSubstr("[4, 3, 2, 1]"));
+  expect_mended(
+      {{vector_kernel("let V = X[:$-1$]  Y[i] = sum[k < n - 1](V[k])"), {"n - 1"}},
+       {vector_kernel("$let V = X[::-1]$  Y[i] = V[i]"), {"let V[i < n] = X[n - 1 - i]"}}});
+}
+
 TEST_F(Advice, StencilGetsBoundaryConditions) {
   EXPECT_THAT(result_of_following(vector_kernel("Y[i] = X[$i - 1$] + X[i]")),
               HasSubstr("[2, 3, 5, 7]"));

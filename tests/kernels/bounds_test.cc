@@ -143,11 +143,6 @@ constexpr const char* in_place = R"(
   kernel less_first(X: f32[m, n] strided, out Y: f32[m, n] strided) {
     let First[i < m] = X[i, 0]
     Y[i, j] = X[i, j] - First[i]
-    update[i < m] Y[i, 0] = First[i]
-  }
-  kernel patched(X: f32[m, n] strided, out Y: f32[m, n] strided) {
-    Y[i, j] = X[i, j]
-    update[i < m] Y[i, 0] += 1
   })";
 
 TEST(Bounds, InPlaceWhereTheOrderOfStatementsAllows) {
@@ -163,9 +158,10 @@ TEST(Bounds, InPlaceWhereTheOrderOfStatementsAllows) {
                {x});
 }
 
-TEST(Bounds, InPlaceIsRefusedWhereAnOldValueWouldBeGone) {
+TEST(Bounds, InPlaceIsRefusedWhereAnOldValueWouldBeGoneOrTheOutputIsUpdated) {
   const Library& library = compiled(R"(
     kernel reversed(X: f32[m, n], out Y: f32[m, n]) { Y[i, j] = X[i, n - 1 - j] }
+    kernel updated(X: f32[m, n], out Y: f32[m, n]) { Y[i, j] = X[i, j]  update[i < m] Y[i, 0] += 1 }
     kernel late(X: f32[m, n], out Y: f32[m, n]) { Y[i, j] = 1  update[i < m] Y[i, 0] += X[i, 0] }
     kernel other_row(X: f32[m, n], out Y: f32[m, n]) {
       let Peak[i < m] = max[j < n](X[m - 1 - i, j])

@@ -213,6 +213,7 @@ TEST(Workloads, LargeStencilsAndTransposesCrossTheirTiles) {
 
 TEST(WorkloadsOnCpu, ExplainedSchedulesCanBePastedBack) {
   constexpr const char* several_reductions = R"(
+    kernel row_sums(X: i32[m, n], out Y: i32[m]) { Y[i] = sum[j < n](X[i, j]) }
     kernel inlined(X: i32[m, n], out Y: i32[m]) {
       let Sum[i < m] = sum[j < n](X[i, j])
       let Squares[i < m] = sum[j < n](X[i, j] * X[i, j])
@@ -223,6 +224,11 @@ TEST(WorkloadsOnCpu, ExplainedSchedulesCanBePastedBack) {
     }
     kernel product_last(A: f32[m, k], B: f32[k, n], out C: f32[m, n]) {
       C[i, j] = sum[q < k](A[i, q]) + sum[p < k](A[i, p] * B[p, j])
+    }
+    kernel calls(X: i32[m, n], out Y: i32[m]) {
+      let H: i32[m]
+      call row_sums(X, H)
+      Y[i] = max(H[i], 0)
     }
     kernel in_place(inout X: i32[m, n]) {
       let Sum[i < m] = sum[j < n](X[i, j])
