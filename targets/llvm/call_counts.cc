@@ -8,7 +8,7 @@ void ModuleBuilder::emit_call_count(llvm::IRBuilder<>& builder, const tir::Funct
   llvm::GlobalVariable*& count = call_counts_[callee.variant];
   if (count == nullptr) {
     count = new llvm::GlobalVariable(module, integer(64), false, llvm::GlobalValue::InternalLinkage,
-                                     builder.getInt64(0), "calls");
+                                     builder.getInt64(0), "sg.calls");
   }
   builder.CreateStore(
       builder.CreateAdd(builder.CreateLoad(integer(64), count), builder.getInt64(1)), count);

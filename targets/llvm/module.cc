@@ -70,7 +70,7 @@ llvm::Type* ModuleBuilder::stored_type_of(tir::Type type) const {
 
 llvm::Constant* ModuleBuilder::constant_data(llvm::Constant* value, const std::string& name) {
   auto* global = new llvm::GlobalVariable(module, value->getType(), true,
-                                          llvm::GlobalValue::PrivateLinkage, value, name);
+                                          llvm::GlobalValue::PrivateLinkage, value, "sg." + name);
   global->setUnnamedAddr(llvm::GlobalValue::UnnamedAddr::Global);
   return global;
 }
@@ -84,8 +84,22 @@ llvm::Constant* ModuleBuilder::text(const std::string& content) {
   return known;
 }
 
+// LLVM would add a suffix to whichever of two equal names comes second, or resolve a call to the
+// internal function. So the internal one is renamed.
+void ModuleBuilder::free_name(const std::string& name) {
+  llvm::GlobalValue* holder = module.getNamedValue(name);
+  if (holder != nullptr && holder->hasLocalLinkage()) holder->setName(name + ".local");
+}
+
+llvm::FunctionCallee ModuleBuilder::external_function(const std::string& name,
+                                                      llvm::FunctionType* type) {
+  free_name(name);
+  return module.getOrInsertFunction(name, type);
+}
+
 llvm::Function* ModuleBuilder::add_function(llvm::FunctionType* type, const std::string& name,
                                             bool is_exported, std::optional<size_t> processor) {
+  if (is_exported) free_name(name);
   llvm::Function* function = llvm::Function::Create(
       type, is_exported ? llvm::GlobalValue::ExternalLinkage : llvm::GlobalValue::InternalLinkage,
       name, module);

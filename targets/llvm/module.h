@@ -36,6 +36,8 @@ class ModuleBuilder {
   // detection.
   llvm::Function* add_function(llvm::FunctionType* type, const std::string& name, bool is_exported,
                                std::optional<size_t> processor = std::nullopt);
+  // Declares a function that the linker supplies.
+  llvm::FunctionCallee external_function(const std::string& name, llvm::FunctionType* type);
   // sg.copy_lanes for one size of element.
   llvm::Function* lane_copier(int element_bytes);
   // Returns the index of the highest of the machine's levels that the running processor supports.
@@ -55,6 +57,7 @@ class ModuleBuilder {
   bool counts_calls = false;
 
  private:
+  void free_name(const std::string& name);
   llvm::Value* emit_cached_call(llvm::IRBuilder<>& builder, llvm::Function* detect,
                                 const std::function<void(llvm::Value*)>& on_answer = nullptr);
 

@@ -176,8 +176,9 @@ Value* FunctionEmitter::acquire_scratch(Value* bytes) {
   if (scratch_slot_ == nullptr) scratch_slot_ = cleared_slot("scratch");
   Value* is_needed = ir_.CreateIsNotNull(bytes);
   const auto from_libc = [&] {
-    const auto allocate = builder_.module.getOrInsertFunction("aligned_alloc", ir_.getPtrTy(),
-                                                              ir_.getInt64Ty(), ir_.getInt64Ty());
+    const auto allocate = builder_.external_function(
+        "aligned_alloc",
+        llvm::FunctionType::get(ir_.getPtrTy(), {ir_.getInt64Ty(), ir_.getInt64Ty()}, false));
     return ir_.CreateCall(allocate, {ir_.getInt64(cache_line), bytes});
   };
   const auto acquire = [&] {

@@ -335,8 +335,7 @@ void FunctionEmitter::emit_node(const CallExtern& call) {
   for (const Value* argument : arguments) types.push_back(argument->getType());
   auto* type =
       llvm::FunctionType::get(call.is_kernel ? ir_.getInt32Ty() : ir_.getVoidTy(), types, false);
-  llvm::CallInst* result =
-      ir_.CreateCall(builder_.module.getOrInsertFunction(call.name, type), arguments);
+  llvm::CallInst* result = ir_.CreateCall(builder_.external_function(call.name, type), arguments);
   for (size_t i = 0; i < call.arguments.size(); ++i) {
     const CallExtern::Argument& argument = call.arguments[i];
     if (!argument.buffer)

@@ -183,7 +183,7 @@ TEST_F(Installed, EveryLinkInTheManualLeadsToAnInstalledFile) {
   const Outcome links = shell(R"sh(
     cd "$PREFIX/share/doc/stridegen"
     for page in README.md CHANGELOG.md docs/*.md samples/README.md; do
-      for link in $(sed '/^```/,/^```/d; s/`[^`]*`//g' "$page" | grep -oP '\]\(\K[^)#]+'); do
+      for link in $(sed '/^```/,/^```/d; s/`[^`]*`//g' "$page" | grep -oP '\]\((?!https:)\K[^)#]+'); do
         if [ -e "$(dirname "$page")/$link" ]; then echo "found $link"; else echo "lost $link"; fi
       done
     done)sh");

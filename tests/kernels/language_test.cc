@@ -60,6 +60,18 @@ TEST(Language, WordsOfOtherLanguagesAreNames) {
                    {{{"uint", 21}, {"layout", 6}}});
 }
 
+TEST(Language, NamesDoNotCollideWithTheObjectsInternalSymbols) {
+  expect_all_right(R"(
+    const free: i32[2] = [3, 4]
+    kernel aligned(X: i32[n], out alloc: i32[n]) {
+      let Total[i < n] = sum[j < n](X[j] * free[i % 2])
+      alloc[i] = Total[i] + Total[n - 1 - i]
+    }
+    kernel text(X: i32[n], out Y: i32[n]) { Y[i] = X[i] }
+    kernel text_Y(X: i32[n], out Y: i32[n]) { Y[i] = sum[j < n](X[j]) - X[i] })",
+                   {{{"n", 19}}});
+}
+
 TEST(Language, IndexVariablesHideOuterNames) {
   expect_all_right(R"(
     kernel hide(X: i32[n], k: i32, out Y: i32[n]) {
