@@ -63,10 +63,10 @@ struct OpInfo {
 };
 
 inline constexpr std::array operations = {
-#define STRIDEGEN_OPERATION(op, spelling, arity, operands, result, op_class, cost)                 \
+#define STRIDEGEN_OPERATION(op, spelling, arity, operands, result, op_class, cost)               \
   OpInfo{Op::op, spelling, arity, OperandTypes::operands, ResultType::result, OpClass::op_class, \
          cost,   false},
-#define STRIDEGEN_FUNCTION(op, name, arity, operands, result, op_class, cost)                   \
+#define STRIDEGEN_FUNCTION(op, name, arity, operands, result, op_class, cost)                 \
   OpInfo{Op::op, #name, arity, OperandTypes::operands, ResultType::result, OpClass::op_class, \
          cost,   true},
 #include "stridegen/detail/operations.def"

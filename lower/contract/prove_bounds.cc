@@ -152,7 +152,7 @@ class Translator {
       above = above || (bounded.assumed && also_above);
       below = below || (bounded.assumed && also_below);
     }
-    const Expr condition = above && below;
+    Expr condition = above && below;
     const bool divides = !find_all(bounded.value, Op::div).empty();
     if (as_integer(condition) || !divides) return condition;
     return condition || (bounded.assumed && within_by_intervals(bounded.value, low, high, site));

@@ -110,7 +110,7 @@ StageGraph fuse_multiply_adds(StageGraph graph) {
     auto* stage = std::get_if<Stage>(&graph.steps[step]);
     if (stage == nullptr) continue;
     Rewriter fuse([&](const Expr& expr, Rewriter& self) {
-      const Expr node = self.children(expr);
+      Expr node = self.children(expr);
       if (!is_chain_node(expr) || expr.op() == Op::neg) return node;
       const auto signed_as_second = [&](const Expr& value) {
         return expr.op() == Op::sub ? -value : value;

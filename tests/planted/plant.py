@@ -64,7 +64,9 @@ def main() -> int:
         planted_text(mutant)
     if words == ["--check"]:
         return 0
-    chosen = [mutant for mutant in MUTANTS if not words or any(word in mutant.name for word in words)]
+    chosen = [
+        mutant for mutant in MUTANTS if not words or any(word in mutant.name for word in words)
+    ]
     if not chosen:
         sys.exit("no mutant's name holds that; they are:\n" + "\n".join(f.name for f in MUTANTS))
     copy_sources()
