@@ -65,7 +65,7 @@ void run_expand_functions(Compilation& unit) {
 // The reasons for their order:
 // - The passes that decide how floats round come before any that copies an expression.
 // - Halves become bits while the code is scalar, so that a GPU's vectors hold only loads and
-// stores.
+//   stores.
 // - Legalization is last, since the prover cannot reason about the operations that it introduces.
 
 std::vector<Pass> cpu_passes() {

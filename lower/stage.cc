@@ -16,6 +16,12 @@ Ranges fresh_ranges(const Ranges& ranges) {
   return fresh;
 }
 
+Stmt serial_loops(const Ranges& ranges, Stmt body) {
+  for (size_t i = ranges.size(); i-- > 0;)
+    body = loop(ranges[i].var, ranges[i].extent, LoopKind::serial, body);
+  return body;
+}
+
 Expr with_fresh_reductions(const Expr& expr) {
   return Rewriter([](const Expr& node, Rewriter& self) {
     if (!node->has_reduction) return node;

@@ -102,6 +102,8 @@ struct StageGraph {
 Stage make_temporary_stage(const std::string& name, const Ranges& axes, const Expr& value,
                            Span span);
 Ranges fresh_ranges(const Ranges& ranges);
+// Wraps `body` in a serial loop for each range, the first outermost.
+Stmt serial_loops(const Ranges& ranges, Stmt body);
 // Renames the reductions' variables, so that a copy shares none with its original, and so that
 // inner variables are newer than outer ones, as the prover expects.
 Expr with_fresh_reductions(const Expr& expr);

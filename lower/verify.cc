@@ -62,12 +62,17 @@ void check_absent(const Stmt& body, std::span<const Forbidden* const> forbidden,
   });
 }
 
+// Checks types and scopes, and then that nothing forbidden is left.
+void check_code(const Stmt& body, const std::vector<Var>& given,
+                std::span<const Forbidden* const> forbidden, std::string_view pass) {
+  tir::verify(body, given, pass);
+  check_absent(body, forbidden, pass);
+}
+
 // The stage as plain loops around one store, which is a form that tir::verify can check.
 Stmt as_loops(const Stage& stage) {
-  Stmt body = Store{stage.target, stage.indices, stage.value, stage.predicate};
-  for (size_t i = stage.axes.size(); i-- > 0;)
-    body = For{stage.axes[i].var, 0, stage.axes[i].extent, LoopKind::serial, body};
-  return If{stage.condition, body, {}};
+  const Store store = {stage.target, stage.indices, stage.value, stage.predicate};
+  return If{stage.condition, serial_loops(stage.axes, store), {}};
 }
 
 void check_stage(const Stage& stage, std::span<const Forbidden* const> forbidden,
@@ -99,10 +104,7 @@ Stmt as_loops(const Variant& variant) {
   }
   Stmts stages;
   for (const Stage& stage : variant.stages) stages.push_back(as_loops(stage));
-  Stmt body = block(stages);
-  for (size_t i = variant.host_loops.size(); i-- > 0;)
-    body = For{variant.host_loops[i].var, 0, variant.host_loops[i].extent, LoopKind::serial, body};
-  stmts.push_back(body);
+  stmts.push_back(serial_loops(variant.host_loops, block(stages)));
   return If{variant.condition, block(stmts), {}};
 }
 
@@ -205,9 +207,7 @@ void verify(const StageGraph& graph, std::span<const Forbidden* const> forbidden
     if (stage != nullptr) check_stage(*stage, forbidden, pass);
     stmts.push_back(stage != nullptr ? as_loops(*stage) : std::get<Stmt>(step));
   }
-  const Stmt body = block(stmts);
-  tir::verify(body, graph.params, pass);
-  check_absent(body, forbidden, pass);
+  check_code(block(stmts), graph.params, forbidden, pass);
 }
 
 void verify(const StageGraph& graph, const Plan& plan, std::span<const Forbidden* const> forbidden,
@@ -217,15 +217,12 @@ void verify(const StageGraph& graph, const Plan& plan, std::span<const Forbidden
     stmts.push_back(group.prologue);
     for (const Variant& variant : group.variants) stmts.push_back(as_loops(variant));
   }
-  const Stmt body = block(stmts);
-  tir::verify(body, graph.params, pass);
-  check_absent(body, forbidden, pass);
+  check_code(block(stmts), graph.params, forbidden, pass);
 }
 
 void verify(const Kernel& kernel, std::span<const Forbidden* const> forbidden,
             std::string_view pass) {
-  tir::verify(kernel.entry.body, kernel.entry.params, pass);
-  check_absent(kernel.entry.body, forbidden, pass);
+  check_code(kernel.entry.body, kernel.entry.params, forbidden, pass);
   const std::vector<Var> from_entry = entry_variables(kernel.entry);
   for (const Function& function : kernel.functions) {
     // Until plan_memory gives it parameters, a function sees all of its caller's variables.
@@ -234,8 +231,7 @@ void verify(const Kernel& kernel, std::span<const Forbidden* const> forbidden,
     if (function.task && function.params.empty()) given = free_variables(function.body);
     if (function.task)
       given.insert(given.end(), {function.task->begin, function.task->end, function.task->worker});
-    tir::verify(function.body, given, pass);
-    check_absent(function.body, forbidden, pass);
+    check_code(function.body, given, forbidden, pass);
   }
 }
 

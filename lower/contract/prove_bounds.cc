@@ -37,9 +37,7 @@ struct Obligation {
 void impose(const Obligation& obligation, Contract& contract) {
   const auto& [condition, status, message, span, test] = obligation;
   if (!test) return contract.require(condition, status, message, span);
-  Stmt each = contract.make_check(test->holds, status, message);
-  for (size_t i = test->loops.size(); i-- > 0;)
-    each = loop(test->loops[i].var, test->loops[i].extent, LoopKind::serial, each);
+  const Stmt each = serial_loops(test->loops, contract.make_check(test->holds, status, message));
   const Expr passes = holds_without_overflow(simplify(condition, contract.facts()));
   contract.add(branch(simplify(!passes && test->is_reached, contract.facts()), each));
 }

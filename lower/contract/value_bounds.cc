@@ -241,8 +241,7 @@ class Bounder {
     const Expr reduction = with_fresh_reductions(atom[0]);
     const Ranges ranges = ranges_of(reduction);
     const Reducer reducer = reduction->reducer;
-    if (reducer == Reducer::argmax || reducer == Reducer::argmin)
-      return clamped(atom, {0, max(bounded_(ranges[0].extent), 0) - 1});
+    if (gives_index(reducer)) return clamped(atom, {0, max(bounded_(ranges[0].extent), 0) - 1});
     if ((reducer != Reducer::max && reducer != Reducer::min) || !is_rectangular(ranges, {}) ||
         !std::ranges::all_of(ranges,
                              [&](const Range& range) { return assume_natural(range.extent - 1); }))

@@ -39,8 +39,7 @@ std::string graph_text(const StageGraph& graph, const Plan& plan) {
   for (const Group& group : plan) {
     text += to_string(group.prologue);
     for (const auto& [variant, condition] : choices_of(group, graph.facts)) {
-      text += fmt::format("variant {}/{} if {}\n", to_string(group.rule),
-                          variant->name.empty() ? "general" : variant->full_name(),
+      text += fmt::format("variant {}/{} if {}\n", to_string(group.rule), variant->full_name(),
                           to_string(condition));
       for (const Stage& stage : variant->stages) {
         text += fmt::format("  {}\n    {}\n", stage_text(stage),

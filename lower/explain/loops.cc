@@ -136,7 +136,7 @@ void add_loops(Report& report, const StageGraph& graph, const Plan& plan, const 
     if (group.has_merged_axes) report.line(3, "on entry, the axes are sorted by stride and merged");
     if (const size_t count = choices_of(group, graph.facts).size(); count > 1) {
       report.line(3, fmt::format("this is the {} variant, one of {} that --variants lists",
-                                 variant->name.empty() ? "general" : variant->name, count));
+                                 variant->short_name(), count));
     }
     NestPrinter printer(report, graph, *variant, nests->second);
     for (const Stage& stage : variant->stages) {

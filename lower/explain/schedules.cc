@@ -71,7 +71,7 @@ void add_variants(Report& report, const StageGraph& graph, const Plan& plan) {
         2, fmt::format("rule {}{}", to_string(group.rule),
                        group.is_fallback ? ", where no variant of the fused rule applies" : ""));
     for (const auto& [variant, condition] : choices) {
-      report.line(3, fmt::format("{}, {}", variant->name.empty() ? "general" : variant->full_name(),
+      report.line(3, fmt::format("{}, {}", variant->full_name(),
                                  !is_true(condition)   ? "if " + to_string(condition)
                                  : choices.size() == 1 ? "always"
                                                        : "otherwise"));

@@ -13,8 +13,7 @@ namespace stridegen::lower {
 namespace {
 
 bool is_argmax_or_argmin(const Expr& expr) {
-  return expr.op() == Op::reduce &&
-         (expr->reducer == Reducer::argmax || expr->reducer == Reducer::argmin);
+  return expr.op() == Op::reduce && gives_index(expr->reducer);
 }
 
 // Whether the result is one of the operands, up to its sign. Then rounding the operands and

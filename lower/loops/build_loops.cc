@@ -80,10 +80,7 @@ class KernelBuilder {
                                              lowered_.nests[&variant]);
       in_order.push_back(branch(runs, invoke(stage, rule, variant, body, inside, work)));
     }
-    Stmt all = block(in_order);
-    for (size_t i = variant.host_loops.size(); i-- > 0;)
-      all = loop(variant.host_loops[i].var, variant.host_loops[i].extent, LoopKind::serial, all);
-    return block({block(stmts), all});
+    return block({block(stmts), serial_loops(variant.host_loops, block(in_order))});
   }
 
   // Makes `body` a function of the kernel, and returns the call of it.
@@ -97,8 +94,7 @@ class KernelBuilder {
     kernel.functions.push_back(
         {.name = name,
          .body = body,
-         .variant =
-             fmt::format("{}/{}", to_string(rule), variant.name.empty() ? "general" : variant.name),
+         .variant = fmt::format("{}/{}", to_string(rule), variant.short_name()),
          .level = level_,
          .may_alias = graph_.may_alias});
     lowered_.facts.push_back(facts);

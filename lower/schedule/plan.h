@@ -30,8 +30,11 @@ struct Variant {
   Stmt prologue;                    // defines the split factors that are chosen at run time
   std::string input;                // the input whose stride it is specialised for, if any
 
-  // As `explain` and the names of generated functions give it, such as "X_reversed".
-  [[nodiscard]] std::string full_name() const { return input.empty() ? name : input + "_" + name; }
+  // Its name for people, alone and with its input's: "reversed" and "X_reversed".
+  [[nodiscard]] std::string short_name() const { return name.empty() ? "general" : name; }
+  [[nodiscard]] std::string full_name() const {
+    return input.empty() ? short_name() : input + "_" + name;
+  }
 };
 
 // Consecutive steps that are scheduled together.
