@@ -4,6 +4,7 @@
 #include "lower/autoschedule/choose_schedules.h"
 #include "lower/contract/infer_contract.h"
 #include "lower/contract/signature.h"
+#include "lower/dot_products.h"
 #include "lower/explain/explain.h"
 #include "lower/graph/passes.h"
 #include "lower/in_place.h"
@@ -26,8 +27,15 @@ void run_infer_contract(Compilation& unit) {
 }
 
 void run_choose_schedules(Compilation& unit) {
-  for (const Capabilities& level : unit.target.levels)
-    unit.plans.push_back(choose_schedules(unit.graph, level));
+  for (const Capabilities& level : unit.target.levels) {
+    const auto has_dot_product = [&](const Step& step) {
+      const auto* stage = std::get_if<Stage>(&step);
+      return stage != nullptr && best_dot_product(*stage, level) != nullptr;
+    };
+    const bool is_same = level.extends && std::ranges::none_of(unit.graph.steps, has_dot_product);
+    unit.plans.push_back(is_same ? unit.plans[*level.extends]
+                                 : choose_schedules(unit.graph, level));
+  }
 }
 
 void run_allow_in_place(Compilation& unit) { allow_in_place(unit.graph, unit.plans); }
@@ -39,6 +47,15 @@ void run_build_loops(Compilation& unit) {
 Stmt flatten(const Stmt& body, const Capabilities& /*unused*/) { return flatten_buffers(body); }
 
 Stmt simplify_body(const Stmt& body, const Facts& facts) { return simplify(body, facts); }
+
+void run_partition_loops(Compilation& unit) {
+  std::vector<Function>& functions = unit.lowered.kernel.functions;
+  for (size_t i = 0; i < functions.size(); ++i) {
+    Function& function = functions[i];
+    function.body = partition_loops(function.body, unit.lowered.facts[i],
+                                    unit.target.levels[function.level], function.may_alias);
+  }
+}
 
 Stmt unroll_and_simplify(const Stmt& body, const Facts& facts) {
   return simplify(unroll_loops(body), facts);
@@ -75,11 +92,14 @@ std::vector<Pass> cpu_passes() {
       {"fuse_multiply_adds", on_graph(fuse_multiply_adds)},
       {"share_equal_sums", on_graph(share_equal_sums)},
       {"regroup_factors", on_graph(regroup_factors)},
+      {"expand_constant_powers", on_graph(expand_constant_powers)},
       {"unroll_short_reductions", on_graph(unroll_short_reductions)},
       {"inline_stages", on_graph(inline_stages), &inline_directives},
       {"separate_reductions", on_graph(separate_reductions), &index_reductions},
       {"widen_accumulators", on_graph(widen_accumulators)},
-      {"narrow_integers", on_graph(narrow_integers)},
+      {"version_zero_points", on_graph(version_zero_points)},
+      {"separate_zero_points", on_graph(separate_zero_points)},
+      {"narrow_arithmetic", on_graph(narrow_arithmetic)},
       {"mark_nonpositive_exponents", on_graph(mark_nonpositive_exponents)},
       {"choose_schedules", run_choose_schedules},
       {"allow_in_place", run_allow_in_place},
@@ -87,12 +107,14 @@ std::vector<Pass> cpu_passes() {
       {"build_loops", run_build_loops, &reductions},
       {"flatten_buffers", on_all_code(flatten), &unflattened_accesses},
       {"simplify", on_functions(simplify_body)},
-      {"partition_loops", on_functions(partition_loops)},
+      {"partition_loops", run_partition_loops},
       {"narrow_tails", on_all_code(narrow_tails)},
       {"unroll_loops", on_functions(unroll_and_simplify), &unrolled_loops},
       {"store_halves_as_bits", on_all_code(store_halves_as_bits), &half_types},
       {"use_machine_division", on_functions(use_machine_division)},
       {"vectorize", on_functions(vectorize), &vectorized_loops},
+      {"group_accesses", on_all_code(group_accesses)},
+      {"select_instructions", on_all_code(select_instructions)},
       {"hoist_divisions", on_functions(hoist_divisions)},
       {"split_host_device", on_kernel(split_host_device), &parallel_loops},
       {"plan_memory", on_kernel(plan_memory), &unplanned_scratch},
@@ -151,7 +173,7 @@ constexpr std::string_view explained_pass = "plan_memory";
 // The entry point is the contract, then the body for the processor's level.
 Kernel assemble(const Lowered& lowered) {
   Kernel kernel = lowered.kernel;
-  kernel.entry.body = block({kernel.entry.body, by_level(lowered.bodies)});
+  kernel.entry.body = block({kernel.entry.body, by_level(lowered)});
   return kernel;
 }
 

@@ -96,7 +96,7 @@ Lowered shorten_compact_calls(Lowered lowered, const CompactCall& call) {
   Stmts fast_path;
   const Expr passes = specializer.passes(rest, Facts().with(call.has_elements), fast_path);
   if (is_false(passes) || passes->reads_memory) return lowered;
-  const Stmt bodies = by_level(lowered.bodies);
+  const Stmt bodies = by_level(lowered);
   fast_path.push_back(specializer.body(bodies, lowered.entry_facts.with(call.has_elements)));
   rest.push_back(bodies);
   common.push_back(branch(call.has_strides && simplify(call.has_elements) && passes,

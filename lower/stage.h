@@ -21,6 +21,9 @@ using namespace tir;  // NOLINT(google-build-using-namespace): lowering is writt
 // A GPU loads or stores this many 32-bit elements with one 128-bit access.
 constexpr int vec4_lanes = 4;
 
+// A last axis of at most this many elements is treated as the channels of a pixel.
+constexpr int max_channels = 4;
+
 // Blocked summation. An f32 accumulator may add at most this many terms in sequence: where they are
 // all equal, each addition loses up to 2e-8 of the sum. With a second level of accumulators, 10^8
 // terms stay within 0.1%.

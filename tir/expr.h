@@ -30,7 +30,7 @@ enum class Field : uint8_t {
   // Of the context, with no operand.
   context_device_type, context_device_id, context_threads,
   cpu_level,  // the best of the target's levels that the processor supports
-  cpu_is_intel,  // 0 or 1, for where Intel's and AMD's caches want different schedules
+  cpu_prefetches_short_streams,  // 1 if many short runs of memory load as fast as a few long ones
 };
 // clang-format on
 
@@ -138,6 +138,8 @@ struct BufferInfo {
   int channels = 1;             // elements in a texel
   bool has_f16_texels = false;  // a texture that is read and written as f32
 
+  // After flatten_buffers: strides or an offset give it other addresses than those below its shape.
+  bool has_gaps = false;
   uint64_t id = 0;
 
   [[nodiscard]] size_t rank() const { return shape.size(); }
@@ -170,12 +172,30 @@ Expr bitcast(Scalar to, const Expr& value);
 Expr select(const Expr& condition, const Expr& if_true, const Expr& if_false);
 Expr load(Buffer buffer, Exprs indices, const Expr& predicate = make_bool(true), Span span = {});
 Expr reduce(Reducer reducer, const Ranges& ranges, const Expr& body);
+Expr field(Field which, const Expr& handle = {}, int axis = 0);
+
+// ---- Operations on lanes (vector_operations.cc). operations.def gives their meanings. ----
+
 Expr ramp(const Expr& base, const Expr& stride, int lanes);
 Expr broadcast(const Expr& value, int lanes);
 Expr shuffle(Exprs vectors, std::vector<int> lanes);
 Expr concat(Exprs vectors);
-Expr fold_lanes(Reducer reducer, const Expr& vector);
-Expr field(Field which, const Expr& handle = {}, int axis = 0);
+Expr slice(const Expr& vector, int first, int count);
+Expr reverse(const Expr& vector);
+// Combines each `factor` adjacent lanes.
+Expr fold_lanes(Reducer reducer, const Expr& vector, int factor);
+Expr interleave(Exprs vectors);
+Expr deinterleave(const Expr& vector, int first, int step);
+Expr reinterpret(Scalar to, const Expr& vector);
+Expr prefix_mask(const Expr& count, int lanes);
+Expr lookup(const Expr& table, const Expr& positions);
+// For Op::dot_product and Op::matrix_product.
+Expr multiply_accumulate(Op op, const Expr& sums, const Expr& a, const Expr& b);
+Expr if_else(const Expr& condition, const Expr& if_true, const Expr& if_false);
+// If a mask is known to be true in its first n lanes and false in the rest, returns n, which may be
+// negative or exceed the number of lanes. Otherwise returns an undefined Expr.
+Expr prefix_length(const Expr& mask);
+
 // The same node over other operands.
 Expr with_operands(const Expr& expr, Exprs operands);
 

@@ -26,10 +26,12 @@ enum class OperandTypes : uint8_t {
 
 // Where the type of an operation's result comes from.
 enum class ResultType : uint8_t {
-  first,    // that of the first operand
-  last,     // that of the last operand
-  boolean,  // a bool for each lane
-  given,    // whoever builds the node says
+  first,      // that of the first operand
+  last,       // that of the last operand
+  boolean,    // a bool for each lane
+  widened,    // an integer twice as wide as the operands
+  magnitude,  // an unsigned integer as wide as the operands
+  given,      // whoever builds the node says
 };
 
 enum class OpClass : uint8_t {
@@ -46,6 +48,7 @@ enum class OpClass : uint8_t {
   basic_float,    // most machines have an instruction for it
   math_function,  // expand_functions replaces it with a polynomial or a library call
   vector,         // builds a vector, or moves values between its lanes
+  fixed_point,    // integer arithmetic that some machines have an instruction for
   machine,        // an instruction in terms of which legalization defines the language's operations
   overflow_test,
   entry,  // reads or compares the arguments' descriptors

@@ -2,7 +2,6 @@
 // that hold for every value, such as x + 0 = x. Float arithmetic is never folded.
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "tir/expr.h"
 
@@ -121,6 +120,15 @@ Expr fold_identity(Op op, const Expr& a, const Expr& b) {
   }
 }
 
+Scalar result_scalar(ResultType result, Scalar operand) {
+  switch (result) {
+    case ResultType::boolean: return Scalar::boolean;
+    case ResultType::widened: return integer_type(2 * bits(operand), is_signed(operand));
+    case ResultType::magnitude: return integer_type(bits(operand), false);
+    default: return operand;
+  }
+}
+
 Expr fold_cast(Scalar to, const Expr& value) {
   if (const auto integer = as_integer(value)) return make_int(*integer, to);
   const double real = value->real;
@@ -139,8 +147,7 @@ Expr apply(Op op, Exprs operands) {
   match_lanes(operands);
   const ResultType result = info_of(op).result;
   const Type operand_type = (result == ResultType::last ? operands.back() : operands[0]).type();
-  const Type type =
-      result == ResultType::boolean ? operand_type.with(Scalar::boolean) : operand_type;
+  const Type type = operand_type.with(result_scalar(result, operand_type.scalar));
   const Expr& a = operands.front();
   const Expr& b = operands.back();
   if (operands.size() <= 2 && !is_float(operand_type.scalar)) {
@@ -213,41 +220,6 @@ Expr reduce(Reducer reducer, const Ranges& ranges, const Expr& body) {
                .reducer = reducer});
 }
 
-Expr ramp(const Expr& base, const Expr& stride, int lanes) {
-  if (lanes == 1 || is_integer(stride, 0)) return broadcast(base, lanes);
-  return Expr({.op = Op::ramp, .type = {base.scalar(), lanes}, .operands = {base, stride}});
-}
-
-Expr broadcast(const Expr& value, int lanes) {
-  if (value.lanes() == lanes) return value;
-  expect(value.lanes() == 1, "vectors of different lengths meet");
-  return Expr({.op = Op::broadcast, .type = {value.scalar(), lanes}, .operands = {value}});
-}
-
-Expr shuffle(Exprs vectors, std::vector<int> lanes) {
-  const Type type(vectors[0].scalar(), static_cast<int>(lanes.size()));
-  if (vectors.size() == 1 && vectors[0].type() == type) {
-    int expected = 0;
-    if (std::ranges::all_of(lanes, [&](int lane) { return lane == expected++; })) return vectors[0];
-  }
-  return Expr({.op = Op::shuffle,
-               .type = type,
-               .operands = std::move(vectors),
-               .immediates = std::move(lanes)});
-}
-
-Expr concat(Exprs vectors) {
-  std::vector<int> lanes(vectors.size() * static_cast<size_t>(vectors[0].lanes()));
-  std::iota(lanes.begin(), lanes.end(), 0);
-  return shuffle(std::move(vectors), std::move(lanes));
-}
-
-Expr fold_lanes(Reducer reducer, const Expr& vector) {
-  if (vector.lanes() == 1) return vector;
-  return Expr(
-      {.op = Op::fold_lanes, .type = vector.scalar(), .operands = {vector}, .reducer = reducer});
-}
-
 Expr field(Field which, const Expr& handle, int axis) {
   const bool is_pointer =
       which == Field::data || which == Field::shape_pointer || which == Field::strides_pointer;
@@ -268,13 +240,25 @@ Expr with_operands(const Expr& expr, Exprs operands) {
     case Op::cast: return cast(expr.scalar(), operands[0]);
     case Op::bitcast: return bitcast(expr.scalar(), operands[0]);
     case Op::truncate:
+    case Op::saturating_cast:
     case Op::half_to_float:
     case Op::float_to_half:
     case Op::address: return convert(expr.op(), expr.scalar(), operands[0]);
     case Op::ramp: return ramp(operands[0], operands[1], expr.lanes());
     case Op::broadcast: return broadcast(operands[0], expr.lanes());
     case Op::shuffle: return shuffle(std::move(operands), expr->immediates);
-    case Op::fold_lanes: return fold_lanes(expr->reducer, operands[0]);
+    case Op::fold_lanes:
+      return fold_lanes(expr->reducer, operands[0], expr[0].lanes() / expr.lanes());
+    case Op::interleave: return interleave(std::move(operands));
+    case Op::deinterleave:
+      return deinterleave(operands[0], expr->immediates[0], expr->immediates[1]);
+    case Op::reinterpret: return reinterpret(expr.scalar(), operands[0]);
+    case Op::prefix_mask: return prefix_mask(operands[0], expr.lanes());
+    case Op::lookup: return lookup(operands[0], operands[1]);
+    case Op::dot_product:
+    case Op::matrix_product:
+      return multiply_accumulate(expr.op(), operands[0], operands[1], operands[2]);
+    case Op::if_else: return if_else(operands[0], operands[1], operands[2]);
     case Op::field:
     case Op::reduce: {
       ExprNode node = *expr;

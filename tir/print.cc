@@ -35,11 +35,12 @@ int precedence(Op op) {
 }
 constexpr int unary_precedence = 10;
 
-constexpr std::array field_names = {"data",          "device_type", "device_id", "ndim",
-                                    "dtype",         "shape",       "strides",   "shape",
-                                    "strides",       "byte_offset", "kind",      "bytes",
-                                    "extent",        "channels",    "dtype",     "ctx.device_type",
-                                    "ctx.device_id", "ctx.threads", "cpu_level", "cpu_is_intel"};
+constexpr std::array field_names = {
+    "data",          "device_type", "device_id", "ndim",
+    "dtype",         "shape",       "strides",   "shape",
+    "strides",       "byte_offset", "kind",      "bytes",
+    "extent",        "channels",    "dtype",     "ctx.device_type",
+    "ctx.device_id", "ctx.threads", "cpu_level", "cpu_prefetches_short_streams"};
 
 std::string constant(const Expr& expr) {
   if (expr.scalar() == Scalar::boolean) return is_true(expr) ? "true" : "false";
@@ -182,14 +183,20 @@ std::string ExprText::of(const Expr& expr, int context) {
       }
       return fmt::format("{}({})", to_string(expr.scalar()), of(expr[0]));
     case Op::bitcast:
+    case Op::reinterpret:
+    case Op::saturating_cast:
     case Op::truncate:
       return fmt::format("{}({}, {})", to_string(op), to_string(expr.scalar()), of(expr[0]));
     case Op::broadcast: return fmt::format("x{}({})", expr.lanes(), of(expr[0]));
     case Op::ramp: return fmt::format("ramp({}, {})", list(expr->operands), expr.lanes());
     case Op::shuffle:
       return fmt::format("shuffle({}; {})", list(expr->operands), fmt::join(expr->immediates, " "));
+    case Op::deinterleave:
+      return fmt::format("deinterleave({}, {})", of(expr[0]), fmt::join(expr->immediates, " of "));
+    case Op::prefix_mask: return fmt::format("prefix_mask({} of {})", of(expr[0]), expr.lanes());
     case Op::fold_lanes:
-      return fmt::format("{}_of_lanes({})", to_string(expr->reducer), of(expr[0]));
+      return fmt::format("{}_of_lanes({}, {})", to_string(expr->reducer), of(expr[0]),
+                         expr[0].lanes() / expr.lanes());
     default: return fmt::format("{}({})", to_string(op), list(expr->operands));
   }
 }

@@ -1,12 +1,14 @@
-// What a target can do. Passes and schedule rules ask this record, not a processor's name.
-//
-// One distinction is made at run time instead: a rule can branch on Field::cpu_is_intel, where the
-// same instruction set wants different schedules on Intel's and AMD's caches.
+// The machine description: what a target can do, as data. Passes and schedule rules ask these
+// records, and never a processor's name. targets/llvm/machine.cc fills them in.
 #pragma once
 
-#include <cstdint>
+#include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
+
+#include "tir/op.h"
+#include "tir/type.h"
 
 namespace stridegen::tir {
 
@@ -14,19 +16,47 @@ enum class Device : uint8_t { cpu, opencl, vulkan };
 
 inline constexpr int cache_line = 64;  // bytes
 
+// A vector instruction for an operation that would otherwise be expanded, at one register width.
+struct Instruction {
+  std::string_view name;  // the mnemonic
+  Op op = Op::constant;
+  Scalar result = Scalar::i32;
+  // The types of the operands. Those of a dot or matrix product are its two factors.
+  Scalar left = Scalar::i32;
+  Scalar right = Scalar::i32;
+  int lanes = 1;  // of the result
+  // For a dot or matrix product, the products in each sum (K). For a lookup, the table's entries.
+  int terms = 1;
+  int cost = 1;  // in vector instructions
+
+  bool operator==(const Instruction&) const = default;
+};
+
+// The data caches of one core, in bytes.
+struct Caches {
+  int l1 = 32 << 10;
+  int l2 = 512 << 10;
+};
+
 struct Capabilities {
-  std::string name;  // LLVM's name for the processor, or the device API's
+  std::string name;  // the CPU level's, as --cpu takes it, or the device API's
   Device device = Device::cpu;
   int vector_bytes = 16;
   int vector_registers = 16;
+  Caches caches;
   bool has_fma = false;
-  bool converts_f16 = false;             // to and from f32, in one instruction
-  bool rounds_floats = false;            // floor, ceil and round, in one instruction
-  int min_masked_bytes = 16;             // the smallest element that masked loads and stores take
-  bool has_non_temporal_stores = false;  // non-temporal stores
-  bool scales_floats = false;  // a whole vector of f32 by powers of two, in one instruction
+  bool converts_f16 = false;   // to and from f32, in one instruction
+  bool rounds_floats = false;  // floor, ceil and round, in one instruction
+  int min_masked_bytes = 16;   // the smallest element that masked loads and stores take
+  bool has_non_temporal_stores = false;
+  bool scales_floats = false;  // a whole vector of floats by powers of two, in one instruction
+  std::vector<Instruction> instructions;
+  // The lower level to which this one adds only dot products. The two share all other code.
+  std::optional<size_t> extends;
 
   [[nodiscard]] bool is_gpu() const { return device != Device::cpu; }
+  [[nodiscard]] int lanes_of(Scalar type) const { return vector_bytes / bytes(type); }
+  [[nodiscard]] bool can_mask(Scalar type) const { return bytes(type) >= min_masked_bytes; }
 };
 
 struct Target {

@@ -27,7 +27,18 @@ const char* type_error(const Expr& expr) {
     case Op::float_to_half:
     case Op::address:
     case Op::advance:
+    case Op::lookup:
     case Op::fold_lanes: return nullptr;
+    case Op::prefix_mask: return all_have(Scalar::index, 0) ? nullptr : "a count is no index";
+    case Op::if_else:
+      return expr[0].type() == Scalar::boolean && all_have(expr.type(), 1)
+                 ? nullptr
+                 : "an if_else is ill typed";
+    case Op::dot_product:
+    case Op::matrix_product:
+      return expr[1].lanes() == expr[2].lanes() && expr[1].lanes() % expr.lanes() == 0
+                 ? nullptr
+                 : "the factors of a product do not fit its sums";
     case Op::load:
       if (operands.size() != expr->buffer->rank() + 1) return "a load has the wrong rank";
       return operands.back().scalar() == Scalar::boolean ? nullptr : "a predicate is not a bool";

@@ -151,7 +151,7 @@ class Parser {
     add_list(command, "-D", defines_, "NAME=VALUE", "Override a const or a type");
     add_text(command, "--prefix", options.prefix, "P", "Put P before each kernel's C name");
     add_list(command, "--cpu", options.cpus, "NAME,",
-             "LLVM's processor names, or native; the best is chosen at run time")
+             "LLVM's processor names with any +FEATURE, or native; a call uses the best")
         ->delimiter(',');
     add_text(command, "--triple", options.triple, "T", "Compile for another system");
     command.add_flag("--relax-offsets", options.relax_offsets,

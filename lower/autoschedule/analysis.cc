@@ -32,6 +32,24 @@ size_t fusable_axes(const Stage& earlier, const Stage& later, const Facts& facts
   return may_share_memory(earlier.target, later.target) ? 0 : count;
 }
 
+// Whether the reduction is over a window that slides along this axis, and is short or has a
+// boundary condition. Vectors along the window would then be partly empty, or gathers.
+bool slides_along(const Expr& reduction, const Var& axis, const Facts& facts) {
+  constexpr int max_short_window = 256;
+  const Range window = ranges_of(reduction).back();
+  return std::ranges::any_of(find_all(reduction[0], Op::load), [&](const Expr& access) {
+    if (access->buffer->rank() == 0) return false;
+    const Expr index = indices_of(access).back();
+    if (index->reads_memory ||
+        !is_integer(simplify(substitute(index, {{axis, axis + 1}}) -
+                             substitute(index, {{window.var, window.var + 1}})),
+                    0))
+      return false;
+    return contains(index, axis) &&
+           (!stride_along(index, axis) || facts.proves(le(window.extent, max_short_window)));
+  });
+}
+
 }  // namespace
 
 Var best_vector_loop(const Stage& stage, const Facts& facts) {
@@ -58,6 +76,7 @@ Var best_vector_loop(const Stage& stage, const Facts& facts) {
       score += step == 1 ? 2 : step >= -1 && step <= 4 ? 1 : -4;
     }
     if (as_integer(loops[i].extent).value_or(INT32_MAX) < 8) score -= 3;
+    if (i + 1 == stage.axes.size() && slides_along(reduction, loops[i].var, inside)) score += 3;
     if (score > best_score) {
       best = loops[i].var;
       best_score = score;

@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "lower/autoschedule/rules.h"
+#include "lower/dot_products.h"
 #include "tir/arith/simplify.h"
 
 namespace stridegen::lower {
@@ -38,11 +39,12 @@ Depth depth_of(const Ranges& reducing) {
   return depth;
 }
 
-// One panel of the right factor stays in the second cache while all the rows of a task go by.
+// One panel of the right factor stays in L2 while all the rows of a task go by.
 struct Tiling {
-  int64_t rows = 6;     // of the tile in registers
-  int64_t columns = 0;  // of the same
-  int64_t terms = 1;    // in one turn of the inner loop
+  int64_t rows = 6;                  // of the tile in registers
+  int64_t columns = 0;               // of the same
+  int64_t terms = 1;                 // in one iteration of the inner loop
+  const Instruction* dot = nullptr;  // the dot or matrix product that multiplies, if any
   int64_t panel_columns = 0;
   int64_t panel_depth = 0;
 };
@@ -52,14 +54,25 @@ Tiling tiling_for(const Stage& stage, int64_t taps, const Capabilities& capabili
   const int size = bytes(reduction.scalar());
   const int lanes = std::max(1, capabilities.vector_bytes / size);
   Tiling tiling = {.columns = std::min(64, lanes * (capabilities.vector_registers >= 32 ? 4 : 2))};
+  tiling.dot = best_dot_product(stage, capabilities, Op::matrix_product);
+  if (tiling.dot != nullptr && as_integer(stage.axes.back().extent).value_or(INT32_MAX) > 4) {
+    tiling.rows = tiling.columns = 8;
+  } else {
+    tiling.dot = best_dot_product(stage, capabilities);
+  }
   // Without a fused multiply-add each product needs a register of its own.
-  if (!capabilities.has_fma || !is_float(reduction.scalar())) tiling.rows = 4;
+  const bool is_fused = tiling.dot != nullptr
+                            ? tiling.dot->cost == 1 || capabilities.vector_bytes > 16
+                            : capabilities.has_fma && is_float(reduction.scalar());
+  if (!is_fused) tiling.rows = 4;
   while (tiling.columns > 2 &&
          as_integer(stage.axes.back().extent).value_or(INT32_MAX) <= tiling.columns / 2) {
     tiling.columns /= 2;
   }
   tiling.panel_columns = std::max<int64_t>(tiling.columns, 4 * cache_line / size);
-  tiling.panel_depth = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(1024 / taps)));
+  const int operands_in_word = tiling.dot != nullptr ? size / bytes(tiling.dot->left) : 1;
+  tiling.panel_depth =
+      static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(1024 / taps))) * operands_in_word;
   return tiling;
 }
 
@@ -116,27 +129,38 @@ Stage with_packed_panels(Stage stage, const Contraction& contraction, const Dept
   const auto columns = write.split(panels.inner, tiling.columns);
   const auto slabs = write.split(depth.panel, tiling.panel_depth);
   const LoopNames tasks = names_of(contraction.others) + column_blocks.outer + row_blocks.outer;
-  const auto turns = tiling.terms > 1 ? write.split(slabs.inner, tiling.terms)
-                                      : ScheduleWriter::Split{slabs.inner, ""};
-  const LoopNames terms = depth.taps + turns.outer + turns.inner;
+  const auto split_unless_one = [&](const std::string& loop, int64_t factor) {
+    return factor > 1 ? write.split(loop, factor) : ScheduleWriter::Split{loop, ""};
+  };
+  const auto steps = split_unless_one(slabs.inner, tiling.dot != nullptr ? tiling.dot->terms : 1);
+  const auto unrolled = split_unless_one(steps.outer, tiling.terms);
+  // A matrix product takes blocks of 2 x 2 accumulators, which must be adjacent lanes.
+  const int block = tiling.dot != nullptr && tiling.dot->op == Op::matrix_product ? 2 : 1;
+  const auto row_pairs = split_unless_one(rows.inner, block);
+  const auto column_pairs = split_unless_one(columns.inner, block);
+  const auto vectors = tiling.columns % 3 == 0 ? write.split(columns.inner, tiling.columns / 3)
+                                               : ScheduleWriter::Split{"", column_pairs.outer};
+  const LoopNames terms = depth.taps + unrolled.outer + unrolled.inner;
+  const LoopNames lanes =
+      LoopNames{vectors.inner} + row_pairs.inner + column_pairs.inner + steps.inner;
   write.reorder(tasks + depth.outer + slabs.outer + panels.outer + rows.outer + columns.outer +
-                terms + rows.inner + columns.inner);
+                terms + row_pairs.outer + vectors.outer + lanes);
   write.parallel(write.fuse(tasks));
   write.add(Primitive::accumulate, {terms[0]});
   write.pack_factor(Primitive::pack, {contraction.right_is_first ? "left" : "right", panels.outer});
-  // The left factor is read an element at a time, so a filter's windows are best left in place.
+  // The left factor is read an element at a time, so a filter's windows are best left in place. A
+  // dot product reads whole words, which must be in its type and complete.
   const Expr left = main_reduction(stage)[0][contraction.right_is_first ? 1 : 0];
   const bool is_plain = left.op() == Op::load && is_true(predicate_of(left));
   if (!is_plain || (contraction.rows.size() == 1 && depth.taps.empty())) {
-    write.pack_factor(Primitive::densify, {contraction.right_is_first ? "right" : "left",
-                                           slabs.outer, rows.outer, rows.inner});
+    write.pack_factor(
+        tiling.dot != nullptr ? Primitive::pack : Primitive::densify,
+        {contraction.right_is_first ? "right" : "left", slabs.outer, rows.outer, row_pairs.outer});
   }
-  write.unroll(turns.inner);
-  write.unroll(rows.inner);
-  const auto vectors = tiling.columns % 3 == 0 ? write.split(columns.inner, tiling.columns / 3)
-                                               : ScheduleWriter::Split{"", columns.inner};
+  write.unroll(unrolled.inner);
+  write.unroll(row_pairs.outer);
   write.unroll(vectors.outer);
-  write.vectorize(vectors.inner);
+  for (const std::string& loop : lanes) write.vectorize(loop);
   return stage;
 }
 
@@ -220,12 +244,14 @@ std::vector<Variant> packed_variants(const Stage& stage, const Contraction& cont
       tiling_for(stage, depth_of(ranges_of(main_reduction(stage))).tap_count, capabilities);
   const int64_t lanes = capabilities.vector_bytes / bytes(main_reduction(stage).scalar());
   const Expr& width = stage.axes.back().extent;
-  if (wide.columns <= lanes || !capabilities.has_fma) return {variant("packed", pays, wide)};
+  const bool has_blocks = wide.dot != nullptr && wide.dot->op == Op::matrix_product;
+  if (wide.columns <= lanes || !capabilities.has_fma || has_blocks)
+    return {variant("packed", pays, wide)};
   // For calls in which the widest tile would be largely padding.
   Tiling narrow = wide;
   narrow.rows = 8;
   narrow.columns = lanes;
-  narrow.terms = 4;
+  narrow.terms = wide.dot != nullptr ? 1 : 4;
   const Variant one_vector = variant("narrow", pays && le(width, wide.columns / 2), narrow);
   if (wide.columns < 4 * lanes) return {one_vector, variant("packed", pays, wide)};
   Tiling middle = wide;

@@ -13,21 +13,41 @@ namespace {
 constexpr int64_t task_columns = 1 << 13;
 constexpr int64_t task_rows = 32;
 
-// Whether to fuse the last two axes for vectorizing. A short last axis, such as a pixel's channels,
-// cannot fill a vector alone.
-bool fuses_last_axes(const Stage& stage, int lanes, const Facts& facts) {
+}  // namespace
+
+int pixel_lanes(const Stage& stage, const Facts& facts, const Capabilities& capabilities) {
   const size_t rank = stage.axes.size();
-  if (rank < 2 || as_integer(stage.axes.back().extent).value_or(lanes) >= lanes) return false;
+  const int natural = natural_lanes(stage, capabilities);
+  const Wide channels = rank < 2 ? 0 : as_integer(stage.axes.back().extent).value_or(0);
+  if (channels < 1 || (channels >= natural && channels > max_channels) ||
+      stage.target->scope != Scope::global || !stage.ordered.empty())
+    return 0;
   const auto stride = stride_of(load(stage.target, stage.indices), stage.axes[rank - 2].var, facts);
-  return stride && *stride == stage.axes.back().extent && stage.target->scope == Scope::global;
+  if (!stride || *stride != stage.axes.back().extent) return 0;
+  // Each channel fills a register of the output, if that takes at most two for the arithmetic.
+  // Longer pixels only need to fill whole registers together.
+  int pixels = channels <= max_channels
+                   ? std::min(capabilities.lanes_of(stage.target->element), 2 * natural)
+                   : std::max(1, channels % 2 == 0 ? natural / 2 : natural);
+  while (pixels * channels > limits::vector_lanes) pixels /= 2;
+  while (pixels > 1 && as_integer(stage.axes[rank - 2].extent).value_or(INT32_MAX) <= pixels / 2)
+    pixels /= 2;
+  return pixels;
 }
 
-}  // namespace
+void vectorize_elements(ScheduleWriter& write, const Stage& stage, const std::string& loop,
+                        int pixels, const Capabilities& capabilities) {
+  write.vectorize(
+      write.split(loop, pixels > 0 ? pixels : elementwise_lanes(stage, capabilities)).inner);
+  if (pixels > 0) write.vectorize(stage.axes.back().var->name);
+}
 
 bool rows_share_loads(const Stage& stage) {
   if (stage.axes.size() < 2) return false;
   const Var& row = stage.axes[stage.axes.size() - 2].var;
-  const Exprs loads = simplify(loads_of(stage));
+  const Exprs loads = map_each(loads_of(stage), [](const Expr& each) {
+    return simplify(load(each->buffer, indices_of(each)));
+  });
   return std::ranges::any_of(loads, [&](const Expr& each) {
     return contains(each, row) && contains(each, stage.axes.back().var) &&
            is_among(simplify(substitute(each, {{row, row + 1}})), loads);
@@ -47,7 +67,7 @@ Expr has_rows_to_stream(const Stage& stage, const Capabilities& capabilities) {
   const int size = bytes(target->element);
   const int natural = natural_lanes(stage, capabilities);
   if (target->rank() < 2 || stage.axes.size() != target->rank() ||
-      fuses_last_axes(stage, natural, {}))
+      pixel_lanes(stage, {}, capabilities) > 0)
     return make_bool(true);
   const Expr& width = stage.axes.back().extent;
   const Expr& pitch = target->strides[target->rank() - 2];
@@ -72,23 +92,23 @@ Stage by_rows(Stage stage, const Facts& facts, const Capabilities& capabilities,
   if (!is_dense) lanes = std::min<int64_t>(lanes, std::max(32, natural));
   LoopNames loops = names_of(stage.axes);
   const Wide width = std::max<Wide>(as_integer(stage.axes.back().extent).value_or(INT32_MAX), 1);
-  const bool fuses = fuses_last_axes(stage, natural, facts);
-  std::string column = loops.back();
+  const int pixels = pixel_lanes(stage, facts, capabilities);
+  const bool has_pixels = pixels > 0;
+  const std::string channel = has_pixels ? loops.back() : "";
+  if (has_pixels) loops.pop_back();
+  const std::string column = loops.back();
   loops.pop_back();
-  if (fuses) {
-    column = write.fuse({loops.back(), column});
-    loops.pop_back();
-    lanes = static_cast<int64_t>(width) * (width % 2 == 0 ? std::max(1, natural / 2) : natural);
-    while (lanes > limits::vector_lanes) lanes /= 2;
+  if (has_pixels) {
+    lanes = pixels;
   } else if (width <= Wide{4} * natural) {
     lanes = static_cast<int64_t>(width);
   }
   const bool unrolls_rows =
-      is_dense && !fuses && rows_share_loads(stage) && cost_of(stage.value) <= 64;
+      is_dense && !has_pixels && rows_share_loads(stage) && cost_of(stage.value) <= 160;
   if (unrolls_rows) lanes = std::min<int64_t>(lanes, int64_t{2} * natural);
 
   LoopNames inner;
-  const bool is_one_vector = !fuses && lanes == width;
+  const bool is_one_vector = !has_pixels && lanes == width;
   const auto chunks = is_one_vector ? ScheduleWriter::Split{"", column}
                                     : write.split(column, task_columns / lanes * lanes);
   const auto vectors = is_one_vector ? chunks : write.split(chunks.inner, lanes);
@@ -96,21 +116,24 @@ Stage by_rows(Stage stage, const Facts& facts, const Capabilities& capabilities,
   if (!loops.empty()) {
     // Short rows go into larger tasks, to amortise each task's index arithmetic.
     const int64_t usual = is_one_vector ? task_columns / lanes : task_rows;
-    const Expr is_short = is_one_vector || fuses || unrolls_rows
+    const Expr is_short = is_one_vector || has_pixels || unrolls_rows
                               ? make_bool(false)
                               : le(stage.axes.back().extent, 256);
     const auto rows = write.split(loops.back(), usual, select(is_short, 4 * usual, usual));
     loops.back() = rows.outer;
-    const auto pairs = unrolls_rows
-                           ? write.split(rows.inner, capabilities.vector_registers >= 32 ? 8 : 4)
-                           : ScheduleWriter::Split{rows.inner, ""};
+    const auto pairs =
+        unrolls_rows
+            ? write.split(rows.inner,
+                          capabilities.vector_registers >= 32 && cost_of(stage.value) <= 64 ? 8 : 4)
+            : ScheduleWriter::Split{rows.inner, ""};
     inner = {pairs.outer};
     unrolled = pairs.inner;
   }
-  write.reorder(loops + chunks.outer + inner + vectors.outer + unrolled + vectors.inner);
+  write.reorder(loops + chunks.outer + inner + vectors.outer + unrolled + vectors.inner + channel);
   write.parallel(write.fuse(loops + chunks.outer));
   write.unroll(unrolled);
   write.vectorize(vectors.inner);
+  write.vectorize(channel);
   return stage;
 }
 
@@ -139,8 +162,10 @@ void vectorize_alone(Stage& stage, const Facts& facts, const Capabilities& capab
     }
     return;
   }
-  write.vectorize(
-      write.split(stage.axes.back().var->name, elementwise_lanes(stage, capabilities)).inner);
+  const int pixels =
+      stage.axes.size() > fused_axes + 1 ? pixel_lanes(stage, facts, capabilities) : 0;
+  const Range& column = stage.axes[stage.axes.size() - (pixels > 0 ? 2 : 1)];
+  vectorize_elements(write, stage, column.var->name, pixels, capabilities);
 }
 
 }  // namespace stridegen::lower

@@ -11,6 +11,14 @@ constexpr int64_t min_streamed_bytes = 12 << 20;
 // The names of the stage's axes, without the last `last_axes`.
 LoopNames names_before(const Stage& stage, size_t last_axes);
 
+// If the last axis is too short to fill a vector, as a pixel's channels are, and is contiguous with
+// the one before: the number of pixels to vectorize together with it. Otherwise 0.
+int pixel_lanes(const Stage& stage, const Facts& facts, const Capabilities& capabilities);
+
+// Vectorizes an inner part of `loop`, and with `pixels` also the channels inside it.
+void vectorize_elements(ScheduleWriter& write, const Stage& stage, const std::string& loop,
+                        int pixels, const Capabilities& capabilities);
+
 // Whether adjacent rows read some of the same elements, so that unroll-and-jam saves loads.
 bool rows_share_loads(const Stage& stage);
 

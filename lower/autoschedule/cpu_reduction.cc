@@ -1,8 +1,12 @@
 // Reductions along rows and down columns.
 #include <algorithm>
+#include <bit>
+#include <set>
 
 #include "lower/autoschedule/rules.h"
+#include "lower/dot_products.h"
 #include "tir/arith/simplify.h"
+#include "tir/limits.h"
 
 namespace stridegen::lower {
 namespace {
@@ -33,7 +37,114 @@ LoopNames other_reduction_loops(ScheduleWriter& write, const Stage& stage, const
   return in_summation_blocks(write, stage, others);
 }
 
-// Vectors run along the reduction, with several totals to hide the latency of adding.
+// The constants that the term's subscripts and shifts divide a loop by, such as 2 for the two
+// halves of a byte and 32 for the scale of a block.
+std::set<int64_t> divisors_of(const Expr& term, const Var& loop) {
+  std::set<int64_t> divisors;
+  walk(term, [&](const Expr& node) {
+    const bool divides = (node.op() == Op::div || node.op() == Op::mod) && node[0] == loop;
+    const Wide divisor = divides ? as_integer(node[1]).value_or(0) : 0;
+    if (divisor > 1 && divisor <= limits::vector_lanes &&
+        std::has_single_bit(static_cast<uint64_t>(divisor)))
+      divisors.insert(static_cast<int64_t>(divisor));
+    return true;
+  });
+  return divisors;
+}
+
+// A vector loop of `lanes` accumulators over a reduction's terms. Each takes several adjacent terms
+// in a step if a dot product adds them, or if they are unpacked from the same element.
+class TermVector {
+ public:
+  TermVector(const Stage& stage, const Range& along, int64_t lanes,
+             const Capabilities& capabilities)
+      : lanes_(lanes), dot_(best_dot_product(stage, capabilities)) {
+    const std::set<int64_t> divisors = divisors_of(main_reduction(stage)[0], along.var);
+    if (dot_ != nullptr) {
+      terms_ = dot_->terms;
+    } else if (!divisors.empty() && *divisors.begin() <= max_packed_terms) {
+      terms_ = *divisors.begin();
+    }
+    // A step that stays within one block loads the block's scale once.
+    const int64_t block = terms_ > 1 && divisors.size() > 1 ? *divisors.rbegin() : INT32_MAX;
+    const int natural = natural_lanes(stage, capabilities);
+    while (lanes_ > natural && size() > std::min(block, limits::vector_lanes)) lanes_ /= 2;
+    while (lanes_ > 2 && as_integer(along.extent).value_or(INT32_MAX) <= size() / 2) lanes_ /= 2;
+  }
+
+  // The terms in one step.
+  [[nodiscard]] int64_t size() const { return lanes_ * terms_; }
+
+  // `step` is a loop of size() iterations.
+  void schedule(ScheduleWriter& write, const std::string& step) const {
+    if (terms_ == 1) return write.vectorize(step);
+    const auto parts = write.split(step, terms_);
+    write.vectorize(parts.outer);
+    write.add(dot_ != nullptr ? Primitive::vectorize : Primitive::unroll, {parts.inner});
+  }
+
+ private:
+  static constexpr int64_t max_packed_terms = 8;
+  int64_t lanes_;
+  int64_t terms_ = 1;
+  const Instruction* dot_;
+};
+
+// Whether the reduction is so short that adding up an accumulator's lanes would cost as much as its
+// terms, as in a block of quantised weights.
+bool is_short_row(const Stage& stage, const Capabilities& capabilities, size_t fused_axes) {
+  constexpr Wide max_terms = 64;
+  constexpr Wide min_rows = 4;
+  const Ranges terms = ranges_of(main_reduction(stage));
+  const Wide count = terms.size() == 1 ? as_integer(terms[0].extent).value_or(0) : 0;
+  const Instruction* dot = best_dot_product(stage, capabilities);
+  const Wide in_register =
+      natural_lanes(stage, capabilities) * Wide{dot != nullptr ? dot->terms : 1};
+  return count > 1 && count <= std::min(max_terms, 8 * in_register) &&
+         std::has_single_bit(static_cast<uint64_t>(count)) && stage.axes.size() > fused_axes &&
+         as_integer(stage.axes.back().extent).value_or(min_rows) >= min_rows &&
+         cost_of(main_reduction(stage)[0]) <= 24;
+}
+
+// One vector holds several short rows, and a tree of shuffles reduces them all together.
+void across_short_rows(Stage& stage, const Capabilities& capabilities, size_t fused_axes,
+                       bool on_threads) {
+  constexpr int64_t task_terms = 1 << 14;
+  constexpr int64_t block_rows = 16;
+  const Range terms = ranges_of(main_reduction(stage))[0];
+  const auto count = static_cast<int64_t>(terms.extent->integer);
+  int64_t rows =
+      std::min<int64_t>(natural_lanes(stage, capabilities), limits::vector_lanes / count);
+  while (rows > 2 && as_integer(stage.axes.back().extent).value_or(INT32_MAX) <= rows / 2)
+    rows /= 2;
+  ScheduleWriter write(stage);
+  LoopNames outer = names_without(stage.axes, {}, fused_axes);
+  std::string in_task = outer.back();
+  ScheduleWriter::Split tasks;
+  if (on_threads) {
+    tasks = write.split(outer.back(), task_terms / count);
+    outer.back() = tasks.outer;
+    in_task = tasks.inner;
+  }
+  const auto vectors = write.split(in_task, rows);
+  // If a factor is the same all along the axis before, as in a matrix times a vector, a block of
+  // that axis goes innermost. The factor is then loaded and unpacked once for the block.
+  const size_t rank = stage.axes.size();
+  const auto is_shared = [&](const Expr& each) {
+    return contains(each, terms.var) && !contains(each, stage.axes[rank - 2].var);
+  };
+  if (rank > 1 && std::ranges::any_of(find_all(main_reduction(stage)[0], Op::load), is_shared)) {
+    const auto blocks = write.split(stage.axes[rank - 2].var->name, block_rows);
+    if (outer.size() > 1) outer[outer.size() - 2] = blocks.outer;
+    write.reorder(LoopNames{blocks.outer} + tasks.outer + vectors.outer + blocks.inner +
+                  vectors.inner);
+  }
+  if (on_threads) write.parallel(write.fuse(outer));
+  write.vectorize(vectors.inner);
+  write.vectorize(terms.var->name);
+}
+
+// Vectors run along the reduction, with several accumulators to hide the latency of adding.
 void along_rows(Stage& stage, const Range& along, const Capabilities& capabilities,
                 size_t fused_axes, bool on_threads) {
   const Expr reduction = main_reduction(stage);
@@ -47,9 +158,10 @@ void along_rows(Stage& stage, const Range& along, const Capabilities& capabiliti
          return contains(each, along.var) && !contains(each, stage.axes.back().var);
        }));
   const int natural = natural_lanes(stage, capabilities);
-  int64_t lanes = std::min(64, natural * (joins_rows || cost_of(reduction[0]) > 16 ? 2 : 4));
-  while (lanes > 2 && as_integer(along.extent).value_or(INT32_MAX) <= lanes / 2) lanes /= 2;
-
+  const TermVector vector(
+      stage, along, std::min(64, natural * (joins_rows || cost_of(reduction[0]) > 16 ? 2 : 4)),
+      capabilities);
+  const int64_t lanes = vector.size();
   std::string together;
   std::string in_task;
   if (joins_rows) {
@@ -71,7 +183,7 @@ void along_rows(Stage& stage, const Range& along, const Capabilities& capabiliti
   write.reorder(outer + in_task + others + blocks.outer + vectors.outer + together + vectors.inner);
   if (in_blocks) write.add(Primitive::accumulate, {vectors.outer});
   write.unroll(together);
-  write.vectorize(vectors.inner);
+  vector.schedule(write, vectors.inner);
   if (on_threads) write.parallel(write.fuse(outer));
 }
 
@@ -103,13 +215,19 @@ void down_columns(Stage& stage, const Range& along, const Capabilities& capabili
   const auto rows = write.split(blocks.inner, cost_of(reduction[0]) <= 4   ? 8
                                               : cost_of(reduction[0]) <= 8 ? 4
                                                                            : 1);
+  const Instruction* dot =
+      cost_of(reduction[0]) <= 8 ? best_dot_product(stage, capabilities) : nullptr;
+  const bool multiplies = dot != nullptr && reduction[0].op() == Op::mul;
+  const auto steps =
+      multiplies ? write.split(rows.inner, dot->terms) : ScheduleWriter::Split{rows.inner, ""};
   const LoopNames outer = names_without(stage.axes, along.var, fused_axes) + strips.outer;
   const LoopNames others = other_reduction_loops(write, stage, last.var);
-  write.reorder(outer + others + blocks.outer + rows.outer + vectors.outer + rows.inner +
-                vectors.inner);
+  write.reorder(outer + others + blocks.outer + rows.outer + vectors.outer + steps.outer +
+                vectors.inner + steps.inner);
   if (in_blocks) write.add(Primitive::accumulate, {rows.outer});
-  write.unroll(rows.inner);
+  write.unroll(steps.outer);
   write.vectorize(vectors.inner);
+  write.vectorize(steps.inner);
   if (on_threads) write.parallel(write.fuse(outer));
 }
 
@@ -183,6 +301,8 @@ void schedule_along(Stage& stage, const Var& along, const Capabilities& capabili
     down_columns(stage, *axis, capabilities, fused_axes, on_threads);
     return;
   }
+  if (is_short_row(stage, capabilities, fused_axes))
+    return across_short_rows(stage, capabilities, fused_axes, on_threads);
   const Ranges reducing = ranges_of(main_reduction(stage));
   along_rows(stage, *std::ranges::find(reducing, along, &Range::var), capabilities, fused_axes,
              on_threads);

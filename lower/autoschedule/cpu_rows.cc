@@ -27,7 +27,8 @@ void add_prefetches(std::vector<Stage>& stages, size_t fused_axes, int64_t ahead
   Stage& busiest = **std::ranges::max_element(
       std::span(passes).subspan(1), {}, [](const Stage* each) { return cost_of(each->value); });
   const Exprs rows = rows_read_by(*passes[0]);
-  // With AVX2, a cheap pass has no time to spare for fetching several rows.
+  // If a cache line takes several registers, a cheap pass has no time to spare for fetching several
+  // rows.
   if (rows.size() > 1 && cost_of(busiest.value) < 20 &&
       context.capabilities.vector_bytes < cache_line)
     return;
@@ -151,6 +152,40 @@ std::optional<Variant> with_turned_input(const Rows& rows, const RuleContext& co
                  stages};
 }
 
+Expr row_length(const Stage& stage, size_t fused_axes) {
+  return product(
+      extents_of({stage.axes.begin() + static_cast<ptrdiff_t>(fused_axes), stage.axes.end()}));
+}
+
+// Whether the last stage reduces a row of the results of the one before, as when the blocks of a
+// quantised product are scaled and added.
+bool reduces_partial_results(const std::vector<Stage>& stages, size_t fused_axes,
+                             const Facts& facts) {
+  const Stage& last = stages.back();
+  const Stage& before = stages[stages.size() - 2];
+  const Expr reduction = main_reduction(last);
+  return reduction.defined() && last.axes.size() == fused_axes &&
+         main_reduction(before).defined() && before.axes.size() == fused_axes + 1 &&
+         best_vector_loop(last, facts) == ranges_of(reduction).back().var;
+}
+
+// Such rows are short, so both stages take a block of them at a time, and share what the rows have
+// in common. Returns the loop over the blocks.
+std::string in_blocks_of_rows(std::vector<Stage>& stages, size_t fused_axes,
+                              const Capabilities& capabilities) {
+  constexpr int block_rows = 16;
+  Stage& last = stages.back();
+  const Expr length = row_length(stages[stages.size() - 2], fused_axes);
+  // The inner loop keeps the axis's name, by which the reduction's own schedule refers to it.
+  const std::string row = last.axes.back().var->name;
+  std::string blocks = ScheduleWriter(last).fresh(row + "_block");
+  ScheduleWriter(last).add(Primitive::split, {row, blocks, row}, block_rows,
+                           select(le(length, 1024), block_rows, 4));
+  schedule_along(last, ranges_of(main_reduction(last)).back().var, capabilities, fused_axes - 1,
+                 false);
+  return blocks;
+}
+
 }  // namespace
 
 std::optional<Match> rows_on_cpu(const RuleContext& context, size_t first) {
@@ -158,29 +193,31 @@ std::optional<Match> rows_on_cpu(const RuleContext& context, size_t first) {
   if (!rows) return std::nullopt;
   const Expr is_dense = context.unit_strides(rows->stages, 0);
   std::vector<Stage> stages = rows->stages;
-  for (Stage& stage : stages) {
-    vectorize_alone(stage, context.graph.facts.with(is_dense), context.capabilities,
-                    rows->fused_axes);
-  }
-  ScheduleWriter write(stages.back());
-  LoopNames shared = names_of(stages.back().axes);
-  shared.resize(rows->fused_axes);
+  const Facts facts = context.graph.facts.with(is_dense);
   const int64_t usual = rows_in_a_pass(stages);
   const Ranges& axes = stages.back().axes;
-  const Expr length =
-      product(extents_of({axes.begin() + static_cast<ptrdiff_t>(rows->fused_axes), axes.end()}));
-  const Expr together = axes.size() == rows->fused_axes
-                            ? Expr(usual)
-                            : select(le(length, 256), 4, select(le(length, 2048), usual, 1));
-  shared.back() = write.split(shared.back(), usual, together).outer;
-  const std::string turn = write.fuse(shared);
+  LoopNames shared = names_of(axes);
+  shared.resize(rows->fused_axes);
+  for (Stage& stage : std::span(stages).first(stages.size() - 1))
+    vectorize_alone(stage, facts, context.capabilities, rows->fused_axes);
+  if (reduces_partial_results(stages, rows->fused_axes, facts)) {
+    shared.back() = in_blocks_of_rows(stages, rows->fused_axes, context.capabilities);
+  } else {
+    vectorize_alone(stages.back(), facts, context.capabilities, rows->fused_axes);
+    const Expr length = row_length(stages.back(), rows->fused_axes);
+    const Expr together = axes.size() == rows->fused_axes
+                              ? Expr(usual)
+                              : select(le(length, 256), 4, select(le(length, 2048), usual, 1));
+    shared.back() = ScheduleWriter(stages.back()).split(shared.back(), usual, together).outer;
+  }
+  const std::string task = ScheduleWriter(stages.back()).fuse(shared);
   Variant any = {"any", make_bool(true), stages};
-  ScheduleWriter(any.stages.back()).parallel(turn);
-  attach_rows(any.stages, rows->fused_axes, turn);
+  ScheduleWriter(any.stages.back()).parallel(task);
+  attach_rows(any.stages, rows->fused_axes, task);
 
   Variant dense = any;
   if (ends_in_division(stages, rows->fused_axes)) {
-    dense = overlapped(stages, rows->fused_axes, turn);
+    dense = overlapped(stages, rows->fused_axes, task);
   } else if (axes.size() > rows->fused_axes) {
     stream_large_output(dense.stages.back(), context.capabilities);
   }

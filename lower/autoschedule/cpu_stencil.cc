@@ -63,16 +63,18 @@ std::optional<Match> stencil_on_cpu(const RuleContext& context, size_t first) {
   Stage& root = stages.back();
   ScheduleWriter write(root);
   const size_t row = rank - (has_channels ? 3 : 2);
-  const auto rows = write.split(root.axes[row].var->name, has_channels ? 16 : 32);
-  const auto columns = write.split(root.axes[row + 1].var->name, has_channels ? 32 : 512);
+  const int pixels =
+      has_channels ? pixel_lanes(root, context.graph.facts.with(is_dense), context.capabilities)
+                   : 0;
+  const bool is_deep = has_channels && pixels == 0;
+  const auto rows = write.split(root.axes[row].var->name, is_deep ? 16 : 32);
+  const auto columns = write.split(root.axes[row + 1].var->name, is_deep ? 32 : 512);
   const LoopNames tiles = names_before(root, rank - row) + rows.outer + columns.outer;
   write.reorder(tiles + rows.inner + columns.inner);
   const std::string tile = write.fuse(tiles);
   write.parallel(tile);
-  write.vectorize(write
-                      .split(has_channels ? root.axes.back().var->name : columns.inner,
-                             elementwise_lanes(root, context.capabilities))
-                      .inner);
+  vectorize_elements(write, root, is_deep ? root.axes.back().var->name : columns.inner, pixels,
+                     context.capabilities);
   for (size_t i = 0; i + 1 < stages.size(); ++i) {
     vectorize_alone(stages[i], context.graph.facts.with(is_dense), context.capabilities);
     ScheduleWriter(stages[i]).add(Primitive::compute_at, {root.name, tile});

@@ -109,8 +109,9 @@ Expr has_aligned_rows(const Canonical& canonical) {
   return has_equally_aligned_rows(stage) && eq(first % line_elements(stage), 0);
 }
 
-// For a narrow output, as from NCHW to NHWC. Intel's processors do best with short tiles. AMD's
-// take up to three times as long over those as over tall strips, which read a few long streams.
+// For a narrow output, as from NCHW to NHWC. Short tiles are best if the processor prefetches many
+// short streams. Otherwise they take up to three times as long as tall strips, which read a few
+// long streams.
 std::vector<Variant> narrow_output_variants(const Canonical& canonical, const Expr& is_direct,
                                             int64_t max_columns, const Capabilities& capabilities) {
   const Stage& stage = canonical.stage;
@@ -119,9 +120,8 @@ std::vector<Variant> narrow_output_variants(const Canonical& canonical, const Ex
   const Expr is_narrow = is_direct && le(width, max_columns);
   std::vector<Variant> variants;
   if (capabilities.vector_bytes >= 32) {
-    const Expr is_intel = eq(field(Field::cpu_is_intel), 1);
-    variants.push_back(
-        short_tiles_variant(stage, is_narrow && is_intel, max_columns, capabilities));
+    const Expr suits = eq(field(Field::cpu_prefetches_short_streams), 1);
+    variants.push_back(short_tiles_variant(stage, is_narrow && suits, max_columns, capabilities));
   }
   // Two blocks side by side complete each cache line of the output in one visit.
   if (vectors_for_lines(stage, capabilities) == 2) {
@@ -178,9 +178,8 @@ Stage by_tiles(Stage stage, size_t across, const LoopNames& transposed,
   // better with a tile that fits in L1.
   const Expr is_cached = le(product(extents_of(stage.axes)), (1 << 20) / widest);
   const int side = transpose_side(stage.target->element, capabilities);
-  // A processor without AVX-512 seldom has more than 512 KiB of L2, and a tile must leave most of
-  // it free.
-  const bool has_large_cache = capabilities.vector_bytes >= cache_line;
+  // A tile must leave most of L2 free.
+  const bool has_large_cache = capabilities.caches.l2 >= 1 << 20;
   const int usual = has_large_cache ? 512 : 128;
   const Expr is_huge = le(min_streamed_transpose_bytes / widest, product(extents_of(stage.axes)));
   const Expr tall = has_large_cache ? Expr(usual) : select(is_huge, 2 * usual, usual);

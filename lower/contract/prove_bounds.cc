@@ -158,12 +158,18 @@ class Translator {
 
   // Whether the polynomial is of sizes and small constants, so that it overflows only for sizes
   // that no memory holds. A check against that refuses no real call.
-  [[nodiscard]] bool is_modest(const Polynomial& p) const {
+  // A scalar counts as a size if it is known to be small, or if it is a reduction's length, such as
+  // a filter's radius.
+  [[nodiscard]] bool is_modest(const Polynomial& p, const Facts& facts) const {
     constexpr Wide largest_factor = 1 << 20;
+    const auto is_like_a_size = [&](const Expr& atom) {
+      return is_among(atom, lengths_) || facts.proves(le(INT32_MIN, atom) && le(atom, INT32_MAX));
+    };
     return std::ranges::all_of(p.terms(), [&](const Polynomial::Term& term) {
       const auto is_size = [&](const Expr& atom) {
         return !atom->reads_memory && (atom.op() != Op::cast || bits(atom[0].scalar()) < 64) &&
-               (trusts_scalars_ || !contains_any(atom, frame_.free_scalars));
+               (trusts_scalars_ || !contains_any(atom, frame_.free_scalars) ||
+                is_like_a_size(atom));
       };
       return term.coefficient <= largest_factor && term.coefficient >= -largest_factor &&
              term.atoms.size() <= 3 && std::ranges::all_of(term.atoms, is_size);
@@ -180,7 +186,8 @@ class Translator {
     };
     if (proves(context.facts) || (type == Scalar::i64 && contract_.refuses_overflow_of(value)))
       return true;
-    const bool may_check = may_check_ && (type == Scalar::i64 ? is_modest(p) : trusts_scalars_);
+    const bool may_check =
+        may_check_ && (type == Scalar::i64 ? is_modest(p, context.facts) : trusts_scalars_);
     // Some headroom keeps the constants of the condition itself from overflowing.
     const Wide headroom = bits(type) == 64 ? Wide{1} << 60 : 0;
     const Expr low = make_int(lowest(type) + (is_signed(type) ? headroom : 0), Scalar::index);
@@ -448,11 +455,24 @@ class Translator {
     return may_wrap ? expr : cast(Scalar::i64, exact);
   }
 
+  // Records the scalar, if the extent is one scalar times a positive constant, plus a constant.
+  void note_length(const Expr& extent) try {
+    const Polynomial length = Polynomial::of(extent);
+    const Exprs atoms = length.atoms();
+    if (atoms.size() == 1 && atoms[0].op() == Op::variable &&
+        length.split(atoms[0]).factor.as_constant() > 0)
+      lengths_.push_back(atoms[0]);
+  } catch (const TooComplex&) {
+    return;
+  }
+
   Expr reduction(const Expr& expr, Context& outer) {
     Context* context = &outer;
     Ranges ranges;
     for (const Range& range : ranges_of(expr)) {
-      Expr extent = context->unguarded->lifter->value(translate(range.extent, *context));
+      const Expr written = translate(range.extent, *context);
+      note_length(context->unguarded->lifter->subscript(written));
+      Expr extent = context->unguarded->lifter->value(written);
       // Where its guards fail, an extent that comes from data could be anything.
       if (extent->reads_memory && !is_true(context->guard)) {
         extent = select(context->guard, extent, 0);
@@ -470,6 +490,7 @@ class Translator {
   bool trusts_scalars_;
   Span span_;
   std::deque<Context> contexts_;
+  Exprs lengths_;  // the scalars that decide the extents of the reductions so far
   bool uses_guard_ = false;
   bool may_check_ = true;
   bool is_approximate_ = false;  // some proof so far rests on a bound from float arithmetic

@@ -18,6 +18,12 @@ namespace stridegen::lower {
 //   a * b + c  ->  mul_add(a, b, c)
 [[nodiscard]] StageGraph fuse_multiply_adds(StageGraph graph);
 
+// Computes pow with a small constant exponent by products and square roots. It is decided before
+// any pass copies an expression, so that all copies round alike.
+//
+//   pow(x, 3)  ->  x * x * x          pow(x, 1.5)  ->  x * sqrt(x), with pow's special values
+[[nodiscard]] StageGraph expand_constant_powers(StageGraph graph);
+
 // Computes a float sum that is written several times once, in a stage of its own.
 //
 //   M[i] = max[j](sum[k](A[i, k] * B[j, k]));  Y[i, j] = sum[k](A[i, k] * B[j, k]) - M[i]
@@ -59,11 +65,29 @@ namespace stridegen::lower {
 //   ->  Y_wide[e] = f64(Y[e]);  Y_wide[At[i]] += f64(X[i]);  Y[e] = f32(Y_wide[e])
 [[nodiscard]] StageGraph widen_accumulators(StageGraph graph, const Target& target);
 
-// Narrows integer arithmetic to 16 bits where it starts from bytes, ends in a narrow type and
-// cannot overflow on the way. A vector then holds twice as many lanes.
+// Loop versioning for a convolution whose zero point is an i32 parameter: a copy of the stage for
+// the calls in which it is a byte, and one for the others. Range analysis then narrows the first.
 //
-//   u8((i32(A[i]) + i32(B[i])) / 2)  ->  u8((u16(A[i]) + u16(B[i])) / 2)
-[[nodiscard]] StageGraph narrow_integers(StageGraph graph);
+//   Y[i] = ...(i32(X[i]) - zero) * ...
+//   ->  if 0 <= zero <= 255: Y[i] = ...;  if not: Y[i] = ...
+[[nodiscard]] StageGraph version_zero_points(StageGraph graph);
+
+// Takes the zero points out of an integer sum of products, so that its factors fit a dot-product
+// instruction. That also changes a factor's signedness where the instruction needs it.
+//
+//   Y[i, j] = sum[k]((i32(X[i, k]) - zero) * i32(W[j, k]))
+//   ->  Y.sums[j] = sum[k](i32(W[j, k]));
+//       Y[i, j] = sum[k](i32(X[i, k]) * i32(W[j, k])) - zero * Y.sums[j]
+//
+// Needs: separate_reductions has run.
+[[nodiscard]] StageGraph separate_zero_points(StageGraph graph, const Target& target);
+
+// Does integer arithmetic, and stores intermediates, in the narrowest types that range analysis
+// allows, so that a vector holds more lanes. On the way it finds the fixed-point operations.
+//
+//   u8((i32(A[i]) + i32(B[i]) + 1) / 2)    ->  rounding_average(A[i], B[i])
+//   u8(min(3 * i32(A[i]) + 10, 255))       ->  saturating_cast(u8, widening_mul(3, A[i]) + 10)
+[[nodiscard]] StageGraph narrow_arithmetic(StageGraph graph);
 
 // Uses a cheaper exp, with the same results, where the argument cannot be positive: a term minus
 // the maximum of such terms, as in softmax, a negated square or absolute value, or a minimum with

@@ -40,7 +40,12 @@ Expr unroll_reduction(const Expr& reduction, const Stage& stage, const Facts& fa
       (terms > 4 && as_contraction(stage.axes, reduction))) {
     return reduction;
   }
-  Expr accumulator;
+  // A float sum is one chain, so that each step is a multiply-add. Other reductions are grouped by
+  // rows of terms, which adjacent elements of a stencil then share.
+  const bool is_one_chain = reduction->reducer == Reducer::sum && is_float(reduction.scalar());
+  const Wide in_group = is_one_chain ? terms : *as_integer(ranges.back().extent);
+  Expr result;
+  Expr group;
   for (Wide term = 0; term < terms; ++term) {
     Substitution at;
     Wide rest = term;
@@ -48,10 +53,11 @@ Expr unroll_reduction(const Expr& reduction, const Stage& stage, const Facts& fa
       at[ranges[i].var] = make_int(rest % *as_integer(ranges[i].extent), Scalar::index);
     }
     const Expr value = substitute(reduction[0], at);
-    accumulator =
-        accumulator.defined() ? accumulated(reduction->reducer, accumulator, value) : value;
+    group = term % in_group == 0 ? value : accumulated(reduction->reducer, group, value);
+    if (term % in_group == in_group - 1)
+      result = result.defined() ? combine(reduction->reducer, result, group) : group;
   }
-  return simplify(accumulator, facts);
+  return simplify(result, facts);
 }
 
 }  // namespace

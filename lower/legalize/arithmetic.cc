@@ -1,7 +1,6 @@
 // Expands division, shifts, min, max and casts into machine operations. See passes.h.
 #include <bit>
 #include <cmath>
-#include <numeric>
 
 #include "lower/legalize/passes.h"
 #include "tir/arith/simplify.h"
@@ -165,7 +164,7 @@ class Legalizer {
       case Op::rsqrt: return real(node, 1) / apply(Op::sqrt, {node[0]});
       case Op::half_to_float: return capabilities_.converts_f16 ? node : f16_to_f32(node[0]);
       case Op::float_to_half: return capabilities_.converts_f16 ? node : f32_to_f16(node[0]);
-      case Op::fold_lanes: return reduce_lanes(node->reducer, node[0]);
+      case Op::fold_lanes: return reduce_lanes(node->reducer, node[0], node.lanes());
       default: return avoid_driver_bugs(node, capabilities_.device);
     }
   }
@@ -175,19 +174,21 @@ class Legalizer {
     return cast(capabilities_.is_gpu() ? Scalar::i32 : Scalar::i64, index);
   }
 
-  // A horizontal reduction, as a tree that combines the vector's two halves at each level.
-  [[nodiscard]] Expr reduce_lanes(Reducer reducer, const Expr& vector) const {
-    const int lanes = vector.lanes();
-    if (lanes == 1) return vector;
+  // A horizontal reduction to `results` lanes, as a tree that combines the two halves of each run
+  // of lanes at each level.
+  [[nodiscard]] Expr reduce_lanes(Reducer reducer, const Expr& vector, int results) const {
+    const int run = vector.lanes() / results;
+    if (run == 1) return vector;
     const auto part = [&](int first, int count) {
-      std::vector<int> picked(count);
-      std::iota(picked.begin(), picked.end(), first);
+      std::vector<int> picked;
+      for (int lane = 0; lane < results * count; ++lane)
+        picked.push_back(lane / count * run + first + lane % count);
       return shuffle({vector}, picked);
     };
-    const int half = lanes / 2;
+    const int half = run / 2;
     const Expr combined =
-        reduce_lanes(reducer, legalize(combine(reducer, part(0, half), part(half, half))));
-    return lanes % 2 == 0 ? combined : legalize(combine(reducer, combined, part(lanes - 1, 1)));
+        reduce_lanes(reducer, legalize(combine(reducer, part(0, half), part(half, half))), results);
+    return run % 2 == 0 ? combined : legalize(combine(reducer, combined, part(run - 1, 1)));
   }
 
   const Capabilities& capabilities_;

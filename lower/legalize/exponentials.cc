@@ -39,11 +39,6 @@ Exponential split_exponential(const Expr& x, int bias) {
   return {excess_of(r), n, bits_of(shifted)};
 }
 
-bool scales_in_one_step(const Expr& x, const Capabilities& capabilities) {
-  return capabilities.scales_floats &&
-         x.lanes() * bytes(x.scalar()) % capabilities.vector_bytes == 0;
-}
-
 // (1 + excess) * 2^n, where the low bits of `biased` are n + 254. It multiplies by two normal
 // floats whose product is 2^n, so overflow and gradual underflow need no special case.
 Expr scaled_in_two_steps(const Expr& excess, const Expr& biased) {
@@ -114,6 +109,11 @@ Expr power_in_f32(const Expr& x, const Expr& y) {
 
 }  // namespace
 
+bool scales_in_one_step(const Expr& x, const Capabilities& capabilities) {
+  return capabilities.scales_floats &&
+         x.lanes() * bytes(x.scalar()) % capabilities.vector_bytes == 0;
+}
+
 Expr exp_of(const Expr& x, const Capabilities& capabilities) {
   const auto [excess, n, biased] = split_exponential(clamp(x, real(x, -104), real(x, 89)), 254);
   if (scales_in_one_step(x, capabilities)) return apply(Op::scale, {excess + 1, n});
@@ -132,9 +132,13 @@ Expr nonpositive_exp_of(const Expr& x, const Capabilities& capabilities) {
 
 Expr log_of(const Expr& x) {
   const auto [n, f, curve] = split_logarithm(x);
-  const Expr value = mul_add(n, real(x, ln2_high), mul_add(f * f, curve, n * real(x, ln2_low)) + f);
+  return with_special_logarithms(
+      x, mul_add(n, real(x, ln2_high), mul_add(f * f, curve, n * real(x, ln2_low)) + f));
+}
+
+Expr with_special_logarithms(const Expr& x, const Expr& logarithm) {
   const Expr special = select(eq(x, 0), real(x, -HUGE_VAL), select(lt(x, 0), real(x, NAN), x));
-  return select(lt(0, x) && lt(x, real(x, HUGE_VAL)), value, special);
+  return select(lt(0, x) && lt(x, real(x, HUGE_VAL)), logarithm, special);
 }
 
 Expr tanh_of(const Expr& x) {
@@ -167,7 +171,11 @@ Expr erf_of(const Expr& x) {
 }
 
 Expr pow_of(const Expr& x, const Expr& y, const Capabilities& capabilities) {
-  const Expr size = capabilities.is_gpu() ? power_in_f32(abs(x), y) : power_in_f64(abs(x), y);
+  return with_special_powers(
+      x, y, capabilities.is_gpu() ? power_in_f32(abs(x), y) : power_in_f64(abs(x), y));
+}
+
+Expr with_special_powers(const Expr& x, const Expr& y, const Expr& size) {
   const Expr half = y * real(y, 0.5);
   const Expr is_whole = eq(apply(Op::round, {y}), y);
   const Expr is_odd = is_whole && lt(0, abs(apply(Op::round, {half}) - half));

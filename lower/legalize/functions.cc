@@ -11,13 +11,6 @@
 namespace stridegen::lower {
 namespace {
 
-// Makes pow(x, 1) exactly x and pow(x, 2) exactly x * x, whether or not y is a constant.
-Expr with_low_powers(const Expr& x, const Expr& y, const Expr& power) {
-  const Expr& constant = y.op() == Op::broadcast ? y[0] : y;
-  if (constant.op() != Op::constant) return select(eq(y, 1), x, select(eq(y, 2), x * x, power));
-  return constant->real == 1 ? x : constant->real == 2 ? x * x : power;
-}
-
 // ---- OpenCL ----
 
 // For the functions that vectorize_accesses calls on a float4. A driver may have another routine
@@ -63,8 +56,10 @@ Expr vulkan_exp(const Expr& node) {
 
 struct Expansion {
   Op op;
-  // In f32 arithmetic, for the CPU and Vulkan. For f64 the CPU calls the C library's function.
+  // In f32 arithmetic, for the CPU and Vulkan.
   Expr (*in_f32)(const Expr& call, const Capabilities& capabilities);
+  // For the CPU. Null for an operation that only f32 has.
+  Expr (*in_f64)(const Expr& call, const Capabilities& capabilities);
   // In terms of OpenCL's built-in of the same name, which has C's special values, such as exp(0).
   // Null for an operation that only the CPU's passes introduce.
   Expr (*on_opencl)(const Expr& call);
@@ -76,26 +71,27 @@ constexpr Expansion expansions[] = {
      [](const Expr& call, const Capabilities& target) {
        return target.is_gpu() ? vulkan_exp(call) : exp_of(call[0], target);
      },
-     through_vector},
+     exp_in_f64, through_vector},
     {Op::exp_nonpositive,
      [](const Expr& call, const Capabilities& target) {
        return nonpositive_exp_of(call[0], target);
      },
-     nullptr},
-    {Op::log, [](const Expr& call, const Capabilities&) { return log_of(call[0]); },
+     nullptr, nullptr},
+    {Op::log, [](const Expr& call, const Capabilities&) { return log_of(call[0]); }, log_in_f64,
      through_vector},
-    {Op::tanh, [](const Expr& call, const Capabilities&) { return tanh_of(call[0]); },
+    {Op::tanh, [](const Expr& call, const Capabilities&) { return tanh_of(call[0]); }, tanh_in_f64,
      through_vector},
-    {Op::erf, [](const Expr& call, const Capabilities&) { return erf_of(call[0]); },
+    {Op::erf, [](const Expr& call, const Capabilities&) { return erf_of(call[0]); }, erf_in_f64,
      through_vector},
     {Op::sin, [](const Expr& call, const Capabilities& target) { return sin_of(call[0], target); },
-     within_one},
+     sin_in_f64, within_one},
     {Op::cos, [](const Expr& call, const Capabilities& target) { return cos_of(call[0], target); },
-     within_one},
+     cos_in_f64, within_one},
     {Op::pow,
      [](const Expr& call, const Capabilities& target) {
        return with_low_powers(call[0], call[1], pow_of(call[0], call[1], target));
      },
+     pow_in_f64,
      [](const Expr& call) {
        return with_low_powers(call[0], call[1], with_exact_powers_of_two(call));
      }},
@@ -116,13 +112,19 @@ Expr expanded(const Expr& node, const Capabilities& capabilities, Span kernel) {
   if (node.scalar() != Scalar::f64) return expansion_of(op).in_f32(node, capabilities);
   if (capabilities.is_gpu())
     fail(kernel, "Vulkan has no {} for f64; compute it in f32", to_string(op));
-  return node;  // libm's
+  return expansion_of(op).in_f64(node, capabilities);
 }
 
 }  // namespace
 
 bool opencl_takes_vectors(Op op) {
   return is_math_function(op) && expansion_of(op).on_opencl == through_vector;
+}
+
+Expr with_low_powers(const Expr& x, const Expr& y, const Expr& power) {
+  const Expr& constant = y.op() == Op::broadcast ? y[0] : y;
+  if (constant.op() != Op::constant) return select(eq(y, 1), x, select(eq(y, 2), x * x, power));
+  return constant->real == 1 ? x : constant->real == 2 ? x * x : power;
 }
 
 Expr is_infinite(const Expr& x) { return eq(abs(x), real(x, HUGE_VAL)); }

@@ -17,11 +17,18 @@ namespace stridegen::lower {
 //   f32(X[i])  ->  half_to_float(X[i]) for f16,  bitcast(f32, u32(X[i]) << 16) for bf16
 [[nodiscard]] Stmt store_halves_as_bits(const Stmt& body, const Capabilities& capabilities);
 
-// Replaces the f32 math functions with range reduction and a polynomial. OpenCL's built-ins are
+// Replaces the math functions with range reduction and a polynomial. OpenCL's built-ins are
 // accurate enough, so they only get corrections for the values that the language makes exact.
 // Throws CompileError, at `kernel`, for an f64 function on Vulkan.
 [[nodiscard]] Stmt expand_functions(const Stmt& body, const Capabilities& capabilities,
                                     Span kernel);
+
+// Turns horizontal sums of narrow products into dot products. Expands each fixed-point operation
+// and lookup that the target has no instruction for.
+//
+//   S + sum_of_lanes(i32(a) * i32(b), 4)  ->  dot_product(S, a, b)
+//   average(a, b)                         ->  (a & b) + shr(a ^ b, 1)      on x86
+[[nodiscard]] Stmt select_instructions(const Stmt& body, const Capabilities& capabilities);
 
 // Expands each operation whose meaning differs between the language and a machine: integer
 // division, shifts, float min and max, casts from a float to an integer or a bool, and horizontal

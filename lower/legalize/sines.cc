@@ -88,18 +88,24 @@ Expr sin_or_cos(Op op, const Expr& x, const Capabilities& capabilities) {
   const Expr sine = mul_add(
       rest * square, polynomial(square, {-0.166666538, 0.00833207089, -0.00019503053}), rest);
   const Expr cosine = polynomial(square, {1, -0.5, 0.0416666158, -0.00138865097, 2.43676877e-05});
-  // cos x is sin(|x| + pi / 2), and sin x is sin |x| with the sign of x.
-  const Expr quadrant = op == Op::cos ? quarters + 1 : quarters;
-  const Expr signs =
-      op == Op::cos ? shift_left(quadrant, 30) : shift_left(quadrant, 30) ^ bits_of(x);
-  Expr value = bitcast(Scalar::f32, bits_of(select(eq(quadrant & 1, 0), sine, cosine)) ^
-                                        (signs & int64_t{0x80000000}));
-  if (capabilities.is_gpu()) return value;
-  // Further out, the reduction needs more digits of pi than two doubles hold, and libm has them.
-  return apply(Op::select_rare, {lt(real(x, 0x1p19), size), apply(op, {x}), value});
+  return sine_by_quadrant(op, x, quarters, sine, cosine, !capabilities.is_gpu());
 }
 
 }  // namespace
+
+Expr sine_by_quadrant(Op op, const Expr& x, const Expr& quarters, const Expr& sine,
+                      const Expr& cosine, bool has_libm) {
+  // cos x is sin(|x| + pi / 2), and sin x is sin |x| with the sign of x.
+  const int width = bits(x.scalar());
+  const Expr quadrant = op == Op::cos ? quarters + 1 : quarters;
+  const Expr negated = shift_left(quadrant, width - 2);
+  const Expr signs = op == Op::cos ? negated : negated ^ bits_of(x);
+  Expr value = bitcast(x.scalar(), bits_of(select(eq(quadrant & 1, 0), sine, cosine)) ^
+                                       (signs & make_int(Wide{1} << (width - 1), signs.type())));
+  if (!has_libm) return value;
+  // Further out, the reduction needs more digits of pi than it has, and libm has them.
+  return apply(Op::select_rare, {lt(real(x, 0x1p19), abs(x)), apply(op, {x}), value});
+}
 
 Expr sin_of(const Expr& x, const Capabilities& capabilities) {
   return sin_or_cos(Op::sin, x, capabilities);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "lower/dot_products.h"
 #include "lower/loops/compute_at.h"
 #include "tir/arith/interval.h"
 #include "tir/arith/simplify.h"
@@ -23,39 +24,92 @@ Expr work_of(const Stage& stage) {
   return work;
 }
 
+// The condition that the processor's best level is this one, or extends it.
+Expr has_level(const Target& target, size_t level) {
+  Expr condition = eq(field(Field::cpu_level), static_cast<int64_t>(level));
+  for (size_t higher = level + 1; higher < target.levels.size(); ++higher) {
+    if (target.levels[higher].extends == level) condition = condition || has_level(target, higher);
+  }
+  return condition;
+}
+
+// The names of the instructions that the group's sums can use.
+std::vector<std::string_view> dot_products_of(const Group& group,
+                                              const Capabilities& capabilities) {
+  std::vector<std::string_view> names;
+  const bool may_tile = group.rule == Rule::contraction || group.rule == Rule::user;
+  for (const Variant& variant : group.variants) {
+    for (const Stage& stage : variant.stages) {
+      for (const Op op : {Op::dot_product, may_tile ? Op::matrix_product : Op::dot_product}) {
+        if (const Instruction* best = best_dot_product(stage, capabilities, op))
+          names.push_back(best->name);
+      }
+    }
+  }
+  return names;
+}
+
 class KernelBuilder {
  public:
   KernelBuilder(const StageGraph& graph, const Target& target, Lowered& lowered)
       : graph_(graph), target_(target), lowered_(lowered) {}
 
-  // For each group, a chain of branches that runs the first variant whose condition holds. A
-  // variant's code is built under its own condition and the negations of those before it.
-  Stmt build(const Plan& plan, size_t level) {
-    level_ = level;
+  // The body for a level and the levels that extend it.
+  Stmt build(const std::vector<Plan>& plans, size_t level) {
     Stmts stmts;
     for (const Buffer& temporary : graph_.temporaries) stmts.emplace_back(Allocate{temporary});
-    for (const Group& group : plan) {
-      const Expr runs = simplify(group.condition, graph_.facts);
-      if (is_false(runs)) continue;
-      Facts facts = graph_.facts.with(group.condition);
-      std::vector<std::pair<Expr, Stmt>> choices;
-      for (const Variant& variant : group.variants) {
-        const Expr condition = simplify(variant.condition, facts);
-        if (is_false(condition)) continue;
-        choices.emplace_back(condition, build(group.rule, variant, facts.with(condition)));
-        if (is_true(condition)) break;
-        facts = facts.with(!condition);
-      }
-      Stmt chosen;
-      for (size_t i = choices.size(); i-- > 0;) {
-        chosen = branch(choices[i].first, choices[i].second, chosen);
-      }
-      stmts.push_back(branch(runs, block({group.prologue, chosen})));
-    }
+    for (size_t group = 0; group < plans[level].size(); ++group)
+      stmts.push_back(
+          build_extensions(plans, group, level, level, build(plans[level][group], level)));
     return block(stmts);
   }
 
  private:
+  // Adds branches for the levels that extend `level` to `code`, which is the group as `built` has
+  // it.
+  Stmt build_extensions(const std::vector<Plan>& plans, size_t group, size_t level, size_t built,
+                        Stmt code) {
+    const Group& base = plans[built][group];
+    for (size_t higher = level + 1; higher < plans.size(); ++higher) {
+      if (target_.levels[higher].extends != level) continue;
+      expect(plans[higher].size() == plans[built].size(), "dot products changed the groups");
+      const Group& own = plans[higher][group];
+      if (dot_products_of(own, target_.levels[higher]) !=
+          dot_products_of(base, target_.levels[built])) {
+        code = branch(has_level(target_, higher),
+                      build_extensions(plans, group, higher, higher, build(own, higher)), code);
+        continue;
+      }
+      for (size_t i = 0; i < std::min(own.variants.size(), base.variants.size()); ++i) {
+        const auto nests = lowered_.nests.find(&base.variants[i]);
+        if (nests != lowered_.nests.end()) lowered_.nests[&own.variants[i]] = nests->second;
+      }
+      code = build_extensions(plans, group, higher, built, code);
+    }
+    return code;
+  }
+
+  // A chain of branches that runs the first variant whose condition holds. A variant's code is
+  // built under its own condition and the negations of those before it.
+  Stmt build(const Group& group, size_t level) {
+    level_ = level;
+    const Expr runs = simplify(group.condition, graph_.facts);
+    if (is_false(runs)) return {};
+    Facts facts = graph_.facts.with(group.condition);
+    std::vector<std::pair<Expr, Stmt>> choices;
+    for (const Variant& variant : group.variants) {
+      const Expr condition = simplify(variant.condition, facts);
+      if (is_false(condition)) continue;
+      choices.emplace_back(condition, build(group.rule, variant, facts.with(condition)));
+      if (is_true(condition)) break;
+      facts = facts.with(!condition);
+    }
+    Stmt chosen;
+    for (size_t i = choices.size(); i-- > 0;)
+      chosen = branch(choices[i].first, choices[i].second, chosen);
+    return branch(runs, block({group.prologue, chosen}));
+  }
+
   Stmt build(Rule rule, const Variant& variant, const Facts& facts) {
     Stmts stmts = {variant.prologue};
     for (const Buffer& temporary : variant.temporaries) stmts.emplace_back(Allocate{temporary});
@@ -109,10 +163,10 @@ class KernelBuilder {
 
 }  // namespace
 
-Stmt by_level(const Stmts& bodies) {
-  Stmt body = bodies[0];
-  for (size_t level = 1; level < bodies.size(); ++level)
-    body = branch(eq(field(Field::cpu_level), static_cast<int64_t>(level)), bodies[level], body);
+Stmt by_level(const Lowered& lowered) {
+  Stmt body = lowered.bodies[0];
+  for (size_t i = 1; i < lowered.bodies.size(); ++i)
+    body = branch(lowered.body_conditions[i], lowered.bodies[i], body);
   return body;
 }
 
@@ -121,7 +175,9 @@ Lowered build_loops(const StageGraph& graph, const std::vector<Plan>& plans, con
   lowered.kernel.entry = {
       .name = graph.signature.name, .params = graph.params, .body = block(graph.contract)};
   for (size_t level = 0; level < plans.size(); ++level) {
-    lowered.bodies.push_back(KernelBuilder(graph, target, lowered).build(plans[level], level));
+    if (target.levels[level].extends) continue;
+    lowered.bodies.push_back(KernelBuilder(graph, target, lowered).build(plans, level));
+    lowered.body_conditions.push_back(has_level(target, level));
   }
   return lowered;
 }

@@ -9,7 +9,10 @@ namespace stridegen::lower {
 // A kernel as loops, while passes are still working on it.
 struct Lowered {
   Kernel kernel;  // its entry point holds the contract alone
-  Stmts bodies;   // what the entry point runs after the contract, for each CPU level
+  // What the entry point runs after the contract, for each CPU level that extends no other, and the
+  // condition that the processor has that level or one of its extensions.
+  Stmts bodies;
+  Exprs body_conditions;
   Facts entry_facts;
   std::vector<Facts> facts;  // for each function: what holds whenever it runs
   // For `explain`: the loops of each variant that was built. The keys point into the plans.
@@ -17,10 +20,11 @@ struct Lowered {
 };
 
 // Dispatches to the body for the best level that the processor supports.
-[[nodiscard]] Stmt by_level(const Stmts& bodies);
+[[nodiscard]] Stmt by_level(const Lowered& lowered);
 
 // Makes a function of each loop nest, and for each level a body that picks the variants and calls
-// their functions. `plans` has one entry for each of the target's levels.
+// their functions. `plans` has one entry for each of the target's levels. A level that extends
+// another gets functions of its own only for the groups in which it has a better dot product.
 //
 //   variant dense if s == 1: Y...;  variant any: Y...
 //   ->  if s == 1 { run k_Y_dense } else { run k_Y_any }

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "lower/dot_products.h"
 #include "lower/loops/edge_loads.h"
 #include "lower/loops/scalar_reductions.h"
 #include "lower/loops/workgroup_reduction.h"
@@ -18,6 +19,20 @@ Stmt prefetch(const Expr& element, StoreMode mode) {
   if (element.op() != Op::load) return {};
   return Store{element->buffer, indices_of(element), make_int(0, element.type()),
                predicate_of(element), mode};
+}
+
+// Combines `value` over the lanes of a reduction's vectorized loop: by a horizontal reduction, or
+// else one lane after another.
+Expr reduce_lanes(Reducer reducer, const Expr& value, const Loop& lanes, bool is_horizontal) {
+  const auto count = static_cast<int>(*as_integer(lanes.extent));
+  if (is_horizontal && count > 0)
+    return fold_lanes(reducer, substitute(value, {{lanes.var, ramp(0, 1, count)}}), count);
+  Expr result = identity(reducer, value.scalar());
+  for (int i = 0; i < count; ++i) {
+    const Expr own = substitute(value, {{lanes.var, i}});
+    result = i == 0 ? own : combine(reducer, result, own);
+  }
+  return result;
 }
 
 class StageBuilder {
@@ -51,13 +66,23 @@ class StageBuilder {
 
   std::vector<Loop>& loops() { return nest_.loops; }
 
+  // Whether this is a reduction's loop with an accumulator for each of its vector lanes.
+  bool has_accumulator_lanes(size_t position) {
+    const Loop& loop = loops()[position];
+    return loop.reduces && loop.kind == LoopKind::vectorized &&
+           !(position + 1 == loops().size() && nest_.folds_last_loop());
+  }
+
   void find_accumulators() {
     if (!reduction_.defined()) return;
     for (size_t position = 0; position < loops().size(); ++position) {
       const Loop& loop = loops()[position];
+      // Vectorized loops form one vector, so nothing can be put between them.
+      const size_t start = std::min(position, nest_.first_vector_loop());
       if (loop.reduces && !loop.is_on_grid() &&
-          (accumulators_.empty() || loop.starts_accumulator)) {
-        accumulators_.push_back({position});
+          (accumulators_.empty() ||
+           (loop.starts_accumulator && start > accumulators_.back().start))) {
+        accumulators_.push_back({start});
       }
     }
     if (accumulators_.empty()) accumulators_.push_back({loops().size()});
@@ -65,7 +90,7 @@ class StageBuilder {
       Exprs shape;
       for (size_t position = accumulator.start; position < loops().size(); ++position) {
         const Loop& loop = loops()[position];
-        if (loop.reduces && loop.kind != LoopKind::vectorized) continue;
+        if (loop.reduces && !has_accumulator_lanes(position)) continue;
         accumulator.tile.push_back(position);
         // A tile whose width is one of a few constants, chosen at run time, can still be on the
         // stack.
@@ -81,14 +106,10 @@ class StageBuilder {
     // the first K block initialises it, and the last K block writes the output. For that the loops
     // over blocks must run at least once. With a single block, the outer accumulator is not needed
     // at all.
-    skips_outer_passes_ =
-        accumulators_.size() == 2 && accumulators_[0].tile.size() > accumulators_[1].tile.size() &&
-        std::ranges::none_of(loops(),
-                             [](const Loop& loop) {
-                               return loop.reduces && loop.kind != LoopKind::serial &&
-                                      loop.kind != LoopKind::unrolled;
-                             }) &&
-        is_rectangular(ranges_of(reduction_), variables_of(stage_.axes));
+    skips_outer_passes_ = accumulators_.size() == 2 &&
+                          accumulators_[0].tile.size() > accumulators_[1].tile.size() &&
+                          lanes_of(accumulators_[1]).empty() && !spans_threads() &&
+                          is_rectangular(ranges_of(reduction_), variables_of(stage_.axes));
     Expr has_several_blocks = make_bool(!skips_outer_passes_);
     for (size_t position = accumulators_[0].start;
          skips_outer_passes_ && position < accumulators_[1].start; ++position) {
@@ -191,6 +212,13 @@ class StageBuilder {
     for (const size_t position : accumulator.tile) indices.push_back(loops()[position].var);
     return indices;
   }
+  // The loops of the tile that run over a reduction's vector lanes.
+  std::vector<size_t> lanes_of(const Accumulator& accumulator) {
+    std::vector<size_t> lanes = accumulator.tile;
+    std::erase_if(lanes, [&](size_t position) { return !loops()[position].reduces; });
+    return lanes;
+  }
+
   Expr read(const Accumulator& accumulator) {
     return load(accumulator.buffer, indices_in(accumulator));
   }
@@ -273,9 +301,13 @@ class StageBuilder {
       return store(predicate_loads(packing_.value, is_element_), is_element_);
     const Accumulator& accumulator = accumulators_.back();
     const Expr term = predicate_loads(packing_.value, is_element_ && is_term_);
-    return write(accumulator,
-                 select(is_term_, accumulated(reduction_->reducer, read(accumulator), term),
-                        read(accumulator)));
+    const Reducer reducer = reduction_->reducer;
+    if (nest_.folds_last_loop()) {
+      return write(accumulator,
+                   combine(reducer, read(accumulator), term_or_identity(reducer, is_term_, term)));
+    }
+    return write(accumulator, select(is_term_, accumulated(reducer, read(accumulator), term),
+                                     read(accumulator)));
   }
 
   Stmt store(Expr value, const Expr& predicate) {
@@ -363,27 +395,17 @@ class StageBuilder {
   // results.
   Stmt finish_reduction(const Accumulator& accumulator) {
     std::vector<size_t> tile = accumulator.tile;
-    const bool is_register_tile =
-        !capabilities_.is_gpu() && accumulator.buffer->scope == Scope::local && tile.size() >= 2 &&
-        loops()[tile[0]].kind == LoopKind::unrolled && !loops()[tile.back()].reduces;
+    const std::vector<size_t> lanes = lanes_of(accumulator);
+    const bool is_register_tile = !capabilities_.is_gpu() &&
+                                  accumulator.buffer->scope == Scope::local && tile.size() >= 2 &&
+                                  loops()[tile[0]].kind == LoopKind::unrolled && lanes.empty();
     if (is_register_tile) return finish_register_tile(accumulator);
+    std::erase_if(tile, [&](size_t position) { return loops()[position].reduces; });
+    const bool is_one_vector = !capabilities_.is_gpu() && lanes.size() == 1 &&
+                               (tile.empty() || loops()[tile.back()].kind != LoopKind::vectorized);
     Expr result = read(accumulator);
-    if (!tile.empty() && loops()[tile.back()].reduces) {
-      const Loop& lanes = loops()[tile.back()];
-      const auto count = static_cast<int>(*as_integer(lanes.extent));
-      tile.pop_back();
-      if (capabilities_.is_gpu() || count < 1) {
-        const Expr lane = result;
-        result = identity(reduction_->reducer, reduction_.scalar());
-        for (int i = 0; i < count; ++i) {
-          const Expr own = substitute(lane, {{lanes.var, i}});
-          result = i == 0 ? own : combine(reduction_->reducer, result, own);
-        }
-      } else {
-        result =
-            fold_lanes(reduction_->reducer, substitute(result, {{lanes.var, ramp(0, 1, count)}}));
-      }
-    }
+    for (const size_t position : lanes)
+      result = reduce_lanes(reduction_->reducer, result, loops()[position], is_one_vector);
     if (!spans_threads()) return wrap_in_loops(tile, epilogue(result, is_element_));
     Stmt body = reduce_across_threads(stage_.name, reduction_->reducer, result, loops(),
                                       [&](const Expr& all) { return epilogue(all, is_element_); });

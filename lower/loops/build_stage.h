@@ -29,7 +29,7 @@ using SiteHook = std::function<Stmt(const Site& site, const Stmt& body)>;
 //         for jo < ceil(n / 8) {
 //           vectorized ji < 8 { Y_accumulator[ji] += X[i, 8 * jo + ji] if in range }
 //         }
-//         Y[i] = sum_of_lanes(Y_accumulator)
+//         Y[i] = sum_of_lanes(Y_accumulator, 8)
 //       }
 Stmt build_stage(const Stage& stage, const Facts& facts, const Capabilities& capabilities,
                  const SiteHook& hook = nullptr);

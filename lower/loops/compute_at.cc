@@ -204,11 +204,15 @@ class NestBuilder {
     // set.
     const auto is_tall = [](const Expr& extent) { return !is_integer(extent, 1); };
     const size_t rows = std::ranges::find_if(shape, is_tall) - shape.begin();
-    if (rows + 1 < shape.size()) {
+    // A pixel's channels stay together, so its row is the axis before them.
+    const bool has_channels =
+        rows + 1 < shape.size() && as_integer(shape.back()).value_or(INT32_MAX) <= max_channels;
+    const size_t columns = shape.size() - (has_channels ? 2 : 1);
+    if (rows < columns && !shape.empty()) {
       // A row of symbolic length may be huge, so no more rows are allocated than the tensor has.
-      if (!as_integer(shape.back())) shape[rows] = min(shape[rows], producer.axes[rows].extent);
+      if (!as_integer(shape[columns])) shape[rows] = min(shape[rows], producer.axes[rows].extent);
       const int line = cache_line / bytes(element);
-      shape.back() = simplify((ceil_div(shape.back(), line) / 2 * 2 + 1) * line);
+      shape[columns] = simplify((ceil_div(shape[columns], line) / 2 * 2 + 1) * line);
     }
     return make_private_buffer(producer.name, element, shape, capabilities_, producer.span);
   }

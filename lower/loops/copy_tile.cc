@@ -1,6 +1,7 @@
 #include "lower/loops/copy_tile.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "lower/loops/build_stage.h"
 #include "lower/schedule/writer.h"
@@ -16,6 +17,30 @@ Stage as_stage(const TileCopy& copy) {
           .indices = variables_of(copy.axes),
           .value = copy.value,
           .span = copy.span};
+}
+
+// The tile's axes, as those of its cells and those within one cell, which takes at most 16 bytes.
+struct Cells {
+  Ranges axes;
+  Ranges within;
+  int elements = 1;  // in one cell
+};
+
+Cells cells_of(const TileCopy& copy) {
+  Cells cells = {copy.axes};
+  while (copy.has_cells && cells.axes.size() > 1) {
+    const Wide extent = as_integer(cells.axes.back().extent).value_or(0);
+    if (extent < 1 || extent * cells.elements * bytes(copy.tile->element) > 16) break;
+    cells.elements *= static_cast<int>(extent);
+    cells.within.insert(cells.within.begin(), cells.axes.back());
+    cells.axes.pop_back();
+  }
+  return cells;
+}
+
+void vectorize_with_cell(ScheduleWriter& write, const std::string& loop, const Cells& cells) {
+  write.vectorize(loop);
+  for (const Range& axis : cells.within) write.vectorize(axis.var->name);
 }
 
 Expr shifted(const Expr& source, const Var& var, int steps) {
@@ -47,7 +72,7 @@ LoopNames outer_loops(const TileCopy& copy, const Expr& source, const Exprs& inn
   const Exprs indices = source.defined() ? simplify(indices_of(source), facts) : Exprs();
   const auto along =
       std::ranges::find_if(indices, [&](const Expr& e) { return contains(e, inner[0]); });
-  for (const Range& axis : copy.axes) {
+  for (const Range& axis : cells_of(copy).axes) {
     if (is_among(axis.var, inner)) continue;
     (along != indices.end() && contains(*along, axis.var) ? near : far).push_back(axis.var->name);
   }
@@ -59,21 +84,25 @@ Stmt straight_copy(const TileCopy& copy, const Expr& source, int vectors, const 
                    const Capabilities& capabilities) {
   Stage stage = as_stage(copy);
   ScheduleWriter write(stage);
-  const Range& last = copy.axes.back();
-  const int lanes = natural_lanes(stage, capabilities);
+  const Cells cells = cells_of(copy);
+  const Range& last = cells.axes.back();
+  const int natural = natural_lanes(stage, capabilities);
+  const int lanes = std::max(natural / cells.elements, 1);
   const Wide extent = as_integer(last.extent).value_or(INT32_MAX);
   write.reorder(outer_loops(copy, source, {last.var}, facts) + last.var->name);
   // Short rows that are far apart defeat the hardware prefetcher, so they are prefetched in
   // software.
-  if (source.defined() && copy.axes.size() > 1 &&
+  if (source.defined() && cells.axes.size() > 1 && cells.within.empty() &&
       extent * bytes(source.scalar()) <= Wide{4} * cache_line) {
     const Var& row = copy.axes[copy.axes.size() - 2].var;
     constexpr int ahead = 16;
     if (contains(source, row)) write.prefetch(shifted(source, row, ahead), ahead);
   }
-  write.vectorize(extent <= Wide{vectors} * lanes
-                      ? last.var->name
-                      : write.split(last.var->name, int64_t{vectors} * lanes).inner);
+  vectorize_with_cell(write,
+                      extent <= Wide{vectors} * lanes
+                          ? last.var->name
+                          : write.split(last.var->name, int64_t{vectors} * lanes).inner,
+                      cells);
   return build_stage(stage, facts, capabilities);
 }
 
@@ -117,14 +146,15 @@ Stmt transposing_copy(const TileCopy& copy, const Expr& source, const Var& acros
     axis->extent = ceil_div(axis->extent, side) * side;
   }
   ScheduleWriter write(stage);
-  const Var& last = copy.axes.back().var;
+  const Cells cells = cells_of(copy);
+  const Var& last = cells.axes.back().var;
   const auto rows = write.split(across->name, side);
   const auto columns = write.split(last->name, side);
   // Whole cache lines of the source are used up before the next ones are touched.
   write.reorder(outer_loops(copy, source, {across, last}, facts) + columns.outer + rows.outer +
                 rows.inner + columns.inner);
   write.add(te::Primitive::transpose, {rows.inner});
-  write.vectorize(columns.inner);
+  vectorize_with_cell(write, columns.inner, cells);
   write.prefetch(shifted(whole ? stage.value : source, last, side), side);
   return build_stage(stage, facts, capabilities);
 }
@@ -135,15 +165,34 @@ bool is_testable(const Expr& stride, const TileCopy& copy) {
   return stride.op() == Op::variable && is_known_before(stride, variables_of(copy.axes));
 }
 
+// The source's stride along `across`. With cells, which must be contiguous along it, that is the
+// stride from one of a cell's elements to the next.
+std::optional<Expr> element_stride(const Expr& source, const Var& across, const Cells& cells,
+                                   const Facts& facts, int side) {
+  auto stride = stride_of(source, across, facts, side);
+  if (!stride || cells.within.empty()) return stride;
+  auto within = stride_of(source, cells.within.back().var, facts);
+  return within && is_integer(simplify(*stride - *within * cells.elements), 0) ? within
+                                                                               : std::nullopt;
+}
+
 // Transposes if the source is contiguous along another axis than the tile's last, and otherwise
 // copies straight. Where the strides are known only at run time, both versions are built.
 Stmt copy_on_cpu(const TileCopy& copy, const Facts& facts, const Capabilities& capabilities) {
   if (copy.axes.empty()) return build_stage(as_stage(copy), facts, capabilities);
   const Expr source = main_load(copy);
   const Facts inside = facts.with(copy.axes);
-  const int side = source.defined() ? transpose_side(source.scalar(), capabilities) : 0;
-  const auto along = source.defined() ? stride_of(source, copy.axes.back().var, inside) : Expr(1);
-  const bool has_room = as_integer(copy.shape.back()).value_or(side) >= side;
+  const Cells cells = cells_of(copy);
+  const size_t last = cells.axes.size() - 1;
+  const int side =
+      !source.defined() ? 0
+      : cells.within.empty()
+          ? transpose_side(source.scalar(), capabilities)
+          : std::clamp(static_cast<int>(std::bit_floor(static_cast<unsigned>(
+                           capabilities.lanes_of(copy.tile->element) / cells.elements))),
+                       2, 16);
+  const auto along = source.defined() ? stride_of(source, cells.axes[last].var, inside) : Expr(1);
+  const bool has_room = as_integer(copy.shape[last]).value_or(side) >= side;
   // The version for any stride is long, so it is not unrolled.
   const auto straight = [&](const Facts& known) {
     const Expr is_dense =
@@ -154,10 +203,9 @@ Stmt copy_on_cpu(const TileCopy& copy, const Facts& facts, const Capabilities& c
                ? dense
                : branch(is_dense, dense, straight_copy(copy, source, 1, known, capabilities));
   };
-  for (size_t axis = copy.axes.size() - 1;
-       axis-- > 0 && has_room && !(along && is_integer(*along, 1));) {
+  for (size_t axis = last; axis-- > 0 && has_room && !(along && is_integer(*along, 1));) {
     const Var& across = copy.axes[axis].var;
-    const auto stride = stride_of(source, across, inside, side);
+    const auto stride = element_stride(source, across, cells, inside, side);
     if (!stride || as_integer(copy.shape[axis]).value_or(side) <= side / 2) continue;
     if (!is_integer(*stride, 1) && !is_testable(*stride, copy)) continue;
     const bool is_along_known = along && is_known_before(*along, variables_of(copy.axes));

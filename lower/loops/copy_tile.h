@@ -16,6 +16,8 @@ struct TileCopy {
   // The tile has padding before its first row and column, and its reader ignores all that lies past
   // the operand's edge. A transposed block may then be shifted back into that padding.
   bool has_leading_padding = false;
+  // The tile's last axes may be short ones that move as one cell, such as a dot product's terms.
+  bool has_cells = false;
   Span span;
 };
 

@@ -36,6 +36,8 @@ Stmt flatten_buffers(const Stmt& body) {
     BufferInfo info = *buffer;
     info.shape = physical_shape(
         buffer->shape, has_physical_axes(buffer) ? buffer->separators : std::vector<int>());
+    info.has_gaps =
+        !is_integer(info.elem_offset, 0) || info.strides != compact_strides(buffer->shape);
     info.strides.clear();
     if (!is_integer(info.elem_offset, 0)) info.align_bytes = bytes(info.element);
     info.elem_offset = 0;

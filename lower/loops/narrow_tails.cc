@@ -37,10 +37,10 @@ Stmt strip_mine(const For& nest, const Capabilities& capabilities) {
   if (end == part.extent || end->reads_memory) return nest;
   const Stmt parts =
       loop(part.var, end, LoopKind::serial, loop(lane, lanes, LoopKind::vectorized, body));
-  // Without mask registers, masking costs as much as a cheap body does, so the full vectors are
-  // peeled.
-  const bool is_cheap = cost_of(store->value) <= 8 && capabilities.min_masked_bytes > 1;
-  return is_cheap ? partition_loops(parts, {}) : parts;
+  // Without mask registers, masking costs as much as a cheap body does, and without any masked
+  // accesses as much as a costly one. The full vectors are then peeled.
+  const bool peels = !capabilities.can_mask(cost_of(store->value) <= 8 ? Scalar::u8 : Scalar::u32);
+  return peels ? peel_tail(parts) : parts;
 }
 
 // A partial block at a packed tile's edge is copied one source row at a time, with scattered

@@ -10,6 +10,7 @@
 // inner loops at the tensor itself.
 #include <algorithm>
 
+#include "lower/dot_products.h"
 #include "lower/loops/build_stage.h"
 #include "lower/loops/copy_tile.h"
 #include "lower/schedule/writer.h"
@@ -96,9 +97,10 @@ class Packer {
   }
 
   // Makes a tile for the operand, adds the copy that fills it, and redirects the reads to it.
-  void add(const Expr& operand, Packing& packing) const {
+  void add(const Expr& given, Packing& packing) const {
+    const Expr operand = nest_.folds_last_loop() ? in_operand_type(given, packing.value) : given;
     const std::vector<Loop> loops = tile_loops(operand);
-    TileCopy copy = {.span = pack_.span};
+    TileCopy copy = {.has_cells = nest_.folds_last_loop(), .span = pack_.span};
     Exprs own;
     for (const Loop& loop : loops) {
       if (capabilities_.is_gpu() ? !as_integer(loop.extent)
@@ -151,10 +153,22 @@ class Packer {
                                return block({Allocate{memory}, branch(copies, fill), block(lets)});
                              }});
     if (read == copy.tile) packing.padded_tiles.push_back(read);
-    packing.value = substitute(packing.value, {{operand, load(read, indices)}});
+    packing.value = substitute(
+        packing.value, {{given, operand == given ? load(read, indices)
+                                                 : cast(given.scalar(), load(read, indices))}});
   }
 
  private:
+  // A factor of a dot product is packed in the type that the instruction takes it in.
+  [[nodiscard]] Expr in_operand_type(const Expr& factor, const Expr& term) const {
+    const auto terms = static_cast<int>(as_integer(nest_.loops.back().extent).value());
+    const Instruction* dot = best_dot_product(term, capabilities_, terms);
+    if (dot == nullptr || term.op() != Op::mul || !is_among(factor, term->operands)) return factor;
+    const Product operands = operands_for(*dot, {term[0], term[1]}).value();
+    const bool is_exchanged = operands.left != cast(dot->left, term[0]);
+    return (factor == term[0]) != is_exchanged ? operands.left : operands.right;
+  }
+
   [[nodiscard]] bool is_inner(size_t position) const {
     return position >= depth_ || is_thread(nest_.loops[position].kind);
   }

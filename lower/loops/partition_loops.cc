@@ -4,16 +4,15 @@
 #include <algorithm>
 
 #include "lower/loops/passes.h"
-#include "tir/arith/interval.h"
+#include "lower/loops/peel_borders.h"
+#include "lower/loops/shift_reduction_tail.h"
+#include "lower/loops/steady_state.h"
+#include "lower/loops/vectorize.h"
+#include "lower/schedule/loop_nest.h"
 #include "tir/arith/simplify.h"
 
 namespace stridegen::lower {
 namespace {
-
-// Whether this is a loop that becomes straight-line code.
-bool is_straight_line(const For* nest) {
-  return nest != nullptr && is_unrolled_or_vectorized(nest->kind);
-}
 
 // The shape that software pipelining leaves: several straight-line loops, each under a condition.
 bool is_software_pipelined(const Stmt& body) {
@@ -25,131 +24,53 @@ bool is_software_pipelined(const Stmt& body) {
          });
 }
 
-// Collects the conditions that are likely to hold in all iterations of a statement's straight-line
-// loops: predicates are true, and clamps have no effect.
-class SteadyState {
- public:
-  explicit SteadyState(const Stmt& stmt) {
-    walk(stmt, [&](const Stmt& node) {
-      const auto* nest = node.as<For>();
-      if (nest != nullptr)
-        (is_straight_line(nest) ? straight_line_ : serial_).push_back({nest->var, nest->end});
-    });
-    walk(stmt, [&](const Stmt& node) {
-      if (const auto* store = node.as<Store>()) {
-        expect_true(store->predicate);
-        for (const Expr& index : store->indices) expect_unclamped(index);
-      }
-      for (const Expr& expr : node.as<Store>() != nullptr ? own_exprs(node) : Exprs()) scan(expr);
-    });
-  }
-
-  // The steady state is where each of these is at least 0.
-  std::vector<Polynomial> slacks;
-  Substitution simpler;      // what the conditions and clamps become there
-  bool saves_masks = false;  // some condition differs from lane to lane
-
- private:
-  void scan(const Expr& expr) {
-    walk(expr, [&](const Expr& node) {
-      if (node.op() == Op::load) {
-        expect_true(predicate_of(node));
-        for (const Expr& index : indices_of(node)) expect_unclamped(index);
-      }
-      if (node.op() == Op::select && contains_any(node[0], variables_of(straight_line_)))
-        expect_true(node[0]);
-      return true;
-    });
-  }
-
-  // Adds the condition that the expression is at least 0 in every lane. Returns whether it could.
-  bool assume(const Expr& nonnegative) try {
-    constexpr size_t max_slacks = 24;
-    if (nonnegative->reads_memory || contains_any(nonnegative, variables_of(serial_))) return false;
-    const Expr minimum = interval_of(simplify(nonnegative), intervals_of(straight_line_)).low;
-    if (!minimum.defined()) return false;
-    const Polynomial slack = Polynomial::of(simplify(minimum));
-    if (slack.as_constant()) return slack.as_constant() >= 0;
-    saves_masks = saves_masks || contains_any(nonnegative, variables_of(straight_line_));
-    for (Polynomial& known : slacks) {
-      const auto gap = (slack - known).as_constant();
-      if (gap && *gap < 0) known = slack;
-      if (gap) return true;
-    }
-    if (slacks.size() == max_slacks) return false;
-    slacks.push_back(slack);
-    return true;
-  } catch (const TooComplex&) {
-    return false;
-  }
-
-  void expect_true(const Expr& condition) {
-    for (const Expr& given : conjuncts(condition)) {
-      const Expr part = push_negation(given);
-      if (part.op() == Op::logical_and && part->depth < 16) expect_true(part);
-      if ((part.op() != Op::lt && part.op() != Op::le) || part[0].type() != Scalar::index ||
-          simpler.contains(part) || simpler.contains(!part)) {
-        continue;
-      }
-      if (!assume(part[1] - part[0] - (part.op() == Op::lt ? 1 : 0))) continue;
-      simpler[part] = make_bool(true);
-      simpler[!part] = make_bool(false);
-    }
-  }
-
-  // Handles inner clamps first, so that an outer one sees its operand simplified.
-  void expect_unclamped(const Expr& index) {
-    rewrite_up(index, [&](const Expr& node) {
-      if ((node.op() != Op::min && node.op() != Op::max) || node.type() != Scalar::index)
-        return node;
-      const bool first_moves = contains_any(node[0], variables_of(straight_line_));
-      if (first_moves == contains_any(node[1], variables_of(straight_line_))) return node;
-      const Expr& moving = node[first_moves ? 0 : 1];
-      const Expr& bound = node[first_moves ? 1 : 0];
-      if (!assume(node.op() == Op::min ? bound - moving : moving - bound)) return node;
-      return simpler[node] = moving;
-    });
-  }
-
-  Ranges straight_line_;
-  Ranges serial_;
-};
-
 struct Versions {
   std::vector<Polynomial> slacks;
   Stmt steady;
+  Stmt edge;  // for the other iterations
 };
 
-std::optional<Versions> versions_of(const Stmt& stmt) {
-  SteadyState state(stmt);
-  if (!state.saves_masks) return std::nullopt;
-  const auto simpler = [&](const Expr& node) {
-    const auto found = state.simpler.find(node);
-    return found != state.simpler.end() ? found->second : node;
-  };
-  return Versions{state.slacks,
-                  map_exprs(stmt, [&](const Expr& expr) { return rewrite_up(expr, simpler); })};
+Stmt partition_straight_line(const Stmt& nest, const Facts& facts);
+
+// A long body is not unrolled at the edges. Its unrolled loop becomes a serial one, whose
+// iterations are partitioned in turn. Accumulators stay unrolled, or they could not be kept in
+// registers.
+Stmt for_edges(const Stmt& stmt, const Facts& facts) {
+  constexpr int64_t max_unrolled_cost = 32;
+  const auto* nest = stmt.as<For>();
+  if (nest == nullptr || nest->kind != LoopKind::unrolled) return stmt;
+  const auto [loops, body] = vector_loops_at(nest->body);
+  const auto* store = loops.empty() ? nullptr : body.back().as<Store>();
+  if (store == nullptr || is_true(store->predicate) || cost_of(store->value) <= max_unrolled_cost)
+    return stmt;
+  const Loop rows = {nest->var, nest->end};
+  const Expr end = clipped_extent(rows, conjuncts(store->predicate), variables_of(loops));
+  return loop(nest->var, end->reads_memory ? nest->end : end, LoopKind::serial,
+              partition_straight_line(nest->body, facts.with_range(nest->var, 0, nest->end)));
 }
 
-Expr all_nonnegative(const std::vector<Polynomial>& slacks) {
-  Expr all = make_bool(true);
-  for (const Polynomial& slack : slacks) all = all && nonnegative_condition(slack);
-  return all;
+std::optional<Versions> versions_of(const Stmt& stmt, const Facts& facts) {
+  const SteadyState state(stmt, facts, {});
+  if (!state.saves_masks) return std::nullopt;
+  return Versions{state.slacks, state.simplified(stmt), for_edges(stmt, facts)};
 }
 
 // Where the steady state is a prefix of the iterations, splits the loop into a main loop without
-// any test and a tail.
-std::optional<Stmt> split_loop(const For& nest, const Versions& versions, const Facts& facts) {
+// any test and a tail. With `capabilities`, a reduction's tail avoids the masks that those lack.
+std::optional<Stmt> split_loop(const For& nest, const Versions& versions, const Facts& facts,
+                               const Capabilities* capabilities) {
   Expr end = nest.end;
   std::vector<Polynomial> fixed;
+  Exprs excesses;
   for (const Polynomial& slack : versions.slacks) {
     const Expr value = slack.to_expr();
     const auto stride = stride_along(value, nest.var);
     const Wide step = stride ? as_integer(*stride).value_or(1) : 1;
     if (step > 0) return std::nullopt;
     if (step == 0) fixed.push_back(slack);
-    if (step < 0)
-      end = min(end, substitute(value, {{nest.var, 0}}) / static_cast<int64_t>(-step) + 1);
+    if (step == 0) continue;
+    end = min(end, substitute(value, {{nest.var, 0}}) / static_cast<int64_t>(-step) + 1);
+    excesses.push_back((-slack).to_expr());
   }
   const Var steady_end = make_var(nest.var->name + "_steady");
   // A tail of one iteration becomes a branch. Its masks are then the same in every row, so LLVM
@@ -158,40 +79,85 @@ std::optional<Stmt> split_loop(const For& nest, const Versions& versions, const 
   const bool is_one_iteration = std::ranges::all_of(versions.slacks, [&](const Polynomial& slack) {
     return before_last.proves_nonnegative(slack);
   });
+  Stmt last = versions.edge;
+  if (excesses.size() == 1 && capabilities != nullptr) {
+    const auto shifted = shift_reduction_tail(nest, versions.steady, excesses[0],
+                                              facts.with(all_nonnegative(fixed)), *capabilities);
+    if (shifted) last = branch(lt(nest.begin, steady_end), *shifted, last);
+  }
   const Stmt tail = is_one_iteration ? branch(lt(steady_end, nest.end),
-                                              substitute(nest.body, {{nest.var, steady_end}}))
-                                     : For{nest.var, steady_end, nest.end, nest.kind, nest.body};
+                                              substitute(last, {{nest.var, steady_end}}))
+                                     : For{nest.var, steady_end, nest.end, nest.kind, last};
   return block({Let{steady_end, select(all_nonnegative(fixed), max(end, nest.begin), nest.begin)},
                 For{nest.var, nest.begin, steady_end, nest.kind, versions.steady}, tail});
 }
 
-std::optional<Stmt> split_loop(const For* nest, const Facts& facts) {
+std::optional<Stmt> split_loop(const For* nest, const Facts& facts,
+                               const Capabilities* capabilities) {
   if (nest == nullptr || nest->kind != LoopKind::serial || nest->end->reads_memory ||
       !(is_straight_line(nest->body.as<For>()) || is_software_pipelined(nest->body)))
     return std::nullopt;
-  const auto versions = versions_of(nest->body);
-  return versions ? split_loop(*nest, *versions, facts) : std::nullopt;
+  const auto versions =
+      versions_of(nest->body, facts.with_range(nest->var, nest->begin, nest->end));
+  return versions ? split_loop(*nest, *versions, facts, capabilities) : std::nullopt;
+}
+
+// Loop unswitching, for an innermost loop over several straight-line nests whose steady state does
+// not depend on it. With the branch outside, LLVM can hoist their invariant loads.
+std::optional<Stmt> unswitch_loop(const For& nest, const Facts& facts) {
+  const Stmts stmts = statements_of(nest.body);
+  const auto is_simple = [](const Stmt& stmt) {
+    const auto* inner = stmt.as<For>();
+    return stmt.as<Allocate>() != nullptr ||
+           (inner != nullptr && !vector_loops_at(stmt).loops.empty());
+  };
+  if (nest.kind != LoopKind::serial || stmts.size() < 2 || !std::ranges::all_of(stmts, is_simple))
+    return std::nullopt;
+  const auto versions = versions_of(nest.body, facts.with_range(nest.var, nest.begin, nest.end));
+  const Expr is_steady = versions ? all_nonnegative(versions->slacks) : Expr();
+  if (!versions || contains(is_steady, nest.var)) return std::nullopt;
+  return branch(simplify(is_steady, facts),
+                For{nest.var, nest.begin, nest.end, nest.kind, versions->steady}, nest);
+}
+
+// Partitions one unrolled or vectorized nest, by a branch.
+Stmt partition_straight_line(const Stmt& nest, const Facts& facts) try {
+  const auto versions = versions_of(nest, facts);
+  if (!versions) return nest;
+  return branch(simplify(all_nonnegative(versions->slacks), facts), versions->steady,
+                versions->edge);
+} catch (const TooComplex&) {
+  return nest;
 }
 
 }  // namespace
 
-Stmt partition_loops(const Stmt& body, const Facts& facts) try {
+Stmt partition_loops(const Stmt& body, const Facts& facts, const Capabilities& capabilities,
+                     const Exprs& may_alias) try {
   const auto* nest = body.as<For>();
-  if (is_straight_line(nest)) {
-    const auto versions = versions_of(body);
-    if (!versions) return body;
-    return branch(simplify(all_nonnegative(versions->slacks), facts), versions->steady, body);
+  if (is_straight_line(nest)) return partition_straight_line(body, facts);
+  if (nest != nullptr) {
+    if (auto peeled = peel_borders(*nest, facts, capabilities, may_alias)) return *peeled;
+    if (auto unswitched = unswitch_loop(*nest, facts)) return *unswitched;
   }
-  if (auto split = split_loop(nest, facts)) return *split;
-  return map_children(body, facts, partition_loops);
+  if (auto split = split_loop(nest, facts, &capabilities)) return *split;
+  return map_children(body, facts, [&](const Stmt& child, const Facts& inside) {
+    return partition_loops(child, inside, capabilities, may_alias);
+  });
 } catch (const TooComplex&) {
   return body;
+}
+
+Stmt peel_tail(const Stmt& nest) try {
+  return split_loop(nest.as<For>(), {}, nullptr).value_or(nest);
+} catch (const TooComplex&) {
+  return nest;
 }
 
 Stmt partition_vector_loops(const Stmt& body, const Facts& facts) {
   const auto* nest = body.as<For>();
   const bool is_vector = nest != nullptr && nest->kind == LoopKind::vectorized;
-  return is_vector ? partition_loops(body, facts)
+  return is_vector ? partition_straight_line(body, facts)
                    : map_children(body, facts, partition_vector_loops);
 }
 

@@ -19,9 +19,15 @@ inline int extent_of(const For& nest) { return static_cast<int>(as_integer(nest.
 //
 //   for o { vectorized l < 8 { Y[8 * o + l if 8 * o + l < n] = 0 } }
 //   ->  for o < n / 8 { ...no predicate... }  if n % 8 != 0 { ...as before, for o = n / 8... }
-[[nodiscard]] Stmt partition_loops(const Stmt& body, const Facts& facts);
+//
+// Rows with a boundary condition are split to the element instead; see peel_borders.h.
+[[nodiscard]] Stmt partition_loops(const Stmt& body, const Facts& facts,
+                                   const Capabilities& capabilities, const Exprs& may_alias);
 
-// The same for a GPU, where only vectorized loops gain from it.
+// Only the split into a steady loop and a tail, for one serial loop around a vectorized one.
+[[nodiscard]] Stmt peel_tail(const Stmt& nest);
+
+// partition_loops for a GPU, where only vectorized loops gain from it.
 [[nodiscard]] Stmt partition_vector_loops(const Stmt& body, const Facts& facts);
 
 // Strip-mines a masked vector loop that is several registers wide, so that a short tail costs only
@@ -68,20 +74,33 @@ inline int extent_of(const For& nest) { return static_cast<int>(as_integer(nest.
 // Needs: no vectorized loops are left.
 [[nodiscard]] Stmt hoist_divisions(const Stmt& body);
 
-// Replaces each vectorized loop with operations on vector types, and each transposed loop with
-// loads, shuffles and stores.
+// Replaces each nest of vectorized loops with operations on vector types, and each transposed loop
+// with loads, shuffles and stores.
 //
 //   vectorized l < 8 { Y[t + l] = 2 * X[t + 3 * l] }
 //   ->  Y[ramp(t, 1, 8)] = x8(2) * X[ramp(t, 3, 8)]
 //
-// Needs:  such a loop holds nothing but stores.
+//   vectorized j < 8 { vectorized p < 4 { S[j] = S[j] + X[4 * j + p] } }
+//   ->  S[ramp(0, 1, 8)] = S[ramp(0, 1, 8)] + sum_of_lanes(X[ramp(0, 1, 32)], 4)
+//
+// Needs:  such a nest holds nothing but stores.
 // Leaves: an affine vector index is a ramp. One whose lane offsets are constant is a broadcast plus
 //         those constants.
 [[nodiscard]] Stmt vectorize(const Stmt& body);
 
-// The same for a GPU, whose arithmetic is scalar. The loop is unrolled, and only texels and aligned
-// runs of four 32-bit elements are loaded and stored as vectors. OpenCL's math functions take
-// vectors too.
+// Groups the strided vector accesses to one buffer into contiguous accesses and shuffles, and turns
+// a gather from a small table into a lookup.
+//
+//   Y[ramp(t, 2, 8)] = X[ramp(t + 1, 2, 8)];  Y[ramp(t + 1, 2, 8)] = X[ramp(t, 2, 8)]
+//   ->  Y[ramp(t, 1, 16)] = interleave(deinterleave(X[ramp(t, 1, 16)], 1 of 2),
+//                                      deinterleave(X[ramp(t, 1, 16)], 0 of 2))
+//
+// Leaves: a vector access that is not contiguous is to be done lane by lane.
+[[nodiscard]] Stmt group_accesses(const Stmt& body, const Capabilities& capabilities);
+
+// Vectorization for a GPU, whose arithmetic is scalar. The loop is unrolled, and only texels and
+// aligned runs of four 32-bit elements are loaded and stored as vectors. OpenCL's math functions
+// take vectors too.
 //
 //   vectorized l < 4 { Y[4 * t + l] = 2 * X[4 * t + l] }
 //   ->  let X4 = X[ramp(4 * t, 1, 4)]  Y[ramp(4 * t, 1, 4)] = (2 * X4.x, ..., 2 * X4.w)

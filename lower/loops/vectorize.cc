@@ -1,241 +1,147 @@
-// Vectorization for the CPU. Legality was settled when the schedule was applied, so this only
-// widens expressions.
+// Vectorization for the CPU: turns the stores in vectorized loops into vector stores. Legality was
+// settled when the schedule was applied.
+#include "lower/loops/vectorize.h"
+
 #include <algorithm>
-#include <span>
 
 #include "lower/loops/passes.h"
+#include "lower/loops/vectorizer.h"
 #include "tir/arith/simplify.h"
 
 namespace stridegen::lower {
 namespace {
 
-// Widens expressions over the lanes of one loop variable.
-class Vectorizer {
- public:
-  Vectorizer(Var var, int lanes) : var_(std::move(var)), lanes_(lanes) {}
-
-  // The result stays a scalar if it is the same in all lanes.
-  Expr operator()(const Expr& expr) { return rewriter_(expr); }
-
-  Stmt store(const Store& scalar) {
-    Exprs indices = map_each(scalar.indices, std::ref(*this));
-    indices.back() = broadcast(indices.back(), lanes_);
-    return Store{scalar.buffer, indices, broadcast(value_of(scalar), lanes_),
-                 (*this)(scalar.predicate), scalar.mode};
+// Sklansky's parallel prefix sum. In each of log2(lanes) rounds, the upper half of every block adds
+// the last lane of its lower half.
+Expr prefix_sums(Expr sums) {
+  const int lanes = sums.lanes();
+  const Expr zero = make_int(0, sums.type());
+  for (int half = 1; half < lanes; half *= 2) {
+    std::vector<int> sources(lanes);
+    for (int lane = 0; lane < lanes; ++lane)
+      sources[lane] = (lane & half) != 0 ? (lane & -half) - 1 : lanes + lane;
+    sums = sums + shuffle({sums, zero}, sources);
   }
+  return sums;
+}
 
- private:
-  // The value to store. If it adds the previous element of the same buffer, the loop is an integer
-  // prefix sum (see is_running_sum), and becomes a prefix sum across the lanes plus the carry from
-  // before lane 0.
-  Expr value_of(const Store& store) {
-    for (size_t side = 0; store.value.op() == Op::add && side < 2; ++side) {
-      const bool carries =
-          std::ranges::any_of(find_all(store.value[side], Op::load), [&](const Expr& each) {
-            return each->buffer == store.buffer &&
-                   is_integer(simplify(store.indices.back() - indices_of(each).back()), 1);
-          });
-      if (!carries || !is_integer(simplify(store.indices.back() -
-                                           substitute(store.indices.back(), {{var_, var_ - 1}})),
-                                  1))
-        continue;
-      return prefix_sums(broadcast((*this)(store.value[1 - side]), lanes_)) +
-             substitute(store.value[side], {{var_, 0}});
-    }
-    return (*this)(store.value);
+// If the store adds to the previous element of its buffer, the loop is an integer prefix sum (see
+// is_running_sum). Returns the prefix sum across the lanes plus the carry from before lane 0, or
+// else an undefined Expr.
+Expr as_running_sum(const Store& store, const Range& loop) {
+  const Expr& index = store.indices.back();
+  for (size_t side = 0; store.value.op() == Op::add && side < 2; ++side) {
+    const bool carries =
+        std::ranges::any_of(find_all(store.value[side], Op::load), [&](const Expr& each) {
+          return each->buffer == store.buffer &&
+                 is_integer(simplify(index - indices_of(each).back()), 1);
+        });
+    if (!carries || !is_integer(simplify(index - substitute(index, {{loop.var, loop.var - 1}})), 1))
+      continue;
+    return prefix_sums(Vectorizer({loop}).vector_over(store.value[1 - side], {loop})) +
+           substitute(store.value[side], {{loop.var, 0}});
   }
+  return {};
+}
 
-  // Sklansky's parallel prefix sum. In each of log2(lanes) rounds, the upper half of every block
-  // adds the last lane of its lower half.
-  [[nodiscard]] Expr prefix_sums(Expr sums) const {
-    const Expr zero = make_int(0, sums.type());
-    for (int half = 1; half < lanes_; half *= 2) {
-      std::vector<int> sources(lanes_);
-      for (int lane = 0; lane < lanes_; ++lane) {
-        sources[lane] = (lane & half) != 0 ? (lane & -half) - 1 : lanes_ + lane;
-      }
-      sums = sums + shuffle({sums, zero}, sources);
-    }
-    return sums;
-  }
-
-  Expr vectorized(const Expr& expr) {
-    if (!contains(expr, var_)) return expr;
-    if (expr.type() == Scalar::index) {
-      if (Expr simple = as_ramp_or_pattern(expr); simple.defined()) return simple;
-    }
-    Expr node = map_children(expr, std::ref(*this));
-    if (node.op() == Op::load && node->operands.size() == 2) {
-      return load(node->buffer, {broadcast(node[0], lanes_)}, node[1]);
-    }
-    const bool orders = node.op() == Op::lt || node.op() == Op::le;
-    return orders && node[0].scalar() == Scalar::index ? narrowed_comparison(node) : node;
-  }
-
-  // Writes an index as a ramp, or as a scalar plus constant offsets for the lanes, such as for l
-  // / 2. Undefined if it is neither.
-  Expr as_ramp_or_pattern(const Expr& expr) try {
-    if (const auto stride = stride_along(expr, var_))
-      return ramp(substitute(expr, {{var_, 0}}), *stride, lanes_);
-    std::vector<Polynomial::Term> uniform;
-    std::vector<Polynomial::Term> varying;
-    const Polynomial whole = Polynomial::of(expr);
-    for (const Polynomial::Term& term : whole.terms()) {
-      (contains_any_lane(term) ? varying : uniform).push_back(term);
-    }
-    const Expr pattern = Polynomial(varying).to_expr();
-    Exprs offsets;
-    for (int lane = 0; lane < lanes_; ++lane) {
-      offsets.push_back(substitute(pattern, {{var_, lane}}));
-      if (!as_integer(offsets.back())) return {};
-    }
-    return Expr({.op = Op::add,
-                 .type = {Scalar::index, lanes_},
-                 .operands = {broadcast(Polynomial(uniform).to_expr(), lanes_), concat(offsets)}});
-  } catch (const TooComplex&) {
+// If all iterations of the last loop accumulate into one element, returns the accumulator combined
+// with a horizontal reduction over that loop. Otherwise returns an undefined Expr.
+Expr as_lane_reduction(const Store& store, const Ranges& loops) {
+  const Expr accumulator = load(store.buffer, store.indices, store.predicate);
+  const Expr& value = store.value;
+  if (contains(accumulator, loops.back().var) || value->operands.size() != 2 ||
+      value[0] != accumulator)
     return {};
+  for (const Reducer reducer : reducers) {
+    if (gives_index(reducer) || combine(reducer, value[0], value[1]) != value) continue;
+    Vectorizer vectorizer(loops);
+    return combine(
+        reducer, vectorizer.vector_over(accumulator, without_loop(loops, loops.size() - 1)),
+        fold_lanes(reducer, vectorizer.vector_over(value[1], loops), lanes_in({loops.back()})));
   }
-
-  [[nodiscard]] bool contains_any_lane(const Polynomial::Term& term) const {
-    return std::ranges::any_of(term.atoms, [&](const Expr& atom) { return contains(atom, var_); });
-  }
-
-  // Computes a tail's mask, such as t + l < n, in 32-bit lanes: l < clamp(n - t).
-  [[nodiscard]] Expr narrowed_comparison(const Expr& node) const {
-    const bool ramp_is_first = node[0].op() == Op::ramp;
-    const Expr& moving = node[ramp_is_first ? 0 : 1];
-    const Expr& fixed = node[ramp_is_first ? 1 : 0];
-    const Wide step = moving.op() == Op::ramp ? as_integer(moving[1]).value_or(0) : 0;
-    if (fixed.op() != Op::broadcast || step == 0 || step > INT16_MAX || step < INT16_MIN)
-      return node;
-    const int64_t reach = static_cast<int64_t>(step < 0 ? -step : step) * lanes_;
-    const Expr offsets = ramp(make_int(0, Scalar::i32), make_int(step, Scalar::i32), lanes_);
-    const Expr bound =
-        cast(Scalar::i32, clamp(fixed[0], moving[0] - reach, moving[0] + reach) - moving[0]);
-    return ramp_is_first ? apply(node.op(), {offsets, bound}) : apply(node.op(), {bound, offsets});
-  }
-
-  Var var_;
-  int lanes_;
-  Rewriter rewriter_{[this](const Expr& expr, Rewriter&) { return vectorized(expr); }};
-};
-
-// Transposes a square block of vectors in registers. Shuffles are cheapest within 16 bytes, so
-// whole 16-byte groups are exchanged first, which can often be folded into the loads, and the
-// remaining rounds interleave within the groups.
-Exprs transpose_block(Exprs rows, Stmts& lets) {
-  const auto side = static_cast<int>(rows.size());
-  const int group = std::min(side, 16 / bytes(rows[0].scalar()));
-  const auto name_all = [&](const Exprs& values) {
-    for (int i = 0; i < side; ++i) {
-      rows[i] = make_var("row", values[i].type());
-      lets.emplace_back(Let{rows[i], values[i]});
-    }
-  };
-  const auto mix = [&](int a, int b, const auto& source_of_lane) {
-    std::vector<int> lanes(side);
-    for (int lane = 0; lane < side; ++lane) lanes[lane] = source_of_lane(lane);
-    return shuffle({rows[a], rows[b]}, lanes);
-  };
-  name_all(Exprs(rows));
-  Exprs next(side);
-  for (int size = side / 2; size >= group; size /= 2) {
-    for (int i = 0; i < side; ++i) {
-      next[i] = mix(i & ~size, i | size, [&](int lane) {
-        return ((lane & size) != 0 ? side : 0) + ((lane & ~size) | (i & size));
-      });
-    }
-    name_all(next);
-  }
-  for (int round = 1; round < group; round *= 2) {
-    for (int i = 0; i < side; ++i) {
-      const int first = i / group * group + i % group / 2;
-      next[i] = mix(first, first + group / 2, [&](int lane) {
-        return lane % 2 * side + lane / group * group + i % 2 * (group / 2) + lane % group / 2;
-      });
-    }
-    name_all(next);
-  }
-  return rows;
+  return {};
 }
 
-// Unrolls the store over `rows`. Each row's address is the previous one plus the stride (strength
-// reduction), since keeping every multiple of the stride would spill registers.
-std::vector<Store> unroll_rows(const Store& store, const For& rows, const Var& lane, Stmts& lets) {
-  ExprMap<Expr> firsts;  // each index at lane 0 of the previous row
-  const auto advance_row = [&](const Exprs& indices, int row, ExprSet& done) -> Exprs {
-    const Expr& index = indices[0];
-    const auto stride = stride_along(index, rows.var);
-    const auto step = stride_along(index, lane);
-    if (indices.size() != 1 || !stride || !step || as_integer(*stride) || index->reads_memory ||
-        contains_any(*stride + *step, {rows.var, lane}))
-      return indices;
-    if (done.insert(index).second) {
-      const Expr first = row == 0 ? simplify(substitute(index, {{rows.var, 0}, {lane, 0}}))
-                                  : firsts[index] + *stride;
-      lets.emplace_back(Let{firsts[index] = make_var("first"), first});
-    }
-    return {firsts[index] + *step * lane};
-  };
-  std::vector<Store> stores;
-  for (int row = 0; row < extent_of(rows); ++row) {
-    ExprSet done;
-    Store own = store;
-    own.indices = advance_row(store.indices, row, done);
-    own.value = rewrite_up(store.value, [&](const Expr& node) {
-      return node.op() == Op::load
-                 ? load(node->buffer, advance_row(indices_of(node), row, done), predicate_of(node))
-                 : node;
+// Whether pixels are better computed one channel at a time and then interleaved, than as they lie
+// in memory. That resolves the selects on the channel, and suits inputs that are not laid out as
+// the output is.
+bool suits_separate_channels(const Expr& value, const Ranges& loops) {
+  if (lanes_in({loops.back()}) > max_channels) return false;
+  const Exprs pixels = variables_of(without_loop(loops, loops.size() - 1));
+  for (const Expr& choice : find_all(value, Op::select)) {
+    if (!choice[0]->reads_memory && contains(choice[0], loops.back().var) &&
+        !contains_any(choice[0], pixels))
+      return true;
+  }
+  int margin = 0;  // of the loads that are laid out as the output is, over the others
+  for (const Expr& access : find_all(value, Op::load)) {
+    const Expr& index = access[access->operands.size() - 2];
+    if (contains_any(index, pixels)) margin += stride_across(index, loops) ? 1 : -1;
+  }
+  return margin < 0;
+}
+
+Stmt unroll_and_vectorize(const Store& store, const Ranges& loops, size_t position) {
+  Stmts stores;
+  for (int i = 0; i < lanes_in({loops[position]}); ++i) {
+    const Stmt own = map_own_exprs(store, [&](const Expr& expr) {
+      return simplify(substitute(expr, {{loops[position].var, i}}));
     });
-    const auto at_row = [&](const Expr& expr) {
-      return simplify(substitute(expr, {{rows.var, row}}));
-    };
-    stores.push_back(*map_own_exprs(own, at_row).as<Store>());
+    if (!is_false(own.as<Store>()->predicate))
+      stores.push_back(vectorize_store(*own.as<Store>(), without_loop(loops, position)));
   }
-  return stores;
+  return block(stores);
 }
 
-// Loads vectors along the outer loop, transposes them, and stores vectors along the inner loop.
-Stmt vectorize_transposed(const For& outer) {
-  const auto* inner = outer.body.as<For>();
-  const Stmts body = inner != nullptr ? statements_of(inner->body) : Stmts{outer.body};
-  const Store* store = inner != nullptr ? body.back().as<Store>() : nullptr;
-  if (store == nullptr || is_prefetch(store->mode))
-    return For{outer.var, outer.begin, outer.end, LoopKind::serial, vectorize(outer.body)};
-  const int side = extent_of(outer);
-  Stmts stmts;
-  // Prefetches come before the store, and run along the loads.
-  for (const Stmt& prefetch : std::span(body).first(body.size() - 1)) {
-    for (const Store& row : unroll_rows(*prefetch.as<Store>(), *inner, outer.var, stmts)) {
-      stmts.push_back(Vectorizer(outer.var, side).store(row));
-    }
-  }
-  Exprs rows;
-  for (const Store& row :
-       unroll_rows({store->buffer, {0}, store->value}, *inner, outer.var, stmts)) {
-    rows.push_back(broadcast(Vectorizer(outer.var, side)(row.value), side));
-  }
-  rows = transpose_block(rows, stmts);
-  Store destination = *store;
-  destination.value = 0;
-  auto next_row = rows.begin();
-  for (Store& row : unroll_rows(destination, outer, inner->var, stmts)) {
-    row.value = *next_row++;
-    stmts.push_back(Vectorizer(inner->var, side).store(row));
-  }
-  return block(stmts);
+// A prefetch covers as many adjacent elements as it has lanes, from its first one on.
+Stmt vectorize_prefetch(const Store& prefetch, const Ranges& loops) {
+  const Substitution first = pair_up(variables_of(loops), Exprs(loops.size(), 0));
+  return Store{prefetch.buffer, substitute(prefetch.indices, first),
+               broadcast(prefetch.value, lanes_in(loops)), substitute(prefetch.predicate, first),
+               prefetch.mode};
 }
 
 }  // namespace
 
+VectorLoops vector_loops_at(Stmt stmt) {
+  Ranges loops;
+  for (const For* nest = stmt.as<For>(); nest != nullptr && nest->kind == LoopKind::vectorized;
+       nest = stmt.as<For>()) {
+    loops.push_back({nest->var, nest->end});
+    stmt = Stmt(nest->body);
+  }
+  return {loops, statements_of(stmt)};
+}
+
+Stmt vectorize_store(const Store& store, Ranges loops) {
+  if (is_prefetch(store.mode)) return vectorize_prefetch(store, loops);
+  Expr value = as_lane_reduction(store, loops);
+  if (value.defined()) {
+    loops.pop_back();
+  } else if (loops.size() == 1) {
+    value = as_running_sum(store, loops[0]);
+  } else if (!stride_across(store.indices.back(), loops) ||
+             (store.indices.size() > 1 && contains_any(store.indices[0], variables_of(loops)))) {
+    return unroll_and_vectorize(store, loops, loop_to_unroll(store.indices.back(), loops));
+  } else if (suits_separate_channels(store.value, loops)) {
+    return unroll_and_vectorize(store, loops, loops.size() - 1);
+  }
+  Vectorizer vectorizer(loops);
+  Exprs indices = map_each(store.indices, std::ref(vectorizer));
+  indices.back() = broadcast(indices.back(), lanes_in(loops));
+  return Store{store.buffer, indices,
+               value.defined() ? value : vectorizer.vector_over(store.value, loops),
+               vectorizer(store.predicate), store.mode};
+}
+
 Stmt vectorize(const Stmt& body) {
   const auto* nest = body.as<For>();
   if (nest != nullptr && nest->kind == LoopKind::transposed) return vectorize_transposed(*nest);
-  if (nest == nullptr || nest->kind != LoopKind::vectorized) return map_children(body, vectorize);
-  Stmts stores = statements_of(nest->body);
+  auto [loops, stores] = vector_loops_at(body);
+  if (loops.empty()) return map_children(body, vectorize);
   for (Stmt& each : stores) {
     expect(each.as<Store>() != nullptr, "a vectorized loop holds more than stores");
-    each = Vectorizer(nest->var, extent_of(*nest)).store(*each.as<Store>());
+    each = vectorize_store(*each.as<Store>(), loops);
   }
   return block(stores);
 }

@@ -178,7 +178,13 @@ class DirectiveApplier {
 
   void set_kind(const std::string& name, LoopKind kind) {
     Loop& loop = nest_.loops[plain_loop(name)];
-    const bool is_unique = kind != LoopKind::unrolled && kind != LoopKind::parallel;
+    // The lanes of a prefix sum must be a vector of their own.
+    const bool may_join = kind == LoopKind::vectorized && !capabilities_.is_gpu() &&
+                          loop.order.empty() &&
+                          std::ranges::none_of(nest_.loops, [](const Loop& other) {
+                            return other.kind == LoopKind::vectorized && !other.order.empty();
+                          });
+    const bool is_unique = kind != LoopKind::unrolled && kind != LoopKind::parallel && !may_join;
     if (is_unique && std::ranges::count(nest_.loops, kind, &Loop::kind) != 0) {
       fail(span_, "{} has a {} loop already, so {} cannot be one", stage_.name, to_string(kind),
            name);
@@ -352,18 +358,20 @@ class DirectiveApplier {
 
   void check_sizes() const {
     constexpr Wide max_threads = 1024;
-    Wide copies = 1;
+    Wide unrolled = 1;
+    Wide lanes = 1;
     Wide threads = 1;
     for (const Loop& loop : nest_.loops) {
       const Wide extent = std::max<Wide>(as_integer(loop.extent).value_or(1), 1);
-      if (loop.kind == LoopKind::vectorized && extent > limits::vector_lanes) {
-        fail(span_, "the vector loop {} has {} lanes, and the limit is {}", loop.name(),
-             tir::to_string(extent), limits::vector_lanes);
+      const bool is_vector = loop.kind == LoopKind::vectorized;
+      if (is_vector) lanes *= extent;
+      if (lanes > limits::vector_lanes) {
+        fail(span_, "the vector loop {} has {} lanes{}, and the limit is {}", loop.name(),
+             tir::to_string(lanes), lanes == extent ? "" : " together with those around it",
+             limits::vector_lanes);
       }
-      if (loop.is_unrolled_or_vectorized()) {
-        const bool is_vector = loop.kind == LoopKind::vectorized && !capabilities_.is_gpu();
-        copies *= is_vector ? (extent + 15) / 16 : extent;
-      }
+      if (loop.is_unrolled_or_vectorized() && !is_vector) unrolled *= extent;
+      const Wide copies = unrolled * (capabilities_.is_gpu() ? lanes : (lanes + 15) / 16);
       if (is_thread(loop.kind)) threads *= extent;
       if (copies > limits::unrolling) {
         fail(span_, "unrolling {} makes {} copies of the loop's body, and the limit is {}",
@@ -392,6 +400,14 @@ size_t LoopNest::position_of(const std::string& loop, const std::string& stage, 
   std::string names;
   for (const Loop& each : loops) names += (names.empty() ? "; its loops are " : ", ") + each.name();
   fail(span, "{} has no loop named {}{}", stage, loop, names);
+}
+
+size_t LoopNest::first_vector_loop() const {
+  return std::ranges::find(loops, LoopKind::vectorized, &Loop::kind) - loops.begin();
+}
+
+bool LoopNest::folds_last_loop() const {
+  return first_vector_loop() + 1 < loops.size() && loops.back().reduces;
 }
 
 size_t LoopNest::depth_inside(size_t position) const {

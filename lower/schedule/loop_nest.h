@@ -40,6 +40,11 @@ struct LoopNest {
   std::vector<te::Directive> prefetches;
   Expr streams = make_bool(false);  // when to use non-temporal stores
 
+  // The position of the first vectorized loop, or the number of loops if there is none.
+  [[nodiscard]] size_t first_vector_loop() const;
+  // Whether the last of several vectorized loops is a reduction's. Its lanes are then combined at
+  // each step, as a dot-product instruction does, and have no accumulators of their own.
+  [[nodiscard]] bool folds_last_loop() const;
   // Throws CompileError at `span` if there is none.
   [[nodiscard]] size_t position_of(const std::string& loop, const std::string& stage,
                                    Span span) const;

@@ -44,9 +44,10 @@ class ScheduleWriter {
   void add(te::Primitive primitive, const LoopNames& names, int64_t number = 0,
            const Expr& at_run_time = {});
 
- private:
+  // A name for a new loop: the wanted one, or one like it if that is taken.
   std::string fresh(std::string wanted);
 
+ private:
   Stage& stage_;
   std::set<std::string> taken_;
 };

@@ -150,25 +150,32 @@ void emit_x86_detection(ModuleBuilder& builder, llvm::Function* function) {
   ir.CreateRet(level);
 }
 
-// AArch64 has one level.
 void emit_aarch64_detection(ModuleBuilder& builder, llvm::Function* function) {
   llvm::IRBuilder<> ir(llvm::BasicBlock::Create(builder.context, "", function));
-  std::array<uint64_t, hwcap_keys.size()> needed = {};
-  for (const Feature& feature : features_of(builder.machine.triple, builder.machine.processors[0]))
-    needed.at(feature.word) |= uint64_t{1} << feature.bit;
-  llvm::Value* is_supported = ir.getTrue();
-  for (size_t word = 0; word < needed.size(); ++word) {
-    if (needed[word] == 0) continue;
-    llvm::Value* found = ir.CreateCall(
-        builder.module.getOrInsertFunction("getauxval", ir.getInt64Ty(), ir.getInt64Ty()),
-        {ir.getInt64(hwcap_keys[word])});
-    is_supported = ir.CreateAnd(is_supported, ir.CreateICmpEQ(ir.CreateAnd(found, needed[word]),
-                                                              ir.getInt64(needed[word])));
+  const llvm::FunctionCallee ask =
+      builder.module.getOrInsertFunction("getauxval", ir.getInt64Ty(), ir.getInt64Ty());
+  std::vector<llvm::Value*> found;
+  for (const uint64_t key : hwcap_keys) found.push_back(ir.CreateCall(ask, {ir.getInt64(key)}));
+  llvm::Value* level = ir.getInt32(-1);
+  for (size_t i = 0; i < builder.machine.processors.size(); ++i) {
+    llvm::Value* is_supported = ir.getTrue();
+    for (const Feature& feature :
+         features_of(builder.machine.triple, builder.machine.processors[i])) {
+      llvm::Value* bit = ir.CreateAnd(found[feature.word], uint64_t{1} << feature.bit);
+      is_supported = ir.CreateAnd(ir.CreateIsNotNull(bit), is_supported);
+    }
+    level = ir.CreateSelect(is_supported, ir.getInt32(static_cast<uint32_t>(i)), level);
   }
-  ir.CreateRet(ir.CreateSelect(is_supported, ir.getInt32(0), ir.getInt32(-1)));
+  ir.CreateRet(level);
 }
 
 }  // namespace
+
+std::vector<std::string> detectable_features(const std::string& triple) {
+  std::vector<std::string> names;
+  for (const Feature& feature : testable_features(triple)) names.emplace_back(feature.name);
+  return names;
+}
 
 size_t count_features(const std::string& triple, const Machine::Processor& processor) {
   return features_of(triple, processor).size();
@@ -193,8 +200,9 @@ llvm::Function* emit_cpu_detection(ModuleBuilder& builder) {
   return function;
 }
 
-llvm::Function* emit_intel_detection(ModuleBuilder& builder) {
-  const char* name = "sg.detect_intel";
+// CPUID does not describe the prefetchers. Intel's keep up with many short streams; AMD's do not.
+llvm::Function* emit_prefetcher_detection(ModuleBuilder& builder) {
+  const char* name = "sg.detect_prefetcher";
   if (llvm::Function* known = builder.module.getFunction(name)) return known;
   llvm::Function* function = add_question(builder, name);
   llvm::IRBuilder<> ir(llvm::BasicBlock::Create(builder.context, "", function));

@@ -11,7 +11,8 @@ namespace stridegen::targets {
 
 struct Machine {
   struct Processor {
-    std::string name;
+    std::string level;     // as --cpu takes it, such as "x86-64-v3+avxvnni"
+    std::string name;      // LLVM's, such as "x86-64-v3"
     std::string features;  // beyond those of the name, as LLVM spells them
   };
   std::string triple;

@@ -8,10 +8,6 @@
 
 namespace stridegen::targets {
 
-// If the predicate is a prefix mask, true for the first n lanes and false for the rest, returns n.
-// Otherwise returns an undefined Expr. n is never negative, but may exceed the number of lanes.
-tir::Expr leading_lanes(const tir::Expr& predicate);
-
 class FunctionEmitter {
  public:
   // The function's first argument is the context. An entry point returns a status.
@@ -31,9 +27,8 @@ class FunctionEmitter {
   Value* arithmetic(const tir::Expr& expr);
   Value* comparison(const tir::Expr& expr);
   Value* conversion(const tir::Expr& expr);
-  Value* shuffled(const tir::Expr& expr);
   Value* library_call(const tir::Expr& expr);
-  Value* ramp_value(const tir::Expr& expr);
+  Value* chosen_side(const tir::Expr& expr, bool is_first);
   Value* any_lane(Value* mask);
   // Emits an if-else, and a phi of the two values. Both sides may return null, for no value.
   Value* either(Value* condition, const Maker& if_true, const Maker& if_false,
@@ -52,14 +47,11 @@ class FunctionEmitter {
     tir::Expr count;  // if defined, the mask is a prefix mask of this many lanes
   };
   Value* load(const tir::Expr& expr);
-  Value* load_run(const Run& run);
   Value* load_dense(const Run& run);
-  Value* load_masked_strided(const Run& run, int stride);
-  Value* load_pattern(Value* first, const std::vector<int64_t>& offsets, tir::Type type);
   Value* gather(const Run& run);
   void store(const tir::Store& store);
-  void store_run(const Run& run, Value* value, bool streams);
   void store_dense(const Run& run, Value* value, bool streams);
+  void store_masked(const Run& run, Value* value, bool streams);
   void scatter(const Run& run, Value* value);
   void copy_lanes(const Run& run, Value* lanes_in_memory, bool stores);
   Value* base_of(const tir::Buffer& buffer, const tir::Exprs& indices, int lane, Value* is_needed);
@@ -69,12 +61,16 @@ class FunctionEmitter {
   Value* spill_slot(llvm::Type* type);
   Value* dummy_slot();
 
-  // ---- bytes_in_words.cc ----
-  Value* bytes_in_words(const tir::Expr& value);  // null where that is not the way
+  // ---- vectors.cc ----
+  Value* vector_operation(const tir::Expr& expr);
+  Value* shuffled(const tir::Expr& expr);
+  Value* by_instruction(const tir::Expr& expr);
 
-  // ---- leading_lanes.cc ----
-  Value* load_leading(const Run& run);
-  void store_leading(const Run& run, Value* value, bool streams);
+  // ---- prefix_masks.cc ----
+  Value* prefix_mask_value(const tir::Expr& expr);
+  Value* load_prefix(const Run& run);
+  Value* load_in_pieces(Value* first, Value* count, tir::Type type);
+  void store_prefix(const Run& run, Value* value, bool streams);
 
   // ---- statements.cc ----
   // Refuses the call on a processor below the lowest level.

@@ -17,17 +17,21 @@ namespace Intrinsic = llvm::Intrinsic;
 
 namespace {
 
-// values * 2^powers, by AVX-512's vscalefps. LLVM 19 would scalarise llvm.ldexp into library calls.
-Value* scaled(llvm::IRBuilder<>& ir, Value* values, Value* powers, int lanes) {
-  constexpr int width = 16;
+// values * 2^powers, by AVX-512's vscalef. LLVM 19 would scalarise llvm.ldexp into library calls.
+Value* scaled(llvm::IRBuilder<>& ir, Value* values, Value* powers, Type type) {
   constexpr int current_rounding = 4;
+  const int width = 64 / bytes(type.scalar);
+  const Intrinsic::ID intrinsic = type.scalar == Scalar::f32
+                                      ? Intrinsic::x86_avx512_mask_scalef_ps_512
+                                      : Intrinsic::x86_avx512_mask_scalef_pd_512;
+  Value* all_lanes = llvm::Constant::getAllOnesValue(ir.getIntNTy(width));
   std::vector<Value*> parts;
-  for (int first = 0; first < lanes; first += width) {
+  for (int first = 0; first < type.lanes; first += width) {
     const auto picked = llvm::createSequentialMask(first, width, 0);
     Value* part = ir.CreateShuffleVector(values, picked);
-    parts.push_back(ir.CreateIntrinsic(Intrinsic::x86_avx512_mask_scalef_ps_512, {},
+    parts.push_back(ir.CreateIntrinsic(intrinsic, {},
                                        {part, ir.CreateShuffleVector(powers, picked), part,
-                                        ir.getInt16(-1), ir.getInt32(current_rounding)}));
+                                        all_lanes, ir.getInt32(current_rounding)}));
   }
   return parts.size() == 1 ? parts[0] : llvm::concatenateVectors(ir, parts);
 }
@@ -145,29 +149,19 @@ Value* FunctionEmitter::value_of(const Expr& expr) {
   return computed_[expr] = value;
 }
 
-Value* FunctionEmitter::ramp_value(const Expr& expr) {
-  Value* base = ir_.CreateVectorSplat(expr.lanes(), value_of(expr[0]));
-  Value* stride = ir_.CreateVectorSplat(expr.lanes(), value_of(expr[1]));
-  return ir_.CreateAdd(base,
-                       ir_.CreateMul(stride, ir_.CreateStepVector(builder_.type_of(expr.type()))));
-}
-
-Value* FunctionEmitter::shuffled(const Expr& expr) {
-  std::vector<Value*> parts;
-  for (const Expr& operand : expr->operands) parts.push_back(value_of(operand));
-  const std::vector<int>& lanes = expr->immediates;
-  if (expr[0].lanes() == 1) {
-    if (expr.lanes() == 1) return parts[lanes[0]];
-    Value* vector = llvm::PoisonValue::get(builder_.type_of(expr.type()));
-    for (size_t lane = 0; lane < lanes.size(); ++lane)
-      vector = ir_.CreateInsertElement(vector, parts[lanes[lane]], lane);
-    return vector;
-  }
-  if (parts.size() == 2 && expr.lanes() > 1)
-    return ir_.CreateShuffleVector(parts[0], parts[1], lanes);
-  Value* all = parts.size() == 1 ? parts[0] : llvm::concatenateVectors(ir_, parts);
-  return expr.lanes() == 1 ? ir_.CreateExtractElement(all, lanes[0])
-                           : ir_.CreateShuffleVector(all, lanes);
+// Within each side the condition is a constant, which removes it from the loads' predicates there.
+// In a chain, only the first test gets a branch weight, or LLVM would treat the later ones as cold.
+Value* FunctionEmitter::chosen_side(const Expr& expr, bool is_first) {
+  const auto side = [&](bool is_true) {
+    return [&, is_true] {
+      Value* condition = std::exchange(computed_[expr[0]], ir_.getInt1(is_true));
+      const Expr& own = expr[is_true ? 1 : 2];
+      Value* value = own.op() == Op::if_else ? chosen_side(own, false) : value_of(own);
+      computed_[expr[0]] = condition;
+      return value;
+    };
+  };
+  return either(ir_.CreateNot(value_of(expr[0])), side(false), side(true), is_first);
 }
 
 // One call for each lane, in a loop so that the code stays small.
@@ -193,7 +187,6 @@ Value* FunctionEmitter::library_call(const Expr& expr) {
 }
 
 Value* FunctionEmitter::conversion(const Expr& expr) {
-  if (Value* narrowed = bytes_in_words(expr)) return narrowed;
   Value* value = value_of(expr[0]);
   const Scalar from = expr[0].scalar();
   llvm::Type* type = builder_.type_of(expr.type());
@@ -271,7 +264,7 @@ Value* FunctionEmitter::arithmetic(const Expr& expr) {
     case Op::ceil: return ir_.CreateUnaryIntrinsic(Intrinsic::ceil, a);
     case Op::round: return ir_.CreateUnaryIntrinsic(Intrinsic::roundeven, a);
     case Op::sqrt: return ir_.CreateUnaryIntrinsic(Intrinsic::sqrt, a);
-    case Op::scale: return scaled(ir_, a, b, expr.lanes());
+    case Op::scale: return scaled(ir_, a, b, expr.type());
     case Op::is_nan: return ir_.CreateFCmpUNO(a, a);
     case Op::fma: {
       std::array operands = {a, b, value_of(expr[2])};
@@ -290,6 +283,8 @@ Value* FunctionEmitter::compute(const Expr& expr) {
   const Op op = expr.op();
   if (is_comparison(op)) return comparison(expr);
   if (is_math_function(op)) return library_call(expr);
+  if (has_class(op, OpClass::vector)) return vector_operation(expr);
+  if (has_class(op, OpClass::fixed_point)) return by_instruction(expr);
   switch (op) {
     case Op::constant:
       return is_float(expr.scalar())
@@ -316,9 +311,6 @@ Value* FunctionEmitter::compute(const Expr& expr) {
           [&] { return ir_.CreateSelect(condition, value_of(expr[1]), usual); },
           [&] { return usual; }, true);
     }
-    case Op::ramp: return ramp_value(expr);
-    case Op::broadcast: return ir_.CreateVectorSplat(expr.lanes(), value_of(expr[0]));
-    case Op::shuffle: return shuffled(expr);
     case Op::field: return read_field(expr);
     case Op::may_overlap: return may_overlap(expr);
     default: return arithmetic(expr);

@@ -8,8 +8,12 @@
 
 #include <algorithm>
 
+#include "targets/llvm/instructions.h"
+
 namespace stridegen::targets {
 namespace {
+
+const Machine::Processor generic = {"generic", "generic"};
 
 // The end of the message for a --cpu name that is an instruction set, or a processor of the other
 // architecture; "" for any other name.
@@ -41,10 +45,10 @@ std::string processor_advice(const std::string& triple, const std::string& name)
       instruction_sets, [&](const auto& each) { return plain.starts_with(each.first); });
   const std::string processor = row != std::end(instruction_sets) ? row->second : name;
   // LLVM has a `generic` for x86 too, but only AArch64's is usable.
-  const bool for_x86 = processor != "generic" &&
-                       subtarget("x86_64-linux-gnu", {"generic", ""})->isCPUStringValid(processor);
+  const bool for_x86 =
+      processor != "generic" && subtarget("x86_64-linux-gnu", generic)->isCPUStringValid(processor);
   const std::string needed = for_x86 ? "x86_64-linux-gnu" : "aarch64-linux-gnu";
-  if (!subtarget(needed, {"generic", ""})->isCPUStringValid(processor)) return "";
+  if (!subtarget(needed, generic)->isCPUStringValid(processor)) return "";
   return "; write `" + (for_x86 == is_x86(triple) ? "" : "--triple " + needed + " ") + "--cpu " +
          processor + "`";
 }
@@ -58,46 +62,99 @@ Machine::Processor find_processor(const std::string& triple, const std::string& 
     for (const auto& entry : llvm::sys::getHostCPUFeatures())
       all.push_back((entry.second ? "+" : "-") + entry.first().str());
     std::ranges::sort(all);
-    return {llvm::sys::getHostCPUName().str(), llvm::join(all, ",")};
+    const std::string host = llvm::sys::getHostCPUName().str();
+    return {host, host, llvm::join(all, ",")};
   }
-  const auto generic = subtarget(triple, {"generic", ""});
-  if (!generic->isCPUStringValid(name)) {
+  const auto any = subtarget(triple, generic);
+  if (!any->isCPUStringValid(name)) {
     std::vector<std::string> known = {"native"};
-    for (const auto& each : generic->getAllProcessorDescriptions()) known.emplace_back(each.Key);
+    for (const auto& each : any->getAllProcessorDescriptions()) known.emplace_back(each.Key);
     const std::string advice = processor_advice(triple, name);
     throw std::invalid_argument(name + " is not a processor for " + triple +
                                 (advice.empty() ? suggest(name, known) : advice));
   }
-  if (is_x86(triple) && !subtarget(triple, {name, ""})->checkFeatures("+64bit")) {
+  if (is_x86(triple) && !subtarget(triple, {name, name})->checkFeatures("+64bit")) {
     throw std::invalid_argument(name + " is not a 64-bit processor; the least is x86-64");
   }
-  return {name, ""};
+  return {name, name};
 }
 
-tir::Capabilities capabilities_of(const std::string& triple, const Machine::Processor& processor) {
-  if (!is_x86(triple)) {
-    return {.name = processor.name,
-            .vector_registers = 32,
-            .has_fma = true,
-            .converts_f16 = true,
-            .rounds_floats = true};
+// A level is a processor's name, and then any features to add to it: "generic+dotprod+i8mm".
+Machine::Processor find_level(const std::string& triple, const std::string& level) {
+  llvm::SmallVector<llvm::StringRef> words;
+  llvm::StringRef(level).split(words, '+');
+  Machine::Processor processor = find_processor(triple, words[0].str());
+  const std::vector<std::string> known = detectable_features(triple);
+  for (const llvm::StringRef feature : llvm::drop_begin(words)) {
+    if (std::ranges::count(known, feature) == 0) {
+      throw std::invalid_argument(fmt::format("in {}, `{}` is not a feature for {}{}", level,
+                                              feature.str(), triple,
+                                              suggest(feature.str(), known)));
+    }
+    processor.level += "+" + feature.str();
+    processor.features += (processor.features.empty() ? "+" : ",+") + feature.str();
   }
+  return processor;
+}
+
+std::vector<std::string> default_levels(const std::string& triple) {
+  if (is_x86(triple))
+    return {"x86-64", "x86-64-v3", "x86-64-v3+avxvnni", "x86-64-v4", "x86-64-v4+avx512vnni"};
+  if (detectable_features(triple).empty()) return {"generic"};
+  return {"generic", "generic+dotprod", "generic+dotprod+i8mm"};
+}
+
+// Whether a level is another one with further features, all of which are dot products.
+bool adds_only_dot_products(const Machine::Processor& level, const Machine::Processor& lower) {
+  llvm::StringRef added = level.level;
+  if (!added.consume_front(lower.level + "+")) return false;
+  return llvm::all_of(llvm::split(added, '+'), [](llvm::StringRef feature) {
+    return llvm::is_contained({"avxvnni", "avx512vnni", "dotprod", "i8mm"}, feature);
+  });
+}
+
+// What depends on a processor's design, and not on its instruction set. A name for a family of
+// designs, such as x86-64-v3, has the smallest caches that are common in it.
+struct Design {
+  std::string_view prefix;  // of LLVM's name. The first row that matches applies.
+  int l1_kib = 32;
+  int l2_kib = 512;
+};
+constexpr Design designs[] = {{"x86-64-v4", 32, 1024},     {"skylake-avx512", 32, 1024},
+                              {"skx", 32, 1024},           {"cascadelake", 32, 1024},
+                              {"cooperlake", 32, 1024},    {"icelake-server", 48, 1280},
+                              {"icelake", 48, 512},        {"rocketlake", 48, 512},
+                              {"tigerlake", 48, 1280},     {"sapphirerapids", 48, 2048},
+                              {"emeraldrapids", 48, 2048}, {"graniterapids", 48, 2048},
+                              {"znver4", 32, 1024},        {"znver5", 48, 1024},
+                              {"alderlake", 48, 1280},     {"raptorlake", 48, 2048},
+                              {"meteorlake", 48, 2048},    {"haswell", 32, 256},
+                              {"broadwell", 32, 256},      {"skylake", 32, 256},
+                              {"neoverse-", 64, 1024},     {""}};
+
+tir::Capabilities capabilities_of(const std::string& triple, const Machine::Processor& processor) {
   const auto info = subtarget(triple, processor);
-  const bool has_avx512 = info->checkFeatures("+avx512f,+avx512bw,+avx512dq,+avx512vl");
-  const bool has_avx = info->checkFeatures("+avx");
-  return {.name = processor.name,
-          .vector_bytes = has_avx512 ? 64
-                          : has_avx  ? 32
-                                     : 16,
-          .vector_registers = has_avx512 ? 32 : 16,
-          .has_fma = info->checkFeatures("+fma"),
-          .converts_f16 = info->checkFeatures("+f16c"),
-          .rounds_floats = info->checkFeatures("+sse4.1"),
-          .min_masked_bytes = has_avx512 ? 1
-                              : has_avx  ? 4
-                                         : 16,
-          .has_non_temporal_stores = true,
-          .scales_floats = has_avx512};
+  const auto has = [&](const char* features) { return info->checkFeatures(features); };
+  const Design& design = *std::ranges::find_if(
+      designs, [&](const Design& each) { return processor.name.starts_with(each.prefix); });
+  tir::Capabilities found = {.name = processor.level,
+                             .vector_registers = 32,
+                             .caches = {design.l1_kib << 10, design.l2_kib << 10},
+                             .has_fma = true,
+                             .converts_f16 = true,
+                             .rounds_floats = true,
+                             .instructions = instructions_of(triple, has)};
+  if (!is_x86(triple)) return found;
+  const bool has_avx512 = has("+avx512f,+avx512bw,+avx512dq,+avx512vl");
+  found.vector_bytes = has_avx512 ? 64 : has("+avx") ? 32 : 16;
+  found.vector_registers = has_avx512 ? 32 : 16;
+  found.has_fma = has("+fma");
+  found.converts_f16 = has("+f16c");
+  found.rounds_floats = has("+sse4.1");
+  found.min_masked_bytes = has_avx512 ? 1 : has("+avx") ? 4 : 16;
+  found.has_non_temporal_stores = true;
+  found.scales_floats = has_avx512;
+  return found;
 }
 
 }  // namespace
@@ -105,7 +162,7 @@ tir::Capabilities capabilities_of(const std::string& triple, const Machine::Proc
 bool is_x86(const std::string& triple) { return llvm::Triple(triple).isX86(); }
 
 Machine::Processor baseline_processor(const std::string& triple) {
-  return {is_x86(triple) ? "x86-64" : "generic", ""};
+  return is_x86(triple) ? Machine::Processor{"x86-64", "x86-64"} : generic;
 }
 
 const llvm::Target& find_target(const std::string& triple) {
@@ -148,20 +205,18 @@ Machine find_machine(tir::Device device, const std::string& triple,
       .triple = llvm::Triple::normalize(triple.empty() ? llvm::sys::getProcessTriple() : triple),
       .target = {device}};
   find_target(machine.triple);
-  std::vector<std::string> names = cpus;
-  if (names.empty())
-    names = is_x86(machine.triple) ? std::vector<std::string>{"x86-64", "x86-64-v3", "x86-64-v4"}
-                                   : std::vector<std::string>{"generic"};
+  std::vector<std::string> names = cpus.empty() ? default_levels(machine.triple) : cpus;
   std::ranges::sort(names);
   names.erase(std::unique(names.begin(), names.end()), names.end());
-  if (names.size() > 1 && !is_x86(machine.triple)) {
-    throw std::invalid_argument("only x86-64 can choose among several processors at run time");
+  if (names.size() > 1 && detectable_features(machine.triple).empty()) {
+    throw std::invalid_argument(
+        "an AArch64 object can choose among several processors at run time only on Linux");
   }
   const auto demands = [&](const Machine::Processor& each) {
-    return is_x86(machine.triple) ? count_features(machine.triple, each) : 0;
+    return count_features(machine.triple, each);
   };
   for (const std::string& name : names) {
-    const Machine::Processor processor = find_processor(machine.triple, name);
+    const Machine::Processor processor = find_level(machine.triple, name);
     machine.processors.insert(
         std::ranges::upper_bound(machine.processors, demands(processor), {}, demands), processor);
   }
@@ -172,8 +227,16 @@ Machine find_machine(tir::Device device, const std::string& triple,
         {.name = to_string(device), .device = device, .has_fma = true, .rounds_floats = true}};
     return machine;
   }
-  for (const auto& processor : machine.processors)
-    machine.target.levels.push_back(capabilities_of(machine.triple, processor));
+  std::vector<tir::Capabilities>& levels = machine.target.levels;
+  for (const auto& processor : machine.processors) {
+    tir::Capabilities own = capabilities_of(machine.triple, processor);
+    for (size_t lower = 0; lower < levels.size(); ++lower) {
+      if (adds_only_dot_products(processor, machine.processors[lower]) &&
+          levels[lower].vector_bytes == own.vector_bytes)
+        own.extends = lower;
+    }
+    levels.push_back(own);
+  }
   return machine;
 }
 

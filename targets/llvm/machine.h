@@ -15,7 +15,10 @@ Machine::Processor baseline_processor(const std::string& triple);
 const llvm::Target& find_target(const std::string& triple);
 std::unique_ptr<llvm::MCSubtargetInfo> subtarget(const std::string& triple,
                                                  const Machine::Processor& processor);
-// The number of x86-64 features that code compiled for this processor requires.
+// The features that generated code can detect, and that a level may therefore add to a processor.
+std::vector<std::string> detectable_features(const std::string& triple);
+
+// The number of those that code compiled for this processor requires.
 size_t count_features(const std::string& triple, const Machine::Processor& processor);
 
 }  // namespace stridegen::targets

@@ -1,15 +1,6 @@
-// Translates loads and stores. A vector access is selected by its stride, in elements:
-//
-//   stride       load                          store
-//   1            one vector load               one vector store, non-temporal if asked
-//   0            a scalar load, broadcast      a scalar store for each lane
-//   -1           a vector load, reversed       a vector store, reversed
-//   up to 4      vector loads and a shuffle    a scalar store for each lane
-//   any other    a scalar load for each lane   a scalar store for each lane
-//
-// A stride that is known only at run time is tested at the access itself. The code thus grows with
-// the number of operands, where versioning the loop would grow with their combinations. A masked
-// access uses the processor's masked instructions where it has them, and else copies lane by lane.
+// Translates loads and stores. group_accesses has already made all it could contiguous, so a vector
+// access is either contiguous or done lane by lane. A masked one uses the processor's masked
+// instructions where it has them, and else goes by pieces (prefix_masks.cc) or lane by lane.
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/InlineAsm.h>
@@ -24,48 +15,26 @@ namespace {
 using namespace tir;
 using llvm::Value;
 
-// A kernel may read the gap between two elements of a view if it is shorter than this.
-constexpr int64_t max_gap_bytes = 64;
-constexpr int64_t max_shuffled_stride = 4;
 constexpr int max_mask_bits = 64;
-
-std::optional<int64_t> constant_of(Value* value) {
-  const auto* constant = llvm::dyn_cast<llvm::ConstantInt>(value);
-  return constant != nullptr ? std::optional(constant->getSExtValue()) : std::nullopt;
-}
 
 bool is_uniform(const Expr& expr) { return expr.lanes() == 1 || expr.op() == Op::broadcast; }
 Expr as_scalar(const Expr& uniform) { return uniform.lanes() == 1 ? uniform : uniform[0]; }
 
-// For an index of the form broadcast(base) + constants, the constants. Otherwise empty.
-std::vector<int64_t> pattern_of(const Expr& index) {
-  if (index.op() != Op::add || index[0].op() != Op::broadcast || index[1].op() != Op::shuffle)
-    return {};
-  std::vector<int64_t> offsets;
-  for (const int lane : index[1]->immediates) {
-    const auto offset = index[1][0].lanes() == 1 ? as_integer(index[1][lane]) : std::nullopt;
-    if (!offset) return {};
-    offsets.push_back(static_cast<int64_t>(*offset));
-  }
-  return offsets;
+// LLVM selects ld3, st3 and its best x86 shuffle sequences only for one access to all the
+// interleaved data. But plain shuffles are better where one instruction permutes a register's
+// bytes.
+bool keeps_interleaved_whole(const Capabilities& capabilities) {
+  return std::ranges::none_of(capabilities.instructions, [](const Instruction& each) {
+    return each.op == Op::lookup && each.lanes > 16 && each.result == Scalar::u8 &&
+           each.terms == each.lanes;
+  });
 }
 
-// Whether loading the whole span of the offsets is both allowed and cheaper than a gather.
-bool is_close_together(std::vector<int64_t> offsets, Scalar element) {
-  std::ranges::sort(offsets);
-  const auto is_far = [&](int64_t a, int64_t b) {
-    return (Wide{b} - a - 1) * bytes(element) >= max_gap_bytes;
-  };
-  return std::ranges::adjacent_find(offsets, is_far) == offsets.end() &&
-         offsets.back() - offsets.front() <
-             max_shuffled_stride * static_cast<int64_t>(offsets.size());
-}
-
-void prefetch(llvm::IRBuilder<>& ir, Value* address, Type type, bool is_near, int bytes_ahead = 0) {
+void prefetch(llvm::IRBuilder<>& ir, Value* address, Type type, bool is_near) {
   for (int offset = 0; offset < type.lanes * bytes(type.scalar); offset += cache_line) {
     ir.CreateIntrinsic(llvm::Intrinsic::prefetch, {ir.getPtrTy()},
-                       {ir.CreateConstGEP1_64(ir.getInt8Ty(), address, bytes_ahead + offset),
-                        ir.getInt32(0), ir.getInt32(is_near ? 3 : 2), ir.getInt32(1)});
+                       {ir.CreateConstGEP1_64(ir.getInt8Ty(), address, offset), ir.getInt32(0),
+                        ir.getInt32(is_near ? 3 : 2), ir.getInt32(1)});
   }
 }
 
@@ -82,12 +51,6 @@ Value* opaque_mask(llvm::IRBuilder<>& ir, Value* mask, llvm::Type* loaded) {
   return ir.CreateIsNeg(copy);
 }
 
-std::vector<int64_t> multiples(int64_t stride, int lanes) {
-  std::vector<int64_t> offsets(lanes);
-  for (int lane = 0; lane < lanes; ++lane) offsets[lane] = lane * stride;
-  return offsets;
-}
-
 }  // namespace
 
 Value* FunctionEmitter::element_address(Value* base, Value* index, Scalar element) {
@@ -97,6 +60,8 @@ Value* FunctionEmitter::element_address(Value* base, Value* index, Scalar elemen
 Value* FunctionEmitter::lane_of(const Expr& expr, int lane) {
   if (is_uniform(expr)) return value_of(as_scalar(expr));
   if (expr.op() == Op::ramp) return value_of(expr[0] + expr[1] * lane);
+  if (expr.op() == Op::shuffle && expr->operands.size() == 1)
+    return lane_of(expr[0], expr->immediates[lane]);
   // Vectors of 64-bit lanes are slow, so an address's sums and products are made lane by lane.
   if (expr.scalar() == Scalar::index && (expr.op() == Op::add || expr.op() == Op::mul) &&
       expr->depth < 24) {
@@ -200,13 +165,21 @@ Value* FunctionEmitter::gather(const Run& run) {
 Value* FunctionEmitter::load_dense(const Run& run) {
   llvm::Type* type = builder_.stored_type_of(run.type);
   const llvm::Align align(bytes(run.type.scalar));
-  if (run.mask == nullptr) return ir_.CreateAlignedLoad(type, run.first, align);
-  const int width = capabilities_.vector_bytes / bytes(run.type.scalar);
-  if (bytes(run.type.scalar) < capabilities_.min_masked_bytes) {
-    return run.count.defined() && run.type.lanes <= width
-               ? load_leading(run)
-               : gather({run.first, ir_.getInt64(1), run.type, run.mask});
+  const int width = capabilities_.lanes_of(run.type.scalar);
+  if (run.mask == nullptr) {
+    if (keeps_interleaved_whole(capabilities_) || run.type.lanes <= width ||
+        run.type.lanes % width != 0)
+      return ir_.CreateAlignedLoad(type, run.first, align);
+    std::vector<Value*> registers;
+    for (int first = 0; first < run.type.lanes; first += width) {
+      registers.push_back(ir_.CreateAlignedLoad(
+          builder_.stored_type_of(Type{run.type.scalar, width}),
+          element_address(run.first, ir_.getInt64(first), run.type.scalar), align));
+    }
+    return llvm::concatenateVectors(ir_, registers);
   }
+  if (!capabilities_.can_mask(run.type.scalar))
+    return run.count.defined() ? load_prefix(run) : gather(run);
   const bool has_mask_registers = capabilities_.min_masked_bytes == 1;
   if (has_mask_registers || run.type.lanes <= width) {
     return ir_.CreateMaskedLoad(type, run.first, align, run.mask,
@@ -224,7 +197,7 @@ Value* FunctionEmitter::load_dense(const Run& run) {
     const Scalar word = integer_type(bits(run.type.scalar), true);
     Value* mask = run.count.defined()
                       ? value_of(lt(ramp(make_int(first, word), make_int(1, word), width),
-                                    cast(word, min(run.count, run.type.lanes))))
+                                    cast(word, clamp(run.count, 0, run.type.lanes))))
                       : ir_.CreateShuffleVector(run.mask, none, lanes);
     parts.push_back(ir_.CreateMaskedLoad(
         part_type, element_address(run.first, ir_.getInt64(first), run.type.scalar), align,
@@ -232,78 +205,6 @@ Value* FunctionEmitter::load_dense(const Run& run) {
   }
   return ir_.CreateShuffleVector(llvm::concatenateVectors(ir_, parts),
                                  llvm::createSequentialMask(0, run.type.lanes, 0));
-}
-
-// Loads contiguous vectors that cover the offsets, and shuffles the lanes out of them. The last
-// load overlaps the one before it, so that it reads nothing past the highest offset.
-Value* FunctionEmitter::load_pattern(Value* first, const std::vector<int64_t>& offsets, Type type) {
-  const auto [low, high] = std::ranges::minmax(offsets);
-  const auto span = static_cast<int>(high - low + 1);
-  const int width = std::min(span, type.lanes);
-  std::vector<Value*> parts;
-  std::vector<int> starts;
-  for (int start = 0; start < span; start += width) {
-    starts.push_back(std::min(start, span - width));
-    Value* address = element_address(first, ir_.getInt64(low + starts.back()), type.scalar);
-    parts.push_back(ir_.CreateAlignedLoad(
-        llvm::FixedVectorType::get(builder_.stored_type_of(type.scalar), width), address,
-        llvm::Align(bytes(type.scalar))));
-  }
-  std::vector<int> lanes;
-  for (const int64_t offset : offsets) {
-    const auto at = static_cast<int>(offset - low);
-    lanes.push_back(at / width * width + at - starts[at / width]);
-  }
-  return ir_.CreateShuffleVector(
-      parts.size() == 1 ? parts[0] : llvm::concatenateVectors(ir_, parts), lanes);
-}
-
-// A masked load with a small stride: one contiguous load that masks off the gaps, then a shuffle.
-Value* FunctionEmitter::load_masked_strided(const Run& run, int stride) {
-  const int lanes = run.type.lanes;
-  const int low = std::min(0, stride * (lanes - 1));
-  std::vector<int> positions(lanes);
-  std::vector<int> owners(static_cast<size_t>(std::abs(stride)) * lanes, lanes);
-  for (int lane = 0; lane < lanes; ++lane) {
-    positions[lane] = lane * stride - low;
-    owners[positions[lane]] = lane;
-  }
-  Value* mask =
-      ir_.CreateShuffleVector(run.mask, llvm::Constant::getNullValue(run.mask->getType()), owners);
-  Value* first = element_address(run.first, ir_.getInt64(low), run.type.scalar);
-  return ir_.CreateShuffleVector(
-      load_dense({first, nullptr, {run.type.scalar, std::abs(stride) * lanes}, mask}), positions);
-}
-
-Value* FunctionEmitter::load_run(const Run& run) {
-  const auto with_stride = [&](int64_t stride) {
-    if (stride == 1) return load_dense(run);
-    if (stride == 0) {
-      Value* address = run.mask == nullptr
-                           ? run.first
-                           : ir_.CreateSelect(any_lane(run.mask), run.first, dummy_slot());
-      return ir_.CreateVectorSplat(
-          run.type.lanes, ir_.CreateLoad(builder_.stored_type_of(run.type.scalar), address));
-    }
-    if (stride < -max_shuffled_stride || stride > max_shuffled_stride) return gather(run);
-    if (run.mask == nullptr)
-      return load_pattern(run.first, multiples(stride, run.type.lanes), run.type);
-    const bool has_masks = bytes(run.type.scalar) >= capabilities_.min_masked_bytes;
-    return has_masks && (stride == -1 || stride == 2)
-               ? load_masked_strided(run, static_cast<int>(stride))
-               : gather(run);
-  };
-  if (const auto stride = constant_of(run.stride)) return with_stride(*stride);
-  if (run.mask != nullptr) return gather(run);
-  const std::function<Value*(size_t)> try_from = [&](size_t i) {
-    constexpr std::array<int64_t, 6> common = {1, 0, -1, 2, 3, 4};
-    if (i == common.size()) return gather(run);
-    // The branch weight keeps the test for stride 1 first.
-    return either(
-        ir_.CreateICmpNE(run.stride, ir_.getInt64(common.at(i))), [&] { return try_from(i + 1); },
-        [&] { return with_stride(common.at(i)); }, i == 0);
-  };
-  return try_from(0);
 }
 
 Value* FunctionEmitter::load(const Expr& expr) {
@@ -323,22 +224,18 @@ Value* FunctionEmitter::load(const Expr& expr) {
     };
     if (is_one_row && is_uniform(index)) {
       Value* address = address_of(as_scalar(index));
-      if (mask != nullptr) address = ir_.CreateSelect(any_lane(mask), address, dummy_slot());
+      if (mask != nullptr) {
+        const Expr count = prefix_length(predicate);
+        Value* is_needed = count.defined() ? value_of(lt(0, count)) : any_lane(mask);
+        address = ir_.CreateSelect(is_needed, address, dummy_slot());
+      }
       Value* one = ir_.CreateLoad(type->getScalarType(), address);
       return expr.lanes() == 1 ? one : ir_.CreateVectorSplat(expr.lanes(), one);
     }
     if (is_one_row && index.op() == Op::ramp) {
-      Value* first = address_of(index[0]);
-      // The hardware prefetcher restarts on each page, too late to help a short one, so prefetch in
-      // software. With AVX-512 the extra instructions cost more than they gain.
-      if (buffer->scope == Scope::paged && capabilities_.vector_bytes < cache_line)
-        prefetch(ir_, first, expr.type(), true, 8 * cache_line);
-      return load_run({first, value_of(index[1]), expr.type(), mask, leading_lanes(predicate)});
-    }
-    const std::vector<int64_t> pattern = pattern_of(index);
-    if (is_one_row && mask == nullptr && !pattern.empty() &&
-        is_close_together(pattern, buffer->element)) {
-      return load_pattern(address_of(index[0][0]), pattern, expr.type());
+      const Run run = {address_of(index[0]), value_of(index[1]), expr.type(), mask,
+                       prefix_length(predicate)};
+      return is_integer(index[1], 1) ? load_dense(run) : gather(run);
     }
     Value* vector = llvm::PoisonValue::get(type);
     for (int lane = 0; lane < expr.lanes(); ++lane) {
@@ -370,29 +267,29 @@ void FunctionEmitter::scatter(const Run& run, Value* value) {
   }
 }
 
+void FunctionEmitter::store_masked(const Run& run, Value* value, bool streams) {
+  if (run.count.defined() && (streams || !capabilities_.can_mask(Scalar::u8)))
+    return store_prefix(run, value, streams);
+  if (!capabilities_.can_mask(run.type.scalar)) return scatter(run, value);
+  // Skips the registers whose mask is empty: on AMD's processors even such a store is slow.
+  const int width = capabilities_.lanes_of(run.type.scalar);
+  for (int first = 0; first < run.type.lanes; first += width) {
+    const auto lanes =
+        llvm::createSequentialMask(first, std::min(width, run.type.lanes - first), 0);
+    Value* mask = ir_.CreateShuffleVector(run.mask, lanes);
+    const auto store_part = [&] {
+      ir_.CreateMaskedStore(ir_.CreateShuffleVector(value, lanes),
+                            element_address(run.first, ir_.getInt64(first), run.type.scalar),
+                            llvm::Align(bytes(run.type.scalar)), mask);
+      return nullptr;
+    };
+    either(first == 0 ? ir_.getTrue() : any_lane(mask), store_part, [] { return nullptr; });
+  }
+}
+
 void FunctionEmitter::store_dense(const Run& run, Value* value, bool streams) {
   const llvm::Align align(bytes(run.type.scalar));
-  if (run.mask != nullptr) {
-    if (run.count.defined() && (streams || capabilities_.min_masked_bytes > 1))
-      return store_leading(run, value, streams);
-    if (bytes(run.type.scalar) < capabilities_.min_masked_bytes)
-      return scatter({run.first, ir_.getInt64(1), run.type, run.mask}, value);
-    // Skips the registers whose mask is empty: on AMD's processors even such a store is slow.
-    const int width = capabilities_.vector_bytes / bytes(run.type.scalar);
-    for (int first = 0; first < run.type.lanes; first += width) {
-      const auto lanes =
-          llvm::createSequentialMask(first, std::min(width, run.type.lanes - first), 0);
-      Value* mask = ir_.CreateShuffleVector(run.mask, lanes);
-      const auto store_part = [&] {
-        ir_.CreateMaskedStore(ir_.CreateShuffleVector(value, lanes),
-                              element_address(run.first, ir_.getInt64(first), run.type.scalar),
-                              align, mask);
-        return nullptr;
-      };
-      either(first == 0 ? ir_.getTrue() : any_lane(mask), store_part, [] { return nullptr; });
-    }
-    return;
-  }
+  if (run.mask != nullptr) return store_masked(run, value, streams);
   const auto cached = [&] {
     // LLVM would store a wide vector's registers in any order, which upsets the processor's
     // prefetching and write combining. It keeps the order of volatile stores.
@@ -435,30 +332,6 @@ void FunctionEmitter::store_dense(const Run& run, Value* value, bool streams) {
                                                                    : capabilities_.vector_bytes);
 }
 
-void FunctionEmitter::store_run(const Run& run, Value* value, bool streams) {
-  const auto has_stride = [&](int64_t stride) {
-    return ir_.CreateICmpEQ(run.stride, ir_.getInt64(stride));
-  };
-  const auto dense = [&] {
-    store_dense(run, value, streams);
-    return nullptr;
-  };
-  const auto reversed = [&] {
-    Value* last = element_address(run.first, ir_.getInt64(1 - run.type.lanes), run.type.scalar);
-    store_dense({last, nullptr, run.type, nullptr}, ir_.CreateVectorReverse(value), false);
-    return nullptr;
-  };
-  const auto scattered = [&] {
-    scatter(run, value);
-    return nullptr;
-  };
-  if (run.mask != nullptr) {
-    constant_of(run.stride) == 1 ? dense() : scattered();
-    return;
-  }
-  either(has_stride(1), dense, [&] { return either(has_stride(-1), reversed, scattered); });
-}
-
 void FunctionEmitter::store(const Store& store) {
   const Buffer& buffer = store.buffer;
   const Expr& index = store.indices.back();
@@ -480,8 +353,16 @@ void FunctionEmitter::store(const Store& store) {
       Value* base = base_of(buffer, store.indices, 0,
                             has_mask && store.indices.size() > 1 ? any_lane(mask) : nullptr);
       Value* first = element_address(base, value_of(index[0]), buffer->element);
-      store_run({first, value_of(index[1]), type, mask, leading_lanes(store.predicate)}, value,
-                store.mode == StoreMode::non_temporal);
+      const Run run = {first, value_of(index[1]), type, mask, prefix_length(store.predicate)};
+      const bool streams = store.mode == StoreMode::non_temporal;
+      if (!is_integer(index[1], 1)) {
+        scatter(run, value);
+      } else if (store.value.op() == Op::interleave && !has_mask && !streams &&
+                 keeps_interleaved_whole(capabilities_)) {
+        ir_.CreateAlignedStore(value, first, llvm::Align(bytes(type.scalar)));
+      } else {
+        store_dense(run, value, streams);
+      }
       return nullptr;
     }
     for (int lane = 0; lane < type.lanes; ++lane) {

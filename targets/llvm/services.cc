@@ -127,7 +127,8 @@ Value* FunctionEmitter::read_field(const Expr& expr) {
     case Field::context_device_id: return of_context(offsetof(sg_context, device_id));
     case Field::context_threads: return if_served(offsetof(sg_context, threads));
     case Field::cpu_level: return builder_.emit_cpu_level(ir_);
-    case Field::cpu_is_intel: return builder_.emit_cpu_is_intel(ir_);
+    case Field::cpu_prefetches_short_streams:
+      return builder_.emit_cpu_prefetches_short_streams(ir_);
   }
   throw InternalError("an unknown field");
 }

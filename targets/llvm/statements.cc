@@ -156,7 +156,7 @@ void FunctionEmitter::test_processor() {
   const std::string message = fmt::format(
       "{}: this processor lacks a feature of {}, the lowest level that the kernel was compiled "
       "for. That needs {}",
-      parts_.kernel.signature.name, builder_.machine.processors[0].name,
+      parts_.kernel.signature.name, builder_.machine.processors[0].level,
       llvm::join(features, ", "));
   builder_.emit_cpu_test(ir_, [&](Value* is_too_old) {
     leave_if(is_too_old, ir_.getInt32(SG_ERR_LIMIT), [&] { report(message, {}); });

@@ -157,23 +157,10 @@ no:
 }
 
 ; Emulates a masked load or store: copies the lanes whose bits are set, each `size` bytes,
-; between two addresses with strides in bytes. A contiguous prefix of the lanes is one memcpy.
+; between two addresses with strides in bytes.
 define internal void @sg.copy_lanes(ptr %to, i64 %to_step, ptr %from, i64 %from_step, i64 %lanes, i64 %size) alwaysinline nounwind {
 entry:
-  %above = add i64 %lanes, 1
-  %holes = and i64 %above, %lanes
-  %is_run = icmp eq i64 %holes, 0
-  %to_is_dense = icmp eq i64 %to_step, %size
-  %from_is_dense = icmp eq i64 %from_step, %size
-  %is_dense = and i1 %to_is_dense, %from_is_dense
-  %is_dense_run = and i1 %is_run, %is_dense
-  br i1 %is_dense_run, label %at_once, label %test
-
-at_once:
-  %count = call i64 @llvm.ctpop.i64(i64 %lanes)
-  %bytes = mul i64 %count, %size
-  call void @llvm.memcpy.p0.p0.i64(ptr %to, ptr %from, i64 %bytes, i1 false)
-  ret void
+  br label %test
 
 test:
   %left = phi i64 [ %lanes, %entry ], [ %rest, %copy ]

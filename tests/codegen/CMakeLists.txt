@@ -9,7 +9,11 @@ find_program(STRIDEGEN_FILECHECK NAMES FileCheck-19 FileCheck HINTS /usr/lib/llv
 file(GLOB sources CONFIGURE_DEPENDS *.te)
 foreach(source IN LISTS sources)
   cmake_path(GET source STEM name)
-  foreach(target x86-64 x86-64-v3 x86-64-v4 aarch64 vulkan)
+  set(targets x86-64 x86-64-v3 x86-64-v4 aarch64 vulkan)
+  if(name MATCHES "^int8_")
+    list(APPEND targets vnni dotprod i8mm)
+  endif()
+  foreach(target IN LISTS targets)
     add_test(NAME codegen.${name}.${target}
              COMMAND /usr/bin/python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/check.py
                      $<TARGET_FILE:stridegen> ${source} ${target} --filecheck ${STRIDEGEN_FILECHECK})

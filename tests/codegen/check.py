@@ -19,13 +19,17 @@ from collections import Counter, defaultdict
 from pathlib import Path
 
 X86 = ["--triple", "x86_64-linux-gnu", "--cpu"]
+AARCH64 = ["--triple", "aarch64-linux-gnu", "--cpu"]
 
 # For each target: the compiler's options, and the prefixes of the check lines that apply.
 TARGETS = {
     "x86-64": ([*X86, "x86-64"], "CPU,V1"),
     "x86-64-v3": ([*X86, "x86-64-v3"], "CPU,V3"),
     "x86-64-v4": ([*X86, "x86-64-v4"], "CPU,V4"),
-    "aarch64": (["--triple", "aarch64-linux-gnu"], "CPU,ARM"),
+    "aarch64": ([*AARCH64, "generic"], "CPU,ARM"),
+    "vnni": ([*X86, "x86-64-v4+avx512vnni"], "VNNI"),
+    "dotprod": ([*AARCH64, "generic+dotprod"], "DOTPROD"),
+    "i8mm": ([*AARCH64, "generic+dotprod+i8mm"], "I8MM"),
     "vulkan": (["--target", "vulkan"], "GPU"),
 }
 

@@ -91,6 +91,55 @@ TEST_F(Processors, OnAArch64TheSystemIsAsked) {
   EXPECT_TRUE(succeeds(on_aarch64("neoverse-n2", "max"), {runs}));
 }
 
+// Each level has another instruction, so one that is chosen wrongly stops the emulator.
+TEST_F(Processors, DefaultObjectsChooseTheirDotProductAtRunTime) {
+  write("dots.te", R"(kernel dots(A: i8[8, 64], out Y: i32[8, 8]) {
+                        Y[i, j] = sum[p < 64](i32(A[i, p]) * i32(A[j, p])) })");
+  write("dots.c", R"(
+    #include <stdio.h>
+    #include <string.h>
+    #include "dots.h"
+    int main(void) {
+      signed char a[8 * 64];
+      int y[8 * 8];
+      int64_t a_shape[] = {8, 64}, y_shape[] = {8, 8};
+      DLTensor A = {a, {kDLCPU, 0}, 2, {kDLInt, 8, 1}, a_shape}, Y = {y, {kDLCPU, 0}, 2, {kDLInt, 32, 1}, y_shape};
+      memset(a, -3, sizeof a);
+      int status = dots(NULL, &A, &Y);
+      printf("%d %d.\n", status, y[63]);
+    })");
+  EXPECT_TRUE(succeeds(R"(
+    stridegen compile dots.te --triple aarch64-linux-gnu --emit obj,header,asm
+    aarch64-linux-gnu-gcc -static -I. dots.c dots.o -lm
+    cat dots.s)",
+                       {"sadalp", "sdot", "smmla"}));
+  for (const char* processor : {"cortex-a53", "neoverse-n1", "max"})
+    EXPECT_TRUE(succeeds(std::string("qemu-aarch64 -cpu ") + processor + " a.out", {"0 576."}));
+  EXPECT_TRUE(succeeds(R"(
+    stridegen compile dots.te --triple x86_64-linux-gnu --emit obj,header,asm
+    x86_64-linux-gnu-gcc -I. dots.c dots.o -lm
+    qemu-x86_64 -cpu Haswell a.out
+    cat dots.s)",
+                       {"0 576.", "vpmaddwd", "{vex}\tvpdpbusd", "\n\tvpdpbusd"}));
+}
+
+TEST_F(Processors, ALevelThatWouldGiveTheSameCodeSharesIt) {
+  write("two.te", R"(kernel two(A: u8[m, k], B: i8[k], X: f32[n], out Dots: i32[m], out Y: f32[n]) {
+                       Dots[i] = sum[p < k](i32(A[i, p]) * i32(B[p]))
+                       Y[i] = exp(X[i]) })");
+  EXPECT_TRUE(succeeds(R"(
+    stridegen compile two.te --triple x86_64-linux-gnu --emit asm
+    grep -q 'two_Dots.x86-64-v4+avx512vnni' two.s
+    grep -q 'two_Y.x86-64-v4' two.s
+    test $(grep -c 'two_Y.*vnni' two.s) = 0)"));
+}
+
+TEST_F(Processors, AnUnknownFeatureIsNamed) {
+  EXPECT_TRUE(
+      succeeds("! stridegen compile scale.te --triple aarch64-linux-gnu --cpu generic+dotprd 2>&1",
+               {"`dotprd` is not a feature", "dotprod"}));
+}
+
 TEST_F(Processors, TheHostCodeOfADeviceKernelRunsOnAny) {
   EXPECT_TRUE(succeeds(R"(
     stridegen compile scale.te --triple x86_64-linux-gnu --target opencl --cpu x86-64-v4 -o high

@@ -3,8 +3,8 @@ if(NOT TARGET stridegen_driver)
 endif()
 
 add_executable(stridegen_fuzz
-  accumulations.cc choices.cc differential.cc draft.cc entry_checks.cc expressions.cc main.cc
-  programs.cc schedules.cc subscripts.cc sweep.cc)
+  accumulations.cc choices.cc coverage.cc differential.cc draft.cc entry_checks.cc expressions.cc
+  main.cc programs.cc sample_f64.cc schedules.cc subscripts.cc sweep.cc vector_programs.cc)
 target_link_libraries(stridegen_fuzz PRIVATE stridegen_test_harness)
 # Under the sanitizers, GCC 12 raises a false alarm in std::regex.
 set_source_files_properties(differential.cc PROPERTIES
@@ -12,9 +12,16 @@ set_source_files_properties(differential.cc PROPERTIES
 
 # The fixed set. Failures are shrunk by running again with the seed that they print.
 add_test(NAME fuzz.programs.cpu COMMAND stridegen_fuzz --count 100 --shrink 0)
+add_test(NAME fuzz.vectors.cpu COMMAND stridegen_fuzz --vectors --count 100 --shrink 0)
+set(aarch64_levels --target generic --target generic+dotprod --target generic+dotprod+i8mm)
+add_test(NAME fuzz.vectors.aarch64
+         COMMAND stridegen_fuzz --vectors ${aarch64_levels} --seed 100 --count 60 --shrink 0)
+# This level has an instruction for each operation that has no expansion.
+add_test(NAME fuzz.reach COMMAND stridegen_fuzz --reach --target generic+dotprod+i8mm --count 300)
 add_test(NAME fuzz.checks.cpu COMMAND stridegen_fuzz --checks --target cpu --count 20000)
 add_test(NAME fuzz.sums.cpu COMMAND stridegen_fuzz --sums --count 24)
 add_test(NAME fuzz.functions COMMAND stridegen_fuzz --sweep --count 2000000)
+add_test(NAME fuzz.functions.f64 COMMAND stridegen_fuzz --f64 --count 200000)
 foreach(device opencl vulkan)
   add_test(NAME fuzz.programs.${device}
            COMMAND stridegen_fuzz --target ${device} --seed 1000 --count 16 --shrink 0)

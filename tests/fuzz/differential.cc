@@ -14,6 +14,7 @@
 
 #include "tests/fuzz/modes.h"
 #include "tests/fuzz/programs.h"
+#include "tests/fuzz/vector_programs.h"
 #include "tests/support/call.h"
 
 namespace stridegen::fuzz {
@@ -231,12 +232,15 @@ struct Failure {
   Verdict verdict;
 };
 
-Failure shrunk(Failure failure, const Tree& tree, const std::string& target, int tries) {
+using Generator = Case (*)(Choices&, tir::Device);
+
+Failure shrunk(Failure failure, Generator generate, const Tree& tree, const std::string& target,
+               int tries) {
   std::set<Complexity> tried;
   shrink(tree, [&](const Tree& candidate) -> std::optional<Tree> {
     if (tries <= 0) return std::nullopt;
     Choices replay(candidate);
-    const Case generated = generate_case(replay, test::options_for(target).device);
+    const Case generated = generate(replay, test::options_for(target).device);
     const Complexity complexity = complexity_of(generated);
     if (complexity >= complexity_of(failure.generated) || !tried.insert(complexity).second)
       return std::nullopt;
@@ -249,9 +253,11 @@ Failure shrunk(Failure failure, const Tree& tree, const std::string& target, int
   return failure;
 }
 
-std::string as_file(const Failure& failure, uint64_t seed, const std::string& target) {
+std::string as_file(const Failure& failure, Generator generate, uint64_t seed,
+                    const std::string& target) {
   std::string text =
-      fmt::format("# stridegen_fuzz --target {} --seed {} --count 1\n", target, seed);
+      fmt::format("# stridegen_fuzz{} --target {} --seed {} --count 1\n",
+                  generate == generate_vector_case ? " --vectors" : "", target, seed);
   std::istringstream lines(failure.verdict.failure);
   for (std::string line; std::getline(lines, line);) text += "# " + line + "\n";
   return text + failure.generated.source;
@@ -259,7 +265,8 @@ std::string as_file(const Failure& failure, uint64_t seed, const std::string& ta
 
 class Campaign {
  public:
-  explicit Campaign(const Settings& settings) : settings_(settings) {}
+  Campaign(const Settings& settings, Generator generate)
+      : settings_(settings), generate_(generate) {}
 
   int run_all() {
     constexpr uint64_t batch = 25;
@@ -267,7 +274,7 @@ class Campaign {
       std::vector<Job> jobs;
       for (uint64_t at = done_; at < std::min(done_ + batch, settings_.count); ++at) {
         Choices choices(seed_of(at));
-        jobs.push_back(random_int(choices, seed_of(at)));
+        jobs.push_back(job_for(choices, seed_of(at)));
       }
       const std::vector<Verdict> verdicts =
           settings_.only_show ? std::vector<Verdict>(jobs.size()) : run(jobs);
@@ -286,9 +293,9 @@ class Campaign {
     return settings_.first_seed + position;
   }
 
-  Job random_int(Choices& choices, uint64_t seed) const {
+  Job job_for(Choices& choices, uint64_t seed) const {
     const std::string& target = settings_.targets[seed % settings_.targets.size()];
-    return {generate_case(choices, test::options_for(target).device), target};
+    return {generate_(choices, test::options_for(target).device), target};
   }
 
   void record(const Job& job, const Verdict& verdict) {
@@ -297,15 +304,15 @@ class Campaign {
     Failure failure = {job.generated, verdict};
     summary_.compared += verdict.compared;
     summary_.unknown += verdict.unknown;
-    if (settings_.only_show) fmt::print("{}\n", as_file(failure, seed, job.target));
+    if (settings_.only_show) fmt::print("{}\n", as_file(failure, generate_, seed, job.target));
     if (verdict.failure.empty()) return;
     ++failures_;
     if (++kinds_[verdict.kind()] <= max_shrunk_of_a_kind) {
       Choices choices(seed);
-      random_int(choices, seed);
-      failure = shrunk(failure, choices.made(), job.target, settings_.shrink_tries);
+      job_for(choices, seed);
+      failure = shrunk(failure, generate_, choices.made(), job.target, settings_.shrink_tries);
     }
-    const std::string text = as_file(failure, seed, job.target);
+    const std::string text = as_file(failure, generate_, seed, job.target);
     fmt::print("{}\n", text);
     if (settings_.folder.empty()) return;
     std::filesystem::create_directories(settings_.folder);
@@ -313,6 +320,7 @@ class Campaign {
   }
 
   const Settings& settings_;
+  Generator generate_;
   uint64_t done_ = 0;
   int failures_ = 0;
   std::map<std::string, int> kinds_;
@@ -321,6 +329,10 @@ class Campaign {
 
 }  // namespace
 
-int fuzz_programs(const Settings& settings) { return Campaign(settings).run_all(); }
+int fuzz_programs(const Settings& settings) { return Campaign(settings, generate_case).run_all(); }
+
+int fuzz_vector_programs(const Settings& settings) {
+  return Campaign(settings, generate_vector_case).run_all();
+}
 
 }  // namespace stridegen::fuzz

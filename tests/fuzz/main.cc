@@ -8,16 +8,21 @@ namespace {
 
 using namespace stridegen;
 
-constexpr const char* usage = R"(usage: stridegen_fuzz [--checks | --sums | --sweep] [OPTION]...
+constexpr const char* usage =
+    R"(usage: stridegen_fuzz [--vectors | --reach | --checks | --sums | --sweep | --f64] [OPTION]...
 
 Compares generated programs with the reference evaluator, and shrinks those that fail.
+  --vectors     generate pixels, borders, fixed-point arithmetic and quantised products
+  --reach       instead, count the programs of --vectors that use each vector operation
   --checks      instead, compare the entry checks with brute force, on generated tensors
   --sums        instead, check the accuracy of long sums, on generated ranges, types and views
   --sweep       instead, measure the f32 functions' worst errors on the CPU
-  --target T    x86-64, x86-64-v3, x86-64-v4, cpu, aarch64, opencl or vulkan; may be repeated
+  --f64         instead, measure those of the f64 functions, on random arguments
+  --target T    a CPU level such as x86-64-v3 or generic+dotprod, cpu, aarch64, opencl or vulkan; may be repeated
                 (default: each CPU level that this processor runs)
   --seed N      the first seed (default 0)
-  --count N     how many programs (default 1000), calls (100000), sums (200) or inputs (every one)
+  --count N     how many programs (default 1000), calls (100000), sums (200) or inputs
+                (every f32, or ten million for --f64)
   --seconds N   stop generating programs or calls after this long
   --shrink N    compile at most this many smaller programs for a failure (default 400)
   --out FOLDER  also save each failure there, as a .te file
@@ -26,20 +31,29 @@ Compares generated programs with the reference evaluator, and shrinks those that
 
 std::vector<std::string> cpu_levels() {
   std::vector<std::string> levels;
-  for (const char* level : {"x86-64", "x86-64-v3", "x86-64-v4"}) {
+  for (const char* level :
+       {"x86-64", "x86-64-v3", "x86-64-v3+avxvnni", "x86-64-v4", "x86-64-v4+avx512vnni"}) {
     if (test::host_can_run(level)) levels.emplace_back(level);
   }
   return levels.empty() ? std::vector<std::string>{"cpu"} : levels;
 }
 
 int run(int count, char** words) {
-  const option options[] = {
-      {"checks", no_argument, nullptr, 'c'},        {"sums", no_argument, nullptr, 'u'},
-      {"sweep", no_argument, nullptr, 'w'},         {"target", required_argument, nullptr, 't'},
-      {"seed", required_argument, nullptr, 's'},    {"count", required_argument, nullptr, 'n'},
-      {"seconds", required_argument, nullptr, 'd'}, {"shrink", required_argument, nullptr, 'k'},
-      {"out", required_argument, nullptr, 'o'},     {"show", no_argument, nullptr, 'p'},
-      {"help", no_argument, nullptr, 'h'},          {}};
+  const option options[] = {{"checks", no_argument, nullptr, 'c'},
+                            {"sums", no_argument, nullptr, 'u'},
+                            {"sweep", no_argument, nullptr, 'w'},
+                            {"target", required_argument, nullptr, 't'},
+                            {"seed", required_argument, nullptr, 's'},
+                            {"count", required_argument, nullptr, 'n'},
+                            {"seconds", required_argument, nullptr, 'd'},
+                            {"shrink", required_argument, nullptr, 'k'},
+                            {"out", required_argument, nullptr, 'o'},
+                            {"show", no_argument, nullptr, 'p'},
+                            {"vectors", no_argument, nullptr, 'v'},
+                            {"reach", no_argument, nullptr, 'r'},
+                            {"f64", no_argument, nullptr, 'f'},
+                            {"help", no_argument, nullptr, 'h'},
+                            {}};
   fuzz::Settings settings;
   auto* mode = fuzz::fuzz_programs;
   uint64_t usual_count = 1000;
@@ -50,6 +64,11 @@ int run(int count, char** words) {
       case 'u': std::tie(mode, usual_count) = std::pair(&fuzz::fuzz_accumulations, 200); break;
       case 'w':
         std::tie(mode, usual_count) = std::pair(&fuzz::sweep_functions, uint64_t{1} << 32);
+        break;
+      case 'v': mode = fuzz::fuzz_vector_programs; break;
+      case 'r': mode = fuzz::count_vector_operations; break;
+      case 'f':
+        std::tie(mode, usual_count) = std::pair(&fuzz::sample_f64_functions, 10'000'000);
         break;
       case 't': settings.targets.emplace_back(optarg); break;
       case 's': settings.first_seed = std::stoull(optarg); break;

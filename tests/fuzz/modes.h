@@ -24,11 +24,17 @@ struct Settings {
 
 // Random programs against the evaluator.
 int fuzz_programs(const Settings& settings);
+// The same for pixels, borders, fixed-point arithmetic and quantised products.
+int fuzz_vector_programs(const Settings& settings);
+// Compiles those programs, and counts as a failure each vector operation that none of them uses.
+int count_vector_operations(const Settings& settings);
 // Random DLTensors, valid and not, against a brute-force reading of the entry checks.
 int fuzz_entry_checks(const Settings& settings);
 // Long, narrow and many-range sums and `+=`, against the language's bound on their error.
 int fuzz_accumulations(const Settings& settings);
 // The `f32` functions at `count` evenly spaced bit patterns: 2^32 is every input.
 int sweep_functions(const Settings& settings);
+// The `f64` functions at `count` random arguments each.
+int sample_f64_functions(const Settings& settings);
 
 }  // namespace stridegen::fuzz

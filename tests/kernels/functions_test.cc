@@ -90,6 +90,38 @@ TEST(Functions, WholePowersOfPowersOfTwoAreExact) {
                  {0, 0x1p-126, 0.5, 1, 0x1p15, 0x1p127, INFINITY});
 }
 
+// These become products and roots, which must keep pow's bound and its special values.
+TEST(FunctionsOnCpu, SmallConstantExponents) {
+  for (const Scalar type : {f32, f64}) {
+    Numbers x = type == f32 ? of_every_size(-149, 127, 4) : of_every_size(-1060, 1023, 2);
+    x.insert(x.end(), {0, -0.0L, 1, -1, INFINITY, -INFINITY, NAN});
+    for (const char* exponent :
+         {"3", "4", "-1", "-2", "7", "-9", "0.5", "1.5", "2.5", "-0.5", "-1.5", "0.25"}) {
+      SCOPED_TRACE(exponent);
+      values_of(std::string("pow(a, ") + exponent + ")", x, {}, type);
+    }
+    const std::vector<double> roots =
+        values_of("pow(a, 0.5)", {-0.0L, -INFINITY}, {}, type).numbers();
+    EXPECT_FALSE(std::signbit(roots[0]));
+    EXPECT_EQ(roots[1], INFINITY);
+  }
+}
+
+TEST(FunctionsOnCpu, DoublesOfEverySizeAndSpecialValues) {
+  const Numbers special = {0,      -0.0L,  1,      -1,       0.5,       -3, 709.78,
+                           709.79, -745.1, -745.2, INFINITY, -INFINITY, NAN};
+  Numbers a = of_every_size(-1074, 1023, 2);
+  Numbers b(a.size(), 0.37);
+  for (const long double first : special) {
+    a.insert(a.end(), special.size(), first);
+    b.insert(b.end(), special.begin(), special.end());
+  }
+  for (const tir::OpInfo& function : math_functions()) {
+    SCOPED_TRACE(function.spelling);
+    values_of(call_of(function, {"a", "b"}), a, b, f64);
+  }
+}
+
 // The logarithm's error is multiplied by the power, so these are the hardest.
 TEST(Functions, PowersNearTheEndsOfTheRangeKeepTheirBound) {
   Numbers bases = of_every_size(-2, 1, 500);

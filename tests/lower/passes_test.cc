@@ -377,6 +377,53 @@ TEST(Vectorize, ATransposedBlockIsReadAndWrittenAsVectors) {
   EXPECT_EQ(ir.count(", 1, 4)]"), 8);
 }
 
+TEST(Vectorize, WhatChannelsShareIsComputedOncePerPixel) {
+  const Listing ir = after("vectorize", R"(
+    kernel k(X: f32[8, 3], A: f32[8], out Y: f32[8, 3]) { Y[i, c] = X[i, c] * sqrt(A[i]) }
+    schedule k on cpu { Y.vectorize(i).vectorize(c) })");
+  EXPECT_TRUE(ir.has(
+      "Y[ramp(0, 1, 24)] = X[ramp(0, 1, 24)] * shuffle(sqrt(A[ramp(0, 1, 8)]); 0 0 0 1 1 1"));
+}
+
+TEST(GroupAccesses, ASelectOnTheChannelBecomesAnInterleave) {
+  const Listing ir = after("group_accesses", R"(
+    kernel k(X: f32[8, 2], out Y: f32[8, 2]) { Y[i, c] = select(c == 0, X[i, 1], -X[i, 0]) }
+    schedule k on cpu { Y.vectorize(i).vectorize(c) })")
+                         .functions();
+  EXPECT_TRUE(
+      ir.has("Y[ramp(0, 1, 16)] = interleave(deinterleave(X[ramp(0, 1, 16)], 1 of 2), "
+             "-deinterleave(X[ramp(0, 1, 16)], 0 of 2))"));
+}
+
+TEST(GroupAccesses, ALoneStridedLoadEndsAtItsLastElement) {
+  const Listing ir = after("group_accesses", R"(
+    kernel k(X: f32[15], out Y: f32[8]) { Y[i] = X[2 * i] }
+    schedule k on cpu { Y.vectorize(i) })");
+  EXPECT_TRUE(ir.has("shuffle(X[ramp(0, 1, 8)], X[ramp(7, 1, 8)]; 0 2 4 6 9 11 13 15)"));
+}
+
+TEST(PartitionLoops, AnEdgeIsOneScalarLoopThatIsNotUnrolled) {
+  const Listing ir = after("unroll_loops", R"(
+    kernel k(X: f32[m, n], out Y: f32[m, n]) { Y[i, j] = X[i, max(j - 2, 0)] }
+    schedule k on cpu { Y.split(i, io, ii, 4).split(j, jo, ji, 8).reorder(io, jo, ii).unroll(ii).vectorize(ji) })")
+                         .functions();
+  EXPECT_EQ(ir.inside("for interior").count("Y["), 4);
+  EXPECT_FALSE(ir.inside("for interior").has("max("));
+  EXPECT_EQ(ir.inside("for edge").count("Y["), 1);
+  EXPECT_FALSE(ir.inside("for edge").has("vectorized"));
+}
+
+TEST(ExpandConstantPowers, OnlySmallExponentsBecomeProductsAndRoots) {
+  const auto expanded = [](const std::string& exponent) {
+    return after("expand_constant_powers",
+                 "kernel k(X: f64[n], out Y: f64[n]) { Y[i] = pow(X[i], " + exponent + ") }");
+  };
+  EXPECT_TRUE(expanded("3").has("= X[i] * X[i] * X[i]"));
+  EXPECT_TRUE(expanded("1.5").has("sqrt("));
+  EXPECT_TRUE(expanded("2.2").has("pow("));
+  EXPECT_TRUE(expanded("9").has("pow("));
+}
+
 TEST(SplitHostDevice, AParallelLoopBecomesATask) {
   const Listing ir = after("split_host_device", R"(
     kernel k(X: f32[n], out Y: f32[n]) { Y[i] = X[i] }
@@ -452,13 +499,13 @@ TEST(Pipeline, EachNamedPassCanBeShown) {
   }
 }
 
-TEST(NarrowIntegers, WhatFitsSixteenBitsIsDoneInThem) {
+TEST(NarrowArithmetic, WhatFitsSixteenBitsIsDoneInThem) {
   const auto narrowed = [](const std::string& value) {
-    return after("narrow_integers",
+    return after("narrow_arithmetic",
                  "kernel k(X: u8[n + 1], out Y: u8[n]) { Y[i] = u8(" + value + ") }");
   };
   EXPECT_TRUE(narrowed("i32(X[i]) * 257 / 3").has("u8(u16(X[i]) * 257 / 3)"));
-  EXPECT_TRUE(narrowed("i32(X[i]) * 258 / 3").has("i32(X[i])"));
+  EXPECT_TRUE(narrowed("i32(X[i]) * 258 / 3").has("widening_mul(i16(X[i]), 258) / 3"));
   EXPECT_TRUE(narrowed("(i32(X[i]) - i32(X[i + 1])) / 3").has("i16(X[i]) - i16(X[i + 1])"));
   EXPECT_TRUE(narrowed("(u32(X[i]) - u32(X[i + 1])) / 3").has("u32(X[i]) - u32(X[i + 1])"));
 }

@@ -72,10 +72,31 @@ MUTANTS = [
     ),
     Mutant(
         "a stepped load reads past its last element",
-        "targets/llvm/memory.cc",
+        "lower/loops/group_loads.cc",
         "std::min(start, span - width)",
         "start",
         "Strides",
+    ),
+    Mutant(
+        "a row's last vector overlaps the one before it, though it runs in place",
+        "lower/loops/peel_borders.cc",
+        "!is_written && !may_be_in_place",
+        "!is_written && (may_be_in_place || !is_written)",
+        "Pixels",
+    ),
+    Mutant(
+        "an average is found in a sum that wraps",
+        "lower/graph/fixed_point_idioms.cc",
+        "ranges_.without_wrapping(expr).fits(expr.scalar())",
+        "ranges_(expr).fits(expr.scalar())",
+        "FixedPoint",
+    ),
+    Mutant(
+        "the product of two zero points is left out",
+        "lower/graph/separate_zero_points.cc",
+        "offset_products + left.offset * right.offset",
+        "offset_products * left.offset",
+        "Quantized",
     ),
     Mutant(
         "a stage writes over the scratch memory that it reads",

@@ -65,6 +65,7 @@ driver::Options options_for(const std::string& target) {
   } else if (target == "aarch64") {
     options.triple = "aarch64-linux-gnu";
   } else if (target != "cpu") {
+    if (target.starts_with("generic")) options.triple = "aarch64-linux-gnu";
     options.cpus = {target};
   }
   return options;
@@ -72,8 +73,11 @@ driver::Options options_for(const std::string& target) {
 
 bool host_can_run(const std::string& target) {
 #if defined(__x86_64__)
-  if (target == "x86-64-v3") return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
-  if (target == "x86-64-v4")
+  if (target.ends_with("+avxvnni") && !__builtin_cpu_supports("avxvnni")) return false;
+  if (target.ends_with("+avx512vnni") && !__builtin_cpu_supports("avx512vnni")) return false;
+  if (target.starts_with("x86-64-v3"))
+    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+  if (target.starts_with("x86-64-v4"))
     return __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw");
   return true;
 #else

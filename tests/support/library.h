@@ -14,7 +14,7 @@
 namespace stridegen::test {
 
 // `target` is "opencl", "vulkan", "cpu" for the default levels, one CPU level ("x86-64-v3"), or
-// "aarch64", which is emulated.
+// "aarch64" for its default levels. That and its single levels ("generic+dotprod") are emulated.
 driver::Options options_for(const std::string& target);
 bool host_can_run(const std::string& target);
 

@@ -7,67 +7,6 @@
 namespace stridegen::tir {
 namespace {
 
-ValueRange range_of_type(Scalar type) { return {lowest(type), highest(type)}; }
-
-ValueRange range_within(const Expr& expr, int depth_left);
-
-// The range over the unbounded integers, as if the outermost operation could not wrap.
-ValueRange exact_range(const Expr& expr, int depth_left) {
-  const auto operand = [&](size_t i) { return range_within(expr[i], depth_left - 1); };
-  ValueRange any = range_of_type(expr.scalar());
-  if (expr.op() == Op::cast) return is_float(expr[0].scalar()) ? any : operand(0);
-  if (expr.op() == Op::broadcast) return operand(0);
-  const bool is_select = expr.op() == Op::select;
-  if (!is_select &&
-      (expr->operands.size() != 2 || expr.op() == Op::load || expr[0].scalar() != expr.scalar())) {
-    return any;
-  }
-  const ValueRange a = operand(is_select ? 1 : 0);
-  const ValueRange b = operand(is_select ? 2 : 1);
-  const bool by_constant = b.low == b.high;
-  switch (expr.op()) {
-    case Op::select: return {std::min(a.low, b.low), std::max(a.high, b.high)};
-    case Op::add: return {a.low + b.low, a.high + b.high};
-    case Op::sub: return {a.low - b.high, a.high - b.low};
-    case Op::mul: {
-      if (a.high > INT64_MAX || b.high > INT64_MAX) return any;
-      const auto [low, high] =
-          std::minmax({a.low * b.low, a.low * b.high, a.high * b.low, a.high * b.high});
-      return {low, high};
-    }
-    case Op::min: return {std::min(a.low, b.low), std::min(a.high, b.high)};
-    case Op::max: return {std::max(a.low, b.low), std::max(a.high, b.high)};
-    case Op::div:
-      if (by_constant && b.low > 0) return {floor_div(a.low, b.low), floor_div(a.high, b.low)};
-      return a.low >= 0 && b.low >= 0 ? ValueRange{0, a.high} : any;
-    case Op::mod: return {std::min<Wide>(0, b.low + 1), std::max<Wide>(0, b.high - 1)};
-    case Op::bit_and:
-      if (a.low < 0 && b.low < 0) return any;
-      return {0, std::min(a.low < 0 ? b.high : a.high, b.low < 0 ? a.high : b.high)};
-    case Op::bit_or:
-    case Op::bit_xor: {
-      Wide ones = 0;
-      while (ones < std::max(a.high, b.high)) ones = 2 * ones + 1;
-      return a.low >= 0 && b.low >= 0 ? ValueRange{0, ones} : any;
-    }
-    case Op::shl:
-      if (!by_constant || b.low < 0 || b.low >= std::min(bits(expr.scalar()), 60)) return any;
-      return {a.low * (Wide{1} << b.low), a.high * (Wide{1} << b.low)};
-    case Op::shr:
-      if (by_constant && b.low >= 0 && b.low < 64) return {a.low >> b.low, a.high >> b.low};
-      return {std::min<Wide>(a.low, 0), std::max<Wide>(a.high, 0)};
-    default: return any;
-  }
-}
-
-ValueRange range_within(const Expr& expr, int depth_left) {
-  if (const auto constant = as_integer(expr)) return {*constant, *constant};
-  ValueRange any = range_of_type(expr.scalar());
-  if (depth_left == 0 || expr.scalar() == Scalar::boolean) return any;
-  const ValueRange exact = exact_range(expr, depth_left);
-  return exact.low < any.low || exact.high > any.high ? any : exact;
-}
-
 class IntervalFinder {
  public:
   explicit IntervalFinder(const Intervals& varying) : found_(varying) {
@@ -161,8 +100,6 @@ Expr apply_to_both(Op op, const Expr& a, const Expr& b) {
 Expr apply_to_known(Op op, const Expr& a, const Expr& b) {
   return !a.defined() ? b : !b.defined() ? a : apply(op, {a, b});
 }
-
-ValueRange value_range(const Expr& expr) { return range_within(expr, 10); }
 
 Interval interval_of(const Expr& expr, const Intervals& varying) {
   return IntervalFinder(varying).of(expr);

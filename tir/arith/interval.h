@@ -1,22 +1,12 @@
-// Interval arithmetic: bounds on the values that an expression can take.
+// Symbolic interval arithmetic: 2 * i + k is in [k, 2 * (n - 1) + k] for i in [0, n - 1].
 //
-//   value_range   constant bounds: i32(x) + 1 is in [1, 256] for an x of type u8
-//   interval_of   symbolic bounds: 2 * i + k is in [k, 2 * (n - 1) + k] for i in [0, n - 1]
-//
-// Both are conservative. They treat operands as independent, so the bounds need not be reached.
+// It is conservative. It treats operands as independent, so the bounds need not be reached.
 #pragma once
 
+#include "tir/arith/value_range.h"
 #include "tir/rewrite.h"
 
 namespace stridegen::tir {
-
-struct ValueRange {
-  Wide low = 0;
-  Wide high = 0;
-};
-
-// Works for any integer type. A result that may wrap gets the whole range of its type.
-ValueRange value_range(const Expr& expr);
 
 // A closed interval. An unknown bound is an undefined Expr.
 struct Interval {

@@ -1,0 +1,84 @@
+#include "lower/dot_products.h"
+
+#include <algorithm>
+
+#include "tir/arith/value_range.h"
+
+namespace stridegen::lower {
+namespace {
+
+// A longer sum within one term is taken as a single factor.
+constexpr int max_depth = 4;
+
+void add_products(const Expr& term, int depth, std::vector<Product>& products) {
+  if (term.op() == Op::add && depth < max_depth) {
+    add_products(term[0], depth + 1, products);
+    add_products(term[1], depth + 1, products);
+  } else if (term.op() == Op::mul) {
+    products.push_back({term[0], term[1]});
+  } else {
+    products.push_back({term, make_int(1, term.type())});
+  }
+}
+
+}  // namespace
+
+std::vector<Product> products_in(const Expr& term) {
+  std::vector<Product> products;
+  add_products(term, 0, products);
+  return products;
+}
+
+Expr without_widening(Expr value) {
+  while (value.op() == Op::cast && is_integer(value[0].scalar()) &&
+         range_of_type(value[0].scalar()).fits(value.scalar()))
+    value = Expr(value[0]);
+  return value;
+}
+
+std::optional<Product> operands_for(const Instruction& instruction, const Product& product) {
+  const auto in_order = [&](const Expr& left, const Expr& right) -> std::optional<Product> {
+    if (!value_range(left).fits(instruction.left) || !value_range(right).fits(instruction.right))
+      return std::nullopt;
+    return Product{cast(instruction.left, left), cast(instruction.right, right)};
+  };
+  const auto as_written = in_order(product.left, product.right);
+  return as_written || instruction.op != Op::dot_product ? as_written
+                                                         : in_order(product.right, product.left);
+}
+
+const Instruction* best_dot_product(const Expr& term, const Capabilities& capabilities, int terms,
+                                    Op op) {
+  if (!is_integer(term.scalar()) || term->has_reduction) return nullptr;
+  const std::vector<Product> products = products_in(term);
+  const Instruction* best = nullptr;
+  for (const Instruction& each : capabilities.instructions) {
+    if (each.op != op || bits(each.result) != bits(term.scalar()) || terms % each.terms != 0 ||
+        (best != nullptr && each.terms * best->cost <= best->terms * each.cost))
+      continue;
+    const auto fits = [&](const Product& product) {
+      return operands_for(each, product).has_value();
+    };
+    if (std::ranges::all_of(products, fits)) best = &each;
+  }
+  return best;
+}
+
+const Instruction* best_dot_product(const Stage& stage, const Capabilities& capabilities, Op op) {
+  const Expr sum = main_reduction(stage);
+  if (!sum.defined() || sum->reducer != Reducer::sum) return nullptr;
+  return best_dot_product(sum[0], capabilities, 0, op);
+}
+
+Expr term_or_identity(Reducer reducer, const Expr& condition, const Expr& term) {
+  if (is_true(condition) || reducer != Reducer::sum || !is_integer(term.scalar()))
+    return select(condition, term, identity(reducer, term.scalar()));
+  Expr sum = make_int(0, term.type());
+  for (const auto& [left, right] : products_in(term)) {
+    const Expr narrow = without_widening(left);
+    sum = sum + cast(left.scalar(), select(condition, narrow, 0)) * right;
+  }
+  return sum;
+}
+
+}  // namespace stridegen::lower

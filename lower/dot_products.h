@@ -1,0 +1,37 @@
+// Integer dot products: which sums can use the target's multiply-accumulate instructions. The
+// scheduler, packing and instruction selection all ask here, so that they agree.
+#pragma once
+
+#include "lower/stage.h"
+
+namespace stridegen::lower {
+
+struct Product {
+  Expr left;
+  Expr right;
+};
+
+// The term of an integer sum as a sum of products. A part that is no product is multiplied by 1.
+std::vector<Product> products_in(const Expr& term);
+
+// The value without the casts around it that only widen it.
+Expr without_widening(Expr value);
+
+// The factors in the order and the types in which the instruction takes them. Nothing if their
+// values may not fit those. Only a dot product may exchange them.
+std::optional<Product> operands_for(const Instruction& instruction, const Product& product);
+
+// The instruction of class `op` that adds up such terms fastest, or null. With `terms`, it must
+// take a number of terms that divides that one.
+const Instruction* best_dot_product(const Expr& term, const Capabilities& capabilities,
+                                    int terms = 0, Op op = Op::dot_product);
+
+// The same for the stage's reduction, if it is a sum.
+const Instruction* best_dot_product(const Stage& stage, const Capabilities& capabilities,
+                                    Op op = Op::dot_product);
+
+// The term where the condition holds, and otherwise the reducer's identity. An integer sum of
+// products stays one.
+Expr term_or_identity(Reducer reducer, const Expr& condition, const Expr& term);
+
+}  // namespace stridegen::lower

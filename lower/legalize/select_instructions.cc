@@ -1,0 +1,220 @@
+// Instruction selection for the vector layer. An operation stays if the target's table has an
+// instruction for it, and is otherwise replaced with its expansion in ordinary arithmetic.
+#include <algorithm>
+#include <bit>
+
+#include "lower/dot_products.h"
+#include "lower/legalize/passes.h"
+#include "tir/arith/value_range.h"
+#include "tir/instruction_selection.h"
+
+namespace stridegen::lower {
+namespace {
+
+// For an operand of a matrix product, over the lanes (block, row, column, term): its distinct runs
+// of terms, which are one for each row or one for each column. Undefined unless it is known not to
+// vary along the other of the two.
+Expr distinct_runs(const Expr& operand, int terms, bool are_rows) {
+  const Expr source = operand.op() == Op::cast ? operand[0] : operand;
+  if (source.op() != Op::shuffle) return {};
+  const std::vector<int>& lanes = source->immediates;
+  const int other = are_rows ? terms : 2 * terms;  // the distance in lanes to the repetition
+  std::vector<int> distinct;
+  for (int lane = 0; lane < source.lanes(); ++lane) {
+    if (lane / other % 2 != 0) continue;
+    if (lanes[lane] != lanes[lane + other]) return {};
+    distinct.push_back(lanes[lane]);
+  }
+  return cast(operand.scalar(), shuffle(source->operands, distinct));
+}
+
+// A few lanes that are repeated become one broadcast word, which a load can do at no cost.
+Expr as_broadcast_word(const Expr& node) {
+  const Expr& source = node[0];
+  const auto size = static_cast<unsigned>(source.lanes() * bytes(source.scalar()));
+  if (node->operands.size() != 1 || source.scalar() == Scalar::boolean || size > 8 ||
+      !std::has_single_bit(size) || source.lanes() == 1 || node.lanes() % source.lanes() != 0)
+    return node;
+  for (int lane = 0; lane < node.lanes(); ++lane) {
+    if (node->immediates[lane] != lane % source.lanes()) return node;
+  }
+  const Expr word = reinterpret(integer_type(8 * static_cast<int>(size), false), source);
+  return reinterpret(node.scalar(), broadcast(word, node.lanes() / source.lanes()));
+}
+
+// A vector of 32-bit lanes whose lower halves are the words. Computing that from the words' own
+// operands widens them once instead of twice.
+Expr in_lower_halves(const Expr& words) {
+  if (words.op() == Op::add || words.op() == Op::sub)
+    return apply(words.op(), {cast(Scalar::i32, words[0]), cast(Scalar::i32, words[1])});
+  return cast(Scalar::i32, words);
+}
+
+class Selector {
+ public:
+  explicit Selector(const Capabilities& capabilities) : capabilities_(capabilities) {}
+
+  Expr operator()(const Expr& expr) { return rewriter_(expr); }
+
+ private:
+  Expr select_for(const Expr& expr) {
+    if (expr.op() == Op::add && expr[1].op() == Op::fold_lanes &&
+        expr[1]->reducer == Reducer::sum) {
+      if (const Expr sums = as_dot_products(expr[0], expr[1]); sums.defined()) return (*this)(sums);
+    }
+    for (size_t side = 0; expr.op() == Op::add && side < 2; ++side) {
+      if (const Expr sums = as_multiply_add(expr[1 - side], expr[side]); sums.defined())
+        return (*this)(sums);
+    }
+    if (expr.op() == Op::widening_mul) {
+      const Expr product = as_multiply_add(make_int(0, expr.type()), expr);
+      if (product.defined()) return (*this)(product);
+    }
+    Expr node = rewriter_.children(expr);
+    if (node.op() == Op::shuffle) return as_broadcast_word(node);
+    const bool needs_instruction =
+        has_class(node.op(), OpClass::fixed_point) || node.op() == Op::lookup;
+    if (!needs_instruction || has_instruction(node)) return node;
+    return (*this)(node.op() == Op::lookup ? expand_lookup(node) : expand_fixed_point(node));
+  }
+
+  [[nodiscard]] bool has_instruction(const Expr& node) const {
+    return instruction_for(node, capabilities_) != nullptr;
+  }
+
+  // `accumulators` plus a horizontal sum of products; undefined if no instruction helps.
+  [[nodiscard]] Expr as_dot_products(const Expr& accumulators, const Expr& fold) const {
+    const Expr& term = fold[0];
+    const int factor = term.lanes() / fold.lanes();
+    if (const Expr sums = as_matrix_product(accumulators, term, factor); sums.defined())
+      return sums;
+    const Instruction* dot = best_dot_product(term, capabilities_, factor);
+    if (dot == nullptr || term.lanes() == dot->terms) return {};
+    const bool is_whole = dot->terms == factor;
+    Expr sums = is_whole ? cast(dot->result, accumulators)
+                         : make_int(0, {dot->result, term.lanes() / dot->terms});
+    for (const Product& product : products_in(term)) {
+      const Product operands = operands_for(*dot, product).value();
+      sums = multiply_accumulate(Op::dot_product, sums, operands.left, operands.right);
+    }
+    sums = cast(term.scalar(), sums);
+    return is_whole ? sums : fold_lanes(Reducer::sum, sums, factor / dot->terms) + accumulators;
+  }
+
+  // `sums` plus a widening product of words, as in a filter's taps. A dot product of two terms does
+  // that if its second term is 0. Undefined if the target has none, or has a widening multiply.
+  [[nodiscard]] Expr as_multiply_add(const Expr& sums, const Expr& product) const {
+    if (product.op() != Op::widening_mul || product.scalar() != Scalar::i32 ||
+        product.lanes() == 1 || has_instruction(product))
+      return {};
+    const bool is_first_natural = value_range(product[0]).low >= 0;
+    const Expr any = in_lower_halves(product[is_first_natural ? 1 : 0]);
+    const Expr zero_extended = in_lower_halves(product[is_first_natural ? 0 : 1]) & 0xFFFF;
+    Expr result = multiply_accumulate(Op::dot_product, sums, reinterpret(Scalar::i16, any),
+                                      reinterpret(Scalar::i16, zero_extended));
+    return has_instruction(result) ? result : Expr();
+  }
+
+  [[nodiscard]] Expr as_matrix_product(const Expr& accumulators, const Expr& term,
+                                       int factor) const {
+    if (term.op() != Op::mul || accumulators.lanes() % 4 != 0) return {};
+    for (const Expr& ordered : {term, term[1] * term[0]}) {
+      const Instruction* matrix =
+          best_dot_product(ordered, capabilities_, factor, Op::matrix_product);
+      if (matrix == nullptr || matrix->terms != factor) continue;
+      const Product operands = operands_for(*matrix, {ordered[0], ordered[1]}).value();
+      const Expr rows = distinct_runs(operands.left, factor, true);
+      const Expr columns = distinct_runs(operands.right, factor, false);
+      if (!rows.defined() || !columns.defined()) continue;
+      return cast(term.scalar(),
+                  multiply_accumulate(Op::matrix_product, cast(matrix->result, accumulators), rows,
+                                      columns));
+    }
+    return {};
+  }
+
+  // A lookup as those that the target has: on unsigned lanes, in tables of the instruction's size.
+  [[nodiscard]] Expr expand_lookup(const Expr& node) const {
+    const Instruction& instruction =
+        *instruction_for_table(node.scalar(), node[0].lanes(), capabilities_);
+    const Expr table = reinterpret(instruction.result, node[0]);
+    Expr positions = node[1];
+    if (const int parts = table.lanes() / node[0].lanes(); parts > 1) {
+      // Each element's bytes are at parts * position + 0, 1 and so on.
+      const Expr scaled = positions * make_int(Wide{0x01010101} * parts, positions.type());
+      positions = reinterpret(Scalar::u8, scaled + make_int(0x03020100, positions.type()));
+    }
+    const int size = instruction.terms;
+    const Expr within = table.lanes() > size ? positions & (size - 1) : positions;
+    Expr found;
+    for (int first = 0; first < table.lanes(); first += size) {
+      std::vector<int> lanes(size);
+      for (int lane = 0; lane < size; ++lane)
+        lanes[lane] = std::min(first + lane, table.lanes() - 1);
+      const Expr own = lookup(shuffle({table}, lanes), within);
+      found = first == 0 ? own : select(lt(positions, first), found, own);
+    }
+    return reinterpret(node.scalar(), found);
+  }
+
+  [[nodiscard]] Expr expand_saturating_cast(Scalar to, const Expr& value) const {
+    const Scalar from = value.scalar();
+    if (bits(from) > 2 * bits(to)) {
+      const Expr halfway =
+          convert(Op::saturating_cast, integer_type(bits(from) / 2, is_signed(from)), value);
+      if (has_instruction(halfway)) return convert(Op::saturating_cast, to, halfway);
+    }
+    Expr clamped = value;
+    if (lowest(from) < lowest(to)) clamped = max(clamped, make_int(lowest(to), value.type()));
+    if (highest(to) < highest(from)) clamped = min(clamped, make_int(highest(to), value.type()));
+    return cast(to, clamped);
+  }
+
+  // None of these overflows, which a plain (a + b) >> 1 could.
+  [[nodiscard]] Expr expand_fixed_point(const Expr& node) const {
+    const Scalar type = node.scalar();
+    const Expr& a = node[0];
+    const Expr& b = node->operands.back();
+    const auto wide = [](const Expr& value, bool has_sign) {
+      return cast(integer_type(2 * bits(value.scalar()), has_sign), value);
+    };
+    switch (node.op()) {
+      case Op::widening_add: return cast(type, a) + cast(type, b);
+      case Op::widening_mul: return cast(type, a) * cast(type, b);
+      case Op::saturating_cast: return expand_saturating_cast(type, a);
+      case Op::saturating_add:
+        if (is_unsigned(type)) return a + min(b, apply(Op::bit_not, {a}));
+        return convert(Op::saturating_cast, type, wide(a, true) + wide(b, true));
+      case Op::saturating_sub:
+        if (is_unsigned(type)) return a - min(a, b);
+        return convert(Op::saturating_cast, type, wide(a, true) - wide(b, true));
+      case Op::rounding_shr: {
+        const Expr half = make_int(Wide{1} << (as_integer(b).value() - 1), a.type());
+        if (RangeAnalysis().without_wrapping(a + half).fits(type))
+          return apply(Op::shr_in_range, {a + half, b});
+        // One bit more than the result has. Halving that and rounding up gives the result.
+        const Expr doubled = apply(Op::shr_in_range, {a, b - 1});
+        const Expr averaged = apply(Op::rounding_average, {doubled, 0});
+        return has_instruction(averaged) ? averaged : doubled - shift_right(doubled, 1);
+      }
+      case Op::average: return (a & b) + shift_right(a ^ b, 1);
+      case Op::rounding_average: return (a | b) - shift_right(a ^ b, 1);
+      case Op::mul_high:
+        return cast(type, shift_right(apply(Op::widening_mul, {a, b}), bits(type)));
+      case Op::abs_diff: return cast(type, max(a, b) - min(a, b));
+      default: throw InternalError("a fixed-point operation has no expansion");
+    }
+  }
+
+  const Capabilities& capabilities_;
+  Rewriter rewriter_{[this](const Expr& expr, Rewriter&) { return select_for(expr); }};
+};
+
+}  // namespace
+
+Stmt select_instructions(const Stmt& body, const Capabilities& capabilities) {
+  Selector selector(capabilities);
+  return map_exprs(body, std::ref(selector));
+}
+
+}  // namespace stridegen::lower

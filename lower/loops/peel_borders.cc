@@ -1,0 +1,297 @@
+// Index-set splitting for boundary conditions, to the single element. A row of a stencil is cut
+// into three parts, so that no vector ever meets the boundary condition:
+//
+//   the interior    the unrolled and vectorized body, without predicates or boundary conditions
+//   its remainder   one register at a time, and not unrolled. This also takes the whole interior of
+//                   the rows for which another condition fails, such as those next to the top edge.
+//   the two edges   the body as it was written, as a scalar loop
+#include "lower/loops/peel_borders.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "lower/loops/steady_state.h"
+#include "lower/loops/vectorize.h"
+#include "lower/loops/vectorizer.h"
+#include "tir/arith/simplify.h"
+#include "tir/limits.h"
+
+namespace stridegen::lower {
+namespace {
+
+// A serial loop over vectors, with one store inside and any prefetches before it.
+struct RowNest {
+  Ranges unrolled;
+  Range lane;       // the first vectorized loop, which the serial loop continues
+  Ranges channels;  // any further vectorized loops
+  Stmts body;       // in terms of `lane.var`, which stands for the position in the whole row
+  Expr length;      // of the row
+
+  [[nodiscard]] const Store& store() const { return *body.back().as<Store>(); }
+};
+
+Stmt wrap(const Ranges& loops, LoopKind kind, Stmt body) {
+  for (size_t i = loops.size(); i-- > 0;) body = loop(loops[i].var, loops[i].extent, kind, body);
+  return body;
+}
+
+// Nothing unless the body depends on the serial loop and the lane only through their position.
+std::optional<RowNest> as_row_nest(const For& outer, const Facts& facts) {
+  if (outer.kind != LoopKind::serial || !is_integer(outer.begin, 0) || outer.end->reads_memory)
+    return std::nullopt;
+  RowNest row;
+  Stmt inner = outer.body;
+  for (; inner.as<For>() != nullptr && inner.as<For>()->kind == LoopKind::unrolled;
+       inner = Stmt(inner.as<For>()->body))
+    row.unrolled.push_back({inner.as<For>()->var, inner.as<For>()->end});
+  const auto [loops, body] = vector_loops_at(inner);
+  if (loops.empty() || body.back().as<Store>() == nullptr ||
+      is_prefetch(body.back().as<Store>()->mode))
+    return std::nullopt;
+  row.lane = loops[0];
+  row.channels = {loops.begin() + 1, loops.end()};
+  row.body = statements_of(substitute(block(body), {{outer.var, 0}}));
+  row.length = outer.end * row.lane.extent;
+  const Facts inside = facts.with_range(outer.var, 0, outer.end).with(row.unrolled).with(loops);
+  const Expr position = outer.var * row.lane.extent + row.lane.var;
+  const Exprs restored = substitute(own_exprs(row.body.back()), {{row.lane.var, position}});
+  if (simplify(restored, inside) != simplify(own_exprs(body.back()), inside)) return std::nullopt;
+  return row;
+}
+
+// Narrows [first, end) to the positions at which the slack is at least 0. Returns false unless it
+// is linear in the position, or in one quotient of such a function.
+bool restrict_to(const Polynomial& slack, const Var& position, Expr& first, Expr& end) {
+  const Expr value = slack.to_expr();
+  if (const auto stride = stride_along(value, position)) {
+    const auto step = static_cast<int64_t>(as_integer(*stride).value_or(0));
+    const Expr at_start = substitute(value, {{position, 0}});
+    if (step > 0) first = max(first, ceil_div(-at_start, step));
+    if (step < 0) end = min(end, at_start / -step + 1);
+    return step != 0;
+  }
+  for (const Expr& atom : slack.atoms()) {
+    if (atom.op() != Op::div || !contains(atom, position) || as_integer(atom[1]).value_or(0) < 1)
+      continue;
+    const auto [factor, rest] = slack.split(atom);
+    const Wide sign = factor.as_constant().value_or(0);
+    if ((sign != 1 && sign != -1) || contains(rest.to_expr(), position)) return false;
+    const Expr scaled = rest.to_expr() * atom[1];
+    return restrict_to(Polynomial::of(sign > 0 ? scaled + atom[0] : scaled + atom[1] - 1 - atom[0]),
+                       position, first, end);
+  }
+  return false;
+}
+
+// The least common multiple of the constants that the position is divided by, or 0 if that is
+// large. A vector that starts at a multiple of it has the same pattern of quotients in each
+// iteration.
+int64_t period_of(const Store& store, const Var& position) {
+  int64_t period = 1;
+  for (const Expr& expr : own_exprs(store)) {
+    walk(expr, [&](const Expr& node) {
+      const bool divides = (node.op() == Op::div || node.op() == Op::mod) &&
+                           node.type() == Scalar::index && contains(node[0], position);
+      const Wide divisor = divides ? as_integer(node[1]).value_or(1) : 1;
+      const bool is_short =
+          divisor >= 1 && divisor <= limits::vector_lanes && period <= limits::vector_lanes;
+      period = is_short ? std::lcm(period, static_cast<int64_t>(divisor)) : 0;
+      return true;
+    });
+  }
+  return period;
+}
+
+class BorderPeeler {
+ public:
+  BorderPeeler(RowNest row, Facts facts, const Capabilities& capabilities, const Exprs& may_alias)
+      : row_(std::move(row)), facts_(std::move(facts)), capabilities_(capabilities) {
+    const Store& store = row_.store();
+    int widest = bytes(store.buffer->element);
+    for (const Expr& expr : own_exprs(store)) {
+      walk(expr, [&](const Expr& node) {
+        if (node.scalar() != Scalar::index) widest = std::max(widest, bytes(node.scalar()));
+        has_functions_ = has_functions_ || is_math_function(node.op());
+        if (node.op() == Op::load) note_load(node, may_alias);
+        return true;
+      });
+    }
+    can_mask_ = can_mask_ && capabilities.can_mask(store.buffer->element);
+    register_lanes_ = std::min<int64_t>(capabilities.vector_bytes / widest, lanes_in({row_.lane}));
+  }
+
+  // Nothing where masked vectors at the edges are as good.
+  std::optional<Stmt> run() {
+    const Store store = row_.store();
+    const Var& position = row_.lane.var;
+    if (has_dependence_ || !contains(store.indices.back(), position)) return std::nullopt;
+    // The analysis takes the whole row for one vectorized loop.
+    Ranges loops = row_.unrolled;
+    loops.insert(loops.end(), row_.channels.begin(), row_.channels.end());
+    const Stmt whole =
+        For{position, 0, row_.length, LoopKind::vectorized, wrap(loops, LoopKind::unrolled, store)};
+    const SteadyState interior(whole, facts_, {.lane = position});
+    // A masked load that the processor lacks takes several branches.
+    constexpr int min_costly_loads = 3;
+    const bool has_costly_masks =
+        shifts_inward() && masked_loads_ >= min_costly_loads && store.mode == StoreMode::plain;
+    if (!interior.saves_gathers && !has_costly_masks) return std::nullopt;
+    // Non-temporal stores are slow in a cache line that the edge's ordinary ones also write.
+    row_.body.back() = Store{store.buffer, store.indices, store.value, store.predicate};
+    const SteadyState any_row(whole, facts_, {.lane = position, .keeps_uniform_conditions = true});
+    const Stmt remainder = any_row.simplified(row_.body.back());
+    if (remainder.as<Store>() == nullptr) return std::nullopt;
+
+    Expr first = 0;
+    Expr end = row_.length;
+    std::vector<Polynomial> uniform;
+    for (const SteadyState* state : {&interior, &any_row}) {
+      for (const Polynomial& slack : state->slacks) {
+        if (!contains(slack.to_expr(), position)) {
+          uniform.push_back(slack);
+        } else if (!restrict_to(slack, position, first, end) ||
+                   ((has_functions_ || !interior.saves_gathers) && !state->has_thin_edge(slack))) {
+          return std::nullopt;
+        }
+      }
+    }
+    const int64_t period = period_of(*remainder.as<Store>(), position);
+    if (period == 0 || register_lanes_ % period != 0 || lanes_in({row_.lane}) % period != 0)
+      return std::nullopt;
+
+    const Expr length = named("row_end", stored_length());
+    const Expr periods_before = named("interior_begin", ceil_div(first, period));
+    const Expr periods = min(end, length) / period - periods_before;
+    const Expr periods_inside =
+        named("interior_length",
+              select(le(shifts_inward() ? register_lanes_ / period : 1, periods), periods, 0));
+    first = periods_before * period;
+    const Expr inside = periods_inside * period;
+    const Expr vectors =
+        named("vectors", select(all_nonnegative(uniform), inside / row_.lane.extent, 0));
+    stmts_.push_back(interior_loop(interior.simplified(block(row_.body)), first, vectors));
+    stmts_.push_back(
+        remainder_loop(*remainder.as<Store>(), first, vectors * row_.lane.extent, inside));
+    stmts_.push_back(edge_loop(first, inside, length));
+    return block(stmts_);
+  }
+
+ private:
+  void note_load(const Expr& access, const Exprs& may_alias) {
+    const Store& store = row_.store();
+    const bool is_written = may_share_memory(access->buffer, store.buffer);
+    has_dependence_ =
+        has_dependence_ ||
+        (is_written && (access->buffer != store.buffer || indices_of(access) != store.indices));
+    const bool may_be_in_place =
+        is_among(access->buffer->handle, may_alias) && is_among(store.buffer->handle, may_alias);
+    is_idempotent_ = is_idempotent_ && !is_written && !may_be_in_place;
+    if (!contains(access[access->operands.size() - 2], row_.lane.var)) return;
+    can_mask_ = can_mask_ && capabilities_.can_mask(access.scalar());
+    masked_loads_ += contains(predicate_of(access), row_.lane.var) ? 1 : 0;
+  }
+
+  // Whether the last register overlaps the one before it, in place of a mask.
+  [[nodiscard]] bool shifts_inward() const { return !can_mask_ && is_idempotent_; }
+
+  // The part of the row in which the store's predicate can be true.
+  [[nodiscard]] Expr stored_length() const {
+    Expr first = 0;
+    Expr end = row_.length;
+    for (const Expr& part : conjuncts(row_.store().predicate)) {
+      if (part.op() == Op::lt && part[0].type() == Scalar::index && !part->reads_memory &&
+          !contains_any(part, variables_of(row_.unrolled)) &&
+          !contains_any(part, variables_of(row_.channels)))
+        restrict_to(Polynomial::of(part[1] - part[0] - 1), row_.lane.var, first, end);
+    }
+    return end;
+  }
+
+  // False in the iterations of the unrolled loops that are past the last row or the last term.
+  [[nodiscard]] Expr has_work() const {
+    const Store& store = row_.store();
+    const Expr& value = store.value;
+    const bool may_keep = value.op() == Op::select && value[2] == load(store.buffer, store.indices);
+    Exprs parts = conjuncts(may_keep ? store.predicate && value[0] : store.predicate);
+    std::erase_if(parts, [&](const Expr& part) {
+      return part->reads_memory || contains(part, row_.lane.var) ||
+             contains_any(part, variables_of(row_.channels));
+    });
+    return all_of(parts);
+  }
+
+  Expr named(const char* name, const Expr& given) {
+    Expr value = simplify(given, facts_);
+    if (as_integer(value)) return value;
+    Var var = make_var(name);
+    stmts_.emplace_back(Let{var, value});
+    return var;
+  }
+
+  // The body for the elements from `start` on, as vectorized loops.
+  [[nodiscard]] Stmt vector_at(const Stmt& body, const Expr& start, const Expr& lanes) const {
+    const Var lane = make_var(row_.lane.var->name);
+    return loop(lane, lanes, LoopKind::vectorized,
+                wrap(row_.channels, LoopKind::vectorized,
+                     substitute(body, {{row_.lane.var, start + lane}})));
+  }
+
+  [[nodiscard]] Stmt interior_loop(const Stmt& body, const Expr& first, const Expr& vectors) const {
+    const Var vector = make_var("interior");
+    const Stmt work = vector_at(body, first + vector * row_.lane.extent, row_.lane.extent);
+    return loop(vector, vectors, LoopKind::serial, wrap(row_.unrolled, LoopKind::unrolled, work));
+  }
+
+  // For the elements from `done` to `inside` of the interior, which begins at `first`.
+  [[nodiscard]] Stmt remainder_loop(Store store, const Expr& first, const Expr& done,
+                                    const Expr& inside) const {
+    const Var part = make_var("remainder");
+    Expr start = done + part * register_lanes_;
+    if (shifts_inward()) {
+      const int64_t period = period_of(store, row_.lane.var);
+      start = min(start / period, (inside - register_lanes_) / period) * period;
+    } else {
+      const Expr exists = lt(row_.lane.var, first + inside);
+      store = *map_own_exprs(store, [&](const Expr& expr) {
+                 return guard_loads(expr, exists);
+               }).as<Store>();
+      store.predicate = exists && store.predicate;
+    }
+    const Stmt parts = loop(part, ceil_div(inside - done, register_lanes_), LoopKind::serial,
+                            vector_at(store, first + start, register_lanes_));
+    return branch(lt(done, inside),
+                  wrap(row_.unrolled, LoopKind::serial, branch(has_work(), parts)));
+  }
+
+  // One loop serves both edges: it skips the interior.
+  [[nodiscard]] Stmt edge_loop(const Expr& first, const Expr& inside, const Expr& length) const {
+    const Var edge = make_var("edge");
+    const Var position = make_var(row_.lane.var->name);
+    const Stmt element = wrap(row_.channels, LoopKind::serial,
+                              substitute(row_.body.back(), {{row_.lane.var, position}}));
+    return loop(edge, length - inside, LoopKind::serial,
+                block({Let{position, select(lt(edge, first), edge, edge + inside)},
+                       wrap(row_.unrolled, LoopKind::serial, branch(has_work(), element))}));
+  }
+
+  RowNest row_;
+  Facts facts_;
+  const Capabilities& capabilities_;
+  Stmts stmts_;
+  int64_t register_lanes_ = 1;
+  int masked_loads_ = 0;
+  bool can_mask_ = true;         // the processor has masked forms of all the vector accesses
+  bool is_idempotent_ = true;    // computing an element twice does no harm
+  bool has_dependence_ = false;  // an element is computed from another one of the same buffer
+  bool has_functions_ = false;   // scalar code would be many times slower than a gather
+};
+
+}  // namespace
+
+std::optional<Stmt> peel_borders(const For& nest, const Facts& facts,
+                                 const Capabilities& capabilities, const Exprs& may_alias) {
+  const auto row = as_row_nest(nest, facts);
+  return row ? BorderPeeler(*row, facts, capabilities, may_alias).run() : std::nullopt;
+}
+
+}  // namespace stridegen::lower

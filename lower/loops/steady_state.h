@@ -1,0 +1,59 @@
+// The steady state of unrolled and vectorized code: the iterations, away from a tensor's edges, in
+// which its predicates are true and its boundary conditions have no effect.
+//
+// A boundary condition is a piecewise subscript: a min or max (clamped), an abs (reflected), a
+// remainder (periodic) or a select. In the steady state each is one of its pieces. The piece is a
+// guess, on which only speed depends, since the conditions for it are tested.
+#pragma once
+
+#include "lower/stage.h"
+#include "tir/arith/polynomial.h"
+
+namespace stridegen::lower {
+
+// Whether this is a loop that becomes straight-line code.
+bool is_straight_line(const For* nest);
+
+// The condition that each of the polynomials is at least 0.
+Expr all_nonnegative(const std::vector<Polynomial>& slacks);
+
+class SteadyState {
+ public:
+  struct Options {
+    // A vectorized loop whose variable stays in the slacks, so that they describe single lanes.
+    // Boundary conditions that do not depend on it are left alone.
+    Var lane;
+    bool keeps_uniform_conditions = false;  // also leaves alone the predicates without `lane`
+  };
+  SteadyState(const Stmt& stmt, const Facts& facts, Options options);
+
+  // The statement as it is in the steady state.
+  [[nodiscard]] Stmt simplified(const Stmt& stmt) const;
+
+  // Whether the slack is provably negative in only a few iterations at the edge.
+  [[nodiscard]] bool has_thin_edge(const Polynomial& slack) const;
+
+  // The steady state is where each of these is at least 0.
+  std::vector<Polynomial> slacks;
+  bool saves_masks = false;    // some condition differs from lane to lane
+  bool saves_gathers = false;  // some boundary condition does
+
+ private:
+  [[nodiscard]] bool moves(const Expr& expr) const;
+  [[nodiscard]] std::optional<bool> is_mostly_nonnegative(const Expr& value) const;
+  bool assume(const Expr& nonnegative);
+  bool assume_comparison(const Expr& comparison);
+  void expect_predicate(const Expr& predicate, bool is_of_store);
+  void expect_likely_side(const Expr& condition);
+  void expect_interior(const Expr& index);
+  Expr interior_piece(const Expr& node);
+
+  Options options_;
+  Facts facts_;  // inside the loops, for an element that is stored
+  Ranges straight_line_;
+  Ranges serial_;
+  Exprs extents_;         // the upper bounds in the predicates
+  Substitution simpler_;  // what the conditions and the subscripts become
+};
+
+}  // namespace stridegen::lower

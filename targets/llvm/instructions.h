@@ -1,0 +1,21 @@
+// The tables of vector instructions for x86-64 and AArch64, and their LLVM intrinsics.
+#pragma once
+
+#include <llvm/IR/IRBuilder.h>
+
+#include <functional>
+#include <vector>
+
+#include "tir/target.h"
+
+namespace stridegen::targets {
+
+// The rows of the architecture's table whose features, such as "+avx2", the processor has.
+std::vector<tir::Instruction> instructions_of(const std::string& triple,
+                                              const std::function<bool(const char*)>& has_features);
+
+// Emits one instruction. The operands have the types of the operation, at the instruction's width.
+llvm::Value* emit_instruction(llvm::IRBuilder<>& ir, const tir::Instruction& instruction,
+                              llvm::Type* result, std::vector<llvm::Value*> operands);
+
+}  // namespace stridegen::targets

@@ -1,0 +1,129 @@
+// Interleaved channels and boundary conditions, at widths on both sides of each vector length.
+#include <fmt/format.h>
+
+#include "tests/kernels/fixture.h"
+
+namespace stridegen::test {
+namespace {
+
+std::vector<Sizes> pictures(int64_t radius = 0) {
+  std::vector<Sizes> sizes;
+  for (const auto& [h, w] : {std::pair(1, 1), {2, 3}, {3, 19}, {2, 64}, {11, 69}, {2, 150}})
+    sizes.push_back({{"h", h}, {"w", w}, {"r", radius}});
+  return sizes;
+}
+
+TEST(Pixels, ChannelsAreInterleavedAndSeparated) {
+  for (const auto& [type, channels] :
+       {std::pair("u8", 3), {"u8", 4}, {"i16", 2}, {"f32", 3}, {"u8", 6}}) {
+    expect_all_right(fmt::format("type T = {}\nconst C = {}\n", type, channels) + R"(
+      kernel pack(X: T[C, h, w], out Y: T[h, w, C]) { Y[y, x, c] = X[c, y, x] }
+      kernel swap(X: T[h, w, C], out Y: T[h, w, C]) { Y[y, x, c] = X[y, x, C - 1 - c] }
+      kernel ends(X: T[h, w, C], out Y: T[h, w]) { Y[y, x] = max(X[y, x, 0], X[y, w - 1 - x, 1]) }
+      kernel blend(X: T[h, w, C], Z: T[h, w, C], Gain: T[C], out Y: T[h, w, C]) {
+        Y[y, x, c] = X[y, x, c] * Gain[c] + Z[y, x, c] * X[y, x, C - 1]
+      }
+      kernel mosaic(X: T[h, w + 1], out Y: T[h, w, C]) {
+        Y[y, x, c] = select(c == 0, X[y, x], select((x + y + c) % 2 == 0, X[y, x + 1], 7))
+      })",
+                     pictures(), Data::coarse, 1);
+  }
+}
+
+const std::pair<const char*, const char*> borders[] = {
+    {"clamped", "X[y, clamp(i, 0, w - 1), c]"},
+    {"reflected", "X[y, clamp(w - 1 - abs(w - 1 - abs(i)), 0, w - 1), c]"},
+    {"mirrored",
+     "X[y, clamp(select(i < 0, -1 - i, select(i >= w, 2 * w - 1 - i, i)), 0, w - 1), c]"},
+    {"periodic", "X[y, i % w, c]"},
+    {"shifted_periodic", "X[y, (i + w) % w, c]"},
+    {"zero", "select(0 <= i < w, X[y, i, c], 0)"},
+    {"negated_zero", "select(i < 0 || i >= w, 0, X[y, i, c])"},
+};
+
+std::string window_sums(const std::string& radius, int channels) {
+  std::string source;
+  for (const auto& [name, tap] : borders) {
+    source += fmt::format(R"(
+      def {0}_at(y, i, c) = {1}
+      kernel {0}(r: i64, X: u8[h, w, {3}], out Y: i32[h, w, {3}]) {{
+        require 0 <= r <= 50
+        Y[y, x, c] = sum[d < 2, t < 2 * {2} + 1](i32({0}_at(max(y - d, 0), x + t - {2}, c)))
+      }})",
+                          name, tap, radius, channels);
+  }
+  return source;
+}
+
+TEST(Pixels, EachBoundaryConditionWithAConstantRadius) {
+  for (const int channels : {1, 3})
+    expect_all_right(window_sums("2", channels), pictures(), Data::coarse, 1);
+}
+
+TEST(Pixels, EachBoundaryConditionWithARunTimeRadius) {
+  const std::string source =
+      replaced(replaced(replaced(window_sums("r", 1), ", c]", "]"), ", 1]", "]"), ", c)", ")");
+  for (const int64_t radius : {0, 5, 40})
+    expect_all_right(source, pictures(radius), Data::coarse, 1);
+}
+
+// A gather takes a load for each lane, so it would show as a vector of subscripts.
+TEST(PixelsOnCpu, NoVectorMeetsABoundaryCondition) {
+  driver::Options options = target_options();
+  options.emit = {driver::Emit::tir};
+  options.tir_after = "vectorize";
+  const std::string run_time =
+      replaced(replaced(replaced(window_sums("r", 1), ", c]", "]"), ", 1]", "]"), ", c)", ")");
+  for (const std::string& source : {window_sums("2", 3), run_time}) {
+    const std::string ir = driver::compile(source, options)[0].bytes;
+    EXPECT_NE(ir.find("for interior <"), std::string::npos);
+    for (const char* gather : {"max(ramp(", "min(ramp(", "abs(ramp(", ") % x"})
+      EXPECT_EQ(ir.find(gather), std::string::npos) << gather;
+  }
+}
+
+// The last vector of a row may overlap the one before it only if that changes nothing.
+TEST(Pixels, AStencilMayUpdateItsOutputOrRunInPlace) {
+  const Library& library = compiled(R"(
+    def near(x) = X[max(x - 1, 0)] + X[min(x + 1, n - 1)] + X[max(x - 2, 0)]
+    kernel adds(X: u8[n], inout Y: u8[n]) { Y[x] = Y[x] + near(x) }
+    kernel in_place(X: u8[n], Z: u8[n], out Y: u8[n]) { Y[x] = Z[x] + near(x) })");
+  for (const int64_t n : {40, 101, 203}) {
+    const View y = random(u8, {n});
+    expect_right(library["adds"], {random(u8, {n}), y});
+    expect_right(library["in_place"], {random(u8, {n}), y, y});
+  }
+}
+
+TEST(Pixels, UpsamplingKeepsItsPhaseBesideABorder) {
+  expect_all_right(R"(
+    kernel f(X: u8[h, w], out Y: u8[h, 2 * w]) {
+      Y[y, x] = u8((3 * i32(X[y, x / 2]) + i32(X[y, clamp(x / 2 - 1 + 2 * (x % 2), 0, w - 1)])
+                    + i32(X[y, clamp((x - 3) / 2, 0, w - 1)]) + 2) / 5)
+    })",
+                   pictures(), Data::coarse, 1);
+}
+
+TEST(PixelsOnCpu, SchedulesMayVectorizeTwoLoops) {
+  expect_all_right(R"(
+    kernel both(X: u8[h, w, 3] strided, out Y: u8[h, w, 3] strided) { Y[y, x, c] = X[y, x, 2 - c] + u8(c) }
+    schedule both on cpu { Y.split(x, xo, xi, 16).vectorize(xi).vectorize(c) }
+    kernel unrolled(X: u8[3, h, w], out Y: u8[h, w, 3]) { Y[y, x, c] = X[c, y, x] }
+    schedule unrolled on cpu { Y.split(x, xo, xi, 16).vectorize(xi).unroll(c) }
+    kernel turned(X: u8[w, h, 4], out Y: u8[h, w, 4]) { Y[y, x, c] = X[x, y, c] }
+    schedule turned on cpu { Y.split(y, yo, yi, 4).split(x, xo, xi, 4).transpose(yi).vectorize(xi).vectorize(c) }
+    kernel sums(X: u8[h, w, 4], out Y: i32[h, 4]) { Y[y, c] = sum[x < w](i32(X[y, x, c])) }
+    schedule sums on cpu { Y.split(x, xo, xi, 8).reorder(xo, xi, c).vectorize(xi).vectorize(c) })",
+                   pictures(), Data::coarse, 4);
+  expect_error(R"(kernel f(X: u8[h, w], out Y: u8[h, w]) { Y[y, x] = X[y, x] }
+                  schedule f on cpu { Y.split(y, yo, yi, 8).split(x, xo, xi, 64).vectorize(yi).vectorize(xi) })",
+               2, "512 lanes together 256");
+  expect_error(R"(kernel f(X: i32[4, w], out Y: i32[4, w]) {
+                    let S[y < 4, x < w] scan(x, i32) = X[y, x] + select(x > 0, S[y, x - 1], 0)
+                    Y[y, x] = S[y, x] }
+                  schedule f on cpu { S.split(x, xo, xi, 8).vectorize(xi).vectorize(y) })",
+               4, "vectorized already");
+}
+
+}  // namespace
+}  // namespace stridegen::test
