@@ -11,11 +11,15 @@ from pathlib import Path
 from .results import Cost
 from .workspace import COMPILER, KERNELS, OUTPUT, Failure, cpu_info, describe_status, run
 
-# The levels of the compiler's default --cpu, each with the features that tell it from the last.
+# The levels of the compiler's default --cpu, each with its flags in /proc/cpuinfo.
+AVX2 = {"avx2", "fma", "bmi2"}
+AVX512 = {"avx512f", "avx512bw", "avx512dq", "avx512vl"}
 CPU_LEVELS = {
     "x86-64": set(),
-    "x86-64-v3": {"avx2", "fma", "bmi2"},
-    "x86-64-v4": {"avx512f", "avx512bw", "avx512dq", "avx512vl"},
+    "x86-64-v3": AVX2,
+    "x86-64-v3+avxvnni": AVX2 | {"avx_vnni"},
+    "x86-64-v4": AVX512,
+    "x86-64-v4+avx512vnni": AVX512 | {"avx512_vnni"},
 }
 COMPILE_LIMIT_SECONDS = 600
 LIBRARIES = OUTPUT / "kernels"

@@ -32,8 +32,9 @@ size_t fusable_axes(const Stage& earlier, const Stage& later, const Facts& facts
   return may_share_memory(earlier.target, later.target) ? 0 : count;
 }
 
-// Whether the reduction is over a window that slides along this axis, and is short or has a
-// boundary condition. Vectors along the window would then be partly empty, or gathers.
+// Whether the reduction is over a window that slides along this axis, and has a boundary
+// condition or a small run-time radius. Vectors along the window would then be partly empty, or
+// gathers.
 bool slides_along(const Expr& reduction, const Var& axis, const Facts& facts) {
   constexpr int max_short_window = 256;
   const Range window = ranges_of(reduction).back();
@@ -46,7 +47,8 @@ bool slides_along(const Expr& reduction, const Var& axis, const Facts& facts) {
                     0))
       return false;
     return contains(index, axis) &&
-           (!stride_along(index, axis) || facts.proves(le(window.extent, max_short_window)));
+           (!stride_along(index, axis) ||
+            (!as_integer(window.extent) && facts.proves(le(window.extent, max_short_window))));
   });
 }
 

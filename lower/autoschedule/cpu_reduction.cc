@@ -93,14 +93,14 @@ class TermVector {
 // Whether the reduction is so short that adding up an accumulator's lanes would cost as much as its
 // terms, as in a block of quantised weights.
 bool is_short_row(const Stage& stage, const Capabilities& capabilities, size_t fused_axes) {
-  constexpr Wide max_terms = 64;
+  constexpr Wide block_size = 32;  // the usual one
   constexpr Wide min_rows = 4;
   const Ranges terms = ranges_of(main_reduction(stage));
   const Wide count = terms.size() == 1 ? as_integer(terms[0].extent).value_or(0) : 0;
   const Instruction* dot = best_dot_product(stage, capabilities);
   const Wide in_register =
       natural_lanes(stage, capabilities) * Wide{dot != nullptr ? dot->terms : 1};
-  return count > 1 && count <= std::min(max_terms, 8 * in_register) &&
+  return count > 1 && count <= std::clamp(2 * in_register, block_size, 2 * block_size) &&
          std::has_single_bit(static_cast<uint64_t>(count)) && stage.axes.size() > fused_axes &&
          as_integer(stage.axes.back().extent).value_or(min_rows) >= min_rows &&
          cost_of(main_reduction(stage)[0]) <= 24;

@@ -91,7 +91,8 @@ int64_t period_of(const Store& store, const Var& position) {
   for (const Expr& expr : own_exprs(store)) {
     walk(expr, [&](const Expr& node) {
       const bool divides = (node.op() == Op::div || node.op() == Op::mod) &&
-                           node.type() == Scalar::index && contains(node[0], position);
+                           node.type() == Scalar::index && contains(node[0], position) &&
+                           stride_along(node[0], position);
       const Wide divisor = divides ? as_integer(node[1]).value_or(1) : 1;
       const bool is_short =
           divisor >= 1 && divisor <= limits::vector_lanes && period <= limits::vector_lanes;
@@ -167,11 +168,17 @@ class BorderPeeler {
               select(le(shifts_inward() ? register_lanes_ / period : 1, periods), periods, 0));
     first = periods_before * period;
     const Expr inside = periods_inside * period;
-    const Expr vectors =
-        named("vectors", select(all_nonnegative(uniform), inside / row_.lane.extent, 0));
-    stmts_.push_back(interior_loop(interior.simplified(block(row_.body)), first, vectors));
-    stmts_.push_back(
-        remainder_loop(*remainder.as<Store>(), first, vectors * row_.lane.extent, inside));
+    // The remainder's loop can take the whole interior, unless that is unrolled or has less to
+    // test.
+    Expr done = 0;
+    if (!shifts_inward() || !row_.unrolled.empty() || !uniform.empty() ||
+        register_lanes_ < lanes_in({row_.lane})) {
+      const Expr vectors =
+          named("vectors", select(all_nonnegative(uniform), inside / row_.lane.extent, 0));
+      stmts_.push_back(interior_loop(interior.simplified(block(row_.body)), first, vectors));
+      done = vectors * row_.lane.extent;
+    }
+    stmts_.push_back(remainder_loop(*remainder.as<Store>(), first, done, inside));
     stmts_.push_back(edge_loop(first, inside, length));
     return block(stmts_);
   }
@@ -187,7 +194,12 @@ class BorderPeeler {
         is_among(access->buffer->handle, may_alias) && is_among(store.buffer->handle, may_alias);
     is_idempotent_ = is_idempotent_ && !is_written && !may_be_in_place;
     if (!contains(access[access->operands.size() - 2], row_.lane.var)) return;
-    can_mask_ = can_mask_ && capabilities_.can_mask(access.scalar());
+    // Nor has a gather a masked form. Its subscript is cast from data or from other arithmetic.
+    const Expr& index = access[access->operands.size() - 2];
+    can_mask_ = can_mask_ && capabilities_.can_mask(access.scalar()) &&
+                std::ranges::none_of(find_all(index, Op::cast), [&](const Expr& each) {
+                  return contains(each, row_.lane.var);
+                });
     masked_loads_ += contains(predicate_of(access), row_.lane.var) ? 1 : 0;
   }
 

@@ -119,8 +119,16 @@ bool SteadyState::assume(const Expr& nonnegative) try {
       (options_.keeps_uniform_conditions && !moves(nonnegative)))
     return false;
   Intervals varying = intervals_of(straight_line_);
-  if (options_.lane.defined()) varying.erase(options_.lane);
-  const Expr minimum = interval_of(simplify(nonnegative), varying).low;
+  const Expr value = simplify(nonnegative);
+  if (options_.lane.defined()) {
+    // The lane stays, except in the terms that only displace it a little, such as a parity.
+    for (const Expr& atom : Polynomial::of(value).atoms()) {
+      if (moves(atom) && (atom.op() == Op::mod || atom.op() == Op::cast))
+        varying[atom] = interval_of(atom, varying);
+    }
+    varying.erase(options_.lane);
+  }
+  const Expr minimum = interval_of(value, varying).low;
   if (!minimum.defined()) return false;
   const Polynomial slack = Polynomial::of(simplify(minimum));
   if (slack.as_constant()) return slack.as_constant() >= 0;

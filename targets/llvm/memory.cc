@@ -23,11 +23,12 @@ Expr as_scalar(const Expr& uniform) { return uniform.lanes() == 1 ? uniform : un
 // LLVM selects ld3, st3 and its best x86 shuffle sequences only for one access to all the
 // interleaved data. But plain shuffles are better where one instruction permutes a register's
 // bytes.
-bool keeps_interleaved_whole(const Capabilities& capabilities) {
-  return std::ranges::none_of(capabilities.instructions, [](const Instruction& each) {
-    return each.op == Op::lookup && each.lanes > 16 && each.result == Scalar::u8 &&
-           each.terms == each.lanes;
-  });
+bool keeps_interleaved_whole(Type type, const Capabilities& capabilities) {
+  return bytes(type.scalar) > 1 ||
+         std::ranges::none_of(capabilities.instructions, [](const Instruction& each) {
+           return each.op == Op::lookup && each.lanes > 16 && each.result == Scalar::u8 &&
+                  each.terms == each.lanes;
+         });
 }
 
 void prefetch(llvm::IRBuilder<>& ir, Value* address, Type type, bool is_near) {
@@ -167,7 +168,7 @@ Value* FunctionEmitter::load_dense(const Run& run) {
   const llvm::Align align(bytes(run.type.scalar));
   const int width = capabilities_.lanes_of(run.type.scalar);
   if (run.mask == nullptr) {
-    if (keeps_interleaved_whole(capabilities_) || run.type.lanes <= width ||
+    if (keeps_interleaved_whole(run.type, capabilities_) || run.type.lanes <= width ||
         run.type.lanes % width != 0)
       return ir_.CreateAlignedLoad(type, run.first, align);
     std::vector<Value*> registers;
@@ -197,7 +198,7 @@ Value* FunctionEmitter::load_dense(const Run& run) {
     const Scalar word = integer_type(bits(run.type.scalar), true);
     Value* mask = run.count.defined()
                       ? value_of(lt(ramp(make_int(first, word), make_int(1, word), width),
-                                    cast(word, clamp(run.count, 0, run.type.lanes))))
+                                    cast(word, run.count)))
                       : ir_.CreateShuffleVector(run.mask, none, lanes);
     parts.push_back(ir_.CreateMaskedLoad(
         part_type, element_address(run.first, ir_.getInt64(first), run.type.scalar), align,
@@ -358,7 +359,7 @@ void FunctionEmitter::store(const Store& store) {
       if (!is_integer(index[1], 1)) {
         scatter(run, value);
       } else if (store.value.op() == Op::interleave && !has_mask && !streams &&
-                 keeps_interleaved_whole(capabilities_)) {
+                 keeps_interleaved_whole(type, capabilities_)) {
         ir_.CreateAlignedStore(value, first, llvm::Align(bytes(type.scalar)));
       } else {
         store_dense(run, value, streams);

@@ -40,7 +40,7 @@ Value* FunctionEmitter::prefix_mask_value(const Expr& expr) {
     const bool is_long = lanes >= 2 * capabilities_.vector_bytes && lanes <= INT8_MAX;
     const Scalar type = is_long ? Scalar::i8 : Scalar::i32;
     const Expr numbers = ramp(make_int(0, type), make_int(1, type), lanes);
-    return value_of(lt(numbers, cast(type, clamp(expr[0], 0, lanes))));
+    return value_of(lt(numbers, cast(type, is_long ? clamp(expr[0], 0, lanes) : expr[0])));
   }
   std::vector<Value*> words;
   for (int first = 0; first < lanes; first += word_lanes) {
