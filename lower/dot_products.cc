@@ -21,19 +21,20 @@ void add_products(const Expr& term, int depth, std::vector<Product>& products) {
   }
 }
 
+// The value without the casts around it that only widen it.
+Expr without_widening(Expr value) {
+  while (value.op() == Op::cast && is_integer(value[0].scalar()) &&
+         range_of_type(value[0].scalar()).fits(value.scalar()))
+    value = Expr(value[0]);
+  return value;
+}
+
 }  // namespace
 
 std::vector<Product> products_in(const Expr& term) {
   std::vector<Product> products;
   add_products(term, 0, products);
   return products;
-}
-
-Expr without_widening(Expr value) {
-  while (value.op() == Op::cast && is_integer(value[0].scalar()) &&
-         range_of_type(value[0].scalar()).fits(value.scalar()))
-    value = Expr(value[0]);
-  return value;
 }
 
 std::optional<Product> operands_for(const Instruction& instruction, const Product& product) {

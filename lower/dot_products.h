@@ -14,15 +14,12 @@ struct Product {
 // The term of an integer sum as a sum of products. A part that is no product is multiplied by 1.
 std::vector<Product> products_in(const Expr& term);
 
-// The value without the casts around it that only widen it.
-Expr without_widening(Expr value);
-
 // The factors in the order and the types in which the instruction takes them. Nothing if their
 // values may not fit those. Only a dot product may exchange them.
 std::optional<Product> operands_for(const Instruction& instruction, const Product& product);
 
-// The instruction of class `op` that adds up such terms fastest, or null. With `terms`, it must
-// take a number of terms that divides that one.
+// The fastest instruction for `op` that can sum such terms, or null. If `terms` is not 0, the
+// instruction's number of terms must divide it.
 const Instruction* best_dot_product(const Expr& term, const Capabilities& capabilities,
                                     int terms = 0, Op op = Op::dot_product);
 
@@ -31,7 +28,7 @@ const Instruction* best_dot_product(const Stage& stage, const Capabilities& capa
                                     Op op = Op::dot_product);
 
 // The term where the condition holds, and otherwise the reducer's identity. An integer sum of
-// products stays one.
+// products keeps that form.
 Expr term_or_identity(Reducer reducer, const Expr& condition, const Expr& term);
 
 }  // namespace stridegen::lower

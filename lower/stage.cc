@@ -16,9 +16,8 @@ Ranges fresh_ranges(const Ranges& ranges) {
   return fresh;
 }
 
-Stmt serial_loops(const Ranges& ranges, Stmt body) {
-  for (size_t i = ranges.size(); i-- > 0;)
-    body = loop(ranges[i].var, ranges[i].extent, LoopKind::serial, body);
+Stmt wrap_in_loops(const Ranges& ranges, Stmt body, LoopKind kind) {
+  for (size_t i = ranges.size(); i-- > 0;) body = loop(ranges[i].var, ranges[i].extent, kind, body);
   return body;
 }
 
@@ -141,6 +140,16 @@ bool is_computed_at(const Stage& producer, const Expr& reduction, const Stage& c
   const te::Directive* at = attachment_of(producer);
   return at != nullptr && at->names[0] == consumer.name &&
          std::ranges::count(loop_names(reduction, consumer), at->names[1]) != 0;
+}
+
+std::set<std::string> attached_stages(const StageGraph& graph) {
+  std::set<std::string> names;
+  for (const Step& step : graph.steps) {
+    const auto* stage = std::get_if<Stage>(&step);
+    if (const te::Directive* at = stage != nullptr ? attachment_of(*stage) : nullptr)
+      names.insert({stage->name, at->names[0]});
+  }
+  return names;
 }
 
 bool is_rectangular(const Ranges& ranges, const std::vector<Var>& variables) {

@@ -10,6 +10,7 @@
 #include <variant>
 #include <vector>
 
+#include <set>
 #include "te/schedule.h"
 #include "tir/arith/facts.h"
 #include "tir/program.h"
@@ -105,8 +106,8 @@ struct StageGraph {
 Stage make_temporary_stage(const std::string& name, const Ranges& axes, const Expr& value,
                            Span span);
 Ranges fresh_ranges(const Ranges& ranges);
-// Wraps `body` in a serial loop for each range, the first outermost.
-Stmt serial_loops(const Ranges& ranges, Stmt body);
+// Wraps `body` in a loop for each range, the first outermost.
+Stmt wrap_in_loops(const Ranges& ranges, Stmt body, LoopKind kind = LoopKind::serial);
 // Renames the reductions' variables, so that a copy shares none with its original, and so that
 // inner variables are newer than outer ones, as the prover expects.
 Expr with_fresh_reductions(const Expr& expr);
@@ -133,6 +134,8 @@ Expr element_ahead(const Stage& stage, const Buffer& tensor, int64_t rows);
 bool is_scheduled(const Expr& reduction, const Stage& stage);
 // The stage's compute_at, or null.
 const te::Directive* attachment_of(const Stage& stage);
+// The names of the producers and consumers of all compute_at directives.
+std::set<std::string> attached_stages(const StageGraph& graph);
 // The producer's compute_at names one of the loops of this reduction of the consumer.
 bool is_computed_at(const Stage& producer, const Expr& reduction, const Stage& consumer);
 // Whether the extents are independent of data, of each other and of `variables`.

@@ -72,7 +72,7 @@ void check_code(const Stmt& body, const std::vector<Var>& given,
 // The stage as plain loops around one store, which is a form that tir::verify can check.
 Stmt as_loops(const Stage& stage) {
   const Store store = {stage.target, stage.indices, stage.value, stage.predicate};
-  return If{stage.condition, serial_loops(stage.axes, store), {}};
+  return If{stage.condition, wrap_in_loops(stage.axes, store), {}};
 }
 
 void check_stage(const Stage& stage, std::span<const Forbidden* const> forbidden,
@@ -104,7 +104,7 @@ Stmt as_loops(const Variant& variant) {
   }
   Stmts stages;
   for (const Stage& stage : variant.stages) stages.push_back(as_loops(stage));
-  stmts.push_back(serial_loops(variant.host_loops, block(stages)));
+  stmts.push_back(wrap_in_loops(variant.host_loops, block(stages)));
   return If{variant.condition, block(stmts), {}};
 }
 

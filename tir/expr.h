@@ -178,6 +178,10 @@ Expr field(Field which, const Expr& handle = {}, int axis = 0);
 
 Expr ramp(const Expr& base, const Expr& stride, int lanes);
 Expr broadcast(const Expr& value, int lanes);
+// Whether this is a scalar or a broadcast.
+bool is_uniform(const Expr& expr);
+// The operand of a broadcast, and any other expression as it is.
+Expr as_scalar(const Expr& expr);
 Expr shuffle(Exprs vectors, std::vector<int> lanes);
 Expr concat(Exprs vectors);
 Expr slice(const Expr& vector, int first, int count);

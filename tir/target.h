@@ -51,7 +51,8 @@ struct Capabilities {
   bool has_non_temporal_stores = false;
   bool scales_floats = false;  // a whole vector of floats by powers of two, in one instruction
   std::vector<Instruction> instructions;
-  // The lower level to which this one adds only dot products. The two share all other code.
+  // The lower level to which this one adds only dot-product instructions. The code that does not
+  // use them is shared.
   std::optional<size_t> extends;
 
   [[nodiscard]] bool is_gpu() const { return device != Device::cpu; }

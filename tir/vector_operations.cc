@@ -38,10 +38,14 @@ Expr broadcast(const Expr& value, int lanes) {
   return Expr({.op = Op::broadcast, .type = {value.scalar(), lanes}, .operands = {value}});
 }
 
+bool is_uniform(const Expr& expr) { return expr.lanes() == 1 || expr.op() == Op::broadcast; }
+
+Expr as_scalar(const Expr& expr) { return expr.op() == Op::broadcast ? expr[0] : expr; }
+
 Expr shuffle(Exprs vectors, std::vector<int> lanes) {
   const Type type(vectors[0].scalar(), static_cast<int>(lanes.size()));
   if (vectors.size() == 1) {
-    const Expr only = vectors[0];
+    Expr only = vectors[0];
     if (only.type() == type && lanes == consecutive(0, type.lanes)) return only;
     if (only.op() == Op::broadcast) return broadcast(only[0], type.lanes);
     if (only.op() == Op::shuffle && only->operands.size() == 1) {

@@ -34,20 +34,20 @@ size_t fusable_axes(const Stage& earlier, const Stage& later, const Facts& facts
 
 // Whether the reduction is over a window that slides along this axis, and has a boundary
 // condition or a small run-time radius. Vectors along the window would then be partly empty, or
-// gathers.
-bool slides_along(const Expr& reduction, const Var& axis, const Facts& facts) {
+// gathers. The window is in the subscript that is `from_end` before the last.
+bool slides_along(const Expr& reduction, const Var& axis, size_t from_end, const Facts& facts) {
   constexpr int max_short_window = 256;
   const Range window = ranges_of(reduction).back();
   return std::ranges::any_of(find_all(reduction[0], Op::load), [&](const Expr& access) {
-    if (access->buffer->rank() == 0) return false;
-    const Expr index = indices_of(access).back();
+    if (access->buffer->rank() <= from_end) return false;
+    const Expr index = indices_of(access).rbegin()[static_cast<ptrdiff_t>(from_end)];
     if (index->reads_memory ||
         !is_integer(simplify(substitute(index, {{axis, axis + 1}}) -
                              substitute(index, {{window.var, window.var + 1}})),
                     0))
       return false;
     return contains(index, axis) &&
-           (!stride_along(index, axis) ||
+           (!stride_along(index, axis) || contains(predicate_of(access), axis) ||
             (!as_integer(window.extent) && facts.proves(le(window.extent, max_short_window))));
   });
 }
@@ -61,6 +61,12 @@ Var best_vector_loop(const Stage& stage, const Facts& facts) {
   if (!is_rectangular(reducing, variables_of(stage.axes))) return reducing.back().var;
   const Ranges loops = all_ranges(stage);
   const Facts inside = facts.with(loops);
+
+  // A window over pixels with interleaved channels.
+  if (const size_t rank = stage.axes.size();
+      rank >= 2 && as_integer(stage.axes.back().extent).value_or(INT32_MAX) <= max_channels &&
+      slides_along(reduction, stage.axes[rank - 2].var, 1, inside))
+    return stage.axes[rank - 2].var;
 
   Var best = reducing.back().var;
   // Each load scores a loop by its stride along it: contiguous is best, then a short or zero stride
@@ -78,7 +84,7 @@ Var best_vector_loop(const Stage& stage, const Facts& facts) {
       score += step == 1 ? 2 : step >= -1 && step <= 4 ? 1 : -4;
     }
     if (as_integer(loops[i].extent).value_or(INT32_MAX) < 8) score -= 3;
-    if (i + 1 == stage.axes.size() && slides_along(reduction, loops[i].var, inside)) score += 3;
+    if (i + 1 == stage.axes.size() && slides_along(reduction, loops[i].var, 0, inside)) score += 3;
     if (score > best_score) {
       best = loops[i].var;
       best_score = score;

@@ -3,6 +3,7 @@
 #include <bit>
 #include <set>
 
+#include "lower/autoschedule/cpu_loops.h"
 #include "lower/autoschedule/rules.h"
 #include "lower/dot_products.h"
 #include "tir/arith/simplify.h"
@@ -193,7 +194,11 @@ void down_columns(Stage& stage, const Range& along, const Capabilities& capabili
   const Expr reduction = main_reduction(stage);
   ScheduleWriter write(stage);
   const int natural = natural_lanes(stage, capabilities);
-  int64_t lanes = std::min(64, 2 * natural);
+  const size_t rank = stage.axes.size();
+  const int pixels =
+      rank >= 2 && along.var == stage.axes[rank - 2].var ? pixel_lanes(stage, {}, capabilities) : 0;
+  const std::string channel = pixels > 0 ? stage.axes.back().var->name : "";
+  int64_t lanes = pixels > 0 ? pixels : std::min(64, 2 * natural);
   while (lanes > 2 && as_integer(along.extent).value_or(INT32_MAX) <= lanes / 2) lanes /= 2;
   // Narrower strips where there would be too few for the threads.
   const int64_t widest = 8192 / bytes(reduction.scalar());
@@ -217,16 +222,18 @@ void down_columns(Stage& stage, const Range& along, const Capabilities& capabili
                                                                            : 1);
   const Instruction* dot =
       cost_of(reduction[0]) <= 8 ? best_dot_product(stage, capabilities) : nullptr;
-  const bool multiplies = dot != nullptr && reduction[0].op() == Op::mul;
+  const bool multiplies = dot != nullptr && reduction[0].op() == Op::mul && pixels == 0;
   const auto steps =
       multiplies ? write.split(rows.inner, dot->terms) : ScheduleWriter::Split{rows.inner, ""};
-  const LoopNames outer = names_without(stage.axes, along.var, fused_axes) + strips.outer;
+  LoopNames outer = names_without(stage.axes, along.var, fused_axes) + strips.outer;
+  std::erase(outer, channel);
   const LoopNames others = other_reduction_loops(write, stage, last.var);
   write.reorder(outer + others + blocks.outer + rows.outer + vectors.outer + steps.outer +
-                vectors.inner + steps.inner);
+                vectors.inner + channel + steps.inner);
   if (in_blocks) write.add(Primitive::accumulate, {rows.outer});
   write.unroll(steps.outer);
   write.vectorize(vectors.inner);
+  write.vectorize(channel);
   write.vectorize(steps.inner);
   if (on_threads) write.parallel(write.fuse(outer));
 }

@@ -37,7 +37,7 @@ struct Obligation {
 void impose(const Obligation& obligation, Contract& contract) {
   const auto& [condition, status, message, span, test] = obligation;
   if (!test) return contract.require(condition, status, message, span);
-  const Stmt each = serial_loops(test->loops, contract.make_check(test->holds, status, message));
+  const Stmt each = wrap_in_loops(test->loops, contract.make_check(test->holds, status, message));
   const Expr passes = holds_without_overflow(simplify(condition, contract.facts()));
   contract.add(branch(simplify(!passes && test->is_reached, contract.facts()), each));
 }
@@ -163,6 +163,12 @@ class Translator {
   [[nodiscard]] bool is_modest(const Polynomial& p, const Facts& facts) const {
     constexpr Wide largest_factor = 1 << 20;
     const auto is_like_a_size = [&](const Expr& atom) {
+      if (atom.op() == Op::abs || atom.op() == Op::min || atom.op() == Op::max) {
+        const auto is_modest_operand = [&](const Expr& each) {
+          return is_modest(Polynomial::of(each), facts);
+        };
+        if (std::ranges::all_of(atom->operands, is_modest_operand)) return true;
+      }
       return is_among(atom, lengths_) || facts.proves(le(INT32_MIN, atom) && le(atom, INT32_MAX));
     };
     return std::ranges::all_of(p.terms(), [&](const Polynomial::Term& term) {

@@ -51,19 +51,19 @@ Expr Narrower::as_widening(const Expr& expr, Scalar type) {
     return as_accumulated(expr, operand, type).defined();
   };
   if (std::ranges::any_of(expr->operands, is_accumulated)) return {};
-  // x86 has dot products only for signed words.
+  // x86 has dot products of 16 bits only for signed lanes.
   const bool prefers_sign = bits(type) == 32 && is_signed(type);
   for (const bool has_sign : {prefers_sign, !prefers_sign}) {
     const Scalar half = integer_type(bits(type) / 2, has_sign);
     if (!is_available_as(expr[0], half) || !is_available_as(expr[1], half)) continue;
     return cast(type, apply(expr.op() == Op::add ? Op::widening_add : Op::widening_mul,
-                            {cast(half, exact(expr[0])), cast(half, exact(expr[1]))}));
+                            {cast(half, narrowed(expr[0])), cast(half, narrowed(expr[1]))}));
   }
   return {};
 }
 
-// Processors multiply words and add them into 32 bits in one step. So a product in such a sum
-// widens as it multiplies, even if it would fit a word.
+// Processors multiply 16-bit lanes and add them into 32 bits in one step. So a product in such a
+// sum widens as it multiplies, even if it would fit 16 bits.
 Expr Narrower::as_accumulated(const Expr& sum, const Expr& term, Scalar type) {
   return sum.op() == Op::add && term.op() == Op::mul && bits(type) == 32 ? as_widening(term, type)
                                                                          : Expr();
@@ -76,7 +76,7 @@ Expr Narrower::as_fixed_point_shift(const Expr& expr) {
   const auto sum = split_constant(expr[0], Op::add);
   const bool rounds =
       sum && sum->constant == Wide{1} << (count - 1) && cannot_wrap(expr[0], Op::add);
-  const Expr value = exact(rounds ? sum->other : expr[0]);
+  const Expr value = narrowed(rounds ? sum->other : expr[0]);
   // A widening operation's result may have been cast to the other signedness.
   const bool is_recast = value.op() == Op::cast && is_data_integer(value[0]) &&
                          bits(value[0].scalar()) == bits(value.scalar()) &&
@@ -99,7 +99,8 @@ Expr Narrower::as_abs_diff(const Expr& expr) {
   if (!cannot_wrap(difference, Op::sub)) return {};
   const Scalar type = common_type(difference->operands, ranges_(difference[0]));
   if (bits(type) >= bits(type_for(difference))) return {};
-  return apply(Op::abs_diff, {cast(type, exact(difference[0])), cast(type, exact(difference[1]))});
+  return apply(Op::abs_diff,
+               {cast(type, narrowed(difference[0])), cast(type, narrowed(difference[1]))});
 }
 
 // A value that is clamped to constants within a narrower type, and then cast to it.
@@ -123,8 +124,8 @@ Expr Narrower::as_saturating(Scalar to, const Expr& value) {
                                 is_available_as(inner[0], to) && is_available_as(inner[1], to);
   Expr result = has_own_operands
                     ? apply(inner.op() == Op::add ? Op::saturating_add : Op::saturating_sub,
-                            {cast(to, exact(inner[0])), cast(to, exact(inner[1]))})
-                    : convert(Op::saturating_cast, to, exact(inner));
+                            {cast(to, narrowed(inner[0])), cast(to, narrowed(inner[1]))})
+                    : convert(Op::saturating_cast, to, narrowed(inner));
   if (low > lowest(to)) result = max(result, make_int(*low, to));
   if (high && high < highest(to)) result = min(result, make_int(*high, to));
   return result;

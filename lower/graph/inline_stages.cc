@@ -24,10 +24,12 @@ struct Use {
   bool is_repeated = false;  // some loop around it reads the same element again
 };
 
-std::vector<Use> uses_in(const Stage& reader, const Buffer& buffer) {
+std::vector<Use> uses_in(const Stage& reader, const Stage& producer, const Target& target) {
+  const bool has_pixels = !target.is_gpu() && !reader.value->has_reduction &&
+                          !reader.is_user_scheduled && !producer.value->has_reduction;
   std::vector<Use> uses;
   for (const Expr& access : loads_of(reader)) {
-    if (access->buffer != buffer) continue;
+    if (access->buffer != producer.target) continue;
     Use use;
     Exprs loops = variables_of(reader.axes);
     for (const Expr& reduction : find_all(reader.value, Op::reduce)) {
@@ -37,12 +39,15 @@ std::vector<Use> uses_in(const Stage& reader, const Buffer& buffer) {
       for (const Range& range : ranges_of(reduction)) loops.push_back(range.var);
     }
     const Exprs indices = indices_of(access);
-    // An element is read only once if each loop around the load has a subscript to itself.
+    // An element is read only once if each loop around the load has a subscript to itself. The
+    // channels of a pixel do not count, since they share one vector or one unrolled body.
     use.is_repeated = !std::ranges::all_of(loops, [&](const Var& loop) {
-      const auto is_unit = [&](const Range& axis) {
-        return axis.var == loop && is_integer(axis.extent, 1);
+      const auto runs_together = [&](const Range& axis) {
+        const bool may_be_channel = has_pixels && axis.var == reader.axes.back().var;
+        return axis.var == loop &&
+               as_integer(axis.extent).value_or(INT32_MAX) <= (may_be_channel ? max_channels : 1);
       };
-      return std::ranges::any_of(reader.axes, is_unit) ||
+      return std::ranges::any_of(reader.axes, runs_together) ||
              std::ranges::any_of(indices, [&](const Expr& index) {
                const auto stride = stride_along(index, loop);
                return stride && !is_integer(*stride, 0) &&
@@ -58,7 +63,7 @@ bool is_worth_inlining(const Stage& producer, const std::vector<const Stage*>& r
                        const Target& target) {
   std::vector<Use> uses;
   for (const Stage* reader : readers) {
-    const std::vector<Use> found = uses_in(*reader, producer.target);
+    const std::vector<Use> found = uses_in(*reader, producer, target);
     uses.insert(uses.end(), found.begin(), found.end());
   }
   const bool is_read_once = uses.size() == 1 && !uses[0].is_repeated;

@@ -49,7 +49,7 @@ StageGraph narrow_arithmetic(StageGraph graph) {
       stage->value = narrower.rewrite(stage->value);
       continue;
     }
-    const Expr value = narrower.exact_value(stage->value);
+    const Expr value = narrower.narrowed_root(stage->value);
     if (is_private_definition(*stage, writers)) {
       if (bits(value.scalar()) < bits(stage->value.scalar())) {
         BufferInfo info = *stage->target;

@@ -15,7 +15,8 @@ namespace stridegen::lower {
 
 class Narrower {
  public:
-  // With `keeps_factors`, a product that a schedule packs by `left` or `right` stays one.
+  // With `keeps_factors`, a product remains a multiplication, so that `pack` can find its `left`
+  // and `right` factors.
   Narrower(RangeAnalysis ranges, bool keeps_factors)
       : ranges_(std::move(ranges)), keeps_factors_(keeps_factors) {}
 
@@ -23,21 +24,21 @@ class Narrower {
   Expr rewrite(const Expr& expr);
 
   // The same value in an integer type that is no wider than its own.
-  Expr exact(const Expr& expr);
+  Expr narrowed(const Expr& expr);
 
-  // The same for a stage's whole value.
-  Expr exact_value(const Expr& value);
+  // Like `narrowed`, but honours `keeps_factors` for a product at the root.
+  Expr narrowed_root(const Expr& value);
 
   ValueRange range_of(const Expr& expr) { return ranges_(expr); }
 
  private:
   // ---- narrower.cc ----
-  Expr compute_exact(const Expr& expr);
-  Expr exact_cast(const Expr& expr);
-  Expr exact_reduction(const Expr& reduction);
+  Expr narrow(const Expr& expr);
+  Expr narrow_cast(const Expr& expr);
+  Expr narrow_reduction(const Expr& reduction);
   Expr with_narrow_factors(const Expr& term);
   Expr in_common_type(const Expr& expr);
-  Expr modulo(const Expr& expr, Scalar type);
+  Expr low_bits(const Expr& expr, Scalar type);
   Expr modular_operation(const Expr& expr, Scalar type);
   int operand_bits(const Expr& expr);
   Scalar type_for(const Expr& expr);
@@ -55,9 +56,9 @@ class Narrower {
   RangeAnalysis ranges_;
   bool keeps_factors_;
   Substitution rewritten_;
-  Substitution exact_;
+  Substitution narrowed_;
   ExprMap<int> operand_bits_;
-  std::map<Scalar, Substitution> modulo_;
+  std::map<Scalar, Substitution> low_bits_;
   std::map<std::pair<uint64_t, Scalar>, Buffer> tables_;  // the narrow copies, by the original's id
 };
 

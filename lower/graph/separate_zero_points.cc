@@ -26,7 +26,8 @@ struct Factor {
 // One way to compute a sum with an instruction.
 struct Split {
   std::vector<std::pair<Factor, Factor>> products;
-  // To minimise: instructions for each term, then sums for the offsets, then changed factors.
+  // To minimise: instructions for each term, then sums for the offsets, then factors whose
+  // signedness is flipped.
   std::tuple<double, size_t, int> cost;
 };
 
@@ -71,7 +72,11 @@ class ZeroPointSeparator {
       return {inner.data, apply(op, {inner.offset, factor[1]})};
     }
     if (op == Op::add && is_invariant(factor[0])) return split_offset(factor[1] + factor[0]);
-    // Padding: the data is the zero point where the factor is 0.
+    if (op == Op::sub && is_invariant(factor[0])) {
+      const Factor inner = split_offset(factor[1]);
+      return {-inner.data, factor[0] - inner.offset};
+    }
+    // Padding: select(c, a + p, v) = select(c, a, v - p) + p.
     for (size_t side = 1; op == Op::select && side <= 2; ++side) {
       if (!is_invariant(factor[3 - side]) || is_invariant(factor[side])) continue;
       const Factor inner = split_offset(factor[side]);
@@ -207,12 +212,7 @@ bool may_separate(const Stage& stage, bool has_attachments) {
 }  // namespace
 
 StageGraph separate_zero_points(StageGraph graph, const Target& target) {
-  std::set<std::string> attached;  // the producers and consumers of each compute_at
-  for (const Step& step : graph.steps) {
-    const auto* stage = std::get_if<Stage>(&step);
-    if (const te::Directive* at = stage != nullptr ? attachment_of(*stage) : nullptr)
-      attached.insert({stage->name, at->names[0]});
-  }
+  const std::set<std::string> attached = attached_stages(graph);
   for (Step& step : std::exchange(graph.steps, {})) {
     auto* stage = std::get_if<Stage>(&step);
     if (stage != nullptr && may_separate(*stage, attached.contains(stage->name)))

@@ -1,5 +1,6 @@
 // A zero point is often passed as an i32, but in practice has a value of the type that it is
-// subtracted from. Knowing that makes the difference fit 16 bits, and lets padding be that value.
+// subtracted from. Knowing that makes the difference fit 16 bits, and lets separate_zero_points
+// represent zero padding as a byte that equals the zero point.
 #include <algorithm>
 
 #include "lower/graph/data_ranges.h"
@@ -12,7 +13,8 @@ namespace {
 
 // For `i32(byte) - scalar`, with a scalar that may be large: the condition that it is a byte too.
 // Otherwise true.
-Expr zero_point_is_byte(const Expr& node, const StageGraph& graph, RangeAnalysis& ranges) {
+Expr condition_for_byte_zero_point(const Expr& node, const StageGraph& graph,
+                                   RangeAnalysis& ranges) {
   const bool is_difference = node.op() == Op::sub && node.scalar() == Scalar::i32 &&
                              node[0].op() == Op::cast && is_integer(node[0][0].scalar()) &&
                              bits(node[0][0].scalar()) == 8;
@@ -39,7 +41,7 @@ Expr likely_condition(const Stage& stage, const StageGraph& graph) {
       const bool is_padded = factor.op() == Op::select;
       if (sum.defined() && !is_padded) continue;
       for (const Expr& side : is_padded ? Exprs{factor[1], factor[2]} : Exprs{factor}) {
-        const Expr own = zero_point_is_byte(side, graph, ranges);
+        const Expr own = condition_for_byte_zero_point(side, graph, ranges);
         products += is_true(own) ? 0 : 1;
         if (!contains(condition, own)) condition = condition && own;
       }
@@ -53,14 +55,9 @@ bool may_version(const Stage& stage, const StageGraph& graph) {
   const auto runs_in_place = [&](const InPlaceCandidate& pair) {
     return may_share_memory(pair.output, stage.target) && steps_allow_in_place(pair, graph);
   };
-  const auto is_attached = [&](const Step& step) {
-    const auto* other = std::get_if<Stage>(&step);
-    const te::Directive* at = other != nullptr ? attachment_of(*other) : nullptr;
-    return at != nullptr && (other->name == stage.name || at->names[0] == stage.name);
-  };
   return stage.kind == Stage::Kind::define && !reads(Step(stage), stage.target) &&
          std::ranges::none_of(graph.in_place_candidates, runs_in_place) &&
-         std::ranges::none_of(graph.steps, is_attached);
+         !attached_stages(graph).contains(stage.name);
 }
 
 }  // namespace

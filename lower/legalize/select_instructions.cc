@@ -11,10 +11,10 @@
 namespace stridegen::lower {
 namespace {
 
-// For an operand of a matrix product, over the lanes (block, row, column, term): its distinct runs
-// of terms, which are one for each row or one for each column. Undefined unless it is known not to
-// vary along the other of the two.
-Expr distinct_runs(const Expr& operand, int terms, bool are_rows) {
+// An operand of a matrix product arrives with the lanes (block, row, column, term), so each row is
+// repeated for both columns, or each column for both rows. Returns it without that repetition.
+// Undefined unless it is a shuffle that shows the repetition.
+Expr without_repetition(const Expr& operand, int terms, bool are_rows) {
   const Expr source = operand.op() == Op::cast ? operand[0] : operand;
   if (source.op() != Op::shuffle) return {};
   const std::vector<int>& lanes = source->immediates;
@@ -28,8 +28,9 @@ Expr distinct_runs(const Expr& operand, int terms, bool are_rows) {
   return cast(operand.scalar(), shuffle(source->operands, distinct));
 }
 
-// A few lanes that are repeated become one broadcast word, which a load can do at no cost.
-Expr as_broadcast_word(const Expr& node) {
+// A few lanes that are repeated become a broadcast of one wider lane, which a load can do at no
+// cost.
+Expr as_wide_broadcast(const Expr& node) {
   const Expr& source = node[0];
   const auto size = static_cast<unsigned>(source.lanes() * bytes(source.scalar()));
   if (node->operands.size() != 1 || source.scalar() == Scalar::boolean || size > 8 ||
@@ -38,16 +39,16 @@ Expr as_broadcast_word(const Expr& node) {
   for (int lane = 0; lane < node.lanes(); ++lane) {
     if (node->immediates[lane] != lane % source.lanes()) return node;
   }
-  const Expr word = reinterpret(integer_type(8 * static_cast<int>(size), false), source);
-  return reinterpret(node.scalar(), broadcast(word, node.lanes() / source.lanes()));
+  const Expr joined = reinterpret(integer_type(8 * static_cast<int>(size), false), source);
+  return reinterpret(node.scalar(), broadcast(joined, node.lanes() / source.lanes()));
 }
 
-// A vector of 32-bit lanes whose lower halves are the words. Computing that from the words' own
-// operands widens them once instead of twice.
-Expr in_lower_halves(const Expr& words) {
-  if (words.op() == Op::add || words.op() == Op::sub)
-    return apply(words.op(), {cast(Scalar::i32, words[0]), cast(Scalar::i32, words[1])});
-  return cast(Scalar::i32, words);
+// A vector of 32-bit lanes whose lower halves are the given 16-bit ones. Computing that from their
+// own operands widens those once instead of twice.
+Expr in_lower_halves(const Expr& narrow) {
+  if (narrow.op() == Op::add || narrow.op() == Op::sub)
+    return apply(narrow.op(), {cast(Scalar::i32, narrow[0]), cast(Scalar::i32, narrow[1])});
+  return cast(Scalar::i32, narrow);
 }
 
 class Selector {
@@ -71,7 +72,7 @@ class Selector {
       if (product.defined()) return (*this)(product);
     }
     Expr node = rewriter_.children(expr);
-    if (node.op() == Op::shuffle) return as_broadcast_word(node);
+    if (node.op() == Op::shuffle) return as_wide_broadcast(node);
     const bool needs_instruction =
         has_class(node.op(), OpClass::fixed_point) || node.op() == Op::lookup;
     if (!needs_instruction || has_instruction(node)) return node;
@@ -101,15 +102,16 @@ class Selector {
     return is_whole ? sums : fold_lanes(Reducer::sum, sums, factor / dot->terms) + accumulators;
   }
 
-  // `sums` plus a widening product of words, as in a filter's taps. A dot product of two terms does
-  // that if its second term is 0. Undefined if the target has none, or has a widening multiply.
+  // `sums` plus a widening product of 16-bit lanes, as in a filter's taps. A dot product of two
+  // terms does that if its second term is 0. Undefined if the target has none, or has a widening
+  // multiply.
   [[nodiscard]] Expr as_multiply_add(const Expr& sums, const Expr& product) const {
     if (product.op() != Op::widening_mul || product.scalar() != Scalar::i32 ||
         product.lanes() == 1 || has_instruction(product))
       return {};
-    const bool is_first_natural = value_range(product[0]).low >= 0;
-    const Expr any = in_lower_halves(product[is_first_natural ? 1 : 0]);
-    const Expr zero_extended = in_lower_halves(product[is_first_natural ? 0 : 1]) & 0xFFFF;
+    const bool is_first_nonnegative = value_range(product[0]).low >= 0;
+    const Expr any = in_lower_halves(product[is_first_nonnegative ? 1 : 0]);
+    const Expr zero_extended = in_lower_halves(product[is_first_nonnegative ? 0 : 1]) & 0xFFFF;
     Expr result = multiply_accumulate(Op::dot_product, sums, reinterpret(Scalar::i16, any),
                                       reinterpret(Scalar::i16, zero_extended));
     return has_instruction(result) ? result : Expr();
@@ -123,8 +125,8 @@ class Selector {
           best_dot_product(ordered, capabilities_, factor, Op::matrix_product);
       if (matrix == nullptr || matrix->terms != factor) continue;
       const Product operands = operands_for(*matrix, {ordered[0], ordered[1]}).value();
-      const Expr rows = distinct_runs(operands.left, factor, true);
-      const Expr columns = distinct_runs(operands.right, factor, false);
+      const Expr rows = without_repetition(operands.left, factor, true);
+      const Expr columns = without_repetition(operands.right, factor, false);
       if (!rows.defined() || !columns.defined()) continue;
       return cast(term.scalar(),
                   multiply_accumulate(Op::matrix_product, cast(matrix->result, accumulators), rows,
@@ -133,7 +135,8 @@ class Selector {
     return {};
   }
 
-  // A lookup as those that the target has: on unsigned lanes, in tables of the instruction's size.
+  // Splits a lookup into ones that the target has: unsigned lanes, and tables of the instruction's
+  // size.
   [[nodiscard]] Expr expand_lookup(const Expr& node) const {
     const Instruction& instruction =
         *instruction_for_table(node.scalar(), node[0].lanes(), capabilities_);

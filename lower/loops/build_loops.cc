@@ -40,7 +40,8 @@ std::vector<std::string_view> dot_products_of(const Group& group,
   const bool may_tile = group.rule == Rule::contraction || group.rule == Rule::user;
   for (const Variant& variant : group.variants) {
     for (const Stage& stage : variant.stages) {
-      for (const Op op : {Op::dot_product, may_tile ? Op::matrix_product : Op::dot_product}) {
+      for (const Op op : {Op::dot_product, Op::matrix_product}) {
+        if (op == Op::matrix_product && !may_tile) continue;
         if (const Instruction* best = best_dot_product(stage, capabilities, op))
           names.push_back(best->name);
       }
@@ -65,8 +66,8 @@ class KernelBuilder {
   }
 
  private:
-  // Adds branches for the levels that extend `level` to `code`, which is the group as `built` has
-  // it.
+  // `code` runs the group as it was compiled for the level `built`. Wraps it in a branch for each
+  // extension of `level` that has a better dot product.
   Stmt build_extensions(const std::vector<Plan>& plans, size_t group, size_t level, size_t built,
                         Stmt code) {
     const Group& base = plans[built][group];
@@ -80,6 +81,7 @@ class KernelBuilder {
                       build_extensions(plans, group, higher, higher, build(own, higher)), code);
         continue;
       }
+      // This level reuses the base's code, so `explain` reports the base's loops.
       for (size_t i = 0; i < std::min(own.variants.size(), base.variants.size()); ++i) {
         const auto nests = lowered_.nests.find(&base.variants[i]);
         if (nests != lowered_.nests.end()) lowered_.nests[&own.variants[i]] = nests->second;
@@ -134,7 +136,7 @@ class KernelBuilder {
                                              lowered_.nests[&variant]);
       in_order.push_back(branch(runs, invoke(stage, rule, variant, body, inside, work)));
     }
-    return block({block(stmts), serial_loops(variant.host_loops, block(in_order))});
+    return block({block(stmts), wrap_in_loops(variant.host_loops, block(in_order))});
   }
 
   // Makes `body` a function of the kernel, and returns the call of it.

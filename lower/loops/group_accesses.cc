@@ -21,9 +21,8 @@ const Store* as_strided_store(const Stmt& stmt) {
 }
 
 Store moved(Store store, const Expr& address, const Expr& value) {
-  for (Expr* part : {store.indices.data(), &store.predicate}) {
-    if (part->op() == Op::broadcast) *part = (*part)[0];
-  }
+  store.indices[0] = as_scalar(store.indices[0]);
+  store.predicate = as_scalar(store.predicate);
   store.indices.back() = address;
   store.value = value;
   return store;
@@ -133,13 +132,13 @@ Stmt prefetch_pages(const Stmt& stmt, const Capabilities& capabilities) {
 }  // namespace
 
 Stmt group_accesses(const Stmt& body, const Capabilities& capabilities) {
-  const auto is_straight_line = [](const Stmt& stmt) {
+  const auto is_store_or_let = [](const Stmt& stmt) {
     return stmt.as<Store>() != nullptr || stmt.as<Let>() != nullptr;
   };
   const Stmts stmts = statements_of(body);
   Stmts result;
   for (auto first = stmts.begin(); first != stmts.end();) {
-    const auto end = std::find_if_not(first, stmts.end(), is_straight_line);
+    const auto end = std::find_if_not(first, stmts.end(), is_store_or_let);
     if (end == first) {
       result.push_back(map_children(
           *first++, [&](const Stmt& child) { return group_accesses(child, capabilities); }));

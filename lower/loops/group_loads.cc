@@ -41,9 +41,9 @@ bool is_vector_from_one_row(const Expr& node) {
 // A load from the same buffer and row, at another address.
 Expr load_beside(const Expr& access, const Expr& address, const Expr& predicate) {
   Exprs indices = indices_of(access);
-  if (indices[0].op() == Op::broadcast) indices[0] = indices[0][0];
+  indices[0] = as_scalar(indices[0]);
   indices.back() = address;
-  return load(access->buffer, indices, predicate.op() == Op::broadcast ? predicate[0] : predicate);
+  return load(access->buffer, indices, as_scalar(predicate));
 }
 
 // Loads contiguous vectors that cover the offsets, and shuffles the lanes out of them. The last
@@ -153,7 +153,7 @@ class LoadGrouper {
     int64_t count = 1;
   };
 
-  // The same for all loads that differ only in their displacement.
+  // A key that is equal for the loads that differ only by a constant offset.
   static Expr group_of(const Expr& access) {
     const Expr& index = address_in(access);
     return load_beside(access, ramp(split_displacement(index[0]).base, index[1], index.lanes()),
@@ -203,12 +203,14 @@ class LoadGrouper {
     // the highest neighbour, so those of the last record may not exist.
     const int64_t unread = std::max<int64_t>(stride - 1 - neighbours.below - neighbours.above, 0);
     if (stride > max_lone_stride && (unread > 0 || 2 * neighbours.count < stride)) return {};
+    // This load's position in its record, which starts at or after the lowest neighbour.
     const auto field = static_cast<int>(
         std::max(neighbours.below % stride, stride - 1 - unread - neighbours.above));
     const Displaced own = split_displacement(first);
     const Expr records = ramp(own.base + (own.offset - field), 1, stride * lanes);
     if (count.defined()) {
-      const Expr mask = prefix_mask(count * stride - unread, stride * lanes);
+      const Expr mask =
+          prefix_mask((unread > 0 ? min(count, lanes) : count) * stride - unread, stride * lanes);
       return deinterleave(load_beside(access, records, mask), field, stride);
     }
     if (unread == 0) return deinterleave(load_beside(access, records, predicate), field, stride);
@@ -221,8 +223,7 @@ class LoadGrouper {
   // where versioning the loop would grow with their combinations.
   [[nodiscard]] Expr by_stride(const Expr& access) const {
     const Expr& index = address_in(access);
-    const Expr& given = predicate_of(access);
-    const Expr predicate = given.op() == Op::broadcast ? given[0] : given;
+    const Expr predicate = as_scalar(predicate_of(access));
     Expr value = access;
     for (const int stride : {4, 3, 2, -1, 0, 1}) {
       const Expr matches = eq(index[1], stride);
@@ -254,8 +255,6 @@ class LoadGrouper {
 };
 
 }  // namespace
-
-bool is_uniform(const Expr& expr) { return expr.lanes() == 1 || expr.op() == Op::broadcast; }
 
 Displaced split_displacement(const Expr& index) try {
   const Polynomial whole = Polynomial::of(index);

@@ -14,8 +14,6 @@ struct Displaced {
 };
 Displaced split_displacement(const Expr& index);
 
-bool is_uniform(const Expr& expr);
-
 // Rewrites the loads of statements that run one after another, with no branch among them. What one
 // of them reads, the others may read too.
 [[nodiscard]] Stmts group_loads(const Stmts& stmts, const Capabilities& capabilities);

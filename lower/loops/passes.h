@@ -89,7 +89,7 @@ inline int extent_of(const For& nest) { return static_cast<int>(as_integer(nest.
 [[nodiscard]] Stmt vectorize(const Stmt& body);
 
 // Groups the strided vector accesses to one buffer into contiguous accesses and shuffles, and turns
-// a gather from a small table into a lookup.
+// a gather from a small table into a lookup. Loads from a page table also get prefetches.
 //
 //   Y[ramp(t, 2, 8)] = X[ramp(t + 1, 2, 8)];  Y[ramp(t + 1, 2, 8)] = X[ramp(t, 2, 8)]
 //   ->  Y[ramp(t, 1, 16)] = interleave(deinterleave(X[ramp(t, 1, 16)], 1 of 2),

@@ -1,5 +1,5 @@
 // Index-set splitting for boundary conditions, to the single element. A row of a stencil is cut
-// into three parts, so that no vector ever meets the boundary condition:
+// into three parts, so that no vector needs a boundary condition along the row:
 //
 //   the interior    the unrolled and vectorized body, without predicates or boundary conditions
 //   its remainder   one register at a time, and not unrolled. This also takes the whole interior of
@@ -29,11 +29,6 @@ struct RowNest {
 
   [[nodiscard]] const Store& store() const { return *body.back().as<Store>(); }
 };
-
-Stmt wrap(const Ranges& loops, LoopKind kind, Stmt body) {
-  for (size_t i = loops.size(); i-- > 0;) body = loop(loops[i].var, loops[i].extent, kind, body);
-  return body;
-}
 
 // Nothing unless the body depends on the serial loop and the lane only through their position.
 std::optional<RowNest> as_row_nest(const For& outer, const Facts& facts) {
@@ -129,8 +124,8 @@ class BorderPeeler {
     // The analysis takes the whole row for one vectorized loop.
     Ranges loops = row_.unrolled;
     loops.insert(loops.end(), row_.channels.begin(), row_.channels.end());
-    const Stmt whole =
-        For{position, 0, row_.length, LoopKind::vectorized, wrap(loops, LoopKind::unrolled, store)};
+    const Stmt whole = For{position, 0, row_.length, LoopKind::vectorized,
+                           wrap_in_loops(loops, store, LoopKind::unrolled)};
     const SteadyState interior(whole, facts_, {.lane = position});
     // A masked load that the processor lacks takes several branches.
     constexpr int min_costly_loads = 3;
@@ -149,6 +144,7 @@ class BorderPeeler {
     for (const SteadyState* state : {&interior, &any_row}) {
       for (const Polynomial& slack : state->slacks) {
         if (!contains(slack.to_expr(), position)) {
+          expect(state == &interior, "the remainder's loop needs a condition that it never tests");
           uniform.push_back(slack);
         } else if (!restrict_to(slack, position, first, end) ||
                    ((has_functions_ || !interior.saves_gathers) && !state->has_thin_edge(slack))) {
@@ -168,8 +164,8 @@ class BorderPeeler {
               select(le(shifts_inward() ? register_lanes_ / period : 1, periods), periods, 0));
     first = periods_before * period;
     const Expr inside = periods_inside * period;
-    // The remainder's loop can take the whole interior, unless that is unrolled or has less to
-    // test.
+    // The remainder's loop can take the whole interior. A separate loop gains only if it is
+    // unrolled, wider than a register, or free of masks or tests that the remainder needs.
     Expr done = 0;
     if (!shifts_inward() || !row_.unrolled.empty() || !uniform.empty() ||
         register_lanes_ < lanes_in({row_.lane})) {
@@ -194,7 +190,8 @@ class BorderPeeler {
         is_among(access->buffer->handle, may_alias) && is_among(store.buffer->handle, may_alias);
     is_idempotent_ = is_idempotent_ && !is_written && !may_be_in_place;
     if (!contains(access[access->operands.size() - 2], row_.lane.var)) return;
-    // Nor has a gather a masked form. Its subscript is cast from data or from other arithmetic.
+    // A gather cannot be masked. We recognise one by a cast in its subscript that depends on the
+    // lane.
     const Expr& index = access[access->operands.size() - 2];
     can_mask_ = can_mask_ && capabilities_.can_mask(access.scalar()) &&
                 std::ranges::none_of(find_all(index, Op::cast), [&](const Expr& each) {
@@ -244,14 +241,15 @@ class BorderPeeler {
   [[nodiscard]] Stmt vector_at(const Stmt& body, const Expr& start, const Expr& lanes) const {
     const Var lane = make_var(row_.lane.var->name);
     return loop(lane, lanes, LoopKind::vectorized,
-                wrap(row_.channels, LoopKind::vectorized,
-                     substitute(body, {{row_.lane.var, start + lane}})));
+                wrap_in_loops(row_.channels, substitute(body, {{row_.lane.var, start + lane}}),
+                              LoopKind::vectorized));
   }
 
   [[nodiscard]] Stmt interior_loop(const Stmt& body, const Expr& first, const Expr& vectors) const {
     const Var vector = make_var("interior");
     const Stmt work = vector_at(body, first + vector * row_.lane.extent, row_.lane.extent);
-    return loop(vector, vectors, LoopKind::serial, wrap(row_.unrolled, LoopKind::unrolled, work));
+    return loop(vector, vectors, LoopKind::serial,
+                wrap_in_loops(row_.unrolled, work, LoopKind::unrolled));
   }
 
   // For the elements from `done` to `inside` of the interior, which begins at `first`.
@@ -271,19 +269,18 @@ class BorderPeeler {
     }
     const Stmt parts = loop(part, ceil_div(inside - done, register_lanes_), LoopKind::serial,
                             vector_at(store, first + start, register_lanes_));
-    return branch(lt(done, inside),
-                  wrap(row_.unrolled, LoopKind::serial, branch(has_work(), parts)));
+    return branch(lt(done, inside), wrap_in_loops(row_.unrolled, branch(has_work(), parts)));
   }
 
   // One loop serves both edges: it skips the interior.
   [[nodiscard]] Stmt edge_loop(const Expr& first, const Expr& inside, const Expr& length) const {
     const Var edge = make_var("edge");
     const Var position = make_var(row_.lane.var->name);
-    const Stmt element = wrap(row_.channels, LoopKind::serial,
-                              substitute(row_.body.back(), {{row_.lane.var, position}}));
+    const Stmt element =
+        wrap_in_loops(row_.channels, substitute(row_.body.back(), {{row_.lane.var, position}}));
     return loop(edge, length - inside, LoopKind::serial,
                 block({Let{position, select(lt(edge, first), edge, edge + inside)},
-                       wrap(row_.unrolled, LoopKind::serial, branch(has_work(), element))}));
+                       wrap_in_loops(row_.unrolled, branch(has_work(), element))}));
   }
 
   RowNest row_;

@@ -49,8 +49,8 @@ std::optional<Stmt> shift_reduction_tail(const For& nest, const Stmt& steady, co
       std::ranges::none_of(loads, lacks_masks) || std::ranges::any_of(loads, is_own))
     return std::nullopt;
 
-  // The term must depend on the loops only through its position, for which the last one then
-  // stands.
+  // The term must depend only on the flattened position. It is then the term with the position in
+  // place of the innermost variable, and 0 for the others.
   Expr lane = 0;
   Substitution at_start = {{nest.var, 0}};
   for (const Range& each : loops) {
@@ -77,10 +77,8 @@ std::optional<Stmt> shift_reduction_tail(const For& nest, const Stmt& steady, co
   const bool is_folded = !contains(accumulator, loops.back().var);
   const Expr value = only_where(le(excess, lane), at(position - excess), held, is_folded);
   if (!value.defined()) return std::nullopt;
-  Stmt shifted = Store{store->buffer, store->indices, substitute(value, {{held, accumulator}})};
-  for (size_t i = loops.size(); i-- > 0;)
-    shifted = loop(loops[i].var, loops[i].extent, LoopKind::vectorized, shifted);
-  return shifted;
+  const Store shifted = {store->buffer, store->indices, substitute(value, {{held, accumulator}})};
+  return wrap_in_loops(loops, shifted, LoopKind::vectorized);
 }
 
 }  // namespace stridegen::lower

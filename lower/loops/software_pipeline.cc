@@ -76,8 +76,8 @@ Stmt fuse_nests(const VectorNest& first, Expr first_runs, const VectorNest& seco
     second_runs = second_runs && lt(loops[i].var, loops[i].extent);
     loops[i].extent = max(loops[i].extent, other);
   }
-  return serial_loops(loops, block({branch(first_runs, substitute(Stmt(first.vector), same_point)),
-                                    branch(second_runs, second.vector)}));
+  return wrap_in_loops(loops, block({branch(first_runs, substitute(Stmt(first.vector), same_point)),
+                                     branch(second_runs, second.vector)}));
 }
 
 // The loop's last statement is the consumer, and the first statement that it depends on is the

@@ -67,15 +67,15 @@ SteadyState::SteadyState(const Stmt& stmt, const Facts& facts, Options options)
   if (!stores.empty() && !stores.back().predicate->reads_memory)
     facts_ = facts_.with(stores.back().predicate);
   for (const Store& store : stores) {
-    expect_predicate(store.predicate, true);
-    for (const Expr& index : store.indices) expect_interior(index);
+    predict_predicate(store.predicate, true);
+    for (const Expr& index : store.indices) predict_interior(index);
     for (const Expr& expr : own_exprs(store)) {
       for (const Expr& access : find_all(expr, Op::load)) {
-        expect_predicate(predicate_of(access), false);
-        for (const Expr& index : indices_of(access)) expect_interior(index);
+        predict_predicate(predicate_of(access), false);
+        for (const Expr& index : indices_of(access)) predict_interior(index);
       }
       for (const Expr& choice : find_all(expr, Op::select)) {
-        if (moves(choice[0])) expect_likely_side(choice[0]);
+        if (varies_by_lane(choice[0])) predict_side(choice[0]);
       }
     }
   }
@@ -95,7 +95,7 @@ bool SteadyState::has_thin_edge(const Polynomial& slack) const {
   return facts_.proves_nonnegative(slack + max_thin_edge);
 }
 
-bool SteadyState::moves(const Expr& expr) const {
+bool SteadyState::varies_by_lane(const Expr& expr) const {
   return options_.lane.defined() ? contains(expr, options_.lane)
                                  : contains_any(expr, variables_of(straight_line_));
 }
@@ -113,17 +113,18 @@ std::optional<bool> SteadyState::is_mostly_nonnegative(const Expr& value) const 
 }
 
 // Adds the condition that the expression is at least 0 in every lane. Returns whether it could.
-bool SteadyState::assume(const Expr& nonnegative) try {
+bool SteadyState::add_condition(const Expr& nonnegative) try {
   constexpr size_t max_slacks = 24;
   if (nonnegative->reads_memory || contains_any(nonnegative, variables_of(serial_)) ||
-      (options_.keeps_uniform_conditions && !moves(nonnegative)))
+      (options_.keeps_uniform_conditions && !varies_by_lane(nonnegative)))
     return false;
   Intervals varying = intervals_of(straight_line_);
   const Expr value = simplify(nonnegative);
   if (options_.lane.defined()) {
-    // The lane stays, except in the terms that only displace it a little, such as a parity.
+    // The lane stays a variable, but a bounded term such as `x % 2` is replaced by its interval.
+    // The slack may then no longer depend on the lane.
     for (const Expr& atom : Polynomial::of(value).atoms()) {
-      if (moves(atom) && (atom.op() == Op::mod || atom.op() == Op::cast))
+      if (varies_by_lane(atom) && (atom.op() == Op::mod || atom.op() == Op::cast))
         varying[atom] = interval_of(atom, varying);
     }
     varying.erase(options_.lane);
@@ -132,7 +133,8 @@ bool SteadyState::assume(const Expr& nonnegative) try {
   if (!minimum.defined()) return false;
   const Polynomial slack = Polynomial::of(simplify(minimum));
   if (slack.as_constant()) return slack.as_constant() >= 0;
-  saves_masks = saves_masks || moves(nonnegative);
+  if (options_.keeps_uniform_conditions && !varies_by_lane(slack.to_expr())) return false;
+  saves_masks = saves_masks || varies_by_lane(nonnegative);
   for (Polynomial& known : slacks) {
     const auto gap = (slack - known).as_constant();
     if (gap && *gap < 0) known = slack;
@@ -145,39 +147,40 @@ bool SteadyState::assume(const Expr& nonnegative) try {
   return false;
 }
 
-bool SteadyState::assume_comparison(const Expr& comparison) {
+bool SteadyState::add_comparison(const Expr& comparison) {
   if (const auto found = simpler_.find(comparison); found != simpler_.end())
     return is_true(found->second);
-  if (!assume(slack_of(comparison))) return false;
+  if (!add_condition(slack_of(comparison))) return false;
   simpler_[comparison] = make_bool(true);
   simpler_[!comparison] = make_bool(false);
   return true;
 }
 
 // A load's predicate is likely to be true, unless the load is for the edge itself.
-void SteadyState::expect_predicate(const Expr& predicate, bool is_of_store) {
+void SteadyState::predict_predicate(const Expr& predicate, bool is_of_store) {
   for (const Expr& part : comparisons_in(predicate)) {
     if (simpler_.contains(part)) continue;
     extents_.push_back(part[1]);
-    if (is_of_store || !moves(part) || is_mostly_nonnegative(slack_of(part)).value_or(true))
-      assume_comparison(part);
+    if (is_of_store || !varies_by_lane(part) ||
+        is_mostly_nonnegative(slack_of(part)).value_or(true))
+      add_comparison(part);
   }
 }
 
-void SteadyState::expect_likely_side(const Expr& condition) {
-  if (condition.op() == Op::logical_not) return expect_likely_side(condition[0]);
+void SteadyState::predict_side(const Expr& condition) {
+  if (condition.op() == Op::logical_not) return predict_side(condition[0]);
   const bool is_either = condition.op() == Op::logical_or;
   for (const Expr& part : comparisons_in(is_either ? !condition : condition)) {
     if (simpler_.contains(part)) continue;
-    assume_comparison(is_mostly_nonnegative(slack_of(part)).value_or(true) ? part : !part);
+    add_comparison(is_mostly_nonnegative(slack_of(part)).value_or(true) ? part : !part);
   }
 }
 
 // Handles inner boundary conditions first, so that an outer one sees its operand simplified.
-void SteadyState::expect_interior(const Expr& index) {
+void SteadyState::predict_interior(const Expr& index) {
   rewrite_up(index, [&](const Expr& node) {
     if (const auto found = simpler_.find(node); found != simpler_.end()) return found->second;
-    if (node.type() != Scalar::index || node->reads_memory || !moves(node)) return node;
+    if (node.type() != Scalar::index || node->reads_memory || !varies_by_lane(node)) return node;
     const Expr piece = interior_piece(node);
     if (!piece.defined()) return node;
     saves_gathers = true;
@@ -187,26 +190,28 @@ void SteadyState::expect_interior(const Expr& index) {
 
 // Undefined if the node is no boundary condition, or the conditions cannot be tested.
 Expr SteadyState::interior_piece(const Expr& node) {
-  const auto if_assumed = [&](const Expr& nonnegative, const Expr& piece) {
-    return assume(nonnegative) ? piece : Expr();
+  const auto where_nonnegative = [&](const Expr& nonnegative, const Expr& piece) {
+    return add_condition(nonnegative) ? piece : Expr();
   };
   switch (node.op()) {
     case Op::min:
     case Op::max: {
       const Expr first_wins = node.op() == Op::min ? node[1] - node[0] : node[0] - node[1];
       const bool is_first =
-          moves(node[0]) != moves(node[1])
-              ? moves(node[0])
+          varies_by_lane(node[0]) != varies_by_lane(node[1])
+              ? varies_by_lane(node[0])
               : is_mostly_nonnegative(first_wins).value_or(rises_with(node[0], straight_line_));
-      return is_first ? if_assumed(first_wins, node[0]) : if_assumed(-first_wins, node[1]);
+      return is_first ? where_nonnegative(first_wins, node[0])
+                      : where_nonnegative(-first_wins, node[1]);
     }
     case Op::abs: {
       const Expr magnitude = is_mostly_nonnegative(node[0]).value_or(true) ? node[0] : -node[0];
-      return if_assumed(magnitude, magnitude);
+      return where_nonnegative(magnitude, magnitude);
     }
     case Op::mod: {
       // A short period, such as a parity, is no boundary condition.
-      if (moves(node[1]) || as_integer(node[1]).value_or(INT32_MAX) <= limits::vector_lanes)
+      if (varies_by_lane(node[1]) ||
+          as_integer(node[1]).value_or(INT32_MAX) <= limits::vector_lanes)
         return {};
       // Users add the period to keep the dividend from being negative.
       const Expr lowered = simplify(node[0] - node[1]);
@@ -217,11 +222,11 @@ Expr SteadyState::interior_piece(const Expr& node) {
       // Nor is one that repeats many times, as in the index of a fused loop.
       if (!is_among(node[1], extents_) && !facts_.proves(le(wrapped, node[1] + max_thin_edge)))
         return {};
-      return assume(wrapped) ? if_assumed(node[1] - 1 - wrapped, wrapped) : Expr();
+      return add_condition(wrapped) ? where_nonnegative(node[1] - 1 - wrapped, wrapped) : Expr();
     }
     case Op::select: {
-      if (!moves(node[0])) return {};
-      expect_likely_side(node[0]);
+      if (!varies_by_lane(node[0])) return {};
+      predict_side(node[0]);
       const Expr condition = substitute(node[0], simpler_);
       return as_integer(condition) ? node[is_true(condition) ? 1 : 2] : Expr();
     }

@@ -4,6 +4,9 @@
 // A boundary condition is a piecewise subscript: a min or max (clamped), an abs (reflected), a
 // remainder (periodic) or a select. In the steady state each is one of its pieces. The piece is a
 // guess, on which only speed depends, since the conditions for it are tested.
+//
+// Each condition is kept as its slack: a polynomial that is at least 0 exactly where the condition
+// holds, such as `n - 1 - i` for `i < n`.
 #pragma once
 
 #include "lower/stage.h"
@@ -23,7 +26,8 @@ class SteadyState {
     // A vectorized loop whose variable stays in the slacks, so that they describe single lanes.
     // Boundary conditions that do not depend on it are left alone.
     Var lane;
-    bool keeps_uniform_conditions = false;  // also leaves alone the predicates without `lane`
+    // Also leaves alone the predicates without `lane`. Every slack then depends on `lane`.
+    bool keeps_uniform_conditions = false;
   };
   SteadyState(const Stmt& stmt, const Facts& facts, Options options);
 
@@ -39,13 +43,13 @@ class SteadyState {
   bool saves_gathers = false;  // some boundary condition does
 
  private:
-  [[nodiscard]] bool moves(const Expr& expr) const;
+  [[nodiscard]] bool varies_by_lane(const Expr& expr) const;
   [[nodiscard]] std::optional<bool> is_mostly_nonnegative(const Expr& value) const;
-  bool assume(const Expr& nonnegative);
-  bool assume_comparison(const Expr& comparison);
-  void expect_predicate(const Expr& predicate, bool is_of_store);
-  void expect_likely_side(const Expr& condition);
-  void expect_interior(const Expr& index);
+  bool add_condition(const Expr& nonnegative);
+  bool add_comparison(const Expr& comparison);
+  void predict_predicate(const Expr& predicate, bool is_of_store);
+  void predict_side(const Expr& condition);
+  void predict_interior(const Expr& index);
   Expr interior_piece(const Expr& node);
 
   Options options_;

@@ -83,7 +83,13 @@ Machine::Processor find_processor(const std::string& triple, const std::string& 
 Machine::Processor find_level(const std::string& triple, const std::string& level) {
   llvm::SmallVector<llvm::StringRef> words;
   llvm::StringRef(level).split(words, '+');
-  Machine::Processor processor = find_processor(triple, words[0].str());
+  if (words[0].empty()) {
+    throw std::invalid_argument(
+        fmt::format("the level `{}` must start with a processor's name, such as {}", level,
+                    baseline_processor(triple).name));
+  }
+  const Machine::Processor first = find_processor(triple, words[0].str());
+  Machine::Processor processor = first;
   const std::vector<std::string> known = detectable_features(triple);
   for (const llvm::StringRef feature : llvm::drop_begin(words)) {
     if (std::ranges::count(known, feature) == 0) {
@@ -93,6 +99,14 @@ Machine::Processor find_level(const std::string& triple, const std::string& leve
     }
     processor.level += "+" + feature.str();
     processor.features += (processor.features.empty() ? "+" : ",+") + feature.str();
+  }
+  // LLVM cannot generate code for a part of AVX-512 that is added to an older processor.
+  if (is_x86(triple) && !subtarget(triple, first)->checkFeatures("+avx512f") &&
+      subtarget(triple, processor)->checkFeatures("+avx512f")) {
+    throw std::invalid_argument(
+        fmt::format("{} adds an AVX-512 feature to a processor without AVX-512; start from "
+                    "x86-64-v4. VNNI for AVX2 is `avxvnni`",
+                    level));
   }
   return processor;
 }

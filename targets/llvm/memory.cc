@@ -17,9 +17,6 @@ using llvm::Value;
 
 constexpr int max_mask_bits = 64;
 
-bool is_uniform(const Expr& expr) { return expr.lanes() == 1 || expr.op() == Op::broadcast; }
-Expr as_scalar(const Expr& uniform) { return uniform.lanes() == 1 ? uniform : uniform[0]; }
-
 // LLVM selects ld3, st3 and its best x86 shuffle sequences only for one access to all the
 // interleaved data. But plain shuffles are better where one instruction permutes a register's
 // bytes.

@@ -140,6 +140,12 @@ TEST_F(Processors, AnUnknownFeatureIsNamed) {
                {"`dotprd` is not a feature", "dotprod"}));
 }
 
+TEST_F(Processors, ALevelThatCannotBeCompiledIsRefused) {
+  const std::string compile = "! stridegen compile scale.te --triple x86_64-linux-gnu 2>&1 --cpu ";
+  EXPECT_TRUE(succeeds(compile + "x86-64-v3+avx512vnni", {"start from x86-64-v4"}));
+  EXPECT_TRUE(succeeds(compile + "+avx2", {"must start with a processor's name"}));
+}
+
 TEST_F(Processors, TheHostCodeOfADeviceKernelRunsOnAny) {
   EXPECT_TRUE(succeeds(R"(
     stridegen compile scale.te --triple x86_64-linux-gnu --target opencl --cpu x86-64-v4 -o high

@@ -91,7 +91,8 @@ class VectorProgram {
 
   // A load near (y, x) with a boundary condition along x.
   std::string tap(const std::string& name, const std::string& channel, const std::string& offset) {
-    const std::string row = pick({"y", "y", "clamp(y - 1, 0, m - 1)", "min(y + 1, m - 1)"});
+    const std::string row = pick({"y", "y", "clamp(y - 1, 0, m - 1)", "min(y + 1, m - 1)",
+                                  "clamp(y - 1 + x % 2, 0, m - 1)", "clamp(y + x / 4, 0, m - 1)"});
     const std::string column =
         choices_.chance(90) ? format("(x + {})", offset) : format("(x / 2 + {})", offset);
     const auto at = [&](const std::string& x) {
@@ -117,7 +118,9 @@ class VectorProgram {
       case 3:
         return format("select(c == {}, i32({}[y, x, 0]), i32(Planes[0, y, x]))",
                       choices_.below(channels_), name);
-      default: return format("select(x % 2 == y % 2, i32({}[y, x{}]), 5)", name, channel);
+      default:
+        return format("select({}, i32({}[y, x{}]), 5)",
+                      pick({"x % 2 == y % 2", "y + x % 2 >= 2", "x + y < n"}), name, channel);
     }
   }
 

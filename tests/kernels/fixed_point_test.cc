@@ -141,6 +141,18 @@ TEST(FixedPointOnCpu, ATableWithGapsIsReadOnlyWhereItIsNeeded) {
                    {{{"n", 131}}});
 }
 
+TEST(FixedPointOnCpu, NarrowedReductionsOfNoTermsKeepTheirIdentity) {
+  for (const char* type : {"u64", "i64", "u32", "i32"}) {
+    expect_all_right(fmt::format("type T = {}", type) + R"(
+      kernel f(X: u16[m, n], out Most: T[m], out Least: T[m], out Before: T[m]) {
+        Most[i] = max[j < n](T(X[i, j]) * 3)
+        Least[i] = min[j < n](T(X[i, j]) * 3)
+        Before[i] = max[j < min(i, n)](T(X[i, j] >> 8))
+      })",
+                     {{{"m", 3}, {"n", 0}}, {{"m", 9}, {"n", 9}}}, Data::edges, 1);
+  }
+}
+
 TEST(FixedPointOnCpu, NarrowedIntermediatesKeepTheirValues) {
   expect_all_right(R"(
     const TAPS: i32[5] = [1, -4, 6, -4, 1]

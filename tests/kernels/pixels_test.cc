@@ -55,6 +55,39 @@ std::string window_sums(const std::string& radius, int channels) {
   return source;
 }
 
+TEST(Pixels, WindowsOfAnyRadiusOverInterleavedChannels) {
+  const std::string source = R"(
+    def mirrored(i) = clamp(w - 1 - abs(w - 1 - abs(i)), 0, w - 1)
+    kernel erode(r: i64, X: u8[h, w, 3], out Y: u8[h, w, 3]) {
+      Y[y, x, c] = min[a < 2 * r + 1, b < 2 * r + 1](X[clamp(y + a - r, 0, h - 1), mirrored(x + b - r), c])
+    }
+    kernel echo(r: i64, X: f32[h, w, 2], out Y: f32[h, w, 2]) {
+      Y[y, x, c] = sum[b < 2 * r + 1](select(0 <= x + b - r < w, X[y, x + b - r, c], 0))
+    })";
+  for (const int64_t radius : {-1, 2, 9})
+    expect_all_right(source, pictures(radius), Data::coarse, 1);
+}
+
+TEST(PixelsOnCpu, WhatChannelsShareIsNotStored) {
+  const LoadedKernel kernel = compiled(R"(
+    kernel f(L: u8[h, w], out Y: u8[h, w, 3]) {
+      let Luma[y < h, x < w] = 298 * (i32(L[y, x]) - 16)
+      Y[y, x, c] = u8(clamp((Luma[y, x] + 900 * i32(c)) >> 8, 0, 255))
+    })")["f"];
+  EXPECT_EQ(expect_right(kernel, {random(u8, {3, 70}), random(u8, {3, 70, 3})}).scratch_requests,
+            0);
+}
+
+// As in a Bayer mosaic: the top and bottom edges then affect only some lanes of a row.
+TEST(Pixels, TheRowDependsOnTheParityOfTheColumn) {
+  expect_all_right(R"(
+    def left(x) = clamp(x - 1, 0, w - 1)
+    kernel above(X: f32[h, w], out Y: f32[h, w]) { Y[y, x] = X[clamp(y - 1 + x % 2, 0, h - 1), left(x)] }
+    kernel below(X: u8[h, w], out Y: u8[h, w]) { Y[y, x] = X[min(y + x % 2, h - 1), x] }
+    kernel chosen(X: f32[h, w], out Y: f32[h, w]) { Y[y, x] = select(y + x % 2 >= 2, X[y, left(x)], 7) })",
+                   pictures(), Data::coarse, 1);
+}
+
 TEST(Pixels, EachBoundaryConditionWithAConstantRadius) {
   for (const int channels : {1, 3})
     expect_all_right(window_sums("2", channels), pictures(), Data::coarse, 1);
@@ -76,7 +109,7 @@ TEST(PixelsOnCpu, NoVectorMeetsABoundaryCondition) {
       replaced(replaced(replaced(window_sums("r", 1), ", c]", "]"), ", 1]", "]"), ", c)", ")");
   for (const std::string& source : {window_sums("2", 3), run_time}) {
     const std::string ir = driver::compile(source, options)[0].bytes;
-    EXPECT_NE(ir.find("for interior <"), std::string::npos);
+    EXPECT_NE(ir.find("for edge <"), std::string::npos);
     for (const char* gather : {"max(ramp(", "min(ramp(", "abs(ramp(", ") % x"})
       EXPECT_EQ(ir.find(gather), std::string::npos) << gather;
   }

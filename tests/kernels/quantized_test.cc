@@ -62,6 +62,16 @@ TEST(QuantizedOnCpu, ZeroPointsOfAnySizeOnAnyView) {
                    Data::edges, form_count);
 }
 
+TEST(QuantizedOnCpu, DataThatIsSubtractedFromItsZeroPoint) {
+  expect_all_right(R"(
+    kernel f(zero: i32, X: u8[m, k], W: i8[n, k], out Y: i32[m, n]) {
+      Y[i, j] = sum[p < k]((zero - i32(X[i, p])) * (3 - i32(W[j, p])))
+    })",
+                   {{{"m", 7}, {"n", 67}, {"k", 21}, {"zero", 120}},
+                    {{"m", 1}, {"n", 5}, {"k", 135}, {"zero", -2'000'000'000}}},
+                   Data::edges, 1);
+}
+
 // The zero point is a byte in the first call, and not in the others.
 TEST(QuantizedOnCpu, PaddedConvolutions) {
   const std::string at =
