@@ -62,10 +62,10 @@ Var best_vector_loop(const Stage& stage, const Facts& facts) {
   const Ranges loops = all_ranges(stage);
   const Facts inside = facts.with(loops);
 
-  // A window over pixels with interleaved channels.
-  if (const size_t rank = stage.axes.size();
-      rank >= 2 && as_integer(stage.axes.back().extent).value_or(INT32_MAX) <= max_channels &&
-      slides_along(reduction, stage.axes[rank - 2].var, 1, inside))
+  const size_t rank = stage.axes.size();
+  const bool has_channels =
+      rank >= 2 && as_integer(stage.axes.back().extent).value_or(INT32_MAX) <= max_channels;
+  if (has_channels && slides_along(reduction, stage.axes[rank - 2].var, 1, inside))
     return stage.axes[rank - 2].var;
 
   Var best = reducing.back().var;
@@ -90,7 +90,8 @@ Var best_vector_loop(const Stage& stage, const Facts& facts) {
       best_score = score;
     }
   }
-  return best;
+  // A pixel's channels alone would leave most of a vector empty.
+  return has_channels && best == stage.axes.back().var ? stage.axes[rank - 2].var : best;
 }
 
 LoopNames in_summation_blocks(ScheduleWriter& write, const Stage& stage, const Ranges& ranges) {

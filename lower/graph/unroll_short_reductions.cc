@@ -25,6 +25,19 @@ bool is_contiguous_along_terms(const Expr& reduction, const Stage& stage, const 
          });
 }
 
+// Counts the loads whose address differs among the stage's elements in a way that data or a hash
+// decides. Such a subscript is cast to an index.
+Wide gathers_in(const Expr& term, const Stage& stage) {
+  const auto varies = [&](const Expr& each) {
+    return contains_any(each, variables_of(stage.axes));
+  };
+  return std::ranges::count_if(find_all(term, Op::load), [&](const Expr& access) {
+    return std::ranges::any_of(indices_of(access), [&](const Expr& index) {
+      return std::ranges::any_of(find_all(index, Op::cast), varies);
+    });
+  });
+}
+
 // The reduction as a chain of its terms, or unchanged if it is too long, or is better left a loop.
 Expr unroll_reduction(const Expr& reduction, const Stage& stage, const Facts& facts) {
   constexpr Wide max_terms = 49;  // a 7 x 7 filter
@@ -34,7 +47,10 @@ Expr unroll_reduction(const Expr& reduction, const Stage& stage, const Facts& fa
   for (const Range& range : ranges) {
     terms *= std::clamp<Wide>(as_integer(range.extent).value_or(0), 0, max_terms + 1);
   }
-  if (terms == 0 || terms > max_terms || terms * cost_of(reduction[0]) > max_cost ||
+  // Vector code does a gather lane by lane.
+  constexpr Wide gather_cost = 32;
+  const Wide cost = cost_of(reduction[0]) + gather_cost * gathers_in(reduction[0], stage);
+  if (terms == 0 || terms > max_terms || terms * cost > max_cost ||
       gives_index(reduction->reducer) || reduction[0]->has_reduction ||
       is_contiguous_along_terms(reduction, stage, facts) ||
       (terms > 4 && as_contraction(stage.axes, reduction))) {

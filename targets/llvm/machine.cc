@@ -193,6 +193,9 @@ const llvm::Target& find_target(const std::string& triple) {
     // Disables loop strength reduction. It would double the compile time, and it gives a nest of
     // short loops more induction variables than there are registers.
     llvm::cl::getRegisteredOptions().at("disable-lsr")->addOccurrence(0, "", "true");
+    // Keeps conditional moves. In a kernel they mostly depend on data, as a maximum of pixels does,
+    // and a branch would often be mispredicted.
+    llvm::cl::getRegisteredOptions().at("x86-cmov-converter")->addOccurrence(0, "", "false");
     return true;
   }();
   std::string error;
