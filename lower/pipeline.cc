@@ -1,6 +1,7 @@
 // The two pass pipelines, for the CPU and for GPUs, and the loop that runs them.
 #include "lower/pipeline.h"
 
+#include <algorithm>
 #include "lower/autoschedule/choose_schedules.h"
 #include "lower/contract/infer_contract.h"
 #include "lower/contract/signature.h"

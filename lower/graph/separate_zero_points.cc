@@ -97,7 +97,7 @@ class ZeroPointSeparator {
   // signedness in `flips`.
   std::optional<Factor> fit(const Expr& factor, Scalar type, int& flips) {
     if (ranges_(factor).fits(type)) return Factor{factor, make_int(0, factor.type())};
-    const Factor split = split_offset(factor);
+    Factor split = split_offset(factor);
     const ValueRange range = ranges_(split.data);
     if (range.fits(type)) return split;
     const Wide shift = lowest(type) - range.low;

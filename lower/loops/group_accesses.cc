@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <span>
 
+#include <map>
 #include "lower/loops/group_loads.h"
 #include "lower/loops/passes.h"
 

@@ -100,7 +100,7 @@ class VectorProgram {
     };
     if (border_.empty())
       return format("select(0 <= {} < n, {}, {})", column, at(column), pick({"0", "9"}));
-    return at(fill_in(border_, [&](char) { return column; }));
+    return at(fill_in(border_, [&](char) { return std::string(column); }));
   }
 
   std::string pixel_input() {
