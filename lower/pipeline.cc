@@ -2,6 +2,7 @@
 #include "lower/pipeline.h"
 
 #include <algorithm>
+
 #include "lower/autoschedule/choose_schedules.h"
 #include "lower/contract/infer_contract.h"
 #include "lower/contract/signature.h"

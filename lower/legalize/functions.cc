@@ -122,7 +122,7 @@ bool opencl_takes_vectors(Op op) {
 }
 
 Expr with_low_powers(const Expr& x, const Expr& y, const Expr& power) {
-  const Expr& constant = y.op() == Op::broadcast ? y[0] : y;
+  const Expr constant = as_scalar(y);
   if (constant.op() != Op::constant) return select(eq(y, 1), x, select(eq(y, 2), x * x, power));
   return constant->real == 1 ? x : constant->real == 2 ? x * x : power;
 }

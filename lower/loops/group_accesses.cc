@@ -1,8 +1,8 @@
 // Makes vector accesses contiguous. This file has the stores, and group_loads.cc the loads.
 #include <algorithm>
+#include <map>
 #include <span>
 
-#include <map>
 #include "lower/loops/group_loads.h"
 #include "lower/loops/passes.h"
 

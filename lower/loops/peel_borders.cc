@@ -189,10 +189,10 @@ class BorderPeeler {
     const bool may_be_in_place =
         is_among(access->buffer->handle, may_alias) && is_among(store.buffer->handle, may_alias);
     is_idempotent_ = is_idempotent_ && !is_written && !may_be_in_place;
-    if (!contains(access[access->operands.size() - 2], row_.lane.var)) return;
+    const Expr index = indices_of(access).back();
+    if (!contains(index, row_.lane.var)) return;
     // A gather cannot be masked. We recognise one by a cast in its subscript that depends on the
     // lane.
-    const Expr& index = access[access->operands.size() - 2];
     can_mask_ = can_mask_ && capabilities_.can_mask(access.scalar()) &&
                 std::ranges::none_of(find_all(index, Op::cast), [&](const Expr& each) {
                   return contains(each, row_.lane.var);

@@ -13,12 +13,9 @@ namespace {
 // The step that accumulates only where the condition holds.
 Expr only_where(const Expr& condition, const Expr& step, const Expr& accumulator, bool is_folded) {
   if (!is_folded) return select(condition, step, accumulator);
-  if (step->operands.size() != 2 || step[0] != accumulator) return {};
-  for (const Reducer reducer : reducers) {
-    if (gives_index(reducer) || combine(reducer, step[0], step[1]) != step) continue;
-    return combine(reducer, accumulator, term_or_identity(reducer, condition, step[1]));
-  }
-  return {};
+  const auto reducer = reducer_of(step, accumulator);
+  if (!reducer) return {};
+  return combine(*reducer, accumulator, term_or_identity(*reducer, condition, step[1]));
 }
 
 }  // namespace

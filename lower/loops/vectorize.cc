@@ -48,18 +48,14 @@ Expr as_running_sum(const Store& store, const Range& loop) {
 // with a horizontal reduction over that loop. Otherwise returns an undefined Expr.
 Expr as_lane_reduction(const Store& store, const Ranges& loops) {
   const Expr accumulator = load(store.buffer, store.indices, store.predicate);
-  const Expr& value = store.value;
-  if (contains(accumulator, loops.back().var) || value->operands.size() != 2 ||
-      value[0] != accumulator)
-    return {};
-  for (const Reducer reducer : reducers) {
-    if (gives_index(reducer) || combine(reducer, value[0], value[1]) != value) continue;
-    Vectorizer vectorizer(loops);
-    return combine(
-        reducer, vectorizer.vector_over(accumulator, without_loop(loops, loops.size() - 1)),
-        fold_lanes(reducer, vectorizer.vector_over(value[1], loops), lanes_in({loops.back()})));
-  }
-  return {};
+  if (contains(accumulator, loops.back().var)) return {};
+  const auto reducer = reducer_of(store.value, accumulator);
+  if (!reducer) return {};
+  Vectorizer vectorizer(loops);
+  return combine(*reducer,
+                 vectorizer.vector_over(accumulator, without_loop(loops, loops.size() - 1)),
+                 fold_lanes(*reducer, vectorizer.vector_over(store.value[1], loops),
+                            lanes_in({loops.back()})));
 }
 
 // Whether pixels are better computed one channel at a time and then interleaved, than as they lie
@@ -75,7 +71,7 @@ bool suits_separate_channels(const Expr& value, const Ranges& loops) {
   }
   int margin = 0;  // of the loads that are laid out as the output is, over the others
   for (const Expr& access : find_all(value, Op::load)) {
-    const Expr& index = access[access->operands.size() - 2];
+    const Expr index = indices_of(access).back();
     if (contains_any(index, pixels)) margin += stride_across(index, loops) ? 1 : -1;
   }
   return margin < 0;
@@ -111,6 +107,14 @@ VectorLoops vector_loops_at(Stmt stmt) {
     stmt = Stmt(nest->body);
   }
   return {loops, statements_of(stmt)};
+}
+
+std::optional<Reducer> reducer_of(const Expr& step, const Expr& accumulator) {
+  if (step->operands.size() != 2 || step[0] != accumulator) return std::nullopt;
+  for (const Reducer reducer : reducers) {
+    if (!gives_index(reducer) && combine(reducer, step[0], step[1]) == step) return reducer;
+  }
+  return std::nullopt;
 }
 
 Stmt vectorize_store(const Store& store, Ranges loops) {

@@ -12,6 +12,9 @@ struct VectorLoops {
 };
 VectorLoops vector_loops_at(Stmt stmt);
 
+// The reducer with which `step` combines the accumulator and a term, which is then step[1].
+std::optional<Reducer> reducer_of(const Expr& step, const Expr& accumulator);
+
 // One vector store, or one for each iteration of a loop that is better unrolled.
 [[nodiscard]] Stmt vectorize_store(const Store& store, Ranges loops);
 

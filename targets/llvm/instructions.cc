@@ -169,10 +169,6 @@ const Table& table_for(const std::string& triple) {
   return is_x86(triple) ? x86 : aarch64;
 }
 
-int lanes_of(const Value* vector) {
-  return static_cast<int>(llvm::cast<llvm::FixedVectorType>(vector->getType())->getNumElements());
-}
-
 // LLVM declares some of x86's intrinsics with other lanes than the instruction has, so operands are
 // cast to the declared types.
 Value* call(llvm::IRBuilder<>& ir, ID intrinsic, llvm::Type* result, std::vector<Value*> operands) {

@@ -10,6 +10,10 @@
 
 namespace stridegen::targets {
 
+inline int lanes_of(const llvm::Value* vector) {
+  return static_cast<int>(llvm::cast<llvm::FixedVectorType>(vector->getType())->getNumElements());
+}
+
 // The rows of the architecture's table whose features, such as "+avx2", the processor has.
 std::vector<tir::Instruction> instructions_of(const std::string& triple,
                                               const std::function<bool(const char*)>& has_features);

@@ -9,6 +9,7 @@
 #include <bit>
 
 #include "targets/llvm/emitter.h"
+#include "targets/llvm/instructions.h"
 
 namespace stridegen::targets {
 
@@ -16,10 +17,6 @@ using namespace tir;
 using llvm::Value;
 
 namespace {
-
-int lanes_of(const Value* vector) {
-  return static_cast<int>(llvm::cast<llvm::FixedVectorType>(vector->getType())->getNumElements());
-}
 
 // Lanes past the vector's end are zero.
 Value* part_of(llvm::IRBuilder<>& ir, Value* vector, int first, int count) {

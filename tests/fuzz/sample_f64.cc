@@ -7,6 +7,7 @@
 #include <random>
 
 #include "te/math_functions.h"
+#include "tests/fuzz/host_libraries.h"
 #include "tests/fuzz/modes.h"
 #include "tests/support/call.h"
 #include "tests/support/functions.h"
@@ -112,13 +113,7 @@ int sample_f64_functions(const Settings& settings) {
     source += fmt::format("kernel each_{}(X: f64[n], Y: f64[n], out Z: f64[n]) {{ Z[i] = {} }}\n",
                           function.spelling, test::call_of(function, {"X[i]", "Y[i]"}));
   }
-  std::vector<test::Library> libraries;
-  for (const std::string& target : settings.targets) {
-    const driver::Options options = test::options_for(target);
-    if (options.device != tir::Device::cpu || !options.triple.empty())
-      throw std::runtime_error("--f64 is for this machine's CPU");
-    libraries.emplace_back(source, options);
-  }
+  const std::vector<test::Library> libraries = host_libraries(source, settings, "--f64");
   int failures = 0;
   for (const tir::OpInfo& function : test::math_functions()) {
     const std::vector<Worst> worst = sample(libraries, function, settings);

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "te/math_functions.h"
+#include "tests/fuzz/host_libraries.h"
 #include "tests/fuzz/modes.h"
 #include "tests/support/call.h"
 #include "tests/support/functions.h"
@@ -95,13 +96,7 @@ int sweep_functions(const Settings& settings) {
   }
   // Odd, so that the low bits vary too.
   const uint64_t step = (uint64_t{1} << 32) / std::max<uint64_t>(settings.count, 1) | 1;
-  std::vector<test::Library> libraries;
-  for (const std::string& target : settings.targets) {
-    const driver::Options options = test::options_for(target);
-    if (options.device != tir::Device::cpu || !options.triple.empty())
-      throw std::runtime_error("--sweep is for this machine's CPU");
-    libraries.emplace_back(source, options);
-  }
+  const std::vector<test::Library> libraries = host_libraries(source, settings, "--sweep");
   int failures = 0;
   for (const Function& function : functions) {
     std::vector<test::LoadedKernel> kernels;

@@ -1,4 +1,4 @@
-add_executable(lower_test passes_test.cc verify_test.cc)
+add_executable(lower_test graph_passes_test.cc loop_passes_test.cc verify_test.cc)
 target_link_libraries(lower_test PRIVATE stridegen_lower GTest::gtest_main)
 # The work is in the libraries, and optimising the tests themselves only slows the build.
 target_compile_options(lower_test PRIVATE -O0)

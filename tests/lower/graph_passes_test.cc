@@ -1,0 +1,157 @@
+// One behaviour of each pass that runs before the loops are built, read from the IR that it leaves.
+#include "lower/relax_offsets.h"
+#include "tests/lower/listing.h"
+
+namespace stridegen::lower {
+namespace {
+
+TEST(RelaxOffsets, AZeroOffsetBecomesAFactorThatKeepsTheAlignment) {
+  const te::Module module =
+      module_of("kernel k(X: f32[n] elem_offset(0) align(64), out Y: f32[n]) { Y[i] = X[i] }");
+  const Result result = lower(relax_offsets(module), target_of(Device::cpu), {});
+  const tir::Param& param = result.program.kernels[0].signature.params[0];
+  EXPECT_FALSE(param.elem_offset.defined());
+  EXPECT_EQ(param.offset_factor, 16);
+  EXPECT_EQ(param.align_bytes, 64);
+}
+
+TEST(InferContract, AGuardedLoadGetsAPredicateAndAProvedOneDoesNot) {
+  const Listing ir = after("infer_contract", R"(
+    kernel k(X: f32[n], out Y: f32[n]) { Y[i] = X[i] + select(i > 0, X[i - 1], 0) })");
+  EXPECT_TRUE(ir.has("= X[i] + "));
+  EXPECT_TRUE(ir.has("X[i - 1 if 0 < i]"));
+  EXPECT_FALSE(ir.has("SG_ERR_BOUNDS"));
+}
+
+TEST(InferContract, AnUnprovedSubscriptBecomesAnEntryCheck) {
+  const std::string kernel = "kernel k(X: f32[m], out Y: f32[n]) { ";
+  EXPECT_TRUE(after("infer_contract", kernel + "Y[i] = X[2 * i] }").has("SG_ERR_BOUNDS"));
+  EXPECT_FALSE(
+      after("infer_contract", kernel + "require 2 * n <= m  Y[i] = X[2 * i] }").has("_BOUNDS"));
+}
+
+TEST(InferContract, ACalleesStagesJoinTheCallers) {
+  const Listing ir = after("infer_contract", R"(
+    kernel twice(A: f32[m], out B: f32[m]) { B[i] = A[i] * 2 }
+    kernel outer(X: f32[n], out Y: f32[n]) { call twice(X, Y) })");
+  EXPECT_TRUE(ir.from("kernel outer").has("Y[i] = X[i] * 2.0"));
+}
+
+TEST(WidenHalves, ArithmeticIsDoneInF32) {
+  const Listing ir = after("widen_halves", R"(
+    kernel k(X: f16[n], out Y: f16[n]) { Y[i] = X[i] * X[i] })");
+  EXPECT_TRUE(ir.has("Y[i] = f16(f32(X[i]) * f32(X[i]))"));
+}
+
+TEST(UnrollShortReductions, AFewTapsAreWrittenOutAndManyAreNot) {
+  const auto with_taps = [](const std::string& taps) {
+    return after("unroll_short_reductions",
+                 "kernel k(X: f32[m], out Y: f32[n]) { Y[i] = sum[t < " + taps + "](X[i + t]) }");
+  };
+  EXPECT_FALSE(with_taps("3").has("sum["));
+  EXPECT_TRUE(with_taps("3").has("X[i + 2]"));
+  EXPECT_TRUE(with_taps("3000").has("sum["));
+}
+
+constexpr const char* column_sums = R"(
+  kernel k(X: f32[m, n], out Y: f32[n]) {
+    let T[j < n, i < m] = X[i, j]
+    Y[j] = sum[i < m](T[j, i])
+  })";
+
+TEST(InlineStages, AReindexingStageIsNotStored) {
+  const Listing ir = after("inline_stages", column_sums);
+  EXPECT_FALSE(ir.has("T["));
+  EXPECT_TRUE(ir.has("Y[j] = sum[i < m](X[i, j])"));
+}
+
+TEST(InlineStages, AStageThatTheScheduleStoresStays) {
+  const std::string schedule = "schedule k on cpu { T.compute_root() }";
+  EXPECT_TRUE(after("inline_stages", column_sums + schedule).has("T[j, i] = X[i, j]"));
+}
+
+TEST(InlineStages, AStageStaysWhereItsSourceIsOverwrittenFirst) {
+  const Listing ir = after("inline_stages", R"(
+    kernel k(inout X: f32[n]) { let T[i < n] = X[n - 1 - i]  X[i] = T[i] })");
+  EXPECT_EQ(ir.count("T["), 2);
+}
+
+TEST(FuseMultiplyAdds, FusesAProductButNotADifferenceOfEqualOnes) {
+  const std::string kernel = "kernel k(X: f32[n], W: f32[n], out Y: f32[n]) { Y[i] = X[i] * W[i]";
+  EXPECT_TRUE(after("fuse_multiply_adds", kernel + " + 1 }").has("mul_add(X[i], W[i], 1.0)"));
+  EXPECT_FALSE(after("fuse_multiply_adds", kernel + " - X[i] * W[i] }").has("mul_add("));
+}
+
+TEST(SeparateReductions, AReductionThatARowSharesIsComputedOnce) {
+  const Listing ir = after("separate_reductions", R"(
+    kernel k(X: f32[m, n], out Y: f32[m, n]) { Y[i, j] = X[i, j] / sum[p < n](X[i, p]) })");
+  EXPECT_TRUE(ir.has("X[i, j] / Y_sum[i]"));
+  EXPECT_EQ(ir.count("= sum["), 1);
+}
+
+TEST(SeparateReductions, ArgmaxBecomesPlainReductions) {
+  const Listing ir = after("separate_reductions", R"(
+    kernel k(X: f32[m, n], out Y: i64[m]) { Y[i] = argmax[j < n](X[i, j]) })");
+  EXPECT_FALSE(ir.has("argmax["));
+  EXPECT_TRUE(ir.has("= max["));
+}
+
+TEST(ExpandConstantPowers, OnlySmallExponentsBecomeProductsAndRoots) {
+  const auto expanded = [](const std::string& exponent) {
+    return after("expand_constant_powers",
+                 "kernel k(X: f64[n], out Y: f64[n]) { Y[i] = pow(X[i], " + exponent + ") }");
+  };
+  EXPECT_TRUE(expanded("3").has("= X[i] * X[i] * X[i]"));
+  EXPECT_TRUE(expanded("1.5").has("sqrt("));
+  EXPECT_TRUE(expanded("2.2").has("pow("));
+  EXPECT_TRUE(expanded("9").has("pow("));
+}
+
+TEST(NarrowArithmetic, WhatFitsSixteenBitsIsDoneInThem) {
+  const auto narrowed = [](const std::string& value) {
+    return after("narrow_arithmetic",
+                 "kernel k(X: u8[n + 1], out Y: u8[n]) { Y[i] = u8(" + value + ") }");
+  };
+  EXPECT_TRUE(narrowed("i32(X[i]) * 257 / 3").has("u8(u16(X[i]) * 257 / 3)"));
+  EXPECT_TRUE(narrowed("i32(X[i]) * 258 / 3").has("widening_mul(i16(X[i]), 258) / 3"));
+  EXPECT_TRUE(narrowed("(i32(X[i]) - i32(X[i + 1])) / 3").has("i16(X[i]) - i16(X[i + 1])"));
+  EXPECT_TRUE(narrowed("(u32(X[i]) - u32(X[i + 1])) / 3").has("u32(X[i]) - u32(X[i + 1])"));
+}
+
+int cheap_exps(const std::string& statements) {
+  return after("mark_nonpositive_exponents",
+               "kernel k(inout X: f32[m, n], Z: f32[m, n], out Y: f32[m, n]) { " + statements +
+                   " update[i < m, j < n] X[i, j] = 0" + "}")
+      .count("exp_nonpositive(");
+}
+
+TEST(MarkNonpositiveExponents, AFormThatGivesTheSignIsMarked) {
+  for (const std::string argument :
+       {"-abs(X[i, j])", "min(X[i, j], 0)", "-max(0, X[i, j])", "-0.5 * X[i, j] * X[i, j]",
+        "-(X[i, j] * X[i, j] + Z[i, j] * Z[i, j]) / 2"})
+    EXPECT_EQ(cheap_exps("Y[i, j] = exp(" + argument + ")"), 1) << argument;
+  for (const std::string argument :
+       {"-X[i, j]", "min(X[i, j], 1)", "max(X[i, j], 0)", "-X[i, j] * Z[i, j]", "1 - abs(X[i, j])",
+        "-X[i, j] * X[i, j] * X[i, j]", "-1 / max(X[i, j], 0)", "-abs(X[i, j]) / -2"})
+    EXPECT_EQ(cheap_exps("Y[i, j] = exp(" + argument + ")"), 0) << argument;
+}
+
+TEST(MarkNonpositiveExponents, OnlyATermOfTheMaximumIsBelowIt) {
+  const std::string top = "let Top[i < m] = max[j < n](X[i, j]) ";
+  const std::string use = "Y[i, j] = exp(X[i, j] - Top[i])";
+  EXPECT_EQ(cheap_exps(top + use), 1);
+  EXPECT_EQ(cheap_exps("Y[i, j] = exp(X[i, j] * 3 - max[p < n](X[i, p] * 3))"), 1);
+  EXPECT_EQ(cheap_exps("Y[i, j] = exp(X[i, j] - max[p < m, q < n](X[p, q]))"), 1);
+  EXPECT_EQ(cheap_exps(top + "Y[i, j] = exp(Z[i, j] - Top[i])"), 0);
+  EXPECT_EQ(cheap_exps(top + "Y[i, j] = exp(X[i, j] - Top[0])"), 0);
+  EXPECT_EQ(cheap_exps(top + "X[i, j] = Z[i, j] " + use), 0);
+  EXPECT_EQ(cheap_exps(top + "update[i < m] Top[i] = 0 " + use), 0);
+  EXPECT_EQ(cheap_exps("let Top[i < m] = max[j < n - 1](X[i, j]) " + use), 0);
+  const std::string part = "let Top[i < m] = max[j < n / 2](X[i, j]) ";
+  EXPECT_EQ(cheap_exps(part + use + " + sum[p < n / 2 - j](Z[i, p])"), 0);
+  EXPECT_EQ(cheap_exps(part + "Y[i, j] = sum[p < n / 2 - j](exp(X[i, p] - Top[i]))"), 1);
+  EXPECT_EQ(cheap_exps("let Top[i < m] = min[j < n](X[i, j]) " + use), 0);
+}
+
+}  // namespace
+}  // namespace stridegen::lower
