@@ -90,7 +90,9 @@ void check_options(const Options& options) {
 }
 
 targets::Machine machine_for(const Options& options) try {
-  return targets::find_machine(options.device, options.triple, options.cpus);
+  targets::Machine machine = targets::find_machine(options.device, options.triple, options.cpus);
+  for (tir::Capabilities& level : machine.target.levels) level.tiling_seed = options.tiling_seed;
+  return machine;
 } catch (const std::invalid_argument& error) {
   throw UsageError(error.what());
 }
@@ -169,7 +171,8 @@ lower::Options lowering_options(const Options& options) {
                              .show_after = options.tir_after,
                              .list_loops = options.emit.contains(Emit::loops)};
   if (options.emit.contains(Emit::explain))
-    lowering.explain = {options.explain_checks, options.explain_variants};
+    lowering.explain = {options.explain_checks, options.explain_variants,
+                        options.explain_candidates};
   return lowering;
 }
 

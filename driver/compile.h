@@ -43,7 +43,9 @@ struct Options {
   bool verify_each_pass = false;  // the last one is always verified
   bool explain_checks = false;    // an explanation lists the routine checks
   bool explain_variants = false;  // and every variant
-  bool count_calls = false;       // for tests: see targets::HostOptions
+  bool explain_candidates = false;  // and the best tilings that the cost model has priced
+  uint64_t tiling_seed = 0;         // for tests: see tir::Capabilities
+  bool count_calls = false;         // for tests: see targets::HostOptions
 };
 
 struct File {

@@ -68,7 +68,7 @@ const Instruction* best_dot_product(const Expr& term, const Capabilities& capabi
 const Instruction* best_dot_product(const Stage& stage, const Capabilities& capabilities, Op op) {
   const Expr sum = main_reduction(stage);
   if (!sum.defined() || sum->reducer != Reducer::sum) return nullptr;
-  return best_dot_product(sum[0], capabilities, 0, op);
+  return best_dot_product(innermost_value(stage), capabilities, 0, op);
 }
 
 Expr term_or_identity(Reducer reducer, const Expr& condition, const Expr& term) {

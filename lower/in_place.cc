@@ -29,7 +29,7 @@ bool variant_allows(const InPlaceCandidate& pair, const Variant& variant, const 
   const std::vector<Stage>& stages = variant.stages;
   const auto writer = std::ranges::find_if(
       stages, [&](const Stage& stage) { return may_share_memory(stage.target, pair.output); });
-  const auto is_attached = [](const Stage& stage) { return attachment_of(stage) != nullptr; };
+  const auto is_attached = [](const Stage& stage) { return stage.schedule.attachment.has_value(); };
   if (writer == stages.end() || std::ranges::none_of(stages, is_attached)) return true;
   size_t fused_axes = 0;
   for (const Stage& stage : stages) fused_axes = std::max(fused_axes, stage.fused_axes);

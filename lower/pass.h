@@ -12,9 +12,10 @@ namespace stridegen::lower {
 struct Compilation {
   const te::Kernel& source;
   const Target& target;
-  StageGraph graph;         // from infer_contract on
-  std::vector<Plan> plans;  // from choose_schedules on: one for each of the target's levels
-  Lowered lowered;          // from build_loops on
+  bool lists_candidates = false;  // for `explain`: the plans keep the tilings that were not chosen
+  StageGraph graph;               // from infer_contract on
+  std::vector<Plan> plans;        // from choose_schedules on: one for each of the target's levels
+  Lowered lowered;                // from build_loops on
 
   [[nodiscard]] bool has_loops() const { return !lowered.bodies.empty(); }
 };

@@ -6,7 +6,6 @@
 #include "lower/autoschedule/choose_schedules.h"
 #include "lower/contract/infer_contract.h"
 #include "lower/contract/signature.h"
-#include "lower/dot_products.h"
 #include "lower/explain/explain.h"
 #include "lower/graph/passes.h"
 #include "lower/in_place.h"
@@ -29,15 +28,7 @@ void run_infer_contract(Compilation& unit) {
 }
 
 void run_choose_schedules(Compilation& unit) {
-  for (const Capabilities& level : unit.target.levels) {
-    const auto has_dot_product = [&](const Step& step) {
-      const auto* stage = std::get_if<Stage>(&step);
-      return stage != nullptr && best_dot_product(*stage, level) != nullptr;
-    };
-    const bool is_same = level.extends && std::ranges::none_of(unit.graph.steps, has_dot_product);
-    unit.plans.push_back(is_same ? unit.plans[*level.extends]
-                                 : choose_schedules(unit.graph, level));
-  }
+  unit.plans = choose_schedules(unit.graph, unit.target, unit.lists_candidates);
 }
 
 void run_allow_in_place(Compilation& unit) { allow_in_place(unit.graph, unit.plans); }
@@ -97,18 +88,21 @@ std::vector<Pass> cpu_passes() {
       {"expand_constant_powers", on_graph(expand_constant_powers)},
       {"unroll_short_reductions", on_graph(unroll_short_reductions)},
       {"inline_stages", on_graph(inline_stages), &inline_directives},
+      {"normalize_reductions", on_graph(normalize_reductions)},
       {"separate_reductions", on_graph(separate_reductions), &index_reductions},
       {"widen_accumulators", on_graph(widen_accumulators)},
       {"version_zero_points", on_graph(version_zero_points)},
       {"separate_zero_points", on_graph(separate_zero_points)},
       {"narrow_arithmetic", on_graph(narrow_arithmetic)},
       {"mark_nonpositive_exponents", on_graph(mark_nonpositive_exponents)},
+      {"accumulate_nested_reductions", on_graph(accumulate_nested_reductions)},
       {"choose_schedules", run_choose_schedules},
       {"allow_in_place", run_allow_in_place},
 
       {"build_loops", run_build_loops, &reductions},
       {"flatten_buffers", on_all_code(flatten), &unflattened_accesses},
       {"simplify", on_functions(simplify_body)},
+      {"coalesce_loops", on_functions(coalesce_loops)},
       {"partition_loops", run_partition_loops},
       {"narrow_tails", on_all_code(narrow_tails)},
       {"unroll_loops", on_functions(unroll_and_simplify), &unrolled_loops},
@@ -117,6 +111,7 @@ std::vector<Pass> cpu_passes() {
       {"vectorize", on_functions(vectorize), &vectorized_loops},
       {"group_accesses", on_all_code(group_accesses)},
       {"select_instructions", on_all_code(select_instructions)},
+      {"collapse_parallel_loops", on_functions(collapse_parallel_loops)},
       {"hoist_divisions", on_functions(hoist_divisions)},
       {"split_host_device", on_kernel(split_host_device), &parallel_loops},
       {"plan_memory", on_kernel(plan_memory), &unplanned_scratch},
@@ -199,7 +194,7 @@ void add_reports(const Compilation& unit, std::string_view pass, const Options& 
 
 Kernel lower_kernel(const te::Kernel& source, const Target& target, const Options& options,
                     Result& result) {
-  Compilation unit = {source, target};
+  Compilation unit = {source, target, options.explain && options.explain->candidates};
   const std::vector<Pass> passes = passes_for(target.device);
   std::vector<const Forbidden*> forbidden;
   for (const Pass& pass : passes) {

@@ -14,6 +14,7 @@ namespace stridegen::lower {
 struct ExplainOptions {
   bool checks = false;
   bool variants = false;
+  bool candidates = false;
 };
 
 struct Options {

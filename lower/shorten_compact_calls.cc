@@ -55,6 +55,9 @@ class Specializer {
 
  private:
   [[nodiscard]] Expr folded(const Expr& expr, const Facts& facts) const {
+    // A deep expression, such as the size of the scratch memory, gains too little for its time.
+    constexpr int max_depth = 24;
+    if (expr->depth > max_depth) return substitute(expr, known_);
     // Merging axes leaves choices such as select(n == 1, n, 1).
     const auto without_idle_choice = [&](const Expr& node) {
       const bool is_idle = node.op() == Op::select && node.type() == Scalar::index &&
@@ -83,7 +86,11 @@ class Specializer {
 }  // namespace
 
 Lowered shorten_compact_calls(Lowered lowered, const CompactCall& call) {
-  if (call.strides.empty() || is_false(call.has_elements)) return lowered;
+  // Sorting and merging the axes of more strides than this does not fold in reasonable time. Calls
+  // on tensors of such a rank are seldom small enough to notice.
+  constexpr size_t max_strides = 12;
+  if (call.strides.empty() || call.strides.size() > max_strides || is_false(call.has_elements))
+    return lowered;
   Stmts common;
   Stmts rest;
   bool is_common = true;

@@ -59,10 +59,28 @@ Stage map_expressions(Stage stage, const ExprFunction& change) {
   stage.indices = map_each(stage.indices, change);
   stage.value = change(stage.value);
   stage.predicate = change(stage.predicate);
-  for (te::Directive& directive : stage.schedule) {
-    if (directive.at_run_time.defined()) directive.at_run_time = change(directive.at_run_time);
-  }
+  for (Pack& pack : stage.schedule.packs) pack.operands = map_each(pack.operands, change);
+  for (Prefetch& each : stage.schedule.prefetches) each.element = change(each.element);
   return stage;
+}
+
+Stage with_substitution(Stage stage, const Substitution& replacements) {
+  return map_expressions(std::move(stage),
+                         [&](const Expr& expr) { return substitute(expr, replacements); });
+}
+
+Buffer renew_first_target(std::vector<Stage>& stages) {
+  const Buffer given = stages[0].target;
+  BufferInfo info = *given;
+  info.handle = {};
+  Buffer renewed = stages[0].target = make_buffer(info);
+  for (Stage& stage : stages) {
+    stage.value = rewrite_up(stage.value, [&](const Expr& node) {
+      const bool is_own = node.op() == Op::load && node->buffer == given;
+      return is_own ? load(renewed, indices_of(node), predicate_of(node)) : node;
+    });
+  }
+  return renewed;
 }
 
 Exprs loads_of(const Stage& stage) {
@@ -121,7 +139,7 @@ static std::vector<std::string> loop_names(const Expr& reduction, const Stage& s
 bool is_scheduled(const Expr& reduction, const Stage& stage) {
   using enum te::Primitive;
   const std::vector<std::string> loops = loop_names(reduction, stage);
-  return std::ranges::any_of(stage.schedule, [&](const te::Directive& each) {
+  return std::ranges::any_of(stage.directives, [&](const te::Directive& each) {
     if (each.stage != stage.name || each.primitive == compute_at) return false;
     return each.primitive == factor || each.primitive == pack || each.primitive == densify ||
            std::ranges::find_first_of(each.names, loops) != each.names.end();
@@ -129,9 +147,9 @@ bool is_scheduled(const Expr& reduction, const Stage& stage) {
 }
 
 const te::Directive* attachment_of(const Stage& stage) {
-  for (size_t i = stage.schedule.size(); i-- > 0;) {
-    if (stage.schedule[i].primitive == te::Primitive::compute_at) return &stage.schedule[i];
-    if (stage.schedule[i].primitive == te::Primitive::compute_root) break;
+  for (size_t i = stage.directives.size(); i-- > 0;) {
+    if (stage.directives[i].primitive == te::Primitive::compute_at) return &stage.directives[i];
+    if (stage.directives[i].primitive == te::Primitive::compute_root) break;
   }
   return nullptr;
 }
@@ -178,6 +196,59 @@ std::optional<Contraction> as_contraction(const Ranges& axes, const Expr& reduct
   }
   if (found.rows.empty() || !left->reads_memory || !right->reads_memory) return std::nullopt;
   return found;
+}
+
+bool has_operand_reuse(const Ranges& axes, const Expr& reduction) {
+  if (!reduction.defined() || reduction[0]->has_reduction ||
+      !is_rectangular(ranges_of(reduction), variables_of(axes)))
+    return false;
+  Exprs loads = find_all(reduction[0], Op::load);
+  std::erase_if(loads, [&](const Expr& each) {
+    return !contains_any(each, variables_of(ranges_of(reduction)));
+  });
+  const auto has_own_axis = [&](const Expr& first, const Expr& second) {
+    return std::ranges::any_of(axes, [&](const Range& axis) {
+      return contains(first, axis.var) &&
+             std::ranges::none_of(loads,
+                                  [&](const Expr& each) {
+                                    return each->buffer == second->buffer && each != first &&
+                                           contains(each, axis.var);
+                                  }) &&
+             !contains(second, axis.var);
+    });
+  };
+  constexpr size_t max_loads = 16;
+  for (size_t i = 0; i < loads.size() && loads.size() <= max_loads; ++i) {
+    for (size_t j = 0; j < i; ++j) {
+      if (has_own_axis(loads[i], loads[j]) && has_own_axis(loads[j], loads[i])) return true;
+    }
+  }
+  return false;
+}
+
+GuardedTerm split_guard(const Expr& reduction) {
+  GuardedTerm parts = {.term = reduction[0]};
+  if (gives_index(reduction->reducer)) return parts;
+  const auto is_identity = [&](const Expr& value) {
+    const bool is_zero = value.op() == Op::constant && value->real == 0 && value->integer == 0;
+    return reduction->reducer == Reducer::sum
+               ? is_zero
+               : value == identity(reduction->reducer, reduction.scalar());
+  };
+  while (parts.term.op() == Op::select) {
+    const Expr choice = parts.term;
+    if (choice[0]->reads_memory || choice[0]->has_reduction ||
+        !(is_identity(choice[1]) || is_identity(choice[2])))
+      break;
+    const bool is_first = is_identity(choice[2]);
+    parts = {parts.guard && (is_first ? choice[0] : !choice[0]), choice[is_first ? 1 : 2]};
+  }
+  return parts;
+}
+
+Expr innermost_value(const Stage& stage) {
+  const Expr reduction = main_reduction(stage);
+  return reduction.defined() ? split_guard(reduction).term : stage.value;
 }
 
 Expr accumulated(Reducer reducer, const Expr& accumulator, const Expr& term) {

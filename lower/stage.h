@@ -6,24 +6,26 @@
 //   Y[i, j] = X[i, j] / S[i]               [i < m, j < n] Y[i, j] = X[i, j] / S[i]
 #pragma once
 
+#include <set>
 #include <string>
 #include <variant>
 #include <vector>
 
-#include <set>
+#include "lower/schedule/schedule.h"
 #include "te/schedule.h"
 #include "tir/arith/facts.h"
 #include "tir/program.h"
 
 namespace stridegen::lower {
 
-using namespace tir;  // NOLINT(google-build-using-namespace): lowering is written in its terms
-
 // A GPU loads or stores this many 32-bit elements with one 128-bit access.
 constexpr int vec4_lanes = 4;
 
 // A last axis of at most this many elements is treated as the channels of a pixel.
 constexpr int max_channels = 4;
+inline bool has_channels(const Expr& extent) {
+  return as_integer(extent).value_or(max_channels + 1) <= max_channels;
+}
 
 // Blocked summation. An f32 accumulator may add at most this many terms in sequence: where they are
 // all equal, each addition loses up to 2e-8 of the sum. With a second level of accumulators, 10^8
@@ -35,7 +37,7 @@ constexpr int64_t summation_block = 1 << 13;
 // For each point of `axes`: target[indices] = value.
 struct Stage {
   enum class Kind : uint8_t {
-    define,      // every element once; `indices` are the axes
+    define,      // every element once, or once for each point of the ordered axes
     scan,        // the same, but `value` reads earlier elements along the one ordered axis
     assign,      // some elements; of several writes to one, the last wins
     accumulate,  // some elements, with +=
@@ -58,7 +60,8 @@ struct Stage {
   bool is_materialized = false;  // but a layout, view, extern or later group needs all of it
   Span span;
 
-  te::Schedule schedule;
+  te::Schedule directives;  // the user's
+  Schedule schedule;        // from choose_schedules on
   bool is_user_scheduled = false;
   bool is_nameable = false;  // the entry kernel's schedule can refer to it
   // With compute_at: this many leading axes are fused with the consumer's, and the rest are
@@ -115,6 +118,10 @@ Expr with_fresh_reductions(const Expr& expr);
 // The stage's value, indices and predicate.
 Exprs expressions_of(const Stage& stage);
 Stage map_expressions(Stage stage, const ExprFunction& change);
+Stage with_substitution(Stage stage, const Substitution& replacements);
+// Gives the first stage's target new memory, in all of the stages, and returns that buffer.
+// Variants that each obtain a temporary must not share its handle.
+Buffer renew_first_target(std::vector<Stage>& stages);
 Exprs loads_of(const Stage& stage);
 bool reads(const Step& step, const Buffer& buffer);
 bool writes(const Step& step, const Buffer& buffer);
@@ -132,7 +139,7 @@ Exprs accesses_of(const Stage& stage);
 Expr element_ahead(const Stage& stage, const Buffer& tensor, int64_t rows);
 // Whether the stage's directives name one of the reduction's loops, pack its operands or factor it.
 bool is_scheduled(const Expr& reduction, const Stage& stage);
-// The stage's compute_at, or null.
+// The user's compute_at for the stage, or null.
 const te::Directive* attachment_of(const Stage& stage);
 // The names of the producers and consumers of all compute_at directives.
 std::set<std::string> attached_stages(const StageGraph& graph);
@@ -149,6 +156,19 @@ struct Contraction {
   Ranges others;  // the batch axes, and the right factor's other ones
 };
 std::optional<Contraction> as_contraction(const Ranges& axes, const Expr& reduction);
+
+// Whether two of the term's loads are each reused along an axis that the other one has, whatever
+// the term and the reducer are. Such a reduction does the work of a matrix product.
+bool has_operand_reuse(const Ranges& axes, const Expr& reduction);
+
+// A reduction's term as `select(guard, term, identity)`, where the guard reads no memory.
+struct GuardedTerm {
+  Expr guard = make_bool(true);
+  Expr term;
+};
+GuardedTerm split_guard(const Expr& reduction);
+// What the stage's innermost loop evaluates: its reduction's term without the guard, or its value.
+Expr innermost_value(const Stage& stage);
 
 // One step of a reduction. A float sum of products becomes a multiply-add.
 Expr accumulated(Reducer reducer, const Expr& accumulator, const Expr& term);

@@ -78,7 +78,7 @@ Stmt as_loops(const Stage& stage) {
 void check_stage(const Stage& stage, std::span<const Forbidden* const> forbidden,
                  std::string_view pass) {
   const Exprs axes = variables_of(stage.axes);
-  if (stage.kind == Stage::Kind::define && stage.indices != axes)
+  if (stage.kind == Stage::Kind::define && stage.ordered.empty() && stage.indices != axes)
     report(pass, "a definition is not indexed by its axes", stage.name);
   if (!std::ranges::all_of(stage.ordered, [&](const Var& var) { return is_among(var, axes); }))
     report(pass, "an ordered axis is not one of the stage's", stage.name);
@@ -100,11 +100,13 @@ Stmt as_loops(const Variant& variant) {
   for (const Buffer& temporary : variant.temporaries) stmts.emplace_back(Allocate{temporary});
   // A stage that is computed inside another gets its memory from build_loops.
   for (const Stage& stage : variant.stages) {
-    if (attachment_of(stage) != nullptr) stmts.emplace_back(Allocate{stage.target});
+    if (stage.schedule.attachment) stmts.emplace_back(Allocate{stage.target});
   }
   Stmts stages;
+  for (const Buffer& tile : variant.tiles) stages.emplace_back(Allocate{tile});
   for (const Stage& stage : variant.stages) stages.push_back(as_loops(stage));
-  stmts.push_back(wrap_in_loops(variant.host_loops, block(stages)));
+  stmts.push_back(
+      wrap_in_loops(variant.host_loops, wrap_in_loops(variant.shared_loops, block(stages))));
   return If{variant.condition, block(stmts), {}};
 }
 
@@ -138,7 +140,7 @@ const Forbidden half_arithmetic = {
 
 const Forbidden inline_directives = {.description = "a stage that was to be inlined is still there",
                                      .in_stage = [](const Stage& stage) {
-                                       return std::ranges::count(stage.schedule,
+                                       return std::ranges::count(stage.directives,
                                                                  te::Primitive::inline_stage,
                                                                  &te::Directive::primitive) != 0;
                                      }};

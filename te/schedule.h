@@ -1,12 +1,11 @@
-// Schedules as lists of directives. They come from the source text, or from the automatic
-// scheduler.
+// Schedules as the source gives them: lists of directives that refer to loops by name.
 #pragma once
 
 #include <cstdint>
 #include <string>
 #include <vector>
 
-#include "tir/expr.h"
+#include "tir/diagnostic.h"
 
 namespace stridegen::te {
 
@@ -32,19 +31,12 @@ enum class Primitive : uint8_t {
   overlap,       // (loop): software-pipeline the stage with its producer
 };
 
-// As the `number` of a pack or a densify, this says that `left` or `right` names an operand of the
-// product, even if a tensor has that name.
-inline constexpr int64_t names_a_factor = 1;
-
 struct Directive {
   Primitive primitive = Primitive::split;
   std::string stage;
   std::vector<std::string> names;
   int64_t number = 0;
   Span span;
-  // A run-time operand that only the automatic scheduler sets: a further factor for a split, a
-  // condition for stream, and the element to load for prefetch.
-  tir::Expr at_run_time;
 };
 
 using Schedule = std::vector<Directive>;

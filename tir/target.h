@@ -38,12 +38,24 @@ struct Caches {
   int l2 = 512 << 10;
 };
 
+// What one core sustains, for the cost model. The figures are those of AMD's Zen 5 with 64-byte
+// vectors. They are within a factor of two for other recent cores, which is enough to rank tilings.
+struct Throughput {
+  double operations = 2;     // vector instructions in a cycle
+  double loads = 2;          // vector or broadcast loads in a cycle
+  double instructions = 5;   // of any kind in a cycle
+  double latency = 4;        // cycles from one multiply-add into an accumulator to the next
+  double l2_bytes = 32;      // read from L2 in a cycle
+  double memory_bytes = 16;  // read in a cycle from beyond L2, in a stream that is prefetched
+};
+
 struct Capabilities {
   std::string name;  // the CPU level's, as --cpu takes it, or the device API's
   Device device = Device::cpu;
   int vector_bytes = 16;
   int vector_registers = 16;
   Caches caches;
+  Throughput throughput;
   bool has_fma = false;
   bool converts_f16 = false;   // to and from f32, in one instruction
   bool rounds_floats = false;  // floor, ceil and round, in one instruction
@@ -54,6 +66,9 @@ struct Capabilities {
   // The lower level to which this one adds only dot-product instructions. The code that does not
   // use them is shared.
   std::optional<size_t> extends;
+  // For tests. Unless it is 0, the tiler takes a candidate at random by this seed, and makes its
+  // blocks small, so that small calls reach all the code that it can generate.
+  uint64_t tiling_seed = 0;
 
   [[nodiscard]] bool is_gpu() const { return device != Device::cpu; }
   [[nodiscard]] int lanes_of(Scalar type) const { return vector_bytes / bytes(type); }

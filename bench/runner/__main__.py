@@ -19,6 +19,7 @@ from .compiler_cases import COMPILER_CASES
 from .generated_peers import GENERATORS, build_generated_peers
 from .manual import update_manual
 from .measure import measure, measure_host
+from .model_check import check_model
 from .report import full_report, progress_line
 from .results import PEER_TITLES, Result, Run, Settings, load_runs
 from .workspace import COMPILER, RUNTIME, Failure, build_native_library, progress
@@ -52,6 +53,7 @@ def parse_arguments() -> argparse.Namespace:
         help=f"some of {', '.join(PEER_TITLES)}; or all but some, as in no-halide,no-tvm",
     )
     add("--peers-only", action="store_true", help="check and time the peers without stridegen")
+    add("--check-model", action="store_true", help="instead, time the tiler's candidates")
     add("--markdown", action="store_true", help="print the tables as Markdown")
     add("--svg", type=Path, metavar="FILE", help="also draw the ratios as a chart")
     add("--verbose", action="store_true", help="print each contestant's time as a case ends")
@@ -108,6 +110,10 @@ def measure_all(paths: list[str], arguments: argparse.Namespace) -> Run:
 
 def main() -> int:
     arguments = parse_arguments()
+    if arguments.check_model:
+        prepare([], Settings(1, [], arguments.cpu, False, True))
+        check_model(arguments.filter, arguments.cpu, arguments.verbose)
+        return 0
     paths = chosen_paths(arguments)
     if arguments.list:
         print(*paths, sep="\n")

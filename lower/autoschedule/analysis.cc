@@ -63,9 +63,8 @@ Var best_vector_loop(const Stage& stage, const Facts& facts) {
   const Facts inside = facts.with(loops);
 
   const size_t rank = stage.axes.size();
-  const bool has_channels =
-      rank >= 2 && as_integer(stage.axes.back().extent).value_or(INT32_MAX) <= max_channels;
-  if (has_channels && slides_along(reduction, stage.axes[rank - 2].var, 1, inside))
+  const bool has_pixels = rank >= 2 && has_channels(stage.axes.back().extent);
+  if (has_pixels && slides_along(reduction, stage.axes[rank - 2].var, 1, inside))
     return stage.axes[rank - 2].var;
 
   Var best = reducing.back().var;
@@ -91,26 +90,26 @@ Var best_vector_loop(const Stage& stage, const Facts& facts) {
     }
   }
   // A pixel's channels alone would leave most of a vector empty.
-  return has_channels && best == stage.axes.back().var ? stage.axes[rank - 2].var : best;
+  return has_pixels && best == stage.axes.back().var ? stage.axes[rank - 2].var : best;
 }
 
-LoopNames in_summation_blocks(ScheduleWriter& write, const Stage& stage, const Ranges& ranges) {
+LoopList in_summation_blocks(ScheduleWriter& write, const Stage& stage, const Ranges& ranges) {
   const Expr reduction = main_reduction(stage);
   if (reduction->reducer != Reducer::sum || reduction.scalar() != Scalar::f32)
-    return names_of(ranges);
+    return ids_of(ranges);
   // Works outward from the innermost range. `terms_left` is how many more iterations the current
   // accumulator may take. A longer range is split, and its inner loop gets a new accumulator.
-  LoopNames loops;
+  LoopList loops;
   int64_t terms_left = summation_block;
   for (size_t i = ranges.size(); i-- > 0;) {
     const Wide max_extent = std::max<Wide>(value_range(ranges[i].extent).high, 1);
     if (max_extent <= terms_left) {
       terms_left /= static_cast<int64_t>(max_extent);
-      loops.insert(loops.begin(), ranges[i].var->name);
+      loops.insert(loops.begin(), ranges[i].var);
       continue;
     }
-    const auto blocks = write.split(ranges[i].var->name, terms_left);
-    write.add(te::Primitive::accumulate, {blocks.inner});
+    const auto blocks = write.split(ranges[i].var, terms_left);
+    write.accumulate(blocks.inner);
     loops.insert(loops.begin(), {blocks.outer, blocks.inner});
     terms_left = summation_block;
   }
@@ -145,7 +144,7 @@ std::vector<Stage> factor_reduction(const Stage& stage, const Expr& chunks, cons
   partial.condition = stage.condition;
 
   Stage whole = stage;
-  whole.schedule.clear();
+  whole.directives.clear();
   const Expr combined =
       reduce(reduction->reducer, {chunk}, load(partial.target, variables_of(axes)));
   whole.value = substitute(stage.value, {{reduction, combined}});
@@ -155,7 +154,7 @@ std::vector<Stage> factor_reduction(const Stage& stage, const Expr& chunks, cons
 std::optional<Rows> find_rows(const RuleContext& context, size_t first) {
   constexpr size_t max_stages = 12;
   const std::vector<Stage> stages = context.stages_from(first, max_stages);
-  const Facts facts = context.graph.facts.with(context.unit_strides(stages, 0));
+  const Facts facts = context.graph.facts.with(context.views.unit_strides(stages, 0));
   std::optional<Rows> best;
   size_t fused = SIZE_MAX;
   size_t max_fused = SIZE_MAX;  // more would take in an axis that must be vectorized
@@ -164,7 +163,9 @@ std::optional<Rows> find_rows(const RuleContext& context, size_t first) {
     const Stage& last = stages[count - 1];
     const Expr reduction = main_reduction(last);
     if (last.kind != Stage::Kind::define || !is_true(last.predicate) ||
-        last.target->scope != Scope::global || as_contraction(last.axes, reduction)) {
+        last.target->scope != Scope::global ||
+        (context.capabilities.is_gpu() ? as_contraction(last.axes, reduction).has_value()
+                                       : has_operand_reuse(last.axes, reduction))) {
       break;
     }
     bool is_connected = count == 1;
@@ -191,11 +192,11 @@ std::optional<Rows> find_rows(const RuleContext& context, size_t first) {
   return best;
 }
 
-void attach_rows(std::vector<Stage>& stages, size_t fused_axes, const std::string& loop) {
+void attach_rows(std::vector<Stage>& stages, size_t fused_axes, const LoopId& loop) {
   for (size_t i = 0; i + 1 < stages.size(); ++i) {
-    if (attachment_of(stages[i]) != nullptr) continue;
+    if (stages[i].schedule.attachment) continue;
     stages[i].fused_axes = fused_axes;
-    ScheduleWriter(stages[i]).add(te::Primitive::compute_at, {stages.back().name, loop});
+    ScheduleWriter(stages[i]).compute_at(stages.back(), loop);
   }
 }
 

@@ -3,7 +3,10 @@
 
 #include <algorithm>
 
+#include "lower/autoschedule/normal_form.h"
 #include "lower/autoschedule/rules.h"
+#include "lower/dot_products.h"
+#include "lower/schedule/directives.h"
 #include "tir/arith/simplify.h"
 #include "tir/print.h"
 
@@ -13,7 +16,7 @@ namespace {
 using te::Primitive;
 
 bool has_loop_directives(const Stage& stage) {
-  return std::ranges::any_of(stage.schedule, [](const te::Directive& each) {
+  return std::ranges::any_of(stage.directives, [](const te::Directive& each) {
     return each.primitive != Primitive::compute_root && each.primitive != Primitive::compute_at;
   });
 }
@@ -31,8 +34,8 @@ void block_unscheduled_sum(Stage& stage, const std::vector<Stage>& group) {
 
 class Planner {
  public:
-  Planner(StageGraph graph, const Capabilities& capabilities)
-      : graph_(std::move(graph)), context_{graph_, capabilities} {}
+  Planner(StageGraph graph, const Capabilities& capabilities, bool lists_candidates)
+      : graph_(std::move(graph)), context_{graph_, capabilities, lists_candidates} {}
 
   Plan run() {
     Names names;
@@ -80,7 +83,7 @@ class Planner {
     if (!is_consumer(position)) {
       const std::string given = std::exchange(stage->name, names.fresh(stage->name));
       stage->is_nameable = stage->is_nameable && given == stage->name;
-      for (te::Directive& each : stage->schedule) each.stage = stage->name;
+      for (te::Directive& each : stage->directives) each.stage = stage->name;
     }
     if (at == nullptr) {
       stage->is_user_scheduled = has_loop_directives(*stage) || is_consumer(position);
@@ -107,13 +110,11 @@ class Planner {
     // compute_at is not implemented on GPUs: the producer is stored whole, and scheduled
     // automatically.
     if (context_.capabilities.is_gpu()) {
-      stage->schedule.clear();
+      stage->directives.clear();
       stage->is_user_scheduled = false;
       return;
     }
     consumers_[position] = consumer;
-    if (!has_loop_directives(*stage) && !is_consumer(position))
-      vectorize_alone(*stage, graph_.facts, context_.capabilities);
   }
 
   [[nodiscard]] bool is_consumer(size_t position) const {
@@ -156,24 +157,23 @@ class Planner {
     }
     Stage stage = *stage_at(root);
     const auto factor =
-        std::ranges::find(stage.schedule, Primitive::factor, &te::Directive::primitive);
-    if (factor != stage.schedule.end()) {
+        std::ranges::find(stage.directives, Primitive::factor, &te::Directive::primitive);
+    if (factor != stage.directives.end()) {
       if (!variant.stages.empty())
         fail(factor->span, "nothing can be computed at a factored stage");
       return factored(stage, *factor);
     }
     if (stage.target->channels > 1) keep_texels_whole(stage);
     variant.stages.push_back(stage);
-    for (Stage& member : variant.stages) block_unscheduled_sum(member, variant.stages);
+    resolve(variant.stages);
     Group group = {.rule = Rule::user};
-    for (Stage& member : variant.stages) resolve_tensors(member, variant.stages.size() > 1);
     for (const Stage& member : variant.stages) {
-      for (const te::Directive& each : member.schedule) {
+      for (const te::Directive& each : member.directives) {
         if (each.primitive == Primitive::specialize)
           group.variants.push_back(specialized(variant.stages, each));
       }
     }
-    const Expr is_dense = context_.unit_strides(variant.stages, 0);
+    const Expr is_dense = context_.views.dense(variant.stages);
     if (!is_true(is_dense) && !context_.capabilities.is_gpu()) {
       group.variants.push_back({"dense", is_dense, variant.stages});
     }
@@ -195,31 +195,46 @@ class Planner {
     fail(directive.span, "{} is not a parameter that this kernel uses", directive.names[0]);
   }
 
-  // Finds the element that each prefetch fetches, and decides whether a densify can skip its copy.
-  void resolve_tensors(Stage& stage, bool has_attachments) {
-    for (te::Directive& each : stage.schedule) {
+  // Gives a stage and the producers inside it their schedules. A producer that has no directive for
+  // its loops, and is no consumer itself, gets automatic ones.
+  void resolve(std::vector<Stage>& stages) {
+    const auto consumes = [&](const Stage& stage) {
+      return std::ranges::any_of(stages, [&](const Stage& each) {
+        return attachment_of(each) != nullptr && attachment_of(each)->names[0] == stage.name;
+      });
+    };
+    for (Stage& stage : stages) {
+      if (!has_loop_directives(stage) && !consumes(stage)) {
+        vectorize_alone(stage, graph_.facts, context_.capabilities);
+        continue;
+      }
+      resolve_directives(stage, context_.capabilities,
+                         [&](const te::Directive& each) { return parameter_named(each); });
+      block_unscheduled_sum(stage, stages);
+      if (stages.size() == 1 && !context_.capabilities.is_gpu())
+        stage = absorb_leading_fusions(std::move(stage), graph_.facts);
       // A producer that is computed at a loop has no memory yet that densify could point to.
-      if (each.primitive == Primitive::densify && has_attachments) each.primitive = Primitive::pack;
-      if (each.primitive != Primitive::prefetch) continue;
-      each.at_run_time = element_ahead(stage, parameter_named(each), each.number);
-      if (each.at_run_time.defined()) continue;
-      fail(each.span,
-           "to prefetch {0}, {1} needs two loops, and {0} must be in global memory, with "
-           "subscripts that no data decides or an axis for each loop",
-           each.names[0], stage.name);
+      for (Pack& pack : stage.schedule.packs) pack.only_if_strided &= stages.size() == 1;
+    }
+    for (Stage& stage : stages) {
+      const te::Directive* at = attachment_of(stage);
+      if (at == nullptr) continue;
+      const Stage& consumer = *std::ranges::find(stages, at->names[0], &Stage::name);
+      stage.schedule.attachment = {consumer.name, loop_named(consumer, at->names[1], at->span),
+                                   at->span};
     }
   }
 
   Variant specialized(const std::vector<Stage>& stages, const te::Directive& directive) {
     const Buffer tensor = parameter_named(directive);
-    if (tensor->rank() == 0 || !context_.is_free_stride(tensor->strides.back())) {
+    if (tensor->rank() == 0 || !context_.views.is_free(tensor->strides.back())) {
       fail(directive.span, "{} is not strided, so there is nothing to specialize", tensor->name);
     }
     const Expr& stride = tensor->strides.back();
-    return {
-        "specialized",
-        eq(stride, directive.number) && substitute(context_.unit_strides(stages, 0), {{stride, 1}}),
-        stages};
+    return {"specialized",
+            eq(stride, directive.number) &&
+                substitute(context_.views.unit_strides(stages, 0), {{stride, 1}}),
+            stages};
   }
 
   // Applies `factor`. The other directives are for the stage that reduces the chunks, whose first
@@ -235,13 +250,14 @@ class Planner {
     }
     const Expr chunks = ceil_div(ranges_of(reduction)[0].extent, factor.number);
     std::vector<Stage> stages = factor_reduction(stage, chunks, factor.number, true);
-    stages[0].schedule = stage.schedule;
+    stages[0].directives = stage.directives;
     stages[0].name = stage.name;
-    for (const te::Directive& each : stage.schedule) {
+    for (const te::Directive& each : stage.directives) {
       if (each.primitive != Primitive::prefetch && each.primitive != Primitive::specialize)
         continue;
       fail(each.span, "a factored stage cannot have {}", to_string(each));
     }
+    resolve_directives(stages[0], context_.capabilities, nullptr);
     const Variant rest = automatic(stages[1]).variants.back();
     Variant variant = {.stages = {stages[0]}, .temporaries = rest.temporaries};
     variant.stages.insert(variant.stages.end(), rest.stages.begin(), rest.stages.end());
@@ -252,7 +268,7 @@ class Planner {
   // An image is written a whole texel at a time, so the loop over channels is always one vector.
   static void keep_texels_whole(Stage& stage) {
     const std::string& channel = stage.axes.back().var->name;
-    std::erase_if(stage.schedule, [&](const te::Directive& each) {
+    std::erase_if(stage.directives, [&](const te::Directive& each) {
       const bool is_straight_line =
           each.primitive == Primitive::vectorize || each.primitive == Primitive::unroll;
       const bool names_channel = std::ranges::count(each.names, channel) != 0;
@@ -261,7 +277,7 @@ class Planner {
       }
       return names_channel && is_straight_line;
     });
-    ScheduleWriter(stage).vectorize(channel);
+    stage.directives.push_back({Primitive::vectorize, stage.name, {channel}});
   }
 
   Group automatic(const Stage& stage) {
@@ -272,7 +288,6 @@ class Planner {
                                    : ordered_on_gpu(stage, context_);
     }
     if (stage.kind != Stage::Kind::define) return ordered_on_cpu(stage, context_);
-    if (auto group = contraction_on_cpu(stage, context_)) return *group;
     if (main_reduction(stage).defined()) return reduction_on_cpu(stage, context_);
     return elementwise_on_cpu(stage, context_);
   }
@@ -283,6 +298,7 @@ class Planner {
       return *match;
     if (auto match = on_gpu ? std::nullopt : stencil_on_cpu(context_, first)) return *match;
     if (auto match = on_gpu ? std::nullopt : scans_on_cpu(context_, first)) return *match;
+    if (auto match = on_gpu ? std::nullopt : folded_scan_on_cpu(context_, first)) return *match;
     return {automatic(*stage_at(first))};
   }
 
@@ -291,13 +307,30 @@ class Planner {
   std::map<size_t, size_t> consumers_;  // for each stage with a compute_at, its consumer's position
 };
 
+// The names of the instructions that the group's sums can use.
+std::vector<std::string_view> dot_products_of(const Group& group,
+                                              const Capabilities& capabilities) {
+  std::vector<std::string_view> names;
+  const bool may_tile = group.rule == Rule::contraction || group.rule == Rule::user;
+  for (const Variant& variant : group.variants) {
+    for (const Stage& stage : variant.stages) {
+      for (const Op op : {Op::dot_product, Op::matrix_product}) {
+        if (op == Op::matrix_product && !may_tile) continue;
+        if (const Instruction* best = best_dot_product(stage, capabilities, op))
+          names.push_back(best->name);
+      }
+    }
+  }
+  return names;
+}
+
 }  // namespace
 
 std::vector<Stage> RuleContext::stages_from(size_t first, size_t limit) const {
   std::vector<Stage> stages;
   for (size_t i = first; i < graph.steps.size() && stages.size() < limit; ++i) {
     const auto* stage = std::get_if<Stage>(&graph.steps[i]);
-    if (stage == nullptr || stage->is_user_scheduled || !stage->schedule.empty()) break;
+    if (stage == nullptr || stage->is_user_scheduled || !stage->directives.empty()) break;
     stages.push_back(*stage);
   }
   return stages;
@@ -307,23 +340,31 @@ bool RuleContext::outlives(const Stage& stage, size_t end) const {
   return !stage.is_temporary || stage.is_materialized || last_use.at(stage.target->id) >= end;
 }
 
-Expr RuleContext::unit_strides(std::span<const Stage> stages, size_t from_last) const {
-  Exprs strides;
-  for (const Stage& stage : stages) {
-    for (const Expr& access : accesses_of(stage)) {
-      const Exprs& all = access->buffer->strides;
-      if (all.empty()) continue;
-      const Expr& stride = all[all.size() - 1 - std::min(from_last, all.size() - 1)];
-      if (is_free_stride(stride) && !is_among(stride, strides)) strides.push_back(stride);
+std::vector<Plan> choose_schedules(const StageGraph& graph, const Target& target,
+                                   bool lists_candidates) {
+  std::vector<Plan> plans;
+  for (const Capabilities& level : target.levels) {
+    const auto has_dot_product = [&](const Step& step) {
+      const auto* stage = std::get_if<Stage>(&step);
+      return stage != nullptr && best_dot_product(*stage, level) != nullptr;
+    };
+    if (level.extends && std::ranges::none_of(graph.steps, has_dot_product)) {
+      plans.push_back(Plan(plans[*level.extends]));
+      continue;
     }
+    Plan plan = Planner(graph, level, lists_candidates).run();
+    expect(!level.extends || plan.size() == plans[*level.extends].size(),
+           "dot products changed the groups");
+    for (size_t i = 0; i < plan.size(); ++i) {
+      plan[i].level = plans.size();
+      const Group* base = level.extends ? &plans[*level.extends][i] : nullptr;
+      if (base != nullptr &&
+          dot_products_of(*base, level) == dot_products_of(*base, target.levels[base->level]))
+        plan[i] = *base;
+    }
+    plans.push_back(std::move(plan));
   }
-  Expr all_unit = make_bool(true);
-  for (const Expr& stride : strides) all_unit = all_unit && eq(stride, 1);
-  return all_unit;
-}
-
-Plan choose_schedules(const StageGraph& graph, const Capabilities& capabilities) {
-  return Planner(graph, capabilities).run();
+  return plans;
 }
 
 }  // namespace stridegen::lower

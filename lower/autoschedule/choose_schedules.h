@@ -4,13 +4,18 @@
 
 namespace stridegen::lower {
 
-// Gives each stage the user's schedule, or that of the first automatic rule that matches. A rule
-// sees the stages' structure and the target's capabilities, never a name. It writes the directives
-// of docs/schedules.md, and may also rewrite a stage, such as by merging its axes.
+// Gives each stage the user's schedule, or an automatic one. The scheduler sees the stages'
+// structure and the machine's description, never a name. It may also rewrite a stage, such as by
+// merging its axes.
 //
 //   [i < m, j < n] Y[i, j] = 2 * X[i, j]
 //   ->  variant dense, if X's last stride is 1: Y.split(j, jo, ji, 32).parallel(i).vectorize(ji)
 //       variant any, otherwise: ...
-[[nodiscard]] Plan choose_schedules(const StageGraph& graph, const Capabilities& capabilities);
+//
+// Returns a plan for each of the target's levels. A level that extends another has that one's
+// groups, except where it has a better dot product. With `lists_candidates`, the groups keep the
+// tilings that were not chosen.
+[[nodiscard]] std::vector<Plan> choose_schedules(const StageGraph& graph, const Target& target,
+                                                 bool lists_candidates);
 
 }  // namespace stridegen::lower

@@ -3,60 +3,21 @@
 #include <algorithm>
 
 #include "lower/autoschedule/cpu_loops.h"
+#include "lower/autoschedule/normal_form.h"
 #include "tir/arith/simplify.h"
 
 namespace stridegen::lower {
 namespace {
 
-using te::Primitive;
-
-// Whether the access's stride also holds beyond the extent of `var`. That of [var / 4, var % 4]
-// holds only for var < 4.
-bool keeps_stride_past_extent(const Expr& access, const Var& var) {
-  return std::ranges::all_of(
-      indices_of(access), [&](const Expr& index) { return stride_along(index, var).has_value(); });
-}
-
-// Coalesces adjacent axes that every access runs through contiguously, such as the rows and columns
-// of a compact picture. `fusions` receives the equivalent directives.
-Stage coalesce_axes(Stage stage, const Facts& facts, te::Schedule& fusions) {
-  for (size_t axis = stage.axes.size(); axis-- > 1;) {
-    const Range outer = stage.axes[axis - 1];
-    const Range inner = stage.axes[axis];
-    const Facts inside = facts.with(stage.axes);
-    Substitution hidden;
-    const bool is_contiguous = std::ranges::all_of(accesses_of(stage), [&](const Expr& each) {
-      const auto outer_stride = stride_of(each, outer.var, inside);
-      const auto inner_stride = stride_of(each, inner.var, inside);
-      hidden[each] =
-          select(predicate_of(each), make_var("operand", each.type()), make_int(0, each.type()));
-      const bool is_linear = each->buffer->scope == Scope::global && outer_stride && inner_stride &&
-                             !contains_any(*inner_stride, {outer.var, inner.var}) &&
-                             keeps_stride_past_extent(each, inner.var);
-      return !contains_any(each, {outer.var, inner.var}) ||
-             (is_linear && inside.proves(eq(*outer_stride, *inner_stride * inner.extent)));
-    });
-    if (!is_contiguous || stage.value->has_reduction ||
-        contains_any(stage.predicate, {outer.var, inner.var}) ||
-        contains_any(substitute(stage.value, hidden), {outer.var, inner.var})) {
-      continue;
-    }
-    fusions.push_back(
-        {Primitive::fuse, stage.name, {outer.var->name, inner.var->name, inner.var->name}});
-    // The inner index now runs past its own extent, which still gives the right address.
-    stage = map_expressions(stage,
-                            [&](const Expr& expr) { return substitute(expr, {{outer.var, 0}}); });
-    stage.axes[axis].extent = simplify(max(outer.extent, 0) * max(inner.extent, 0), facts);
-    stage.axes.erase(stage.axes.begin() + static_cast<ptrdiff_t>(axis - 1));
-  }
-  return stage;
-}
+// A body up to this cost is bound by memory, so tests and shuffles in its loop would show.
+constexpr int64_t max_cheap_cost = 8;
 
 // Variants in which one input is broadcast, reversed or has a step of 2, and the rest are dense.
 // The general variant tests each stride in its inner loop, which would dominate a cheap body.
 std::vector<Variant> one_view_variants(const Canonical& canonical, const Facts& facts,
                                        const Capabilities& capabilities) {
-  if (canonical.free_inputs.size() > 2 || cost_of(canonical.stage.value) > 8) return {};
+  if (canonical.free_inputs.size() > 2 || cost_of(canonical.stage.value) > max_cheap_cost)
+    return {};
   std::vector<Variant> variants;
   for (const Buffer& input : canonical.free_inputs) {
     const Expr& stride = input->strides.back();
@@ -65,10 +26,82 @@ std::vector<Variant> one_view_variants(const Canonical& canonical, const Facts& 
       variants.push_back({.name = name,
                           .condition = condition,
                           .stages = {by_rows(canonical.stage, facts.with(condition), capabilities)},
-                          .input = input->name});
+                          .detail = input->name});
     }
   }
   return variants;
+}
+
+// Variants for several inputs that all have the same small step, as the fields of records do.
+std::vector<Variant> record_variants(const Canonical& canonical, const Facts& facts,
+                                     const Capabilities& capabilities) {
+  const auto fields = static_cast<int>(canonical.free_inputs.size());
+  if (fields < 3 || cost_of(canonical.stage.value) > max_cheap_cost * fields) return {};
+  std::vector<Variant> variants;
+  for (int step = fields; step <= max_channels; ++step) {
+    Expr condition = eq(canonical.stage.target->strides.back(), 1);
+    for (const Buffer& input : canonical.free_inputs)
+      condition = condition && eq(input->strides.back(), step);
+    variants.push_back(
+        {.name = "fields",
+         .condition = condition,
+         .stages = {by_rows(canonical.stage, facts.with(condition), capabilities, false)},
+         .detail = std::to_string(step)});
+  }
+  return variants;
+}
+
+// Variants for splitting interleaved channels into planes, if the stage has one input and the
+// number of its channels is not known.
+std::vector<Variant> deinterleaving_variants(const Canonical& canonical, const Facts& facts,
+                                             const Capabilities& capabilities) {
+  const Stage& stage = canonical.stage;
+  const size_t rank = stage.axes.size();
+  Exprs inputs = loads_of(stage);
+  std::erase_if(inputs, [&](const Expr& each) {
+    return each->buffer->rank() != rank || as_integer(each->buffer->strides.back());
+  });
+  if (rank < 2 || inputs.size() != 1 || cost_of(stage.value) > max_cheap_cost) return {};
+  const Exprs& strides = inputs[0]->buffer->strides;
+  std::vector<Variant> variants;
+  for (int channels = 2; channels <= max_channels; ++channels) {
+    const Expr condition = eq(strides.back(), channels) && eq(strides[rank - 2], 1) &&
+                           eq(stage.axes[rank - 2].extent, channels) &&
+                           eq(stage.target->strides.back(), 1);
+    if (is_false(simplify(condition, facts))) continue;
+    const Facts known = facts.with(condition);
+    variants.push_back({.name = "planes",
+                        .condition = condition,
+                        .stages = {by_rows(with_known_extents(stage, known), known, capabilities)},
+                        .detail = std::to_string(channels)});
+  }
+  return variants;
+}
+
+// If the last axis's remainder chooses among rows of an input, as in depth-to-space, a vector along
+// it would be a gather. The remainder then becomes an axis of channels.
+Stage with_phases_as_channels(const Stage& stage, const Facts& facts) {
+  const auto chooses_a_row = [&](const Expr& access) {
+    const Exprs indices = indices_of(access);
+    return indices.size() > 1 &&
+           std::any_of(indices.begin(), indices.end() - 1, [&](const Expr& index) {
+             return contains(index, stage.axes.back().var) && !find_all(index, Op::mod).empty();
+           });
+  };
+  if (stage.axes.empty() || stage.value->has_reduction ||
+      std::ranges::none_of(loads_of(stage), chooses_a_row))
+    return stage;
+  return split_divided_axes(stage, facts, stage.axes.size() - 1, max_channels);
+}
+
+// The variant for the calls that meet a condition on their strides, or on their extents too.
+Variant variant_for_view(const char* name, const Expr& view, const Stage& stage,
+                         const RuleContext& context) {
+  const Facts facts = context.graph.facts.with(view);
+  return {
+      name,
+      view,
+      {by_rows(merge_axes(with_known_extents(stage, facts), facts), facts, context.capabilities)}};
 }
 
 // The variants for a stage whose axes are sorted and merged at run time.
@@ -87,7 +120,12 @@ Group with_canonical_axes(const Stage& original, const Canonical& canonical,
   const bool has_views = !is_true(canonical.is_dense);
   const Stage dense = by_rows(stage, facts.with(canonical.is_dense), capabilities);
   Stage streamed = dense;
-  ScheduleWriter(streamed).add(Primitive::stream, {});
+  ScheduleWriter(streamed).stream();
+  const size_t rank = stage.axes.size();
+  if (rank >= 2 && !as_integer(stage.axes.back().extent) &&
+      !has_channels(stage.axes[rank - 2].extent))
+    add({few_channels_variant(stage, capabilities)});
+  add(deinterleaving_variants(canonical, facts, capabilities));
   // Dense calls are the commonest, so they are tested for first, unless one could also be
   // transposed.
   const bool dense_may_be_transposed =
@@ -108,6 +146,7 @@ Group with_canonical_axes(const Stage& original, const Canonical& canonical,
   if (!has_views) return group;
   if (!dense_may_be_transposed) add(transposing_variants(canonical, facts, capabilities));
   add(one_view_variants(canonical, facts, capabilities));
+  add(record_variants(canonical, facts, capabilities));
   add({{"any", make_bool(true), {by_rows(stage, facts, capabilities, false)}}});
   return group;
 }
@@ -116,7 +155,7 @@ Group with_canonical_axes(const Stage& original, const Canonical& canonical,
 Group with_own_axes(const Stage& stage, bool has_short_rows, const RuleContext& context) {
   const Capabilities& capabilities = context.capabilities;
   Group group = {.rule = Rule::elementwise};
-  const Expr is_dense = context.unit_strides({&stage, 1}, 0);
+  const Expr is_dense = context.views.dense({&stage, 1});
   const Facts dense = context.graph.facts.with(is_dense);
   const int side = transpose_side(stage.target->element, capabilities);
   Stage best = by_rows(stage, dense, capabilities);
@@ -127,7 +166,7 @@ Group with_own_axes(const Stage& stage, bool has_short_rows, const RuleContext& 
       const auto stride = stride_of(each, stage.axes[across].var, inside, side);
       return stride && is_integer(*stride, 1);
     });
-    const LoopNames transposed = inputs_to_transpose(stage, across, inside, side);
+    const Exprs transposed = inputs_to_transpose(stage, across, inside, side);
     if (has_unit_stride && !transposed.empty() && loads_of(stage).size() <= 4) {
       best = reads_only_across(stage, across, inside, side)
                  ? by_register_blocks(stage, across, inside, capabilities)
@@ -135,6 +174,13 @@ Group with_own_axes(const Stage& stage, bool has_short_rows, const RuleContext& 
     }
   }
   group.variants.push_back({is_true(is_dense) ? "" : "dense", is_dense, {best}});
+  const size_t rank = stage.axes.size();
+  if (rank >= 2 && !has_short_rows && context.views.is_free(stage.target->strides.back())) {
+    Stage reversed = stage;
+    std::ranges::reverse(reversed.axes);
+    group.variants.push_back(variant_for_view(
+        "column_major", context.views.unit_strides({&stage, 1}, rank - 1), reversed, context));
+  }
   group.variants.push_back(
       {"any", make_bool(true), {by_rows(stage, context.graph.facts, capabilities, false)}});
   return group;
@@ -143,18 +189,35 @@ Group with_own_axes(const Stage& stage, bool has_short_rows, const RuleContext& 
 }  // namespace
 
 Group elementwise_on_cpu(const Stage& given, const RuleContext& context) {
-  te::Schedule fusions;
-  const Stage stage = coalesce_axes(given, context.graph.facts, fusions);
+  const Stage stage =
+      merge_axes(with_phases_as_channels(given, context.graph.facts), context.graph.facts);
   const int lanes = natural_lanes(stage, context.capabilities);
   const bool has_short_rows =
       !stage.axes.empty() && as_integer(stage.axes.back().extent).value_or(lanes) < lanes;
   Group group = with_own_axes(stage, has_short_rows, context);
   Stage written = group.variants[0].stages[0];
-  written.schedule.insert(written.schedule.begin(), fusions.begin(), fusions.end());
   const auto canonical = rows_share_loads(stage) ? std::nullopt : canonicalize_axes(stage, context);
-  if (canonical && !(has_short_rows && canonical->stage.axes.back().extent.op() == Op::variable)) {
-    group = with_canonical_axes(stage, *canonical, context);
+  std::vector<Variant> first;
+  if (context.views.has_strided_pixels({&stage, 1})) {
+    const Expr dense = context.views.dense({&stage, 1});
+    const Expr reversed = context.views.reversed_channels({&stage, 1});
+    first.push_back(variant_for_view("pixels", dense, stage, context));
+    written = first[0].stages[0];
+    if (reversed != dense) {
+      first.push_back(variant_for_view("reversed_channels", reversed, stage, context));
+      first.push_back(variant_for_view("reversed_pixels",
+                                       context.views.reversed_pixels({&stage, 1}), stage, context));
+    }
   }
+  const bool has_pixel_vectors = has_short_rows && !has_channels(stage.axes.back().extent);
+  if (canonical &&
+      !(has_pixel_vectors && canonical->stage.axes.back().extent.op() == Op::variable)) {
+    group = with_canonical_axes(stage, *canonical, context);
+  } else {
+    for (const Expr& view : context.views.usual_channel_counts({&stage, 1}))
+      first.push_back(variant_for_view("usual_channels", view, stage, context));
+  }
+  group.variants.insert(group.variants.begin(), first.begin(), first.end());
   group.in_source_terms = {written};
   return group;
 }

@@ -13,6 +13,22 @@ namespace {
 constexpr int64_t task_columns = 1 << 13;
 constexpr int64_t task_rows = 32;
 
+// If the stage has a few rows, which an input holds as the channels of its pixels: their number.
+// They are then computed together, so that the input is loaded once. Otherwise 0.
+int rows_interleaved_in_input(const Stage& stage, const Facts& facts) {
+  const size_t rank = stage.axes.size();
+  if (rank < 2 || !has_channels(stage.axes[rank - 2].extent)) return 0;
+  const auto step_along = [&](const Expr& access, size_t axis) {
+    const auto stride = stride_of(access, stage.axes[axis].var, facts);
+    return stride ? as_integer(abs(*stride)).value_or(0) : 0;
+  };
+  const bool is_interleaved = std::ranges::any_of(loads_of(stage), [&](const Expr& each) {
+    const Wide pixel_step = step_along(each, rank - 1);
+    return pixel_step > 1 && pixel_step <= max_channels && step_along(each, rank - 2) == 1;
+  });
+  return is_interleaved ? static_cast<int>(stage.axes[rank - 2].extent->integer) : 0;
+}
+
 }  // namespace
 
 int pixel_lanes(const Stage& stage, const Facts& facts, const Capabilities& capabilities) {
@@ -35,11 +51,11 @@ int pixel_lanes(const Stage& stage, const Facts& facts, const Capabilities& capa
   return pixels;
 }
 
-void vectorize_elements(ScheduleWriter& write, const Stage& stage, const std::string& loop,
-                        int pixels, const Capabilities& capabilities) {
+void vectorize_elements(ScheduleWriter& write, const Stage& stage, const LoopId& loop, int pixels,
+                        const Capabilities& capabilities) {
   write.vectorize(
       write.split(loop, pixels > 0 ? pixels : elementwise_lanes(stage, capabilities)).inner);
-  if (pixels > 0) write.vectorize(stage.axes.back().var->name);
+  if (pixels > 0) write.vectorize(stage.axes.back().var);
 }
 
 bool rows_share_loads(const Stage& stage) {
@@ -80,8 +96,13 @@ Expr has_rows_to_stream(const Stage& stage, const Capabilities& capabilities) {
          (is_all_streamed && (eq(pitch, width) || le(8 * cache_line / size, width)));
 }
 
-LoopNames names_before(const Stage& stage, size_t last_axes) {
-  return names_of({stage.axes.begin(), stage.axes.end() - static_cast<ptrdiff_t>(last_axes)});
+Expr first_element(const Buffer& buffer) {
+  return convert(Op::address, Scalar::index, buffer->handle) / bytes(buffer->element) +
+         buffer->elem_offset;
+}
+
+LoopList loops_before(const Stage& stage, size_t last_axes) {
+  return ids_of({stage.axes.begin(), stage.axes.end() - static_cast<ptrdiff_t>(last_axes)});
 }
 
 Stage by_rows(Stage stage, const Facts& facts, const Capabilities& capabilities, bool is_dense) {
@@ -90,13 +111,22 @@ Stage by_rows(Stage stage, const Facts& facts, const Capabilities& capabilities,
   const int natural = natural_lanes(stage, capabilities);
   int64_t lanes = elementwise_lanes(stage, capabilities);
   if (!is_dense) lanes = std::min<int64_t>(lanes, std::max(32, natural));
-  LoopNames loops = names_of(stage.axes);
+  LoopList loops = ids_of(stage.axes);
   const Wide width = std::max<Wide>(as_integer(stage.axes.back().extent).value_or(INT32_MAX), 1);
   const int pixels = pixel_lanes(stage, facts, capabilities);
   const bool has_pixels = pixels > 0;
-  const std::string channel = has_pixels ? loops.back() : "";
+  // Channels that do not lie together are computed one after another, along the pixels.
+  const size_t rank = stage.axes.size();
+  if (!has_pixels && rank >= 2 && has_channels(stage.axes.back().extent) &&
+      !has_channels(stage.axes[rank - 2].extent) && stage.target->channels == 1) {
+    std::swap(stage.axes[rank - 2], stage.axes[rank - 1]);
+    stage.schedule.applied.push_back({Reorder{{stage.axes[rank - 2].var, stage.axes.back().var}}});
+    return by_rows(std::move(stage), facts, capabilities, is_dense);
+  }
+  const int interleaved_rows = has_pixels ? 0 : rows_interleaved_in_input(stage, facts);
+  const LoopId channel = has_pixels ? loops.back() : LoopId();
   if (has_pixels) loops.pop_back();
-  const std::string column = loops.back();
+  const LoopId column = loops.back();
   loops.pop_back();
   if (has_pixels) {
     lanes = pixels;
@@ -105,15 +135,21 @@ Stage by_rows(Stage stage, const Facts& facts, const Capabilities& capabilities,
   }
   const bool unrolls_rows =
       is_dense && !has_pixels && rows_share_loads(stage) && cost_of(stage.value) <= 160;
+  if (interleaved_rows > 0)
+    lanes = std::min<int64_t>(lanes,
+                              std::max(natural, capabilities.lanes_of(stage.target->element) / 2));
   if (unrolls_rows) lanes = std::min<int64_t>(lanes, int64_t{2} * natural);
 
-  LoopNames inner;
+  LoopList inner;
   const bool is_one_vector = !has_pixels && lanes == width;
-  const auto chunks = is_one_vector ? ScheduleWriter::Split{"", column}
+  const auto chunks = is_one_vector ? ScheduleWriter::Parts{{}, column}
                                     : write.split(column, task_columns / lanes * lanes);
   const auto vectors = is_one_vector ? chunks : write.split(chunks.inner, lanes);
-  std::string unrolled;
-  if (!loops.empty()) {
+  LoopId unrolled;
+  if (interleaved_rows > 0) {
+    unrolled = loops.back();
+    loops.pop_back();
+  } else if (!loops.empty()) {
     // Short rows go into larger tasks, to amortise each task's index arithmetic.
     const int64_t usual = is_one_vector ? task_columns / lanes : task_rows;
     const Expr is_short = is_one_vector || has_pixels || unrolls_rows
@@ -125,12 +161,12 @@ Stage by_rows(Stage stage, const Facts& facts, const Capabilities& capabilities,
         unrolls_rows
             ? write.split(rows.inner,
                           capabilities.vector_registers >= 32 && cost_of(stage.value) <= 64 ? 8 : 4)
-            : ScheduleWriter::Split{rows.inner, ""};
+            : ScheduleWriter::Parts{rows.inner, {}};
     inner = {pairs.outer};
     unrolled = pairs.inner;
   }
   write.reorder(loops + chunks.outer + inner + vectors.outer + unrolled + vectors.inner + channel);
-  write.parallel(write.fuse(loops + chunks.outer));
+  write.parallel(loops + chunks.outer);
   write.unroll(unrolled);
   write.vectorize(vectors.inner);
   write.vectorize(channel);
@@ -149,23 +185,24 @@ int elementwise_lanes(const Stage& stage, const Capabilities& capabilities) {
 
 void vectorize_alone(Stage& stage, const Facts& facts, const Capabilities& capabilities,
                      size_t fused_axes) {
-  if (main_reduction(stage).defined())
-    return schedule_reduction(stage, facts, capabilities, fused_axes, false);
+  if (main_reduction(stage).defined()) return tile_alone(stage, facts, capabilities, fused_axes);
   if (stage.axes.size() <= fused_axes) return;
   ScheduleWriter write(stage);
   if (is_among(stage.axes.back().var, stage.ordered)) {
     const int lanes = 2 * natural_lanes(stage, capabilities);
-    if (is_running_sum(stage))
-      write.vectorize(write.split(stage.axes.back().var->name, lanes).inner);
+    if (is_running_sum(stage)) write.vectorize(write.split(stage.axes.back().var, lanes).inner);
     if (stage.kind != Stage::Kind::scan && cost_of(stage.value) <= 8) {
-      write.unroll(write.split(stage.axes.back().var->name, 8).inner);
+      write.unroll(write.split(stage.axes.back().var, 8).inner);
     }
     return;
   }
+  if (stage.kind != Stage::Kind::define && !stage.ordered.empty() &&
+      has_channels(stage.axes.back().extent))
+    return write.unroll(stage.axes.back().var);
   const int pixels =
       stage.axes.size() > fused_axes + 1 ? pixel_lanes(stage, facts, capabilities) : 0;
   const Range& column = stage.axes[stage.axes.size() - (pixels > 0 ? 2 : 1)];
-  vectorize_elements(write, stage, column.var->name, pixels, capabilities);
+  vectorize_elements(write, stage, column.var, pixels, capabilities);
 }
 
 }  // namespace stridegen::lower

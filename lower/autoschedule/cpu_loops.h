@@ -8,16 +8,19 @@ namespace stridegen::lower {
 // From this size on, in bytes, an output is written with non-temporal stores.
 constexpr int64_t min_streamed_bytes = 12 << 20;
 
-// The names of the stage's axes, without the last `last_axes`.
-LoopNames names_before(const Stage& stage, size_t last_axes);
+// The address of the buffer's first element, in elements.
+Expr first_element(const Buffer& buffer);
+
+// The loops over the stage's axes, without the last `last_axes`.
+LoopList loops_before(const Stage& stage, size_t last_axes);
 
 // If the last axis is too short to fill a vector, as a pixel's channels are, and is contiguous with
 // the one before: the number of pixels to vectorize together with it. Otherwise 0.
 int pixel_lanes(const Stage& stage, const Facts& facts, const Capabilities& capabilities);
 
 // Vectorizes an inner part of `loop`, and with `pixels` also the channels inside it.
-void vectorize_elements(ScheduleWriter& write, const Stage& stage, const std::string& loop,
-                        int pixels, const Capabilities& capabilities);
+void vectorize_elements(ScheduleWriter& write, const Stage& stage, const LoopId& loop, int pixels,
+                        const Capabilities& capabilities);
 
 // Whether adjacent rows read some of the same elements, so that unroll-and-jam saves loads.
 bool rows_share_loads(const Stage& stage);
@@ -35,12 +38,20 @@ Expr has_rows_to_stream(const Stage& stage, const Capabilities& capabilities);
 std::vector<Variant> transposing_variants(const Canonical& canonical, const Facts& facts,
                                           const Capabilities& capabilities);
 
+// The variant for calls in which the last of a canonical stage's axes has at most `max_channels`
+// elements, and the one before it fills a vector.
+Variant few_channels_variant(const Stage& stage, const Capabilities& capabilities);
+
 // Vectorizes along the last axis, and gives blocks of rows to threads.
 Stage by_rows(Stage stage, const Facts& facts, const Capabilities& capabilities,
               bool is_dense = true);
 
+// For a scan or an update: the axes that carry a dependence run serially, and the others go to
+// threads and to vector lanes.
+Stage in_order(Stage stage, const Facts& facts, const Capabilities& capabilities);
+
 // Tiles `across` and the last axis, and first transposes the named inputs into a packed tile.
-Stage by_tiles(Stage stage, size_t across, const LoopNames& transposed,
+Stage by_tiles(Stage stage, size_t across, const Exprs& transposed,
                const Capabilities& capabilities);
 
 // Transposes square blocks in registers, directly from the inputs to the output. The tiles around
@@ -52,6 +63,6 @@ Stage by_register_blocks(Stage stage, size_t across, const Facts& facts,
 bool reads_only_across(const Stage& stage, size_t across, const Facts& facts, int side);
 
 // The inputs that may have a large stride along the last axis, and be contiguous along `across`.
-LoopNames inputs_to_transpose(const Stage& stage, size_t across, const Facts& facts, int side);
+Exprs inputs_to_transpose(const Stage& stage, size_t across, const Facts& facts, int side);
 
 }  // namespace stridegen::lower

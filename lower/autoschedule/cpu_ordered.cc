@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "lower/autoschedule/cpu_loops.h"
+#include "lower/autoschedule/normal_form.h"
 #include "lower/schedule/loop_nest.h"
 
 namespace stridegen::lower {
@@ -33,13 +34,12 @@ Variant with_private_copies(const Stage& stage, const Facts& facts,
   const Expr extent = divided.extent;
   divided.extent = ceil_div(extent, copies);
   const Expr index = copy.var * divided.extent + divided.var;
-  scatter = map_expressions(
-      scatter, [&](const Expr& expr) { return substitute(expr, {{stage.ordered[0], index}}); });
+  scatter = with_substitution(scatter, {{stage.ordered[0], index}});
   scatter.predicate = lt(index, extent);
   scatter.axes.insert(scatter.axes.begin(), copy);
   scatter.indices.insert(scatter.indices.begin(), copy.var);
   scatter = with_distinct_loop_names(scatter);
-  ScheduleWriter(scatter).parallel(scatter.axes[0].var->name);
+  ScheduleWriter(scatter).parallel(scatter.axes[0].var);
   vectorize_alone(scatter, facts, capabilities);
 
   Expr combined = load(stage.target, variables_of(whole));
@@ -61,75 +61,92 @@ Variant with_private_copies(const Stage& stage, const Facts& facts,
           {zero.target}};
 }
 
-// The axes that carry a dependence run serially. The others go to threads and to vector lanes.
+// For a scan whose step has long reductions: each becomes a stage of its own within the loops over
+// the rows and the steps, and is tiled like any other.
+std::optional<Variant> with_tiled_steps(const Stage& stage, const RuleContext& context) {
+  constexpr int64_t min_terms = 32;
+  const Exprs reductions = outer_reductions(stage.value);
+  if (stage.kind != Stage::Kind::scan || reductions.empty() || !is_true(stage.predicate))
+    return std::nullopt;
+  Ranges loops = stage.axes;
+  const auto ordered = std::ranges::find(loops, stage.ordered[0], &Range::var);
+  std::rotate(ordered, ordered + 1, loops.end());
+  Stage last = stage;
+  last.kind = Stage::Kind::assign;
+  last.axes.clear();
+  last.ordered.clear();
+  Variant variant = {.name = "tiled_steps",
+                     .condition = make_bool(false),
+                     .shared_loops = loops,
+                     .parallel_loops = loops.size() - 1};
+  for (const Expr& reduction : outer_reductions(last.value)) {
+    const Ranges ranges = ranges_of(reduction);
+    if (is_rectangular(ranges, variables_of(variant.shared_loops)))
+      variant.condition = variant.condition || le(min_terms, product(extents_of(ranges)));
+    Stage own = make_temporary_stage(fmt::format("{}_step_{}", stage.name, variant.tiles.size()),
+                                     {}, reduction, stage.span);
+    own.target =
+        make_buffer({.name = own.name, .element = reduction.scalar(), .scope = Scope::local});
+    own = with_distinct_loop_names(own);
+    tile_alone(own, context.graph.facts, context.capabilities, 0);
+    last.value = substitute(last.value, {{reduction, load(own.target, {})}});
+    variant.tiles.push_back(own.target);
+    variant.stages.push_back(own);
+  }
+  variant.stages.push_back(last);
+  variant.condition = variant.condition && all_positive(extents_of(stage.axes));
+  return variant;
+}
+
+}  // namespace
+
 Stage in_order(Stage stage, const Facts& facts, const Capabilities& capabilities) {
   ScheduleWriter write(stage);
-  LoopNames free;
-  LoopNames ordered;
+  LoopList free;
+  LoopList ordered;
   for (const Range& axis : stage.axes)
-    (is_among(axis.var, stage.ordered) ? ordered : free).push_back(axis.var->name);
+    (is_among(axis.var, stage.ordered) ? ordered : free).push_back(axis.var);
   if (is_running_sum(stage)) {
     vectorize_alone(stage, facts, capabilities);
-    write.parallel(write.fuse(free));
+    write.parallel(free);
     return stage;
   }
   if (free.empty()) return stage;
-  if (!is_among(stage.axes.back().var, stage.ordered)) {
+  const int natural = natural_lanes(stage, capabilities);
+  const Range& last_free = *std::ranges::find(stage.axes, free.back(),
+                                              [](const Range& axis) { return LoopId(axis.var); });
+  const bool is_scan = stage.kind == Stage::Kind::scan;
+  if (has_channels(last_free.extent)) {
+    // A few independent channels are done together, and a scan keeps them in registers.
+    free.pop_back();
+    write.reorder(free + ordered + last_free.var);
+    write.unroll(last_free.var);
+  } else if (last_free.var == stage.axes.back().var) {
     constexpr int64_t strip = 1024;
     const auto strips = write.split(free.back(), strip);
     const auto vectors = write.split(strips.inner, elementwise_lanes(stage, capabilities));
     free.back() = strips.outer;
     write.reorder(free + ordered + vectors.outer + vectors.inner);
     write.vectorize(vectors.inner);
-  } else if (stage.kind == Stage::Kind::scan &&
-             !facts.proves(lt(stage.axes[stage.axes.size() - 2].extent, 4))) {
-    // Interleaving several rows hides the latency of the dependence along each.
-    const auto rows = write.split(free.back(), 4);
+  } else if (is_scan) {
+    // Interleaving several rows hides the latency of the dependence along each. They share a vector
+    // if the step costs more than gathering and scattering its lanes does.
+    constexpr int64_t max_scalar_cost = 16;
+    const bool is_vector = cost_of(stage.value) > max_scalar_cost;
+    const auto rows = write.split(free.back(), is_vector ? natural : 4);
     free.back() = rows.outer;
     write.reorder(free + ordered + rows.inner);
-    write.unroll(rows.inner);
+    write.set_kind(rows.inner, is_vector ? LoopKind::vectorized : LoopKind::unrolled);
   } else {
     write.reorder(free + ordered);
   }
-  write.parallel(write.fuse(free));
+  write.parallel(free);
   return stage;
-}
-
-}  // namespace
-
-std::optional<Match> scans_on_cpu(const RuleContext& context, size_t first) {
-  std::vector<Stage> stages = context.stages_from(first, 2);
-  if (stages.size() < 2) return std::nullopt;
-  Stage& along = stages[0];
-  Stage& down = stages[1];
-  const auto scans = [](const Stage& stage, size_t from_last) {
-    return stage.kind == Stage::Kind::scan && stage.axes.size() >= 2 &&
-           stage.indices == variables_of(stage.axes) && !stage.value->has_reduction &&
-           stage.ordered[0] == stage.axes[stage.axes.size() - 1 - from_last].var;
-  };
-  if (!scans(along, 0) || !scans(down, 1) || extents_of(along.axes) != extents_of(down.axes) ||
-      context.outlives(along, first + 2) || reads(Step(along), down.target) ||
-      std::ranges::any_of(loads_of(down), [&](const Expr& each) {
-        return each->buffer == along.target && indices_of(each) != down.indices;
-      })) {
-    return std::nullopt;
-  }
-  const size_t fused_axes = down.axes.size() - 1;
-  const Expr is_dense = context.unit_strides(stages, 0);
-  for (Stage& stage : stages)
-    vectorize_alone(stage, context.graph.facts.with(is_dense), context.capabilities);
-  ScheduleWriter write(down);
-  write.parallel(write.fuse(names_before(down, 2)));
-  attach_rows(stages, fused_axes, down.ordered[0]->name);
-  const Group group = {.rule = Rule::scans,
-                       .variants = {{is_true(is_dense) ? "" : "dense", is_dense, stages},
-                                    {"any", make_bool(true), stages}}};
-  return Match{group, 2};
 }
 
 Group ordered_on_cpu(const Stage& stage, const RuleContext& context) {
   const Capabilities& capabilities = context.capabilities;
-  const Expr is_dense = context.unit_strides({&stage, 1}, 0);
+  const Expr is_dense = context.views.dense({&stage, 1});
   const Facts dense = context.graph.facts.with(is_dense);
   Group group = {.rule = stage.kind == Stage::Kind::scan ? Rule::scan : Rule::update,
                  .condition = stage.condition};
@@ -137,7 +154,10 @@ Group ordered_on_cpu(const Stage& stage, const RuleContext& context) {
     Variant copies = with_private_copies(stage, dense, capabilities);
     copies.condition = copies.condition && is_dense;
     group.variants.push_back(copies);
+    if (!is_true(is_dense))
+      group.variants.push_back(with_private_copies(stage, context.graph.facts, capabilities));
   }
+  if (const auto stepwise = with_tiled_steps(stage, context)) group.variants.push_back(*stepwise);
   const auto scheduled = [&](const Facts& facts, bool is_dense_variant) {
     return stage.ordered.empty() ? by_rows(stage, facts, capabilities, is_dense_variant)
                                  : in_order(stage, facts, capabilities);

@@ -2,12 +2,11 @@
 #include <algorithm>
 
 #include "lower/autoschedule/cpu_loops.h"
+#include "lower/autoschedule/normal_form.h"
 #include "tir/arith/simplify.h"
 
 namespace stridegen::lower {
 namespace {
-
-using te::Primitive;
 
 // The loads that go along the stage's own row.
 Exprs rows_read_by(const Stage& stage) {
@@ -51,7 +50,7 @@ void stream_large_output(Stage& last, const Capabilities& capabilities) {
   if (main_reduction(last).defined()) return;
   const Expr streams = is_worth_streaming(last, min_streamed_bytes, capabilities) &&
                        has_rows_to_stream(last, capabilities);
-  if (!is_false(streams)) ScheduleWriter(last).add(Primitive::stream, {}, 0, streams);
+  if (!is_false(streams)) ScheduleWriter(last).stream(streams);
 }
 
 // A divider works beside the other units, but only if one loop has work for both.
@@ -68,7 +67,7 @@ bool ends_in_division(const std::vector<Stage>& stages, size_t fused_axes) {
 }
 
 // A task's last turn overlaps with nothing, so tasks are long wherever each thread still has a few.
-Variant overlapped(std::vector<Stage> stages, size_t fused_axes, const std::string& turn) {
+Variant overlapped(std::vector<Stage> stages, size_t fused_axes, const LoopId& turn) {
   constexpr int64_t max_turns = 32;
   Exprs rows = extents_of(stages.back().axes);
   rows.resize(fused_axes);
@@ -79,7 +78,7 @@ Variant overlapped(std::vector<Stage> stages, size_t fused_axes, const std::stri
   ScheduleWriter write(stages.back());
   const auto tasks = write.split(turn, max_turns, max(turns, 1));
   write.parallel(tasks.outer);
-  write.add(Primitive::overlap, {tasks.inner});
+  write.overlap(tasks.inner);
   attach_rows(stages, fused_axes, tasks.inner);
   return {.stages = stages, .prologue = choice};
 }
@@ -92,7 +91,7 @@ std::optional<Variant> with_turned_input(const Rows& rows, const RuleContext& co
   for (const Stage& stage : stages) {
     for (const Expr& access : loads_of(stage)) {
       const Buffer& buffer = access->buffer;
-      if (!input && buffer->rank() == rank && context.is_free_stride(buffer->strides.back()))
+      if (!input && buffer->rank() == rank && context.views.is_free(buffer->strides.back()))
         input = buffer;
     }
   }
@@ -121,10 +120,10 @@ std::optional<Variant> with_turned_input(const Rows& rows, const RuleContext& co
   const int side = transpose_side(input->element, context.capabilities);
   const int block = 4 * cache_line / bytes(input->element);
   ScheduleWriter turn(copy);
-  const auto across = turn.split(copy.axes[rank - 2].var->name, side);
-  const auto along = turn.split(copy.axes[rank - 1].var->name, side);
+  const auto across = turn.split(copy.axes[rank - 2].var, side);
+  const auto along = turn.split(copy.axes[rank - 1].var, side);
   turn.reorder({along.outer, across.outer, across.inner, along.inner});
-  turn.add(Primitive::transpose, {across.inner});
+  turn.transpose(across.inner);
   turn.vectorize(along.inner);
   const Var& column = copy.axes.back().var;
   turn.prefetch(substitute(copy.value, {{column, column + side}}), side);
@@ -132,17 +131,17 @@ std::optional<Variant> with_turned_input(const Rows& rows, const RuleContext& co
   for (Stage& stage : stages)
     vectorize_alone(stage, context.graph.facts, context.capabilities, rows.fused_axes);
   ScheduleWriter write(stages.back());
-  LoopNames shared = names_of(stages.back().axes);
+  LoopList shared = ids_of(stages.back().axes);
   shared.resize(rows.fused_axes);
   const auto blocks = write.split(shared.back(), block);
   shared.back() = blocks.outer;
-  const std::string task = write.fuse(shared);
+  const LoopId task = write.fuse(shared);
   write.parallel(task);
-  const std::string pass = write.split(blocks.inner, rows_in_a_pass(stages)).outer;
-  if (ends_in_division(stages, rows.fused_axes)) write.add(Primitive::overlap, {pass});
+  const LoopId pass = write.split(blocks.inner, rows_in_a_pass(stages)).outer;
+  if (ends_in_division(stages, rows.fused_axes)) write.overlap(pass);
   attach_rows(stages, rows.fused_axes, pass);
   copy.fused_axes = rows.fused_axes;
-  turn.add(Primitive::compute_at, {stages.back().name, task});
+  turn.compute_at(stages.back(), task);
   stages.insert(stages.begin(), copy);
   // Past this length a block of rows would leave the cache before it is used.
   constexpr int64_t longest_row = 1 << 14;
@@ -171,19 +170,50 @@ bool reduces_partial_results(const std::vector<Stage>& stages, size_t fused_axes
 
 // Such rows are short, so both stages take a block of them at a time, and share what the rows have
 // in common. Returns the loop over the blocks.
-std::string in_blocks_of_rows(std::vector<Stage>& stages, size_t fused_axes,
-                              const Capabilities& capabilities) {
+LoopId in_blocks_of_rows(std::vector<Stage>& stages, size_t fused_axes, const Facts& facts,
+                         const Capabilities& capabilities) {
   constexpr int block_rows = 16;
   Stage& last = stages.back();
   const Expr length = row_length(stages[stages.size() - 2], fused_axes);
-  // The inner loop keeps the axis's name, by which the reduction's own schedule refers to it.
-  const std::string row = last.axes.back().var->name;
-  std::string blocks = ScheduleWriter(last).fresh(row + "_block");
-  ScheduleWriter(last).add(Primitive::split, {row, blocks, row}, block_rows,
-                           select(le(length, 1024), block_rows, 4));
-  schedule_along(last, ranges_of(main_reduction(last)).back().var, capabilities, fused_axes - 1,
-                 false);
+  LoopId blocks = ScheduleWriter(last).split_off_blocks(last.axes.back().var, block_rows,
+                                                        select(le(length, 1024), block_rows, 4));
+  tile_alone(last, facts, capabilities, fused_axes - 1);
   return blocks;
+}
+
+// For rows so short that the work around each would outweigh its elements. Every stage takes a
+// block of rows at a time, and a reduction combines the lanes of several rows together.
+std::optional<Variant> short_rows_variant(std::vector<Stage> stages, size_t fused_axes,
+                                          const Expr& is_dense, const RuleContext& context) {
+  constexpr int64_t block_rows = 64;
+  const Capabilities& capabilities = context.capabilities;
+  const int natural = natural_lanes(stages.back(), capabilities);
+  Expr is_short = is_dense;
+  for (const Stage& stage : stages) {
+    const Ranges loops = all_ranges(stage);
+    if (loops.size() > fused_axes + 1 || !is_rectangular(loops, {})) return std::nullopt;
+    if (loops.size() == fused_axes) continue;
+    // A length that is known needs no variant for longer rows, so there the limit is higher.
+    const Expr& length = loops.back().extent;
+    is_short = is_short && le(length, (as_integer(length) ? 8 : 4) * natural);
+  }
+  const Facts facts = context.graph.facts.with(is_short);
+  if (facts.is_contradictory()) return std::nullopt;
+  Stage& last = stages.back();
+  LoopList tasks = ids_of(last.axes);
+  tasks.resize(fused_axes);
+  tasks.back() = ScheduleWriter(last).split_off_blocks(tasks.back(), block_rows, block_rows);
+  for (Stage& stage : stages) {
+    if (main_reduction(stage).defined() || stage.axes.size() == fused_axes ||
+        has_channels(stage.axes.back().extent)) {
+      vectorize_alone(stage, facts, capabilities, fused_axes - 1);
+    } else {
+      ScheduleWriter write(stage);
+      write.vectorize(write.split(stage.axes.back().var, natural_lanes(stage, capabilities)).inner);
+    }
+  }
+  attach_rows(stages, fused_axes, ScheduleWriter(last).parallel(tasks));
+  return Variant{"short", is_short, stages};
 }
 
 }  // namespace
@@ -191,17 +221,21 @@ std::string in_blocks_of_rows(std::vector<Stage>& stages, size_t fused_axes,
 std::optional<Match> rows_on_cpu(const RuleContext& context, size_t first) {
   const auto rows = find_rows(context, first);
   if (!rows) return std::nullopt;
-  const Expr is_dense = context.unit_strides(rows->stages, 0);
+  const Expr is_dense = context.views.dense(rows->stages);
   std::vector<Stage> stages = rows->stages;
   const Facts facts = context.graph.facts.with(is_dense);
   const int64_t usual = rows_in_a_pass(stages);
+  std::vector<Buffer> tiles;
+  for (const Stage& stage : stages) tiles.push_back(stage.target);
+  for (Stage& stage : stages) stage = merge_reduction_ranges(stage, context.graph.facts, tiles);
   const Ranges& axes = stages.back().axes;
-  LoopNames shared = names_of(axes);
+  LoopList shared = ids_of(axes);
   shared.resize(rows->fused_axes);
+  const auto for_short_rows = short_rows_variant(stages, rows->fused_axes, is_dense, context);
   for (Stage& stage : std::span(stages).first(stages.size() - 1))
     vectorize_alone(stage, facts, context.capabilities, rows->fused_axes);
   if (reduces_partial_results(stages, rows->fused_axes, facts)) {
-    shared.back() = in_blocks_of_rows(stages, rows->fused_axes, context.capabilities);
+    shared.back() = in_blocks_of_rows(stages, rows->fused_axes, facts, context.capabilities);
   } else {
     vectorize_alone(stages.back(), facts, context.capabilities, rows->fused_axes);
     const Expr length = row_length(stages.back(), rows->fused_axes);
@@ -210,7 +244,7 @@ std::optional<Match> rows_on_cpu(const RuleContext& context, size_t first) {
                               : select(le(length, 256), 4, select(le(length, 2048), usual, 1));
     shared.back() = ScheduleWriter(stages.back()).split(shared.back(), usual, together).outer;
   }
-  const std::string task = ScheduleWriter(stages.back()).fuse(shared);
+  const LoopId task = ScheduleWriter(stages.back()).fuse(shared);
   Variant any = {"any", make_bool(true), stages};
   ScheduleWriter(any.stages.back()).parallel(task);
   attach_rows(any.stages, rows->fused_axes, task);
@@ -225,6 +259,7 @@ std::optional<Match> rows_on_cpu(const RuleContext& context, size_t first) {
   dense.condition = is_dense;
   Group group = {.rule = Rule::rows, .variants = {dense}};
   add_prefetches(group.variants[0].stages, rows->fused_axes, usual, context);
+  if (for_short_rows) group.variants.insert(group.variants.begin(), *for_short_rows);
   if (const auto turned = with_turned_input(*rows, context)) group.variants.push_back(*turned);
   group.variants.push_back(any);
   return Match{group, stages.size()};

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "lower/autoschedule/cpu_loops.h"
+#include "lower/autoschedule/normal_form.h"
 #include "tir/arith/interval.h"
 
 namespace stridegen::lower {
@@ -28,16 +29,44 @@ bool is_read_nearby(const Stage& producer, const Stage& reader) {
   });
 }
 
-}  // namespace
+// Overlapped tiling, for the calls that have this view.
+std::vector<Stage> in_tiles(std::vector<Stage> stages, const Expr& view,
+                            const RuleContext& context) {
+  const Facts facts = context.graph.facts.with(view);
+  const Capabilities& capabilities = context.capabilities;
+  for (Stage& stage : stages) stage = with_known_extents(stage, facts);
+  // Where the last axis holds channels, the two before it are the picture's.
+  const bool has_channel_axis =
+      std::ranges::all_of(stages, ends_in_channels) ||
+      (stages.back().axes.size() > 2 && has_channels(stages.back().axes.back().extent));
+  Stage& root = stages.back();
+  const size_t rank = root.axes.size();
+  ScheduleWriter write(root);
+  const size_t row = rank - (has_channel_axis ? 3 : 2);
+  const int pixels = has_channel_axis ? pixel_lanes(root, facts, capabilities) : 0;
+  const bool is_deep = has_channel_axis && pixels == 0;
+  const auto rows = write.split(root.axes[row].var, is_deep ? 16 : 32);
+  const auto columns = write.split(root.axes[row + 1].var, is_deep ? 32 : 512);
+  const LoopList tiles = loops_before(root, rank - row) + rows.outer + columns.outer;
+  write.reorder(tiles + rows.inner + columns.inner);
+  const LoopId tile = write.parallel(tiles);
+  vectorize_elements(write, root, is_deep ? root.axes.back().var : columns.inner, pixels,
+                     capabilities);
+  for (Stage& producer : std::span(stages).first(stages.size() - 1)) {
+    vectorize_alone(producer, facts, capabilities);
+    ScheduleWriter(producer).compute_at(root, tile);
+  }
+  return stages;
+}
 
-using te::Primitive;
+}  // namespace
 
 std::optional<Match> stencil_on_cpu(const RuleContext& context, size_t first) {
   constexpr size_t max_stages = 8;
   std::vector<Stage> stages = context.stages_from(first, max_stages);
   const auto is_plain = [&](const Stage& stage) {
     return stage.kind == Stage::Kind::define && stage.axes.size() >= 2 &&
-           is_true(stage.condition) && !as_contraction(stage.axes, main_reduction(stage));
+           is_true(stage.condition) && !has_operand_reuse(stage.axes, main_reduction(stage));
   };
   const auto fits_tiles = [&](size_t count) {
     const Stage& root = stages[count - 1];
@@ -56,32 +85,13 @@ std::optional<Match> stencil_on_cpu(const RuleContext& context, size_t first) {
   while (stages.size() > 1 && !fits_tiles(stages.size())) stages.pop_back();
   if (stages.size() < 2) return std::nullopt;
 
-  // Where the last axis holds channels, the two before it are the picture's.
-  const size_t rank = stages.back().axes.size();
-  const bool has_channels = rank > 2 && (rank > 3 || as_integer(stages.back().axes.back().extent));
-  const Expr is_dense = context.unit_strides(stages, 0);
-  Stage& root = stages.back();
-  ScheduleWriter write(root);
-  const size_t row = rank - (has_channels ? 3 : 2);
-  const int pixels =
-      has_channels ? pixel_lanes(root, context.graph.facts.with(is_dense), context.capabilities)
-                   : 0;
-  const bool is_deep = has_channels && pixels == 0;
-  const auto rows = write.split(root.axes[row].var->name, is_deep ? 16 : 32);
-  const auto columns = write.split(root.axes[row + 1].var->name, is_deep ? 32 : 512);
-  const LoopNames tiles = names_before(root, rank - row) + rows.outer + columns.outer;
-  write.reorder(tiles + rows.inner + columns.inner);
-  const std::string tile = write.fuse(tiles);
-  write.parallel(tile);
-  vectorize_elements(write, root, is_deep ? root.axes.back().var->name : columns.inner, pixels,
-                     context.capabilities);
-  for (size_t i = 0; i + 1 < stages.size(); ++i) {
-    vectorize_alone(stages[i], context.graph.facts.with(is_dense), context.capabilities);
-    ScheduleWriter(stages[i]).add(Primitive::compute_at, {root.name, tile});
-  }
-  const Group group = {.rule = Rule::stencil,
-                       .variants = {{is_true(is_dense) ? "" : "dense", is_dense, stages},
-                                    {"any", make_bool(true), stages}}};
+  const Expr is_dense = context.views.dense(stages);
+  Group group = {.rule = Rule::stencil};
+  for (const Expr& view : context.views.usual_channel_counts(stages))
+    group.variants.push_back({"usual_channels", view, in_tiles(stages, view, context)});
+  const std::vector<Stage> dense = in_tiles(stages, is_dense, context);
+  group.variants.push_back({is_true(is_dense) ? "" : "dense", is_dense, dense});
+  group.variants.push_back({"any", make_bool(true), dense});
   return Match{group, stages.size()};
 }
 

@@ -12,8 +12,6 @@ namespace stridegen::lower {
 
 namespace {
 
-using te::Primitive;
-
 // From this output size on, stores are non-temporal. It is lower than for a dense stage, because
 // scattered cache lines are slower to read for ownership than sequential ones.
 constexpr int64_t min_streamed_transpose_bytes = 8 << 20;
@@ -24,6 +22,7 @@ struct TileShape {
   int64_t columns = 0;
   bool goes_down = false;  // visits its blocks column by column, not row by row
   int vectors = 1;         // registers along a block's side
+  int small_side = 0;      // or the elements along it, if they are fewer than a register has
 };
 
 // The output's elements in one cache line.
@@ -40,31 +39,27 @@ int vectors_for_lines(const Stage& stage, const Capabilities& capabilities) {
 Stage tile_and_transpose(Stage stage, size_t across, const TileShape& tile,
                          const Capabilities& capabilities) {
   ScheduleWriter write(stage);
-  const int side = tile.vectors * transpose_side(stage.target->element, capabilities);
-  LoopNames outer = names_before(stage, 1);
+  const int side = tile.small_side > 0
+                       ? tile.small_side
+                       : tile.vectors * transpose_side(stage.target->element, capabilities);
+  LoopList outer = loops_before(stage, 1);
   const auto row_tiles = write.split(outer[across], tile.rows);
   outer.erase(outer.begin() + static_cast<ptrdiff_t>(across));
   const auto rows = write.split(row_tiles.inner, side);
   const auto column_tiles =
-      write.split(stage.axes.back().var->name, (tile.columns + side - 1) / side * side);
+      write.split(stage.axes.back().var, (tile.columns + side - 1) / side * side);
   const auto columns = write.split(column_tiles.inner, side);
-  const LoopNames tasks = outer + column_tiles.outer + row_tiles.outer;
-  write.reorder(tasks +
-                (tile.goes_down ? LoopNames{columns.outer, rows.outer}
-                                : LoopNames{rows.outer, columns.outer}) +
-                rows.inner + columns.inner);
-  write.parallel(write.fuse(tasks));
+  const LoopList tasks = outer + column_tiles.outer + row_tiles.outer;
+  write.reorder(
+      tasks +
+      (tile.goes_down ? LoopList{columns.outer, rows.outer} : LoopList{rows.outer, columns.outer}) +
+      rows.inner + columns.inner);
+  write.parallel(tasks);
   if ((tile.goes_down ? tile.rows : tile.columns) <= line_elements(stage))
     write.unroll(tile.goes_down ? rows.outer : columns.outer);
-  write.add(Primitive::transpose, {rows.inner});
+  write.transpose(rows.inner);
   write.vectorize(columns.inner);
   return stage;
-}
-
-// The address of the buffer's first element, in elements.
-Expr first_element(const Buffer& buffer) {
-  return convert(Op::address, Scalar::index, buffer->handle) / bytes(buffer->element) +
-         buffer->elem_offset;
 }
 
 // The condition that all rows of the output have the same alignment within a cache line.
@@ -136,6 +131,20 @@ std::vector<Variant> narrow_output_variants(const Canonical& canonical, const Ex
   return variants;
 }
 
+// For axes that are too short for the usual blocks, as in a permutation of a tensor of high rank.
+Variant small_blocks_variant(const Stage& stage, const Expr& is_direct,
+                             const Capabilities& capabilities) {
+  const int side = bytes(stage.target->element) < 4 ? 8 : 4;
+  const size_t across = stage.axes.size() - 2;
+  const bool is_smaller = side < transpose_side(stage.target->element, capabilities);
+  const Stage blocks = tile_and_transpose(
+      stage, across, {.rows = 256, .columns = 256, .small_side = side}, capabilities);
+  return {"transposed_small",
+          make_bool(is_smaller) && is_direct && le(side, stage.axes[across].extent) &&
+              le(side, stage.axes.back().extent),
+          {with_whole_blocks(blocks, side)}};
+}
+
 // Blocks with non-temporal stores. Those must fill whole cache lines, so the columns before the
 // first aligned one are peeled off: the entry point runs the nest twice, for them and for the rest.
 Variant streaming_variant(Stage stage, const Expr& is_direct, int vectors,
@@ -149,11 +158,11 @@ Variant streaming_variant(Stage stage, const Expr& is_direct, int vectors,
   Range& column = stage.axes.back();
   column.extent = select(eq(run.var, 0), lead, column.extent - lead);
   const Substitution shifted = {{column.var, column.var + run.var * lead}};
-  stage = map_expressions(stage, [&](const Expr& expr) { return substitute(expr, shifted); });
+  stage = with_substitution(stage, shifted);
   stage = tile_and_transpose(stage, stage.axes.size() - 2,
                              {2048, int64_t{2} * line, false, vectors}, capabilities);
   ScheduleWriter write(stage);
-  write.add(Primitive::stream, {});
+  write.stream();
   // The input streams are too many for the hardware prefetcher.
   const int64_t ahead = int64_t{3} * line;
   for (const Expr& each : loads_of(stage))
@@ -166,14 +175,14 @@ Variant streaming_variant(Stage stage, const Expr& is_direct, int vectors,
 
 }  // namespace
 
-Stage by_tiles(Stage stage, size_t across, const LoopNames& transposed,
+Stage by_tiles(Stage stage, size_t across, const Exprs& transposed,
                const Capabilities& capabilities) {
   ScheduleWriter write(stage);
   const int widest = capabilities.vector_bytes / natural_lanes(stage, capabilities);
   const auto width = static_cast<int64_t>(
       std::clamp<Wide>(as_integer(stage.axes.back().extent).value_or(INT32_MAX), 1, 512 / widest));
   const int64_t lanes = std::min<int64_t>(width, elementwise_lanes(stage, capabilities));
-  LoopNames outer = names_before(stage, 1);
+  LoopList outer = loops_before(stage, 1);
   // Data in main memory does best with tall tiles, which read long runs. Data that fits in L2 does
   // better with a tile that fits in L1.
   const Expr is_cached = le(product(extents_of(stage.axes)), (1 << 20) / widest);
@@ -185,16 +194,15 @@ Stage by_tiles(Stage stage, size_t across, const LoopNames& transposed,
   const Expr tall = has_large_cache ? Expr(usual) : select(is_huge, 2 * usual, usual);
   const auto rows = write.split(outer[across], usual, select(is_cached, std::max(side, 16), tall));
   outer.erase(outer.begin() + static_cast<ptrdiff_t>(across));
-  const auto columns = write.split(stage.axes.back().var->name, width);
+  const auto columns = write.split(stage.axes.back().var, width);
   write.reorder(outer + rows.outer + columns.outer + rows.inner + columns.inner);
-  const std::string tile = write.fuse(outer + rows.outer + columns.outer);
-  write.parallel(tile);
+  const LoopId tile = write.parallel(outer + rows.outer + columns.outer);
   write.vectorize(write.split(columns.inner, lanes).inner);
-  for (const std::string& name : transposed) write.add(Primitive::densify, {name, tile});
+  for (const Expr& input : transposed) write.densify(input, tile);
   const Expr streams = is_worth_streaming(stage, min_streamed_transpose_bytes, capabilities) &&
                        has_rows_to_stream(stage, capabilities);
   if (is_false(streams)) return stage;
-  write.add(Primitive::stream, {}, 0, streams);
+  write.stream(streams);
   constexpr int64_t ahead = 4;
   for (const Expr& each : loads_of(stage)) {
     const auto step = stride_of(each, stage.axes.back().var, {});
@@ -247,12 +255,15 @@ std::vector<Variant> transposing_variants(const Canonical& canonical, const Fact
       fills_blocks && is_direct,
       {with_whole_blocks(by_register_blocks(stage, across, facts, capabilities), side)}};
   const int64_t narrow = int64_t{4} * line_elements(stage);
-  if (as_integer(width).value_or(INT32_MAX) <= narrow) return {usual};
+  const Variant small =
+      small_blocks_variant(stage, canonical.is_transposed && is_direct, capabilities);
+  if (as_integer(width).value_or(INT32_MAX) <= narrow) return {usual, small};
   const int line = line_elements(stage);
   const auto after_few_columns = [&](const std::vector<Variant>& wide) {
     std::vector<Variant> variants =
         narrow_output_variants(canonical, usual.condition, narrow, capabilities);
     variants.insert(variants.end(), wide.begin(), wide.end());
+    variants.push_back(small);
     return variants;
   };
   // Non-temporal stores of part of a cache line hold one write-combining buffer for each row of the
@@ -260,7 +271,7 @@ std::vector<Variant> transposing_variants(const Canonical& canonical, const Fact
   constexpr int max_write_combined_rows = 4;
   if (line == side || side <= max_write_combined_rows)
     return after_few_columns({streaming_variant(stage, usual.condition, 1, capabilities), usual});
-  const LoopNames transposed = inputs_to_transpose(stage, across, facts.with(is_direct), side);
+  const Exprs transposed = inputs_to_transpose(stage, across, facts.with(is_direct), side);
   const Variant tiles = {
       "transposed_tiles",
       usual.condition && is_worth_streaming(stage, min_streamed_transpose_bytes, capabilities),
@@ -285,19 +296,18 @@ bool reads_only_across(const Stage& stage, size_t across, const Facts& facts, in
          });
 }
 
-LoopNames inputs_to_transpose(const Stage& stage, size_t across, const Facts& facts, int side) {
-  LoopNames names;
+Exprs inputs_to_transpose(const Stage& stage, size_t across, const Facts& facts, int side) {
+  Exprs inputs;
   for (const Expr& each : loads_of(stage)) {
     const auto along = stride_of(each, stage.axes.back().var, facts, side);
     const auto other = stride_of(each, stage.axes[across].var, facts, side);
     const Wide step = along ? as_integer(*along).value_or(INT32_MAX) : 0;
     const bool may_be_dense = other && (is_integer(*other, 1) || other->op() == Op::variable);
-    if ((step > 4 || step < -4) && may_be_dense && each->buffer->scope == Scope::global &&
-        std::ranges::count(names, each->buffer->name) == 0) {
-      names.push_back(each->buffer->name);
+    if ((step > 4 || step < -4) && may_be_dense && each->buffer->scope == Scope::global) {
+      inputs.push_back(each);
     }
   }
-  return names;
+  return inputs;
 }
 
 }  // namespace stridegen::lower

@@ -6,8 +6,6 @@
 namespace stridegen::lower {
 namespace {
 
-using te::Primitive;
-
 constexpr int64_t product_side = 64;  // of a workgroup's part
 constexpr int64_t panel_depth = 16;
 
@@ -24,39 +22,38 @@ Stage with_shared_tiles(Stage stage, const Contraction& contraction, Tiles tiles
   const Expr reduction = main_reduction(stage);
   ScheduleWriter write(stage);
   struct Side {
-    std::string block;
-    std::string thread;
-    std::string own;
+    LoopId block;
+    LoopId thread;
+    LoopId own;
   };
-  const auto cut = [&](const std::string& loop) {
+  const auto cut = [&](const LoopId& loop) {
     const auto blocks = write.split(loop, product_side);
     const auto parts = write.split(blocks.inner, in_vec4s ? vec4_lanes : product_side / vec4_lanes);
     return in_vec4s ? Side{blocks.outer, parts.outer, parts.inner}
                     : Side{blocks.outer, parts.inner, parts.outer};
   };
-  const std::string column = stage.axes.back().var->name;
-  write.reorder(names_of(contraction.others) + names_of(contraction.rows) + column);
-  const Side rows = cut(write.fuse(names_of(contraction.rows)));
+  const LoopId column = stage.axes.back().var;
+  write.reorder(ids_of(contraction.others) + ids_of(contraction.rows) + column);
+  const Side rows = cut(write.fuse(ids_of(contraction.rows)));
   const Side columns = cut(column);
-  const auto panels = write.split(write.fuse(names_of(ranges_of(reduction))),
+  const auto panels = write.split(write.fuse(ids_of(ranges_of(reduction))),
                                   bytes(reduction.scalar()) > 4 ? panel_depth / 2 : panel_depth);
-  write.bind(write.fuse(names_of(contraction.others)), LoopKind::block_z);
+  write.set_kind(write.fuse(ids_of(contraction.others)), LoopKind::block_z);
   write.reorder({rows.block, columns.block, rows.thread, columns.thread, panels.outer, panels.inner,
                  rows.own, columns.own});
-  write.bind(rows.block, LoopKind::block_y);
-  write.bind(columns.block, LoopKind::block_x);
-  write.bind(rows.thread, LoopKind::thread_y);
-  write.bind(columns.thread, LoopKind::thread_x);
+  write.set_kind(rows.block, LoopKind::block_y);
+  write.set_kind(columns.block, LoopKind::block_x);
+  write.set_kind(rows.thread, LoopKind::thread_y);
+  write.set_kind(columns.thread, LoopKind::thread_x);
   if (tiles != Tiles::any) write.unroll(panels.inner);
   write.unroll(rows.own);
   in_vec4s ? write.vectorize(columns.own) : write.unroll(columns.own);
-  const LoopNames left = {contraction.right_is_first ? "right" : "left", panels.outer};
-  const LoopNames right = {contraction.right_is_first ? "left" : "right", panels.outer};
-  write.pack_factor(Primitive::pack, in_vec4s ? left + rows.thread + rows.own + panels.inner
-                                              : left + panels.inner + rows.own + rows.thread);
-  write.pack_factor(Primitive::pack, in_vec4s
-                                         ? right + panels.inner + columns.thread + columns.own
-                                         : right + panels.inner + columns.own + columns.thread);
+  write.pack(reduction[0][contraction.right_is_first ? 1 : 0], panels.outer,
+             in_vec4s ? LoopList{rows.thread, rows.own, panels.inner}
+                      : LoopList{panels.inner, rows.own, rows.thread});
+  write.pack(reduction[0][contraction.right_is_first ? 0 : 1], panels.outer,
+             in_vec4s ? LoopList{panels.inner, columns.thread, columns.own}
+                      : LoopList{panels.inner, columns.own, columns.thread});
   return stage;
 }
 
@@ -80,7 +77,7 @@ std::vector<Variant> contraction_on_gpu(const Stage& stage, const Contraction& c
   const Expr fits = le(8, rows) && le(8, columns) && le(terms, 16 * thread_terms);
   const Expr depth =
       simplify(terms, facts.with(all_positive(extents_of(ranges_of(main_reduction(stage))))));
-  const Expr is_dense = context.unit_strides({&stage, 1}, 0);
+  const Expr is_dense = context.views.unit_strides({&stage, 1}, 0);
   const Expr is_whole = fits && is_dense && eq(rows % product_side, 0) &&
                         eq(columns % product_side, 0) && lt(0, terms) && eq(depth % panel_depth, 0);
   const Expr in_vec4s = multiplies_vec4s(stage, contraction, facts.with(is_dense));

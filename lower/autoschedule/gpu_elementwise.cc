@@ -7,36 +7,33 @@
 namespace stridegen::lower {
 namespace {
 
-using te::Primitive;
-
 constexpr int64_t transpose_tile_side = 32;  // of a tile that is transposed through shared memory
 
 // A 2-D grid over the last two axes, which spares each thread a division. The `transposed` inputs
 // are first loaded into shared memory along their contiguous axis, so that loads and stores both
 // coalesce.
-Stage tiled(Stage stage, const LoopNames& transposed) {
+Stage tiled(Stage stage, const Exprs& transposed) {
   ScheduleWriter write(stage);
-  LoopNames outer = names_of(stage.axes);
+  LoopList outer = ids_of(stage.axes);
   const auto columns = write.split(outer.back(), transposed.empty() ? 64 : transpose_tile_side);
   outer.pop_back();
   const auto rows =
       write.split(outer.back(), transposed.empty() ? group_threads / 64 : transpose_tile_side);
   outer.pop_back();
-  write.bind(write.fuse(outer), LoopKind::block_z);
-  write.bind(rows.outer, LoopKind::block_y);
-  write.bind(columns.outer, LoopKind::block_x);
+  write.set_kind(write.fuse(outer), LoopKind::block_z);
+  write.set_kind(rows.outer, LoopKind::block_y);
+  write.set_kind(columns.outer, LoopKind::block_x);
   if (transposed.empty()) {
-    write.bind(rows.inner, LoopKind::thread_y);
-    write.bind(columns.inner, LoopKind::thread_x);
+    write.set_kind(rows.inner, LoopKind::thread_y);
+    write.set_kind(columns.inner, LoopKind::thread_x);
     return stage;
   }
   const auto steps = write.split(rows.inner, group_threads / transpose_tile_side);
   write.unroll(steps.outer);
-  write.bind(steps.inner, LoopKind::thread_y);
-  write.bind(columns.inner, LoopKind::thread_x);
-  for (const std::string& name : transposed) {
-    write.add(Primitive::pack, {name, columns.outer, steps.outer, steps.inner, columns.inner});
-  }
+  write.set_kind(steps.inner, LoopKind::thread_y);
+  write.set_kind(columns.inner, LoopKind::thread_x);
+  for (const Expr& input : transposed)
+    write.pack(input, columns.outer, {steps.outer, steps.inner, columns.inner});
   return stage;
 }
 
@@ -58,13 +55,12 @@ Group elementwise_on_gpu(const Stage& original, const RuleContext& context) {
   if (rank >= 2 && stage.target->channels == 1) {
     const Expr& rows = stage.axes[rank - 2].extent;
     const Expr& columns = stage.axes[rank - 1].extent;
-    LoopNames transposed;
+    Exprs transposed;
     for (const Expr& access : is_false(is_transposed) ? Exprs() : loads_of(stage)) {
       const Exprs& strides = access->buffer->strides;
       if (strides.size() == rank && contains(access, stage.axes.back().var) &&
-          as_integer(strides.back()).value_or(INT32_MAX) > 1 &&
-          std::ranges::count(transposed, access->buffer->name) == 0) {
-        transposed.push_back(access->buffer->name);
+          as_integer(strides.back()).value_or(INT32_MAX) > 1) {
+        transposed.push_back(access);
       }
     }
     // More tiles than this would not fit in the 16 KiB of shared memory that every device has.
@@ -94,8 +90,7 @@ Group elementwise_on_gpu(const Stage& original, const RuleContext& context) {
     line.axes = {stage.axes.back()};
     for (size_t axis = 0; axis + 1 < rank; ++axis) {
       is_line = is_line && eq(stage.axes[axis].extent, 1);
-      line = map_expressions(
-          line, [&](const Expr& expr) { return substitute(expr, {{stage.axes[axis].var, 0}}); });
+      line = with_substitution(line, {{stage.axes[axis].var, 0}});
     }
   }
   if (rank >= 1 && stage.target->channels == 1) {

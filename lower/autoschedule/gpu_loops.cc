@@ -6,11 +6,11 @@ namespace stridegen::lower {
 
 Stage thread_for_each(Stage stage, int lanes) {
   ScheduleWriter write(stage);
-  LoopNames loops;
-  LoopNames serial;
+  LoopList loops;
+  LoopList serial;
   for (const Range& axis : stage.axes)
-    (is_among(axis.var, stage.ordered) ? serial : loops).push_back(axis.var->name);
-  std::string vector;
+    (is_among(axis.var, stage.ordered) ? serial : loops).push_back(axis.var);
+  LoopId vector;
   if (stage.target->channels > 1) {
     vector = loops.back();
     loops.pop_back();
@@ -23,29 +23,29 @@ Stage thread_for_each(Stage stage, int lanes) {
   write.vectorize(vector);
   if (loops.empty()) return stage;
   const auto groups = write.split(write.fuse(loops), group_threads);
-  write.bind(groups.outer, LoopKind::block_x);
-  write.bind(groups.inner, LoopKind::thread_x);
+  write.set_kind(groups.outer, LoopKind::block_x);
+  write.set_kind(groups.inner, LoopKind::thread_x);
   return stage;
 }
 
-void distribute_loop(ScheduleWriter& write, std::string loop, int lanes) {
+void distribute_loop(ScheduleWriter& write, LoopId loop, int lanes) {
   if (lanes > 1) {
     const auto vectors = write.split(loop, lanes);
     write.vectorize(vectors.inner);
     loop = vectors.outer;
   }
-  write.bind(write.split(loop, group_threads / lanes).inner, LoopKind::thread_x);
+  write.set_kind(write.split(loop, group_threads / lanes).inner, LoopKind::thread_x);
 }
 
 void distribute_reduction(Stage& stage, int lanes) {
   ScheduleWriter write(stage);
   const Ranges reducing = ranges_of(main_reduction(stage));
   if (is_rectangular(reducing, {})) {
-    distribute_loop(write, write.fuse(names_of(reducing)), lanes);
+    distribute_loop(write, write.fuse(ids_of(reducing)), lanes);
     return;
   }
   // A ragged range is never split into chunks by another stage, so a long f32 sum is blocked here.
-  const std::string last = reducing.back().var->name;
+  const LoopId last = reducing.back().var;
   in_summation_blocks(write, stage, {reducing.begin(), reducing.end() - 1});
   const bool is_f32_sum = main_reduction(stage)->reducer == Reducer::sum &&
                           main_reduction(stage).scalar() == Scalar::f32;
@@ -55,8 +55,8 @@ void distribute_reduction(Stage& stage, int lanes) {
   }
   const auto blocks = write.split(last, thread_terms * group_threads);
   const auto steps = write.split(blocks.inner, group_threads);
-  write.add(te::Primitive::accumulate, {steps.outer});
-  write.bind(steps.inner, LoopKind::thread_x);
+  write.accumulate(steps.outer);
+  write.set_kind(steps.inner, LoopKind::thread_x);
 }
 
 Expr reduces_vec4s(const Stage& stage, const Facts& facts) {

@@ -18,7 +18,7 @@ Stage thread_for_each(Stage stage, int lanes = 1);
 
 // Distributes a loop cyclically over a workgroup, `group_threads` iterations at a time, of which
 // each thread takes `lanes` adjacent ones.
-void distribute_loop(ScheduleWriter& write, std::string loop, int lanes);
+void distribute_loop(ScheduleWriter& write, LoopId loop, int lanes);
 // The same for the loops of the stage's reduction.
 void distribute_reduction(Stage& stage, int lanes);
 

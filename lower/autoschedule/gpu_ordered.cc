@@ -14,7 +14,7 @@ Range cut_into_launches(Stage& stage, int64_t stretch) {
   const Expr start = launches.var * stretch;
   axis.extent = min(stretch, axis.extent - start);
   const Substitution shifted = {{axis.var, start + axis.var}};
-  stage = map_expressions(stage, [&](const Expr& expr) { return substitute(expr, shifted); });
+  stage = with_substitution(stage, shifted);
   return launches;
 }
 
@@ -40,7 +40,7 @@ Stage with_one_ordered_axis(Stage stage, bool goes_first) {
   std::erase_if(stage.axes, is_ordered);
   stage.axes.insert(goes_first ? stage.axes.begin() : stage.axes.end(), all);
   stage.ordered = {all.var};
-  stage = map_expressions(stage, [&](const Expr& expr) { return substitute(expr, parts); });
+  stage = with_substitution(stage, parts);
   return with_distinct_loop_names(stage);
 }
 

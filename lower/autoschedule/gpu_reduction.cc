@@ -8,7 +8,7 @@ namespace {
 
 Stage group_for_each(Stage stage, int lanes = 1) {
   ScheduleWriter write(stage);
-  write.bind(write.fuse(names_of(stage.axes)), LoopKind::block_x);
+  write.set_kind(write.fuse(ids_of(stage.axes)), LoopKind::block_x);
   distribute_reduction(stage, lanes);
   return stage;
 }
@@ -71,10 +71,10 @@ Group reduction_on_gpu(const Stage& stage, const RuleContext& context) {
     return !is_among(best_vector_loop(stage, facts.with(assumed)), variables_of(stage.axes));
   };
   const Expr is_turned =
-      context.unit_strides({&stage, 1}, 1) && !context.unit_strides({&stage, 1}, 0);
-  Expr by_groups = make_bool(runs_along_terms(context.unit_strides({&stage, 1}, 0)));
+      context.views.unit_strides({&stage, 1}, 1) && !context.views.unit_strides({&stage, 1}, 0);
+  Expr by_groups = make_bool(runs_along_terms(context.views.unit_strides({&stage, 1}, 0)));
   if (!is_false(is_turned) &&
-      runs_along_terms(context.unit_strides({&stage, 1}, 1)) != is_true(by_groups)) {
+      runs_along_terms(context.views.unit_strides({&stage, 1}, 1)) != is_true(by_groups)) {
     by_groups = is_true(by_groups) ? !is_turned : is_turned;
   }
   if (!is_true(by_groups)) by_groups = by_groups || lt(outputs, 32);

@@ -15,13 +15,13 @@ std::vector<Stage> group_for_each_row(Rows rows, int lanes) {
     ScheduleWriter write(stage);
     main_reduction(stage).defined()
         ? distribute_reduction(stage, lanes)
-        : distribute_loop(write, write.fuse(names_of(inner_axes(stage, rows.fused_axes))), lanes);
+        : distribute_loop(write, write.fuse(ids_of(inner_axes(stage, rows.fused_axes))), lanes);
   }
   ScheduleWriter write(stages.back());
-  LoopNames shared = names_of(stages.back().axes);
+  LoopList shared = ids_of(stages.back().axes);
   shared.resize(rows.fused_axes);
-  const std::string row = write.fuse(shared);
-  write.bind(row, LoopKind::block_x);
+  const LoopId row = write.fuse(shared);
+  write.set_kind(row, LoopKind::block_x);
   attach_rows(stages, rows.fused_axes, row);
   return stages;
 }
@@ -60,7 +60,7 @@ std::optional<Match> rows_on_gpu(const RuleContext& context, size_t first) {
   const auto rows = find_rows(context, first);
   if (!rows) return std::nullopt;
   const Facts& facts = context.graph.facts;
-  Expr fits = context.unit_strides(rows->stages, 0);
+  Expr fits = context.views.unit_strides(rows->stages, 0);
   Expr in_vec4s = make_bool(true);
   for (const Stage& stage : rows->stages) {
     const bool is_last = &stage == &rows->stages.back();

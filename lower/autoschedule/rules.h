@@ -6,6 +6,7 @@
 #include <optional>
 #include <span>
 
+#include "lower/autoschedule/views.h"
 #include "lower/schedule/plan.h"
 #include "lower/schedule/writer.h"
 
@@ -14,21 +15,16 @@ namespace stridegen::lower {
 struct RuleContext {
   const StageGraph& graph;
   const Capabilities& capabilities;
+  bool lists_candidates = false;
   // For a temporary, by buffer id: the position of the last step that reads or writes it.
   std::map<uint64_t, size_t> last_use;
+  Views views = Views(graph.free_strides);
 
   // Up to `limit` consecutive stages from `first` on, ending before any that the user has
   // scheduled.
   [[nodiscard]] std::vector<Stage> stages_from(size_t first, size_t limit) const;
   // Whether the stage's result is still needed at step `end` or later.
   [[nodiscard]] bool outlives(const Stage& stage, size_t end) const;
-
-  // The condition that each `strided` parameter of these stages has unit stride on one axis: the
-  // last for 0, the one before it for 1, and so on.
-  [[nodiscard]] Expr unit_strides(std::span<const Stage> stages, size_t from_last) const;
-  [[nodiscard]] bool is_free_stride(const Expr& stride) const {
-    return is_among(stride, graph.free_strides);
-  }
 };
 
 // The result of a rule that takes several consecutive stages.
@@ -50,7 +46,7 @@ struct Rows {
 };
 std::optional<Rows> find_rows(const RuleContext& context, size_t first);
 // Computes all but the last stage at `loop` of the last one.
-void attach_rows(std::vector<Stage>& stages, size_t fused_axes, const std::string& loop);
+void attach_rows(std::vector<Stage>& stages, size_t fused_axes, const LoopId& loop);
 // Splits a reduction in two (rfactor). The first stage reduces `chunks` chunks of the first
 // reduction loop independently, along a new first or last axis, and the second combines their
 // results.
@@ -58,7 +54,7 @@ std::vector<Stage> factor_reduction(const Stage& stage, const Expr& chunks, cons
                                     bool chunks_lead);
 // Blocked summation: splits those of the ranges that could add too many f32 terms into one
 // accumulator, and gives each block an accumulator of its own. Returns the loops, outermost first.
-LoopNames in_summation_blocks(ScheduleWriter& write, const Stage& stage, const Ranges& ranges);
+LoopList in_summation_blocks(ScheduleWriter& write, const Stage& stage, const Ranges& ranges);
 // An upper bound on the number of terms in a stage's reduction; undefined if there is none.
 Expr max_terms(const Stage& stage);
 // An elementwise stage after its axes have been sorted and merged at run time (canonical_axes.cc).
@@ -80,19 +76,19 @@ std::optional<Canonical> canonicalize_axes(const Stage& stage, const RuleContext
 // Vectorizes a stage that is computed inside another's loop, and so gets no threads.
 void vectorize_alone(Stage& stage, const Facts& facts, const Capabilities& capabilities,
                      size_t fused_axes = 0);
-// Vectorizes a reduction along this loop, which may be an axis or one of the reduction's ranges.
-void schedule_along(Stage& stage, const Var& along, const Capabilities& capabilities,
-                    size_t fused_axes, bool on_threads);
-void schedule_reduction(Stage& stage, const Facts& facts, const Capabilities& capabilities,
-                        size_t fused_axes, bool on_threads);
+// The same for a stage with a reduction, by the tiler (tiler/tiler.cc).
+void tile_alone(Stage& stage, const Facts& facts, const Capabilities& capabilities,
+                size_t fused_axes);
 // How many elements one iteration of the inner loop computes: one register, or several interleaved.
 int elementwise_lanes(const Stage& stage, const Capabilities& capabilities);
 
 std::optional<Match> rows_on_cpu(const RuleContext& context, size_t first);
 std::optional<Match> stencil_on_cpu(const RuleContext& context, size_t first);
+// A scan of which only the last step is read, as in Horner's rule. Its storage is folded to one
+// step, which stays in registers for a vector of rows.
+std::optional<Match> folded_scan_on_cpu(const RuleContext& context, size_t first);
 // Fuses a scan along rows with a scan down columns that reads it, as in a summed-area table.
 std::optional<Match> scans_on_cpu(const RuleContext& context, size_t first);
-std::optional<Group> contraction_on_cpu(const Stage& stage, const RuleContext& context);
 Group reduction_on_cpu(const Stage& stage, const RuleContext& context);
 Group elementwise_on_cpu(const Stage& stage, const RuleContext& context);
 Group ordered_on_cpu(const Stage& stage, const RuleContext& context);  // scans and updates

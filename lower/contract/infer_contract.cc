@@ -134,7 +134,7 @@ class KernelTranslator {
       if (is_param && directive.primitive == te::Primitive::inline_stage) {
         fail(directive.span, "{} is an output, so it cannot be inlined", named->name);
       }
-      named->schedule.push_back(directive);
+      named->directives.push_back(directive);
       named->is_user_scheduled = true;
     }
   }

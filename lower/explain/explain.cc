@@ -91,6 +91,7 @@ std::string explain(const StageGraph& graph, const Plan& plan, const Capabilitie
   add_storage(report, graph, plan, lowered.bodies.back(), options.variants);
   add_loops(report, graph, plan, lowered);
   if (options.variants) add_variants(report, graph, plan);
+  if (options.candidates) add_candidates(report, plan);
   add_parameters(report, graph.signature);
   add_checks(report, graph, options.checks);
   if (!capabilities.is_gpu()) add_schedule_source(report, graph, plan, capabilities);

@@ -43,7 +43,7 @@ std::string graph_text(const StageGraph& graph, const Plan& plan) {
                           to_string(condition));
       for (const Stage& stage : variant->stages) {
         text += fmt::format("  {}\n    {}\n", stage_text(stage),
-                            directives_text(stage.name, stage.schedule));
+                            stage.name + to_string(stage.schedule));
       }
     }
   }

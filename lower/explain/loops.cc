@@ -20,8 +20,9 @@ const char* reason_for(Rule rule) {
     case Rule::scan: return "rule scan, since it reads its own earlier elements";
     case Rule::update: return "rule update, since it writes only the elements that it names";
     case Rule::contraction:
-      return "rule contraction, since it sums products in which both factors are reused";
-    case Rule::reduction: return "rule reduction, since it reduces, and is no contraction";
+      return "rule contraction, since it reduces two operands that are both reused";
+    case Rule::reduction:
+      return "rule reduction, since it reduces, and at most one operand is reused";
     case Rule::elementwise:
       return "rule elementwise, since it has no reduction loop, and may run in any order";
   }
@@ -84,22 +85,22 @@ class NestPrinter {
  private:
   // The producers and the packed tiles that come first inside the stage's first `depth` loops.
   void print_work_at(const Stage& stage, const LoopNest& nest, size_t depth, size_t indent) {
-    const auto is_here = [&](const te::Directive& directive) {
-      const size_t position = nest.position_of(directive.names[1], stage.name, directive.span);
-      return nest.depth_inside(position) == depth;
+    const auto is_here = [&](const LoopId& loop) {
+      return nest.depth_inside(nest.position_of(loop)) == depth;
     };
     for (const Stage& producer : variant_.stages) {
-      const te::Directive* at = attachment_of(producer);
-      if (at != nullptr && at->names[0] == stage.name && is_here(*at)) print(producer, indent);
+      const auto& at = producer.schedule.attachment;
+      if (at && at->consumer == stage.name && is_here(at->loop)) print(producer, indent);
     }
-    for (const te::Directive& pack : nest.packs) {
-      if (!is_here(pack)) continue;
-      const std::string& name = pack.names[0];
-      report_.line(
-          indent,
-          fmt::format("pack {} into a tile{}",
-                      pack.number == te::names_a_factor ? "the " + name + " factor" : name,
-                      pack.primitive == te::Primitive::densify ? ", unless it is dense" : ""));
+    for (const Pack& pack : stage.schedule.packs) {
+      if (!is_here(pack.loop)) continue;
+      const bool is_factor =
+          pack.operands[0].op() != Op::load || pack.operands[0]->buffer->name != pack.label;
+      report_.line(indent, fmt::format("pack {} into a tile{}",
+                                       is_factor && (pack.label == "left" || pack.label == "right")
+                                           ? "the " + pack.label + " factor"
+                                           : pack.label,
+                                       pack.only_if_strided ? ", unless it is dense" : ""));
     }
   }
 
@@ -140,7 +141,7 @@ void add_loops(Report& report, const StageGraph& graph, const Plan& plan, const 
     }
     NestPrinter printer(report, graph, *variant, nests->second);
     for (const Stage& stage : variant->stages) {
-      if (attachment_of(stage) != nullptr) continue;
+      if (stage.schedule.attachment) continue;
       const Expr runs = simplify(stage.condition, graph.facts.with(stage.axes));
       if (!as_integer(runs)) report.line(3, "only if " + to_string(runs));
       printer.print(stage, 3);

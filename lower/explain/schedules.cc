@@ -8,17 +8,10 @@
 namespace stridegen::lower {
 namespace {
 
-// A rule can put a prefetch or a streaming store under a condition, which source text cannot.
-bool is_conditional(const te::Directive& directive) {
-  const Expr& added = directive.at_run_time;
-  return added.defined() && directive.primitive != te::Primitive::split &&
-         !is_true(added.op() == Op::load ? predicate_of(added) : added);
-}
-
 // Whether a user's schedule could not name the stage, or could not compute it inside `root`.
 bool is_beyond_source(const Stage& stage, const Stage& root) {
-  if (!stage.is_nameable || stage.schedule.empty()) return true;
-  if (attachment_of(stage) == nullptr) return false;
+  if (!stage.is_nameable || stage.schedule.is_empty()) return true;
+  if (!stage.schedule.attachment) return false;
   const bool reads_what_root_writes = std::ranges::any_of(loads_of(stage), [&](const Expr& each) {
     return may_share_memory(each->buffer, root.target);
   });
@@ -42,24 +35,19 @@ std::vector<Choice> choices_of(const Group& group, const Facts& facts) {
 const Variant* typical_variant(const Group& group, const StageGraph& graph) {
   if (group.is_fallback) return nullptr;
   const std::vector<Choice> choices = choices_of(group, graph.facts);
+  if (group.typical) return &group.variants[*group.typical];
   // Without `strided` parameters, an input that can be transposed always is.
   const auto transposed = std::ranges::find_if(
       choices, [](const Choice& each) { return each.variant->name == "transposed"; });
   if (transposed != choices.end() && graph.free_strides.empty()) return transposed->variant;
-  // The rules' names for their typical variant, in order of preference. A contraction has both
-  // "packed" and "rows", and "packed" is the typical one.
-  for (const std::string_view name : {"dense", "packed", "tiled", "rows", "groups", ""}) {
+  // The rules' names for their typical variant, in order of preference.
+  for (const std::string_view name :
+       {"pixels", "folded", "dense", "tiled", "rows", "groups", "", "short"}) {
     for (const Choice& each : choices) {
       if (each.variant->name == name) return each.variant;
     }
   }
   return choices.empty() ? nullptr : choices.back().variant;
-}
-
-std::string directives_text(const std::string& stage, std::span<const te::Directive> directives) {
-  std::string text = stage;
-  for (const te::Directive& directive : directives) text += "." + te::to_string(directive);
-  return text;
 }
 
 void add_variants(Report& report, const StageGraph& graph, const Plan& plan) {
@@ -76,7 +64,17 @@ void add_variants(Report& report, const StageGraph& graph, const Plan& plan) {
                                  : choices.size() == 1 ? "always"
                                                        : "otherwise"));
       for (const Stage& stage : variant->stages)
-        report.line(4, directives_text(stage.name, stage.schedule));
+        report.line(4, stage.name + to_string(stage.schedule));
+    }
+  }
+}
+
+void add_candidates(Report& report, const Plan& plan) {
+  report.line(1, "candidates, with the cycles that the cost model predicts");
+  for (const Group& group : plan) {
+    for (const auto& [name, cycles, stage] : group.candidates) {
+      report.line(2, fmt::format("{} of {}: {:.0f}", name, stage.name, cycles));
+      report.line(3, stage.name + to_string(stage.schedule, true));
     }
   }
 }
@@ -95,10 +93,8 @@ void add_schedule_source(Report& report, const StageGraph& graph, const Plan& pl
     const bool stays_automatic = std::ranges::any_of(
         stages, [&](const Stage& each) { return is_beyond_source(each, stages.back()); });
     for (const Stage& stage : stages) {
-      te::Schedule directives = stage.schedule;
-      std::erase_if(directives, is_conditional);
       report.line(1, stays_automatic ? fmt::format("# {:.70} stays automatic", stage.name)
-                                     : directives_text(stage.name, directives));
+                                     : stage.name + to_string(stage.schedule, true));
     }
   }
   report.line(0, "}");

@@ -1,8 +1,6 @@
 // The sections of `stridegen explain`, each of which adds its lines to a report.
 #pragma once
 
-#include <span>
-
 #include "lower/explain/explain.h"
 
 namespace stridegen::lower {
@@ -32,9 +30,6 @@ std::vector<Choice> choices_of(const Group& group, const Facts& facts);
 // or is a fallback.
 const Variant* typical_variant(const Group& group, const StageGraph& graph);
 
-// As in a schedule's source: "Y.split(i, io, ii, 8).vectorize(ii)".
-std::string directives_text(const std::string& stage, std::span<const te::Directive> directives);
-
 // ---- The sections ----
 
 // In storage.cc.
@@ -44,6 +39,7 @@ void add_storage(Report& report, const StageGraph& graph, const Plan& plan, cons
 void add_loops(Report& report, const StageGraph& graph, const Plan& plan, const Lowered& lowered);
 // In schedules.cc.
 void add_variants(Report& report, const StageGraph& graph, const Plan& plan);
+void add_candidates(Report& report, const Plan& plan);
 void add_schedule_source(Report& report, const StageGraph& graph, const Plan& plan,
                          const Capabilities& capabilities);
 

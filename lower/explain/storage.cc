@@ -12,6 +12,8 @@ namespace {
 Expr readable_size(const Expr& size, const Facts& facts) {
   const Expr plain = rewrite_up(size, [](const Expr& node) {
     if (tests_overflow(node.op())) return make_bool(false);
+    // The cost model's choice of a variant.
+    if (node.op() == Op::lt && is_float(node[0].scalar())) return make_bool(true);
     if (node.op() == Op::min &&
         (as_integer(node[1]) > INT32_MAX || node[0] == field(Field::context_threads)))
       return node[0];
@@ -49,10 +51,10 @@ Exprs scratch_sizes(const Stmt& entry_body, const Facts& facts) {
 }
 
 std::string storage_of(const Stage& stage) {
-  const te::Directive* at = attachment_of(stage);
-  if (at != nullptr && !stage.is_materialized) {
+  const auto& at = stage.schedule.attachment;
+  if (at && !stage.is_materialized) {
     return fmt::format("{} is stored a tile at a time, in the loop {} of {}", stage.name,
-                       at->names[1], at->names[0]);
+                       at->loop.name(), at->consumer);
   }
   return fmt::format("{} is stored whole, as {}[{}]", stage.target->name,
                      to_string(stage.target->element), to_string(stage.target->shape));

@@ -13,8 +13,8 @@ namespace stridegen::lower {
 namespace {
 
 const te::Directive* find_directive(const Stage& stage, te::Primitive primitive) {
-  const auto found = std::ranges::find(stage.schedule, primitive, &te::Directive::primitive);
-  return found == stage.schedule.end() ? nullptr : &*found;
+  const auto found = std::ranges::find(stage.directives, primitive, &te::Directive::primitive);
+  return found == stage.directives.end() ? nullptr : &*found;
 }
 
 // One load of an intermediate, in one stage.
@@ -186,7 +186,7 @@ class Inliner {
     Stage* stage = stage_at(position);
     if (stage == nullptr) return false;
     const te::Directive* forced = find_directive(*stage, te::Primitive::inline_stage);
-    if (forced != nullptr && stage->schedule.size() > 1) {
+    if (forced != nullptr && stage->directives.size() > 1) {
       fail(forced->span, "{} is inlined, so it has no loops to schedule", stage->name);
     }
     if (forced == nullptr && (stage->is_user_scheduled || is_attachment_point(*stage)))
@@ -231,7 +231,7 @@ class Inliner {
     const Stage* copy = stage_at(next);
     if (scan == nullptr || copy == nullptr || scan->kind != Stage::Kind::scan ||
         !scan->is_temporary || scan->is_materialized || copy->kind != Stage::Kind::define ||
-        !copy->schedule.empty() || !scan->schedule.empty() ||
+        !copy->directives.empty() || !scan->directives.empty() ||
         copy->value != load(scan->target, copy->indices) ||
         !is_true(copy->predicate && copy->condition) || copy->target->scope != Scope::global ||
         extents_of(scan->axes) != extents_of(copy->axes) ||
@@ -255,8 +255,8 @@ class Inliner {
   bool is_attachment_point(const Stage& stage) {
     return std::ranges::any_of(graph_.steps, [&](const Step& step) {
       const auto* other = std::get_if<Stage>(&step);
-      if (other == nullptr || other->schedule.empty()) return false;
-      return std::ranges::any_of(other->schedule, [&](const te::Directive& each) {
+      if (other == nullptr || other->directives.empty()) return false;
+      return std::ranges::any_of(other->directives, [&](const te::Directive& each) {
         const bool is_packed =
             each.primitive == te::Primitive::pack || each.primitive == te::Primitive::densify;
         return (is_packed || each.primitive == te::Primitive::compute_at) &&

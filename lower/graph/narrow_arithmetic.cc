@@ -9,7 +9,7 @@ namespace stridegen::lower {
 namespace {
 
 bool packs_a_factor(const Stage& stage) {
-  return std::ranges::any_of(stage.schedule, [](const te::Directive& each) {
+  return std::ranges::any_of(stage.directives, [](const te::Directive& each) {
     return (each.primitive == te::Primitive::pack || each.primitive == te::Primitive::densify) &&
            (each.names[0] == "left" || each.names[0] == "right");
   });

@@ -48,6 +48,15 @@ namespace stridegen::lower {
 //   sum[k < 3](X[i + k])  ->  X[i] + X[i + 1] + X[i + 2]
 [[nodiscard]] StageGraph unroll_short_reductions(StageGraph graph);
 
+// Brings reductions into the form that the tiler works on. Nested ones are merged, a `+=` into a
+// whole tensor becomes a sum, and a triangular range becomes a guard. The loops' bounds are later
+// narrowed by such guards, whether they were written as ranges or with `select`.
+//
+//   sum[y](sum[x](X[y, x]))              ->  sum[y, x](X[y, x])
+//   [i, j, p] C[i, j] += A[i, p] * B[p, j]   ->  C[i, j] = C[i, j] + sum[p](A[i, p] * B[p, j])
+//   sum[p < i + 1](A[i, p] * B[p, j])    ->  sum[p < m](select(p < i + 1, A[i, p] * B[p, j], 0))
+[[nodiscard]] StageGraph normalize_reductions(StageGraph graph);
+
 // Moves reductions into stages of their own, until each stage has one at most. An argmax or argmin
 // becomes two plain reductions: the best value, then the first index that has it.
 //
@@ -88,6 +97,17 @@ namespace stridegen::lower {
 //   u8((i32(A[i]) + i32(B[i]) + 1) / 2)    ->  rounding_average(A[i], B[i])
 //   u8(min(3 * i32(A[i]) + 10, 255))       ->  saturating_cast(u8, widening_mul(3, A[i]) + 10)
 [[nodiscard]] StageGraph narrow_arithmetic(StageGraph graph);
+
+// Joins a contraction with the reduction that reads it, as for weights that are quantised in
+// blocks. The outer reduction's loops become ordered axes of the contraction, whose epilogue
+// accumulates.
+//
+//   D[i, j, b] = sum[p](X[i, b, p] * W[j, b, p]);  Y[i, j] = sum[b](S[j, b] * D[i, j, b])
+//   ->  [b, i, j] T[i, j] = select(b > 0, T[i, j], 0) + S[j, b] * sum[p](X[i, b, p] * W[j, b, p]);
+//       Y[i, j] = T[i, j]
+//
+// Needs: separate_reductions has run.
+[[nodiscard]] StageGraph accumulate_nested_reductions(StageGraph graph);
 
 // Uses a cheaper exp, with the same results, where the argument cannot be positive: a term minus
 // the maximum of such terms, as in softmax, a negated square or absolute value, or a minimum with

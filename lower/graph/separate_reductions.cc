@@ -47,8 +47,8 @@ class Separator {
       return keep_in_place(node, stage, stage.axes);
     });
     const auto is_for_a_part = [&](const te::Directive& each) { return each.stage != stage.name; };
-    std::ranges::copy_if(stage.schedule, std::back_inserter(for_parts_), is_for_a_part);
-    std::erase_if(stage.schedule, is_for_a_part);
+    std::ranges::copy_if(stage.directives, std::back_inserter(for_parts_), is_for_a_part);
+    std::erase_if(stage.directives, is_for_a_part);
     names_parts_ = names_parts_ || !for_parts_.empty();
     stage = map_expressions(stage, std::ref(rewriter));
     graph_.steps.emplace_back(std::move(stage));
@@ -81,7 +81,7 @@ class Separator {
 
   static bool names_a_loop_of(const Expr& reduction, Stage stage) {
     using enum te::Primitive;
-    std::erase_if(stage.schedule, [](const te::Directive& each) {
+    std::erase_if(stage.directives, [](const te::Directive& each) {
       return each.primitive == factor || each.primitive == pack || each.primitive == densify;
     });
     return is_scheduled(reduction, stage);
@@ -125,7 +125,7 @@ class Separator {
     const std::string name = parts_.emplace_back(part_name(stage.name, reduction->reducer));
     Stage own = make_temporary_stage(name, used, reduction, stage.span);
     const auto is_own = [&](const te::Directive& each) { return each.stage == name; };
-    std::ranges::copy_if(for_parts_, std::back_inserter(own.schedule), is_own);
+    std::ranges::copy_if(for_parts_, std::back_inserter(own.directives), is_own);
     own.is_user_scheduled = std::erase_if(for_parts_, is_own) != 0;
     own.is_nameable = stage.is_nameable;
     // The bounds of its loads were proved only for where all the loops around it have iterations.

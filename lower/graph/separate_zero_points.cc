@@ -205,7 +205,7 @@ bool may_separate(const Stage& stage, bool has_attachments) {
       sum[0]->has_reduction || !is_true(stage.predicate) || has_attachments ||
       !is_rectangular(ranges_of(sum), variables_of(stage.axes)) || !is_rectangular(stage.axes, {}))
     return false;
-  return !stage.is_user_scheduled || std::ranges::count(stage.schedule, te::Primitive::vectorize,
+  return !stage.is_user_scheduled || std::ranges::count(stage.directives, te::Primitive::vectorize,
                                                         &te::Directive::primitive) > 1;
 }
 

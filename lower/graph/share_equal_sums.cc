@@ -131,7 +131,7 @@ class Sharer {
     const auto is_for_a_part = [&](const te::Directive& directive) {
       return directive.stage != stage.name;
     };
-    return is_scheduled(each.sum, stage) || std::ranges::any_of(stage.schedule, is_for_a_part) ||
+    return is_scheduled(each.sum, stage) || std::ranges::any_of(stage.directives, is_for_a_part) ||
            is_tied_to_attached_stage(each.sum, stage, graph_.steps);
   }
 

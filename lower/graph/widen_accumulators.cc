@@ -76,7 +76,7 @@ void add_batched(const Stage& update, StageGraph& graph) {
   Stage batched = update;
   batched.name += "_long";
   batched.condition = update.condition && is_batched;
-  batched.schedule.clear();
+  batched.directives.clear();
   batched.is_user_scheduled = batched.is_nameable = false;
   graph.steps.emplace_back(batched);
 }
@@ -122,7 +122,7 @@ void add_widened(const Stage& update, bool has_producers, const Target& target, 
   adding.target = wide;
   adding.value = cast(wide->element, update.value);
   adding.condition = runs;
-  std::erase_if(adding.schedule, [&](const te::Directive& each) {
+  std::erase_if(adding.directives, [&](const te::Directive& each) {
     return each.primitive == te::Primitive::prefetch && each.names[0] == own->name;
   });
   graph.steps.emplace_back(adding);

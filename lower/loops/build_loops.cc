@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "lower/dot_products.h"
 #include "lower/loops/compute_at.h"
 #include "tir/arith/interval.h"
 #include "tir/arith/simplify.h"
@@ -33,23 +32,6 @@ Expr has_level(const Target& target, size_t level) {
   return condition;
 }
 
-// The names of the instructions that the group's sums can use.
-std::vector<std::string_view> dot_products_of(const Group& group,
-                                              const Capabilities& capabilities) {
-  std::vector<std::string_view> names;
-  const bool may_tile = group.rule == Rule::contraction || group.rule == Rule::user;
-  for (const Variant& variant : group.variants) {
-    for (const Stage& stage : variant.stages) {
-      for (const Op op : {Op::dot_product, Op::matrix_product}) {
-        if (op == Op::matrix_product && !may_tile) continue;
-        if (const Instruction* best = best_dot_product(stage, capabilities, op))
-          names.push_back(best->name);
-      }
-    }
-  }
-  return names;
-}
-
 class KernelBuilder {
  public:
   KernelBuilder(const StageGraph& graph, const Target& target, Lowered& lowered)
@@ -73,16 +55,14 @@ class KernelBuilder {
     const Group& base = plans[built][group];
     for (size_t higher = level + 1; higher < plans.size(); ++higher) {
       if (target_.levels[higher].extends != level) continue;
-      expect(plans[higher].size() == plans[built].size(), "dot products changed the groups");
       const Group& own = plans[higher][group];
-      if (dot_products_of(own, target_.levels[higher]) !=
-          dot_products_of(base, target_.levels[built])) {
+      if (own.level == higher) {
         code = branch(has_level(target_, higher),
                       build_extensions(plans, group, higher, higher, build(own, higher)), code);
         continue;
       }
       // This level reuses the base's code, so `explain` reports the base's loops.
-      for (size_t i = 0; i < std::min(own.variants.size(), base.variants.size()); ++i) {
+      for (size_t i = 0; i < own.variants.size(); ++i) {
         const auto nests = lowered_.nests.find(&base.variants[i]);
         if (nests != lowered_.nests.end()) lowered_.nests[&own.variants[i]] = nests->second;
       }
@@ -115,14 +95,16 @@ class KernelBuilder {
   Stmt build(Rule rule, const Variant& variant, const Facts& facts) {
     Stmts stmts = {variant.prologue};
     for (const Buffer& temporary : variant.temporaries) stmts.emplace_back(Allocate{temporary});
+    if (!variant.shared_loops.empty())
+      return block({block(stmts), build_shared_nest(rule, variant, facts)});
     Stmts in_order;
     for (const Stage& stage : variant.stages) {
-      if (attachment_of(stage) != nullptr) continue;
+      if (stage.schedule.attachment) continue;
       Expr runs = stage.condition;
       Expr work = 0;
       Expr has_elements = make_bool(false);
       for (const Stage& member : variant.stages) {
-        if (attachment_of(member) == nullptr && &member != &stage) continue;
+        if (!member.schedule.attachment && &member != &stage) continue;
         work = work + work_of(member);
         if (&member == &stage || !member.is_temporary || member.is_materialized) {
           has_elements = has_elements || all_positive(extents_of(member.axes));
@@ -137,6 +119,28 @@ class KernelBuilder {
       in_order.push_back(branch(runs, invoke(stage, rule, variant, body, inside, work)));
     }
     return block({block(stmts), wrap_in_loops(variant.host_loops, block(in_order))});
+  }
+
+  // One function for all the stages, which run in turn in each iteration of the shared loops.
+  Stmt build_shared_nest(Rule rule, const Variant& variant, const Facts& facts) {
+    const Ranges& shared = variant.shared_loops;
+    const Facts inside = facts.with(shared);
+    Stmts stmts;
+    for (const Buffer& tile : variant.tiles) stmts.emplace_back(Allocate{tile});
+    for (const Stage& stage : variant.stages) {
+      const Expr runs = simplify(stage.condition, inside);
+      if (is_false(runs)) continue;
+      stmts.push_back(
+          branch(runs, build_with_producers(stage, {}, inside.with(runs), target_.levels[level_],
+                                            lowered_.nests[&variant])));
+    }
+    const auto serial = shared.begin() + static_cast<ptrdiff_t>(variant.parallel_loops);
+    const Stmt body =
+        wrap_in_loops({shared.begin(), serial}, wrap_in_loops({serial, shared.end()}, block(stmts)),
+                      LoopKind::parallel);
+    const Expr work = substitute(work_of(variant.stages[0]) * product(extents_of(shared)),
+                                 pair_up(variables_of(shared), Exprs(shared.size(), 0)));
+    return invoke(variant.stages.back(), rule, variant, body, facts, work);
   }
 
   // Makes `body` a function of the kernel, and returns the call of it.

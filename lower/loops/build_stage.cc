@@ -5,9 +5,12 @@
 #include "lower/loops/build_stage.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "lower/dot_products.h"
+#include "lower/loops/carried_values.h"
 #include "lower/loops/edge_loads.h"
+#include "lower/loops/guard_bounds.h"
 #include "lower/loops/scalar_reductions.h"
 #include "lower/loops/workgroup_reduction.h"
 #include "tir/arith/simplify.h"
@@ -50,7 +53,12 @@ class StageBuilder {
     find_accumulators();
     classify_guards();
     for (size_t position = 0; position < loops().size(); ++position) clip(position);
-    const Expr inner = reduction_.defined() ? reduction_[0] : stage_.value;
+    Expr inner = reduction_.defined() ? reduction_[0] : stage_.value;
+    if (reduction_.defined() && !capabilities_.is_gpu()) {
+      const GuardedTerm parts = split_guard(reduction_);
+      inner = parts.term;
+      term_guard_ = substitute(parts.guard, nest_.values);
+    }
     packing_ = apply_packs(stage_, nest_, substitute(inner, nest_.values), capabilities_);
     return build_inside(0, 0, facts_);
   }
@@ -106,9 +114,17 @@ class StageBuilder {
     // the first K block initialises it, and the last K block writes the output. For that the loops
     // over blocks must run at least once. With a single block, the outer accumulator is not needed
     // at all.
+    // The same goes for a sum that has blocks only for its accuracy, and usually just one.
+    const auto has_outer_tile = [&] {
+      return accumulators_[0].tile.size() > accumulators_[1].tile.size() &&
+             lanes_of(accumulators_[1]).empty();
+    };
+    const auto has_one_loop_of_blocks = [&] {
+      return !capabilities_.is_gpu() && accumulators_[1].start == accumulators_[0].start + 1 &&
+             loops()[accumulators_[0].start].kind == LoopKind::serial;
+    };
     skips_outer_passes_ = accumulators_.size() == 2 &&
-                          accumulators_[0].tile.size() > accumulators_[1].tile.size() &&
-                          lanes_of(accumulators_[1]).empty() && !spans_threads() &&
+                          (has_outer_tile() || has_one_loop_of_blocks()) && !spans_threads() &&
                           is_rectangular(ranges_of(reduction_), variables_of(stage_.axes));
     Expr has_several_blocks = make_bool(!skips_outer_passes_);
     for (size_t position = accumulators_[0].start;
@@ -116,7 +132,11 @@ class StageBuilder {
       Loop& loop = loops()[position];
       if (loop.reduces) has_several_blocks = has_several_blocks || lt(1, loop.extent);
       if (!loop.reduces || facts_.proves(lt(0, loop.extent))) continue;
-      nest_.guards.push_back(lt(loop.var, loop.extent));
+      // The guard of a split often covers the iteration that is added.
+      Facts inside = facts_;
+      for (const Loop& each : loops()) inside = inside.with(le(0, each.var));
+      if (!inside.with(all_of(nest_.guards)).proves(lt(loop.var, loop.extent)))
+        nest_.guards.push_back(lt(loop.var, loop.extent));
       loop.extent = max(loop.extent, 1);
     }
     if (contains_any(has_several_blocks, nest_.variables(0, loops().size())))
@@ -186,7 +206,7 @@ class StageBuilder {
     Exprs unknown = nest_.variables(position + 1, loops().size());
     const Exprs guards = loop.reduces ? nest_.guards : conjuncts(is_element_);
     const bool holds_barriers =
-        !nest_.packs.empty() || (spans_threads() && position < accumulators_[0].start);
+        !stage_.schedule.packs.empty() || (spans_threads() && position < accumulators_[0].start);
     if (capabilities_.is_gpu() && holds_barriers) {
       // All threads must reach each barrier.
       for (const Loop& other : loops()) {
@@ -231,6 +251,8 @@ class StageBuilder {
   [[nodiscard]] size_t streaming_depth() const {
     const auto parallel = std::ranges::find(nest_.loops, LoopKind::parallel, &Loop::kind);
     size_t depth = parallel != nest_.loops.end() ? parallel - nest_.loops.begin() + 1 : 0;
+    while (depth > 0 && depth < nest_.loops.size() && nest_.loops[depth].kind == LoopKind::parallel)
+      ++depth;
     for (const Packing::Fill& fill : packing_.fills) depth = std::max(depth, fill.depth);
     return depth;
   }
@@ -253,8 +275,9 @@ class StageBuilder {
       streams_ = before;
       return built;
     };
-    const bool decides = !as_integer(nest_.streams) && depth == streaming_depth();
-    stmts.push_back(decides ? branch(nest_.streams, rest(true), rest(false)) : rest(streams_));
+    const bool decides = !as_integer(stage_.schedule.streams) && depth == streaming_depth();
+    stmts.push_back(decides ? branch(stage_.schedule.streams, rest(true), rest(false))
+                            : rest(streams_));
     if (shares_tiles) stmts.emplace_back(Barrier{});
     if (!hook_) return block(stmts);
     Ranges inner;
@@ -266,31 +289,64 @@ class StageBuilder {
 
   Stmt build_loop(size_t depth, size_t level, const Facts& facts) {
     if (depth == loops().size()) return block({build_prefetches(), build_innermost()});
-    return wrap_in_loop(depth, build_inside(depth + 1, level,
-                                            facts.with_range(loops()[depth].var, 0, ends_[depth])));
+    const Loop& own = loops()[depth];
+    const auto [begin, end] = bounds_of(depth, facts);
+    const Stmt body = build_inside(depth + 1, level, facts.with_range(own.var, begin, end));
+    if (body.is_empty()) return {};
+    const For nest = {own.var, begin, end, own.kind, body};
+    const bool is_last_ordered =
+        std::ranges::all_of(loops(), [&](const Loop& other) { return other.order <= own.order; });
+    const bool carries = stage_.kind == Stage::Kind::scan && !own.order.empty() &&
+                         is_last_ordered && own.kind == LoopKind::serial && !capabilities_.is_gpu();
+    return carries ? carry_in_registers(nest) : with_reductions_as_loops(nest);
+  }
+
+  // The condition under which the epilogue uses the reduction's result.
+  [[nodiscard]] Expr result_guard() const {
+    const Expr& value = stage_.value;
+    if (value.op() != Op::select || value[0]->has_reduction || value[0]->reads_memory ||
+        value[1]->has_reduction == value[2]->has_reduction)
+      return make_bool(true);
+    return substitute(value[1]->has_reduction ? value[0] : !value[0], nest_.values);
+  }
+
+  // A long loop of the reduction skips the terms that a guard excludes for the whole tile.
+  LoopBounds bounds_of(size_t position, const Facts& facts) {
+    constexpr Wide min_bounded_extent = 16;
+    const Loop& own = loops()[position];
+    if (!own.reduces || own.kind != LoopKind::serial || capabilities_.is_gpu() ||
+        as_integer(ends_[position]).value_or(min_bounded_extent) < min_bounded_extent ||
+        (skips_outer_passes_ && position < accumulators_[1].start))
+      return {0, ends_[position]};
+    Ranges inner;
+    for (size_t each = position + 1; each < loops().size(); ++each)
+      inner.push_back({loops()[each].var, loops()[each].extent});
+    return bounds_under_guard({own.var, ends_[position]}, term_guard_ && result_guard(), inner,
+                              facts);
   }
 
   // Adds `condition` to the predicates of the value's loads, except where a load is safe without
   // it.
   Expr predicate_loads(const Expr& value, const Expr& condition) {
     const Var marker = make_var("guard", Scalar::boolean);
-    const bool has_accumulators = reduction_.defined() && !capabilities_.is_gpu();
     const Expr marked = rewrite_up(guard_loads(value, marker), [&](const Expr& node) {
       if (node.op() != Op::load) return node;
       if (std::ranges::count(packing_.padded_tiles, node->buffer) != 0)
         return load(node->buffer, indices_of(node));
-      return has_accumulators ? load_for_accumulators(node, marker, condition, loops()) : node;
+      if (capabilities_.is_gpu()) return node;
+      return reduction_.defined() ? load_for_accumulators(node, marker, condition, loops())
+                                  : load_for_all_lanes(node, marker, condition, loops());
     });
     return substitute(marked, {{marker, condition}});
   }
 
   [[nodiscard]] Stmt build_prefetches() const {
     Stmts stmts;
-    for (const te::Directive& each : nest_.prefetches) {
-      const Expr element = substitute(each.at_run_time, nest_.values);
+    for (const Prefetch& each : stage_.schedule.prefetches) {
+      const Expr element = substitute(each.element, nest_.values);
       // Prefetch into L1 only a row or two ahead. More rows, a power of two apart, would evict each
       // other.
-      const StoreMode mode = each.number <= 2 ? StoreMode::prefetch_l1 : StoreMode::prefetch_l2;
+      const StoreMode mode = each.rows <= 2 ? StoreMode::prefetch_l1 : StoreMode::prefetch_l2;
       stmts.push_back(prefetch(element, mode));
     }
     return block(stmts);
@@ -302,12 +358,13 @@ class StageBuilder {
     const Accumulator& accumulator = accumulators_.back();
     const Expr term = predicate_loads(packing_.value, is_element_ && is_term_);
     const Reducer reducer = reduction_->reducer;
+    const Expr counts = is_term_ && term_guard_;
     if (nest_.folds_last_loop()) {
       return write(accumulator,
-                   combine(reducer, read(accumulator), term_or_identity(reducer, is_term_, term)));
+                   combine(reducer, read(accumulator), term_or_identity(reducer, counts, term)));
     }
-    return write(accumulator, select(is_term_, accumulated(reducer, read(accumulator), term),
-                                     read(accumulator)));
+    return write(accumulator,
+                 select(counts, accumulated(reducer, read(accumulator), term), read(accumulator)));
   }
 
   Stmt store(Expr value, const Expr& predicate) {
@@ -391,6 +448,50 @@ class StageBuilder {
               wrap_in_loops({accumulator.tile.begin() + 1, accumulator.tile.end()}, finish))});
   }
 
+  // Whether the loop runs over adjacent elements of the output. Their stores are interleaved only
+  // if they stay unrolled.
+  bool is_channel(const Loop& loop) {
+    const auto stride = stride_along(
+        simplify(address_of(stage_.target, substitute(stage_.indices, nest_.values)), facts_),
+        loop.var);
+    return stride && is_integer(*stride, 1);
+  }
+
+  static bool folds_together(const Loop& rows, const Loop& lanes) {
+    const auto is_power_of_two = [](const Loop& loop) {
+      const Wide extent = as_integer(loop.extent).value_or(0);
+      return extent >= 2 && std::has_single_bit(static_cast<uint64_t>(extent));
+    };
+    return rows.kind == LoopKind::unrolled && as_integer(rows.extent) <= 16 &&
+           is_power_of_two(rows) && is_power_of_two(lanes);
+  }
+
+  // Combines the lanes of several rows' accumulators by one tree of shuffles, and runs the epilogue
+  // on the vector of their results.
+  Stmt finish_rows_together(const Accumulator& accumulator, std::vector<size_t> tile,
+                            const Loop& lanes) {
+    const Reducer reducer = reduction_->reducer;
+    const Loop& rows = loops()[tile.back()];
+    const auto count = static_cast<int>(rows.extent->integer);
+    const auto width = static_cast<int>(lanes.extent->integer);
+    const int in_register = std::clamp(capabilities_.lanes_of(reduction_.scalar()), 2, width);
+    Exprs registers;
+    for (int row = 0; row < count; ++row) {
+      Expr own = substitute(read(accumulator), {{rows.var, row}, {lanes.var, ramp(0, 1, width)}});
+      for (int half = width / 2; half >= in_register; half /= 2)
+        own = combine(reducer, slice(own, 0, half), slice(own, half, half));
+      registers.push_back(own);
+    }
+    const Buffer results = make_private_buffer(stage_.name + "_results", reduction_.scalar(),
+                                               {rows.extent}, capabilities_, stage_.span);
+    const Store folded = {
+        results, {ramp(0, 1, count)}, fold_lanes(reducer, concat(registers), in_register)};
+    const Stmt finish = loop(rows.var, rows.extent, LoopKind::vectorized,
+                             epilogue(load(results, {rows.var}), is_element_));
+    tile.pop_back();
+    return block({Allocate{results}, wrap_in_loops(tile, block({folded, finish}))});
+  }
+
   // Reduces across the vector lanes and the GPU threads that share an element, and stores the
   // results.
   Stmt finish_reduction(const Accumulator& accumulator) {
@@ -398,11 +499,14 @@ class StageBuilder {
     const std::vector<size_t> lanes = lanes_of(accumulator);
     const bool is_register_tile = !capabilities_.is_gpu() &&
                                   accumulator.buffer->scope == Scope::local && tile.size() >= 2 &&
-                                  loops()[tile[0]].kind == LoopKind::unrolled && lanes.empty();
+                                  loops()[tile[0]].kind == LoopKind::unrolled && lanes.empty() &&
+                                  !is_channel(loops()[tile[0]]);
     if (is_register_tile) return finish_register_tile(accumulator);
     std::erase_if(tile, [&](size_t position) { return loops()[position].reduces; });
     const bool is_one_vector = !capabilities_.is_gpu() && lanes.size() == 1 &&
                                (tile.empty() || loops()[tile.back()].kind != LoopKind::vectorized);
+    if (is_one_vector && !tile.empty() && folds_together(loops()[tile.back()], loops()[lanes[0]]))
+      return finish_rows_together(accumulator, tile, loops()[lanes[0]]);
     Expr result = read(accumulator);
     for (const size_t position : lanes)
       result = reduce_lanes(reduction_->reducer, result, loops()[position], is_one_vector);
@@ -434,9 +538,10 @@ class StageBuilder {
   Exprs ends_;                             // each loop's extent, clipped
   Expr is_element_;                        // this iteration's output element is in bounds
   Expr is_term_ = make_bool(true);         // and so is its term of the reduction
+  Expr term_guard_ = make_bool(true);      // the term's own guard, which its loads do not depend on
   std::vector<Accumulator> accumulators_;  // outermost first
   bool skips_outer_passes_ = false;
-  bool streams_ = is_true(nest_.streams);
+  bool streams_ = is_true(stage_.schedule.streams);
   Packing packing_;
 };
 

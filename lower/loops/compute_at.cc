@@ -63,8 +63,10 @@ Stmt with_single_value_read_once(const Buffer& buffer, const Stmt& reader) {
 }
 
 bool is_unrolled(const Stage& stage, size_t axis) {
-  return std::ranges::any_of(stage.schedule, [&](const te::Directive& each) {
-    return each.primitive == te::Primitive::unroll && each.names[0] == stage.axes[axis].var->name;
+  return std::ranges::any_of(stage.schedule.transforms, [&](const Transform& each) {
+    const auto* set = std::get_if<SetKind>(&each.action);
+    return set != nullptr && set->kind == LoopKind::unrolled &&
+           set->loop == stage.schedule.roots[axis];
   });
 }
 
@@ -111,10 +113,9 @@ class NestBuilder {
       if (site.depth < site.nest.loops.size() && site.nest.loops[site.depth].overlaps)
         body = software_pipeline(body, site.nest.loops[site.depth].var, site.facts);
       for (size_t i = stages_.size(); i-- > 0;) {
-        const te::Directive* at = attachment_of(stages_[i]);
-        if (at == nullptr || at->names[0] != stage.name) continue;
-        const size_t position = site.nest.position_of(at->names[1], stage.name, at->span);
-        if (site.nest.depth_inside(position) == site.depth)
+        const auto& at = stages_[i].schedule.attachment;
+        if (at && at->consumer == stage.name &&
+            site.nest.depth_inside(site.nest.position_of(at->loop)) == site.depth)
           body = attach(stages_[i], stage, site, body);
       }
       return body;
@@ -164,7 +165,7 @@ class NestBuilder {
       for (Var& ordered : tile.ordered)
         ordered = substitute(ordered, {{producer.axes[axis].var, var}});
     }
-    tile = map_expressions(tile, [&](const Expr& expr) { return substitute(expr, shifted); });
+    tile = with_substitution(tile, shifted);
     tile.predicate = tile.predicate && simplify(is_inside, site.facts.with(tile.axes));
 
     const bool is_private = producer.is_temporary && !producer.is_materialized;
@@ -182,10 +183,14 @@ class NestBuilder {
       tile.target = own;
       tile.indices = variables_of(tile.axes);
       tile.value = moved(tile.value);
+      for (Pack& pack : tile.schedule.packs) pack.operands = map_each(pack.operands, moved);
       Stage simpler = tile;
       simpler.value = simplify(tile.value, site.facts.with(tile.axes));
-      // The directives may name the loops of a reduction that has no terms here.
-      if (main_reduction(simpler).defined() || !main_reduction(tile).defined()) tile = simpler;
+      // The schedule may refer to the loops of a reduction that has no terms here, or to operands
+      // as they were written.
+      if (tile.schedule.packs.empty() &&
+          (main_reduction(simpler).defined() || !main_reduction(tile).defined()))
+        tile = simpler;
     }
     const Stmt work = branch(producer.condition, build(tile, site.facts.with(producer.condition)));
     const Stmt fence = capabilities_.is_gpu() ? Stmt(Barrier{}) : Stmt();
@@ -205,9 +210,8 @@ class NestBuilder {
     const auto is_tall = [](const Expr& extent) { return !is_integer(extent, 1); };
     const size_t rows = std::ranges::find_if(shape, is_tall) - shape.begin();
     // A pixel's channels stay together, so its row is the axis before them.
-    const bool has_channels =
-        rows + 1 < shape.size() && as_integer(shape.back()).value_or(INT32_MAX) <= max_channels;
-    const size_t columns = shape.size() - (has_channels ? 2 : 1);
+    const bool has_pixels = rows + 1 < shape.size() && has_channels(shape.back());
+    const size_t columns = shape.size() - (has_pixels ? 2 : 1);
     if (rows < columns && !shape.empty()) {
       // A row of symbolic length may be huge, so no more rows are allocated than the tensor has.
       if (!as_integer(shape[columns])) shape[rows] = min(shape[rows], producer.axes[rows].extent);
@@ -244,12 +248,12 @@ Stmt with_largest_tiles(const Stmt& stmt, const Intervals& counters) {
 
 void check_all_readers_were_inside(const Stmt& body, const std::vector<Stage>& stages) {
   for (const Stage& stage : stages) {
-    const te::Directive* at = attachment_of(stage);
-    if (at == nullptr || !stage.is_temporary || stage.is_materialized) continue;
+    const auto& at = stage.schedule.attachment;
+    if (!at || !stage.is_temporary || stage.is_materialized) continue;
     for (const Access& access : accesses_of(body)) {
       if (access.buffer != stage.target) continue;
       fail(at->span, "{} is also read outside the loop {} of {}, so it cannot be computed there",
-           stage.name, at->names[1], at->names[0]);
+           stage.name, at->loop.name(), at->consumer);
     }
   }
 }

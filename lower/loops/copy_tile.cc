@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <span>
 
 #include "lower/loops/build_stage.h"
 #include "lower/schedule/writer.h"
@@ -38,9 +39,9 @@ Cells cells_of(const TileCopy& copy) {
   return cells;
 }
 
-void vectorize_with_cell(ScheduleWriter& write, const std::string& loop, const Cells& cells) {
+void vectorize_with_cell(ScheduleWriter& write, const LoopId& loop, const Cells& cells) {
   write.vectorize(loop);
-  for (const Range& axis : cells.within) write.vectorize(axis.var->name);
+  for (const Range& axis : cells.within) write.vectorize(axis.var);
 }
 
 Expr shifted(const Expr& source, const Var& var, int steps) {
@@ -65,16 +66,16 @@ Expr main_load(const TileCopy& copy) {
 
 // Orders the loops other than `inner` for locality: those that move along the same source axis as
 // the inner loop come last.
-LoopNames outer_loops(const TileCopy& copy, const Expr& source, const Exprs& inner,
-                      const Facts& facts) {
-  LoopNames far;
-  LoopNames near;
+LoopList outer_loops(const TileCopy& copy, const Expr& source, const Exprs& inner,
+                     const Facts& facts) {
+  LoopList far;
+  LoopList near;
   const Exprs indices = source.defined() ? simplify(indices_of(source), facts) : Exprs();
   const auto along =
       std::ranges::find_if(indices, [&](const Expr& e) { return contains(e, inner[0]); });
   for (const Range& axis : cells_of(copy).axes) {
     if (is_among(axis.var, inner)) continue;
-    (along != indices.end() && contains(*along, axis.var) ? near : far).push_back(axis.var->name);
+    (along != indices.end() && contains(*along, axis.var) ? near : far).push_back(axis.var);
   }
   return far + near;
 }
@@ -89,7 +90,7 @@ Stmt straight_copy(const TileCopy& copy, const Expr& source, int vectors, const 
   const int natural = natural_lanes(stage, capabilities);
   const int lanes = std::max(natural / cells.elements, 1);
   const Wide extent = as_integer(last.extent).value_or(INT32_MAX);
-  write.reorder(outer_loops(copy, source, {last.var}, facts) + last.var->name);
+  write.reorder(outer_loops(copy, source, {last.var}, facts) + last.var);
   // Short rows that are far apart defeat the hardware prefetcher, so they are prefetched in
   // software.
   if (source.defined() && cells.axes.size() > 1 && cells.within.empty() &&
@@ -100,8 +101,8 @@ Stmt straight_copy(const TileCopy& copy, const Expr& source, int vectors, const 
   }
   vectorize_with_cell(write,
                       extent <= Wide{vectors} * lanes
-                          ? last.var->name
-                          : write.split(last.var->name, int64_t{vectors} * lanes).inner,
+                          ? LoopId(last.var)
+                          : write.split(last.var, int64_t{vectors} * lanes).inner,
                       cells);
   return build_stage(stage, facts, capabilities);
 }
@@ -148,15 +149,74 @@ Stmt transposing_copy(const TileCopy& copy, const Expr& source, const Var& acros
   ScheduleWriter write(stage);
   const Cells cells = cells_of(copy);
   const Var& last = cells.axes.back().var;
-  const auto rows = write.split(across->name, side);
-  const auto columns = write.split(last->name, side);
+  const auto rows = write.split(across, side);
+  const auto columns = write.split(last, side);
   // Whole cache lines of the source are used up before the next ones are touched.
   write.reorder(outer_loops(copy, source, {across, last}, facts) + columns.outer + rows.outer +
                 rows.inner + columns.inner);
-  write.add(te::Primitive::transpose, {rows.inner});
+  write.transpose(rows.inner);
   vectorize_with_cell(write, columns.inner, cells);
   write.prefetch(shifted(whole ? stage.value : source, last, side), side);
   return build_stage(stage, facts, capabilities);
+}
+
+// The quotient by which the source finds its row, if the tile's last axis runs across several rows.
+// Otherwise undefined.
+Expr row_of_fused_axis(const TileCopy& copy, const Expr& source) {
+  const Var last = cells_of(copy).axes.back().var;
+  for (const Expr& quotient : find_all(source, Op::div)) {
+    const auto step =
+        quotient.type() == Scalar::index ? stride_along(quotient[0], last) : std::nullopt;
+    if (step && is_integer(*step, 1) && !quotient->reads_memory &&
+        !contains_any(quotient[1], variables_of(copy.axes)) &&
+        contains(source, quotient[0] % quotient[1]) && as_integer(quotient[1]).value_or(3) >= 3)
+      return quotient;
+  }
+  return {};
+}
+
+// Copies an axis that was fused from rows and columns, as in im2col, one run within a row at a
+// time. The rows are the outer loop, so that a run's masks are computed once for all the other
+// axes.
+Stmt copy_by_runs(const TileCopy& copy, const Expr& row_of, const Facts& facts,
+                  const Capabilities& capabilities) {
+  const Cells cells = cells_of(copy);
+  const Range& last = cells.axes.back();
+  const Expr& width = row_of[1];
+  const Expr start = substitute(row_of[0], {{last.var, 0}});
+  const Range run = {make_var("run"), (start + last.extent - 1) / width - start / width + 1};
+  const Var row = make_var("row");
+  const Var first = make_var("first");    // of the run, in the tile
+  const Var column = make_var("column");  // and in its row
+  const Var length = make_var("length");
+  const Range element = {make_var(last.var->name), length};
+  Substitution at = {
+      {row_of, row}, {row_of[0] % width, column + element.var}, {last.var, first + element.var}};
+  // The fused axis ends with a row, so its guard is the same for a whole run.
+  for (const Expr& guard : conjuncts(predicate_of(main_load(copy)))) {
+    if (guard.op() == Op::lt && guard[0] == row_of[0] && !contains(guard[1], last.var) &&
+        is_integer(simplify(guard[1] % width, facts), 0))
+      at[guard] = lt(row * width, guard[1]);
+  }
+  Stage stage = with_substitution(as_stage(copy), at);
+  Ranges outer;
+  stage.axes.clear();
+  for (const Range& axis : std::span(cells.axes).first(cells.axes.size() - 1))
+    (contains(start + last.extent, axis.var) ? outer : stage.axes).push_back(axis);
+  const LoopList others = ids_of(stage.axes);
+  stage.axes.push_back(element);
+  stage.axes.insert(stage.axes.end(), cells.within.begin(), cells.within.end());
+  ScheduleWriter write(stage);
+  const auto vectors = write.split(
+      element.var, std::max(capabilities.lanes_of(copy.tile->element) / cells.elements, 2));
+  write.reorder(LoopList{vectors.outer} + others + vectors.inner);
+  vectorize_with_cell(write, vectors.inner, cells);
+  outer.push_back(run);
+  return wrap_in_loops(
+      outer, block({Let{row, start / width + run.var}, Let{first, max(row * width - start, 0)},
+                    Let{column, start + first - row * width},
+                    Let{length, min(width - column, last.extent - first)},
+                    build_stage(stage, facts.with(outer), capabilities)}));
 }
 
 // Whether the copy can be versioned on this stride: a branch on `stride == 1` then gives a fact
@@ -181,6 +241,9 @@ std::optional<Expr> element_stride(const Expr& source, const Var& across, const 
 Stmt copy_on_cpu(const TileCopy& copy, const Facts& facts, const Capabilities& capabilities) {
   if (copy.axes.empty()) return build_stage(as_stage(copy), facts, capabilities);
   const Expr source = main_load(copy);
+  if (const Expr row = source.defined() ? row_of_fused_axis(copy, source) : Expr();
+      row.defined() && facts.proves(lt(0, row[1])))
+    return copy_by_runs(copy, row, facts, capabilities);
   const Facts inside = facts.with(copy.axes);
   const Cells cells = cells_of(copy);
   const size_t last = cells.axes.size() - 1;

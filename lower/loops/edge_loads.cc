@@ -25,9 +25,7 @@ Expr load_for_accumulators(const Expr& access, const Var& marker, const Expr& co
                            const std::vector<Loop>& loops) {
   const Exprs guards = conjuncts(condition);
   Exprs tile_loops;
-  bool is_vector = false;
   for (const Loop& loop : loops) {
-    is_vector = is_vector || (loop.kind == LoopKind::vectorized && contains(access, loop.var));
     if (loop.is_unrolled_or_vectorized()) tile_loops.push_back(loop.var);
   }
   Substitution first;
@@ -36,12 +34,24 @@ Expr load_for_accumulators(const Expr& access, const Var& marker, const Expr& co
     Exprs others = tile_loops;
     std::erase(others, loop.var);
     if (!loop.is_unrolled_or_vectorized() || loop.reduces || !contains(condition, loop.var) ||
-        (is_vector && contains(access, loop.var)) || !is_only_cut_short(loop, guards, others))
+        (loop.kind == LoopKind::vectorized && contains(access, loop.var)) ||
+        !is_only_cut_short(loop, guards, others))
       continue;
     first[loop.var] = 0;
     clamped[loop.var] = min(loop.var, clipped_extent(loop, guards, {}) - 1);
   }
   return substitute(substitute(access, clamped), {{marker, substitute(condition, first)}});
+}
+
+Expr load_for_all_lanes(const Expr& access, const Var& marker, const Expr& condition,
+                        const std::vector<Loop>& loops) {
+  Substitution first;
+  for (const Loop& loop : loops) {
+    if (loop.kind == LoopKind::vectorized && !contains(access, loop.var) &&
+        is_only_cut_short(loop, conjuncts(condition), {}))
+      first[loop.var] = 0;
+  }
+  return substitute(access, {{marker, substitute(condition, first)}});
 }
 
 }  // namespace stridegen::lower

@@ -13,4 +13,11 @@ namespace stridegen::lower {
 [[nodiscard]] Expr load_for_accumulators(const Expr& access, const Var& marker,
                                          const Expr& condition, const std::vector<Loop>& loops);
 
+// A load that all the lanes of a vector share is needed whenever the first lane is. It then stays a
+// scalar, and what is computed from it can be hoisted out of a masked tail too.
+//
+//   S[c] if x + lane < w   ->   S[c] if x < w
+[[nodiscard]] Expr load_for_all_lanes(const Expr& access, const Var& marker, const Expr& condition,
+                                      const std::vector<Loop>& loops);
+
 }  // namespace stridegen::lower

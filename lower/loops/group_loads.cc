@@ -224,16 +224,20 @@ class LoadGrouper {
   [[nodiscard]] Expr by_stride(const Expr& access) const {
     const Expr& index = address_in(access);
     const Expr predicate = as_scalar(predicate_of(access));
-    Expr value = access;
-    for (const int stride : {4, 3, 2, -1, 0, 1}) {
-      const Expr matches = eq(index[1], stride);
-      const Expr own = load_beside(access, ramp(index[0], stride, stride == 0 ? 1 : access.lanes()),
-                                   predicate && matches);
-      value =
-          if_else(matches,
-                  stride == 0 ? broadcast(own, access.lanes()) : with_short_stride(own, {}), value);
+    const int lanes = access.lanes();
+    const Expr& step = index[1];
+    // A negative stride loads the same elements in ascending order, and reverses them.
+    const Expr lowest = index[0] + min(step, 0) * (lanes - 1);
+    Expr value = load_beside(access, ramp(lowest, abs(step), lanes), predicate);
+    for (int stride = max_lone_stride; stride > 0; --stride) {
+      const Expr matches = eq(abs(step), stride);
+      const Expr own = load_beside(access, ramp(lowest, stride, lanes), predicate && matches);
+      value = if_else(matches, with_short_stride(own, {}), value);
     }
-    return value;
+    value = select(lt(0, step), value, reverse(value));
+    const Expr one = load_beside(access, ramp(index[0], 0, 1), predicate && eq(step, 0));
+    const Expr dense = load_beside(access, ramp(index[0], 1, lanes), predicate && eq(step, 1));
+    return if_else(eq(step, 1), dense, if_else(eq(step, 0), broadcast(one, lanes), value));
   }
 
   // All of a small table can be read whatever the predicate is.

@@ -37,9 +37,11 @@ Stmt strip_mine(const For& nest, const Capabilities& capabilities) {
   if (end == part.extent || end->reads_memory) return nest;
   const Stmt parts =
       loop(part.var, end, LoopKind::serial, loop(lane, lanes, LoopKind::vectorized, body));
-  // Without mask registers, masking costs as much as a cheap body does, and without any masked
-  // accesses as much as a costly one. The full vectors are then peeled.
-  const bool peels = !capabilities.can_mask(cost_of(store->value) <= 8 ? Scalar::u8 : Scalar::u32);
+  // A mask that changes from one register to the next costs as much as a cheap body does, and
+  // without masked accesses as much as a costly one. The full vectors are then peeled, which leaves
+  // one mask that is the same for every row.
+  constexpr int64_t max_cheap_cost = 40;
+  const bool peels = cost_of(store->value) <= max_cheap_cost || !capabilities.can_mask(Scalar::u32);
   return peels ? peel_tail(parts) : parts;
 }
 

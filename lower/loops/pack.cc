@@ -19,24 +19,6 @@
 namespace stridegen::lower {
 namespace {
 
-// The loads of the tensor with that name. Without one, "left" and "right" are a product's factors.
-Exprs operands_named(const te::Directive& pack, const Expr& value, const Stage& stage) {
-  const std::string& name = pack.names[0];
-  Exprs found = find_all(value, Op::load);
-  std::erase_if(found, [&](const Expr& each) { return each->buffer->name != name; });
-  if (value.op() == Op::mul && (name == "left" || name == "right") &&
-      (found.empty() || pack.number == te::names_a_factor))
-    found = {value[name == "left" ? 0 : 1]};
-  if (found.empty()) fail(pack.span, "the innermost loop of {} does not read {}", stage.name, name);
-  for (const Expr& operand : stage.kind == Stage::Kind::scan ? found : Exprs()) {
-    for (const Expr& each : find_all(operand, Op::load)) {
-      if (each->buffer == stage.target)
-        fail(pack.span, "the scan {} cannot pack itself", stage.name);
-    }
-  }
-  return found;
-}
-
 // Coalesces adjacent tile axes that the operand uses only as `outer * extent + inner`, since a
 // longer axis fills more vectors. `indices` are the reader's subscripts of the tile.
 void coalesce_axes(TileCopy& copy, Exprs& indices) {
@@ -89,10 +71,10 @@ InPlace in_place(const TileCopy& copy, bool is_plain_load, const Exprs& loops) {
 
 class Packer {
  public:
-  Packer(const Stage& stage, const LoopNest& nest, const te::Directive& pack,
+  Packer(const Stage& stage, const LoopNest& nest, const Pack& pack,
          const Capabilities& capabilities)
       : stage_(stage), nest_(nest), pack_(pack), capabilities_(capabilities) {
-    depth_ = nest.depth_inside(nest.position_of(pack.names[1], stage.name, pack.span));
+    depth_ = nest.depth_inside(nest.position_of(pack.loop));
     while (depth_ < nest.loops.size() && nest.loops[depth_].is_on_grid()) ++depth_;
   }
 
@@ -106,7 +88,7 @@ class Packer {
       if (capabilities_.is_gpu() ? !as_integer(loop.extent)
                                  : !is_known_before(loop.extent, all_loops())) {
         fail(pack_.span, "to pack {}, the loop {} needs a constant extent; split it first",
-             pack_.names[0], loop.name());
+             pack_.label, loop.name());
       }
       own.push_back(loop.var);
       copy.shape.push_back(loop.extent);
@@ -123,7 +105,7 @@ class Packer {
     copy.value = guard_loads(operand, exists);
     Exprs indices = own;
     coalesce_axes(copy, indices);
-    const bool may_stay = pack_.primitive == te::Primitive::densify && !capabilities_.is_gpu() &&
+    const bool may_stay = pack_.only_if_strided && !capabilities_.is_gpu() &&
                           operand.op() == Op::load && is_true(predicate_of(operand));
     const InPlace source = in_place(copy, may_stay, all_loops());
     Buffer memory = copy.tile = make_tile(operand.scalar(), copy.shape, !source.is_dense);
@@ -226,7 +208,7 @@ class Packer {
   }
 
   [[nodiscard]] Buffer make_tile(Scalar element, const Exprs& shape, const Expr& is_used) const {
-    const std::string name = stage_.name + "_" + pack_.names[0];
+    const std::string name = stage_.name + "_" + pack_.label;
     Exprs padded = shape;
     if (!capabilities_.is_gpu()) {
       // Pad rows whose length is a large power of two, or a column would map to one cache set.
@@ -246,9 +228,7 @@ class Packer {
   // nest's.
   [[nodiscard]] std::vector<Loop> tile_loops(const Expr& operand) const {
     std::vector<size_t> order;
-    for (size_t i = 2; i < pack_.names.size(); ++i) {
-      order.push_back(nest_.position_of(pack_.names[i], stage_.name, pack_.span));
-    }
+    for (const LoopId& axis : pack_.first_axes) order.push_back(nest_.position_of(axis));
     for (size_t position = 0; position < nest_.loops.size(); ++position) order.push_back(position);
     std::vector<Loop> loops;
     for (const size_t position : order) {
@@ -279,7 +259,7 @@ class Packer {
             guard.op() == Op::lt ? stride_along(guard[0] - guard[1], loop.var) : std::nullopt;
         if (!step || as_integer(*step).value_or(-1) < 0) {
           fail(pack_.span, "{} cannot be packed here, as a range depends on the loop {}",
-               pack_.names[0], loop.name());
+               pack_.label, loop.name());
         }
         guard = substitute(guard, {{loop.var, 0}});
       }
@@ -289,7 +269,7 @@ class Packer {
 
   const Stage& stage_;
   const LoopNest& nest_;
-  const te::Directive& pack_;
+  const Pack& pack_;
   const Capabilities& capabilities_;
   size_t depth_ = 0;
 };
@@ -299,11 +279,9 @@ class Packer {
 Packing apply_packs(const Stage& stage, const LoopNest& nest, const Expr& value,
                     const Capabilities& capabilities) {
   Packing packing = {.value = value};
-  for (const te::Directive& pack : nest.packs) {
-    if (value->has_reduction)
-      fail(pack.span, "{} has a nested reduction, so it cannot pack", stage.name);
+  for (const Pack& pack : stage.schedule.packs) {
     const Packer packer(stage, nest, pack, capabilities);
-    for (const Expr& operand : operands_named(pack, value, stage)) {
+    for (const Expr& operand : substitute(pack.operands, nest.values)) {
       if (contains(packing.value, operand)) packer.add(operand, packing);
     }
   }

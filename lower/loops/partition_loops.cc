@@ -108,7 +108,8 @@ std::optional<Stmt> unswitch_loop(const For& nest, const Facts& facts) {
   const Stmts stmts = statements_of(nest.body);
   const auto is_simple = [](const Stmt& stmt) {
     const auto* inner = stmt.as<For>();
-    return stmt.as<Allocate>() != nullptr ||
+    const bool is_unrolled_store = is_straight_line(inner) && inner->body.as<Store>() != nullptr;
+    return stmt.as<Allocate>() != nullptr || is_unrolled_store ||
            (inner != nullptr && !vector_loops_at(stmt).loops.empty());
   };
   if (nest.kind != LoopKind::serial || stmts.size() < 2 || !std::ranges::all_of(stmts, is_simple))

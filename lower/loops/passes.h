@@ -14,6 +14,12 @@ inline int extent_of(const For& nest) { return static_cast<int>(as_integer(nest.
 //   X[i, j]  ->  X[i * lda + j]      for X: f32[m, n] strides(lda, 1)
 [[nodiscard]] Stmt flatten_buffers(const Stmt& body);
 
+// Joins two loops around an unrolled one, if the inner is short and each address is linear across
+// both. A filter's taps then cost no loop overhead.
+//
+//   for c < n { for t < 9 { ...W[9 * c + t]... } }  ->  for t < 9 * n { ...W[t]... }
+[[nodiscard]] Stmt coalesce_loops(const Stmt& body);
+
 // Loop peeling: gives vectorized and unrolled code a second version, without predicates or clamps,
 // for the iterations in which none of them has an effect.
 //
@@ -64,6 +70,13 @@ inline int extent_of(const For& nest) { return static_cast<int>(as_integer(nest.
 //
 //   f / n, f % n  ->  quotient(f, n), f - quotient(f, n) * n
 [[nodiscard]] Stmt use_machine_division(const Stmt& body, const Facts& facts);
+
+// Makes one parallel loop of several that lie directly inside each other. It is done late, so that
+// the passes before it see plain loop variables, and no divisions.
+//
+//   parallel i < m { parallel j < n { ... } }
+//   ->  parallel task < m * n { let i = quotient(task, n)  let j = task - i * n  ... }
+[[nodiscard]] Stmt collapse_parallel_loops(const Stmt& body);
 
 // Loop-invariant code motion for the divisions of indices. LLVM does not hoist a division from
 // under a branch, since it could trap.

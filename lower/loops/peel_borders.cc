@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "lower/loops/passes.h"
 #include "lower/loops/steady_state.h"
 #include "lower/loops/vectorize.h"
 #include "lower/loops/vectorizer.h"
@@ -269,7 +270,11 @@ class BorderPeeler {
     }
     const Stmt parts = loop(part, ceil_div(inside - done, register_lanes_), LoopKind::serial,
                             vector_at(store, first + start, register_lanes_));
-    return branch(lt(done, inside), wrap_in_loops(row_.unrolled, branch(has_work(), parts)));
+    // Computing each mask would cost as much as a cheap body.
+    const bool peels = !shifts_inward() && cost_of(store.value) <= 8;
+    return branch(
+        lt(done, inside),
+        wrap_in_loops(row_.unrolled, branch(has_work(), peels ? peel_tail(parts) : parts)));
   }
 
   // One loop serves both edges: it skips the interior.

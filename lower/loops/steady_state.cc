@@ -61,6 +61,8 @@ SteadyState::SteadyState(const Stmt& stmt, const Facts& facts, Options options)
   walk(stmt, [&](const Stmt& node) {
     if (const auto* nest = node.as<For>())
       (is_straight_line(nest) ? straight_line_ : serial_).push_back({nest->var, nest->end});
+    if (node.as<For>() != nullptr && node.as<For>()->kind == LoopKind::unrolled)
+      unrolled_.push_back(node.as<For>()->var);
     if (const auto* store = node.as<Store>()) stores.push_back(*store);
   });
   facts_ = facts.with(straight_line_);
@@ -196,6 +198,9 @@ Expr SteadyState::interior_piece(const Expr& node) {
   switch (node.op()) {
     case Op::min:
     case Op::max: {
+      // A register tile's clamped row is the same in every step, so its address is hoisted.
+      if (node.op() == Op::min && is_among(node[0], unrolled_) && !options_.lane.defined())
+        return {};
       const Expr first_wins = node.op() == Op::min ? node[1] - node[0] : node[0] - node[1];
       const bool is_first =
           varies_by_lane(node[0]) != varies_by_lane(node[1])

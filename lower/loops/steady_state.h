@@ -55,6 +55,7 @@ class SteadyState {
   Options options_;
   Facts facts_;  // inside the loops, for an element that is stored
   Ranges straight_line_;
+  Exprs unrolled_;  // the variables of those that are unrolled
   Ranges serial_;
   Exprs extents_;         // the upper bounds in the predicates
   Substitution simpler_;  // what the conditions and the subscripts become

@@ -12,12 +12,9 @@
 namespace stridegen::lower {
 namespace {
 
-using te::Directive;
-using te::Primitive;
-
-class DirectiveApplier {
+class NestTransformer {
  public:
-  DirectiveApplier(const Stage& stage, Facts facts, const Capabilities& capabilities)
+  NestTransformer(const Stage& stage, Facts facts, const Capabilities& capabilities)
       : stage_(stage), facts_(std::move(facts)), capabilities_(capabilities), span_(stage.span) {}
 
   LoopNest run() {
@@ -25,9 +22,12 @@ class DirectiveApplier {
     const Expr reduction = main_reduction(stage_);
     if (reduction.defined()) add_loops(ranges_of(reduction), true);
     nest_.guards = conjuncts(substitute(stage_.predicate, nest_.values));
-    for (const Directive& directive : stage_.schedule) {
-      if (directive.span.length != 0) span_ = directive.span;
-      apply(directive);
+    const LoopList& roots = stage_.schedule.roots;
+    for (size_t i = 0; i < std::min(roots.size(), nest_.loops.size()); ++i)
+      nest_.loops[i].id = roots[i];
+    for (const Transform& transform : stage_.schedule.transforms) {
+      if (transform.span.length != 0) span_ = transform.span;
+      std::visit([&](const auto& action) { apply(action); }, transform.action);
     }
     // A reduction that is not one of the stage's loops becomes a scalar loop inside the innermost
     // one, which then cannot be vectorized or unrolled.
@@ -54,7 +54,7 @@ class DirectiveApplier {
   void renew_variables() {
     Substitution renewed;
     for (Loop& loop : nest_.loops) {
-      const Var fresh = make_var(loop.name());
+      const Var fresh = make_var(loop.id.name());
       renewed[std::exchange(loop.var, fresh)] = fresh;
     }
     replace(renewed);
@@ -63,28 +63,21 @@ class DirectiveApplier {
     for (const Range& range : ranges) {
       Loop loop = {make_var(range.var->name), substitute(range.extent, nest_.values)};
       loop.reduces = reduces;
+      loop.id = range.var;
       if (is_among(range.var, stage_.ordered)) loop.order = {static_cast<int>(nest_.loops.size())};
       nest_.values[range.var] = loop.var;
       nest_.loops.push_back(loop);
     }
   }
 
-  size_t position_of(const std::string& name) const {
-    return nest_.position_of(name, stage_.name, span_);
-  }
-
-  // The position of a loop that no directive has given a kind yet.
-  size_t plain_loop(const std::string& name) const {
-    const size_t position = position_of(name);
+  // The position of a loop that has no kind yet.
+  size_t plain_loop(const LoopId& id) const {
+    const size_t position = nest_.position_of(id);
     const LoopKind kind = nest_.loops[position].kind;
-    if (kind != LoopKind::serial) fail(span_, "the loop {} is already {}", name, to_string(kind));
-    if (nest_.loops[position].overlaps) fail(span_, "the loop {} is already overlapped", name);
+    if (kind != LoopKind::serial)
+      fail(span_, "the loop {} is already {}", id.name(), tir::to_string(kind));
+    if (nest_.loops[position].overlaps) fail(span_, "the loop {} is already overlapped", id.name());
     return position;
-  }
-
-  void check_new_name(const std::string& name) const {
-    if (std::ranges::find(nest_.loops, name, &Loop::name) == nest_.loops.end()) return;
-    fail(span_, "{} already has a loop named {}", stage_.name, name);
   }
 
   void replace(const Substitution& replacements) {
@@ -100,23 +93,19 @@ class DirectiveApplier {
   }
 
   void put(size_t position, const Loop& loop) {
-    check_new_name(loop.name());
     nest_.loops.insert(nest_.loops.begin() + static_cast<ptrdiff_t>(position), loop);
   }
 
-  void split(const std::string& name, const std::string& outer_name, const std::string& inner_name,
-             const Expr& factor) {
-    if (const Wide given = as_integer(factor).value_or(1);
-        given < 1 || given > limits::split_factor) {
-      fail(span_, "the factor of a split must be from 1 to {}, but it is {}", limits::split_factor,
-           tir::to_string(given));
-    }
-    const size_t position = plain_loop(name);
+  void apply(const Split& split) {
+    const Expr factor = simplify(split.factor, facts_);
+    const size_t position = plain_loop(split.loop);
     const Loop whole = take(position);
     Loop outer = whole;
     Loop inner = whole;
-    outer.var = make_var(outer_name);
-    inner.var = make_var(inner_name);
+    outer.id = split.outer;
+    inner.id = split.inner;
+    outer.var = make_var(outer.id.name());
+    inner.var = make_var(inner.id.name());
     outer.extent = simplify(ceil_div(whole.extent, factor), facts_);
     inner.extent = factor;
     inner.starts_accumulator = false;
@@ -131,21 +120,22 @@ class DirectiveApplier {
     replace({{whole.var, outer.var * factor + inner.var}});
   }
 
-  void fuse(const std::vector<std::string>& names) {
-    const size_t position = plain_loop(names[0]);
-    if (plain_loop(names[1]) != position + 1) {
-      fail(span_, "to fuse them, {} must lie directly inside {}; reorder them first", names[1],
-           names[0]);
+  void apply(const Fuse& fuse) {
+    const size_t position = plain_loop(fuse.outer);
+    if (plain_loop(fuse.inner) != position + 1) {
+      fail(span_, "to fuse them, {} must lie directly inside {}; reorder them first",
+           fuse.inner.name(), fuse.outer.name());
     }
     make_rectangular(position + 1, {nest_.loops[position].var});
     const Loop inner = take(position + 1);
     const Loop outer = take(position);
     if (inner.reduces != outer.reduces) {
-      fail(span_, "{} and {} cannot be fused, as only one of them is a reduction's", names[0],
-           names[1]);
+      fail(span_, "{} and {} cannot be fused, as only one of them is a reduction's", outer.name(),
+           inner.name());
     }
     Loop fused = outer;
-    fused.var = make_var(names[2]);
+    fused.id = fuse.fused;
+    fused.var = make_var(fused.id.name());
     fused.extent = simplify(max(outer.extent, 0) * max(inner.extent, 0), facts_);
     has_fused_ = has_fused_ || !inner.order.empty() || !outer.order.empty();
     if (fused.order.empty()) fused.order = inner.order;
@@ -153,12 +143,11 @@ class DirectiveApplier {
     replace({{outer.var, fused.var / inner.extent}, {inner.var, fused.var % inner.extent}});
   }
 
-  void reorder(const std::vector<std::string>& names) {
+  void apply(const Reorder& reorder) {
     std::vector<size_t> positions;
     std::vector<Loop> named;
-    for (const std::string& name : names) {
-      if (std::ranges::count(names, name) > 1) fail(span_, "reorder names the loop {} twice", name);
-      positions.push_back(position_of(name));
+    for (const LoopId& id : reorder.loops) {
+      positions.push_back(nest_.position_of(id));
       named.push_back(nest_.loops[positions.back()]);
     }
     std::ranges::sort(positions);
@@ -176,8 +165,9 @@ class DirectiveApplier {
     }
   }
 
-  void set_kind(const std::string& name, LoopKind kind) {
-    Loop& loop = nest_.loops[plain_loop(name)];
+  void set_kind(const LoopId& id, LoopKind kind) {
+    const std::string& name = id.name();
+    Loop& loop = nest_.loops[plain_loop(id)];
     // The lanes of a prefix sum must be a vector of their own.
     const bool may_join = kind == LoopKind::vectorized && !capabilities_.is_gpu() &&
                           loop.order.empty() &&
@@ -209,73 +199,35 @@ class DirectiveApplier {
     }
   }
 
-  void vectorize(const std::string& name) {
-    const auto extent = as_integer(nest_.loops[plain_loop(name)].extent);
+  void vectorize(const LoopId& id) {
+    const auto extent = as_integer(nest_.loops[plain_loop(id)].extent);
     int64_t lanes = std::max(2, capabilities_.vector_bytes / bytes(stage_.target->element));
     // LLVM keeps accumulators in vector registers only if their lane count is a power of two, so
     // any other extent becomes several unrolled vectors.
     const bool is_irregular = extent && *extent > 2 && *extent <= limits::vector_lanes &&
                               !std::has_single_bit(static_cast<uint64_t>(*extent)) &&
                               !capabilities_.is_gpu() && main_reduction(stage_).defined();
-    if (extent && !is_irregular) return set_kind(name, LoopKind::vectorized);
+    if (extent && !is_irregular) return set_kind(id, LoopKind::vectorized);
     if (is_irregular)
       lanes = std::min<int64_t>(
           lanes, static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(*extent))));
-    split(name, name, name + ".lane", lanes);
-    if (is_irregular) set_kind(name, LoopKind::unrolled);
-    set_kind(name + ".lane", LoopKind::vectorized);
+    const LoopId lane = make_var(id.name() + ".lane");
+    apply(Split{id, id, lane, lanes});
+    if (is_irregular) set_kind(id, LoopKind::unrolled);
+    set_kind(lane, LoopKind::vectorized);
   }
 
-  void bind(const std::vector<std::string>& names) {
-    if (!capabilities_.is_gpu()) fail(span_, "bind is for a gpu schedule; on the cpu use parallel");
-    for (const auto& kinds : {block_kinds, thread_kinds}) {
-      for (const LoopKind kind : kinds) {
-        if (to_string(kind) == names[1]) return set_kind(names[0], kind);
-      }
-    }
-    fail(span_, "{} is none of block_x, block_y, block_z, thread_x, thread_y and thread_z",
-         names[1]);
+  void apply(const SetKind& each) {
+    each.kind == LoopKind::vectorized ? vectorize(each.loop) : set_kind(each.loop, each.kind);
   }
 
-  void apply(const Directive& directive) {
-    const std::vector<std::string>& names = directive.names;
-    const auto chosen_or = [&](const Expr& written) {
-      return directive.at_run_time.defined() ? simplify(directive.at_run_time, facts_) : written;
-    };
-    switch (directive.primitive) {
-      case Primitive::split:
-        return split(names[0], names[1], names[2], chosen_or(directive.number));
-      case Primitive::fuse: return fuse(names);
-      case Primitive::reorder: return reorder(names);
-      case Primitive::vectorize: return vectorize(names[0]);
-      case Primitive::unroll: return set_kind(names[0], LoopKind::unrolled);
-      case Primitive::transpose: return set_kind(names[0], LoopKind::transposed);
-      case Primitive::bind: return bind(names);
-      case Primitive::parallel:
-        if (capabilities_.is_gpu())
-          fail(span_, "parallel is for a cpu schedule; on the gpu use bind");
-        return set_kind(names[0], LoopKind::parallel);
-      case Primitive::accumulate: {
-        Loop& loop = nest_.loops[position_of(names[0])];
-        if (!loop.reduces) fail(span_, "{} is not a reduction's loop", names[0]);
-        loop.starts_accumulator = true;
-        return;
-      }
-      case Primitive::overlap:
-        if (capabilities_.is_gpu()) fail(span_, "overlap is for a cpu schedule");
-        nest_.loops[plain_loop(names[0])].overlaps = true;
-        return;
-      case Primitive::pack:
-      case Primitive::densify: nest_.packs.push_back(directive); return;
-      case Primitive::stream: nest_.streams = chosen_or(make_bool(true)); return;
-      case Primitive::prefetch: nest_.prefetches.push_back(directive); return;
-      case Primitive::specialize:
-      case Primitive::inline_stage:
-      case Primitive::compute_root:
-      case Primitive::compute_at:
-      case Primitive::factor: return;  // these transform stages, not loops
-    }
+  void apply(const Accumulate& each) {
+    Loop& loop = nest_.loops[nest_.position_of(each.loop)];
+    if (!loop.reduces) fail(span_, "{} is not a reduction's loop", loop.name());
+    loop.starts_accumulator = true;
   }
+
+  void apply(const Overlap& each) { nest_.loops[plain_loop(each.loop)].overlaps = true; }
 
   // Moves the GPU's loops outermost and the vector loops innermost. Their iterations are
   // independent, so the interchange is always legal.
@@ -394,12 +346,10 @@ class DirectiveApplier {
 
 }  // namespace
 
-size_t LoopNest::position_of(const std::string& loop, const std::string& stage, Span span) const {
-  const auto found = std::ranges::find(loops, loop, &Loop::name);
-  if (found != loops.end()) return found - loops.begin();
-  std::string names;
-  for (const Loop& each : loops) names += (names.empty() ? "; its loops are " : ", ") + each.name();
-  fail(span, "{} has no loop named {}{}", stage, loop, names);
+size_t LoopNest::position_of(const LoopId& loop) const {
+  const auto found = std::ranges::find(loops, loop, &Loop::id);
+  expect(found != loops.end(), "a schedule refers to a loop that its stage does not have");
+  return found - loops.begin();
 }
 
 size_t LoopNest::first_vector_loop() const {
@@ -427,7 +377,7 @@ Exprs LoopNest::variables(size_t first, size_t end) const {
 }
 
 LoopNest apply_schedule(const Stage& stage, const Facts& facts, const Capabilities& capabilities) {
-  return DirectiveApplier(stage, facts, capabilities).run();
+  return NestTransformer(stage, facts, capabilities).run();
 }
 
 bool is_running_sum(const Stage& stage) {

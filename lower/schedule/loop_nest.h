@@ -1,4 +1,4 @@
-// Applies a stage's directives to its loops. The result says which loops there are, in what order
+// Applies a stage's schedule to its loops. The result says which loops there are, in what order
 // and of what kind; loops/build_stage.h turns it into statements.
 //
 //   [i < n] Y[i] = ...     with Y.split(i, io, ii, 8).vectorize(ii)
@@ -23,6 +23,7 @@ struct Loop {
   // For a loop that carries a dependence, its rank in the order that such loops must keep, compared
   // lexicographically. Empty for any other loop.
   std::vector<int> order;
+  LoopId id;  // by which the schedule refers to it
 
   [[nodiscard]] const std::string& name() const { return var->name; }
   [[nodiscard]] bool is_on_grid() const { return is_block(kind) || is_thread(kind); }
@@ -36,25 +37,20 @@ struct LoopNest {
   Substitution values;      // the stage's own variables, in terms of the loops
   // Conditions for an iteration to be in bounds, such as for a split whose factor does not divide.
   Exprs guards;
-  std::vector<te::Directive> packs;
-  std::vector<te::Directive> prefetches;
-  Expr streams = make_bool(false);  // when to use non-temporal stores
 
   // The position of the first vectorized loop, or the number of loops if there is none.
   [[nodiscard]] size_t first_vector_loop() const;
   // Whether the last of several vectorized loops is a reduction's. Its lanes are then combined at
   // each step, as a dot-product instruction does, and have no accumulators of their own.
   [[nodiscard]] bool folds_last_loop() const;
-  // Throws CompileError at `span` if there is none.
-  [[nodiscard]] size_t position_of(const std::string& loop, const std::string& stage,
-                                   Span span) const;
+  [[nodiscard]] size_t position_of(const LoopId& loop) const;
   // How many loops surround the point where compute_at or pack at this loop inserts its code. That
   // point is never inside a vector loop, nor between two loops over GPU blocks.
   [[nodiscard]] size_t depth_inside(size_t position) const;
   [[nodiscard]] Exprs variables(size_t first, size_t end) const;
 };
 
-// Throws CompileError for a directive that is malformed, or could change the result.
+// Throws CompileError for a transformation that does not apply, or could change the result.
 LoopNest apply_schedule(const Stage& stage, const Facts& facts, const Capabilities& capabilities);
 
 // Whether the stage is an integer prefix sum along its last axis: `term + select(x > 0, S[x - 1],

@@ -28,13 +28,25 @@ struct Variant {
   std::vector<Buffer> temporaries;  // those that only this variant needs
   Ranges host_loops;                // loops in the entry point, around all of the stages
   Stmt prologue;                    // defines the split factors that are chosen at run time
-  std::string input;                // the input whose stride it is specialised for, if any
+  std::string detail;  // what sets it apart from others of its name, such as a tile's shape
+  // Loops that all the stages share, of which the first `parallel_loops` are parallel, and the
+  // buffers that live for one iteration of them. Each stage is written in terms of their variables.
+  Ranges shared_loops;
+  size_t parallel_loops = 0;
+  std::vector<Buffer> tiles;
 
-  // Its name for people, alone and with its input's: "reversed" and "X_reversed".
+  // Its name for people, alone and with its detail: "reversed" and "X_reversed".
   [[nodiscard]] std::string short_name() const { return name.empty() ? "general" : name; }
   [[nodiscard]] std::string full_name() const {
-    return input.empty() ? short_name() : input + "_" + name;
+    return detail.empty() ? short_name() : detail + "_" + name;
   }
+};
+
+// One of the tilings that the cost model has priced.
+struct PricedSchedule {
+  std::string name;
+  double cycles = 0;  // the geometric mean over the sample calls
+  Stage stage;
 };
 
 // Consecutive steps that are scheduled together.
@@ -48,6 +60,12 @@ struct Group {
   // source's axes, for `explain` to print as a schedule.
   std::vector<Stage> in_source_terms;
   std::vector<Variant> variants;  // the first whose condition holds is run
+  size_t level =
+      0;  // the CPU level that it was chosen for, which may be a lower one than its plan's
+  // For `explain`: the position of the variant that most calls run, if the cost model chose them,
+  // and on request the best candidates.
+  std::optional<size_t> typical;
+  std::vector<PricedSchedule> candidates;
 };
 
 using Plan = std::vector<Group>;

@@ -7,77 +7,105 @@
 
 namespace stridegen::lower {
 
-LoopNames operator+(LoopNames first, const LoopNames& second) {
-  first.insert(first.end(), second.begin(), second.end());
-  return first;
-}
-
-LoopNames operator+(LoopNames first, const std::string& last) {
-  if (!last.empty()) first.push_back(last);
-  return first;
-}
-
-LoopNames names_of(const Ranges& ranges) {
-  LoopNames names;
-  for (const Range& range : ranges) names.push_back(range.var->name);
-  return names;
-}
-
 ScheduleWriter::ScheduleWriter(Stage& stage) : stage_(stage) {
-  for (const Var& loop : loops_of(stage)) taken_.insert(loop->name);
-  for (const te::Directive& directive : stage.schedule) {
-    taken_.insert(directive.names.begin(), directive.names.end());
+  Schedule& schedule = stage.schedule;
+  if (schedule.transforms.empty()) schedule.roots = ids_of(all_ranges(stage));
+  LoopList loops = schedule.roots;
+  for (const auto* list : {&schedule.applied, &schedule.transforms}) {
+    for (const Transform& each : *list) {
+      if (const auto* split = std::get_if<Split>(&each.action))
+        loops = loops + split->loop + split->outer + split->inner;
+      if (const auto* fuse = std::get_if<Fuse>(&each.action))
+        loops = loops + fuse->outer + fuse->inner + fuse->fused;
+    }
   }
+  for (const LoopId& loop : loops) taken_.insert(loop.name());
 }
 
-std::string ScheduleWriter::fresh(std::string wanted) {
+Var ScheduleWriter::fresh(std::string wanted) {
   while (!taken_.insert(wanted).second) wanted += "_";
-  return wanted;
+  return make_var(wanted);
 }
 
-void ScheduleWriter::add(te::Primitive primitive, const LoopNames& names, int64_t number,
-                         const Expr& at_run_time) {
-  if (!names.empty() && names[0].empty()) return;
-  stage_.schedule.push_back({primitive, stage_.name, names, number, {}, at_run_time});
+ScheduleWriter::Parts ScheduleWriter::split(const LoopId& loop, int64_t factor) {
+  return split(loop, factor, factor);
 }
 
-ScheduleWriter::Split ScheduleWriter::split(const std::string& loop, int64_t factor) {
-  Split parts = {fresh(loop + "o"), fresh(loop + "i")};
-  add(te::Primitive::split, {loop, parts.outer, parts.inner}, factor);
+ScheduleWriter::Parts ScheduleWriter::split(const LoopId& loop, int64_t usual, const Expr& factor) {
+  if (!loop.exists()) return {};
+  Parts parts = {fresh(loop.name() + "o"), fresh(loop.name() + "i")};
+  stage_.schedule.transforms.push_back({Split{loop, parts.outer, parts.inner, factor, usual}});
   return parts;
 }
 
-ScheduleWriter::Split ScheduleWriter::split(const std::string& loop, int64_t usual,
-                                            const Expr& factor) {
-  Split parts = split(loop, usual);
-  stage_.schedule.back().at_run_time = factor;
-  return parts;
+ScheduleWriter::Parts ScheduleWriter::split_unless_one(const LoopId& loop, int64_t factor) {
+  return factor > 1 ? split(loop, factor) : Parts{loop, {}};
 }
 
-std::string ScheduleWriter::fuse(const LoopNames& loops) {
-  std::string whole = loops.empty() ? "" : loops[0];
+LoopId ScheduleWriter::split_off_blocks(const LoopId& loop, int64_t usual, const Expr& factor) {
+  LoopId blocks = fresh(loop.name() + "_block");
+  stage_.schedule.transforms.push_back({Split{loop, blocks, loop, factor, usual}});
+  return blocks;
+}
+
+LoopId ScheduleWriter::fuse(const LoopList& loops) {
+  LoopId whole = loops.empty() ? LoopId() : loops[0];
   for (size_t i = 1; i < loops.size(); ++i) {
-    const std::string fused = fresh(fmt::format("{}_{}", whole, loops[i]));
-    add(te::Primitive::fuse, {whole, loops[i], fused});
+    const LoopId fused = fresh(fmt::format("{}_{}", whole.name(), loops[i].name()));
+    stage_.schedule.transforms.push_back({Fuse{whole, loops[i], fused}});
     whole = fused;
   }
   return whole;
 }
 
-void ScheduleWriter::reorder(const LoopNames& loops) {
-  if (loops.size() > 1) add(te::Primitive::reorder, loops);
+void ScheduleWriter::reorder(const LoopList& loops) {
+  if (loops.size() > 1) stage_.schedule.transforms.push_back({Reorder{loops}});
 }
 
-void ScheduleWriter::bind(const std::string& loop, LoopKind kind) {
-  add(te::Primitive::bind, {loop, to_string(kind)});
+void ScheduleWriter::set_kind(const LoopId& loop, LoopKind kind) {
+  if (loop.exists()) stage_.schedule.transforms.push_back({SetKind{loop, kind}});
+}
+
+LoopId ScheduleWriter::parallel(const LoopList& loops) {
+  for (const LoopId& loop : loops) parallel(loop);
+  return loops.empty() ? LoopId() : loops.back();
+}
+
+void ScheduleWriter::accumulate(const LoopId& loop) {
+  if (loop.exists()) stage_.schedule.transforms.push_back({Accumulate{loop}});
+}
+
+void ScheduleWriter::overlap(const LoopId& loop) {
+  stage_.schedule.transforms.push_back({Overlap{loop}});
+}
+
+void ScheduleWriter::pack(const Expr& operand, const LoopId& loop, const LoopList& first_axes) {
+  const Expr term = innermost_value(stage_);
+  const bool names_a_tensor = std::ranges::any_of(find_all(term, Op::load), [](const Expr& each) {
+    return each->buffer->name == "left" || each->buffer->name == "right";
+  });
+  const bool is_factor = main_reduction(stage_).defined() && term.op() == Op::mul &&
+                         is_among(operand, term->operands) && !names_a_tensor;
+  const std::string label = !is_factor           ? find_all(operand, Op::load)[0]->buffer->name
+                            : operand == term[0] ? "left"
+                                                 : "right";
+  stage_.schedule.packs.push_back({{operand}, label, loop, first_axes, false, stage_.span});
+}
+
+void ScheduleWriter::densify(const Expr& operand, const LoopId& loop, const LoopList& first_axes) {
+  pack(operand, loop, first_axes);
+  stage_.schedule.packs.back().only_if_strided = true;
 }
 
 void ScheduleWriter::prefetch(const Expr& element, int64_t rows, const Expr& condition) {
   if (!element.defined() || element->buffer->scope != Scope::global || is_false(condition)) return;
   const Exprs indices = indices_of(element);
   if (address_of(element->buffer, indices)->reads_memory) return;
-  add(te::Primitive::prefetch, {element->buffer->name}, rows,
-      load(element->buffer, indices, condition));
+  stage_.schedule.prefetches.push_back({load(element->buffer, indices, condition), rows});
+}
+
+void ScheduleWriter::compute_at(const Stage& consumer, const LoopId& loop) {
+  stage_.schedule.attachment = {consumer.name, loop, stage_.span};
 }
 
 Stage with_distinct_loop_names(Stage stage) {
@@ -90,13 +118,13 @@ Stage with_distinct_loop_names(Stage stage) {
   if (renamed.empty()) return stage;
   for (Range& axis : stage.axes) axis.var = substitute(axis.var, renamed);
   stage.ordered = substitute(stage.ordered, renamed);
-  return map_expressions(stage, [&](const Expr& expr) { return substitute(expr, renamed); });
+  return with_substitution(stage, renamed);
 }
 
 int natural_lanes(const Stage& stage, const Capabilities& capabilities) {
   const Expr reduction = main_reduction(stage);
   int widest = reduction.defined() ? 1 : bytes(stage.target->element);
-  walk(reduction.defined() ? reduction[0] : stage.value, [&](const Expr& node) {
+  walk(innermost_value(stage), [&](const Expr& node) {
     if (node.scalar() == Scalar::index) return false;
     widest = std::max(widest, bytes(node.scalar()));
     return node.op() != Op::load;
@@ -114,7 +142,7 @@ Stage with_whole_blocks(Stage stage, int side) {
     moved[axis.var] = min(axis.var / side * side, axis.extent - side) + axis.var % side;
     axis.extent = ceil_div(axis.extent, side) * side;
   }
-  return map_expressions(stage, [&](const Expr& expr) { return substitute(expr, moved); });
+  return with_substitution(stage, moved);
 }
 
 }  // namespace stridegen::lower

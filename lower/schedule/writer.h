@@ -9,43 +9,44 @@
 
 namespace stridegen::lower {
 
-struct LoopNames : std::vector<std::string> {
-  using vector::vector;
-};
-LoopNames operator+(LoopNames first, const LoopNames& second);
-LoopNames operator+(LoopNames first, const std::string& last);
-LoopNames names_of(const Ranges& ranges);
-
+// A loop that does not exist may be given to the methods that take one loop, which then do nothing.
 class ScheduleWriter {
  public:
   explicit ScheduleWriter(Stage& stage);
 
-  struct Split {
-    std::string outer;
-    std::string inner;
+  struct Parts {
+    LoopId outer;
+    LoopId inner;
   };
-  Split split(const std::string& loop, int64_t factor);
+  Parts split(const LoopId& loop, int64_t factor);
   // By a factor that is chosen at run time. `usual` is what `explain` prints for it.
-  Split split(const std::string& loop, int64_t usual, const Expr& factor);
-  // The loops must be adjacent, outermost first. Returns the fused loop's name, or "" for no loops.
-  std::string fuse(const LoopNames& loops);
-  void reorder(const LoopNames& loops);
-  // These do nothing for the name "", which stands for a loop that does not exist.
-  void vectorize(const std::string& loop) { add(te::Primitive::vectorize, {loop}); }
-  void unroll(const std::string& loop) { add(te::Primitive::unroll, {loop}); }
-  void parallel(const std::string& loop) { add(te::Primitive::parallel, {loop}); }
-  void bind(const std::string& loop, LoopKind kind);
-  // pack or densify, where `left` and `right` are the factors whatever the tensors are named.
-  void pack_factor(te::Primitive primitive, const LoopNames& names) {
-    add(primitive, names, te::names_a_factor);
-  }
+  Parts split(const LoopId& loop, int64_t usual, const Expr& factor);
+  // The loop is its own outer part if the factor is 1.
+  Parts split_unless_one(const LoopId& loop, int64_t factor);
+  // The inner part keeps the loop's identity. Returns the outer part.
+  LoopId split_off_blocks(const LoopId& loop, int64_t usual, const Expr& factor);
+  // The loops must be adjacent, outermost first. No loops give one that does not exist.
+  LoopId fuse(const LoopList& loops);
+  void reorder(const LoopList& loops);
+  void set_kind(const LoopId& loop, LoopKind kind);
+  void vectorize(const LoopId& loop) { set_kind(loop, LoopKind::vectorized); }
+  void unroll(const LoopId& loop) { set_kind(loop, LoopKind::unrolled); }
+  void parallel(const LoopId& loop) { set_kind(loop, LoopKind::parallel); }
+  // The loops must be adjacent, and become one parallel loop. Returns the innermost of them.
+  LoopId parallel(const LoopList& loops);
+  void transpose(const LoopId& loop) { set_kind(loop, LoopKind::transposed); }
+  void accumulate(const LoopId& loop);
+  void overlap(const LoopId& loop);
+  // `operand` is a part of the innermost loop's expression.
+  void pack(const Expr& operand, const LoopId& loop, const LoopList& first_axes = {});
+  void densify(const Expr& operand, const LoopId& loop, const LoopList& first_axes = {});
   // Prefetches in the calls that meet the condition. Does nothing for an undefined element.
   void prefetch(const Expr& element, int64_t rows, const Expr& condition = make_bool(true));
-  void add(te::Primitive primitive, const LoopNames& names, int64_t number = 0,
-           const Expr& at_run_time = {});
+  void stream(const Expr& condition = make_bool(true)) { stage_.schedule.streams = condition; }
+  void compute_at(const Stage& consumer, const LoopId& loop);
 
-  // A name for a new loop: the wanted one, or one like it if that is taken.
-  std::string fresh(std::string wanted);
+  // A variable for a new loop, with the wanted name or one like it if that is taken.
+  Var fresh(std::string wanted);
 
  private:
   Stage& stage_;

@@ -129,7 +129,7 @@ TEST_F(Processors, ALevelThatWouldGiveTheSameCodeSharesIt) {
                        Y[i] = exp(X[i]) })");
   EXPECT_TRUE(succeeds(R"(
     stridegen compile two.te --triple x86_64-linux-gnu --emit asm
-    grep -q 'two_Dots.x86-64-v4+avx512vnni' two.s
+    grep -q 'two_Dots_.*x86-64-v4+avx512vnni' two.s
     grep -q 'two_Y.x86-64-v4' two.s
     test $(grep -c 'two_Y.*vnni' two.s) = 0)"));
 }

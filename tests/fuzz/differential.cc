@@ -125,7 +125,9 @@ Verdict run_here(const Case& generated, const std::string& target,
   Verdict verdict;
   try {
     progress("while compiling");
-    const test::Library library(generated.source, test::options_for(target));
+    driver::Options options = test::options_for(target);
+    options.tiling_seed = generated.tiling_seed;
+    const test::Library library(generated.source, options);
     const test::LoadedKernel kernel = library.kernels().back();
     for (const Call& call : generated.calls) {
       const test::Arguments arguments = arguments_for(*kernel.definition, call);
@@ -240,7 +242,8 @@ Failure shrunk(Failure failure, Generator generate, const Tree& tree, const std:
   shrink(tree, [&](const Tree& candidate) -> std::optional<Tree> {
     if (tries <= 0) return std::nullopt;
     Choices replay(candidate);
-    const Case generated = generate(replay, test::options_for(target).device);
+    Case generated = generate(replay, test::options_for(target).device);
+    generated.tiling_seed = failure.generated.tiling_seed;
     const Complexity complexity = complexity_of(generated);
     if (complexity >= complexity_of(failure.generated) || !tried.insert(complexity).second)
       return std::nullopt;
@@ -295,7 +298,10 @@ class Campaign {
 
   Job job_for(Choices& choices, uint64_t seed) const {
     const std::string& target = settings_.targets[seed % settings_.targets.size()];
-    return {generate_(choices, test::options_for(target).device), target};
+    Job job = {generate_(choices, test::options_for(target).device), target};
+    // The cost model would choose few of the tilings for calls as small as these.
+    job.generated.tiling_seed = seed % 5 < 3 ? seed : 0;
+    return job;
   }
 
   void record(const Job& job, const Verdict& verdict) {

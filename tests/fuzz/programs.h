@@ -24,6 +24,7 @@ struct Case {
   bool may_refuse_needlessly = false;
   std::vector<Call> calls;
   std::string requirements;  // what the calls' sizes keep to, as statements
+  uint64_t tiling_seed = 0;  // see tir::Capabilities
 };
 
 Case generate_case(Choices& choices, tir::Device device);

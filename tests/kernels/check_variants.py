@@ -17,9 +17,6 @@ from pathlib import Path
 # Its condition tests the processor's vendor, which a test cannot choose.
 INTEL_ONLY = {"elementwise/transposed_short"}
 
-# The rules' string literals that look like a variant's name but are the arguments of `pack`.
-NOT_VARIANTS = {"left", "right"}
-
 
 def names_in_rules(folder: Path, kind: str) -> set[str]:
     """The names of the variants that the rules for "cpu" or "gpu" can make.
@@ -28,10 +25,11 @@ def names_in_rules(folder: Path, kind: str) -> set[str]:
     with another purpose causes a false alarm, but a variant is never overlooked.
     """
     names: set[str] = set()
-    for file in folder.glob(f"{kind}_*.cc"):
+    tiler = folder.glob("tiler/*.cc") if kind == "cpu" else ()
+    for file in (*folder.glob(f"{kind}_*.cc"), *tiler):
         code = re.sub(r'//.*|\b(make_var|named)\(\s*"\w+"', "", file.read_text())
         names.update(re.findall(r'"([a-z]\w*)"', code))
-    return names - NOT_VARIANTS
+    return names
 
 
 def main() -> int:

@@ -90,11 +90,14 @@ class RestartRandom : public testing::EmptyTestEventListener {
 driver::Options target_options() { return options_for(target_name); }
 bool on_cpu() { return target_options().device == tir::Device::cpu; }
 
-const Library& compiled(const std::string& source) {
+const Library& compiled(const std::string& source, uint64_t tiling_seed) {
   driver::Options options = target_options();
+  options.tiling_seed = tiling_seed;
   options.count_calls = !variants_file.empty();
   try {
-    return libraries().try_emplace(source, source, options).first->second;
+    return libraries()
+        .try_emplace(source + std::to_string(tiling_seed), source, options)
+        .first->second;
   } catch (const CompileError& error) {
     throw std::runtime_error("line " + std::to_string(line_of(source, error.diagnostics[0].span)) +
                              ": " + error.what() + "\n" + source);

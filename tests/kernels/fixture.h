@@ -21,8 +21,8 @@ using Location = std::source_location;
 driver::Options target_options();
 bool on_cpu();
 
-// Each source is compiled once.
-const Library& compiled(const std::string& source);
+// Each source is compiled once for each seed, which is as tir::Capabilities describes it.
+const Library& compiled(const std::string& source, uint64_t tiling_seed = 0);
 
 // The call is accepted, and its outputs are the evaluator's.
 Outcome expect_right(const LoadedKernel& kernel, const Arguments& arguments,

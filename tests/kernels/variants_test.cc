@@ -8,7 +8,7 @@ namespace {
 constexpr const char* product = R"(
   kernel f(A: f32[m, k], B: f32[k, n], out Y: f32[m, n]) { Y[i, j] = sum[p < k](A[i, p] * B[p, j]) })";
 
-// In order: in_place, narrow, three_vectors, packed, dots and rows.
+// The cost model chooses among several variants by these sizes.
 TEST(VariantsOnCpu, ProductsOfEachShape) {
   expect_all_right(product,
                    {{{"m", 5}, {"n", 21}, {"k", 19}},
@@ -20,7 +20,8 @@ TEST(VariantsOnCpu, ProductsOfEachShape) {
                    Data::coarse, 1);
 }
 
-// few_rows needs 1,024 columns for each of the three threads. Equal terms spare the evaluator.
+// The threads share the columns, and the terms take several blocks. Equal terms spare the
+// evaluator.
 TEST(VariantsOnCpu, LargeProductWithFewRows) {
   const View y = random(f32, {9, 3075});
   const Outcome outcome = call_without_reference(
@@ -61,8 +62,111 @@ TEST(VariantsOnCpu, StridedStencilsScansAndUpdates) {
     })");
   for (const LoadedKernel& kernel : library.kernels()) {
     for (const Form form : {Form::compact, Form::every_second, Form::transposed})
-      expect_right(kernel, {random(f32, {19, 37}, form), random(f32, {19, 37})});
+      for (const int64_t width : {37, 137})
+        expect_right(kernel, {random(f32, {19, width}, form), random(f32, {19, width})});
   }
+}
+
+// Pictures as users hold them: crops, flips, planes, one mask for all channels, and fields of
+// records.
+std::vector<View> views_of_pixels(int64_t channels, int64_t width) {
+  const Shape shape = {3, width, channels};
+  const View whole = random(u8, {5, width + 4, channels});
+  const View crop = whole.slice(0, 1, 3).slice(1, 2, width);
+  View mask = random(u8, {3, width, 1});
+  mask.shape = shape;
+  mask.strides[2] = 0;
+  return {crop,
+          crop.reversed(1),
+          crop.reversed(2),
+          random(u8, shape, Form::rotated),
+          mask,
+          random(u8, {3, width, 5}).slice(2, 1, channels)};
+}
+
+TEST(VariantsOnCpu, PixelsOfAnyViewAndNumberOfChannels) {
+  const std::string source = R"(
+    kernel f(X: u8[h, w, k] strided, Gain: u8[k], out Y: u8[h, w, k] strided) {
+      Y[y, x, c] = X[y, x, c] + Gain[c]
+    })";
+  // The widths are under a vector, between whole vectors, and past one run of pixels.
+  for (const int64_t width : {5, 77, 2130}) {
+    for (const int64_t channels : {1, 2, 3, 4}) {
+      for (const View& x : views_of_pixels(channels, width)) {
+        for (const Form form : {Form::compact, Form::every_second})
+          expect_right(compiled(source)["f"],
+                       {x, random(u8, {channels}), random(u8, x.shape, form)});
+      }
+    }
+  }
+  const Library& three = compiled(replaced(replaced(source, "w, k]", "w, 3]"), "[k]", "[3]"));
+  for (const View& x : views_of_pixels(3, 77))
+    expect_right(three["f"], {x, random(u8, {3}), random(u8, x.shape)});
+  const View both = random(u8, {3, 2130, 3});
+  expect_right(compiled(source)["f"], {both, random(u8, {3}), both});
+}
+
+TEST(VariantsOnCpu, PixelsToPlanesFieldsAndShortTransposes) {
+  const Library& library = compiled(R"(
+    kernel copy(X: f32[m, n] strided, out Y: f32[m, n]) { Y[i, j] = X[i, j] }
+    kernel fields(X: f32[n] strided, Y: f32[n] strided, Z: f32[n] strided, out E: f32[n]) {
+      E[i] = X[i] * Y[i] + Z[i]
+    })");
+  for (const int64_t rows : {2, 3, 4, 7})
+    expect_right(library["copy"],
+                 {random(f32, {rows, 77}, Form::transposed), random(f32, {rows, 77})});
+  for (const int64_t step : {3, 4}) {
+    const View table = random(f32, {77 * step});
+    expect_right(library["fields"], {table.slice(0, 2, 77, step), table.slice(0, 0, 77, step),
+                                     table.slice(0, 1, 77, step), random(f32, {77})});
+  }
+}
+
+TEST(VariantsOnCpu, FiltersOnChannelsThatAreNotDeclared) {
+  expect_all_right(R"(
+    kernel one(X: u8[h, w, k] strided, out Y: u8[h, w, k]) {
+      Y[y, x, c] = max(X[y, max(x - 1, 0), c], X[y, x, c])
+    }
+    kernel two(X: f32[h, w, k], out Y: f32[h, w, k]) {
+      let R[y < h, x < w, c < k] = sum[t < 5](X[y, clamp(x + t - 2, 0, w - 1), c])
+      Y[y, x, c] = sum[t < 5](R[clamp(y + t - 2, 0, h - 1), x, c])
+    })",
+                   {{{"h", 4}, {"w", 70}, {"k", 3}},
+                    {{"h", 4}, {"w", 70}, {"k", 4}},
+                    {{"h", 4}, {"w", 9}, {"k", 5}}},
+                   Data::coarse, 2);
+  const View x = random(f32, {12, 40}, Form::transposed);
+  expect_right(compiled(R"(
+    kernel f(X: f32[m + 1, n] strided, out Y: f32[m, n] strided) { Y[i, j] = X[i, j] + X[i + 1, j] })")
+                   ["f"],
+               {x, random(f32, {11, 40}, Form::transposed)});
+}
+
+TEST(VariantsOnCpu, ScansCarryTheirStateInRegisters) {
+  const std::string source = R"(
+    kernel horner(X: f64[n] strided, C: f64[d] strided, out Y: f64[n] strided) {
+      let S[i < n, k < d] scan(k, f64) = select(k > 0, S[i, k - 1] * X[i], 0) + C[k]
+      Y[i] = S[i, d - 1]
+    }
+    kernel biquad(X: f32[n, d] strided, out Y: f32[n, d]) {
+      let S[i < n, t < d] scan(t, f32) =
+          X[i, t] + select(t > 0, 0.5 * S[i, t - 1], 1) + select(t > 2, -0.25 * S[i, t - 3], 2)
+      Y[i, t] = S[i, t]
+    }
+    kernel costly(X: f32[n, d], out Y: f32[n, d]) {
+      let S[i < n, t < d] scan(t, f32) = tanh(X[i, t] + select(t > 0, S[i, t - 1], 0))
+      Y[i, t] = S[i, t]
+    }
+    kernel largest(X: f32[2, n], out Y: f32[2, d]) {
+      let S[b < 2, r < d] scan(r, f32) =
+          max[j < n](select(r == 0 || X[b, j] < S[b, r - 1], X[b, j], -inf))
+      Y[b, r] = S[b, r]
+    })";
+  expect_all_right(source, {{{"n", 150}, {"d", 7}}, {{"n", 1}, {"d", 1}}, {{"n", 5}, {"d", 2}}},
+                   Data::coarse, 4);
+  // Every row reads all the coefficients, so writing over them must wait until the end.
+  const View both = random(f64, {70});
+  expect_right(compiled(source)["horner"], {uniform(f64, {70}, 0.5), both, both});
 }
 
 TEST(VariantsOnDevices, TransposeOfWholeTiles) {

@@ -153,5 +153,40 @@ TEST(MarkNonpositiveExponents, OnlyATermOfTheMaximumIsBelowIt) {
   EXPECT_EQ(cheap_exps("let Top[i < m] = min[j < n](X[i, j]) " + use), 0);
 }
 
+TEST(NormalizeReductions, NestedSumsAreMergedButNotASumOfMaxima) {
+  const auto with_inner = [](const std::string& reducer) {
+    return after("normalize_reductions",
+                 "kernel k(X: f32[h, w], out Y: f32[]) { Y[] = sum[y < h](" + reducer +
+                     "[x < w](X[y, x])) }");
+  };
+  EXPECT_TRUE(with_inner("sum").has("sum[y < h, x < w](X[y, x])"));
+  EXPECT_TRUE(with_inner("max").has("sum[y < h](max[x < w]("));
+}
+
+TEST(NormalizeReductions, AnUpdateOfAWholeTensorBecomesASum) {
+  const Listing ir = after("normalize_reductions", R"(
+    kernel f(A: f32[m, k], B: f32[k, n], inout C: f32[m, n]) {
+      update[i < m, j < n, p < k] C[i, j] += A[i, p] * B[p, j]
+    })");
+  EXPECT_TRUE(ir.has("sum[p < k](A[i, p] * B[p, j])"));
+}
+
+TEST(NormalizeReductions, ATriangularRangeBecomesAGuard) {
+  const Listing ir = after("normalize_reductions", R"(
+    kernel f(A: f32[m, m], B: f32[m, n], out C: f32[m, n]) {
+      C[i, j] = sum[p < i + 1](A[i, p] * B[p, j])
+    })");
+  EXPECT_TRUE(ir.has("sum[p < m](select("));
+}
+
+TEST(AccumulateNestedReductions, TheSumsOfBlocksAreNotStored) {
+  const std::string source = R"(
+    kernel f(X: i8[m, b, 32], W: i8[n, b, 32], S: f32[n, b], out Y: f32[m, n]) {
+      Y[i, j] = sum[q < b](S[j, q] * f32(sum[p < 32](i32(X[i, q, p]) * i32(W[j, q, p]))))
+    })";
+  EXPECT_TRUE(after("mark_nonpositive_exponents", source).has("sum[q < b]"));
+  EXPECT_FALSE(after("accumulate_nested_reductions", source).has("sum[q < b]"));
+}
+
 }  // namespace
 }  // namespace stridegen::lower

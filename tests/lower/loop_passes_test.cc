@@ -373,5 +373,26 @@ TEST(PlanMemory, AVariantThatNeedsNoScratchAsksForNone) {
   EXPECT_LT(ir.first("run k_C_dense"), ir.first("scratch"));
 }
 
+TEST(CoalesceLoops, TapsJoinTheChannelsOnlyIfEveryAddressIsLinearAcrossBoth) {
+  const auto with_weights = [](const std::string& weights) {
+    return after("coalesce_loops", "kernel k(X: f32[4, n, 9], W: f32[n, " + weights + R"(],
+                                             out Y: f32[4]) {
+        Y[i] = sum[c < n, t < 9](X[i, c, t] * W[c, t])
+      }
+      schedule k on cpu { Y.reorder(c, t, i).unroll(i) })");
+  };
+  EXPECT_FALSE(with_weights("9").has("for c <"));
+  EXPECT_TRUE(with_weights("10").has("for c <"));
+}
+
+TEST(CollapseParallelLoops, TwoLoopsBecomeOne) {
+  const Listing ir = after("collapse_parallel_loops", R"(
+    kernel k(X: f32[m, n], out Y: f32[m, n]) { Y[i, j] = X[i, j] }
+    schedule k on cpu { Y.parallel(i).parallel(j) })")
+                         .functions();
+  EXPECT_EQ(ir.count("parallel "), 1);
+  EXPECT_TRUE(ir.has("< m * n"));
+}
+
 }  // namespace
 }  // namespace stridegen::lower

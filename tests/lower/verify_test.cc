@@ -78,7 +78,7 @@ TEST_F(VerifyStageGraph, FindsHalfArithmetic) {
 
 TEST_F(VerifyStageGraph, FindsAStageThatWasToBeInlined) {
   Stage stage = stage_of(x);
-  stage.schedule = {{.primitive = te::Primitive::inline_stage}};
+  stage.directives = {{.primitive = te::Primitive::inline_stage}};
   expect_found(inline_directives, graph_of(stage), defining(x));
 }
 

@@ -1,0 +1,137 @@
+// Elementwise stages whose last axis turns out, in a call, to be as short as a pixel's channels.
+//
+// A vector along that axis would be nearly empty. So a run of pixels is computed one channel at a
+// time, with vectors along the pixels, into planes in L1. A second loop interleaves the planes into
+// the output. Only that loop has a version for each number of channels, so the stage's own code is
+// not repeated, and it reads its inputs with whatever strides they have.
+#include <algorithm>
+
+#include "lower/autoschedule/cpu_loops.h"
+#include "tir/limits.h"
+
+namespace stridegen::lower {
+namespace {
+
+// Of one plane, so that all of them take a small part of L1.
+constexpr int64_t plane_bytes = 2048;
+
+class PlanarVariant {
+ public:
+  PlanarVariant(const Stage& stage, const Capabilities& capabilities)
+      : stage_(stage),
+        pixel_(stage.axes[stage.axes.size() - 2]),
+        channel_(stage.axes.back()),
+        lanes_(std::min<int64_t>({capabilities.lanes_of(stage.target->element),
+                                  2 * int64_t{natural_lanes(stage, capabilities)},
+                                  limits::vector_lanes / max_channels})),
+        run_(plane_bytes / bytes(stage.target->element)) {}
+
+  Variant build() {
+    // Every run has at least one whole vector: the last takes up what would be left after it.
+    const Range runs = {make_var("run"), (pixel_.extent - lanes_) / run_ + 1};
+    Ranges outer = {stage_.axes.begin(), stage_.axes.end() - 2};
+    outer.push_back(runs);
+    start_ = runs.var * run_;
+    length_ = select(lt(runs.var + 1, runs.extent), run_, pixel_.extent - start_);
+    planes_ = make_buffer({.name = stage_.name + "_planes",
+                           .element = stage_.target->element,
+                           .shape = {max_channels, run_ + lanes_},
+                           .scope = Scope::local,
+                           .align_bytes = cache_line});
+    Variant variant = {.name = "channels",
+                       .condition = le(channel_.extent, max_channels) && le(lanes_, pixel_.extent),
+                       .stages = {compute_planes()},
+                       .shared_loops = outer,
+                       .parallel_loops = outer.size(),
+                       .tiles = {planes_}};
+    Expr is_interleaved = make_bool(false);
+    for (int channels = 2; channels <= max_channels; ++channels) {
+      variant.stages.push_back(interleave_planes(channels));
+      is_interleaved = is_interleaved || variant.stages.back().condition;
+    }
+    variant.stages.push_back(scatter_planes(!is_interleaved));
+    return variant;
+  }
+
+ private:
+  // The stage for one run, in which `position` is the pixel and `channel` the channel.
+  [[nodiscard]] Stage in_run(const Expr& position, const Var& channel) const {
+    Stage stage =
+        with_substitution(stage_, {{pixel_.var, start_ + position}, {channel_.var, channel}});
+    stage.schedule = {};
+    return stage;
+  }
+
+  // Loops over a run's vectors and their lanes. The last vector is shifted back, and not masked.
+  struct Vectors {
+    Range vector;
+    Range lane;
+    Expr position;
+  };
+  [[nodiscard]] Vectors vectors() const {
+    Vectors loops = {{make_var("vector"), ceil_div(length_, lanes_)}, {make_var("lane"), lanes_}};
+    loops.position = min(loops.vector.var * lanes_, length_ - lanes_) + loops.lane.var;
+    return loops;
+  }
+
+  [[nodiscard]] Stage compute_planes() const {
+    const Range channel = {make_var("channel"), channel_.extent};
+    const auto [vector, lane, position] = vectors();
+    Stage stage = in_run(position, channel.var);
+    stage.name = planes_->name;
+    stage.target = planes_;
+    stage.axes = {channel, vector, lane};
+    stage.indices = {channel.var, position};
+    ScheduleWriter(stage).vectorize(lane.var);
+    return stage;
+  }
+
+  [[nodiscard]] Stage interleave_planes(int channels) const {
+    const auto [vector, lane, position] = vectors();
+    const Range channel = {make_var("channel"), channels};
+    Stage stage = in_run(position, channel.var);
+    BufferInfo compact = *stage.target;
+    const auto last_two = compact.strides.end() - 2;
+    stage.condition =
+        eq(channel_.extent, channels) && eq(last_two[0], channels) && eq(last_two[1], 1);
+    last_two[0] = channels;
+    last_two[1] = 1;
+    stage.name += "_" + std::to_string(channels);
+    stage.target = make_buffer(compact);
+    stage.axes = {vector, lane, channel};
+    stage.value = load(planes_, {channel.var, position});
+    ScheduleWriter write(stage);
+    write.vectorize(lane.var);
+    write.vectorize(channel.var);
+    return stage;
+  }
+
+  [[nodiscard]] Stage scatter_planes(const Expr& condition) const {
+    const Range channel = {make_var("channel"), channel_.extent};
+    const Range pixel = {make_var("pixel"), length_};
+    Stage stage = in_run(pixel.var, channel.var);
+    stage.condition = condition;
+    stage.axes = {channel, pixel};
+    stage.value = load(planes_, {channel.var, pixel.var});
+    return stage;
+  }
+
+  const Stage& stage_;
+  Range pixel_;
+  Range channel_;
+  int64_t lanes_;
+  int64_t run_;  // pixels
+  Expr start_;
+  Expr length_;
+  Buffer planes_;
+};
+
+}  // namespace
+
+Variant few_channels_variant(const Stage& stage, const Capabilities& capabilities) {
+  Variant variant = PlanarVariant(stage, capabilities).build();
+  variant.condition = variant.condition && stage.condition;
+  return variant;
+}
+
+}  // namespace stridegen::lower

@@ -1,0 +1,89 @@
+// A tiling: one way to run a stage's reduction. candidates.cc lists them, cost_model.h prices them,
+// and schedule_tiling.cc turns one into a schedule.
+#pragma once
+
+#include "lower/autoschedule/tiler/iteration_space.h"
+
+namespace stridegen::lower {
+
+// Loops of which the register tile holds several iterations. More than one loop are fused first.
+struct TileSide {
+  LoopSet loops = 0;
+  int count = 1;
+};
+
+struct Tiling {
+  enum class Form : uint8_t {
+    scalar,
+    // Vectors run along the reduction, and their lanes are combined at its end (inner products).
+    dots,
+    short_rows,  // one vector holds several whole reductions
+    // Vectors run along an output axis, called the columns (outer products).
+    registers,  // a tile's accumulators stay in registers for the whole reduction
+    sweeps,     // they stay in L1, while a few terms at a time are added to a strip of them
+    in_place,   // as `registers`, for a few terms at a time, so that the operand is read in order
+    packed,     // as `registers`, for a panel of the operand that has been copied into L2
+  };
+
+  Form form = Form::scalar;
+  size_t along = 0;                  // the vectorized loop
+  LoopSet columns = 0;               // that loop, and any axes before it that are fused with it
+  int lanes = 1;                     // accumulators in one register
+  int vectors = 1;                   // registers along the vectorized loop
+  int terms = 1;                     // adjacent terms that an accumulator takes in one step
+  const Instruction* dot = nullptr;  // the dot or matrix product that takes them, if any
+
+  TileSide rows;
+  // For `dots`, a second axis. For outer products, a last axis that the tile holds whole, such as a
+  // pixel's channels.
+  TileSide inner;
+  bool has_channels_in_lanes = false;  // `inner` is vectorized with the columns, and not unrolled
+  bool packs_rows = false;             // the operands that vary along `rows` are packed too
+
+  // In which calls the tiling may be used: its operands have the strides that it assumes, and its
+  // float sums are short enough to stay accurate.
+  Expr condition = make_bool(true);
+  bool assumes_strides = false;
+
+  [[nodiscard]] bool has_vectors_of_terms() const {
+    return form == Form::dots || form == Form::short_rows;
+  }
+  [[nodiscard]] int width() const { return lanes * vectors; }
+  [[nodiscard]] int accumulators() const { return vectors * rows.count * inner.count; }
+};
+
+const char* to_string(Tiling::Form form);
+
+// How a blocked tiling divides the reduction's loops: a long one that is cut into blocks, short
+// ones that a block holds whole, such as a filter's taps, and any others, which lie outside.
+struct DepthBlocks {
+  size_t loop = 0;
+  LoopSet taps = 0;
+  LoopSet outer = 0;
+  int64_t depth = 1;  // iterations of `loop` in a block
+};
+DepthBlocks depth_blocks(const IterationSpace& space, const Tiling& tiling,
+                         const Capabilities& capabilities);
+
+// The most rows in one thread's task. Each task packs its own panels.
+constexpr int64_t max_task_rows = 528;
+// The most panels in one task, and the least bytes in a row of a panel.
+constexpr int64_t max_task_panels = 16;
+constexpr int64_t panel_row_bytes = int64_t{4} * cache_line;
+// The terms that `sweeps` adds at a time.
+int sweep_depth(const IterationSpace& space);
+
+// All the tilings that are legal and fit the registers. With `is_alone`, for a stage that is
+// computed inside another, they have no condition and need no scratch memory.
+std::vector<Tiling> candidate_tilings(const IterationSpace& space, const Exprs& free_strides,
+                                      const Capabilities& capabilities, bool is_alone);
+
+// The stage with the tiling's schedule, and the Lets of the factors that are chosen at run time.
+struct TiledStage {
+  Stage stage;
+  Stmt prologue;
+};
+TiledStage schedule_tiling(const IterationSpace& space, const Tiling& tiling,
+                           const Capabilities& capabilities, bool is_alone);
+
+}  // namespace stridegen::lower

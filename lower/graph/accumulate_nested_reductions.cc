@@ -1,0 +1,132 @@
+// Gives a reduction of reductions a register tile, without storing all the inner results. See
+// passes.h.
+#include <algorithm>
+
+#include "lower/graph/passes.h"
+#include "tir/arith/simplify.h"
+
+namespace stridegen::lower {
+namespace {
+
+// The outer stage's term with the inner stage inlined. Undefined unless it reads each of the inner
+// stage's elements exactly once.
+Expr nested_term(const Stage& inner, const Stage& outer) {
+  const Expr reduction = main_reduction(outer);
+  Exprs reads = loads_of(outer);
+  std::erase_if(reads, [&](const Expr& each) { return each->buffer != inner.target; });
+  if (reads.size() != 1 || !is_true(predicate_of(reads[0])) || reduction[0]->has_reduction ||
+      contains(substitute(outer.value, {{reduction, make_int(0, reduction.type())}}), reads[0]))
+    return {};
+  const Exprs indices = indices_of(reads[0]);
+  if (!std::ranges::is_permutation(indices, loops_of(outer))) return {};
+  const Expr value =
+      substitute(with_fresh_reductions(inner.value), pair_up(variables_of(inner.axes), indices));
+  return substitute(reduction[0], {{reads[0], value}});
+}
+
+bool is_only_read_by_next(const StageGraph& graph, size_t position) {
+  const Buffer& target = std::get<Stage>(graph.steps[position]).target;
+  for (size_t i = 0; i < graph.steps.size(); ++i) {
+    if ((i != position + 1 && reads(graph.steps[i], target)) ||
+        (i != position && writes(graph.steps[i], target)))
+      return false;
+  }
+  return true;
+}
+
+bool is_automatic_reduction(const Stage* stage) {
+  return stage != nullptr && main_reduction(*stage).defined() && stage->directives.empty() &&
+         is_true(stage->predicate) && is_rectangular(all_ranges(*stage), {});
+}
+
+// The epilogue runs on vectors along the last axis. So what it reads for each block of several
+// rows, such as a scale, is first copied into that order if it lies otherwise.
+std::vector<Stage> transpose_epilogue_inputs(Stage& stage, const Facts& facts) {
+  const Expr reduction = main_reduction(stage);
+  const Var& column = stage.axes.back().var;
+  std::vector<Stage> copies;
+  for (const Expr& access : find_all(
+           substitute(stage.value, {{reduction, make_var("sum", reduction.type())}}), Op::load)) {
+    Ranges used = stage.axes;
+    std::erase_if(used, [&](const Range& axis) { return !contains(access, axis.var); });
+    const auto stride = stride_of(access, column, facts);
+    if (access->buffer == stage.target || !contains(access, column) || used.size() < 2 ||
+        used.size() == stage.axes.size() || (stride && is_integer(*stride, 1)) ||
+        contains(reduction, access))
+      continue;
+    Stage& copy = copies.emplace_back(
+        make_temporary_stage(access->buffer->name + "_columns", used, access, stage.span));
+    copy.condition = stage.condition && all_positive(extents_of(stage.axes));
+    copy.is_materialized = true;
+    stage.value = substitute(stage.value, {{access, load(copy.target, variables_of(used))}});
+  }
+  return copies;
+}
+
+// The stages that replace `outer` and the one before it. `term` is the nested term.
+std::vector<Stage> accumulating_stages(const Stage& outer, const Expr& term, const Facts& facts) {
+  const Expr reduction = main_reduction(outer);
+  const Ranges blocks = ranges_of(reduction);
+  // So many terms in one accumulator are accurate enough. Past that, or without any, it is scalar.
+  const bool is_f32_sum = reduction->reducer == Reducer::sum && reduction.scalar() == Scalar::f32;
+  const Expr is_tiled = simplify(
+      all_positive(extents_of(blocks)) &&
+          (is_f32_sum ? le(product(extents_of(blocks)), max_sequential_terms) : make_bool(true)),
+      facts);
+  Stage scalar = make_temporary_stage(outer.name + "_blocks", outer.axes,
+                                      reduce(reduction->reducer, blocks, term), outer.span);
+  scalar.is_materialized = true;
+  Stage tiled = scalar;
+  scalar.condition = outer.condition && !is_tiled;
+  tiled.condition = outer.condition && is_tiled;
+
+  Ranges loops = blocks;
+  loops.insert(loops.end(), outer.axes.begin(), outer.axes.end());
+  tiled.axes = fresh_ranges(loops);
+  const Exprs variables = variables_of(tiled.axes);
+  tiled.ordered = {variables.begin(), variables.begin() + std::ssize(blocks)};
+  tiled.indices = {variables.begin() + std::ssize(blocks), variables.end()};
+  Expr has_started = make_bool(false);
+  for (const Var& block : tiled.ordered) has_started = has_started || lt(0, block);
+  const Expr so_far = select(has_started, load(tiled.target, tiled.indices, has_started),
+                             identity(reduction->reducer, reduction.scalar()));
+  tiled.value =
+      accumulated(reduction->reducer, so_far,
+                  with_fresh_reductions(substitute(term, pair_up(variables_of(loops), variables))));
+
+  Stage last = outer;
+  last.value = substitute(outer.value, {{reduction, load(tiled.target, variables_of(outer.axes))}});
+  last.is_nameable = false;
+  std::vector<Stage> stages = transpose_epilogue_inputs(tiled, facts);
+  stages.insert(stages.end(), {tiled, scalar, last});
+  return stages;
+}
+
+}  // namespace
+
+StageGraph accumulate_nested_reductions(StageGraph graph) {
+  const std::set<std::string> attached = attached_stages(graph);
+  for (size_t i = 0; i + 1 < graph.steps.size(); ++i) {
+    const auto* inner = std::get_if<Stage>(&graph.steps[i]);
+    const auto* outer = std::get_if<Stage>(&graph.steps[i + 1]);
+    if (!is_automatic_reduction(inner) || !is_automatic_reduction(outer) || !inner->is_temporary ||
+        inner->is_materialized || !inner->ordered.empty() || attached.contains(outer->name) ||
+        !graph.facts.with(outer->condition).with(all_ranges(*outer)).proves(inner->condition))
+      continue;
+    const Expr term = nested_term(*inner, *outer);
+    if (!term.defined() || outer_reductions(term).size() != 1 ||
+        !has_operand_reuse(outer->axes, outer_reductions(term)[0]) ||
+        !is_only_read_by_next(graph, i))
+      continue;
+    const std::vector<Stage> stages = accumulating_stages(*outer, term, graph.facts);
+    graph.notes.push_back(inner->name + " is not stored: its reader adds it up a tile at a time");
+    for (size_t own = 0; own + 2 < stages.size(); ++own)
+      graph.temporaries.push_back(stages[own].target);
+    const auto at = graph.steps.begin() + static_cast<ptrdiff_t>(i);
+    graph.steps.insert(graph.steps.erase(at, at + 2), stages.begin(), stages.end());
+    i += stages.size() - 2;
+  }
+  return graph;
+}
+
+}  // namespace stridegen::lower

@@ -1,0 +1,132 @@
+// The normal form of reductions, in which the spellings of one computation look alike to the tiler.
+#include <algorithm>
+
+#include "lower/graph/passes.h"
+#include "tir/arith/interval.h"
+#include "tir/arith/simplify.h"
+
+namespace stridegen::lower {
+namespace {
+
+// A reduction whose term is another one with the same reducer, as one reduction.
+Expr merge_nested(const Expr& node) {
+  if (node.op() != Op::reduce || node[0].op() != Op::reduce || node->reducer != node[0]->reducer ||
+      gives_index(node->reducer))
+    return node;
+  Ranges ranges = ranges_of(node);
+  // An inner reduction that is the same for many terms is better computed once.
+  if (!std::ranges::all_of(ranges, [&](const Range& each) { return contains(node[0], each.var); }))
+    return node;
+  for (const Range& range : ranges_of(node[0])) ranges.push_back(range);
+  return reduce(node->reducer, ranges, node[0][0]);
+}
+
+// An update that adds many points into each element of its whole target, as a definition.
+void sum_colliding_points(Stage& stage, const Facts& facts) {
+  if (stage.kind != Stage::Kind::accumulate || stage.ordered.empty() ||
+      is_half(stage.target->element) || stage.target->element == Scalar::boolean ||
+      !is_true(stage.predicate) || !is_rectangular(stage.axes, {}) || stage.value->has_reduction ||
+      std::ranges::any_of(loads_of(stage), [&](const Expr& each) {
+        return may_share_memory(each->buffer, stage.target);
+      }))
+    return;
+  Ranges axes;
+  Ranges terms = stage.axes;
+  for (size_t axis = 0; axis < stage.indices.size(); ++axis) {
+    const auto own = std::ranges::find(terms, stage.indices[axis], &Range::var);
+    if (own == terms.end() || !facts.proves(eq(own->extent, stage.target->shape[axis]))) return;
+    axes.push_back(*own);
+    terms.erase(own);
+  }
+  if (terms.empty()) return;
+  stage.kind = Stage::Kind::define;
+  stage.condition = stage.condition && all_positive(extents_of(terms));
+  stage.value = load(stage.target, stage.indices) +
+                with_fresh_reductions(reduce(Reducer::sum, terms, stage.value));
+  stage.axes = axes;
+  stage.ordered.clear();
+  stage.is_materialized = true;
+  stage.is_nameable = false;
+}
+
+// Whether the load is within its tensor for all the values of the loops.
+bool is_in_bounds(const Expr& access, const Facts& inside) {
+  for (size_t axis = 0; axis < access->buffer->rank(); ++axis) {
+    if (!inside.proves(le(0, access[axis]) && lt(access[axis], access->buffer->shape[axis])))
+      return false;
+  }
+  return access->buffer->scope == Scope::global;
+}
+
+// An axis that every subscript adds to the range's variable, or an undefined Expr. The range then
+// starts at that axis, as in sum[t < n - i](B[i + t, j]).
+Expr start_of(const Range& range, const Expr& term, const Ranges& axes) {
+  for (const Range& axis : axes) {
+    if (!contains(range.extent, axis.var)) continue;
+    const Expr unshifted = simplify(substitute(term, {{range.var, range.var - axis.var}}));
+    const auto uses_axis = [&](const Expr& expr) {
+      return std::ranges::count_if(find_all(expr, Op::load),
+                                   [&](const Expr& each) { return contains(each, axis.var); });
+    };
+    if (uses_axis(unshifted) < uses_axis(term)) return axis.var;
+  }
+  return {};
+}
+
+// A triangular range as a rectangular one whose term has a guard, if that gives its operands reuse.
+void make_rectangular(Stage& stage, const Facts& facts) {
+  const Expr reduction = main_reduction(stage);
+  if (!reduction.defined() || gives_index(reduction->reducer) || reduction[0]->has_reduction ||
+      is_rectangular(ranges_of(reduction), variables_of(stage.axes)))
+    return;
+  Ranges ranges = ranges_of(reduction);
+  Expr term = reduction[0];
+  Expr guard = make_bool(true);
+  for (Range& range : ranges) {
+    if (range.extent->reads_memory || contains_any(range.extent, variables_of(ranges))) return;
+    if (!contains_any(range.extent, variables_of(stage.axes))) continue;
+    if (const Expr start = stage.is_user_scheduled ? Expr() : start_of(range, term, stage.axes);
+        start.defined()) {
+      term = simplify(substitute(term, {{range.var, range.var - start}}));
+      range.extent = simplify(range.extent + start);
+      guard = guard && le(start, range.var);
+    }
+    const Expr largest = interval_of(range.extent, intervals_of(stage.axes)).high;
+    if (!largest.defined()) return;
+    if (contains_any(range.extent, variables_of(stage.axes)))
+      guard = guard && lt(range.var, range.extent);
+    range.extent = simplify(largest, facts);
+  }
+  const Facts inside = facts.with(stage.condition).with(stage.axes).with(ranges);
+  const Expr rectangular = reduce(reduction->reducer, ranges,
+                                  select(guard, term, identity(reduction->reducer, term.scalar())));
+  if (!has_operand_reuse(stage.axes, rectangular) ||
+      !std::ranges::all_of(find_all(term, Op::load), [&](const Expr& each) {
+        return is_in_bounds(each, inside.with(predicate_of(each)));
+      }))
+    return;
+  // A schedule for the source's range would not fit one that starts elsewhere.
+  if (term != reduction[0]) stage.is_nameable = false;
+  stage.value = substitute(stage.value, {{reduction, rectangular}});
+}
+
+}  // namespace
+
+StageGraph normalize_reductions(StageGraph graph) {
+  const std::set<std::string> attached = attached_stages(graph);
+  for (Step& step : graph.steps) {
+    auto* stage = std::get_if<Stage>(&step);
+    if (stage == nullptr || attached.contains(stage->name)) continue;
+    if (stage->directives.empty()) {
+      sum_colliding_points(*stage, graph.facts);
+      const Expr merged =
+          stage->value->has_reduction ? rewrite_up(stage->value, merge_nested) : stage->value;
+      if (merged != stage->value) stage->is_nameable = false;
+      stage->value = merged;
+    }
+    make_rectangular(*stage, graph.facts);
+  }
+  return graph;
+}
+
+}  // namespace stridegen::lower

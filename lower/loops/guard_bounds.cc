@@ -1,0 +1,52 @@
+#include "lower/loops/guard_bounds.h"
+
+#include <algorithm>
+
+#include "tir/arith/interval.h"
+#include "tir/arith/simplify.h"
+
+namespace stridegen::lower {
+namespace {
+
+// Moving terms across the comparison cannot overflow if it has only extents, loop variables, and
+// constants and scalars of at most this size.
+constexpr int64_t max_scalar = int64_t{1} << 32;
+
+bool is_safe_to_rearrange(const Expr& comparison, const Facts& facts) {
+  bool is_safe = true;
+  walk(comparison, [&](const Expr& node) {
+    if (node.op() == Op::cast || node.op() == Op::constant) {
+      is_safe = is_safe && node.type() == Scalar::index &&
+                facts.proves(le(-max_scalar, node) && le(node, max_scalar));
+    }
+    return is_safe && node.op() != Op::cast;
+  });
+  return is_safe;
+}
+
+}  // namespace
+
+LoopBounds bounds_under_guard(const Range& loop, const Expr& guard, const Ranges& inner,
+                              const Facts& facts) {
+  LoopBounds bounds = {.end = loop.extent};
+  for (const Expr& given : conjuncts(guard)) {
+    const Expr part = push_negation(given);
+    if ((part.op() != Op::lt && part.op() != Op::le) || part[0].type() != Scalar::index ||
+        part->reads_memory || !is_safe_to_rearrange(part, facts))
+      continue;
+    // The guard holds where this is at least 0.
+    const Expr slack = simplify(part[1] - part[0] - (part.op() == Op::lt ? 1 : 0));
+    const Expr largest = interval_of(slack, intervals_of(inner)).high;
+    const auto stride = largest.defined() ? stride_along(largest, loop.var) : std::nullopt;
+    if (!stride || !as_integer(*stride) || largest->reads_memory) continue;
+    const auto step = static_cast<int64_t>((*stride)->integer);
+    const Expr at_start = substitute(largest, {{loop.var, 0}});
+    if (step > 0) bounds.begin = max(bounds.begin, ceil_div(-at_start, step));
+    if (step < 0) bounds.end = min(bounds.end, at_start / -step + 1);
+    // As a minimum, so that the prover still knows the loop's own bound.
+    if (step == 0) bounds.end = min(bounds.end, select(le(0, at_start), int64_t{INT64_MAX / 2}, 0));
+  }
+  return bounds;
+}
+
+}  // namespace stridegen::lower

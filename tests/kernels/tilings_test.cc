@@ -1,0 +1,149 @@
+// The tiler's candidates, each against the evaluator. The cost model would choose few of them for
+// calls this small, so seeds choose them at random.
+#include "tests/kernels/fixture.h"
+
+namespace stridegen::test {
+namespace {
+
+// Each level gets seeds of its own, so that together they try many more tilings.
+void expect_each_tiling_right(const std::string& source, const std::vector<Sizes>& sizes,
+                              int seeds = 4, int views = 1) {
+  uint64_t first = 0;
+  for (const std::string& level : target_options().cpus) {
+    for (const char letter : level) first = (first * 31 + static_cast<uint64_t>(letter)) % 10'007;
+  }
+  for (int i = 1; i <= seeds; ++i) {
+    const uint64_t seed = first + i;
+    SCOPED_TRACE("tiling seed " + std::to_string(seed));
+    for (const LoadedKernel& kernel : compiled(source, seed).kernels())
+      expect_right_on_views(kernel, sizes, Data::coarse, views);
+  }
+}
+
+const std::vector<Sizes> product_sizes = {{{"m", 13}, {"n", 70}, {"k", 53}},
+                                          {{"m", 1}, {"n", 3}, {"k", 5}},
+                                          {{"m", 8}, {"n", 32}, {"k", 0}}};
+
+TEST(Tilings, ProductsOnAnyView) {
+  expect_each_tiling_right(R"(
+    kernel f(A: f32[m, k] strided, B: f32[k, n] strided, Bias: f32[n], out Y: f32[m, n] strided) {
+      Y[i, j] = max(sum[p < k](A[i, p] * B[p, j]) + Bias[j], 0)
+    })",
+                           product_sizes, 8, 4);
+}
+
+TEST(Tilings, AnyTermAndReducerWithReuse) {
+  expect_each_tiling_right(R"(
+    kernel tropical(A: f64[m, k], B: f64[n, k], out Y: f64[m, n]) {
+      Y[i, j] = min[p < k](abs(A[i, p]) + 2 * B[j, p])
+    }
+    kernel bytes(A: u8[m, k], B: i8[n, k], out Y: i32[m, n]) {
+      Y[i, j] = sum[p < k](i32(A[i, p]) * i32(B[j, p]))
+    }
+    kernel update_form(A: f32[k, m], B: f32[k, n], inout Y: f32[m, n]) {
+      update[p < k, i < m, j < n] Y[i, j] += A[p, i] * B[p, j]
+    })",
+                           product_sizes);
+}
+
+TEST(Tilings, TriangularAndBandedRanges) {
+  expect_each_tiling_right(R"(
+    kernel lower(A: f32[m, m], B: f32[m, n], out Y: f32[m, n]) {
+      Y[i, j] = sum[p < i + 1](A[i, p] * B[p, j])
+    }
+    kernel upper(A: f32[m, m], B: f32[m, n], out Y: f32[m, n]) {
+      Y[i, j] = sum[t < m - i](A[i, i + t] * B[i + t, j])
+    }
+    kernel band(A: f32[m, m], B: f32[m, n], out Y: f32[m, n]) {
+      Y[i, j] = max[p < m](select(p <= i + 2 && i - p < 9, A[i, p] + B[p, j], -inf))
+    }
+    kernel masked(A: f32[m, n], out Y: f32[m, m]) {
+      Y[i, j] = select(j <= i, sum[p < n](A[i, p] * A[j, p]), -1)
+    })",
+                           {{{"m", 37}, {"n", 19}}, {{"m", 1}, {"n", 1}}});
+}
+
+// What a guard excludes must not reach the sum, even as a product with 0.
+TEST(Tilings, ExcludedTermsMayBeInfinite) {
+  constexpr int64_t n = 40;
+  std::vector<long double> upper_is_infinite;
+  std::vector<double> sums;
+  for (int64_t i = 0; i < n * n; ++i) {
+    const int64_t row = i / n;
+    upper_is_infinite.push_back(i % n > row ? INFINITY : 1);
+    sums.push_back(static_cast<double>(2 * (row + 1)));
+  }
+  const View y = random(f32, {n, n});
+  expect_right(compiled(R"(
+    kernel f(A: f32[m, m], B: f32[m, n], out Y: f32[m, n]) {
+      Y[i, j] = sum[p < i + 1](A[i, p] * B[p, j])
+    })")["f"],
+               {filled(f32, {n, n}, upper_is_infinite), uniform(f32, {n, n}, 2), y});
+  expect_numbers(y, sums);
+}
+
+TEST(Tilings, ConvolutionsWithFusedAndDividedAxes) {
+  expect_each_tiling_right(
+      R"(
+    kernel strided(X: f32[c, 2 * h + 1, 2 * w + 1], W: f32[k, c, 3, 3], out Y: f32[k, h, w]) {
+      Y[o, y, x] = sum[p < c, i < 3, j < 3](X[p, 2 * y + i, 2 * x + j] * W[o, p, i, j])
+    }
+    kernel padded(X: f32[c, h, w], W: f32[k, c, 2, 2], out Y: f32[k, h, w]) {
+      Y[o, y, x] = sum[p < c, i < 2, j < 2](
+          select(y + i < h && x + j < w, X[p, y + i, x + j], 0) * W[o, p, i, j])
+    }
+    kernel transposed(X: f32[c, h, w], W: f32[c, k, 2, 2], out Y: f32[k, 2 * h, 2 * w]) {
+      Y[o, y, x] = sum[p < c](X[p, y / 2, x / 2] * W[p, o, y % 2, x % 2])
+    })",
+      {{{"c", 6}, {"k", 7}, {"h", 5}, {"w", 19}}, {{"c", 1}, {"k", 2}, {"h", 9}, {"w", 1}}});
+}
+
+TEST(Tilings, BlocksWithScalesAndPackedWeights) {
+  expect_each_tiling_right(R"(
+    kernel scaled(X: i8[m, k, 8], W: i8[n, k, 8], S: f32[n, k], out Y: f32[m, n]) {
+      Y[i, j] = 1 + sum[b < k](S[j, b] * f32(sum[p < 8](i32(X[i, b, p]) * i32(W[j, b, p]))))
+    }
+    kernel panels(X: f32[m, k], W: f32[n, k] layout(j, p -> j / 16, p, j % 16), out Y: f32[m, n]) {
+      Y[i, j] = sum[p < k](X[i, p] * W[j, p])
+    }
+    kernel blocks(X: f32[m, k, 16], W: f32[n, 16], out Y: f32[n, m, k]) {
+      Y[j, i, b] = sum[p < 16](X[i, b, p] * W[j, p])
+    })",
+                           {{{"m", 7}, {"n", 35}, {"k", 5}}, {{"m", 2}, {"n", 3}, {"k", 0}}});
+}
+
+TEST(Tilings, ReductionsOfPixelsPlanesAndRows) {
+  expect_each_tiling_right(R"(
+    kernel channels(X: u8[h, w, 3] strided, out Y: u32[3]) {
+      Y[c] = sum[y < h, x < w](u32(X[y, x, c]))
+    }
+    kernel planes(X: f32[k, h, w] strided, out Y: f32[k]) {
+      Y[c] = sum[y < h](sum[x < w](X[c, y, x]))
+    }
+    kernel mix(X: f32[h, w, k], M: f32[k, k], out Y: f32[h, w, k]) {
+      Y[y, x, c] = sum[j < k](M[c, j] * X[y, x, j])
+    }
+    kernel rows(X: f32[h, w, 16], out Y: f32[h, w]) { Y[y, x] = max[p < 16](X[y, x, p]) })",
+                           {{{"h", 5}, {"w", 37}, {"k", 3}}, {{"h", 2}, {"w", 3}, {"k", 9}}}, 6, 3);
+}
+
+// Each long reduction here has several variants, and each of those obtains memory for its chunks.
+TEST(Tilings, SeveralLongReductionsHaveTheirOwnChunks) {
+  const Library& library = compiled(R"(
+    kernel f(P: f32[n, d], out Low: f32[d], out High: f32[d]) {
+      Low[c] = min[i < n](P[i, c])
+      High[c] = max[i < n](P[i, c])
+    })");
+  for (const int64_t d : {1, 3, 4, 40}) {
+    const View low = random(f32, {d});
+    const View high = random(f32, {d});
+    EXPECT_EQ(
+        call_without_reference(library["f"], {uniform(f32, {140'000, d}, 2), low, high}).failure,
+        "");
+    expect_numbers(low, std::vector<double>(d, 2));
+    expect_numbers(high, std::vector<double>(d, 2));
+  }
+}
+
+}  // namespace
+}  // namespace stridegen::test
