@@ -184,8 +184,10 @@ TEST(AccumulateNestedReductions, TheSumsOfBlocksAreNotStored) {
     kernel f(X: i8[m, b, 32], W: i8[n, b, 32], S: f32[n, b], out Y: f32[m, n]) {
       Y[i, j] = sum[q < b](S[j, q] * f32(sum[p < 32](i32(X[i, q, p]) * i32(W[j, q, p]))))
     })";
-  EXPECT_TRUE(after("mark_nonpositive_exponents", source).has("sum[q < b]"));
-  EXPECT_FALSE(after("accumulate_nested_reductions", source).has("sum[q < b]"));
+  EXPECT_TRUE(after("mark_nonpositive_exponents", source).has("Y_sum["));
+  const Listing ir = after("accumulate_nested_reductions", source);
+  EXPECT_FALSE(ir.has("Y_sum["));
+  EXPECT_TRUE(ir.has("Y_blocks[i, j] = "));
 }
 
 }  // namespace

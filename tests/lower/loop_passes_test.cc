@@ -391,7 +391,7 @@ TEST(CollapseParallelLoops, TwoLoopsBecomeOne) {
     schedule k on cpu { Y.parallel(i).parallel(j) })")
                          .functions();
   EXPECT_EQ(ir.count("parallel "), 1);
-  EXPECT_TRUE(ir.has("< m * n"));
+  EXPECT_TRUE(ir.has("quotient(task, n)"));
 }
 
 }  // namespace

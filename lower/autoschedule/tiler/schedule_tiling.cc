@@ -309,11 +309,12 @@ class TilingWriter {
 
   // Reading in place takes few rows of the operand at a time if it comes from memory: as many as
   // L1 has ways if they all map to one set, and otherwise twice that.
-  [[nodiscard]] Expr in_place_depth(const DepthBlocks& blocks) const {
+  ScheduleWriter::Parts split_in_place(const DepthBlocks& blocks) {
     constexpr int64_t page_bytes = 4096;
     constexpr int64_t cached_depth = 1024;
+    const LoopId loop = space_.loops[blocks.loop].var;
     Expr depth = 2 * blocks.depth;
-    if (capabilities_.tiling_seed != 0) return depth;
+    if (capabilities_.tiling_seed != 0) return write_.split(loop, 2 * blocks.depth);
     for (const AccessPattern& read : space_.reads) {
       if ((read.loops & tiling_.columns) == 0 || (read.loops & only(blocks.loop)) == 0) continue;
       const int size = bytes(read.access.scalar());
@@ -321,7 +322,8 @@ class TilingWriter {
       const Expr is_one_set = eq(read.along[blocks.loop].stride % (page_bytes / size), 0);
       depth = select(is_cached, cached_depth, select(is_one_set, blocks.depth, 2 * blocks.depth));
     }
-    return depth;
+    depth = simplify(depth, space_.facts);
+    return write_.split(loop, as_integer(depth).value_or(cached_depth), depth);
   }
 
   DepthLoops tile_depth() {
@@ -339,10 +341,10 @@ class TilingWriter {
     }
     const DepthBlocks blocks = depth_blocks(space_, tiling_, capabilities_);
     const LoopId longest = space_.loops[blocks.loop].var;
-    const auto parts =
-        tiling_.form == in_place ? write_.split(longest, 2 * blocks.depth, in_place_depth(blocks))
-        : space_.constant_extent(blocks.loop) > blocks.depth ? write_.split(longest, blocks.depth)
-                                                             : ScheduleWriter::Parts{{}, longest};
+    const auto parts = tiling_.form == in_place ? split_in_place(blocks)
+                       : space_.constant_extent(blocks.loop) > blocks.depth
+                           ? write_.split(longest, blocks.depth)
+                           : ScheduleWriter::Parts{{}, longest};
     loops.outside = loops_in(blocks.outer) + parts.outer;
     const auto steps = write_.split_unless_one(parts.inner, tiling_.terms);
     loops.lanes = steps.inner;
