@@ -240,7 +240,9 @@ def dilated_conv1d(contest: Contest) -> None:
 @case
 def max_pool_nhwc(contest: Contest) -> None:
     x, y = random(113, 113, 64), zeros(56, 56, 64)
-    contest.expect(y, windows(x.transpose(2, 0, 1)[None], 3, 2, 0)[0].max((3, 4)).transpose(1, 2, 0))
+    contest.expect(
+        y, windows(x.transpose(2, 0, 1)[None], 3, 2, 0)[0].max((3, 4)).transpose(1, 2, 0)
+    )
     contest.kernel(x, y)
     nodes = on_nhwc(node("MaxPool", "A", "Z", kernel_shape=[3, 3], strides=[2, 2]))
     onnx_peer(contest, nodes, {"X": x[None]}, {}, {"Y": y[None]})

@@ -7,6 +7,7 @@ with the kernel for symbolic sizes, which has only a few variants to choose from
 
 import re
 from dataclasses import dataclass
+from math import prod
 from statistics import geometric_mean
 
 import numpy as np
@@ -20,9 +21,15 @@ from .workspace import COMPILER, Failure, run
 # A candidate is not timed if the model finds it this many times slower than the best.
 MAX_PREDICTED_LOSS = 3
 
-PRODUCT = "(A: f32[m, k], B: f32[k, n], out Y: f32[m, n]) { Y[i, j] = sum[p < k](A[i, p] * B[p, j]) }"
-LINEAR = "(A: f32[m, k], B: f32[n, k], out Y: f32[m, n]) { Y[i, j] = sum[p < k](A[i, p] * B[j, p]) }"
-MIN_PLUS = "(A: f32[m, k], B: f32[k, n], out Y: f32[m, n]) { Y[i, j] = min[p < k](A[i, p] + B[p, j]) }"
+PRODUCT = (
+    "(A: f32[m, k], B: f32[k, n], out Y: f32[m, n]) { Y[i, j] = sum[p < k](A[i, p] * B[p, j]) }"
+)
+LINEAR = (
+    "(A: f32[m, k], B: f32[n, k], out Y: f32[m, n]) { Y[i, j] = sum[p < k](A[i, p] * B[j, p]) }"
+)
+MIN_PLUS = (
+    "(A: f32[m, k], B: f32[k, n], out Y: f32[m, n]) { Y[i, j] = min[p < k](A[i, p] + B[p, j]) }"
+)
 BATCHED = """(A: f32[s, m, k], B: f32[s, k, n], out Y: f32[s, m, n]) {
   Y[b, i, j] = sum[p < k](A[b, i, p] * B[b, p, j]) }"""
 CONVOLUTION = """(X: f32[ci, h + 2, w + 2], W: f32[co, ci, 3, 3], out Y: f32[co, h, w]) {
@@ -66,11 +73,15 @@ def with_constant_sizes(kernel: str, sizes: dict[str, int]) -> str:
     return re.sub(r"\b[a-z]+\b", lambda word: str(sizes.get(word[0], word[0])), kernel)
 
 
+def extent_of(text: str) -> int:
+    """The value of a sum of products of constants."""
+    return sum(prod(map(int, term.split("*"))) for term in text.split("+"))
+
+
 def random_arguments(kernel: str) -> list[Array]:
-    """For a kernel whose extents are sums and products of constants."""
     types = {"f32": np.float32, "u8": np.uint8}
     return [
-        random(*eval(f"[{shape}]"), dtype=types[element])
+        random(*map(extent_of, shape.split(",")), dtype=types[element])
         for element, shape in re.findall(r": (\w+)\[(.*?)\]", kernel)
     ]
 

@@ -205,7 +205,7 @@ class Planner {
     };
     for (Stage& stage : stages) {
       if (!has_loop_directives(stage) && !consumes(stage)) {
-        vectorize_alone(stage, graph_.facts, context_.capabilities);
+        vectorize_attached(stage, graph_.facts, context_.capabilities);
         continue;
       }
       resolve_directives(stage, context_.capabilities,

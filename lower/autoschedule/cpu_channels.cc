@@ -27,7 +27,7 @@ class PlanarVariant {
         run_(plane_bytes / bytes(stage.target->element)) {}
 
   Variant build() {
-    // Every run has at least one whole vector: the last takes up what would be left after it.
+    // A remainder that is shorter than a vector joins the last run.
     const Range runs = {make_var("run"), (pixel_.extent - lanes_) / run_ + 1};
     Ranges outer = {stage_.axes.begin(), stage_.axes.end() - 2};
     outer.push_back(runs);

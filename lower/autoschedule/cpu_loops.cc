@@ -183,9 +183,9 @@ int elementwise_lanes(const Stage& stage, const Capabilities& capabilities) {
   return std::min(64, natural_lanes(stage, capabilities) * vectors);
 }
 
-void vectorize_alone(Stage& stage, const Facts& facts, const Capabilities& capabilities,
-                     size_t fused_axes) {
-  if (main_reduction(stage).defined()) return tile_alone(stage, facts, capabilities, fused_axes);
+void vectorize_attached(Stage& stage, const Facts& facts, const Capabilities& capabilities,
+                        size_t fused_axes) {
+  if (main_reduction(stage).defined()) return tile_attached(stage, facts, capabilities, fused_axes);
   if (stage.axes.size() <= fused_axes) return;
   ScheduleWriter write(stage);
   if (is_among(stage.axes.back().var, stage.ordered)) {

@@ -40,7 +40,7 @@ Variant with_private_copies(const Stage& stage, const Facts& facts,
   scatter.indices.insert(scatter.indices.begin(), copy.var);
   scatter = with_distinct_loop_names(scatter);
   ScheduleWriter(scatter).parallel(scatter.axes[0].var);
-  vectorize_alone(scatter, facts, capabilities);
+  vectorize_attached(scatter, facts, capabilities);
 
   Expr combined = load(stage.target, variables_of(whole));
   for (int64_t i = 0; i < copies; ++i) {
@@ -79,7 +79,7 @@ std::optional<Variant> with_tiled_steps(const Stage& stage, const RuleContext& c
                      .condition = make_bool(false),
                      .shared_loops = loops,
                      .parallel_loops = loops.size() - 1};
-  for (const Expr& reduction : outer_reductions(last.value)) {
+  for (const Expr& reduction : reductions) {
     const Ranges ranges = ranges_of(reduction);
     if (is_rectangular(ranges, variables_of(variant.shared_loops)))
       variant.condition = variant.condition || le(min_terms, product(extents_of(ranges)));
@@ -88,7 +88,7 @@ std::optional<Variant> with_tiled_steps(const Stage& stage, const RuleContext& c
     own.target =
         make_buffer({.name = own.name, .element = reduction.scalar(), .scope = Scope::local});
     own = with_distinct_loop_names(own);
-    tile_alone(own, context.graph.facts, context.capabilities, 0);
+    tile_attached(own, context.graph.facts, context.capabilities, 0);
     last.value = substitute(last.value, {{reduction, load(own.target, {})}});
     variant.tiles.push_back(own.target);
     variant.stages.push_back(own);
@@ -107,7 +107,7 @@ Stage in_order(Stage stage, const Facts& facts, const Capabilities& capabilities
   for (const Range& axis : stage.axes)
     (is_among(axis.var, stage.ordered) ? ordered : free).push_back(axis.var);
   if (is_running_sum(stage)) {
-    vectorize_alone(stage, facts, capabilities);
+    vectorize_attached(stage, facts, capabilities);
     write.parallel(free);
     return stage;
   }

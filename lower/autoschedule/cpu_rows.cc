@@ -129,7 +129,7 @@ std::optional<Variant> with_turned_input(const Rows& rows, const RuleContext& co
   turn.prefetch(substitute(copy.value, {{column, column + side}}), side);
 
   for (Stage& stage : stages)
-    vectorize_alone(stage, context.graph.facts, context.capabilities, rows.fused_axes);
+    vectorize_attached(stage, context.graph.facts, context.capabilities, rows.fused_axes);
   ScheduleWriter write(stages.back());
   LoopList shared = ids_of(stages.back().axes);
   shared.resize(rows.fused_axes);
@@ -177,7 +177,7 @@ LoopId in_blocks_of_rows(std::vector<Stage>& stages, size_t fused_axes, const Fa
   const Expr length = row_length(stages[stages.size() - 2], fused_axes);
   LoopId blocks = ScheduleWriter(last).split_off_blocks(last.axes.back().var, block_rows,
                                                         select(le(length, 1024), block_rows, 4));
-  tile_alone(last, facts, capabilities, fused_axes - 1);
+  tile_attached(last, facts, capabilities, fused_axes - 1);
   return blocks;
 }
 
@@ -206,7 +206,7 @@ std::optional<Variant> short_rows_variant(std::vector<Stage> stages, size_t fuse
   for (Stage& stage : stages) {
     if (main_reduction(stage).defined() || stage.axes.size() == fused_axes ||
         has_channels(stage.axes.back().extent)) {
-      vectorize_alone(stage, facts, capabilities, fused_axes - 1);
+      vectorize_attached(stage, facts, capabilities, fused_axes - 1);
     } else {
       ScheduleWriter write(stage);
       write.vectorize(write.split(stage.axes.back().var, natural_lanes(stage, capabilities)).inner);
@@ -233,11 +233,11 @@ std::optional<Match> rows_on_cpu(const RuleContext& context, size_t first) {
   shared.resize(rows->fused_axes);
   const auto for_short_rows = short_rows_variant(stages, rows->fused_axes, is_dense, context);
   for (Stage& stage : std::span(stages).first(stages.size() - 1))
-    vectorize_alone(stage, facts, context.capabilities, rows->fused_axes);
+    vectorize_attached(stage, facts, context.capabilities, rows->fused_axes);
   if (reduces_partial_results(stages, rows->fused_axes, facts)) {
     shared.back() = in_blocks_of_rows(stages, rows->fused_axes, facts, context.capabilities);
   } else {
-    vectorize_alone(stages.back(), facts, context.capabilities, rows->fused_axes);
+    vectorize_attached(stages.back(), facts, context.capabilities, rows->fused_axes);
     const Expr length = row_length(stages.back(), rows->fused_axes);
     const Expr together = axes.size() == rows->fused_axes
                               ? Expr(usual)

@@ -35,8 +35,8 @@ std::optional<Ranges> rows_with_one_live_step(const Stage& scan, const Stage& re
                                                                 : std::nullopt;
 }
 
-// The condition that the output does not overwrite, in place, an input of which the scan reads
-// other rows than its own.
+// False if the call is in place and the scan reads other rows of that input, which the fused reader
+// would overwrite.
 Expr keeps_other_rows(const Stage& scan, const Ranges& rows, const Buffer& output,
                       const StageGraph& graph) {
   Expr condition = make_bool(true);
@@ -159,7 +159,7 @@ std::optional<Match> scans_on_cpu(const RuleContext& context, size_t first) {
   const size_t fused_axes = down.axes.size() - 1;
   const Expr is_dense = context.views.dense(stages);
   for (Stage& stage : stages)
-    vectorize_alone(stage, context.graph.facts.with(is_dense), context.capabilities);
+    vectorize_attached(stage, context.graph.facts.with(is_dense), context.capabilities);
   ScheduleWriter write(down);
   write.parallel(loops_before(down, 2));
   attach_rows(stages, fused_axes, down.ordered[0]);

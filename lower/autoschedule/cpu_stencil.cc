@@ -53,7 +53,7 @@ std::vector<Stage> in_tiles(std::vector<Stage> stages, const Expr& view,
   vectorize_elements(write, root, is_deep ? root.axes.back().var : columns.inner, pixels,
                      capabilities);
   for (Stage& producer : std::span(stages).first(stages.size() - 1)) {
-    vectorize_alone(producer, facts, capabilities);
+    vectorize_attached(producer, facts, capabilities);
     ScheduleWriter(producer).compute_at(root, tile);
   }
   return stages;

@@ -1,5 +1,5 @@
 // The automatic schedules. Each rule matches a kind of stage, or a run of stages, and returns
-// variants with their directives. choose_schedules.cc tries them in order.
+// variants with their schedules. choose_schedules.cc tries them in order.
 #pragma once
 
 #include <map>
@@ -74,11 +74,11 @@ std::optional<Canonical> canonicalize_axes(const Stage& stage, const RuleContext
 // ---- CPU ----
 
 // Vectorizes a stage that is computed inside another's loop, and so gets no threads.
-void vectorize_alone(Stage& stage, const Facts& facts, const Capabilities& capabilities,
-                     size_t fused_axes = 0);
+void vectorize_attached(Stage& stage, const Facts& facts, const Capabilities& capabilities,
+                        size_t fused_axes = 0);
 // The same for a stage with a reduction, by the tiler (tiler/tiler.cc).
-void tile_alone(Stage& stage, const Facts& facts, const Capabilities& capabilities,
-                size_t fused_axes);
+void tile_attached(Stage& stage, const Facts& facts, const Capabilities& capabilities,
+                   size_t fused_axes);
 // How many elements one iteration of the inner loop computes: one register, or several interleaved.
 int elementwise_lanes(const Stage& stage, const Capabilities& capabilities);
 

@@ -27,8 +27,7 @@ class Views {
   // The same with the inputs' pixels in reverse order, as in a picture that is flipped sideways.
   [[nodiscard]] Expr reversed_pixels(std::span<const Stage> stages) const;
 
-  // That the symbol which is the last stage's last extent is 3, and that it is 4, each with dense
-  // pixels.
+  // Two conditions: the last stage's last extent is 3, or it is 4, each with contiguous pixels.
   [[nodiscard]] Exprs channel_counts(std::span<const Stage> stages) const;
   // The same if the stages are filters over pictures, and otherwise none.
   [[nodiscard]] Exprs usual_channel_counts(std::span<const Stage> stages) const;

@@ -70,7 +70,7 @@ void add_variants(Report& report, const StageGraph& graph, const Plan& plan) {
 }
 
 void add_candidates(Report& report, const Plan& plan) {
-  report.line(1, "candidates, with the cycles that the cost model predicts");
+  report.line(1, "candidates, with the cycles that the cost model predicts for a typical call");
   for (const Group& group : plan) {
     for (const auto& [name, cycles, stage] : group.candidates) {
       report.line(2, fmt::format("{} of {}: {:.0f}", name, stage.name, cycles));

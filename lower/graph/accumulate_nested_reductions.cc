@@ -9,7 +9,7 @@ namespace stridegen::lower {
 namespace {
 
 // The outer stage's term with the inner stage inlined. Undefined unless it reads each of the inner
-// stage's elements exactly once.
+// stage's elements at most once.
 Expr nested_term(const Stage& inner, const Stage& outer) {
   const Expr reduction = main_reduction(outer);
   Exprs reads = loads_of(outer);
@@ -45,14 +45,14 @@ std::vector<Stage> transpose_epilogue_inputs(Stage& stage, const Facts& facts) {
   const Expr reduction = main_reduction(stage);
   const Var& column = stage.axes.back().var;
   std::vector<Stage> copies;
-  for (const Expr& access : find_all(
-           substitute(stage.value, {{reduction, make_var("sum", reduction.type())}}), Op::load)) {
+  const Var result = make_var("sum", reduction.type());
+  for (const Expr& access : find_all(substitute(stage.value, {{reduction, result}}), Op::load)) {
     Ranges used = stage.axes;
     std::erase_if(used, [&](const Range& axis) { return !contains(access, axis.var); });
     const auto stride = stride_of(access, column, facts);
     if (access->buffer == stage.target || !contains(access, column) || used.size() < 2 ||
         used.size() == stage.axes.size() || (stride && is_integer(*stride, 1)) ||
-        contains(reduction, access))
+        contains(reduction, access) || contains(access, result))
       continue;
     Stage& copy = copies.emplace_back(
         make_temporary_stage(access->buffer->name + "_columns", used, access, stage.span));
@@ -67,7 +67,8 @@ std::vector<Stage> transpose_epilogue_inputs(Stage& stage, const Facts& facts) {
 std::vector<Stage> accumulating_stages(const Stage& outer, const Expr& term, const Facts& facts) {
   const Expr reduction = main_reduction(outer);
   const Ranges blocks = ranges_of(reduction);
-  // So many terms in one accumulator are accurate enough. Past that, or without any, it is scalar.
+  // The tiled stage adds every block into one accumulator. A call with no blocks, or with too many
+  // for an accurate f32 sum, runs a scalar stage.
   const bool is_f32_sum = reduction->reducer == Reducer::sum && reduction.scalar() == Scalar::f32;
   const Expr is_tiled = simplify(
       all_positive(extents_of(blocks)) &&

@@ -87,17 +87,39 @@ Expr regrouped(const Expr& sum, const Ranges& axes, const Facts& facts) {
   return select(has_terms, applied_to(inner_sum, guarded), make_int(0, sum.type()));
 }
 
+// Whether the user's directives still apply if the stage computes `value`: it has one reduction,
+// whose term has each operand that they pack.
+bool fits_directives(const Expr& value, const Stage& stage) {
+  const Exprs sums = find_all(value, Op::reduce);
+  if (sums.size() != 1) return false;
+  const auto reads_tensor = [](const Expr& expr, const std::string& name) {
+    return std::ranges::any_of(find_all(expr, Op::load),
+                               [&](const Expr& each) { return each->buffer->name == name; });
+  };
+  return std::ranges::all_of(stage.directives, [&](const te::Directive& each) {
+    if (each.primitive != te::Primitive::pack && each.primitive != te::Primitive::densify)
+      return true;
+    const std::string& name = each.names[0];
+    const bool names_a_factor = (name == "left" || name == "right") && !reads_tensor(value, name);
+    return names_a_factor ? as_contraction(stage.axes, sums[0]).has_value()
+                          : reads_tensor(sums[0], name);
+  });
+}
+
 }  // namespace
 
 StageGraph regroup_factors(StageGraph graph) {
+  const std::set<std::string> attached = attached_stages(graph);
   for (Step& step : graph.steps) {
     auto* stage = std::get_if<Stage>(&step);
-    // A schedule may name the two factors as they are written.
-    if (stage == nullptr || stage->is_user_scheduled || !stage->value->has_reduction) continue;
-    stage->value = rewrite_up(stage->value, [&](const Expr& node) {
+    if (stage == nullptr || !stage->value->has_reduction) continue;
+    const Expr value = rewrite_up(stage->value, [&](const Expr& node) {
       const bool is_sum = node.op() == Op::reduce && node->reducer == Reducer::sum;
       return is_sum ? regrouped(node, stage->axes, graph.facts) : node;
     });
+    if (!stage->is_user_scheduled ||
+        (!attached.contains(stage->name) && fits_directives(value, *stage)))
+      stage->value = value;
   }
   return graph;
 }

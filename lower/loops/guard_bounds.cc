@@ -43,7 +43,8 @@ LoopBounds bounds_under_guard(const Range& loop, const Expr& guard, const Ranges
     const Expr at_start = substitute(largest, {{loop.var, 0}});
     if (step > 0) bounds.begin = max(bounds.begin, ceil_div(-at_start, step));
     if (step < 0) bounds.end = min(bounds.end, at_start / -step + 1);
-    // As a minimum, so that the prover still knows the loop's own bound.
+    // A guard that does not depend on the loop lets it run fully or not at all. With `min`, the
+    // prover still knows the loop's own bound.
     if (step == 0) bounds.end = min(bounds.end, select(le(0, at_start), int64_t{INT64_MAX / 2}, 0));
   }
   return bounds;

@@ -45,7 +45,7 @@ struct Variant {
 // One of the tilings that the cost model has priced.
 struct PricedSchedule {
   std::string name;
-  double cycles = 0;  // the geometric mean over the sample calls
+  double cycles = 0;  // for compact tensors, and moderate values of any symbolic sizes
   Stage stage;
 };
 

@@ -9,7 +9,7 @@
 
 namespace stridegen::lower {
 
-// A loop that does not exist may be given to the methods that take one loop, which then do nothing.
+// The methods that split a loop or set its kind do nothing if the loop does not exist.
 class ScheduleWriter {
  public:
   explicit ScheduleWriter(Stage& stage);

@@ -127,6 +127,15 @@ TEST(Tilings, ReductionsOfPixelsPlanesAndRows) {
                            {{{"h", 5}, {"w", 37}, {"k", 3}}, {{"h", 2}, {"w", 3}, {"k", 9}}}, 6, 3);
 }
 
+TEST(Tilings, ABlocksSumMayBeASubscript) {
+  expect_each_tiling_right(R"(
+    kernel f(X: i8[m, 3, k], W: i8[n, 3, k], L: f32[n, 3, 16], out Y: f32[m, n]) {
+      let D[i < m, j < n, b < 3] = sum[p < k](i32(X[i, b, p]) * i32(W[j, b, p]))
+      Y[i, j] = sum[b < 3](L[j, b, D[i, j, b] & 15])
+    })",
+                           product_sizes, 1);
+}
+
 // Each long reduction here has several variants, and each of those obtains memory for its chunks.
 TEST(Tilings, SeveralLongReductionsHaveTheirOwnChunks) {
   const Library& library = compiled(R"(

@@ -225,6 +225,9 @@ TEST(WorkloadsOnCpu, ExplainedSchedulesCanBePastedBack) {
     kernel product_last(A: f32[m, k], B: f32[k, n], out C: f32[m, n]) {
       C[i, j] = sum[q < k](A[i, q]) + sum[p < k](A[i, p] * B[p, j])
     }
+    kernel mean_product(A: f32[m, k], B: f32[k, n], out C: f32[m, n]) {
+      C[i, j] = sum[p < k](A[i, p] * B[p, j] / 4)
+    }
     kernel calls(X: i32[m, n], out Y: i32[m]) {
       let H: i32[m]
       call row_sums(X, H)

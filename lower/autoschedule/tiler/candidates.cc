@@ -40,11 +40,11 @@ std::set<int> divisors_of(const Expr& term, const Var& loop) {
 class Enumerator {
  public:
   Enumerator(const IterationSpace& space, const Exprs& free_strides,
-             const Capabilities& capabilities, bool is_alone)
+             const Capabilities& capabilities, bool is_attached)
       : space_(space),
         free_strides_(free_strides),
         capabilities_(capabilities),
-        is_alone_(is_alone),
+        is_attached_(is_attached),
         natural_(space.natural_lanes(capabilities)),
         dot_(best_dot_product(space.stage, capabilities)) {
     for (size_t axis = space.fused_axes; axis < space.rank(); ++axis) {
@@ -70,7 +70,7 @@ class Enumerator {
   void add(Tiling tiling) {
     if (meets_a_border(tiling)) return;
     found_.push_back(tiling);
-    if (is_alone_ || tiling.form == packed) return;
+    if (is_attached_ || tiling.form == packed) return;
     Exprs strides;
     for (const AccessPattern& read : space_.reads) {
       const Expr& stride = read.along[tiling.along].stride;
@@ -258,7 +258,7 @@ class Enumerator {
 
   void add_tiles(Tiling tiling) {
     const LoopSet rows = rows_for(tiling);
-    const bool may_block = !is_alone_ && rows != 0 && is_true(space_.stage.predicate) &&
+    const bool may_block = !is_attached_ && rows != 0 && is_true(space_.stage.predicate) &&
                            is_rectangular(space_.loops, {}) &&
                            !space_.invariant_parts(tiling.columns, rows).empty();
     const std::vector<int> counts =
@@ -276,7 +276,7 @@ class Enumerator {
         // LLVM needs a few spare registers for the tallest tiles, or it copies accumulators.
         if (vectors > 4 || !fits(tiling, vectors + (count > 6 ? 6 : 1))) continue;
         if (is_needed) add(tiling);
-        if (is_needed && may_block) add_blocked(tiling, in_place);
+        if (is_needed && may_block) add_blocked(tiling, unpacked);
         if (may_block) add_packed(tiling, is_needed);
       }
     }
@@ -356,7 +356,7 @@ class Enumerator {
   const IterationSpace& space_;
   const Exprs& free_strides_;
   const Capabilities& capabilities_;
-  bool is_alone_;
+  bool is_attached_;
   int natural_;
   const Instruction* dot_;
   int64_t term_cost_ = cost_of(space_.term());
@@ -373,7 +373,7 @@ const char* to_string(Tiling::Form form) {
     case short_rows: return "short_rows";
     case registers: return "registers";
     case sweeps: return "sweeps";
-    case in_place: return "in_place";
+    case unpacked: return "unpacked";
     case packed: return "packed";
   }
   throw InternalError("a tiling has no name");
@@ -408,17 +408,18 @@ DepthBlocks depth_blocks(const IterationSpace& space, const Tiling& tiling,
   const int in_word =
       tiling.dot != nullptr ? bytes(tiling.dot->result) / bytes(tiling.dot->left) : 1;
   blocks.depth =
-      tiling.form == in_place
+      tiling.form == unpacked
           ? l1_ways
           : static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(panel_rows / taps))) *
                 in_word;
+  // Some tests use tiny blocks, so that small calls have several.
   if (capabilities.tiling_seed % 2 == 1) blocks.depth = int64_t{4} * tiling.terms;
   return blocks;
 }
 
 std::vector<Tiling> candidate_tilings(const IterationSpace& space, const Exprs& free_strides,
-                                      const Capabilities& capabilities, bool is_alone) {
-  return Enumerator(space, free_strides, capabilities, is_alone).run();
+                                      const Capabilities& capabilities, bool is_attached) {
+  return Enumerator(space, free_strides, capabilities, is_attached).run();
 }
 
 }  // namespace stridegen::lower

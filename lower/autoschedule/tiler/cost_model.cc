@@ -22,9 +22,10 @@ constexpr double loop_cycles = 4;              // starting and ending an inner l
 constexpr double border_row_cycles = 30;       // both edges of a row, for one term
 constexpr double fold_cycles = 8;              // combining one accumulator's lanes
 constexpr double joint_fold_cycles = 3;        // the same for each of several together
-// A step takes this many latencies at least, because a chain never catches up after a delay.
+// A step takes at least this many times an accumulation's latency. A tile with just enough
+// accumulators to hide that latency cannot make up for a late load.
 constexpr double latency_margin = 1.2;
-// The part of the shorter one of computing and waiting for memory that the longer does not hide.
+// Computing and waiting for memory overlap imperfectly: this share of the shorter one is added.
 constexpr double exposed_fraction = 0.25;
 // Memory is this many times slower where the hardware prefetcher cannot follow.
 constexpr double unprefetched_slowdown = 1.5;
@@ -130,15 +131,15 @@ class StepCounter {
 };
 
 // What the model needs of a tiling, whatever the call.
-struct TilingFacts {
+struct TilingCounts {
   StepCounts step;
   DepthBlocks blocks;
   double epilogue_operations = 0;
   int sweep_depth = 1;
 };
 
-TilingFacts facts_of(const IterationSpace& space, const Tiling& tiling,
-                     const Capabilities& capabilities) {
+TilingCounts counts_of(const IterationSpace& space, const Tiling& tiling,
+                       const Capabilities& capabilities) {
   const Expr reduction = main_reduction(space.stage);
   return {StepCounter(space, tiling, capabilities).run(), depth_blocks(space, tiling, capabilities),
           static_cast<double>(cost_of(space.stage.value) - cost_of(reduction)),
@@ -148,9 +149,9 @@ TilingFacts facts_of(const IterationSpace& space, const Tiling& tiling,
 template <class Number>
 class Estimate {
  public:
-  Estimate(const IterationSpace& space, const Tiling& tiling, const TilingFacts& facts,
+  Estimate(const IterationSpace& space, const Tiling& tiling, const TilingCounts& counts,
            const CallSizes<Number>& call, const Capabilities& capabilities)
-      : space_(space), tiling_(tiling), facts_(facts), call_(call), machine_(capabilities) {}
+      : space_(space), tiling_(tiling), counts_(counts), call_(call), machine_(capabilities) {}
 
   Number cycles() {
     const LoopSet reduction = ~space_.axes();
@@ -160,7 +161,7 @@ class Estimate {
         size_of(space_.axes() & ~tiled) * tiles_along(tiling_.rows) * tiles_along(tiling_.inner);
     if (is_outer_product) tiles_ = tiles_ * blocks_of(size_of(tiling_.columns), tiling_.width());
     const size_t innermost = !is_outer_product        ? tiling_.along
-                             : tiling_.form == packed ? facts_.blocks.loop
+                             : tiling_.form == packed ? counts_.blocks.loop
                                                       : space_.loops.size() - 1;
     const Number inner_loops = tiles_ * size_of(reduction & ~only(innermost));
     const double step_terms = (is_outer_product ? 1 : tiling_.width()) * tiling_.terms;
@@ -221,7 +222,7 @@ class Estimate {
   [[nodiscard]] Number shuffle_cycles() const {
     Number cycles = 0;
     for (size_t read = 0; read < space_.reads.size(); ++read) {
-      const double count = facts_.step.vector_loads[read];
+      const double count = counts_.step.vector_loads[read];
       if (count > 0) cycles = cycles + vector_load_cycles(read) * count;
     }
     return cycles;
@@ -229,8 +230,8 @@ class Estimate {
 
   [[nodiscard]] Number step_cycles() const {
     const Throughput& rate = machine_.throughput;
-    double operations = facts_.step.operations;
-    double loads = facts_.step.loads;
+    double operations = counts_.step.operations;
+    double loads = counts_.step.loads;
     double loop_instructions = 3;
     // The addresses of more rows than this do not stay in general registers.
     constexpr int rows_in_registers = 6;
@@ -238,7 +239,7 @@ class Estimate {
     const bool is_slow = is_float(space_.term().scalar()) || tiling_.dot != nullptr;
     double latency = is_slow ? rate.latency * latency_margin : 1;
     if (tiling_.form == sweeps) {
-      const double share = static_cast<double>(tiling_.terms) / facts_.sweep_depth;
+      const double share = static_cast<double>(tiling_.terms) / counts_.sweep_depth;
       loads += 3 * share * tiling_.accumulators();
       loop_instructions *= share;
       // Each of a dot product's terms is loaded from its own row, and they are interleaved.
@@ -254,21 +255,21 @@ class Estimate {
 
   [[nodiscard]] Number inner_loop_cycles(size_t innermost) const {
     if (tiling_.form == sweeps || tiling_.form == short_rows) return 0;
-    if (tiling_.form == in_place) {
+    if (tiling_.form == unpacked) {
       // Each block adds its tile to the accumulators in memory.
-      const auto depth = static_cast<double>(facts_.blocks.depth);
+      const auto depth = static_cast<double>(counts_.blocks.depth);
       const Number blocks = if_at_most(largest_footprint(), machine_.caches.l2 / 2.0, 1,
                                        blocks_of(call_.extents[innermost], 1.5 * depth));
       return blocks * (tile_cycles + 1.5 * tiling_.accumulators());
     }
     // The last vector of terms is masked, which is slow for one that is not contiguous.
-    return tiling_.form == dots ? shuffle_cycles() + loop_cycles + 0.25 * facts_.step.loads
+    return tiling_.form == dots ? shuffle_cycles() + loop_cycles + 0.25 * counts_.step.loads
                                 : Number(loop_cycles);
   }
 
   // Starts the accumulators, combines their lanes, evaluates the epilogue and stores the results.
   [[nodiscard]] Number finishing_cycles() const {
-    const double epilogue = 1 + facts_.epilogue_operations / machine_.throughput.operations;
+    const double epilogue = 1 + counts_.epilogue_operations / machine_.throughput.operations;
     const double outputs = tiling_.rows.count * tiling_.inner.count;
     if (tiling_.form == scalar) return epilogue;
     if (tiling_.form == short_rows) return outputs * 1.5 + epilogue;
@@ -305,7 +306,7 @@ class Estimate {
   [[nodiscard]] Number largest_footprint() const {
     Number largest = 0;
     for (size_t read = 0; read < space_.reads.size(); ++read) {
-      if (facts_.step.vector_loads[read] > 0)
+      if (counts_.step.vector_loads[read] > 0)
         largest = larger(largest, call_.reads[read].footprint);
     }
     return largest;
@@ -319,7 +320,7 @@ class Estimate {
   }
 
   [[nodiscard]] bool is_packed(size_t read) const {
-    return std::ranges::count(facts_.step.packed_reads, read) != 0;
+    return std::ranges::count(counts_.step.packed_reads, read) != 0;
   }
 
   // Each operand is read once from where it lies, and again for each tile that reuses it, from the
@@ -373,7 +374,7 @@ class Estimate {
     // are not contiguous fill the caches' sets unevenly, and their vectors straddle cache lines.
     constexpr double uneven_use = 4;
     const Number between =
-        tiling_.form == in_place ? smaller<Number>(depth, 32) * step_bytes
+        tiling_.form == unpacked ? smaller<Number>(depth, 32) * step_bytes
         : tiling_.rows.loops == 0
             ? size_of(read.loops & tiling_.columns) * depth * size
             : depth *
@@ -412,7 +413,7 @@ class Estimate {
   // The vectors that are copied into panels, or into rows. A panel is copied again for each task's
   // rows, and the rows for each task's columns.
   [[nodiscard]] Number packed_vectors(bool is_panel) const {
-    const size_t along = is_panel ? tiling_.along : facts_.blocks.loop;
+    const size_t along = is_panel ? tiling_.along : counts_.blocks.loop;
     const LoopSet others =
         ~(is_panel ? tiling_.rows.loops : tiling_.columns) & ~only(along) & ~tiling_.inner.loops;
     const Number copies =
@@ -427,7 +428,7 @@ class Estimate {
   [[nodiscard]] Number copy_cycles_of(size_t position, bool is_panel) const {
     const AccessPattern& read = space_.reads[position];
     const std::vector<Number>& strides = call_.reads[position].strides;
-    const size_t along = is_panel ? tiling_.along : facts_.blocks.loop;
+    const size_t along = is_panel ? tiling_.along : counts_.blocks.loop;
     const bool is_fused = is_panel && tiling_.columns != only(along);
     Number irregular = tiling_.lanes * tiling_.terms * gather_lane_cycles;
     for (size_t across = 0; across < space_.loops.size() && !is_fused; ++across) {
@@ -447,10 +448,10 @@ class Estimate {
   [[nodiscard]] Number packing_cycles() const {
     if (tiling_.form != packed) return 0;
     Number for_panels =
-        copy_cycles / 2 + facts_.step.panel_operations / machine_.throughput.operations;
-    Number for_rows = facts_.step.row_operations / machine_.throughput.operations;
+        copy_cycles / 2 + counts_.step.panel_operations / machine_.throughput.operations;
+    Number for_rows = counts_.step.row_operations / machine_.throughput.operations;
     Number waiting = 0;
-    for (const size_t position : facts_.step.packed_reads) {
+    for (const size_t position : counts_.step.packed_reads) {
       const bool is_panel = (space_.reads[position].loops & tiling_.columns) != 0;
       Number& each = is_panel ? for_panels : for_rows;
       each = each + copy_cycles_of(position, is_panel);
@@ -462,7 +463,7 @@ class Estimate {
 
   const IterationSpace& space_;
   const Tiling& tiling_;
-  const TilingFacts& facts_;
+  const TilingCounts& counts_;
   const CallSizes<Number>& call_;
   const Capabilities& machine_;
   Number tiles_ = 0;
@@ -506,34 +507,34 @@ CostModel::CostModel(const IterationSpace& space, const std::vector<SampleCall>&
 }
 
 std::vector<double> CostModel::cycles_of(const Tiling& tiling) const {
-  const TilingFacts facts = facts_of(space_, tiling, capabilities_);
+  const TilingCounts counts = counts_of(space_, tiling, capabilities_);
   std::vector<double> cycles;
   cycles.reserve(calls_.size());
   for (const CallSizes<double>& call : calls_)
-    cycles.push_back(Estimate<double>(space_, tiling, facts, call, capabilities_).cycles());
+    cycles.push_back(Estimate<double>(space_, tiling, counts, call, capabilities_).cycles());
   return cycles;
 }
 
 Expr CostModel::formula_for(const Tiling& tiling) const {
   const auto sizes = sizes_of<Formula>(space_, [](const Expr& expr) { return Formula(expr); });
-  const TilingFacts facts = facts_of(space_, tiling, capabilities_);
-  return Estimate<Formula>(space_, tiling, facts, sizes, capabilities_).cycles().expr();
+  const TilingCounts counts = counts_of(space_, tiling, capabilities_);
+  return Estimate<Formula>(space_, tiling, counts, sizes, capabilities_).cycles().expr();
 }
 
 double CostModel::code_size_of(const Tiling& tiling) const {
   constexpr double outer_loop_instructions = 700;
   constexpr double copy_instructions = 200;
   constexpr double stride_test_instructions = 40;
-  const TilingFacts facts = facts_of(space_, tiling, capabilities_);
-  double step = facts.step.operations + facts.step.loads;
+  const TilingCounts counts = counts_of(space_, tiling, capabilities_);
+  double step = counts.step.operations + counts.step.loads;
   for (size_t read = 0; read < space_.reads.size() && !tiling.assumes_strides; ++read) {
     if (!is_integer(space_.reads[read].along[tiling.along].stride, 1))
-      step += facts.step.vector_loads[read] * stride_test_instructions;
+      step += counts.step.vector_loads[read] * stride_test_instructions;
   }
   // There is one copy for whole tiles, and one for the edges.
   return (tiling.form == scalar ? 0.2 : 1) * outer_loop_instructions +
-         2 * step * facts.sweep_depth + tiling.vectors * facts.epilogue_operations +
-         static_cast<double>(facts.step.packed_reads.size()) * copy_instructions;
+         2 * step * counts.sweep_depth + tiling.vectors * counts.epilogue_operations +
+         static_cast<double>(counts.step.packed_reads.size()) * copy_instructions;
 }
 
 }  // namespace stridegen::lower

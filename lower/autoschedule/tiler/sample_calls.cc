@@ -11,8 +11,8 @@ namespace {
 
 constexpr size_t wanted_samples = 160;
 constexpr int max_attempts = 4000;
-// A sample has between this many iterations of its innermost loop, and tensors of at most this many
-// elements.
+// The least and the most terms in all of a sample call, and the most elements in one of its
+// tensors.
 constexpr double min_work = 1 << 15;
 constexpr double max_work = 1e10;
 constexpr double max_elements = 1 << 27;

@@ -24,11 +24,11 @@ constexpr int64_t min_task_steps = 1024;
 class TilingWriter {
  public:
   TilingWriter(const IterationSpace& space, const Tiling& tiling, const Capabilities& capabilities,
-               bool is_alone)
+               bool is_attached)
       : space_(space),
         tiling_(tiling),
         capabilities_(capabilities),
-        is_alone_(is_alone),
+        is_attached_(is_attached),
         stage_(with_columns_fused()),
         write_(stage_) {}
 
@@ -39,7 +39,7 @@ class TilingWriter {
       case short_rows: write_short_rows(); break;
       case sweeps: write_sweeps(); break;
       case registers:
-      case in_place:
+      case unpacked:
       case packed: write_outer_products(); break;
     }
     return {stage_, block(lets_)};
@@ -71,13 +71,13 @@ class TilingWriter {
   }
 
   void make_parallel(const LoopList& tasks) {
-    if (!is_alone_) write_.parallel(tasks);
+    if (!is_attached_) write_.parallel(tasks);
   }
 
   // Splits a loop into tasks of `count` iterations, or of one where each has many `steps` already.
   ScheduleWriter::Parts split_into_tasks(const LoopId& loop, int64_t count, const Expr& steps,
                                          int64_t unit = 1) {
-    if (is_alone_) return {{}, loop};
+    if (is_attached_) return {{}, loop};
     return write_.split(loop, count * unit, select(le(min_task_steps, steps), 1, count) * unit);
   }
 
@@ -99,10 +99,10 @@ class TilingWriter {
     const auto rows = write_.split(loop_in(tiling_.rows.loops), tiling_.rows.count);
     const auto inner = write_.split(loop_in(tiling_.inner.loops), tiling_.inner.count);
     outer = outer + rows.outer + inner.outer;
+    const int64_t step = int64_t{tiling_.width()} * tiling_.terms;
     LoopId in_task;
-    if (outer.size() > 1 && !is_alone_) {
-      const int64_t step_terms = int64_t{tiling_.width()} * tiling_.terms;
-      const auto tasks = split_into_tasks(outer.back(), 16, size_of(~space_.axes()) / step_terms);
+    if (outer.size() > 1 && !is_attached_) {
+      const auto tasks = split_into_tasks(outer.back(), 16, size_of(~space_.axes()) / step);
       outer.back() = tasks.outer;
       in_task = tasks.inner;
     }
@@ -111,7 +111,6 @@ class TilingWriter {
       in_summation_blocks(write_, stage_, space_.ranges_in(~space_.axes()));
       return make_parallel(outer);
     }
-    const int64_t step = int64_t{tiling_.width()} * tiling_.terms;
     const bool in_blocks = needs_blocks(along(), lane_block_terms * step);
     const auto blocks = in_blocks ? write_.split(along().var, lane_block_terms * step)
                                   : ScheduleWriter::Parts{{}, along().var};
@@ -138,8 +137,8 @@ class TilingWriter {
     const size_t rank = space_.rank();
     LoopList outer = loops_in(batch_axes());
     const LoopId last = stage_.axes.back().var;
-    const auto tasks = is_alone_ ? ScheduleWriter::Parts{{}, last}
-                                 : write_.split(last, task_terms / space_.constant_extent(rank));
+    const auto tasks = is_attached_ ? ScheduleWriter::Parts{{}, last}
+                                    : write_.split(last, task_terms / space_.constant_extent(rank));
     const auto vectors = write_.split(tasks.inner, tiling_.rows.count);
     // If an operand is the same all along the axis before, as in a matrix times a vector, a block
     // of that axis goes innermost. The operand is then loaded and unpacked once for the block.
@@ -168,7 +167,7 @@ class TilingWriter {
     const Expr threads = field(Field::context_threads);
     const Expr all_columns = along().extent * size_of(batch_axes());
     const Expr is_few =
-        is_alone_ ? make_bool(false) : lt(1, threads) && lt(all_columns, threads * widest);
+        is_attached_ ? make_bool(false) : lt(1, threads) && lt(all_columns, threads * widest);
     const Expr vectors_in_strip = select(
         is_few,
         select(lt(all_columns, threads * (widest / 2)), widest / 8 / width, widest / 2 / width),
@@ -212,7 +211,7 @@ class TilingWriter {
   // The tiles of rows and the panels in one task. Each task packs its own panels, so tasks are as
   // large as the number of threads allows.
   std::pair<Expr, Expr> largest_task(int64_t panel_columns) {
-    // Of positive values, and so without the cost of rounding down.
+    // ceil_div for positive operands, which can use truncating division.
     const auto parts = [](const Expr& whole, const Expr& size) {
       return apply(Op::quotient, {whole + size - 1, size});
     };
@@ -221,7 +220,9 @@ class TilingWriter {
         named("all_row_tiles", parts(count(tiling_.rows.loops), tiling_.rows.count));
     const Expr panels = named("all_panels", parts(count(tiling_.columns), panel_columns));
     const Expr wanted = named("tasks", parts(field(Field::context_threads), count(batch_axes())));
-    // Dividing the columns copies nothing twice, unless the rows are packed too.
+    // Dividing the columns copies nothing twice, unless the rows are packed too. So only they are
+    // divided if each task gets two panels, or if there are too few rows to share. Otherwise a task
+    // gets about four panels, and the rows are divided as well.
     const Expr column_ways =
         named("column_ways", select(le(wanted, apply(Op::quotient, {panels, 2})), wanted,
                                     select(le(row_tiles, wanted), min(panels, wanted),
@@ -258,7 +259,7 @@ class TilingWriter {
       const Expr steps = size_of(~space_.axes());
       row_blocks = split_into_tasks(row, 16, steps, rows);
       column_blocks = split_into_tasks(along().var, 16, steps, width);
-      if (!batch.empty() && !is_alone_) {
+      if (!batch.empty() && !is_attached_) {
         const auto items = split_into_tasks(
             batch.back(), 16,
             steps * size_of(tiling_.rows.loops | tiling_.columns) / (rows * width));
@@ -307,9 +308,9 @@ class TilingWriter {
     return true;
   }
 
-  // Reading in place takes few rows of the operand at a time if it comes from memory: as many as
+  // An unpacked tiling takes few rows of the operand at a time if it comes from memory: as many as
   // L1 has ways if they all map to one set, and otherwise twice that.
-  ScheduleWriter::Parts split_in_place(const DepthBlocks& blocks) {
+  ScheduleWriter::Parts split_into_blocks(const DepthBlocks& blocks) {
     constexpr int64_t page_bytes = 4096;
     constexpr int64_t cached_depth = 1024;
     const LoopId loop = space_.loops[blocks.loop].var;
@@ -341,7 +342,7 @@ class TilingWriter {
     }
     const DepthBlocks blocks = depth_blocks(space_, tiling_, capabilities_);
     const LoopId longest = space_.loops[blocks.loop].var;
-    const auto parts = tiling_.form == in_place ? split_in_place(blocks)
+    const auto parts = tiling_.form == unpacked ? split_into_blocks(blocks)
                        : space_.constant_extent(blocks.loop) > blocks.depth
                            ? write_.split(longest, blocks.depth)
                            : ScheduleWriter::Parts{{}, longest};
@@ -395,7 +396,7 @@ class TilingWriter {
                            (in_lanes ? channel : LoopId()) + depth.lanes;
     write_.reorder(output.tasks + output.in_task + around_panels + output.panels +
                    output.row_tiles + output.column_tiles + depth.inside + unrolled + lanes);
-    const LoopId task = is_alone_ ? LoopId() : write_.parallel(output.tasks);
+    const LoopId task = is_attached_ ? LoopId() : write_.parallel(output.tasks);
     if (!depth.outside.empty()) write_.accumulate(depth.inside[0]);
     for (const LoopId& loop : unrolled) write_.unroll(loop);
     for (const LoopId& loop : lanes) write_.vectorize(loop);
@@ -438,7 +439,7 @@ class TilingWriter {
   const IterationSpace& space_;
   const Tiling& tiling_;
   const Capabilities& capabilities_;
-  bool is_alone_;
+  bool is_attached_;
   Stage stage_;
   ScheduleWriter write_;
   Stmts lets_;
@@ -447,8 +448,8 @@ class TilingWriter {
 }  // namespace
 
 TiledStage schedule_tiling(const IterationSpace& space, const Tiling& tiling,
-                           const Capabilities& capabilities, bool is_alone) {
-  return TilingWriter(space, tiling, capabilities, is_alone).run();
+                           const Capabilities& capabilities, bool is_attached) {
+  return TilingWriter(space, tiling, capabilities, is_attached).run();
 }
 
 }  // namespace stridegen::lower

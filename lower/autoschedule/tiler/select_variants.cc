@@ -23,7 +23,7 @@ class Selection {
     double loss = INFINITY;
   };
 
-  // The best candidate to add to `kept`. One of them all must be general.
+  // The best candidate to add to `kept`. The kept set must include a general one.
   [[nodiscard]] Choice best_addition(const std::vector<size_t>& kept) const {
     const std::vector<double> times = best_times(kept);
     const bool needs_general = !has_general(kept);

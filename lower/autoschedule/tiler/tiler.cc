@@ -20,7 +20,8 @@ constexpr size_t max_variants = 8;
 constexpr size_t max_chunked_variants = 3;
 
 // A long reduction with few results is cut into chunks for threads to share. Their size depends on
-// the extents alone, so the result is the same on any number of threads.
+// the extents alone, so the result is the same on any number of threads. Some tests use tiny
+// chunks, so that small calls have several.
 int64_t chunk_terms(const Capabilities& capabilities) {
   return capabilities.tiling_seed % 4 == 3 ? 12 : 1 << 15;
 }
@@ -90,13 +91,14 @@ class Pool {
       : versions_(std::move(versions)),
         calls_(std::move(calls)),
         capabilities_(capabilities),
-        is_alone_(fused_axes) {
+        is_attached_(fused_axes.has_value()) {
     for (size_t version = 0; version < versions_.size(); ++version) {
       const IterationSpace& space = spaces_.emplace_back(
           analyze_accesses(versions_[version].stage, facts.with(versions_[version].condition),
                            fused_axes.value_or(0)));
       models_.emplace_back(space, calls_, capabilities);
-      for (const Tiling& tiling : candidate_tilings(space, free_strides, capabilities, is_alone_))
+      for (const Tiling& tiling :
+           candidate_tilings(space, free_strides, capabilities, is_attached_))
         add(version, tiling);
     }
   }
@@ -108,7 +110,8 @@ class Pool {
 
   [[nodiscard]] TiledStage scheduled(size_t position) const {
     const Candidate& candidate = candidates_[position];
-    return schedule_tiling(spaces_[candidate.version], candidate.tiling, capabilities_, is_alone_);
+    return schedule_tiling(spaces_[candidate.version], candidate.tiling, capabilities_,
+                           is_attached_);
   }
 
   // Adds the best candidates to the group, for the calls that meet `condition`. Returns the
@@ -236,7 +239,8 @@ class Pool {
           tiling.inner.loops != 0 ? fmt::format("x{}", tiling.inner.count) : "", tiling.width());
     }
     if (const auto& last = versions_[version].combines_chunks) {
-      variant.detail = std::exchange(variant.name, "long");
+      variant.detail = variant.full_name();
+      variant.name = "long";
       variant.stages.push_back(*last);
       variant.temporaries = {renew_first_target(variant.stages)};
       // It has a tiny part of the work, so scalar code will do.
@@ -249,7 +253,7 @@ class Pool {
   std::vector<Version> versions_;
   std::vector<SampleCall> calls_;
   const Capabilities& capabilities_;
-  bool is_alone_;
+  bool is_attached_;
   std::deque<IterationSpace> spaces_;
   std::deque<CostModel> models_;
   std::vector<Candidate> candidates_;
@@ -304,8 +308,8 @@ void add_chunked_variants(Group& group, const Stage& stage, const std::vector<Ve
 
 }  // namespace
 
-void tile_alone(Stage& stage, const Facts& facts, const Capabilities& capabilities,
-                size_t fused_axes) {
+void tile_attached(Stage& stage, const Facts& facts, const Capabilities& capabilities,
+                   size_t fused_axes) {
   if (loops_of(stage).size() + 1 >= max_analyzed_loops) {
     ScheduleWriter write(stage);
     in_summation_blocks(write, stage, ranges_of(main_reduction(stage)));
@@ -322,8 +326,8 @@ Group reduction_on_cpu(const Stage& stage, const RuleContext& context) {
   Group group = {.rule = has_operand_reuse(stage.axes, main_reduction(stage)) ? Rule::contraction
                                                                               : Rule::reduction};
   if (loops_of(stage).size() + stage.axes.size() + 2 >= max_analyzed_loops) {
-    tile_alone(group.variants.emplace_back().stages.emplace_back(stage), facts,
-               context.capabilities, 0);
+    tile_attached(group.variants.emplace_back().stages.emplace_back(stage), facts,
+                  context.capabilities, 0);
     return group;
   }
   std::vector<Version> versions = normal_forms(stage, context);

@@ -21,7 +21,7 @@ struct Tiling {
     // Vectors run along an output axis, called the columns (outer products).
     registers,  // a tile's accumulators stay in registers for the whole reduction
     sweeps,     // they stay in L1, while a few terms at a time are added to a strip of them
-    in_place,   // as `registers`, for a few terms at a time, so that the operand is read in order
+    unpacked,   // as `registers`, for a few terms at a time, so that the operand is read in order
     packed,     // as `registers`, for a panel of the operand that has been copied into L2
   };
 
@@ -54,8 +54,9 @@ struct Tiling {
 
 const char* to_string(Tiling::Form form);
 
-// How a blocked tiling divides the reduction's loops: a long one that is cut into blocks, short
-// ones that a block holds whole, such as a filter's taps, and any others, which lie outside.
+// How a packed or unpacked tiling divides the reduction's loops: a long one that is cut into
+// blocks, short ones that a block holds whole, such as a filter's taps, and any others, which lie
+// outside.
 struct DepthBlocks {
   size_t loop = 0;
   LoopSet taps = 0;
@@ -73,10 +74,10 @@ constexpr int64_t panel_row_bytes = int64_t{4} * cache_line;
 // The terms that `sweeps` adds at a time.
 int sweep_depth(const IterationSpace& space);
 
-// All the tilings that are legal and fit the registers. With `is_alone`, for a stage that is
+// All the tilings that are legal and fit the registers. With `is_attached`, for a stage that is
 // computed inside another, they have no condition and need no scratch memory.
 std::vector<Tiling> candidate_tilings(const IterationSpace& space, const Exprs& free_strides,
-                                      const Capabilities& capabilities, bool is_alone);
+                                      const Capabilities& capabilities, bool is_attached);
 
 // The stage with the tiling's schedule, and the Lets of the factors that are chosen at run time.
 struct TiledStage {
@@ -84,6 +85,6 @@ struct TiledStage {
   Stmt prologue;
 };
 TiledStage schedule_tiling(const IterationSpace& space, const Tiling& tiling,
-                           const Capabilities& capabilities, bool is_alone);
+                           const Capabilities& capabilities, bool is_attached);
 
 }  // namespace stridegen::lower
