@@ -101,13 +101,14 @@ class Enumerator {
 
   // Whether the accumulators leave enough registers for the operands of one step.
   [[nodiscard]] bool fits(const Tiling& tiling, int operands) const {
-    const bool is_fused = tiling.dot != nullptr
-                              ? tiling.dot->cost == 1 || capabilities_.vector_bytes > 16
+    const bool is_fused = dot_ != nullptr
+                              ? dot_->cost == 1 || capabilities_.vector_bytes > 16
                               : capabilities_.has_fma && is_float(space_.term().scalar());
+    // Products need registers of their own, and more if their operands' halves are extracted too.
+    const int temporaries = is_fused ? 0 : dot_ != nullptr ? 4 : 2;
     // Code for a long term is not repeated many times.
     constexpr int64_t max_unrolled_cost = 400;
-    return tiling.accumulators() + operands + (is_fused ? 0 : 2) <=
-               capabilities_.vector_registers &&
+    return tiling.accumulators() + operands + temporaries <= capabilities_.vector_registers &&
            (tiling.vectors * tiling.rows.count == 1 ||
             tiling.accumulators() * term_cost_ <= max_unrolled_cost);
   }
@@ -301,8 +302,9 @@ class Enumerator {
       own.packs_rows = packs_rows;
       if (is_needed_for_one_axis) add_blocked(own, packed);
       own.lanes = natural_;
-      for (size_t axis = own.along; axis-- > space_.fused_axes && joins_columns(axis, own);) {
-        own.columns |= only(axis);
+      for (size_t axis = own.along; axis > space_.fused_axes && joins_columns(axis - 1, own);
+           --axis) {
+        own.columns |= only(axis - 1);
         add_blocked(own, packed);
       }
     }

@@ -133,7 +133,8 @@ class Sampler {
 
   void lay_out(const Buffer& buffer, View view, SampleCall& call) {
     const size_t rank = buffer->rank();
-    double stride = view == View::one_channel ? static_cast<double>(2 + below(5) / 2) : 1;
+    const int64_t channels = view == View::one_channel ? 2 + below(5) / 2 : 1;
+    auto stride = static_cast<double>(channels);
     for (size_t from_last = 0; from_last < rank; ++from_last) {
       const bool is_swapped = view == View::transposed && from_last < 2 && rank >= 2;
       const size_t axis = rank - 1 - (is_swapped ? 1 - from_last : from_last);

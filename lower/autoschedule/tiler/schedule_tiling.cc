@@ -48,8 +48,8 @@ class TilingWriter {
  private:
   [[nodiscard]] Stage with_columns_fused() const {
     Stage stage = space_.stage;
-    for (size_t axis = tiling_.along; axis-- > 0 && (tiling_.columns & only(axis)) != 0;)
-      stage = fuse_axes(std::move(stage), axis, space_.facts);
+    for (size_t axis = tiling_.along; axis > 0 && (tiling_.columns & only(axis - 1)) != 0; --axis)
+      stage = fuse_axes(std::move(stage), axis - 1, space_.facts);
     return stage;
   }
 

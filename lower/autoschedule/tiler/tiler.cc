@@ -211,7 +211,7 @@ class Pool {
     for (const Expr& extent : spaces_[0].typical_extents) {
       if (!as_integer(extent)) is_tiny = is_tiny && le(extent, max_tiny_extent);
     }
-    const std::vector<SampleCall> tiny = {calls_[0].capped(max_tiny_extent / 2)};
+    const std::vector<SampleCall> tiny = {calls_[0].capped(max_tiny_extent / 2.0)};
     std::vector<double> cycles;
     for (const size_t i : kept) {
       const CostModel model(spaces_[candidates_[i].version], tiny, capabilities_);
