@@ -37,10 +37,23 @@ std::vector<Product> products_in(const Expr& term) {
   return products;
 }
 
+bool takes(const Instruction& instruction, const ValueRange& left, const ValueRange& right) {
+  const auto magnitude = [](const ValueRange& range) { return std::max(-range.low, range.high); };
+  return left.fits(instruction.left) && right.fits(instruction.right) &&
+         (instruction.max_product == 0 ||
+          magnitude(left) * magnitude(right) <= instruction.max_product);
+}
+
+std::optional<Product> differenced_bytes(const Expr& term) {
+  const Expr value = without_widening(term);
+  if (value.scalar() != Scalar::u8) return std::nullopt;
+  if (value.op() == Op::abs_diff && value[0].scalar() == Scalar::u8) return {{value[0], value[1]}};
+  return {{value, make_int(0, value.type())}};
+}
+
 std::optional<Product> operands_for(const Instruction& instruction, const Product& product) {
   const auto in_order = [&](const Expr& left, const Expr& right) -> std::optional<Product> {
-    if (!value_range(left).fits(instruction.left) || !value_range(right).fits(instruction.right))
-      return std::nullopt;
+    if (!takes(instruction, value_range(left), value_range(right))) return std::nullopt;
     return Product{cast(instruction.left, left), cast(instruction.right, right)};
   };
   const auto as_written = in_order(product.left, product.right);
@@ -53,14 +66,23 @@ const Instruction* best_dot_product(const Expr& term, const Capabilities& capabi
   if (!is_integer(term.scalar()) || term->has_reduction) return nullptr;
   const std::vector<Product> products = products_in(term);
   const Instruction* best = nullptr;
+  const auto bytes =
+      op == Op::dot_product && bits(term.scalar()) > 8 ? differenced_bytes(term) : std::nullopt;
+  // A dot product needs this many more instructions to find absolute differences.
+  const int extra = bytes && !is_integer(bytes->right, 0) ? 3 : 0;
+  const auto cost_of = [&](const Instruction& each) {
+    return each.cost + (each.op == Op::sum_abs_diff ? 0 : extra);
+  };
   for (const Instruction& each : capabilities.instructions) {
-    if (each.op != op || bits(each.result) != bits(term.scalar()) || terms % each.terms != 0 ||
-        (best != nullptr && each.terms * best->cost <= best->terms * each.cost))
+    if (terms % each.terms != 0 ||
+        (best != nullptr && each.terms * cost_of(*best) <= best->terms * cost_of(each)))
       continue;
     const auto fits = [&](const Product& product) {
       return operands_for(each, product).has_value();
     };
-    if (std::ranges::all_of(products, fits)) best = &each;
+    const bool multiplies = each.op == op && bits(each.result) == bits(term.scalar()) &&
+                            std::ranges::all_of(products, fits);
+    if (multiplies || (each.op == Op::sum_abs_diff && bytes)) best = &each;
   }
   return best;
 }

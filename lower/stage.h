@@ -69,7 +69,7 @@ struct Stage {
   size_t fused_axes = 0;
 };
 
-// A stage, or a statement that the entry point runs itself: an extern's call, or a handle's Let.
+// A stage, or a statement that the entry point runs itself: an extern's call, or a Let.
 using Step = std::variant<Stage, Stmt>;
 
 // Describes the commonest call, in which no tensor is empty and the `strided` ones are compact.

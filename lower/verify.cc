@@ -32,8 +32,8 @@ bool is_illegal_arithmetic(const Expr& expr) {
     case Op::shl:
     case Op::shr:
     case Op::rsqrt:
-    case Op::mul_add:
-    case Op::fold_lanes: return true;
+    case Op::mul_add: return true;
+    case Op::fold_lanes: return expr->reducer != Reducer::all || expr.lanes() > 1;
     default: return false;
   }
 }

@@ -193,7 +193,7 @@ Expr deinterleave(const Expr& vector, int first, int step);
 Expr reinterpret(Scalar to, const Expr& vector);
 Expr prefix_mask(const Expr& count, int lanes);
 Expr lookup(const Expr& table, const Expr& positions);
-// For Op::dot_product and Op::matrix_product.
+// For Op::dot_product, Op::matrix_product and Op::sum_abs_diff.
 Expr multiply_accumulate(Op op, const Expr& sums, const Expr& a, const Expr& b);
 Expr if_else(const Expr& condition, const Expr& if_true, const Expr& if_false);
 // If a mask is known to be true in its first n lanes and false in the rest, returns n, which may be

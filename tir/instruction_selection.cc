@@ -11,6 +11,7 @@ bool matches(const Instruction& instruction, const Expr& node) {
   switch (node.op()) {
     case Op::lookup: return instruction.terms == node[0].lanes();
     case Op::dot_product:
+    case Op::sum_abs_diff:
     case Op::matrix_product: {
       // In a matrix product, each run of terms serves two sums.
       const int uses = node.op() == Op::matrix_product ? 2 : 1;
@@ -27,7 +28,8 @@ const Instruction* instruction_for(const Expr& node, const Capabilities& capabil
   if (node.lanes() == 1) return nullptr;
   const auto merit = [&](const Instruction& each) {
     const bool is_filled = each.lanes <= node.lanes();
-    return std::tuple(is_filled, is_filled ? each.lanes : -each.lanes, -each.cost);
+    return std::tuple(each.max_product == 0, is_filled, is_filled ? each.lanes : -each.lanes,
+                      -each.cost);
   };
   const Instruction* best = nullptr;
   for (const Instruction& each : capabilities.instructions) {
@@ -38,7 +40,6 @@ const Instruction* instruction_for(const Expr& node, const Capabilities& capabil
 
 const Instruction* instruction_for_table(Scalar element, int entries,
                                          const Capabilities& capabilities) {
-  constexpr int max_pieces = 4;
   const Instruction* best = nullptr;
   int best_cost = 0;
   for (const Instruction& each : capabilities.instructions) {
@@ -46,6 +47,8 @@ const Instruction* instruction_for_table(Scalar element, int entries,
       continue;
     const int parts = bytes(element) / bytes(each.result);
     const int pieces = (entries * parts + each.terms - 1) / each.terms;
+    // A gather takes about as long for two lanes as a lookup does for one piece.
+    const int max_pieces = std::max(4, each.lanes / 2);
     if (parts > 1 ? each.result != Scalar::u8 || pieces > 1 : pieces > max_pieces) continue;
     // For a vector that fills the widest register. Each further piece also needs a blend.
     const int cost = (pieces * (each.cost + 1) - 1 + (parts > 1 ? 2 : 0)) *

@@ -8,7 +8,7 @@ namespace stridegen::tir {
 
 // The instruction that computes a vector operation on exactly its operands' types, or null. Of
 // several widths it is the widest that the operation fills, and of several instructions the
-// cheapest.
+// cheapest. One that can saturate is taken only where no other fits.
 const Instruction* instruction_for(const Expr& node, const Capabilities& capabilities);
 
 // The best instruction for lookups in a table of this size, or null if a gather would be as fast.

@@ -256,6 +256,7 @@ Expr with_operands(const Expr& expr, Exprs operands) {
     case Op::prefix_mask: return prefix_mask(operands[0], expr.lanes());
     case Op::lookup: return lookup(operands[0], operands[1]);
     case Op::dot_product:
+    case Op::sum_abs_diff:
     case Op::matrix_product:
       return multiply_accumulate(expr.op(), operands[0], operands[1], operands[2]);
     case Op::if_else: return if_else(operands[0], operands[1], operands[2]);

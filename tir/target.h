@@ -28,6 +28,8 @@ struct Instruction {
   // For a dot or matrix product, the products in each sum (K). For a lookup, the table's entries.
   int terms = 1;
   int cost = 1;  // in vector instructions
+  // If not 0, the instruction saturates unless each product is within this magnitude.
+  int max_product = 0;
 
   bool operator==(const Instruction&) const = default;
 };
@@ -62,6 +64,7 @@ struct Capabilities {
   int min_masked_bytes = 16;   // the smallest element that masked loads and stores take
   bool has_non_temporal_stores = false;
   bool scales_floats = false;  // a whole vector of floats by powers of two, in one instruction
+  bool interleaves_accesses = false;  // loads and stores can split and join channels, as ld3 does
   std::vector<Instruction> instructions;
   // The lower level to which this one adds only dot-product instructions. The code that does not
   // use them is shared.

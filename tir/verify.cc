@@ -35,6 +35,7 @@ const char* type_error(const Expr& expr) {
                  ? nullptr
                  : "an if_else is ill typed";
     case Op::dot_product:
+    case Op::sum_abs_diff:
     case Op::matrix_product:
       return expr[1].lanes() == expr[2].lanes() && expr[1].lanes() % expr.lanes() == 0
                  ? nullptr

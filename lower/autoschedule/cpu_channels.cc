@@ -4,6 +4,9 @@
 // time, with vectors along the pixels, into planes in L1. A second loop interleaves the planes into
 // the output. Only that loop has a version for each number of channels, so the stage's own code is
 // not repeated, and it reads its inputs with whatever strides they have.
+//
+// If the only inputs whose pixels are not contiguous are broadcast, it is faster to expand those
+// into L1, and then to take the run as one row.
 #include <algorithm>
 
 #include "lower/autoschedule/cpu_loops.h"
@@ -15,24 +18,78 @@ namespace {
 // Of one plane, so that all of them take a small part of L1.
 constexpr int64_t plane_bytes = 2048;
 
-class PlanarVariant {
+// The buffer, with these strides for its last two axes.
+Buffer with_strides(const Buffer& buffer, int pixel_step, int channel_step) {
+  BufferInfo info = *buffer;
+  info.strides.rbegin()[1] = pixel_step;
+  info.strides.back() = channel_step;
+  return make_buffer(info);
+}
+
+Expr has_strides(const Buffer& buffer, const Expr& pixel_step, int channel_step) {
+  return eq(buffer->strides.rbegin()[1], pixel_step) && eq(buffer->strides.back(), channel_step);
+}
+
+// Builds the variants that work on one run of pixels at a time.
+class PixelRuns {
  public:
-  PlanarVariant(const Stage& stage, const Capabilities& capabilities)
+  PixelRuns(const Stage& stage, const Capabilities& capabilities)
       : stage_(stage),
+        capabilities_(capabilities),
         pixel_(stage.axes[stage.axes.size() - 2]),
         channel_(stage.axes.back()),
         lanes_(std::min<int64_t>({capabilities.lanes_of(stage.target->element),
                                   2 * int64_t{natural_lanes(stage, capabilities)},
                                   limits::vector_lanes / max_channels})),
-        run_(plane_bytes / bytes(stage.target->element)) {}
-
-  Variant build() {
+        run_(plane_bytes / bytes(stage.target->element)),
+        outer_(stage.axes.begin(), stage.axes.end() - 2) {
     // A remainder that is shorter than a vector joins the last run.
     const Range runs = {make_var("run"), (pixel_.extent - lanes_) / run_ + 1};
-    Ranges outer = {stage_.axes.begin(), stage_.axes.end() - 2};
-    outer.push_back(runs);
+    outer_.push_back(runs);
     start_ = runs.var * run_;
     length_ = select(lt(runs.var + 1, runs.extent), run_, pixel_.extent - start_);
+  }
+
+  Variant with_broadcasts_expanded(const std::vector<Buffer>& inputs) {
+    const Expr& channels = channel_.extent;
+    Variant variant = {.name = "broadcast_pixels",
+                       .condition = le(3, channels) && le(channels, max_channels) &&
+                                    le(lanes_, pixel_.extent) &&
+                                    has_strides(stage_.target, channels, 1),
+                       .shared_loops = outer_,
+                       .parallel_loops = outer_.size()};
+    const Range element = {make_var("element"), length_ * channels};
+    Stage row = stage_;
+    row.target = with_strides(stage_.target, 0, 1);
+    for (const Buffer& input : inputs) {
+      const Buffer tile =
+          variant.tiles.emplace_back(make_buffer({.name = input->name + "_run",
+                                                  .element = input->element,
+                                                  .shape = {(run_ + lanes_) * max_channels},
+                                                  .scope = Scope::local,
+                                                  .align_bytes = cache_line}));
+      const Expr is_dense = has_strides(input, channels, 1);
+      variant.condition =
+          variant.condition && (is_dense || has_strides(input, 1, 0) || has_strides(input, 0, 1));
+      for (int count = 3; count <= max_channels; ++count) {
+        for (const int pixel_step : {0, 1})
+          variant.stages.push_back(expand(input, tile, count, pixel_step));
+      }
+      const Expr own = select(is_dense, load(with_strides(input, 0, 1), stage_.indices, is_dense),
+                              load(tile, {element.var}));
+      row.value = substitute(row.value, {{load(input, stage_.indices), own}});
+    }
+    row =
+        with_substitution(row, {{pixel_.var, 0}, {channel_.var, start_ * channels + element.var}});
+    row.axes = {element};
+    row.schedule = {};
+    ScheduleWriter write(row);
+    write.vectorize(write.split(element.var, elementwise_lanes(row, capabilities_)).inner);
+    variant.stages.push_back(row);
+    return variant;
+  }
+
+  Variant through_planes() {
     planes_ = make_buffer({.name = stage_.name + "_planes",
                            .element = stage_.target->element,
                            .shape = {max_channels, run_ + lanes_},
@@ -41,8 +98,8 @@ class PlanarVariant {
     Variant variant = {.name = "channels",
                        .condition = le(channel_.extent, max_channels) && le(lanes_, pixel_.extent),
                        .stages = {compute_planes()},
-                       .shared_loops = outer,
-                       .parallel_loops = outer.size(),
+                       .shared_loops = outer_,
+                       .parallel_loops = outer_.size(),
                        .tiles = {planes_}};
     Expr is_interleaved = make_bool(false);
     for (int channels = 2; channels <= max_channels; ++channels) {
@@ -72,6 +129,25 @@ class PlanarVariant {
     Vectors loops = {{make_var("vector"), ceil_div(length_, lanes_)}, {make_var("lane"), lanes_}};
     loops.position = min(loops.vector.var * lanes_, length_ - lanes_) + loops.lane.var;
     return loops;
+  }
+
+  // Copies a run of an input that is broadcast along its pixels or its channels into a dense tile.
+  [[nodiscard]] Stage expand(const Buffer& input, const Buffer& tile, int channels,
+                             int pixel_step) const {
+    const Range channel = {make_var("channel"), channels};
+    const auto [vector, lane, position] = vectors();
+    Stage stage = in_run(position, channel.var);
+    stage.name = fmt::format("{}_{}_{}", tile->name, channels, pixel_step);
+    stage.condition =
+        eq(channel_.extent, channels) && has_strides(input, pixel_step, 1 - pixel_step);
+    stage.value = load(with_strides(input, pixel_step, 1 - pixel_step), stage.indices);
+    stage.target = tile;
+    stage.indices = {position * channels + channel.var};
+    stage.axes = {vector, lane, channel};
+    ScheduleWriter write(stage);
+    write.vectorize(lane.var);
+    write.vectorize(channel.var);
+    return stage;
   }
 
   [[nodiscard]] Stage compute_planes() const {
@@ -117,10 +193,12 @@ class PlanarVariant {
   }
 
   const Stage& stage_;
+  const Capabilities& capabilities_;
   Range pixel_;
   Range channel_;
   int64_t lanes_;
-  int64_t run_;  // pixels
+  int64_t run_;   // pixels
+  Ranges outer_;  // the loops over the runs
   Expr start_;
   Expr length_;
   Buffer planes_;
@@ -128,8 +206,19 @@ class PlanarVariant {
 
 }  // namespace
 
+Variant broadcast_pixels_variant(const Canonical& canonical, const Capabilities& capabilities) {
+  const Stage& stage = canonical.stage;
+  std::vector<Buffer> inputs;
+  for (const Expr& access : loads_of(stage)) {
+    if (contains(access, stage.axes.back().var)) inputs.push_back(access->buffer);
+  }
+  Variant variant = PixelRuns(stage, capabilities).with_broadcasts_expanded(inputs);
+  variant.condition = variant.condition && stage.condition;
+  return variant;
+}
+
 Variant few_channels_variant(const Stage& stage, const Capabilities& capabilities) {
-  Variant variant = PlanarVariant(stage, capabilities).build();
+  Variant variant = PixelRuns(stage, capabilities).through_planes();
   variant.condition = variant.condition && stage.condition;
   return variant;
 }

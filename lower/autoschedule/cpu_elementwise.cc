@@ -11,6 +11,8 @@ namespace {
 
 // A body up to this cost is bound by memory, so tests and shuffles in its loop would show.
 constexpr int64_t max_cheap_cost = 8;
+// Each input that may be expanded takes a part of L1.
+constexpr size_t max_expanded_inputs = 4;
 
 // Variants in which one input is broadcast, reversed or has a step of 2, and the rest are dense.
 // The general variant tests each stride in its inner loop, which would dominate a cheap body.
@@ -32,29 +34,45 @@ std::vector<Variant> one_view_variants(const Canonical& canonical, const Facts& 
   return variants;
 }
 
-// Variants for several inputs that all have the same small step, as the fields of records do.
+// Variants for inputs that are, in the order of the parameters, adjacent fields of the same
+// records. They are then read through one buffer, so that each record is loaded once.
 std::vector<Variant> record_variants(const Canonical& canonical, const Facts& facts,
                                      const Capabilities& capabilities) {
-  const auto fields = static_cast<int>(canonical.free_inputs.size());
+  std::vector<Buffer> inputs = canonical.free_inputs;
+  const auto fields = static_cast<int>(inputs.size());
   if (fields < 3 || cost_of(canonical.stage.value) > max_cheap_cost * fields) return {};
+  std::ranges::stable_sort(inputs, {}, [](const Buffer& each) { return each->handle->id; });
+  const Buffer& first = inputs[0];
+  Expr are_fields = eq(canonical.stage.target->strides.back(), 1);
+  Substitution through_first;
+  for (int field = 1; field < fields; ++field) {
+    const Buffer& input = inputs[field];
+    if (input->element != first->element || !input->aliases.empty()) return {};
+    are_fields = are_fields && eq(first_element(input), first_element(first) + field);
+    for (size_t axis = 0; axis < input->rank(); ++axis)
+      are_fields = are_fields && eq(input->strides[axis], first->strides[axis]);
+    BufferInfo info = *first;
+    info.elem_offset = info.elem_offset + field;
+    info.align_bytes = bytes(info.element);
+    through_first[load(input, canonical.stage.indices)] =
+        load(make_buffer(info), canonical.stage.indices);
+  }
+  const Stage stage = with_substitution(canonical.stage, through_first);
   std::vector<Variant> variants;
-  for (int step = fields; step <= max_channels; ++step) {
-    Expr condition = eq(canonical.stage.target->strides.back(), 1);
-    for (const Buffer& input : canonical.free_inputs)
-      condition = condition && eq(input->strides.back(), step);
-    variants.push_back(
-        {.name = "fields",
-         .condition = condition,
-         .stages = {by_rows(canonical.stage, facts.with(condition), capabilities, false)},
-         .detail = std::to_string(step)});
+  for (int step = fields; step <= max_channels && first->aliases.empty(); ++step) {
+    const Expr condition = are_fields && eq(first->strides.back(), step);
+    variants.push_back({.name = "fields",
+                        .condition = condition,
+                        .stages = {by_rows(stage, facts.with(condition), capabilities, false)},
+                        .detail = std::to_string(step)});
   }
   return variants;
 }
 
-// Variants for splitting interleaved channels into planes, if the stage has one input and the
-// number of its channels is not known.
-std::vector<Variant> deinterleaving_variants(const Canonical& canonical, const Facts& facts,
-                                             const Capabilities& capabilities) {
+// Variants for splitting interleaved channels into planes and for joining them, if the stage has
+// one input and the number of its channels is not known.
+std::vector<Variant> channel_shuffling_variants(const Canonical& canonical, const Facts& facts,
+                                                const Capabilities& capabilities) {
   const Stage& stage = canonical.stage;
   const size_t rank = stage.axes.size();
   Exprs inputs = loads_of(stage);
@@ -64,16 +82,21 @@ std::vector<Variant> deinterleaving_variants(const Canonical& canonical, const F
   if (rank < 2 || inputs.size() != 1 || cost_of(stage.value) > max_cheap_cost) return {};
   const Exprs& strides = inputs[0]->buffer->strides;
   std::vector<Variant> variants;
+  const Exprs& stored = stage.target->strides;
   for (int channels = 2; channels <= max_channels; ++channels) {
-    const Expr condition = eq(strides.back(), channels) && eq(strides[rank - 2], 1) &&
-                           eq(stage.axes[rank - 2].extent, channels) &&
-                           eq(stage.target->strides.back(), 1);
-    if (is_false(simplify(condition, facts))) continue;
-    const Facts known = facts.with(condition);
-    variants.push_back({.name = "planes",
-                        .condition = condition,
-                        .stages = {by_rows(with_known_extents(stage, known), known, capabilities)},
-                        .detail = std::to_string(channels)});
+    const Expr splits = eq(strides.back(), channels) && eq(stage.axes[rank - 2].extent, channels);
+    const Expr joins = make_bool(!as_integer(stage.axes.back().extent)) &&
+                       eq(stored[rank - 2], channels) && eq(stage.axes.back().extent, channels);
+    for (const auto& [name, view] : {std::pair("planes", splits), {"from_planes", joins}}) {
+      const Expr condition = view && eq(strides[rank - 2], 1) && eq(stored.back(), 1);
+      if (is_false(simplify(condition, facts))) continue;
+      const Facts known = facts.with(condition);
+      variants.push_back(
+          {.name = name,
+           .condition = condition,
+           .stages = {by_rows(with_known_extents(stage, known), known, capabilities)},
+           .detail = std::to_string(channels)});
+    }
   }
   return variants;
 }
@@ -122,10 +145,14 @@ Group with_canonical_axes(const Stage& original, const Canonical& canonical,
   Stage streamed = dense;
   ScheduleWriter(streamed).stream();
   const size_t rank = stage.axes.size();
+  add(channel_shuffling_variants(canonical, facts, capabilities));
   if (rank >= 2 && !as_integer(stage.axes.back().extent) &&
-      !has_channels(stage.axes[rank - 2].extent))
+      !has_channels(stage.axes[rank - 2].extent)) {
+    const size_t inputs = loads_of(stage).size();
+    if (rank >= 3 && has_views && inputs >= 2 && inputs <= max_expanded_inputs)
+      add({broadcast_pixels_variant(canonical, capabilities)});
     add({few_channels_variant(stage, capabilities)});
-  add(deinterleaving_variants(canonical, facts, capabilities));
+  }
   // Dense calls are the commonest, so they are tested for first, unless one could also be
   // transposed.
   const bool dense_may_be_transposed =

@@ -29,6 +29,18 @@ int rows_interleaved_in_input(const Stage& stage, const Facts& facts) {
   return is_interleaved ? static_cast<int>(stage.axes[rank - 2].extent->integer) : 0;
 }
 
+// Whether one vector's loads and shuffles take most of the registers, as for the fields of records.
+bool has_many_strided_loads(const Stage& stage, const Facts& facts) {
+  constexpr Wide min_shuffled_registers = 12;
+  Wide registers = 0;
+  for (const Expr& access : loads_of(stage)) {
+    const auto stride = stride_of(access, stage.axes.back().var, facts);
+    const Wide step = stride ? as_integer(*stride).value_or(0) : 0;
+    if (step > 1 && step <= max_channels && bytes(access.scalar()) >= 4) registers += step;
+  }
+  return registers >= min_shuffled_registers;
+}
+
 }  // namespace
 
 int pixel_lanes(const Stage& stage, const Facts& facts, const Capabilities& capabilities) {
@@ -45,6 +57,10 @@ int pixel_lanes(const Stage& stage, const Facts& facts, const Capabilities& capa
   int pixels = channels <= max_channels
                    ? std::min(capabilities.lanes_of(stage.target->element), 2 * natural)
                    : std::max(1, channels % 2 == 0 ? natural / 2 : natural);
+  // Pairs fill only two registers that way, which is too little to hide the shuffles' latency.
+  if (channels == 2 && capabilities.vector_registers > 16 && !stage.value->has_reduction &&
+      cost_of(stage.value) <= 32)
+    pixels *= 2;
   while (pixels * channels > limits::vector_lanes) pixels /= 2;
   while (pixels > 1 && as_integer(stage.axes[rank - 2].extent).value_or(INT32_MAX) <= pixels / 2)
     pixels /= 2;
@@ -111,6 +127,7 @@ Stage by_rows(Stage stage, const Facts& facts, const Capabilities& capabilities,
   const int natural = natural_lanes(stage, capabilities);
   int64_t lanes = elementwise_lanes(stage, capabilities);
   if (!is_dense) lanes = std::min<int64_t>(lanes, std::max(32, natural));
+  if (has_many_strided_loads(stage, facts)) lanes = natural;
   LoopList loops = ids_of(stage.axes);
   const Wide width = std::max<Wide>(as_integer(stage.axes.back().extent).value_or(INT32_MAX), 1);
   const int pixels = pixel_lanes(stage, facts, capabilities);
@@ -136,8 +153,8 @@ Stage by_rows(Stage stage, const Facts& facts, const Capabilities& capabilities,
   const bool unrolls_rows =
       is_dense && !has_pixels && rows_share_loads(stage) && cost_of(stage.value) <= 160;
   if (interleaved_rows > 0)
-    lanes = std::min<int64_t>(lanes,
-                              std::max(natural, capabilities.lanes_of(stage.target->element) / 2));
+    lanes = std::min<int64_t>(
+        lanes, std::max({natural, capabilities.lanes_of(stage.target->element) / 2, 16}));
   if (unrolls_rows) lanes = std::min<int64_t>(lanes, int64_t{2} * natural);
 
   LoopList inner;
@@ -179,8 +196,21 @@ int elementwise_lanes(const Stage& stage, const Capabilities& capabilities) {
   // for each iteration. A costlier one interleaves as many vectors as its registers allow, to hide
   // latency.
   const int in_two_lines = std::min(4, 2 * cache_line / capabilities.vector_bytes);
-  const int vectors = cost <= 8 ? in_two_lines : cost <= 32 ? 4 : cost <= 64 ? 2 : 1;
-  return std::min(64, natural_lanes(stage, capabilities) * vectors);
+  bool has_polynomials = false;  // whose steps each wait for the one before
+  walk(stage.value, [&](const Expr& node) {
+    has_polynomials = has_polynomials || is_math_function(node.op());
+    return !has_polynomials;
+  });
+  const int64_t max_cost_of_two = has_polynomials ? 200 : 64;
+  const int vectors = cost <= 8 ? in_two_lines : cost <= 32 ? 4 : cost <= max_cost_of_two ? 2 : 1;
+  // A gather's latency is long, however costly the rest is.
+  const bool gathers = std::ranges::any_of(loads_of(stage), [&](const Expr& each) {
+    return each->buffer->rank() > 0 && !stage.axes.empty() &&
+           std::ranges::any_of(find_all(indices_of(each).back(), Op::cast), [&](const Expr& part) {
+             return is_float(part[0].scalar()) && contains(part, stage.axes.back().var);
+           });
+  });
+  return std::clamp(natural_lanes(stage, capabilities) * vectors, gathers ? 32 : 1, 64);
 }
 
 void vectorize_attached(Stage& stage, const Facts& facts, const Capabilities& capabilities,
@@ -189,7 +219,8 @@ void vectorize_attached(Stage& stage, const Facts& facts, const Capabilities& ca
   if (stage.axes.size() <= fused_axes) return;
   ScheduleWriter write(stage);
   if (is_among(stage.axes.back().var, stage.ordered)) {
-    const int lanes = 2 * natural_lanes(stage, capabilities);
+    // The carry from one vector to the next goes through memory, so a vector is long.
+    const int lanes = std::min(4 * natural_lanes(stage, capabilities), 64);
     if (is_running_sum(stage)) write.vectorize(write.split(stage.axes.back().var, lanes).inner);
     if (stage.kind != Stage::Kind::scan && cost_of(stage.value) <= 8) {
       write.unroll(write.split(stage.axes.back().var, 8).inner);

@@ -42,6 +42,10 @@ std::vector<Variant> transposing_variants(const Canonical& canonical, const Fact
 // elements, and the one before it fills a vector.
 Variant few_channels_variant(const Stage& stage, const Capabilities& capabilities);
 
+// The variant for calls with 3 or 4 channels, in which the output's pixels are contiguous, and each
+// input's are too or it is broadcast, as a mask or a gain for each channel is.
+Variant broadcast_pixels_variant(const Canonical& canonical, const Capabilities& capabilities);
+
 // Vectorizes along the last axis, and gives blocks of rows to threads.
 Stage by_rows(Stage stage, const Facts& facts, const Capabilities& capabilities,
               bool is_dense = true);

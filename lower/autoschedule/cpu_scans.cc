@@ -1,172 +1,207 @@
-// The CPU's rules that fuse a scan with the stage after it.
+// Line buffering around a scan down columns. The stages advance together, one row at a time, and
+// each intermediate is folded into a ring of the rows that are still read.
 #include <algorithm>
+#include <bit>
 
 #include "lower/autoschedule/cpu_loops.h"
-#include "lower/autoschedule/normal_form.h"
+#include "lower/schedule/loop_nest.h"
 #include "tir/arith/simplify.h"
 
 namespace stridegen::lower {
 namespace {
 
-// The scan's axes other than its ordered one, if each step reads only the step before it, and the
-// reader takes only the last step of its own row.
-std::optional<Ranges> rows_with_one_live_step(const Stage& scan, const Stage& reader,
-                                              const Facts& facts) {
-  if (scan.kind != Stage::Kind::scan || reader.kind != Stage::Kind::define ||
-      scan.indices != variables_of(scan.axes) || scan.value->has_reduction ||
-      reader.value->has_reduction || reader.axes.empty() ||
-      !is_true(scan.predicate && reader.predicate && scan.condition && reader.condition))
-    return std::nullopt;
-  const auto along = std::ranges::find(scan.axes, scan.ordered[0], &Range::var) - scan.axes.begin();
-  Ranges rows = scan.axes;
-  rows.erase(rows.begin() + along);
-  if (extents_of(rows) != extents_of(reader.axes)) return std::nullopt;
-  Exprs previous = scan.indices;
-  previous[along] = previous[along] - 1;
-  Exprs last = variables_of(reader.axes);
-  last.insert(last.begin() + along, scan.axes[along].extent - 1);
-  const auto reads_only = [&](const Stage& stage, const Exprs& indices) {
-    return std::ranges::all_of(loads_of(stage), [&](const Expr& each) {
-      return each->buffer != scan.target ||
-             simplify(indices_of(each), facts) == simplify(indices, facts);
-    });
-  };
-  return reads_only(scan, previous) && reads_only(reader, last) ? std::optional(rows)
-                                                                : std::nullopt;
+// How many rows above its own a stage may read.
+constexpr Wide max_lag = 15;
+
+size_t row_axis(const Stage& stage) { return stage.axes.size() - 2; }
+
+bool scans_down(const Stage& stage) {
+  return stage.kind == Stage::Kind::scan && stage.ordered[0] == stage.axes[row_axis(stage)].var;
 }
 
-// False if the call is in place and the scan reads other rows of that input, which the fused reader
-// would overwrite.
-Expr keeps_other_rows(const Stage& scan, const Ranges& rows, const Buffer& output,
-                      const StageGraph& graph) {
+// How many rows above the reader's own the load is, in the same plane. Nothing if that varies.
+std::optional<Wide> lag_of(const Expr& access, const Stage& reader) {
+  const size_t row = row_axis(reader);
+  if (access->buffer->rank() != reader.axes.size()) return std::nullopt;
+  for (size_t axis = 0; axis < row; ++axis) {
+    if (access[axis] != reader.axes[axis].var) return std::nullopt;
+  }
+  return as_integer(simplify(reader.axes[row].var - access[row]));
+}
+
+// Whether the stage can compute a row as soon as the `earlier` ones have computed theirs.
+bool can_follow(const Stage& stage, std::span<const Stage> earlier) {
+  const bool is_plain = (stage.kind == Stage::Kind::define || stage.kind == Stage::Kind::scan) &&
+                        stage.axes.size() >= 2 && stage.indices == variables_of(stage.axes) &&
+                        !stage.value->has_reduction && is_true(stage.predicate) &&
+                        stage.target->scope == Scope::global && is_rectangular(stage.axes, {}) &&
+                        !has_channels(stage.axes.back().extent);
+  if (!is_plain || (stage.kind == Stage::Kind::scan && !scans_down(stage) &&
+                    stage.ordered[0] != stage.axes.back().var))
+    return false;
+  const auto planes = [](const Stage& each) {
+    return extents_of({each.axes.begin(), each.axes.end() - 2});
+  };
+  return std::ranges::all_of(earlier, [&](const Stage& producer) {
+    return planes(producer) == planes(stage) && !reads(Step(producer), stage.target) &&
+           !may_share_memory(producer.target, stage.target) &&
+           std::ranges::all_of(loads_of(stage), [&](const Expr& each) {
+             if (!may_share_memory(each->buffer, producer.target)) return true;
+             const Wide lag = lag_of(each, stage).value_or(-1);
+             return each->buffer == producer.target && lag >= 0 && lag <= max_lag;
+           });
+  });
+}
+
+// The rows of the producer that are live at once; nothing if all of it must be stored.
+std::optional<int64_t> live_rows(const Stage& producer, const std::vector<Stage>& stages) {
+  Wide longest = 0;
+  for (const Stage& reader : stages) {
+    for (const Expr& access : loads_of(reader)) {
+      if (access->buffer != producer.target) continue;
+      const Wide lag = lag_of(access, reader).value_or(-1);
+      if (lag < 0 || lag > max_lag) return std::nullopt;
+      // A scan reads an element of its own just before it replaces it.
+      longest = std::max(longest, reader.target == producer.target && lag > 0 ? lag - 1 : lag);
+    }
+  }
+  return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(longest + 1)));
+}
+
+// False if the call is in place, and a stage would read a row of the input that has been
+// overwritten.
+Expr keeps_earlier_rows(const std::vector<Stage>& stages, const StageGraph& graph) {
   Expr condition = make_bool(true);
   for (const InPlaceCandidate& pair : graph.in_place_candidates) {
-    const auto is_at_risk = [&](const Expr& each) {
-      return may_share_memory(each->buffer, pair.input) &&
-             (each->buffer != pair.input || pair.output != output ||
-              indices_of(each) != variables_of(rows));
+    const auto writes_output = [&](const Stage& each) { return writes(Step(each), pair.output); };
+    const auto is_at_risk = [&](const Stage& stage) {
+      return std::ranges::any_of(loads_of(stage), [&](const Expr& each) {
+        return may_share_memory(each->buffer, pair.input) &&
+               (each->buffer != pair.input || lag_of(each, stage).value_or(1) > 0 ||
+                std::ranges::count(stages, pair.output, &Stage::target) == 0);
+      });
     };
-    if (may_share_memory(pair.output, output) && std::ranges::any_of(loads_of(scan), is_at_risk))
+    if (std::ranges::any_of(stages, writes_output) && std::ranges::any_of(stages, is_at_risk))
       condition = condition && ne(first_element(pair.input), first_element(pair.output));
   }
   return condition;
 }
 
-// Both stages on their own. They get a buffer that only this variant obtains.
-Variant unfused(std::vector<Stage> stages, const RuleContext& context) {
-  const Buffer whole = renew_first_target(stages);
-  return {"any",
-          make_bool(true),
-          {in_order(stages[0], context.graph.facts, context.capabilities),
-           by_rows(stages[1], context.graph.facts, context.capabilities, false)},
-          {whole}};
+// One row of a buffer, as a buffer of rank 1.
+Buffer row_of(const Buffer& buffer, Exprs indices) {
+  BufferInfo info = *buffer;
+  indices.back() = 0;
+  info.elem_offset = address_of(buffer, indices);
+  info.align_bytes = bytes(info.element);
+  info.shape = {info.shape.back()};
+  info.strides = {info.strides.back()};
+  info.separators.clear();
+  return make_buffer(info);
+}
+
+// The stage for one iteration of the shared loops.
+Stage for_one_row(const Stage& whole, const Ranges& shared) {
+  Stage stage = whole;
+  const Ranges own = {whole.axes.begin(), whole.axes.end() - 1};
+  stage = with_substitution(stage, pair_up(variables_of(own), variables_of(shared)));
+  stage.condition = stage.condition && lt(shared.back().var, own.back().extent);
+  stage.axes = {whole.axes.back()};
+  stage.is_nameable = false;
+  if (scans_down(whole)) {
+    stage.kind = Stage::Kind::assign;
+    stage.ordered.clear();
+  }
+  return stage;
+}
+
+// Replaces the producer's tensor with a ring of rows, in all of the stages.
+Buffer fold_storage(const Buffer& whole, int64_t rows, std::vector<Stage>& stages) {
+  const int line = cache_line / bytes(whole->element);
+  const Buffer ring = make_buffer({.name = whole->name,
+                                   .element = whole->element,
+                                   .shape = {rows, ceil_div(whole->shape.back(), line) * line},
+                                   .align_bytes = cache_line});
+  const auto folded = [&](const Exprs& indices) {
+    return Exprs{indices.rbegin()[1] % rows, indices.back()};
+  };
+  for (Stage& stage : stages) {
+    stage.value = rewrite_up(stage.value, [&](const Expr& node) {
+      const bool is_own = node.op() == Op::load && node->buffer == whole;
+      return is_own ? load(ring, folded(indices_of(node)), predicate_of(node)) : node;
+    });
+    if (stage.target != whole) continue;
+    stage.target = ring;
+    stage.indices = folded(stage.indices);
+  }
+  return ring;
+}
+
+// Makes the stage's target the one row that it writes, which is how a running sum is recognised.
+void narrow_target(Stage& stage) {
+  const Buffer row = row_of(stage.target, stage.indices);
+  stage.value = rewrite_up(stage.value, [&](const Expr& node) {
+    if (node.op() != Op::load || node->buffer != stage.target) return node;
+    const Exprs indices = indices_of(node);
+    const bool is_own = std::equal(indices.begin(), indices.end() - 1, stage.indices.begin());
+    return is_own ? load(row, {indices.back()}, predicate_of(node)) : node;
+  });
+  stage.target = row;
+  stage.indices = {stage.indices.back()};
+}
+
+// The last stage would wait for its row of the output, so the first one fetches that as it works.
+void prefetch_output(Variant& variant) {
+  Stage& first = variant.stages.front();
+  const Stage& last = variant.stages.back();
+  if (std::ranges::count(variant.tiles, last.target) != 0) return;
+  const Exprs indices = substitute(last.indices, {{last.axes[0].var, first.axes[0].var}});
+  ScheduleWriter(first).prefetch(load(last.target, indices), 1);
 }
 
 }  // namespace
 
-std::optional<Match> folded_scan_on_cpu(const RuleContext& context, size_t first) {
-  const std::vector<Stage> stages = context.stages_from(first, 2);
-  const Facts& facts = context.graph.facts;
-  const auto rows =
-      stages.size() == 2 ? rows_with_one_live_step(stages[0], stages[1], facts) : std::nullopt;
-  if (!rows || context.outlives(stages[0], first + 2) || reads(Step(stages[0]), stages[1].target))
-    return std::nullopt;
-  Stage scan = stages[0];
-  Stage reader = stages[1];
-  constexpr int64_t task_vectors = 64;
-  const int64_t lanes =
-      elementwise_lanes(scan, context.capabilities) * (cost_of(scan.value) <= 8 ? 2 : 1);
-  const Expr& width = rows->back().extent;
-  Ranges shared = {rows->begin(), rows->end() - 1};
-  shared.push_back({make_var("strip"), ceil_div(width, task_vectors * lanes)});
-  const Expr start = shared.back().var * (task_vectors * lanes);
-  const Range vector = {make_var("vector"), min(task_vectors, ceil_div(width - start, lanes))};
-  shared.push_back(vector);
-  const Buffer state = make_buffer({.name = scan.name,
-                                    .element = scan.target->element,
-                                    .shape = {lanes},
-                                    .scope = Scope::local,
-                                    .align_bytes = cache_line});
-  const Range step = *std::ranges::find(scan.axes, scan.ordered[0], &Range::var);
-  const auto for_one_vector = [&](Stage stage, const Ranges& own_rows) {
-    const Range lane = {make_var("lane"), lanes};
-    const Expr position = start + vector.var * lanes + lane.var;
-    Substitution at;
-    for (size_t i = 0; i + 1 < own_rows.size(); ++i) at[own_rows[i].var] = shared[i].var;
-    at[own_rows.back().var] = position;
-    stage = with_substitution(stage, at);
-    stage.predicate = lt(position, width);
-    stage.value = rewrite_up(guard_loads(stage.value, stage.predicate), [&](const Expr& node) {
-      return node.op() == Op::load && node->buffer == stages[0].target ? load(state, {lane.var})
-                                                                       : node;
-    });
-    stage.axes = {lane};
-    stage.is_nameable = false;
-    return stage;
-  };
-  reader = for_one_vector(reader, reader.axes);
-  scan = for_one_vector(scan, *rows);
-  scan.kind = Stage::Kind::assign;
-  scan.target = state;
-  scan.indices = variables_of(scan.axes);
-  scan.predicate = make_bool(true);
-  scan.is_temporary = false;
-  // The first step is peeled, which takes the test for it out of the loop.
-  Stage first_step = with_substitution(scan, {{step.var, 0}});
-  first_step.name += "_start";
-  first_step.condition = lt(0, step.extent);
-  first_step.value = substitute(first_step.value,
-                                {{load(state, first_step.indices), make_int(0, state->element)}});
-  const Range steps = {make_var(step.var->name), step.extent - 1};
-  scan = with_substitution(scan, {{step.var, steps.var + 1}});
-  scan.axes.insert(scan.axes.begin(), steps);
-  scan.ordered = {steps.var};
-  std::vector<Stage> fused = {first_step, scan, reader};
-  for (Stage& stage : fused) ScheduleWriter(stage).vectorize(stage.axes.back().var);
-
-  const Expr is_dense = context.views.dense(stages);
-  const Expr may_fuse = keeps_other_rows(stages[0], *rows, stages[1].target, context.graph);
-  Group group = {.rule = Rule::scan, .condition = all_positive(extents_of(*rows))};
-  for (const Expr& view : {is_dense, make_bool(true)}) {
-    group.variants.push_back({.name = "folded",
-                              .condition = view && may_fuse,
-                              .stages = fused,
-                              .shared_loops = shared,
-                              .parallel_loops = shared.size() - 1,
-                              .tiles = {state}});
-  }
-  group.variants.push_back(unfused(stages, context));
-  return Match{group, 2};
-}
-
 std::optional<Match> scans_on_cpu(const RuleContext& context, size_t first) {
-  std::vector<Stage> stages = context.stages_from(first, 2);
-  if (stages.size() < 2) return std::nullopt;
-  Stage& along = stages[0];
-  Stage& down = stages[1];
-  const auto scans = [](const Stage& stage, size_t from_last) {
-    return stage.kind == Stage::Kind::scan && stage.axes.size() >= 2 &&
-           stage.indices == variables_of(stage.axes) && !stage.value->has_reduction &&
-           stage.ordered[0] == stage.axes[stage.axes.size() - 1 - from_last].var;
-  };
-  if (!scans(along, 0) || !scans(down, 1) || extents_of(along.axes) != extents_of(down.axes) ||
-      context.outlives(along, first + 2) || reads(Step(along), down.target) ||
-      std::ranges::any_of(loads_of(down), [&](const Expr& each) {
-        return each->buffer == along.target && indices_of(each) != down.indices;
-      })) {
-    return std::nullopt;
+  constexpr size_t max_stages = 8;
+  std::vector<Stage> whole;
+  for (const Stage& stage : context.stages_from(first, max_stages)) {
+    const auto feeds = [&](const Stage& producer) { return reads(Step(stage), producer.target); };
+    if (!can_follow(stage, whole) || (!whole.empty() && std::ranges::none_of(whole, feeds))) break;
+    // Another scan along rows has too long a latency to run on one row at a time.
+    if (stage.kind == Stage::Kind::scan && !scans_down(stage) && !is_running_sum(stage)) break;
+    whole.push_back(stage);
   }
-  const size_t fused_axes = down.axes.size() - 1;
-  const Expr is_dense = context.views.dense(stages);
-  for (Stage& stage : stages)
-    vectorize_attached(stage, context.graph.facts.with(is_dense), context.capabilities);
-  ScheduleWriter write(down);
-  write.parallel(loops_before(down, 2));
-  attach_rows(stages, fused_axes, down.ordered[0]);
-  const Group group = {.rule = Rule::scans,
-                       .variants = {{is_true(is_dense) ? "" : "dense", is_dense, stages},
-                                    {"any", make_bool(true), stages}}};
-  return Match{group, 2};
+  if (whole.size() < 2 || std::ranges::none_of(whole, scans_down)) return std::nullopt;
+
+  Ranges shared = fresh_ranges({whole[0].axes.begin(), whole[0].axes.end() - 1});
+  for (const Stage& stage : whole)
+    shared.back().extent = max(shared.back().extent, stage.axes[row_axis(stage)].extent);
+  shared.back().extent = simplify(shared.back().extent, context.graph.facts);
+  const Expr may_fuse = keeps_earlier_rows(whole, context.graph);
+  const Expr is_dense = context.views.dense(whole);
+  Group group = {.rule = Rule::scans};
+  for (const Expr& view : {is_dense, make_bool(true)}) {
+    Variant variant = {.name = is_true(is_dense) ? ""
+                               : is_true(view)   ? "any"
+                                                 : "dense",
+                       .condition = view && may_fuse,
+                       .shared_loops = shared,
+                       .parallel_loops = shared.size() - 1};
+    for (const Stage& stage : whole) variant.stages.push_back(for_one_row(stage, shared));
+    for (const Stage& stage : whole) {
+      const auto rows = live_rows(stage, whole);
+      if (rows && !context.outlives(stage, first + whole.size()))
+        variant.tiles.push_back(fold_storage(stage.target, *rows, variant.stages));
+    }
+    if (variant.tiles.empty()) return std::nullopt;
+    prefetch_output(variant);
+    for (Stage& stage : variant.stages) {
+      narrow_target(stage);
+      vectorize_attached(stage, context.graph.facts.with(view), context.capabilities);
+    }
+    group.variants.push_back(variant);
+    if (is_true(view)) break;
+  }
+  return Match{group, whole.size(), !is_true(may_fuse)};
 }
 
 }  // namespace stridegen::lower

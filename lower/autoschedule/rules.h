@@ -87,7 +87,8 @@ std::optional<Match> stencil_on_cpu(const RuleContext& context, size_t first);
 // A scan of which only the last step is read, as in Horner's rule. Its storage is folded to one
 // step, which stays in registers for a vector of rows.
 std::optional<Match> folded_scan_on_cpu(const RuleContext& context, size_t first);
-// Fuses a scan along rows with a scan down columns that reads it, as in a summed-area table.
+// Fuses a scan down columns with the stages around it, as in a summed-area table. They advance
+// together a row at a time, and an intermediate keeps only the rows that are still read.
 std::optional<Match> scans_on_cpu(const RuleContext& context, size_t first);
 Group reduction_on_cpu(const Stage& stage, const RuleContext& context);
 Group elementwise_on_cpu(const Stage& stage, const RuleContext& context);

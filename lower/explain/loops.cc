@@ -16,7 +16,8 @@ const char* reason_for(Rule rule) {
     case Rule::rows: return "rule rows, since each row needs only the same row of the others";
     case Rule::stencil:
       return "rule stencil, since each stage reads the previous one at small offsets";
-    case Rule::scans: return "rule scans, since a scan along rows feeds one down columns";
+    case Rule::scans:
+      return "rule scans, since they can advance a row at a time around a scan down columns";
     case Rule::scan: return "rule scan, since it reads its own earlier elements";
     case Rule::update: return "rule update, since it writes only the elements that it names";
     case Rule::contraction:

@@ -1,6 +1,8 @@
 // Gives a reduction of reductions a register tile, without storing all the inner results. See
 // passes.h.
 #include <algorithm>
+#include <bit>
+#include <span>
 
 #include "lower/graph/passes.h"
 #include "tir/arith/simplify.h"
@@ -103,6 +105,52 @@ std::vector<Stage> accumulating_stages(const Stage& outer, const Expr& term, con
   return stages;
 }
 
+// The term with `sum`, which is one of its factors, replaced by `with`. Undefined if it is no
+// factor.
+Expr with_factor(const Expr& term, const Expr& sum, const Expr& with) {
+  if (term == sum) return with;
+  if (term.op() != Op::mul || term[0]->has_reduction == term[1]->has_reduction) return {};
+  const size_t side = term[0]->has_reduction ? 0 : 1;
+  const Expr scaled = with_factor(term[side], sum, with);
+  return scaled.defined() ? term[1 - side] * scaled : Expr();
+}
+
+// For a sum of short scaled sums without reuse, as in a matrix of quantised blocks times a vector.
+// Combining each block's lanes would cost more than its terms, so the scale is distributed over
+// them, which gives one long sum. An infinite scale can make that NaN where the source's sum is
+// not, so a second stage computes each NaN again as it was written.
+std::vector<Stage> distributed_stages(const Stage& outer, const Expr& term) {
+  constexpr Wide max_block = 128;
+  const Expr reduction = main_reduction(outer);
+  const Expr inner = outer_reductions(term)[0];
+  Ranges ranges = ranges_of(reduction);
+  const Range within = ranges_of(inner)[0];
+  const Wide block = as_integer(within.extent).value_or(0);
+  const Expr scaled = with_factor(term, inner, inner[0]);
+  if (reduction->reducer != Reducer::sum || inner->reducer != Reducer::sum ||
+      !is_float(inner.scalar()) || ranges_of(inner).size() != 1 || block < 1 || block > max_block ||
+      !std::has_single_bit(static_cast<uint64_t>(block)) || !scaled.defined() ||
+      scaled->has_reduction)
+    return {};
+  Ranges joined = ranges;
+  joined.back() = {make_var(within.var->name), max(ranges.back().extent, 0) * within.extent};
+  const Expr flat = substitute(scaled, {{ranges.back().var, joined.back().var / within.extent},
+                                        {within.var, joined.back().var % within.extent}});
+  Stage fast = make_temporary_stage(outer.name + "_terms", outer.axes,
+                                    reduce(Reducer::sum, joined, flat), outer.span);
+  fast.condition = outer.condition;
+  fast.is_materialized = true;
+
+  const Expr result = load(fast.target, variables_of(outer.axes));
+  const Expr is_nan = apply(Op::is_nan, {result});
+  ranges[0].extent = select(is_nan, ranges[0].extent, 0);
+  Stage last = outer;
+  last.value = substitute(
+      outer.value, {{reduction, select(is_nan, reduce(Reducer::sum, ranges, term), result)}});
+  last.is_nameable = false;
+  return {fast, last};
+}
+
 }  // namespace
 
 StageGraph accumulate_nested_reductions(StageGraph graph) {
@@ -115,14 +163,17 @@ StageGraph accumulate_nested_reductions(StageGraph graph) {
         !graph.facts.with(outer->condition).with(all_ranges(*outer)).proves(inner->condition))
       continue;
     const Expr term = nested_term(*inner, *outer);
-    if (!term.defined() || outer_reductions(term).size() != 1 ||
-        !has_operand_reuse(outer->axes, outer_reductions(term)[0]) ||
-        !is_only_read_by_next(graph, i))
+    if (!term.defined() || outer_reductions(term).size() != 1 || !is_only_read_by_next(graph, i))
       continue;
-    const std::vector<Stage> stages = accumulating_stages(*outer, term, graph.facts);
-    graph.notes.push_back(inner->name + " is not stored: its reader adds it up a tile at a time");
-    for (size_t own = 0; own + 2 < stages.size(); ++own)
-      graph.temporaries.push_back(stages[own].target);
+    const std::vector<Stage> stages = has_operand_reuse(outer->axes, outer_reductions(term)[0])
+                                          ? accumulating_stages(*outer, term, graph.facts)
+                                          : distributed_stages(*outer, term);
+    if (stages.empty()) continue;
+    graph.notes.push_back(inner->name + " is not stored: its reader adds it up as it goes");
+    for (const Stage& own : std::span(stages).first(stages.size() - 1)) {
+      if (std::ranges::count(graph.temporaries, own.target) == 0)
+        graph.temporaries.push_back(own.target);
+    }
     const auto at = graph.steps.begin() + static_cast<ptrdiff_t>(i);
     graph.steps.insert(graph.steps.erase(at, at + 2), stages.begin(), stages.end());
     i += stages.size() - 2;

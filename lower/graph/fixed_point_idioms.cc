@@ -94,6 +94,25 @@ Expr Narrower::as_fixed_point_shift(const Expr& expr) {
   return apply(Op::shr, {apply(Op::mul_high, wide->operands), count - width / 2});
 }
 
+// A division by a constant, as in alpha blending, whose dividend is too large for a 16-bit high
+// multiply. A 32-bit one takes several shuffles. (x + 1/2) / d is at least 1 / 2d from any integer,
+// which for a small x is more than its rounding error in f32.
+Expr Narrower::as_float_quotient(const Expr& expr) {
+  constexpr Wide max_dividend = 1 << 21;
+  if (expr.op() != Op::div) return {};
+  const Wide divisor = as_integer(expr[1]).value_or(0);
+  const ValueRange range = ranges_(expr[0]);
+  if (divisor < 3 || divisor > max_dividend ||
+      std::has_single_bit(static_cast<uint64_t>(divisor)) || range.low < 0 ||
+      range.high <= UINT16_MAX || range.high > max_dividend)
+    return {};
+  const auto real = [](long double value) { return make_float(value, Scalar::f32); };
+  const Expr middle = cast(Scalar::f32, cast(Scalar::i32, narrowed(expr[0]))) + real(0.5L);
+  const Expr whole =
+      convert(Op::truncate, Scalar::i32, middle * real(1.0L / static_cast<long double>(divisor)));
+  return cast(common_type(expr->operands, ranges_(expr)), whole);
+}
+
 Expr Narrower::as_abs_diff(const Expr& expr) {
   const Expr& difference = expr[0];
   if (!cannot_wrap(difference, Op::sub)) return {};

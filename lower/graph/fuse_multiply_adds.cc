@@ -101,9 +101,27 @@ class ProductUses {
   std::map<uint64_t, uint64_t> chains_;  // for each product, the first chain that has it
 };
 
+// A scan's step is often select(k > 0, S[k - 1] * a, 0) + b. Adding b inside the select lets the
+// product fuse, which halves the latency from one step to the next.
+Expr sink_addition(const Expr& node) {
+  for (size_t side = 0; node.op() == Op::add && side < 2; ++side) {
+    const Expr& choice = node[side];
+    const Expr& addend = node[1 - side];
+    if (choice.op() == Op::select && is_float_product(choice[1]) &&
+        choice[2].op() == Op::constant && !is_float_product(addend))
+      return select(choice[0], choice[1] + addend, choice[2] + addend);
+  }
+  return node;
+}
+
 }  // namespace
 
 StageGraph fuse_multiply_adds(StageGraph graph) {
+  for (Step& step : graph.steps) {
+    if (auto* stage = std::get_if<Stage>(&step);
+        stage != nullptr && stage->kind == Stage::Kind::scan)
+      stage->value = rewrite_up(stage->value, sink_addition);
+  }
   const Patterns patterns(graph.steps);
   const ProductUses uses(graph.steps, patterns);
   for (size_t step = 0; step < graph.steps.size(); ++step) {

@@ -96,7 +96,9 @@ Expr Narrower::narrow(const Expr& expr) {
   if (!has_class(expr.op(), OpClass::arithmetic, OpClass::shift))
     return map_children(expr, [&](const Expr& operand) { return rewrite(operand); });
   const Expr idiom = expr.op() == Op::abs ? as_abs_diff(expr) : as_fixed_point_shift(expr);
-  return idiom.defined() ? idiom : in_common_type(expr);
+  if (idiom.defined()) return idiom;
+  const Expr quotient = as_float_quotient(expr);
+  return quotient.defined() ? quotient : in_common_type(expr);
 }
 
 Expr Narrower::narrow_cast(const Expr& expr) {

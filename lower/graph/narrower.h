@@ -48,6 +48,7 @@ class Narrower {
   Expr as_widening(const Expr& expr, Scalar type);
   Expr as_accumulated(const Expr& sum, const Expr& term, Scalar type);
   Expr as_fixed_point_shift(const Expr& expr);
+  Expr as_float_quotient(const Expr& expr);
   Expr as_abs_diff(const Expr& expr);
   Expr as_saturating(Scalar to, const Expr& value);
   bool cannot_wrap(const Expr& expr, Op op);

@@ -42,6 +42,15 @@ namespace stridegen::lower {
 //   T[i] = 2 * X[i];  Y[i] = T[i] + 1  ->  Y[i] = 2 * X[i] + 1
 [[nodiscard]] StageGraph inline_stages(StageGraph graph, const Target& target);
 
+// Computes a window whose term has no weights, as in dilation or a box filter, in two passes. A
+// window of k by k then takes 2 * k steps.
+//
+//   Y[y, x] = max[i < k, j < k](X[y + i, x + j])
+//   ->  Y_columns[y, s] = max[i < k](X[y + i, s]);  Y[y, x] = max[j < k](Y_columns[y, x + j])
+[[nodiscard]] StageGraph separate_windows(StageGraph graph);
+
+constexpr Wide max_unrolled_terms = 49;  // a 7 x 7 filter
+
 // Unrolls each reduction over a few terms, such as a filter's taps, which makes its stage
 // elementwise.
 //
@@ -67,6 +76,23 @@ namespace stridegen::lower {
 //         stays nested if it depends on a ragged range, on the scan that it is part of, or on a
 //         producer that is computed inside its stage.
 [[nodiscard]] StageGraph separate_reductions(StageGraph graph);
+
+// Stores a math function's values if a reduction's term and a later definition both have it.
+//
+//   S[i] = sum[j](exp(X[i, j]));  Y[i, j] = exp(X[i, j]) / S[i]
+//   ->  T[i, j] = exp(X[i, j]);  S[i] = sum[j](T[i, j]);  Y[i, j] = T[i, j] / S[i]
+//
+// Needs: separate_reductions has run.
+[[nodiscard]] StageGraph share_functions(StageGraph graph);
+
+// Lets a contraction skip the terms in which a triangular mask makes one factor 0. Such a term is
+// NaN if the other factor is not finite, so a first step tests that, and if so nothing is skipped.
+//
+//   sum[p](select(p <= i, A[i, p], 0) * B[p, j])
+//   ->  let slack = select(B is finite, 0, huge);  sum[p](select(p <= i + slack, the same term, 0))
+//
+// Needs: separate_reductions has run.
+[[nodiscard]] StageGraph skip_masked_terms(StageGraph graph);
 
 // Makes a float `+=` whose points may collide accumulate in a wider type than its target's.
 //
@@ -105,6 +131,11 @@ namespace stridegen::lower {
 //   D[i, j, b] = sum[p](X[i, b, p] * W[j, b, p]);  Y[i, j] = sum[b](S[j, b] * D[i, j, b])
 //   ->  [b, i, j] T[i, j] = select(b > 0, T[i, j], 0) + S[j, b] * sum[p](X[i, b, p] * W[j, b, p]);
 //       Y[i, j] = T[i, j]
+//
+// If no operand is reused, the scale is distributed over the inner float sum's terms instead.
+//
+//   D[j, b] = sum[p < 32](X[b, p] * W[j, b, p]);  Y[j] = sum[b](S[j, b] * D[j, b])
+//   ->  Y[j] = sum[p](S[j, p / 32] * X[p / 32, p % 32] * W[j, p / 32, p % 32])
 //
 // Needs: separate_reductions has run.
 [[nodiscard]] StageGraph accumulate_nested_reductions(StageGraph graph);

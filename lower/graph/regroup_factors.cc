@@ -50,7 +50,7 @@ std::pair<Factors, Factors> partition(const Factors& factors, const Exprs& varia
 }
 
 // The sum, with the factors that have the stage's last axis on the right and the others on the
-// left. Undefined if that is no contraction.
+// left. Undefined unless that is a contraction, or the channels of a pixel share the left side.
 Expr grouped_as_contraction(const Factors& factors, const Ranges& ranges, const Ranges& axes) {
   if (axes.empty()) return {};
   const auto [right, left] = partition(factors, {axes.back().var});
@@ -58,7 +58,8 @@ Expr grouped_as_contraction(const Factors& factors, const Ranges& ranges, const 
   const Expr right_product = product_of(right);
   if (!left_product.defined() || !right_product.defined()) return {};
   const Expr sum = reduce(Reducer::sum, ranges, left_product * right_product);
-  return as_contraction(axes, sum) ? sum : Expr();
+  const bool is_shared = has_channels(axes.back().extent) && left.size() > 1;
+  return is_shared || as_contraction(axes, sum) ? sum : Expr();
 }
 
 Expr regrouped(const Expr& sum, const Ranges& axes, const Facts& facts) {

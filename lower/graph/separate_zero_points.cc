@@ -118,6 +118,8 @@ class ZeroPointSeparator {
       const auto right =
           fit(product.right, exchanges ? instruction.left : instruction.right, flips);
       if (!left || !right) return std::nullopt;
+      const auto [first, second] = exchanges ? std::pair(*right, *left) : std::pair(*left, *right);
+      if (!takes(instruction, ranges_(first.data), ranges_(second.data))) return std::nullopt;
       instructions += per_product;
       for (const auto& [own, other] : {std::pair(*left, *right), {*right, *left}}) {
         if (!own.has_offset()) continue;
@@ -184,13 +186,14 @@ class ZeroPointSeparator {
   RangeAnalysis ranges_;
 };
 
-// The instructions to prepare for: those of the lowest level that multiplies the narrowest data.
-// Higher levels can use the same form, and lower ones widen it.
+// The instructions to prepare for: those of the lowest level that multiplies the narrowest data, of
+// any size.// Higher levels can use the same form, and lower ones widen it.
 const std::vector<Instruction>& instructions_to_suit(const Target& target) {
   const auto operand_bits = [](const Capabilities& level) {
     int narrowest = 64;
     for (const Instruction& each : level.instructions) {
-      if (each.op == Op::dot_product) narrowest = std::min(narrowest, bits(each.left));
+      if (each.op == Op::dot_product)
+        narrowest = std::min(narrowest, bits(each.left) + (each.max_product != 0 ? 1 : 0));
     }
     return narrowest;
   };

@@ -40,17 +40,16 @@ Wide gathers_in(const Expr& term, const Stage& stage) {
 
 // The reduction as a chain of its terms, or unchanged if it is too long, or is better left a loop.
 Expr unroll_reduction(const Expr& reduction, const Stage& stage, const Facts& facts) {
-  constexpr Wide max_terms = 49;  // a 7 x 7 filter
   constexpr Wide max_cost = 600;
   const Ranges ranges = ranges_of(reduction);
   Wide terms = 1;
   for (const Range& range : ranges) {
-    terms *= std::clamp<Wide>(as_integer(range.extent).value_or(0), 0, max_terms + 1);
+    terms *= std::clamp<Wide>(as_integer(range.extent).value_or(0), 0, max_unrolled_terms + 1);
   }
   // Vector code does a gather lane by lane.
   constexpr Wide gather_cost = 32;
   const Wide cost = cost_of(reduction[0]) + gather_cost * gathers_in(reduction[0], stage);
-  if (terms == 0 || terms > max_terms || terms * cost > max_cost ||
+  if (terms == 0 || terms > max_unrolled_terms || terms * cost > max_cost ||
       gives_index(reduction->reducer) || reduction[0]->has_reduction ||
       is_contiguous_along_terms(reduction, stage, facts) ||
       (terms > 4 && as_contraction(stage.axes, reduction))) {

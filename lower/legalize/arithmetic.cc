@@ -164,7 +164,9 @@ class Legalizer {
       case Op::rsqrt: return real(node, 1) / apply(Op::sqrt, {node[0]});
       case Op::half_to_float: return capabilities_.converts_f16 ? node : f16_to_f32(node[0]);
       case Op::float_to_half: return capabilities_.converts_f16 ? node : f32_to_f16(node[0]);
-      case Op::fold_lanes: return reduce_lanes(node->reducer, node[0], node.lanes());
+      case Op::fold_lanes:
+        if (node->reducer == Reducer::all && node.lanes() == 1) return node;
+        return reduce_lanes(node->reducer, node[0], node.lanes());
       default: return avoid_driver_bugs(node, capabilities_.device);
     }
   }

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "tir/instruction_selection.h"
 #include "tir/print.h"
 
 namespace stridegen::lower {
@@ -50,6 +51,18 @@ Expr vulkan_exp(const Expr& node) {
   const Expr is_past_range = is_nan(x) || lt(real(x, 0x1.62e42ep6), x);
   return select(is_past_range, x + real(x, HUGE_VAL),
                 select(lt(x, real(x, -104)), real(x, 0), select(eq(x, 0), real(x, 1), node)));
+}
+
+// rsqrt by one step of Newton's method from the processor's estimate, which is several times faster
+// than a square root and a division.
+Expr refined_rsqrt(const Expr& node, const Capabilities& capabilities) {
+  const Expr x = node.lanes() == 1 ? broadcast(node[0], 4) : node[0];
+  const Expr y = apply(Op::rsqrt_estimate, {x});
+  if (instruction_for(y, capabilities) == nullptr) return node;
+  const Expr error = mul_add(-(x * y), y, real(x, 1));
+  // The error is NaN at 0 and at infinity, where the estimate is exact.
+  const Expr result = select(is_nan(error), y, mul_add(y * real(x, 0.5), error, y));
+  return node.lanes() == 1 ? shuffle({result}, {0}) : result;
 }
 
 // ---- The table of expansions ----
@@ -107,6 +120,7 @@ Expr expanded(const Expr& node, const Capabilities& capabilities, Span kernel) {
   const Op op = node.op();
   if ((op == Op::sqrt || op == Op::rsqrt) && capabilities.is_gpu())
     return select(eq(node[0], 1), node[0], node);
+  if (op == Op::rsqrt) return refined_rsqrt(node, capabilities);
   if (!is_math_function(op)) return node;
   if (capabilities.device == Device::opencl) return expansion_of(op).on_opencl(node);
   if (node.scalar() != Scalar::f64) return expansion_of(op).in_f32(node, capabilities);

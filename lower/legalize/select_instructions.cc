@@ -51,6 +51,19 @@ Expr in_lower_halves(const Expr& narrow) {
   return cast(Scalar::i32, narrow);
 }
 
+// A select on a mask that is combined with one flag, as two selects. Without mask registers, LLVM
+// would pack the mask into bytes to combine them.
+Expr by_one_flag_first(const Expr& node) {
+  const Expr& condition = node[0];
+  const bool is_or = condition.op() == Op::logical_or;
+  if (condition.lanes() == 1 || (!is_or && condition.op() != Op::logical_and)) return node;
+  const size_t flag = is_uniform(condition[0]) ? 0 : 1;
+  if (!is_uniform(condition[flag]) || !condition[1 - flag]->reads_memory) return node;
+  const Expr by_mask = select(condition[1 - flag], node[1], node[2]);
+  return is_or ? select(condition[flag], node[1], by_mask)
+               : select(condition[flag], by_mask, node[2]);
+}
+
 class Selector {
  public:
   explicit Selector(const Capabilities& capabilities) : capabilities_(capabilities) {}
@@ -72,6 +85,8 @@ class Selector {
       if (product.defined()) return (*this)(product);
     }
     Expr node = rewriter_.children(expr);
+    if (node.op() == Op::select && !capabilities_.can_mask(Scalar::u8))
+      return by_one_flag_first(node);
     if (node.op() == Op::shuffle) return as_wide_broadcast(node);
     const bool needs_instruction =
         has_class(node.op(), OpClass::fixed_point) || node.op() == Op::lookup;
@@ -92,6 +107,12 @@ class Selector {
     const Instruction* dot = best_dot_product(term, capabilities_, factor);
     if (dot == nullptr || term.lanes() == dot->terms) return {};
     const bool is_whole = dot->terms == factor;
+    if (dot->op == Op::sum_abs_diff) {
+      const auto [a, b] = differenced_bytes(term).value();
+      const Expr zeros = make_int(0, {dot->result, term.lanes() / dot->terms});
+      const Expr runs = cast(term.scalar(), multiply_accumulate(dot->op, zeros, a, b));
+      return fold_lanes(Reducer::sum, runs, factor / dot->terms) + accumulators;
+    }
     Expr sums = is_whole ? cast(dot->result, accumulators)
                          : make_int(0, {dot->result, term.lanes() / dot->terms});
     for (const Product& product : products_in(term)) {

@@ -126,7 +126,6 @@ class KernelBuilder {
     const Ranges& shared = variant.shared_loops;
     const Facts inside = facts.with(shared);
     Stmts stmts;
-    for (const Buffer& tile : variant.tiles) stmts.emplace_back(Allocate{tile});
     for (const Stage& stage : variant.stages) {
       const Expr runs = simplify(stage.condition, inside);
       if (is_false(runs)) continue;
@@ -135,11 +134,15 @@ class KernelBuilder {
                                             lowered_.nests[&variant])));
     }
     const auto serial = shared.begin() + static_cast<ptrdiff_t>(variant.parallel_loops);
-    const Stmt body =
-        wrap_in_loops({shared.begin(), serial}, wrap_in_loops({serial, shared.end()}, block(stmts)),
-                      LoopKind::parallel);
-    const Expr work = substitute(work_of(variant.stages[0]) * product(extents_of(shared)),
-                                 pair_up(variables_of(shared), Exprs(shared.size(), 0)));
+    Stmts task;
+    for (const Buffer& tile : variant.tiles) task.emplace_back(Allocate{tile});
+    task.push_back(wrap_in_loops({serial, shared.end()}, block(stmts)));
+    const Stmt body = wrap_in_loops({shared.begin(), serial}, block(task), LoopKind::parallel);
+    const Expr work =
+        substitute(work_of(*std::ranges::max_element(
+                       variant.stages, {}, [](const Stage& each) { return cost_of(each.value); })) *
+                       product(extents_of(shared)),
+                   pair_up(variables_of(shared), Exprs(shared.size(), 0)));
     return invoke(variant.stages.back(), rule, variant, body, facts, work);
   }
 

@@ -111,6 +111,17 @@ inline int extent_of(const For& nest) { return static_cast<int>(as_integer(nest.
 // Leaves: a vector access that is not contiguous is to be done lane by lane.
 [[nodiscard]] Stmt group_accesses(const Stmt& body, const Capabilities& capabilities);
 
+// Gives a store a fast path if it gathers at coordinates that come from data. Each vector tests
+// that its indices fit in 32 bits, and that gathers which usually read neighbours do so.
+//
+//   X[clamp(i64(s), 0, w - 1)] + X[clamp(i64(s) + 1, 0, w - 1)]
+//   ->  if_else(usual, the same from one 16-bit word for each lane, at clamp(i32(s), 0, w - 1), as
+//   before)
+//
+// Needs:  group_accesses has run.
+// Leaves: a load of words has the index interleave(a, a + 1, ...).
+[[nodiscard]] Stmt narrow_gathers(const Stmt& body);
+
 // Vectorization for a GPU, whose arithmetic is scalar. The loop is unrolled, and only texels and
 // aligned runs of four 32-bit elements are loaded and stored as vectors. OpenCL's math functions
 // take vectors too.

@@ -7,6 +7,7 @@
 #include "lower/loops/passes.h"
 #include "lower/loops/vectorizer.h"
 #include "tir/arith/simplify.h"
+#include "tir/arith/value_range.h"
 
 namespace stridegen::lower {
 namespace {
@@ -15,6 +16,11 @@ namespace {
 // the last lane of its lower half.
 Expr prefix_sums(Expr sums) {
   const int lanes = sums.lanes();
+  // Sums of bytes fit in 16 bits, of which a register holds more.
+  if (const ValueRange terms = value_range(sums);
+      bits(sums.scalar()) > 16 &&
+      ValueRange{terms.low * lanes, terms.high * lanes}.fits(Scalar::i16))
+    return cast(sums.scalar(), prefix_sums(cast(Scalar::i16, sums)));
   const Expr zero = make_int(0, sums.type());
   for (int half = 1; half < lanes; half *= 2) {
     std::vector<int> sources(lanes);

@@ -30,7 +30,8 @@ struct Variant {
   Stmt prologue;                    // defines the split factors that are chosen at run time
   std::string detail;  // what sets it apart from others of its name, such as a tile's shape
   // Loops that all the stages share, of which the first `parallel_loops` are parallel, and the
-  // buffers that live for one iteration of them. Each stage is written in terms of their variables.
+  // buffers that each parallel iteration has its own of. Each stage is written in terms of their
+  // variables.
   Ranges shared_loops;
   size_t parallel_loops = 0;
   std::vector<Buffer> tiles;

@@ -49,6 +49,7 @@ class FunctionEmitter {
   Value* load(const tir::Expr& expr);
   Value* load_dense(const Run& run);
   Value* gather(const Run& run);
+  Value* gather_words(const tir::Buffer& buffer, const tir::Expr& starts, int count);
   void store(const tir::Store& store);
   void store_dense(const Run& run, Value* value, bool streams);
   void store_masked(const Run& run, Value* value, bool streams);

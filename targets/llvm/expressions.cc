@@ -284,7 +284,7 @@ Value* FunctionEmitter::compute(const Expr& expr) {
   if (is_comparison(op)) return comparison(expr);
   if (is_math_function(op)) return library_call(expr);
   if (has_class(op, OpClass::vector)) return vector_operation(expr);
-  if (has_class(op, OpClass::fixed_point)) return by_instruction(expr);
+  if (has_class(op, OpClass::fixed_point) || op == Op::rsqrt_estimate) return by_instruction(expr);
   switch (op) {
     case Op::constant:
       return is_float(expr.scalar())

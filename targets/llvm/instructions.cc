@@ -1,8 +1,8 @@
 // An operation needs a row here only if LLVM would not find the instruction in its expansion. It
 // does find x86's saturating packs, and AArch64's uaddl, ld3 and st3.
 //
-// The tables leave out the instructions that would change a result. pmaddubsw saturates its sums.
-// vdpbf16ps and bfdot flush subnormals to zero, and bfdot also rounds to odd.
+// The tables leave out the instructions that would change a result: vdpbf16ps and bfdot flush
+// subnormals to zero, and bfdot also rounds to odd.
 #include "targets/llvm/instructions.h"
 
 #include <llvm/Analysis/VectorUtils.h>
@@ -88,6 +88,12 @@ Table x86_table() {
       {{16, sse, x86_sse2_pmadd_wd},
        {32, avx2, x86_avx2_pmadd_wd},
        {64, avx512, x86_avx512_pmaddw_d_512}});
+  // pmaddubsw saturates each sum of two products to 16 bits, so it is only for factors that range
+  // analysis proves small, such as 4-bit weights. pmaddwd then widens its sums.
+  add(table, {"pmaddubsw", Op::dot_product, i32, u8, i8, 0, 4, 3, INT16_MAX / 2},
+      {{16, avx2, x86_ssse3_pmadd_ub_sw_128},
+       {32, avx2, x86_avx2_pmadd_ub_sw},
+       {64, avx512, x86_avx512_pmaddubs_w_512}});
   for (const char* features : {"+avxvnni", vnni}) {
     add(table, {"vpdpwssd", Op::dot_product, i32, i16, i16, 0, 2},
         {{16, features, x86_avx512_vpdpwssd_128},
@@ -98,6 +104,16 @@ Table x86_table() {
          {32, features, x86_avx512_vpdpbusd_256},
          {64, vnni, x86_avx512_vpdpbusd_512}});
   }
+  add(table, {"psadbw", Op::sum_abs_diff, u64, u8, u8, 0, 8, 2},
+      {{16, sse, x86_sse2_psad_bw},
+       {32, avx2, x86_avx2_psad_bw},
+       {64, avx512, x86_avx512_psad_bw_512}});
+
+  // AVX's rsqrtps has fewer bits and flushes subnormals. Mending that costs as much as it saves.
+  add(table, "vrsqrt14ps", Op::rsqrt_estimate, f32,
+      {{16, avx512, x86_avx512_rsqrt14_ps_128},
+       {32, avx512, x86_avx512_rsqrt14_ps_256},
+       {64, avx512, x86_avx512_rsqrt14_ps_512}});
 
   add(table, {"pshufb", Op::lookup, u8, u8, u8, 0, 16},
       {{16, "+ssse3", x86_ssse3_pshuf_b_128},
@@ -216,10 +232,31 @@ Value* emit_instruction(llvm::IRBuilder<>& ir, const tir::Instruction& instructi
     case aarch64_neon_srshl:
     case aarch64_neon_urshl:  // these shift left
       return call(ir, intrinsic, result, {operands[0], ir.CreateNeg(operands[1])});
+    case x86_avx512_rsqrt14_ps_128:
+    case x86_avx512_rsqrt14_ps_256:
+    case x86_avx512_rsqrt14_ps_512: {
+      Value* all_lanes =
+          llvm::Constant::getAllOnesValue(ir.getIntNTy(std::max(instruction.lanes, 8)));
+      return call(ir, intrinsic, result, {operands[0], operands[0], all_lanes});
+    }
     case x86_sse2_pmadd_wd:
     case x86_avx2_pmadd_wd:
     case x86_avx512_pmaddw_d_512:
+    case x86_sse2_psad_bw:
+    case x86_avx2_psad_bw:
+    case x86_avx512_psad_bw_512:
       return ir.CreateAdd(operands[0], call(ir, intrinsic, result, {operands[1], operands[2]}));
+    case x86_ssse3_pmadd_ub_sw_128:
+    case x86_avx2_pmadd_ub_sw:
+    case x86_avx512_pmaddubs_w_512: {
+      auto* halves = llvm::FixedVectorType::get(ir.getInt16Ty(), 2 * instruction.lanes);
+      const ID widens = instruction.lanes == 4   ? x86_sse2_pmadd_wd
+                        : instruction.lanes == 8 ? x86_avx2_pmadd_wd
+                                                 : x86_avx512_pmaddw_d_512;
+      Value* pairs = call(ir, intrinsic, halves, {operands[1], operands[2]});
+      return ir.CreateAdd(operands[0],
+                          call(ir, widens, result, {pairs, llvm::ConstantInt::get(halves, 1)}));
+    }
     case aarch64_neon_saddlp:
     case aarch64_neon_uaddlp: {
       Value* products =

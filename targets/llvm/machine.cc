@@ -157,6 +157,7 @@ tir::Capabilities capabilities_of(const std::string& triple, const Machine::Proc
                              .has_fma = true,
                              .converts_f16 = true,
                              .rounds_floats = true,
+                             .interleaves_accesses = !is_x86(triple),
                              .instructions = instructions_of(triple, has)};
   if (!is_x86(triple)) return found;
   const bool has_avx512 = has("+avx512f,+avx512bw,+avx512dq,+avx512vl");

@@ -6,6 +6,7 @@
 #include <llvm/IR/InlineAsm.h>
 
 #include <algorithm>
+#include <bit>
 
 #include "targets/llvm/emitter.h"
 
@@ -17,15 +18,31 @@ using llvm::Value;
 
 constexpr int max_mask_bits = 64;
 
-// LLVM selects ld3, st3 and its best x86 shuffle sequences only for one access to all the
+// LLVM selects ld3, st3 and its best x86 shuffle sequences for bytes only for one access to all the
 // interleaved data. But plain shuffles are better where one instruction permutes a register's
 // bytes.
 bool keeps_interleaved_whole(Type type, const Capabilities& capabilities) {
-  return bytes(type.scalar) > 1 ||
-         std::ranges::none_of(capabilities.instructions, [](const Instruction& each) {
-           return each.op == Op::lookup && each.lanes > 16 && each.result == Scalar::u8 &&
-                  each.terms == each.lanes;
-         });
+  return capabilities.interleaves_accesses ||
+         (bytes(type.scalar) == 1 &&
+          std::ranges::none_of(capabilities.instructions, [](const Instruction& each) {
+            return each.op == Op::lookup && each.lanes > 16 && each.result == Scalar::u8 &&
+                   each.terms == each.lanes;
+          }));
+}
+
+// The vector of i32 in an index that is such a vector, or a scalar plus one. Otherwise undefined.
+Expr short_offsets_in(const Expr& index) {
+  const Expr& varying = index.op() == Op::add && index[0].op() == Op::broadcast ? index[1] : index;
+  return varying.op() == Op::cast && varying[0].scalar() == Scalar::i32 ? varying[0] : Expr();
+}
+
+// Whether the indices are a, a + 1 and so on, for elements that make up one scalar word.
+bool are_words(const Exprs& indices, Scalar element) {
+  for (int i = 1; i < std::ssize(indices); ++i) {
+    if (indices[i] != indices[0] + i) return false;
+  }
+  return std::has_single_bit(indices.size()) && indices.size() * bytes(element) <= 8 &&
+         short_offsets_in(indices[0]).defined();
 }
 
 void prefetch(llvm::IRBuilder<>& ir, Value* address, Type type, bool is_near) {
@@ -160,13 +177,35 @@ Value* FunctionEmitter::gather(const Run& run) {
   return vector;
 }
 
+// Loads `count` adjacent elements from each of `starts`, which is a scalar plus 32-bit offsets. The
+// offsets go through the stack, since a scalar load is cheaper than extracting a lane.
+Value* FunctionEmitter::gather_words(const Buffer& buffer, const Expr& starts, int count) {
+  Value* base = base_of(buffer, {starts}, 0, nullptr);
+  if (starts.op() == Op::add) base = element_address(base, value_of(starts[0][0]), buffer->element);
+  Value* offsets = value_of(short_offsets_in(starts));
+  Value* slot = spill_slot(offsets->getType());
+  ir_.CreateStore(offsets, slot, true);
+  llvm::Type* word = ir_.getIntNTy(count * bytes(buffer->element) * 8);
+  Value* words = llvm::PoisonValue::get(llvm::FixedVectorType::get(word, starts.lanes()));
+  for (int lane = 0; lane < starts.lanes(); ++lane) {
+    Value* offset = ir_.CreateLoad(ir_.getInt32Ty(),
+                                   ir_.CreateConstGEP1_32(ir_.getInt32Ty(), slot, lane), true);
+    Value* address =
+        element_address(base, ir_.CreateSExt(offset, ir_.getInt64Ty()), buffer->element);
+    words = ir_.CreateInsertElement(
+        words, ir_.CreateAlignedLoad(word, address, llvm::Align(bytes(buffer->element))), lane);
+  }
+  return ir_.CreateBitCast(words,
+                           builder_.stored_type_of(Type{buffer->element, count * starts.lanes()}));
+}
+
 Value* FunctionEmitter::load_dense(const Run& run) {
   llvm::Type* type = builder_.stored_type_of(run.type);
   const llvm::Align align(bytes(run.type.scalar));
   const int width = capabilities_.lanes_of(run.type.scalar);
   if (run.mask == nullptr) {
-    if (keeps_interleaved_whole(run.type, capabilities_) || run.type.lanes <= width ||
-        run.type.lanes % width != 0)
+    if (bytes(run.type.scalar) > 1 || keeps_interleaved_whole(run.type, capabilities_) ||
+        run.type.lanes <= width || run.type.lanes % width != 0)
       return ir_.CreateAlignedLoad(type, run.first, align);
     std::vector<Value*> registers;
     for (int first = 0; first < run.type.lanes; first += width) {
@@ -235,6 +274,9 @@ Value* FunctionEmitter::load(const Expr& expr) {
                        prefix_length(predicate)};
       return is_integer(index[1], 1) ? load_dense(run) : gather(run);
     }
+    if (const Exprs runs = index.op() == Op::interleave ? index->operands : Exprs{index};
+        indices.size() == 1 && mask == nullptr && are_words(runs, buffer->element))
+      return gather_words(buffer, runs[0], static_cast<int>(runs.size()));
     Value* vector = llvm::PoisonValue::get(type);
     for (int lane = 0; lane < expr.lanes(); ++lane) {
       vector = ir_.CreateInsertElement(

@@ -94,6 +94,7 @@ Value* FunctionEmitter::vector_operation(const Expr& expr) {
           llvm::createStrideMask(expr->immediates[0], expr->immediates[1], expr.lanes()));
     case Op::reinterpret:
       return ir_.CreateBitCast(value_of(expr[0]), builder_.type_of(expr.type()));
+    case Op::fold_lanes: return ir_.CreateAndReduce(value_of(expr[0]));  // others are expanded
     case Op::prefix_mask: return prefix_mask_value(expr);
     case Op::if_else: return chosen_side(expr, true);
     default: return by_instruction(expr);

@@ -17,9 +17,12 @@ class VectorProgram {
 
   // The parameters m, n and k are the sizes, and z is a zero point.
   std::string generate() {
-    switch (choices_.weighted({6, 3, 2})) {
+    switch (choices_.weighted({6, 3, 2, 2, 1, 2})) {
       case 0: picture(); break;
       case 1: product(); break;
+      case 2: resampling(); break;
+      case 3: running_sums(); break;
+      case 4: scaled_sums(); break;
       default: block_sums();
     }
     return format(
@@ -77,11 +80,26 @@ class VectorProgram {
       const std::string wrapped = operand();
       return format("i32({}({}))", to_string(narrow_type()), wrapped);
     }
-    const std::string pattern =
-        pick({"(A + A)", "(A - A)", "(C * A)", "(A * A)", "((A + A) >> 1)", "((A + A + 1) / 2)",
-              "((A + 8) >> 4)", "((A * A) >> 16)", "((A * A) >> 17)", "abs(A - A)", "max(A, A)",
-              "min(A, C)", "(A & C)", "(A ^ A)", "(A << 3)", "(A / C)", "(A % C)",
-              "select(A < A, A, C)", "-A"});
+    const std::string pattern = pick({"(A + A)",
+                                      "(A - A)",
+                                      "(C * A)",
+                                      "(A * A)",
+                                      "((A + A) >> 1)",
+                                      "((A + A + 1) / 2)",
+                                      "((A + 8) >> 4)",
+                                      "((A * A) >> 16)",
+                                      "((A * A) >> 17)",
+                                      "abs(A - A)",
+                                      "max(A, A)",
+                                      "min(A, C)",
+                                      "(A & C)",
+                                      "(A ^ A)",
+                                      "(A << 3)",
+                                      "(A / C)",
+                                      "(A % C)",
+                                      "select(A < A, A, C)",
+                                      "-A",
+                                      "((A * A + 70000) / C)"});
     return fill_in(pattern, [&](char c) {
       return c == 'C' ? pick({"3", "1", "7", "15", "77", "255", "256", "-5", "40000"}) : operand();
     });
@@ -124,6 +142,11 @@ class VectorProgram {
     }
   }
 
+  static std::string with_rows_moved(std::string term) {
+    const size_t at = term.find("[y, ");
+    return at == std::string::npos ? term : term.replace(at, 2, "[min(y + u, m - 1)");
+  }
+
   std::string picture_value() {
     if (!has_borders_ || !choices_.chance(25))
       return arithmetic(choices_.below(4), [&] { return pixel_input(); });
@@ -131,7 +154,9 @@ class VectorProgram {
     const std::string radius = pick({"1", "2", "k"});
     const std::string name = pick(pictures_);
     const std::string term = tap(name, channels_ > 0 ? ", c" : "", "t - " + radius);
-    return format("{}[t < 2 * {} + 1]({})", pick({"sum", "max"}), radius, term);
+    const std::string rows = pick({"", "", "u < 5, ", "u < k, "});
+    const std::string moved = rows.empty() ? term : with_rows_moved(term);
+    return format("{}[{}t < 2 * {} + 1]({})", pick({"sum", "max"}), rows, radius, moved);
   }
 
   void picture() {
@@ -165,6 +190,66 @@ class VectorProgram {
     schedule_ = format(".split(x, xo, xi, {}).vectorize(xi)", pick({"16", "8", "32", "5"}));
     if (channels_ > 0)
       schedule_ += pick({".vectorize(c)", ".unroll(c)", ".reorder(c, xi).vectorize(c)"});
+  }
+
+  // Gathers around a coordinate that comes from data.
+  void resampling() {
+    const Scalar type = choices_.one_of<Scalar>({u8, u8, i16, i32, i8});
+    const int channels = choices_.one_of<int>({1, 3, 2, 4});
+    params_ = {"k: i64", "S: f32[n]"};
+    add_param("P", type, format("m, n, {}", channels), 25);
+    const std::string column =
+        pick({"i64(floor(5 * S[x]))", "i64(S[x] + f32(x))", "(i64(i8(S[x])) + x)"});
+    const std::string row = pick({"y", "clamp(i64(S[x]) + y, 0, m - 1)"});
+    const std::string border =
+        pick({"P[{0}, clamp({1}, 0, n - 1), {2}]", "select(0 <= {1} < n, P[{0}, {1}, {2}], 3)",
+              "P[{0}, clamp(abs({1}), 0, n - 1), {2}]"});
+    const std::string value = arithmetic(1 + choices_.below(2), [&] {
+      const std::string at = format("({} + {})", column, choices_.between(-1, 2));
+      const std::string channel = pick({"c", "c", "0"});
+      return "i32(" + format(fmt::runtime(border), row, at, channel) + ")";
+    });
+    body_ = format("  Y[y, x, c] = {}\n", value);
+    add_param("out Y", i32, format("m, n, {}", channels), 10);
+  }
+
+  // A scan down columns, between stages that read nearby rows.
+  void running_sums() {
+    params_ = {"k: i64"};
+    add_param("P", i32, "m, n", 20);
+    const std::string input = pick({"P[y, x]", "P[max(y - 1, 0), x]", "i32(u8(P[y, n - 1 - x]))"});
+    body_ =
+        format("  let A[y < m, x < n] scan(x, i32) = {} + select(x > 0, A[y, x - 1], 0)\n", input);
+    const auto above = [&](const char* name, bool is_own) {
+      const int lag = choices_.between(is_own ? 1 : 0, 4);
+      const std::string column = is_own ? "x" : pick({"x", "x / 2", "n - 1"});
+      return format("select(y >= {1}, {0}[y - {1}, {2}], 1)", name, lag, column);
+    };
+    const std::string earlier = above("A", false);
+    body_ += format("  let B[y < m, x < n] scan(y, i32) = {} + {}\n", earlier, above("B", true));
+    const std::string scanned = above("B", false);
+    const std::string other = pick({"0", "A[y, x]", "B[m - 1, x]", "P[y, x]"});
+    body_ += format("  Y[y, x] = {} - {}\n", scanned, other);
+    add_param("out Y", i32, "m, n", 10);
+  }
+
+  // Float sums with a scale for each block, or with a triangular mask on one factor.
+  void scaled_sums() {
+    params_ = {"z: i32"};
+    if (choices_.chance(50)) {
+      add_param("A", f32, "m, k", 10);
+      add_param("B", f32, "k, n", 10);
+      const std::string mask = pick({"select(p <= i, A[i, p], 0)", "select(p < i, 0, A[i, p])"});
+      body_ = format("  Y[i, j] = sum[p < k]({} * B[p, j])\n", mask);
+      add_param("out Y", f32, "m, n", 10);
+      return;
+    }
+    const std::string size = pick({"32", "16", "64"});
+    add_param("W", i8, "m, n, " + size, 15);
+    add_param("X", f32, "n, " + size, 10);
+    add_param("S", f32, "m, n", 10);
+    body_ = format("  Y[i] = sum[j < n](S[i, j] * sum[p < {}](f32(W[i, j, p]) * X[j, p]))\n", size);
+    add_param("out Y", f32, "m", 10);
   }
 
   // ---- Quantised sums ----
@@ -213,7 +298,7 @@ class VectorProgram {
     add_param("X", narrow_type(), "n, 2 * " + size, 10);
     const std::string weight = factor("W[i, j, p]", "j", "n");
     const std::string term =
-        pick({weight + " * i32(X[j, p])", weight,
+        pick({weight + " * i32(X[j, p])", weight, "abs(i32(u8(W[i, j, p])) - i32(u8(X[j, p])))",
               weight + " * i32(X[j, 2 * p]) + i32(W[i, j, p] >> 4) * i32(X[j, 2 * p + 1])",
               "i32(W[i, j, p / 2]) * (i32(X[j, p]) >> i32(p % 2 * 4) & 15)"});
     const std::string reducer = pick({"sum", "sum", "sum", "max"});

@@ -97,6 +97,30 @@ TEST(FixedPointOnCpu, WordsAtTheEndsOfTheirRange) {
 }
 
 // These look like the idioms, but wrap on the way.
+// A quotient changes at the multiples of its divisor, so the dividends lie on both sides of those.
+TEST(FixedPointOnCpu, QuotientsComputedInFloatsAreExact) {
+  for (const int divisor : {3, 255, 1023, 2097151}) {
+    const std::string source = fmt::format(
+        "kernel f(A: i32[n], out Y: i32[n]) {{ Y[i] = (A[i] & 2097151) / {} }}", divisor);
+    EXPECT_NE(ir_after("narrow_arithmetic", source).find("f32("), std::string::npos);
+    std::vector<long double> dividends;
+    for (int multiple = 2097151 / divisor * divisor; multiple > 0 && dividends.size() < 20'000;
+         multiple -= divisor)
+      dividends.insert(dividends.end(), {multiple - 1.0L, multiple + 0.0L});
+    expect_right(compiled(source)["f"],
+                 {vector_of(i32, dividends), random(i32, {std::ssize(dividends)})});
+  }
+}
+
+TEST(FixedPointOnCpu, ABlendOfBytesFitsSixteenBits) {
+  const std::string source = kernel_for("f", "(a * b + (255 - b) * (255 - a / 2) + 127) / 255", u8);
+  EXPECT_NE(ir_after("narrow_arithmetic", source).find("widening_mul("), std::string::npos);
+  EXPECT_EQ(ir_after("narrow_arithmetic", source).find("f32("), std::string::npos);
+  Arguments arguments = operands_of(u8);
+  arguments.emplace_back(random(i32, arguments[0].view()->shape));
+  expect_right(compiled(source)["f"], arguments);
+}
+
 TEST(FixedPointOnCpu, ArithmeticThatWrapsStillDoes) {
   std::string source;
   int count = 0;

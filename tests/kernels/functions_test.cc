@@ -54,6 +54,15 @@ TEST(Functions, ValuesAtZeroAndOneAreExact) {
   }
 }
 
+// With AVX-512, rsqrt starts from the processor's estimate.
+TEST(FunctionsOnCpu, ReciprocalRootsOfEverySize) {
+  Numbers x = of_every_size(-126, 127, 40);
+  x.insert(x.end(), {0x1p-149L, 0x1.8p-140L, FLT_MAX, NAN});
+  values_of("rsqrt(a)", x);
+  expect_numbers(values_of("rsqrt(a)", {0x1p-148L, 4, INFINITY, -0.0L, -1}),
+                 {0x1p74, 0.5, 0, -INFINITY, NAN});
+}
+
 TEST(Functions, LowPowersAreExact) {
   for (const Scalar type : types_with_functions()) {
     Numbers x = of_every_size(-60, 60, 6);

@@ -158,5 +158,44 @@ TEST(PixelsOnCpu, SchedulesMayVectorizeTwoLoops) {
                4, "vectorized already");
 }
 
+// Coarse coordinates take the fast path, also at the last pixel, where a word would end past the
+// picture. The others include NaN, infinities and values that wrap when 1 is added.
+TEST(Pixels, ResamplingReadsNeighboursTogether) {
+  const std::string source = R"(
+    def column(s, d) = clamp(i64(floor(s)) + d, 0, w - 1)
+    kernel colour(X: u8[h, w, 3], S: f32[n], out Y: i32[h, n, 3]) {
+      Y[y, x, c] = 3 * i32(X[y, column(9 * S[x], 0), c]) + i32(X[y, column(9 * S[x], 1), c])
+    }
+    kernel view(X: u8[h, w] strided, S: f32[n], out Y: i32[h, n]) {
+      Y[y, x] = sum[d < 3](i32(d + 1) * i32(X[y, column(9 * S[x], d)]))
+    }
+    kernel warp(X: f32[h, w], S: f32[n], T: f32[n], out Y: f32[n]) {
+      let Row[x < n] = clamp(i64(T[x]), 0, h - 1)
+      Y[x] = X[Row[x], column(S[x] + f32(x), 0)] - X[Row[x], column(S[x] + f32(x), 1)]
+    }
+    kernel zero_border(X: i16[h, w], S: f32[n], out Y: i16[h, n]) {
+      Y[y, x] = select(0 <= i64(9 * S[x]) < w, X[y, i64(9 * S[x])], 7)
+    })";
+  for (const Data data : {Data::coarse, Data::edges}) {
+    expect_all_right(source, {{{"h", 3}, {"w", 13}, {"n", 70}}, {{"h", 1}, {"w", 1}, {"n", 64}}},
+                     data, 2);
+  }
+}
+
+TEST(Pixels, SeparableWindowsTakeTwoPasses) {
+  const std::string source = R"(
+    kernel erode(X: u8[h, w], out Y: u8[h, w]) {
+      Y[y, x] = min[i < 5, j < 7](X[clamp(y + i - 2, 0, h - 1), clamp(x + j - 3, 0, w - 1)])
+    }
+    def padded(y, x) = select(0 <= y < h && 0 <= x < w, X[y, x], 0)
+    kernel box(r: i64, X: f32[h, w], out Y: f32[h, w]) {
+      require -1 <= r <= 50
+      Y[y, x] = sum[i < 2 * r + 1](sum[j < 2 * r + 1](padded(y + i - r, x + j - r)))
+    })";
+  expect_all_right(source, pictures(2), Data::coarse, 1);
+  expect_all_right(source, {{{"h", 2}, {"w", 3}, {"r", -1}}, {{"h", 2}, {"w", 0}, {"r", 1}}},
+                   Data::coarse, 1);
+}
+
 }  // namespace
 }  // namespace stridegen::test

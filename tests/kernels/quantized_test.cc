@@ -126,5 +126,42 @@ TEST(QuantizedOnCpu, AScheduleMayVectorizeTheTermsToo) {
                    {{{"m", 5}, {"n", 37}, {"k", 22}}}, Data::edges, 1);
 }
 
+// Each block's sum is 1, so the result is infinite. Applying the scale to each term would give NaN.
+TEST(Quantized, AnInfiniteScaleMultipliesTheSumOfItsBlock) {
+  const Library& library = compiled(R"(
+    kernel f(X: f32[b, 32], W: i8[n, b, 32], Scale: f32[n, b], out Y: f32[n]) {
+      Y[j] = sum[q < b](Scale[j, q] * sum[p < 32](f32(W[j, q, p]) * X[q, p]))
+    })");
+  std::vector<long double> weights(size_t{2} * 32);
+  weights[3] = weights[40] = 1;
+  const View y = random(f32, {2});
+  call_without_reference(library["f"], {uniform(f32, {1, 32}, 1), filled(i8, {2, 1, 32}, weights),
+                                        filled(f32, {2, 1}, {INFINITY, 3}), y});
+  expect_numbers(y, {INFINITY, 3});
+}
+
+// 255 * 64 is the largest product of which two fit in 16 bits.
+TEST(Quantized, SmallFactorsAndDifferencesOfBytesAreExact) {
+  const Library& library = compiled(R"(
+    kernel fits(A: u8[m, k], B: i8[k], out Y: i32[m]) { Y[i] = sum[p < k](i32(A[i, p]) * i32(B[p] >> 1)) }
+    kernel too_large(A: u8[m, k], B: i8[k], out Y: i32[m]) {
+      Y[i] = sum[p < k](i32(A[i, p]) * i32(clamp(B[p], -65, 0)))
+    }
+    kernel distance(A: u8[m, k], B: i8[k], out Y: i32[m]) {
+      Y[i] = sum[p < k](abs(i32(A[i, p]) - i32(u8(B[p]))))
+    })");
+  const View all_bytes = [] {
+    std::vector<long double> values;
+    for (int value = 0; value < 256; ++value) values.insert(values.end(), 256, value);
+    return filled(u8, {256, 256}, values);
+  }();
+  std::vector<long double> signed_bytes;
+  for (int value = -128; value < 128; ++value) signed_bytes.push_back(value);
+  for (const LoadedKernel& kernel : library.kernels()) {
+    expect_right(kernel, {all_bytes, vector_of(i8, signed_bytes), random(i32, {256})});
+    expect_right(kernel, {uniform(u8, {3, 141}, 255), uniform(i8, {141}, -128), random(i32, {3})});
+  }
+}
+
 }  // namespace
 }  // namespace stridegen::test

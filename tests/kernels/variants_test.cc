@@ -117,6 +117,9 @@ TEST(VariantsOnCpu, PixelsToPlanesFieldsAndShortTransposes) {
                  {random(f32, {rows, 77}, Form::transposed), random(f32, {rows, 77})});
   for (const int64_t step : {3, 4}) {
     const View table = random(f32, {77 * step});
+    expect_right(library["fields"],
+                 {table.slice(0, step - 3, 77, step), table.slice(0, step - 2, 77, step),
+                  table.slice(0, step - 1, 77, step), random(f32, {77})});
     expect_right(library["fields"], {table.slice(0, 2, 77, step), table.slice(0, 0, 77, step),
                                      table.slice(0, 1, 77, step), random(f32, {77})});
   }
@@ -196,6 +199,69 @@ TEST(VariantsOnDevices, LargeColumnsAreSummedInChunks) {
   expect_all_right("kernel f(X: f32[k, n], out Y: f32[n]) { Y[j] = sum[p < k](X[p, j]) }",
                    {{{"n", 33}, {"k", 2100}}}, Data::coarse, 1);
   expect_all_right(product, {{{"m", 1}, {"n", 33}, {"k", 2100}}}, Data::coarse, 1);
+}
+
+TEST(VariantsOnCpu, PixelsWithAMaskOrAGain) {
+  const Library& library = compiled(R"(
+    kernel f(A: u8[h, w, k] strided, B: u8[h, w, k] strided, T: u8[h, w, k] strided, out Y: u8[h, w, k]) {
+      Y[y, x, c] = u8((i32(A[y, x, c]) * i32(T[y, x, c])
+                       + i32(B[y, x, c]) * (255 - i32(T[y, x, c])) + 127) / 255)
+    })");
+  for (const int64_t width : {77, 2130}) {
+    for (const int64_t channels : {3, 4}) {
+      const std::vector<View> views = views_of_pixels(channels, width);
+      const View& crop = views[0];
+      const View& mask = views[4];
+      const View gain = random(u8, {3, channels}).recast(u8, crop.shape, 0, {channels, 0, 1});
+      const View y = random(u8, crop.shape);
+      expect_right(library["f"], {crop, gain, mask, y});
+      expect_right(library["f"], {y, mask, gain, y});
+    }
+  }
+}
+
+TEST(VariantsOnCpu, RowsAroundAScanDownColumns) {
+  const std::string source = R"(
+    kernel integral(X: u8[h, w] strided, out Y: i32[h + 1, w + 1]) {
+      let Row[y < h, x < w] scan(x, i32) = i32(X[y, x]) + select(x > 0, Row[y, x - 1], 0)
+      let All[y < h, x < w] scan(y, i32) = Row[y, x] + select(y > 0, All[y - 1, x], 0)
+      Y[y, x] = select(y > 0 && x > 0, All[y - 1, x - 1], 0)
+    }
+    kernel three_rows(X: f32[2, h, w], out Y: f32[2, h, w]) {
+      let S[b < 2, y < h, x < w] scan(y, f32) = X[b, max(y - 1, 0), x] + select(y > 1, S[b, y - 2, x], 0)
+      Y[b, y, x] = S[b, y, w - 1 - x] - select(y > 2, S[b, y - 3, x], 1)
+    })";
+  expect_all_right(source, {{{"h", 9}, {"w", 150}}, {{"h", 0}, {"w", 3}}, {{"h", 2}, {"w", 0}}});
+  const View both = random(f32, {2, 9, 37});
+  expect_right(compiled(source)["three_rows"], {both, both});
+}
+
+TEST(VariantsOnCpu, NarrowAndWidePlanes) {
+  expect_all_right(R"(
+    kernel f(X: f32[k, h, w], W: f32[k, 3, 3], out Y: f32[k, h, w]) {
+      let P[c < k, y < h + 2, x < w + 2] = select(1 <= y <= h && 1 <= x <= w, X[c, y - 1, x - 1], 0)
+      Y[c, y, x] = sum[i < 3, j < 3](P[c, y + i, x + j] * W[c, i, j])
+    })",
+                   {{{"k", 2}, {"h", 70}, {"w", 19}}, {{"k", 2}, {"h", 3}, {"w", 65}}},
+                   Data::coarse, 1);
+}
+
+// 0 times an infinity is NaN, so the infinity reaches the rows whose mask hides it.
+TEST(VariantsOnCpu, AMaskedFactorSkipsTermsOnlyIfTheOtherIsFinite) {
+  const Library& library = compiled(R"(
+    kernel f(A: f32[m, m], B: f32[m, n], out C: f32[m, n]) {
+      C[i, j] = sum[p < m](select(p <= i, A[i, p], 0) * B[p, j])
+    })");
+  expect_right_on_views(library["f"], {{{"m", 41}, {"n", 37}}, {{"m", 0}, {"n", 3}}}, Data::coarse,
+                        1);
+  std::vector<long double> column(40, 1);
+  column.back() = INFINITY;
+  const View c = random(f32, {40, 1});
+  call_without_reference(library["f"],
+                         {uniform(f32, {40, 40}, 1), filled(f32, {40, 1}, column), c});
+  std::vector<double> wanted(40, NAN);
+  wanted.back() = INFINITY;
+  expect_numbers(c, wanted);
 }
 
 }  // namespace

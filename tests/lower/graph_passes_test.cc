@@ -113,7 +113,7 @@ TEST(NarrowArithmetic, WhatFitsSixteenBitsIsDoneInThem) {
                  "kernel k(X: u8[n + 1], out Y: u8[n]) { Y[i] = u8(" + value + ") }");
   };
   EXPECT_TRUE(narrowed("i32(X[i]) * 257 / 3").has("u8(u16(X[i]) * 257 / 3)"));
-  EXPECT_TRUE(narrowed("i32(X[i]) * 258 / 3").has("widening_mul(i16(X[i]), 258) / 3"));
+  EXPECT_TRUE(narrowed("i32(X[i]) * 258 / 3").has("f32(widening_mul(i16(X[i]), 258))"));
   EXPECT_TRUE(narrowed("(i32(X[i]) - i32(X[i + 1])) / 3").has("i16(X[i]) - i16(X[i + 1])"));
   EXPECT_TRUE(narrowed("(u32(X[i]) - u32(X[i + 1])) / 3").has("u32(X[i]) - u32(X[i + 1])"));
 }
@@ -188,6 +188,42 @@ TEST(AccumulateNestedReductions, TheSumsOfBlocksAreNotStored) {
   const Listing ir = after("accumulate_nested_reductions", source);
   EXPECT_FALSE(ir.has("Y_sum["));
   EXPECT_TRUE(ir.has("Y_blocks[i, j] = "));
+}
+
+TEST(AccumulateNestedReductions, AScaleIsDistributedIfNothingIsReused) {
+  const Listing ir = after("accumulate_nested_reductions", R"(
+    kernel f(X: f32[b, 32], W: i8[n, b, 32], S: f32[n, b], out Y: f32[n]) {
+      Y[j] = sum[q < b](S[j, q] * sum[p < 32](f32(W[j, q, p]) * X[q, p]))
+    })");
+  EXPECT_FALSE(ir.has("Y_sum["));
+  EXPECT_TRUE(ir.has("S[j, p / 32]"));
+}
+
+TEST(SeparateWindows, OnlyAWindowWithoutWeightsTakesTwoPasses) {
+  const auto has_two_passes = [](const std::string& term) {
+    return after("separate_windows",
+                 "kernel f(X: i32[h + 4, w + 4], W: i32[5, 5], out Y: i32[h, w]) {\n"
+                 "  Y[y, x] = max[i < 5, j < 5](" +
+                     term + ")\n}")
+        .has("Y_columns[");
+  };
+  EXPECT_TRUE(has_two_passes("X[y + i, x + j]"));
+  EXPECT_FALSE(has_two_passes("X[y + i, x + j] + W[i, j]"));
+}
+
+TEST(ShareFunctions, AnExponentialThatIsWrittenTwiceIsComputedOnce) {
+  const Listing ir = after("share_functions", R"(
+    kernel f(X: f32[m, n], out Y: f32[m, n]) { Y[i, j] = exp(X[i, j]) / sum[p < n](exp(X[i, p])) })");
+  EXPECT_TRUE(ir.has("Y[i, j] = Y_sum_terms[i, j] / Y_sum[i]"));
+}
+
+TEST(SkipMaskedTerms, OnlyFloatsAreTestedFirst) {
+  const std::string product = R"(
+    kernel f(A: T[m, m], B: T[m, n], out C: T[m, n]) {
+      C[i, j] = sum[p < m](select(p <= i, A[i, p], 0) * B[p, j])
+    })";
+  EXPECT_TRUE(after("skip_masked_terms", "type T = f32" + product).has("(select(p <= i + slack, "));
+  EXPECT_TRUE(after("skip_masked_terms", "type T = i32" + product).has("(select(p <= i, select("));
 }
 
 }  // namespace

@@ -77,6 +77,24 @@ ValueRange of_binary(Op op, Scalar type, const ValueRange& a, const ValueRange& 
   }
 }
 
+// For a blend, a * t + b * (total - t) with 0 <= t <= total. Its two weights are not independent,
+// so it lies between total * a and total * b.
+std::optional<ValueRange> of_blend(const Expr& sum, RangeAnalysis& of) {
+  if (sum[0].op() != Op::mul || sum[1].op() != Op::mul) return std::nullopt;
+  for (size_t order = 0; order < 8; ++order) {
+    const Expr& first = sum[order / 4];
+    const Expr& second = sum[1 - order / 4];
+    const Expr& weight = first[order % 2];
+    const Expr& rest = second[order / 2 % 2];
+    const auto total =
+        rest.op() == Op::sub && rest[1] == weight ? as_integer(rest[0]) : std::nullopt;
+    if (!total || of(weight).low < 0 || of(weight).high > *total) continue;
+    return product_of(hull(of(first[1 - order % 2]), of(second[1 - order / 2 % 2])),
+                      {*total, *total});
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 ValueRange range_of_type(Scalar type) { return {lowest(type), highest(type)}; }
@@ -97,6 +115,7 @@ ValueRange RangeAnalysis::operator()(const Expr& expr) {
 
 ValueRange RangeAnalysis::without_wrapping(const Expr& expr) {
   RangeAnalysis& of = *this;
+  if (const auto blend = expr.op() == Op::add ? of_blend(expr, of) : std::nullopt) return *blend;
   switch (expr.op()) {
     case Op::cast: return is_float(expr[0].scalar()) ? unbounded : of(expr[0]);
     case Op::saturating_cast: return saturated(of(expr[0]), expr.scalar());

@@ -101,9 +101,9 @@ class Enumerator {
 
   // Whether the accumulators leave enough registers for the operands of one step.
   [[nodiscard]] bool fits(const Tiling& tiling, int operands) const {
-    const bool is_fused = dot_ != nullptr
-                              ? dot_->cost == 1 || capabilities_.vector_bytes > 16
-                              : capabilities_.has_fma && is_float(space_.term().scalar());
+    const bool is_fused =
+        dot_ != nullptr ? dot_->cost == 1 || (dot_->cost == 2 && capabilities_.vector_bytes > 16)
+                        : capabilities_.has_fma && is_float(space_.term().scalar());
     // Products need registers of their own, and more if their operands' halves are extracted too.
     const int temporaries = is_fused ? 0 : dot_ != nullptr ? 4 : 2;
     // Code for a long term is not repeated many times.
@@ -141,6 +141,8 @@ class Enumerator {
                    : !divisors.empty() && *divisors.begin() <= max_packed_terms ? *divisors.begin()
                                                                                 : 1;
     tiling.lanes = lanes_for(loop, tiling.terms);
+    if (dot_ != nullptr)
+      tiling.lanes = std::min(tiling.lanes, capabilities_.lanes_of(dot_->result));
     // A step that stays within one block loads the block's scale once.
     const int64_t longest_step = std::min<int64_t>(
         tiling.terms > 1 && divisors.size() > 1 ? *divisors.rbegin() : limits::vector_lanes,
@@ -153,6 +155,16 @@ class Enumerator {
       add(tiling);
       for (const size_t axis : tileable_) add_dot_tiles(tiling, axis);
     }
+    // For a short sum, the loop over summation blocks would cost as much as the terms do.
+    tiling.vectors = 1;
+    const int64_t block = lane_block_terms * tiling.width() * tiling.terms;
+    const Expr& extent = space_.loops[loop].extent;
+    if (is_attached_ || space_.loops.size() > space_.rank() + 1 ||
+        !needs_blocks(space_, loop, block) || !is_known_before(extent, variables_of(space_.loops)))
+      return;
+    tiling.assumes_one_block = true;
+    tiling.condition = le(extent, block);
+    for (const size_t axis : tileable_) add_dot_tiles(tiling, axis);
   }
 
   void add_dot_tiles(Tiling tiling, size_t axis) {
@@ -379,6 +391,11 @@ const char* to_string(Tiling::Form form) {
     case packed: return "packed";
   }
   throw InternalError("a tiling has no name");
+}
+
+bool needs_blocks(const IterationSpace& space, size_t loop, int64_t block) {
+  return space.reducer == Reducer::sum && is_float(space.term().scalar()) &&
+         (space.constant_extent(loop) > block || space.loops.size() > space.rank() + 1);
 }
 
 int sweep_depth(const IterationSpace& space) {

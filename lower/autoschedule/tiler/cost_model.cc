@@ -27,6 +27,8 @@ constexpr double joint_fold_cycles = 3;        // the same for each of several t
 constexpr double latency_margin = 1.2;
 // Computing and waiting for memory overlap imperfectly: this share of the shorter one is added.
 constexpr double exposed_fraction = 0.25;
+// So do the execution units and the front end, of whose time this share is added.
+constexpr double issue_fraction = 0.25;
 // Memory is this many times slower where the hardware prefetcher cannot follow.
 constexpr double unprefetched_slowdown = 1.5;
 
@@ -110,7 +112,7 @@ class StepCounter {
     } else if (!node.expr->reads_memory || node.expr.scalar() == Scalar::index) {
       // Unrolling the terms that share an element makes constants of their shifts.
       counts_.operations += tiling_.terms > 1 ? 0 : copies;
-    } else if (tiling_.dot != nullptr ? op != Op::cast && op != Op::mul
+    } else if (tiling_.dot != nullptr ? op != Op::cast && op != Op::mul && op != Op::abs_diff
                                       : node.expr != space_.term() || !fuses_product()) {
       counts_.operations += copies * info_of(op).cost;
     }
@@ -165,7 +167,9 @@ class Estimate {
                                                       : space_.loops.size() - 1;
     const Number inner_loops = tiles_ * size_of(reduction & ~only(innermost));
     const double step_terms = (is_outer_product ? 1 : tiling_.width()) * tiling_.terms;
-    steps_ = inner_loops * blocks_of(call_.extents[innermost], step_terms);
+    // A sweep's last group of terms takes as long as a whole one.
+    const double group = std::max<double>(counts_.sweep_depth, step_terms);
+    steps_ = inner_loops * blocks_of(call_.extents[innermost], group) * (group / step_terms);
 
     const Number computing = steps_ * step_cycles() + inner_loops * inner_loop_cycles(innermost) +
                              tiles_ * finishing_cycles() + border_cycles();
@@ -196,6 +200,16 @@ class Estimate {
                                  lanes * gather_lane_cycles));
   }
 
+  // Whether the tile reads all the fields of each record, which are then loaded once for all.
+  [[nodiscard]] bool shares_records(const AccessPattern& read) const {
+    return !tiling_.has_channels_in_lanes &&
+           std::ranges::any_of(std::array{tiling_.rows, tiling_.inner}, [&](const TileSide& side) {
+             return std::has_single_bit(side.loops) &&
+                    is_integer(read.along[std::countr_zero(side.loops)].stride, 1) &&
+                    is_integer(read.along[tiling_.along].stride, side.count);
+           });
+  }
+
   [[nodiscard]] Number vector_load_cycles(size_t position) const {
     const AccessPattern& read = space_.reads[position];
     const Movement& movement = read.along[tiling_.along];
@@ -213,7 +227,7 @@ class Estimate {
     }
     // A unit stride is tested for first.
     const bool is_tested = !as_integer(movement.stride) && !tiling_.assumes_strides;
-    return stride_cycles(stride, lanes) + extra +
+    return stride_cycles(stride, lanes) * (shares_records(read) ? 0.5 : 1) + extra +
            (is_tested
                 ? if_at_most(stride, 1, Number(stride_test_cycles), Number(3 * stride_test_cycles))
                 : Number(0));
@@ -250,7 +264,7 @@ class Estimate {
     if (tiling_.form == scalar) latency /= 2;
     const double issue = (operations + loads + loop_instructions) / rate.instructions;
     const double bound = std::max({operations / rate.operations, loads / rate.loads, issue});
-    return larger<Number>(shuffle_cycles() + bound, latency) + 0.25 * issue;
+    return larger<Number>(shuffle_cycles() + bound, latency) + issue_fraction * issue;
   }
 
   [[nodiscard]] Number inner_loop_cycles(size_t innermost) const {
@@ -263,8 +277,12 @@ class Estimate {
       return blocks * (tile_cycles + 1.5 * tiling_.accumulators());
     }
     // The last vector of terms is masked, which is slow for one that is not contiguous.
-    return tiling_.form == dots ? shuffle_cycles() + loop_cycles + 0.25 * counts_.step.loads
-                                : Number(loop_cycles);
+    if (tiling_.form != dots) return loop_cycles;
+    if (space_.constant_extent(innermost) == int64_t{tiling_.width()} * tiling_.terms) return 0;
+    const bool has_blocks = !tiling_.assumes_one_block &&
+                            needs_blocks(space_, innermost, lane_block_terms * tiling_.width());
+    return shuffle_cycles() + loop_cycles + 0.25 * counts_.step.loads +
+           (has_blocks ? tile_cycles + tiling_.rows.count : 0);
   }
 
   // Starts the accumulators, combines their lanes, evaluates the epilogue and stores the results.
@@ -447,9 +465,10 @@ class Estimate {
 
   [[nodiscard]] Number packing_cycles() const {
     if (tiling_.form != packed) return 0;
-    Number for_panels =
-        copy_cycles / 2 + counts_.step.panel_operations / machine_.throughput.operations;
-    Number for_rows = counts_.step.row_operations / machine_.throughput.operations;
+    const double operation_cycles =
+        1 / machine_.throughput.operations + issue_fraction / machine_.throughput.instructions;
+    Number for_panels = copy_cycles / 2 + counts_.step.panel_operations * operation_cycles;
+    Number for_rows = counts_.step.row_operations * operation_cycles;
     Number waiting = 0;
     for (const size_t position : counts_.step.packed_reads) {
       const bool is_panel = (space_.reads[position].loops & tiling_.columns) != 0;

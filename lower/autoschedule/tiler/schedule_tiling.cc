@@ -14,8 +14,6 @@ namespace {
 
 using enum Tiling::Form;
 
-// A float sum starts afresh after this many terms in each lane, which bounds its rounding error.
-constexpr int64_t lane_block_terms = 512;
 // In a sweep there is one lane for each result, so 10^8 terms need longer blocks.
 constexpr int64_t sweep_block_terms = 4096;
 // A task has at least about this many steps, to pay for the divisions that find its place.
@@ -81,12 +79,6 @@ class TilingWriter {
     return write_.split(loop, count * unit, select(le(min_task_steps, steps), 1, count) * unit);
   }
 
-  [[nodiscard]] bool needs_blocks(const Range& range, int64_t block) const {
-    return space_.reducer == Reducer::sum && is_float(space_.term().scalar()) &&
-           (as_integer(range.extent).value_or(INT64_MAX) > block ||
-            space_.loops.size() > space_.rank() + 1);
-  }
-
   LoopList reduction_loops_without(size_t left_out) {
     return in_summation_blocks(write_, stage_, space_.ranges_in(~space_.axes() & ~only(left_out)));
   }
@@ -111,7 +103,8 @@ class TilingWriter {
       in_summation_blocks(write_, stage_, space_.ranges_in(~space_.axes()));
       return make_parallel(outer);
     }
-    const bool in_blocks = needs_blocks(along(), lane_block_terms * step);
+    const bool in_blocks =
+        !tiling_.assumes_one_block && needs_blocks(space_, tiling_.along, lane_block_terms * step);
     const auto blocks = in_blocks ? write_.split(along().var, lane_block_terms * step)
                                   : ScheduleWriter::Parts{{}, along().var};
     const auto steps = write_.split(blocks.inner, step);
@@ -175,7 +168,7 @@ class TilingWriter {
     const auto strips = write_.split(along().var, widest, vectors_in_strip * width);
     const auto vectors = write_.split(strips.inner, width);
     const size_t last = space_.loops.size() - 1;
-    const bool in_blocks = needs_blocks(space_.loops[last], sweep_block_terms);
+    const bool in_blocks = needs_blocks(space_, last, sweep_block_terms);
     const auto blocks = in_blocks ? write_.split(space_.loops[last].var, sweep_block_terms)
                                   : ScheduleWriter::Parts{{}, space_.loops[last].var};
     const auto groups = write_.split(blocks.inner, sweep_depth(space_));

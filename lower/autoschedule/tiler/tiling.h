@@ -44,6 +44,7 @@ struct Tiling {
   // float sums are short enough to stay accurate.
   Expr condition = make_bool(true);
   bool assumes_strides = false;
+  bool assumes_one_block = false;  // for `dots`: the sum needs no second level of accumulators
 
   [[nodiscard]] bool has_vectors_of_terms() const {
     return form == Form::dots || form == Form::short_rows;
@@ -65,6 +66,11 @@ struct DepthBlocks {
 };
 DepthBlocks depth_blocks(const IterationSpace& space, const Tiling& tiling,
                          const Capabilities& capabilities);
+
+// A float sum starts afresh after this many terms in each lane, which bounds its rounding error.
+constexpr int64_t lane_block_terms = 512;
+// Whether the float sum may have more terms than this in one accumulator.
+bool needs_blocks(const IterationSpace& space, size_t loop, int64_t block);
 
 // The most rows in one thread's task. Each task packs its own panels.
 constexpr int64_t max_task_rows = 528;

@@ -1,0 +1,347 @@
+// A fast path for the gathers whose addresses are computed from data, as in resampling a picture.
+// It is speculative: each vector tests what the fast path assumes, and falls back on the code as it
+// was. So the analysis only has to guess well, and proves nothing about the data.
+#include <algorithm>
+#include <bit>
+#include <map>
+
+#include "lower/loops/group_loads.h"
+#include "lower/loops/passes.h"
+#include "tir/arith/simplify.h"
+
+namespace stridegen::lower {
+namespace {
+
+// The longest run of elements that one scalar load takes.
+constexpr int max_word_bytes = 8;
+// The fast path takes coordinates of a magnitude below this.
+constexpr int64_t max_coordinate = 1 << 24;
+
+bool is_wide_vector(const Expr& expr) {
+  return expr.lanes() > 1 && (expr.scalar() == Scalar::index || expr.scalar() == Scalar::i64);
+}
+
+bool is_gather(const Expr& node) {
+  return node.op() == Op::load && node->operands.size() == 2 && is_wide_vector(node[0]) &&
+         node[0].op() != Op::ramp && !is_uniform(node[0]) && node->buffer->scope != Scope::local;
+}
+
+// Whether a lane of the index is rounded from a float.
+bool has_coordinate(const Expr& index) {
+  bool found = false;
+  walk(index, [&](const Expr& node) {
+    found = found || (is_wide_vector(node) && node.op() == Op::cast && is_float(node[0].scalar()));
+    return is_wide_vector(node) && node.op() != Op::load;
+  });
+  return found;
+}
+
+// An index as a vector of i32, with bounds on its lanes that are known before the data are read.
+struct Narrowed {
+  Expr value;
+  Expr low;
+  Expr high;
+};
+
+// Computes vectors of 64-bit indices in 32 bits, and collects the conditions under which that gives
+// the same values.
+class IndexNarrower {
+ public:
+  // Nothing if the index has an operation that cannot be narrowed.
+  std::optional<Narrowed> operator()(const Expr& index) {
+    if (const auto found = done_.find(index); found != done_.end()) return found->second;
+    const std::optional<Narrowed> narrowed = narrow(index);
+    if (narrowed) assume(le(INT32_MIN, narrowed->low) && le(narrowed->high, INT32_MAX));
+    return done_[index] = narrowed;
+  }
+
+  // For a comparison of two indices. Other expressions stay as they are.
+  Expr comparison(const Expr& node) {
+    if (!is_comparison(node.op()) || !is_wide_vector(node[0])) return node;
+    const auto first = (*this)(node[0]);
+    const auto second = (*this)(node[1]);
+    return first && second ? apply(node.op(), {first->value, second->value}) : node;
+  }
+
+  // For a loop's index as a float. Few processors convert a vector of 64-bit integers in one step.
+  Expr conversion(const Expr& node) {
+    if (node.op() != Op::cast || !is_float(node.scalar()) || !is_wide_vector(node[0])) return node;
+    const Expr& index = node[0].op() == Op::cast ? node[0][0] : node[0];
+    if (index.op() != Op::ramp || !is_wide_vector(index)) return node;
+    return cast(node.scalar(), (*this)(index).value().value);
+  }
+
+  // The condition may be a scalar, or a vector that must be true in all lanes.
+  void assume(const Expr& condition) {
+    if (condition.lanes() == 1) {
+      scalar_conditions_ = scalar_conditions_ && condition;
+    } else {
+      Expr& same_lanes = lane_conditions_[condition.lanes()];
+      same_lanes = same_lanes.defined() ? same_lanes && condition : condition;
+    }
+  }
+
+  [[nodiscard]] Expr assumptions() const {
+    Expr all = scalar_conditions_;
+    for (const auto& [lanes, condition] : lane_conditions_)
+      all = all && fold_lanes(Reducer::all, condition, lanes);
+    return all;
+  }
+
+ private:
+  std::optional<Narrowed> narrow(const Expr& index) {
+    const Op op = index.op();
+    if (is_uniform(index)) {
+      const Expr one = cast(Scalar::index, as_scalar(index));
+      return Narrowed{broadcast(cast(Scalar::i32, one), index.lanes()), one, one};
+    }
+    if (op == Op::cast) return converted(index[0]);
+    if (op == Op::ramp || op == Op::shuffle) return with_lanes_moved(index);
+    const bool is_select = op == Op::select;
+    if (!is_select && op != Op::add && op != Op::sub && op != Op::mul && op != Op::min &&
+        op != Op::max)
+      return std::nullopt;
+    const auto a = (*this)(index[is_select ? 1 : 0]);
+    const auto b = (*this)(index->operands.back());
+    if (!a || !b) return std::nullopt;
+    if (is_select) {
+      const Expr condition = rewrite_up(index[0], [&](const Expr& e) { return comparison(e); });
+      return Narrowed{select(condition, a->value, b->value), min(a->low, b->low),
+                      max(a->high, b->high)};
+    }
+    const Expr value = apply(op, {a->value, b->value});
+    if (op == Op::sub) return Narrowed{value, a->low - b->high, a->high - b->low};
+    if (op != Op::mul)
+      return Narrowed{value, apply(op, {a->low, b->low}), apply(op, {a->high, b->high})};
+    const Expr largest = max(-a->low, a->high) * max(-b->low, b->high);
+    return Narrowed{value, -largest, largest};
+  }
+
+  std::optional<Narrowed> converted(const Expr& from) {
+    if (is_wide_vector(from)) return (*this)(from);
+    if (is_float(from.scalar())) {
+      const Expr is_small = lt(abs(from), make_float(max_coordinate, from.type()));
+      assume(is_small);
+      return Narrowed{
+          convert(Op::truncate, Scalar::i32, select(is_small, from, make_int(0, from.type()))),
+          -max_coordinate, max_coordinate};
+    }
+    if (!is_integer(from.scalar()) || highest(from.scalar()) > INT32_MAX) return std::nullopt;
+    return Narrowed{cast(Scalar::i32, from), static_cast<int64_t>(lowest(from.scalar())),
+                    static_cast<int64_t>(highest(from.scalar()))};
+  }
+
+  std::optional<Narrowed> with_lanes_moved(const Expr& index) {
+    const auto first = (*this)(index[0]);
+    if (!first) return std::nullopt;
+    if (index.op() == Op::shuffle) {
+      if (index->operands.size() > 1) return std::nullopt;
+      return Narrowed{shuffle({first->value}, index->immediates), first->low, first->high};
+    }
+    const auto step = (*this)(index[1]);
+    if (!step) return std::nullopt;
+    const Expr last = first->low + step->low * (index.lanes() - 1);
+    return Narrowed{ramp(first->value, step->value, index.lanes()), min(first->low, last),
+                    max(first->low, last)};
+  }
+
+  ExprMap<std::optional<Narrowed>> done_;
+  Expr scalar_conditions_ = make_bool(true);
+  std::map<int, Expr> lane_conditions_;  // by their number of lanes
+};
+
+// Writes vector indices as scalar ones, with a variable for each part that is not linear, so that
+// their differences can be found.
+class LinearForms {
+ public:
+  // Without `keeps_borders`, each clamp is taken to have no effect, as in a picture's interior.
+  Displaced of(const Expr& index, bool keeps_borders) {
+    Rewriter linear([&](const Expr& node, Rewriter& self) -> Expr {
+      const Op op = node.op();
+      if (is_uniform(node)) return cast(Scalar::index, as_scalar(node));
+      if (op == Op::cast && is_wide_vector(node[0])) return self(node[0]);
+      if (op == Op::add || op == Op::sub || op == Op::mul)
+        return apply(op, {self(node[0]), self(node[1])});
+      if ((op == Op::min || op == Op::max) && !keeps_borders &&
+          (is_uniform(node[0]) || is_uniform(node[1])))
+        return self(node[is_uniform(node[0]) ? 1 : 0]);
+      Var& name = names_[node];
+      if (!name.defined()) name = make_var("lanes");
+      return name;
+    });
+    return split_displacement(linear(index));
+  }
+
+ private:
+  Substitution names_;
+};
+
+// A gather whose address is a scalar plus a vector of i32.
+struct Gather {
+  Expr access;
+  Expr base;
+  Narrowed offsets;
+  Displaced exact;     // the address
+  Displaced interior;  // the same where no clamp has an effect
+
+  [[nodiscard]] Expr address() const { return base + cast(Scalar::index, offsets.value); }
+};
+
+class FastPath {
+ public:
+  // Nothing if it would gain nothing.
+  std::optional<Stmt> around(const Store& store) {
+    const Expr value =
+        rewrite_up(store.value, [&](const Expr& e) { return narrow_.conversion(e); });
+    std::vector<Gather> gathers;
+    walk(value, [&](const Expr& node) {
+      if (!node->reads_memory) return false;
+      if (!is_gather(node)) return true;
+      if (const auto gather = analyzed(node)) gathers.push_back(*gather);
+      return false;
+    });
+    std::ranges::stable_sort(gathers, {}, [](const Gather& each) { return each.interior.offset; });
+    for (const Gather& gather : gathers) {
+      if (!replaced_.contains(gather.access)) load_in_words(neighbours_of(gather, gathers));
+    }
+    const bool has_words = !replaced_.empty();
+    if (!has_words && std::ranges::none_of(gathers, [](const Gather& each) {
+          return has_coordinate(each.access[0]);
+        }))
+      return std::nullopt;
+    Rewriter fast([&](const Expr& node, Rewriter& self) {
+      if (const auto found = replaced_.find(node); found != replaced_.end()) return found->second;
+      const auto own = std::ranges::find(gathers, node, &Gather::access);
+      if (own != gathers.end())
+        return load(node->buffer, {own->address()}, self(predicate_of(node)));
+      const bool compares = is_comparison(node.op()) && is_wide_vector(node[0]) &&
+                            (has_coordinate(node[0]) || has_coordinate(node[1]));
+      return compares ? narrow_.comparison(node) : self.children(node);
+    });
+    Store faster = store;
+    faster.value = fast(value);
+    return branch(narrow_.assumptions(), faster, store);
+  }
+
+ private:
+  std::optional<Gather> analyzed(const Expr& access) {
+    Expr base = 0;
+    Expr varying;
+    const std::function<void(const Expr&)> add_terms = [&](const Expr& term) {
+      if (is_uniform(term)) {
+        base = base + as_scalar(term);
+      } else if (term.op() == Op::add && term->depth < max_term_depth) {
+        for (const Expr& operand : term->operands) add_terms(operand);
+      } else {
+        varying = varying.defined() ? varying + term : term;
+      }
+    };
+    add_terms(access[0]);
+    const auto offsets = varying.defined() ? narrow_(varying) : std::nullopt;
+    if (!offsets) return std::nullopt;
+    return Gather{access, base, *offsets, forms_.of(access[0], true), forms_.of(access[0], false)};
+  }
+
+  // The gathers that are likely to read the word that starts at `first`, which leads the list.
+  [[nodiscard]] std::vector<Gather> neighbours_of(const Gather& first,
+                                                  const std::vector<Gather>& gathers) const {
+    const Buffer& buffer = first.access->buffer;
+    const auto span_to = [&](const Gather& last) {
+      return last.interior.offset - first.interior.offset + 1;
+    };
+    std::vector<Gather> found;
+    for (const Gather& each : std::span(&first, gathers.data() + gathers.size())) {
+      if (each.access->buffer == buffer && each.interior.base == first.interior.base &&
+          each.access.lanes() == first.access.lanes() && is_true(predicate_of(each.access)) &&
+          is_true(predicate_of(first.access)) && buffer->element != Scalar::boolean &&
+          span_to(each) * bytes(buffer->element) <= max_word_bytes &&
+          !replaced_.contains(each.access))
+        found.push_back(each);
+    }
+    // A view's memory may end at any element, so there a word must end in one that is read.
+    while (buffer->has_gaps && !found.empty() &&
+           !std::has_single_bit(static_cast<uint64_t>(span_to(found.back()))))
+      found.pop_back();
+    return found.size() > 1 && span_to(found.back()) > 1 ? found : std::vector<Gather>();
+  }
+
+  // How far each lane of `to` lies after that of `from`, assuming that it is at most `most`.
+  Expr distance(const Gather& from, const Gather& to, int64_t most) {
+    const Expr apart = simplify(to.base - from.base);
+    // A difference that wraps in 32 bits could look small.
+    narrow_.assume(le(INT32_MIN, apart + to.offsets.low - from.offsets.high) &&
+                   le(apart + to.offsets.high - from.offsets.low, INT32_MAX));
+    const Expr lanes =
+        cast(Scalar::u32, to.offsets.value - from.offsets.value + cast(Scalar::i32, apart));
+    narrow_.assume(le(lanes, most));
+    return lanes;
+  }
+
+  // One scalar load for each lane serves all of the group, which shift their elements out of it.
+  void load_in_words(const std::vector<Gather>& group) {
+    if (group.empty()) return;
+    const Gather& first = group[0];
+    const Buffer& buffer = first.access->buffer;
+    const int width = bits(buffer->element);
+    const auto count = static_cast<int>(std::bit_ceil(
+        static_cast<uint64_t>(group.back().interior.offset - first.interior.offset + 1)));
+    Exprs addresses;
+    for (int i = 0; i < count; ++i) addresses.push_back(first.address() + i);
+    Expr word =
+        reinterpret(integer_type(count * width, false), load(buffer, {interleave(addresses)}));
+    if (bits(word.scalar()) < 32) word = cast(Scalar::u32, word);
+    if (buffer->has_gaps) {
+      if (group.back().exact.base != first.exact.base)
+        narrow_.assume(eq(distance(first, group.back(), count - 1), count - 1));
+    } else {
+      const Expr last_start = clamp(buffer->shape[0] - count - first.base, INT32_MIN, INT32_MAX);
+      narrow_.assume(le(INT32_MIN, buffer->shape[0] - count - first.base));
+      narrow_.assume(le(first.offsets.value, cast(Scalar::i32, last_start)));
+    }
+    for (const Gather& lead : group) {
+      if (replaced_.contains(lead.access)) continue;
+      // The gathers at constant distances from `lead`, such as one pixel's channels.
+      std::vector<Gather> fields = group;
+      std::erase_if(fields, [&](const Gather& each) { return each.exact.base != lead.exact.base; });
+      const int64_t span = fields.back().exact.offset - lead.exact.offset + 1;
+      Expr own = word;
+      if (lead.access != first.access) {
+        const Expr skipped = distance(first, lead, count - span) * width;
+        own = apply(Op::shr_in_range, {word, cast(word.scalar(), skipped)});
+      }
+      if (span * width <= 32) own = cast(Scalar::u32, own);
+      for (const Gather& field : fields) {
+        const auto shift = static_cast<int>(field.exact.offset - lead.exact.offset) * width;
+        const Expr element = apply(Op::shr_in_range, {own, shift});
+        replaced_[field.access] =
+            bitcast(buffer->element, cast(integer_type(width, false), element));
+      }
+    }
+  }
+
+  static constexpr int max_term_depth = 64;
+  IndexNarrower narrow_;
+  LinearForms forms_;
+  Substitution replaced_;
+};
+
+Expr with_own_fast_path(const Expr& node) {
+  IndexNarrower narrow;
+  const Expr faster = narrow.conversion(node);
+  return if_else(narrow.assumptions(), faster, node);
+}
+
+}  // namespace
+
+Stmt narrow_gathers(const Stmt& body) {
+  return rewrite_up(body, [](const Stmt& stmt) -> Stmt {
+    const auto* given = stmt.as<Store>();
+    if (given == nullptr || given->value.lanes() == 1) return stmt;
+    if (const auto versions = FastPath().around(*given)) return *versions;
+    Store store = *given;
+    store.value = rewrite_up(store.value, with_own_fast_path);
+    return store;
+  });
+}
+
+}  // namespace stridegen::lower
