@@ -93,6 +93,13 @@ const Instruction* best_dot_product(const Stage& stage, const Capabilities& capa
   return best_dot_product(innermost_value(stage), capabilities, 0, op);
 }
 
+Expr term_in_type(Scalar type, const Expr& term) {
+  Expr sum = make_int(0, type);
+  for (const auto& [left, right] : products_in(term))
+    sum = sum + cast(type, without_widening(left)) * cast(type, without_widening(right));
+  return sum;
+}
+
 Expr term_or_identity(Reducer reducer, const Expr& condition, const Expr& term) {
   if (is_true(condition) || reducer != Reducer::sum || !is_integer(term.scalar()))
     return select(condition, term, identity(reducer, term.scalar()));

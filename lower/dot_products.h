@@ -36,6 +36,9 @@ const Instruction* best_dot_product(const Expr& term, const Capabilities& capabi
 const Instruction* best_dot_product(const Stage& stage, const Capabilities& capabilities,
                                     Op op = Op::dot_product);
 
+// The low bits of an integer term, in a narrower type. A sum of products keeps that form.
+Expr term_in_type(Scalar type, const Expr& term);
+
 // The term where the condition holds, and otherwise the reducer's identity. An integer sum of
 // products keeps that form.
 Expr term_or_identity(Reducer reducer, const Expr& condition, const Expr& term);

@@ -91,6 +91,7 @@ std::vector<Pass> cpu_passes() {
       {"inline_stages", on_graph(inline_stages), &inline_directives},
       {"normalize_reductions", on_graph(normalize_reductions)},
       {"separate_reductions", on_graph(separate_reductions), &index_reductions},
+      {"pad_windows", on_graph(pad_windows)},
       {"share_functions", on_graph(share_functions)},
       {"skip_masked_terms", on_graph(skip_masked_terms)},
       {"widen_accumulators", on_graph(widen_accumulators)},

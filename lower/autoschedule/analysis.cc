@@ -186,7 +186,12 @@ std::optional<Rows> find_rows(const RuleContext& context, size_t first) {
       best = {{stages.begin(), stages.begin() + static_cast<ptrdiff_t>(count)}, fused};
     }
   }
-  if (!best) return best;
+  // A single row of reductions gains nothing from fusion, and would lose their threads.
+  const auto is_one_result = [](const Stage& each) {
+    return is_integer(product(extents_of(each.axes)), 1);
+  };
+  if (!best || (!context.capabilities.is_gpu() && std::ranges::all_of(best->stages, is_one_result)))
+    return std::nullopt;
   for (Stage& stage : best->stages)
     stage.is_materialized = context.outlives(stage, first + best->stages.size());
   return best;

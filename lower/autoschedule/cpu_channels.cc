@@ -33,7 +33,8 @@ Expr has_strides(const Buffer& buffer, const Expr& pixel_step, int channel_step)
 // Builds the variants that work on one run of pixels at a time.
 class PixelRuns {
  public:
-  PixelRuns(const Stage& stage, const Capabilities& capabilities)
+  // `channel_bytes` is what the tiles take for one channel of one pixel.
+  PixelRuns(const Stage& stage, int channel_bytes, const Capabilities& capabilities)
       : stage_(stage),
         capabilities_(capabilities),
         pixel_(stage.axes[stage.axes.size() - 2]),
@@ -41,7 +42,7 @@ class PixelRuns {
         lanes_(std::min<int64_t>({capabilities.lanes_of(stage.target->element),
                                   2 * int64_t{natural_lanes(stage, capabilities)},
                                   limits::vector_lanes / max_channels})),
-        run_(plane_bytes / bytes(stage.target->element)),
+        run_(std::max<int64_t>(plane_bytes / channel_bytes / lanes_, 1) * lanes_),
         outer_(stage.axes.begin(), stage.axes.end() - 2) {
     // A remainder that is shorter than a vector joins the last run.
     const Range runs = {make_var("run"), (pixel_.extent - lanes_) / run_ + 1};
@@ -212,13 +213,15 @@ Variant broadcast_pixels_variant(const Canonical& canonical, const Capabilities&
   for (const Expr& access : loads_of(stage)) {
     if (contains(access, stage.axes.back().var)) inputs.push_back(access->buffer);
   }
-  Variant variant = PixelRuns(stage, capabilities).with_broadcasts_expanded(inputs);
+  int channel_bytes = 1;
+  for (const Buffer& input : inputs) channel_bytes += bytes(input->element);
+  Variant variant = PixelRuns(stage, channel_bytes, capabilities).with_broadcasts_expanded(inputs);
   variant.condition = variant.condition && stage.condition;
   return variant;
 }
 
 Variant few_channels_variant(const Stage& stage, const Capabilities& capabilities) {
-  Variant variant = PixelRuns(stage, capabilities).through_planes();
+  Variant variant = PixelRuns(stage, bytes(stage.target->element), capabilities).through_planes();
   variant.condition = variant.condition && stage.condition;
   return variant;
 }

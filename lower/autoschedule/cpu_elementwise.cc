@@ -102,7 +102,8 @@ std::vector<Variant> channel_shuffling_variants(const Canonical& canonical, cons
 }
 
 // If the last axis's remainder chooses among rows of an input, as in depth-to-space, a vector along
-// it would be a gather. The remainder then becomes an axis of channels.
+// it would be a gather. If it chooses among formulas, as for interleaved pairs, a vector would
+// compute all of them. The remainder then becomes an axis of channels.
 Stage with_phases_as_channels(const Stage& stage, const Facts& facts) {
   const auto chooses_a_row = [&](const Expr& access) {
     const Exprs indices = indices_of(access);
@@ -111,8 +112,14 @@ Stage with_phases_as_channels(const Stage& stage, const Facts& facts) {
              return contains(index, stage.axes.back().var) && !find_all(index, Op::mod).empty();
            });
   };
+  const auto chooses_a_formula = [&](const Expr& choice) {
+    return !choice[0]->reads_memory &&
+           std::ranges::any_of(find_all(choice[0], Op::mod),
+                               [&](const Expr& each) { return each[0] == stage.axes.back().var; });
+  };
   if (stage.axes.empty() || stage.value->has_reduction ||
-      std::ranges::none_of(loads_of(stage), chooses_a_row))
+      (std::ranges::none_of(loads_of(stage), chooses_a_row) &&
+       std::ranges::none_of(find_all(stage.value, Op::select), chooses_a_formula)))
     return stage;
   return split_divided_axes(stage, facts, stage.axes.size() - 1, max_channels);
 }

@@ -41,6 +41,50 @@ bool has_many_strided_loads(const Stage& stage, const Facts& facts) {
   return registers >= min_shuffled_registers;
 }
 
+// Whether the access divides the column by a number that is not a constant.
+bool is_scaled(const Expr& access, const Var& column) {
+  return std::ranges::any_of(find_all(access, Op::div), [&](const Expr& each) {
+    return contains(each, column) && !as_integer(each[1]);
+  });
+}
+
+// Whether the stage does nothing but copy elements that are scattered along its rows, as in
+// rotating a picture or resizing it by the nearest neighbour. Gathering a vector would then only
+// add work.
+bool copies_scattered_elements(const Stage& stage, bool has_pixels, const Facts& facts) {
+  const size_t rank = stage.axes.size();
+  const Exprs loads = loads_of(stage);
+  if (rank < (has_pixels ? 3 : 2) || loads.size() != 1 || stage.value != loads[0] ||
+      (has_pixels && !has_channels(stage.axes.back().extent)))
+    return false;
+  const Var& column = stage.axes[rank - (has_pixels ? 2 : 1)].var;
+  if (!has_pixels) return is_scaled(loads[0], column);
+  const auto channel_step = stride_of(loads[0], stage.axes.back().var, facts);
+  const auto pixel_step = stride_of(loads[0], column, facts);
+  return channel_step && is_integer(*channel_step, 1) &&
+         (is_scaled(loads[0], column) ||
+          (pixel_step && as_integer(abs(*pixel_step)).value_or(INT32_MAX) > 4 * max_channels));
+}
+
+// Copies one pixel at a time. If a column's subscript has a division, several rows share it.
+// Otherwise the input's rows are the output's columns, and a few of them are read at a time.
+Stage by_single_pixels(Stage stage, bool has_pixels) {
+  constexpr int64_t unrolled = 8;
+  constexpr int64_t tile_rows = 64;
+  ScheduleWriter write(stage);
+  LoopList outer = loops_before(stage, has_pixels ? 2 : 1);
+  const Var column = stage.axes[outer.size()].var;
+  const bool jams_rows = is_scaled(stage.value, column);
+  const auto rows = write.split(outer.back(), jams_rows ? unrolled : tile_rows);
+  const auto columns = write.split_unless_one(column, jams_rows ? 1 : unrolled);
+  outer.back() = rows.outer;
+  write.reorder(LoopList{rows.outer, columns.outer, rows.inner} + columns.inner);
+  write.parallel(outer);
+  write.unroll(jams_rows ? rows.inner : columns.inner);
+  if (has_pixels) write.vectorize(stage.axes.back().var);
+  return stage;
+}
+
 }  // namespace
 
 int pixel_lanes(const Stage& stage, const Facts& facts, const Capabilities& capabilities) {
@@ -132,6 +176,8 @@ Stage by_rows(Stage stage, const Facts& facts, const Capabilities& capabilities,
   const Wide width = std::max<Wide>(as_integer(stage.axes.back().extent).value_or(INT32_MAX), 1);
   const int pixels = pixel_lanes(stage, facts, capabilities);
   const bool has_pixels = pixels > 0;
+  if (is_dense && copies_scattered_elements(stage, has_pixels, facts))
+    return by_single_pixels(std::move(stage), has_pixels);
   // Channels that do not lie together are computed one after another, along the pixels.
   const size_t rank = stage.axes.size();
   if (!has_pixels && rank >= 2 && has_channels(stage.axes.back().extent) &&

@@ -185,7 +185,10 @@ LoopId in_blocks_of_rows(std::vector<Stage>& stages, size_t fused_axes, const Fa
 // block of rows at a time, and a reduction combines the lanes of several rows together.
 std::optional<Variant> short_rows_variant(std::vector<Stage> stages, size_t fused_axes,
                                           const Expr& is_dense, const RuleContext& context) {
-  constexpr int64_t block_rows = 64;
+  // If only reductions go along the rows, combining their lanes matters for longer ones too.
+  const bool only_reduces = std::ranges::all_of(
+      stages, [&](const Stage& each) { return each.axes.size() == fused_axes; });
+  const int64_t block_rows = only_reduces ? 16 : 64;
   const Capabilities& capabilities = context.capabilities;
   const int natural = natural_lanes(stages.back(), capabilities);
   Expr is_short = is_dense;
@@ -195,7 +198,7 @@ std::optional<Variant> short_rows_variant(std::vector<Stage> stages, size_t fuse
     if (loops.size() == fused_axes) continue;
     // A length that is known needs no variant for longer rows, so there the limit is higher.
     const Expr& length = loops.back().extent;
-    is_short = is_short && le(length, (as_integer(length) ? 8 : 4) * natural);
+    is_short = is_short && le(length, (only_reduces ? 32 : as_integer(length) ? 8 : 4) * natural);
   }
   const Facts facts = context.graph.facts.with(is_short);
   if (facts.is_contradictory()) return std::nullopt;

@@ -61,7 +61,7 @@ std::optional<int64_t> live_rows(const Stage& producer, const std::vector<Stage>
       if (access->buffer != producer.target) continue;
       const Wide lag = lag_of(access, reader).value_or(-1);
       if (lag < 0 || lag > max_lag) return std::nullopt;
-      // A scan reads an element of its own just before it replaces it.
+      // A scan may read only its own column, so it can replace the element that it has just read.
       longest = std::max(longest, reader.target == producer.target && lag > 0 ? lag - 1 : lag);
     }
   }

@@ -117,8 +117,8 @@ Expr with_factor(const Expr& term, const Expr& sum, const Expr& with) {
 
 // For a sum of short scaled sums without reuse, as in a matrix of quantised blocks times a vector.
 // Combining each block's lanes would cost more than its terms, so the scale is distributed over
-// them, which gives one long sum. An infinite scale can make that NaN where the source's sum is
-// not, so a second stage computes each NaN again as it was written.
+// them, which gives one long sum. A huge scale can make that infinite or NaN where the source's sum
+// is not, so a second stage computes each such result again as it was written.
 std::vector<Stage> distributed_stages(const Stage& outer, const Expr& term) {
   constexpr Wide max_block = 128;
   const Expr reduction = main_reduction(outer);
@@ -136,17 +136,17 @@ std::vector<Stage> distributed_stages(const Stage& outer, const Expr& term) {
   joined.back() = {make_var(within.var->name), max(ranges.back().extent, 0) * within.extent};
   const Expr flat = substitute(scaled, {{ranges.back().var, joined.back().var / within.extent},
                                         {within.var, joined.back().var % within.extent}});
-  Stage fast = make_temporary_stage(outer.name + "_terms", outer.axes,
+  Stage fast = make_temporary_stage(outer.name + "_distributed", outer.axes,
                                     reduce(Reducer::sum, joined, flat), outer.span);
   fast.condition = outer.condition;
   fast.is_materialized = true;
 
   const Expr result = load(fast.target, variables_of(outer.axes));
-  const Expr is_nan = apply(Op::is_nan, {result});
-  ranges[0].extent = select(is_nan, ranges[0].extent, 0);
+  const Expr is_finite = lt(abs(result), make_float(HUGE_VAL, result.type()));
+  ranges[0].extent = select(is_finite, 0, ranges[0].extent);
   Stage last = outer;
   last.value = substitute(
-      outer.value, {{reduction, select(is_nan, reduce(Reducer::sum, ranges, term), result)}});
+      outer.value, {{reduction, select(is_finite, result, reduce(Reducer::sum, ranges, term))}});
   last.is_nameable = false;
   return {fast, last};
 }

@@ -46,7 +46,7 @@ namespace stridegen::lower {
 // window of k by k then takes 2 * k steps.
 //
 //   Y[y, x] = max[i < k, j < k](X[y + i, x + j])
-//   ->  Y_columns[y, s] = max[i < k](X[y + i, s]);  Y[y, x] = max[j < k](Y_columns[y, x + j])
+//   ->  T[y, s] = max[i < k](X[y + i, s]);  Y[y, x] = max[j < k](T[y, x + j])
 [[nodiscard]] StageGraph separate_windows(StageGraph graph);
 
 constexpr Wide max_unrolled_terms = 49;  // a 7 x 7 filter
@@ -76,6 +76,15 @@ constexpr Wide max_unrolled_terms = 49;  // a 7 x 7 filter
 //         stays nested if it depends on a ragged range, on the scan that it is part of, or on a
 //         producer that is computed inside its stage.
 [[nodiscard]] StageGraph separate_reductions(StageGraph graph);
+
+// Stores a padded copy of the input of a window that is too large to unroll, so that the window's
+// loops have no boundary condition and get a register tile.
+//
+//   Y[y, x] = sum[i < a, j < b](K[i, j] * X[clamp(y + i), clamp(x + j)])
+//   ->  P[s, t] = X[clamp(s), clamp(t)];  Y[y, x] = sum[i < a, j < b](K[i, j] * P[y + i, x + j])
+//
+// Needs: separate_reductions has run.
+[[nodiscard]] StageGraph pad_windows(StageGraph graph);
 
 // Stores a math function's values if a reduction's term and a later definition both have it.
 //
@@ -135,7 +144,8 @@ constexpr Wide max_unrolled_terms = 49;  // a 7 x 7 filter
 // If no operand is reused, the scale is distributed over the inner float sum's terms instead.
 //
 //   D[j, b] = sum[p < 32](X[b, p] * W[j, b, p]);  Y[j] = sum[b](S[j, b] * D[j, b])
-//   ->  Y[j] = sum[p](S[j, p / 32] * X[p / 32, p % 32] * W[j, p / 32, p % 32])
+//   ->  T[j] = sum[p](S[j, p / 32] * X[p / 32, p % 32] * W[j, p / 32, p % 32]);
+//       Y[j] = T[j] if that is finite, and otherwise as before
 //
 // Needs: separate_reductions has run.
 [[nodiscard]] StageGraph accumulate_nested_reductions(StageGraph graph);

@@ -51,7 +51,8 @@ class Separator {
     std::erase_if(stage.directives, is_for_a_part);
     names_parts_ = names_parts_ || !for_parts_.empty();
     stage = map_expressions(stage, std::ref(rewriter));
-    graph_.steps.emplace_back(std::move(stage));
+    const auto place = place_for(stage);
+    graph_.steps.emplace(place, std::move(stage));
   }
 
   void check_all_parts_were_found() const {
@@ -61,6 +62,19 @@ class Separator {
   }
 
  private:
+  // A part goes before the independent parts that have more axes. Those then stay adjacent to the
+  // stage, which lets them be fused with it.
+  [[nodiscard]] std::vector<Step>::iterator place_for(const Stage& stage) const {
+    auto place = graph_.steps.end();
+    for (; place - graph_.steps.begin() > first_step_; --place) {
+      const Stage& before = std::get<Stage>(place[-1]);
+      if (before.axes.size() <= stage.axes.size() || reads(Step(stage), before.target) ||
+          std::ranges::count(parts_, stage.name) == 0)
+        break;
+    }
+    return place;
+  }
+
   std::string part_name(std::string stage, Reducer reducer) {
     for (;; stage += "_part") {
       std::string name = names_.fresh(stage + "_" + to_string(reducer));
@@ -158,6 +172,7 @@ class Separator {
   }
 
   StageGraph& graph_;
+  ptrdiff_t first_step_ = std::ssize(graph_.steps);  // where the parts begin
   const Attachments& attached_;
   const std::set<std::string>& tensors_;  // the source's own names
   bool names_parts_ = false;  // the schedule expects the reductions to have stages of their own

@@ -1,20 +1,15 @@
 // Computes a separable window in two passes. See passes.h.
 #include <algorithm>
 
+#include "lower/graph/automatic.h"
 #include "lower/graph/passes.h"
-#include "tir/arith/simplify.h"
+#include "lower/graph/windows.h"
 
 namespace stridegen::lower {
 namespace {
 
 // For fewer taps along either side, storing the first pass costs more than it saves.
 constexpr Wide min_taps = 5;
-
-// Whether the term depends on the axis and the tap only through their sum.
-bool slides(const Expr& term, const Var& axis, const Var& tap) {
-  return contains(term, axis) && simplify(substitute(term, {{axis, axis + 1}})) ==
-                                     simplify(substitute(term, {{tap, tap + 1}}));
-}
 
 bool is_long(const Exprs& extents) {
   return as_integer(product(extents)).value_or(min_taps) >= min_taps;
@@ -46,7 +41,7 @@ std::optional<Stage> split_off_first_pass(Stage& stage, const Expr& reduction) {
     Ranges axes = stage.axes;
     axes[along - stage.axes.begin()].extent = along->extent + window.extent - 1;
     Stage first = make_temporary_stage(
-        stage.name + "_columns", axes,
+        stage.name + "_first_pass", axes,
         reduce(reduction->reducer, others, substitute(term, {{window.var, 0}})), stage.span);
     first.condition = stage.condition && lt(0, along->extent) && lt(0, window.extent);
     const Expr column =
@@ -65,9 +60,8 @@ StageGraph separate_windows(StageGraph graph) {
   const std::set<std::string> attached = attached_stages(graph);
   for (Step& step : std::exchange(graph.steps, {})) {
     auto* stage = std::get_if<Stage>(&step);
-    const bool is_automatic = stage != nullptr && stage->kind == Stage::Kind::define &&
-                              stage->directives.empty() && !attached.contains(stage->name) &&
-                              is_true(stage->predicate) && is_rectangular(stage->axes, {});
+    const bool is_automatic =
+        is_automatic_definition(stage, attached) && is_rectangular(stage->axes, {});
     for (const Expr& reduction : is_automatic ? outer_reductions(stage->value) : Exprs()) {
       if (const auto first = split_off_first_pass(*stage, reduction)) {
         graph.temporaries.push_back(first->target);

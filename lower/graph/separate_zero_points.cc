@@ -186,8 +186,8 @@ class ZeroPointSeparator {
   RangeAnalysis ranges_;
 };
 
-// The instructions to prepare for: those of the lowest level that multiplies the narrowest data, of
-// any size.// Higher levels can use the same form, and lower ones widen it.
+// The instructions to prepare for: those of the lowest level that multiplies the narrowest data,
+// and if possible without saturating. Higher levels can use the same form, and lower ones widen it.
 const std::vector<Instruction>& instructions_to_suit(const Target& target) {
   const auto operand_bits = [](const Capabilities& level) {
     int narrowest = 64;

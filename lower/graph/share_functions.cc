@@ -1,7 +1,9 @@
 // Common subexpression elimination for a costly function that a reduction and a later stage both
 // evaluate. See passes.h.
 #include <algorithm>
+#include <span>
 
+#include "lower/graph/automatic.h"
 #include "lower/graph/passes.h"
 
 namespace stridegen::lower {
@@ -21,9 +23,13 @@ Exprs costly_calls_in(const Stage& stage) {
   return calls;
 }
 
-bool is_automatic_definition(const Stage* stage, const std::set<std::string>& attached) {
-  return stage != nullptr && stage->kind == Stage::Kind::define && stage->directives.empty() &&
-         !attached.contains(stage->name) && is_true(stage->predicate);
+// Whether the step works on the same rows as the stage, so that the rows rule can fuse them.
+bool has_rows_of(const Step& step, const Stage& stage) {
+  const auto* other = std::get_if<Stage>(&step);
+  return other != nullptr && other->axes.size() >= stage.axes.size() &&
+         std::ranges::equal(stage.axes, std::span(other->axes).first(stage.axes.size()), {},
+                            &Range::extent, &Range::extent) &&
+         !has_operand_reuse(other->axes, main_reduction(*other));
 }
 
 // Stores the call if one of the next few stages evaluates it over the same ranges. Returns the
@@ -35,7 +41,8 @@ std::optional<Stage> share(StageGraph& graph, size_t position, const Expr& call,
   const Ranges loops = all_ranges(reduces);
   for (size_t later = position + 1; later < graph.steps.size() && later <= position + max_distance;
        ++later) {
-    if (std::ranges::any_of(find_all(call, Op::load), [&](const Expr& each) {
+    if (!has_rows_of(graph.steps[later], reduces) ||
+        std::ranges::any_of(find_all(call, Op::load), [&](const Expr& each) {
           return writes(graph.steps[later - 1], each->buffer);
         }))
       break;
@@ -47,7 +54,7 @@ std::optional<Stage> share(StageGraph& graph, size_t position, const Expr& call,
       continue;
     const Expr again = substitute(call, pair_up(variables_of(loops), variables_of(reader->axes)));
     if (!contains(reader->value, again)) continue;
-    Stage stored = make_temporary_stage(reduces.name + "_terms", loops, call, reduces.span);
+    Stage stored = make_temporary_stage(reduces.name + "_function", loops, call, reduces.span);
     for (Stage* stage : {&reduces, reader}) {
       const bool is_reader = stage == reader;
       const Expr element = load(stored.target, variables_of(is_reader ? reader->axes : loops));

@@ -1,13 +1,14 @@
 // Turns the mask on one factor of a contraction into a guard on its whole term. See passes.h.
 #include <algorithm>
 
+#include "lower/graph/automatic.h"
 #include "lower/graph/passes.h"
 #include "tir/arith/simplify.h"
 
 namespace stridegen::lower {
 namespace {
 
-// Larger than any difference of two subscripts whose product could be computed.
+// Larger than any loop variable. A loop of more iterations would take hours for each result.
 constexpr int64_t no_bound = int64_t{1} << 40;
 
 // The factor's mask, if it is one comparison of loop variables, as for a triangle. The factor is 0
@@ -33,6 +34,7 @@ Expr triangular_mask(const Expr& factor, const Stage& stage) {
 Var add_finiteness_test(StageGraph& graph, const Stage& stage, const Expr& factor) {
   Ranges used = all_ranges(stage);
   std::erase_if(used, [&](const Range& loop) { return !contains(factor, loop.var); });
+  // An element times 0 is NaN if it is not finite, and so is the sum of those.
   const Expr zero = make_int(0, factor.type());
   Stage test = make_temporary_stage(
       stage.name + "_test", {}, with_fresh_reductions(reduce(Reducer::sum, used, factor * zero)),
@@ -75,9 +77,7 @@ StageGraph skip_masked_terms(StageGraph graph) {
   const std::set<std::string> attached = attached_stages(graph);
   for (Step& step : std::exchange(graph.steps, {})) {
     auto* stage = std::get_if<Stage>(&step);
-    if (stage != nullptr && stage->kind == Stage::Kind::define && stage->directives.empty() &&
-        is_true(stage->predicate) && !attached.contains(stage->name))
-      guard_term(graph, *stage);
+    if (is_automatic_definition(stage, attached)) guard_term(graph, *stage);
     graph.steps.push_back(std::move(step));
   }
   return graph;

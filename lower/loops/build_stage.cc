@@ -352,6 +352,15 @@ class StageBuilder {
     return block(stmts);
   }
 
+  // Whether a vector of terms looks for the first position of a value, as an argmax does. Most
+  // vectors have none, and a branch then saves the arithmetic on 64-bit positions.
+  bool is_search(const Expr& term) {
+    return !capabilities_.is_gpu() && has_accumulator_lanes(loops().size() - 1) &&
+           reduction_->reducer == Reducer::min && term.op() == Op::select &&
+           term.scalar() == Scalar::i64 && !term[1]->reads_memory &&
+           term[2] == identity(Reducer::min, Scalar::i64);
+  }
+
   Stmt build_innermost() {
     if (!reduction_.defined())
       return store(predicate_loads(packing_.value, is_element_), is_element_);
@@ -362,6 +371,12 @@ class StageBuilder {
     if (nest_.folds_last_loop()) {
       return write(accumulator,
                    combine(reducer, read(accumulator), term_or_identity(reducer, counts, term)));
+    }
+    if (is_search(term)) {
+      return write(
+          accumulator,
+          apply(Op::select_rare, {counts && term[0], combine(reducer, read(accumulator), term[1]),
+                                  read(accumulator)}));
     }
     return write(accumulator,
                  select(counts, accumulated(reducer, read(accumulator), term), read(accumulator)));

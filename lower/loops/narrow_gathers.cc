@@ -12,7 +12,7 @@
 namespace stridegen::lower {
 namespace {
 
-// The longest run of elements that one scalar load takes.
+// A word is a run of adjacent elements that one scalar load takes.
 constexpr int max_word_bytes = 8;
 // The fast path takes coordinates of a magnitude below this.
 constexpr int64_t max_coordinate = 1 << 24;
@@ -50,9 +50,29 @@ class IndexNarrower {
   // Nothing if the index has an operation that cannot be narrowed.
   std::optional<Narrowed> operator()(const Expr& index) {
     if (const auto found = done_.find(index); found != done_.end()) return found->second;
-    const std::optional<Narrowed> narrowed = narrow(index);
-    if (narrowed) assume(le(INT32_MIN, narrowed->low) && le(narrowed->high, INT32_MAX));
+    std::optional<Narrowed> narrowed = narrow(index);
+    const Expr fits =
+        narrowed ? le(INT32_MIN, narrowed->low) && le(narrowed->high, INT32_MAX) : make_bool(false);
+    if (is_false(fits)) {
+      narrowed.reset();
+    } else {
+      assume(fits);
+    }
     return done_[index] = narrowed;
+  }
+
+  // The low 32 bits, for which sums and products may wrap. Undefined if there is no such form.
+  Expr low_bits(const Expr& index, int depth = 0) {
+    constexpr int max_depth = 8;  // this walks a DAG as a tree
+    const Op op = index.op();
+    if (op == Op::cast && is_wide_vector(index[0])) return low_bits(index[0], depth);
+    if ((op != Op::add && op != Op::sub && op != Op::mul) || depth == max_depth) {
+      const auto whole = (*this)(index);
+      return whole ? whole->value : Expr();
+    }
+    const Expr a = low_bits(index[0], depth + 1);
+    const Expr b = low_bits(index[1], depth + 1);
+    return a.defined() && b.defined() ? apply(op, {a, b}) : Expr();
   }
 
   // For a comparison of two indices. Other expressions stay as they are.
@@ -68,7 +88,8 @@ class IndexNarrower {
     if (node.op() != Op::cast || !is_float(node.scalar()) || !is_wide_vector(node[0])) return node;
     const Expr& index = node[0].op() == Op::cast ? node[0][0] : node[0];
     if (index.op() != Op::ramp || !is_wide_vector(index)) return node;
-    return cast(node.scalar(), (*this)(index).value().value);
+    const auto narrowed = (*this)(index);
+    return narrowed ? cast(node.scalar(), narrowed->value) : node;
   }
 
   // The condition may be a scalar, or a vector that must be true in all lanes.
@@ -154,15 +175,15 @@ class IndexNarrower {
 // their differences can be found.
 class LinearForms {
  public:
-  // Without `keeps_borders`, each clamp is taken to have no effect, as in a picture's interior.
-  Displaced of(const Expr& index, bool keeps_borders) {
+  // Without `keeps_clamps`, each clamp is taken to have no effect, as in a picture's interior.
+  Displaced of(const Expr& index, bool keeps_clamps) {
     Rewriter linear([&](const Expr& node, Rewriter& self) -> Expr {
       const Op op = node.op();
       if (is_uniform(node)) return cast(Scalar::index, as_scalar(node));
       if (op == Op::cast && is_wide_vector(node[0])) return self(node[0]);
       if (op == Op::add || op == Op::sub || op == Op::mul)
         return apply(op, {self(node[0]), self(node[1])});
-      if ((op == Op::min || op == Op::max) && !keeps_borders &&
+      if ((op == Op::min || op == Op::max) && !keeps_clamps &&
           (is_uniform(node[0]) || is_uniform(node[1])))
         return self(node[is_uniform(node[0]) ? 1 : 0]);
       Var& name = names_[node];
@@ -189,7 +210,7 @@ struct Gather {
 
 class FastPath {
  public:
-  // Nothing if it would gain nothing.
+  // A branch between the fast store and this one. Nothing if there is no gather to speed up.
   std::optional<Stmt> around(const Store& store) {
     const Expr value =
         rewrite_up(store.value, [&](const Expr& e) { return narrow_.conversion(e); });
@@ -237,9 +258,20 @@ class FastPath {
       }
     };
     add_terms(access[0]);
-    const auto offsets = varying.defined() ? narrow_(varying) : std::nullopt;
+    if (!varying.defined()) return std::nullopt;
+    const Buffer& buffer = access->buffer;
+    const auto offsets = buffer->has_gaps ? narrow_(varying) : within(buffer, base, varying);
     if (!offsets) return std::nullopt;
     return Gather{access, base, *offsets, forms_.of(access[0], true), forms_.of(access[0], false)};
+  }
+
+  // Every lane that is read lies inside a compact buffer, which bounds its offset from `base`.
+  std::optional<Narrowed> within(const Buffer& buffer, const Expr& base, const Expr& varying) {
+    constexpr int limit = 1 << 30;
+    const Expr offsets = narrow_.low_bits(varying);
+    if (!offsets.defined()) return std::nullopt;
+    narrow_.assume(le(buffer->shape[0], limit) && le(-limit / 2, base) && le(base, limit));
+    return Narrowed{offsets, -base, buffer->shape[0] - base};
   }
 
   // The gathers that are likely to read the word that starts at `first`, which leads the list.
@@ -251,9 +283,11 @@ class FastPath {
     };
     std::vector<Gather> found;
     for (const Gather& each : std::span(&first, gathers.data() + gathers.size())) {
+      // A lane that its predicate excludes may have any address, so no distance can be tested.
+      const bool is_guarded = !is_true(predicate_of(first.access) && predicate_of(each.access));
       if (each.access->buffer == buffer && each.interior.base == first.interior.base &&
-          each.access.lanes() == first.access.lanes() && is_true(predicate_of(each.access)) &&
-          is_true(predicate_of(first.access)) && buffer->element != Scalar::boolean &&
+          each.access.lanes() == first.access.lanes() && buffer->element != Scalar::boolean &&
+          (!is_guarded || (!buffer->has_gaps && each.exact.base == first.exact.base)) &&
           span_to(each) * bytes(buffer->element) <= max_word_bytes &&
           !replaced_.contains(each.access))
         found.push_back(each);
@@ -277,6 +311,36 @@ class FastPath {
     return lanes;
   }
 
+  // Where the group's words of `count` elements start. Assumes that those can be read whole.
+  Expr readable_offsets(const std::vector<Gather>& group, int count) {
+    const Gather& first = group[0];
+    const Buffer& buffer = first.access->buffer;
+    const Expr& offsets = first.offsets.value;
+    if (buffer->has_gaps) {
+      if (group.back().exact.base != first.exact.base)
+        narrow_.assume(eq(distance(first, group.back(), count - 1), count - 1));
+      return offsets;
+    }
+    const auto offset_of = [&](const Expr& address) {
+      return cast(Scalar::i32, clamp(address - first.base, INT32_MIN, INT32_MAX));
+    };
+    const Expr last_start = buffer->shape[0] - count;
+    narrow_.assume(le(0, last_start) && le(INT32_MIN, last_start - first.base));
+    if (is_true(predicate_of(first.access))) {
+      narrow_.assume(le(offsets, offset_of(last_start)));
+      return offsets;
+    }
+    Expr is_needed = make_bool(false);
+    for (const Gather& each : group)
+      is_needed = is_needed || rewrite_up(predicate_of(each.access),
+                                          [&](const Expr& e) { return narrow_.comparison(e); });
+    // The lanes that are not needed read somewhere inside the buffer.
+    narrow_.assume(le(-first.base, INT32_MAX));
+    Expr inside = clamp(offsets, offset_of(0), offset_of(last_start));
+    narrow_.assume(!is_needed || eq(inside, offsets));
+    return inside;
+  }
+
   // One scalar load for each lane serves all of the group, which shift their elements out of it.
   void load_in_words(const std::vector<Gather>& group) {
     if (group.empty()) return;
@@ -285,19 +349,12 @@ class FastPath {
     const int width = bits(buffer->element);
     const auto count = static_cast<int>(std::bit_ceil(
         static_cast<uint64_t>(group.back().interior.offset - first.interior.offset + 1)));
+    const Expr start = first.base + cast(Scalar::index, readable_offsets(group, count));
     Exprs addresses;
-    for (int i = 0; i < count; ++i) addresses.push_back(first.address() + i);
+    for (int i = 0; i < count; ++i) addresses.push_back(start + i);
     Expr word =
         reinterpret(integer_type(count * width, false), load(buffer, {interleave(addresses)}));
     if (bits(word.scalar()) < 32) word = cast(Scalar::u32, word);
-    if (buffer->has_gaps) {
-      if (group.back().exact.base != first.exact.base)
-        narrow_.assume(eq(distance(first, group.back(), count - 1), count - 1));
-    } else {
-      const Expr last_start = clamp(buffer->shape[0] - count - first.base, INT32_MIN, INT32_MAX);
-      narrow_.assume(le(INT32_MIN, buffer->shape[0] - count - first.base));
-      narrow_.assume(le(first.offsets.value, cast(Scalar::i32, last_start)));
-    }
     for (const Gather& lead : group) {
       if (replaced_.contains(lead.access)) continue;
       // The gathers at constant distances from `lead`, such as one pixel's channels.
@@ -325,6 +382,7 @@ class FastPath {
   Substitution replaced_;
 };
 
+// For a store without gathers: only the conversion of an index to a float gets a fast path.
 Expr with_own_fast_path(const Expr& node) {
   IndexNarrower narrow;
   const Expr faster = narrow.conversion(node);

@@ -112,14 +112,15 @@ inline int extent_of(const For& nest) { return static_cast<int>(as_integer(nest.
 [[nodiscard]] Stmt group_accesses(const Stmt& body, const Capabilities& capabilities);
 
 // Gives a store a fast path if it gathers at coordinates that come from data. Each vector tests
-// that its indices fit in 32 bits, and that gathers which usually read neighbours do so.
+// that its indices fit in 32 bits, and that gathers which usually read neighbours do so. A vector
+// of a loop's indices is likewise converted to floats from 32 bits.
 //
-//   X[clamp(i64(s), 0, w - 1)] + X[clamp(i64(s) + 1, 0, w - 1)]
-//   ->  if_else(usual, the same from one 16-bit word for each lane, at clamp(i32(s), 0, w - 1), as
-//   before)
+//   Y[...] = X[clamp(i64(s), 0, w - 1)] + X[clamp(i64(s) + 1, 0, w - 1)]
+//   ->  if the tests pass { Y[...] = both bytes from one load at clamp(i32(s), 0, w - 1) }
+//       else { as before }
 //
 // Needs:  group_accesses has run.
-// Leaves: a load of words has the index interleave(a, a + 1, ...).
+// Leaves: a load of adjacent elements for each lane has the index interleave(a, a + 1, ...).
 [[nodiscard]] Stmt narrow_gathers(const Stmt& body);
 
 // Vectorization for a GPU, whose arithmetic is scalar. The loop is unrolled, and only texels and

@@ -96,7 +96,6 @@ TEST(FixedPointOnCpu, WordsAtTheEndsOfTheirRange) {
   }
 }
 
-// These look like the idioms, but wrap on the way.
 // A quotient changes at the multiples of its divisor, so the dividends lie on both sides of those.
 TEST(FixedPointOnCpu, QuotientsComputedInFloatsAreExact) {
   for (const int divisor : {3, 255, 1023, 2097151}) {
@@ -121,6 +120,7 @@ TEST(FixedPointOnCpu, ABlendOfBytesFitsSixteenBits) {
   expect_right(compiled(source)["f"], arguments);
 }
 
+// These look like the idioms, but wrap on the way.
 TEST(FixedPointOnCpu, ArithmeticThatWrapsStillDoes) {
   std::string source;
   int count = 0;

@@ -175,6 +175,7 @@ TEST(Pixels, ResamplingReadsNeighboursTogether) {
     }
     kernel zero_border(X: i16[h, w], S: f32[n], out Y: i16[h, n]) {
       Y[y, x] = select(0 <= i64(9 * S[x]) < w, X[y, i64(9 * S[x])], 7)
+              + select(0 <= i64(9 * S[x]) + 1 < w, X[y, i64(9 * S[x]) + 1], 0)
     })";
   for (const Data data : {Data::coarse, Data::edges}) {
     expect_all_right(source, {{{"h", 3}, {"w", 13}, {"n", 70}}, {{"h", 1}, {"w", 1}, {"n", 64}}},
@@ -195,6 +196,31 @@ TEST(Pixels, SeparableWindowsTakeTwoPasses) {
   expect_all_right(source, pictures(2), Data::coarse, 1);
   expect_all_right(source, {{{"h", 2}, {"w", 3}, {"r", -1}}, {{"h", 2}, {"w", 0}, {"r", 1}}},
                    Data::coarse, 1);
+}
+
+TEST(Pixels, RotationsNearestNeighboursAndPairs) {
+  expect_all_right(R"(
+    kernel rotate(X: u8[h, w, 3], out Y: u8[w, h, 3]) { Y[y, x, c] = X[h - 1 - x, y, c] }
+    kernel nearest(X: u8[h, w, 4], out Y: u8[w, h + 3, 4]) {
+      Y[y, x, c] = X[min(y * h / w, h - 1), min(x * w / (h + 3), w - 1), c]
+    }
+    kernel pairs(X: f32[h, 2 * w], out Y: f32[h, 2 * w]) {
+      Y[y, x] = select(x % 2 == 0, -X[y, x + 1], X[y, x - 1])
+    })",
+                   pictures(), Data::coarse, 1);
+}
+
+TEST(Pixels, ALargeWindowWithWeightsReadsAPaddedCopy) {
+  expect_all_right(
+      R"(
+    kernel clamped(X: f32[h, w], K: f32[a, b], out Y: f32[h, w]) {
+      Y[y, x] = sum[i < a, j < b](K[i, j] * X[clamp(y + i - a / 2, 0, h - 1), clamp(x + j - b / 2, 0, w - 1)])
+    }
+    kernel zero(X: u8[h, w], K: u8[a, b], out Y: u8[h, w]) {
+      Y[y, x] = max[i < a, j < b](K[i, j] & select(0 <= y + i - 1 < h && 0 <= x + j - 2 < w, X[y + i - 1, x + j - 2], 0))
+    })",
+      {{{"h", 5}, {"w", 70}, {"a", 3}, {"b", 6}}, {{"h", 1}, {"w", 2}, {"a", 4}, {"b", 0}}},
+      Data::coarse, 1);
 }
 
 }  // namespace

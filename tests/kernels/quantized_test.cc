@@ -138,6 +138,12 @@ TEST(Quantized, AnInfiniteScaleMultipliesTheSumOfItsBlock) {
   call_without_reference(library["f"], {uniform(f32, {1, 32}, 1), filled(i8, {2, 1, 32}, weights),
                                         filled(f32, {2, 1}, {INFINITY, 3}), y});
   expect_numbers(y, {INFINITY, 3});
+  // This block's sum is 0, but its first term overflows if it is scaled.
+  weights[3] = 2;
+  weights[4] = weights[5] = -1;
+  call_without_reference(library["f"], {uniform(f32, {1, 32}, 1), filled(i8, {2, 1, 32}, weights),
+                                        filled(f32, {2, 1}, {0x1p127L, 3}), y});
+  expect_numbers(y, {0, 3});
 }
 
 // 255 * 64 is the largest product of which two fit in 16 bits.

@@ -154,5 +154,11 @@ TEST(Tilings, SeveralLongReductionsHaveTheirOwnChunks) {
   }
 }
 
+TEST(Tilings, ShallowProducts) {
+  expect_each_tiling_right(R"(
+    kernel f(A: f32[m, 16], B: f32[n, 16], out Y: f32[m, n]) { Y[i, j] = sum[p < 16](A[i, p] * B[j, p]) })",
+                           {{{"m", 13}, {"n", 37}}}, 6);
+}
+
 }  // namespace
 }  // namespace stridegen::test

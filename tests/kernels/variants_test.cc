@@ -264,5 +264,19 @@ TEST(VariantsOnCpu, AMaskedFactorSkipsTermsOnlyIfTheOtherIsFinite) {
   expect_numbers(c, wanted);
 }
 
+// The sum is past 2^32, and each chunk's is just under 2^31.
+TEST(VariantsOnCpu, LargeSumsOfSquaredBytesAreExact) {
+  const Library& library = compiled(R"(
+    kernel f(X: u8[h, w] strided, out Y: i64[1]) { Y[i] = sum[y < h, x < w](i64(X[y, x]) * i64(X[y, x])) })");
+  for (const Form form : {Form::compact, Form::pitched}) {
+    for (const int64_t width : {1024, 40'000}) {
+      const int64_t height = 200'000 / width;
+      const View y = random(i64, {1});
+      call_without_reference(library["f"], {uniform(u8, {height, width}, 255, form), y});
+      expect_numbers(y, {65025.0 * static_cast<double>(height * width)});
+    }
+  }
+}
+
 }  // namespace
 }  // namespace stridegen::test

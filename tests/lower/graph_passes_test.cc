@@ -205,7 +205,7 @@ TEST(SeparateWindows, OnlyAWindowWithoutWeightsTakesTwoPasses) {
                  "kernel f(X: i32[h + 4, w + 4], W: i32[5, 5], out Y: i32[h, w]) {\n"
                  "  Y[y, x] = max[i < 5, j < 5](" +
                      term + ")\n}")
-        .has("Y_columns[");
+        .has("Y_first_pass[");
   };
   EXPECT_TRUE(has_two_passes("X[y + i, x + j]"));
   EXPECT_FALSE(has_two_passes("X[y + i, x + j] + W[i, j]"));
@@ -214,7 +214,17 @@ TEST(SeparateWindows, OnlyAWindowWithoutWeightsTakesTwoPasses) {
 TEST(ShareFunctions, AnExponentialThatIsWrittenTwiceIsComputedOnce) {
   const Listing ir = after("share_functions", R"(
     kernel f(X: f32[m, n], out Y: f32[m, n]) { Y[i, j] = exp(X[i, j]) / sum[p < n](exp(X[i, p])) })");
-  EXPECT_TRUE(ir.has("Y[i, j] = Y_sum_terms[i, j] / Y_sum[i]"));
+  EXPECT_TRUE(ir.has("Y[i, j] = Y_sum_function[i, j] / Y_sum[i]"));
+}
+
+TEST(ShareFunctions, NothingIsStoredAcrossASumOfAllRows) {
+  const Listing ir = after("share_functions", R"(
+    kernel f(X: f32[m, n], out Y: f32[m, n]) {
+      let S[i < m] = sum[j < n](exp(X[i, j]))
+      let Total = sum[i < m](S[i] * S[m - 1 - i])
+      Y[i, j] = exp(X[i, j]) / Total
+    })");
+  EXPECT_FALSE(ir.has("S_function"));
 }
 
 TEST(SkipMaskedTerms, OnlyFloatsAreTestedFirst) {

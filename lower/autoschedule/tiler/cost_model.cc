@@ -27,7 +27,7 @@ constexpr double joint_fold_cycles = 3;        // the same for each of several t
 constexpr double latency_margin = 1.2;
 // Computing and waiting for memory overlap imperfectly: this share of the shorter one is added.
 constexpr double exposed_fraction = 0.25;
-// So do the execution units and the front end, of whose time this share is added.
+// Decoding and executing overlap imperfectly too: this share of the time to decode is added.
 constexpr double issue_fraction = 0.25;
 // Memory is this many times slower where the hardware prefetcher cannot follow.
 constexpr double unprefetched_slowdown = 1.5;

@@ -11,6 +11,7 @@
 #include "lower/autoschedule/normal_form.h"
 #include "lower/autoschedule/tiler/cost_model.h"
 #include "lower/autoschedule/tiler/select_variants.h"
+#include "lower/dot_products.h"
 #include "tir/arith/simplify.h"
 
 namespace stridegen::lower {
@@ -80,6 +81,28 @@ Version in_chunks(const Version& whole, const RuleContext& context) {
   std::vector<Stage> stages =
       factor_reduction(whole.stage, ceil_div(ranges[0].extent, size), size, true);
   return {stages[0], whole.condition, stages[1]};
+}
+
+// A chunk has so few terms that a 64-bit sum of small ones, such as a picture's squared error, fits
+// in 32 bits. Nothing if the stage has no such sum.
+std::optional<Version> in_narrow_chunks(Version whole, const RuleContext& context) {
+  const Expr sum = main_reduction(whole.stage);
+  if (sum->reducer != Reducer::sum || !is_integer(sum.scalar()) || bits(sum.scalar()) != 64)
+    return std::nullopt;
+  const int64_t terms = chunk_terms(context.capabilities);
+  const ValueRange range = value_range(sum[0]);
+  if (!ValueRange{range.low * terms, range.high * terms}.fits(Scalar::i32)) return std::nullopt;
+  const Ranges ranges = ranges_of(sum);
+  const Expr narrow = reduce(Reducer::sum, ranges, term_in_type(Scalar::i32, sum[0]));
+  const Expr value = std::exchange(whole.stage.value, narrow);
+  whole.condition =
+      whole.condition && le(product(extents_of({ranges.begin() + 1, ranges.end()})), terms);
+  Version chunked = in_chunks(whole, context);
+  Stage& last = *chunked.combines_chunks;
+  const Expr of_chunks = main_reduction(last);
+  const Expr wide = reduce(Reducer::sum, ranges_of(of_chunks), cast(sum.scalar(), of_chunks[0]));
+  last.value = substitute(value, {{sum, wide}});
+  return chunked;
 }
 
 // The candidates for some versions of a stage, priced at the same sample calls.
@@ -301,7 +324,10 @@ void add_chunked_variants(Group& group, const Stage& stage, const std::vector<Ve
                                      : stage.axes.size() == 1                    ? 0.3
                                                                                  : 0.02;
   std::vector<Version> chunked;
-  for (const Version& version : versions) chunked.push_back(in_chunks(version, context));
+  for (const Version& version : versions) {
+    chunked.push_back(in_chunks(version, context));
+    if (const auto narrow = in_narrow_chunks(version, context)) chunked.push_back(*narrow);
+  }
   Pool(chunked, std::move(calls), facts, context.graph.free_strides, context.capabilities)
       .add_variants(group, max_chunked_variants, is_long, share_of_long_calls);
 }
