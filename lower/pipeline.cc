@@ -114,7 +114,7 @@ std::vector<Pass> cpu_passes() {
       {"use_machine_division", on_functions(use_machine_division)},
       {"vectorize", on_functions(vectorize), &vectorized_loops},
       {"group_accesses", on_all_code(group_accesses)},
-      {"narrow_gathers", on_functions(narrow_gathers)},
+      {"narrow_gathers", on_all_code(narrow_gathers)},
       {"select_instructions", on_all_code(select_instructions)},
       {"collapse_parallel_loops", on_functions(collapse_parallel_loops)},
       {"hoist_divisions", on_functions(hoist_divisions)},

@@ -299,6 +299,7 @@ class Planner {
     if (auto match = on_gpu ? std::nullopt : stencil_on_cpu(context_, first)) return *match;
     if (auto match = on_gpu ? std::nullopt : scans_on_cpu(context_, first)) return *match;
     if (auto match = on_gpu ? std::nullopt : folded_scan_on_cpu(context_, first)) return *match;
+    if (auto match = on_gpu ? std::nullopt : pointwise_on_cpu(context_, first)) return *match;
     return {automatic(*stage_at(first))};
   }
 

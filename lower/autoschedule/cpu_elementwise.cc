@@ -69,8 +69,8 @@ std::vector<Variant> record_variants(const Canonical& canonical, const Facts& fa
   return variants;
 }
 
-// Variants for splitting interleaved channels into planes and for joining them, if the stage has
-// one input and the number of its channels is not known.
+// Variants for a stage with one input and an unknown number of channels: for splitting pixels into
+// planes, for joining them, and for copying pixels that do not lie side by side.
 std::vector<Variant> channel_shuffling_variants(const Canonical& canonical, const Facts& facts,
                                                 const Capabilities& capabilities) {
   const Stage& stage = canonical.stage;
@@ -87,8 +87,15 @@ std::vector<Variant> channel_shuffling_variants(const Canonical& canonical, cons
     const Expr splits = eq(strides.back(), channels) && eq(stage.axes[rank - 2].extent, channels);
     const Expr joins = make_bool(!as_integer(stage.axes.back().extent)) &&
                        eq(stored[rank - 2], channels) && eq(stage.axes.back().extent, channels);
-    for (const auto& [name, view] : {std::pair("planes", splits), {"from_planes", joins}}) {
-      const Expr condition = view && eq(strides[rank - 2], 1) && eq(stored.back(), 1);
+    const Expr has_planes = eq(strides[rank - 2], 1);
+    const Expr copies_pixels = make_bool(rank > 2 && channels > 2 && stage.value == inputs[0]) &&
+                               joins && eq(strides.back(), 1);
+    for (const auto& [name, view] :
+         {std::pair("planes", splits && has_planes),
+          {"from_planes", joins && has_planes},
+          {"without_alpha", make_bool(channels == 3) && copies_pixels && eq(strides[rank - 2], 4)},
+          {"far_pixels", copies_pixels && lt(max_channels, abs(strides[rank - 2]))}}) {
+      const Expr condition = view && eq(stored.back(), 1);
       if (is_false(simplify(condition, facts))) continue;
       const Facts known = facts.with(condition);
       variants.push_back(

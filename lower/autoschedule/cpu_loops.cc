@@ -75,7 +75,13 @@ Stage by_single_pixels(Stage stage, bool has_pixels) {
   LoopList outer = loops_before(stage, has_pixels ? 2 : 1);
   const Var column = stage.axes[outer.size()].var;
   const bool jams_rows = is_scaled(stage.value, column);
-  const auto rows = write.split(outer.back(), jams_rows ? unrolled : tile_rows);
+  // Pixels that turn out to be near each other are best read from only a few rows at a time.
+  const Expr step = stride_of(stage.value, column, {}).value_or(cache_line);
+  const Expr is_far =
+      is_known_before(step, loops_of(stage)) ? le(cache_line, abs(step)) : make_bool(true);
+  const auto rows = jams_rows
+                        ? write.split(outer.back(), unrolled)
+                        : write.split(outer.back(), tile_rows, select(is_far, tile_rows, unrolled));
   const auto columns = write.split_unless_one(column, jams_rows ? 1 : unrolled);
   outer.back() = rows.outer;
   write.reorder(LoopList{rows.outer, columns.outer, rows.inner} + columns.inner);

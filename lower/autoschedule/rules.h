@@ -84,6 +84,7 @@ int elementwise_lanes(const Stage& stage, const Capabilities& capabilities);
 
 std::optional<Match> rows_on_cpu(const RuleContext& context, size_t first);
 std::optional<Match> stencil_on_cpu(const RuleContext& context, size_t first);
+std::optional<Match> pointwise_on_cpu(const RuleContext& context, size_t first);
 // A scan of which only the last step is read, as in Horner's rule. Its storage is folded to one
 // step, which stays in registers for a vector of rows.
 std::optional<Match> folded_scan_on_cpu(const RuleContext& context, size_t first);

@@ -40,6 +40,26 @@ void add_reads(Region& region, const Stmt& stmt, const Buffer& buffer, const Int
   });
 }
 
+// The values of a fused axis in one iteration of the site's loop. The inner loops may run past the
+// end of their block, under a guard. The interval must not, or two iterations would compute the
+// same row, which is wrong for a stage that reads what it overwrites.
+Interval rows_inside(const Site& site, const Expr& row) {
+  const Intervals inner = intervals_of(site.inner);
+  Interval rows = interval_of(row, inner);
+  const Exprs inner_variables = variables_of(site.inner);
+  const auto is_inner = [&](const Var& var) { return is_among(var, inner_variables); };
+  for (const Expr& guard : site.nest.guards) {
+    if (guard.op() != Op::lt || !contains(row, guard[0]) ||
+        contains_any(guard[1], inner_variables) ||
+        !std::ranges::all_of(find_all(guard[0], Op::variable), is_inner))
+      continue;
+    const Var position = make_var("position");
+    const Intervals guarded = intervals_of({{position, guard[1]}}, inner);
+    rows.high = min(rows.high, interval_of(substitute(row, {{guard[0], position}}), guarded).high);
+  }
+  return rows;
+}
+
 Stmt without_prefetches_of(const Buffer& buffer, const Stmt& stmt) {
   return rewrite_up(stmt, [&](const Stmt& each) {
     const auto* store = each.as<Store>();
@@ -132,10 +152,9 @@ class NestBuilder {
     }
     region.emplace();
     for (size_t axis = 0; axis < producer.axes.size(); ++axis) {
-      region->push_back(
-          axis < producer.fused_axes
-              ? interval_of(site.nest.values.at(consumer.axes[axis].var), intervals_of(site.inner))
-              : Interval{0, producer.axes[axis].extent - 1});
+      region->push_back(axis < producer.fused_axes
+                            ? rows_inside(site, site.nest.values.at(consumer.axes[axis].var))
+                            : Interval{0, producer.axes[axis].extent - 1});
     }
     return region;
   }

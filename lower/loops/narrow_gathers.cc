@@ -3,23 +3,18 @@
 // was. So the analysis only has to guess well, and proves nothing about the data.
 #include <algorithm>
 #include <bit>
-#include <map>
 
 #include "lower/loops/group_loads.h"
+#include "lower/loops/index_narrower.h"
 #include "lower/loops/passes.h"
 #include "tir/arith/simplify.h"
+#include "tir/instruction_selection.h"
 
 namespace stridegen::lower {
 namespace {
 
 // A word is a run of adjacent elements that one scalar load takes.
 constexpr int max_word_bytes = 8;
-// The fast path takes coordinates of a magnitude below this.
-constexpr int64_t max_coordinate = 1 << 24;
-
-bool is_wide_vector(const Expr& expr) {
-  return expr.lanes() > 1 && (expr.scalar() == Scalar::index || expr.scalar() == Scalar::i64);
-}
 
 bool is_gather(const Expr& node) {
   return node.op() == Op::load && node->operands.size() == 2 && is_wide_vector(node[0]) &&
@@ -35,141 +30,6 @@ bool has_coordinate(const Expr& index) {
   });
   return found;
 }
-
-// An index as a vector of i32, with bounds on its lanes that are known before the data are read.
-struct Narrowed {
-  Expr value;
-  Expr low;
-  Expr high;
-};
-
-// Computes vectors of 64-bit indices in 32 bits, and collects the conditions under which that gives
-// the same values.
-class IndexNarrower {
- public:
-  // Nothing if the index has an operation that cannot be narrowed.
-  std::optional<Narrowed> operator()(const Expr& index) {
-    if (const auto found = done_.find(index); found != done_.end()) return found->second;
-    std::optional<Narrowed> narrowed = narrow(index);
-    const Expr fits =
-        narrowed ? le(INT32_MIN, narrowed->low) && le(narrowed->high, INT32_MAX) : make_bool(false);
-    if (is_false(fits)) {
-      narrowed.reset();
-    } else {
-      assume(fits);
-    }
-    return done_[index] = narrowed;
-  }
-
-  // The low 32 bits, for which sums and products may wrap. Undefined if there is no such form.
-  Expr low_bits(const Expr& index, int depth = 0) {
-    constexpr int max_depth = 8;  // this walks a DAG as a tree
-    const Op op = index.op();
-    if (op == Op::cast && is_wide_vector(index[0])) return low_bits(index[0], depth);
-    if ((op != Op::add && op != Op::sub && op != Op::mul) || depth == max_depth) {
-      const auto whole = (*this)(index);
-      return whole ? whole->value : Expr();
-    }
-    const Expr a = low_bits(index[0], depth + 1);
-    const Expr b = low_bits(index[1], depth + 1);
-    return a.defined() && b.defined() ? apply(op, {a, b}) : Expr();
-  }
-
-  // For a comparison of two indices. Other expressions stay as they are.
-  Expr comparison(const Expr& node) {
-    if (!is_comparison(node.op()) || !is_wide_vector(node[0])) return node;
-    const auto first = (*this)(node[0]);
-    const auto second = (*this)(node[1]);
-    return first && second ? apply(node.op(), {first->value, second->value}) : node;
-  }
-
-  // For a loop's index as a float. Few processors convert a vector of 64-bit integers in one step.
-  Expr conversion(const Expr& node) {
-    if (node.op() != Op::cast || !is_float(node.scalar()) || !is_wide_vector(node[0])) return node;
-    const Expr& index = node[0].op() == Op::cast ? node[0][0] : node[0];
-    if (index.op() != Op::ramp || !is_wide_vector(index)) return node;
-    const auto narrowed = (*this)(index);
-    return narrowed ? cast(node.scalar(), narrowed->value) : node;
-  }
-
-  // The condition may be a scalar, or a vector that must be true in all lanes.
-  void assume(const Expr& condition) {
-    if (condition.lanes() == 1) {
-      scalar_conditions_ = scalar_conditions_ && condition;
-    } else {
-      Expr& same_lanes = lane_conditions_[condition.lanes()];
-      same_lanes = same_lanes.defined() ? same_lanes && condition : condition;
-    }
-  }
-
-  [[nodiscard]] Expr assumptions() const {
-    Expr all = scalar_conditions_;
-    for (const auto& [lanes, condition] : lane_conditions_)
-      all = all && fold_lanes(Reducer::all, condition, lanes);
-    return all;
-  }
-
- private:
-  std::optional<Narrowed> narrow(const Expr& index) {
-    const Op op = index.op();
-    if (is_uniform(index)) {
-      const Expr one = cast(Scalar::index, as_scalar(index));
-      return Narrowed{broadcast(cast(Scalar::i32, one), index.lanes()), one, one};
-    }
-    if (op == Op::cast) return converted(index[0]);
-    if (op == Op::ramp || op == Op::shuffle) return with_lanes_moved(index);
-    const bool is_select = op == Op::select;
-    if (!is_select && op != Op::add && op != Op::sub && op != Op::mul && op != Op::min &&
-        op != Op::max)
-      return std::nullopt;
-    const auto a = (*this)(index[is_select ? 1 : 0]);
-    const auto b = (*this)(index->operands.back());
-    if (!a || !b) return std::nullopt;
-    if (is_select) {
-      const Expr condition = rewrite_up(index[0], [&](const Expr& e) { return comparison(e); });
-      return Narrowed{select(condition, a->value, b->value), min(a->low, b->low),
-                      max(a->high, b->high)};
-    }
-    const Expr value = apply(op, {a->value, b->value});
-    if (op == Op::sub) return Narrowed{value, a->low - b->high, a->high - b->low};
-    if (op != Op::mul)
-      return Narrowed{value, apply(op, {a->low, b->low}), apply(op, {a->high, b->high})};
-    const Expr largest = max(-a->low, a->high) * max(-b->low, b->high);
-    return Narrowed{value, -largest, largest};
-  }
-
-  std::optional<Narrowed> converted(const Expr& from) {
-    if (is_wide_vector(from)) return (*this)(from);
-    if (is_float(from.scalar())) {
-      const Expr is_small = lt(abs(from), make_float(max_coordinate, from.type()));
-      assume(is_small);
-      return Narrowed{
-          convert(Op::truncate, Scalar::i32, select(is_small, from, make_int(0, from.type()))),
-          -max_coordinate, max_coordinate};
-    }
-    if (!is_integer(from.scalar()) || highest(from.scalar()) > INT32_MAX) return std::nullopt;
-    return Narrowed{cast(Scalar::i32, from), static_cast<int64_t>(lowest(from.scalar())),
-                    static_cast<int64_t>(highest(from.scalar()))};
-  }
-
-  std::optional<Narrowed> with_lanes_moved(const Expr& index) {
-    const auto first = (*this)(index[0]);
-    if (!first) return std::nullopt;
-    if (index.op() == Op::shuffle) {
-      if (index->operands.size() > 1) return std::nullopt;
-      return Narrowed{shuffle({first->value}, index->immediates), first->low, first->high};
-    }
-    const auto step = (*this)(index[1]);
-    if (!step) return std::nullopt;
-    const Expr last = first->low + step->low * (index.lanes() - 1);
-    return Narrowed{ramp(first->value, step->value, index.lanes()), min(first->low, last),
-                    max(first->low, last)};
-  }
-
-  ExprMap<std::optional<Narrowed>> done_;
-  Expr scalar_conditions_ = make_bool(true);
-  std::map<int, Expr> lane_conditions_;  // by their number of lanes
-};
 
 // Writes vector indices as scalar ones, with a variable for each part that is not linear, so that
 // their differences can be found.
@@ -193,6 +53,12 @@ class LinearForms {
     return split_displacement(linear(index));
   }
 
+  // How many of the variables in such a form stand for vectors.
+  [[nodiscard]] size_t varying_parts(const Expr& form) const {
+    return std::ranges::count_if(names_,
+                                 [&](const auto& entry) { return contains(form, entry.second); });
+  }
+
  private:
   Substitution names_;
 };
@@ -210,8 +76,11 @@ struct Gather {
 
 class FastPath {
  public:
-  // A branch between the fast store and this one. Nothing if there is no gather to speed up.
-  std::optional<Stmt> around(const Store& store) {
+  // With `permutes`, the capabilities of a processor that is to look the lanes up in registers.
+  explicit FastPath(const Capabilities* permutes = nullptr) : permutes_(permutes) {}
+
+  // A branch between the fast store and `otherwise`. Nothing if there is no gather to speed up.
+  std::optional<Stmt> around(const Store& store, const Stmt& otherwise) {
     const Expr value =
         rewrite_up(store.value, [&](const Expr& e) { return narrow_.conversion(e); });
     std::vector<Gather> gathers;
@@ -223,10 +92,13 @@ class FastPath {
     });
     std::ranges::stable_sort(gathers, {}, [](const Gather& each) { return each.interior.offset; });
     for (const Gather& gather : gathers) {
-      if (!replaced_.contains(gather.access)) load_in_words(neighbours_of(gather, gathers));
+      if (replaced_.contains(gather.access)) continue;
+      const std::vector<Gather> group = neighbours_of(gather, gathers);
+      permutes_ != nullptr ? look_up_in_window(group) : load_in_words(group);
     }
-    const bool has_words = !replaced_.empty();
-    if (!has_words && std::ranges::none_of(gathers, [](const Gather& each) {
+    if (permutes_ != nullptr && (gathers.empty() || replaced_.size() < gathers.size()))
+      return std::nullopt;
+    if (replaced_.empty() && std::ranges::none_of(gathers, [](const Gather& each) {
           return has_coordinate(each.access[0]);
         }))
       return std::nullopt;
@@ -241,7 +113,7 @@ class FastPath {
     });
     Store faster = store;
     faster.value = fast(value);
-    return branch(narrow_.assumptions(), faster, store);
+    return branch(narrow_.assumptions(), faster, otherwise);
   }
 
  private:
@@ -311,6 +183,37 @@ class FastPath {
     return lanes;
   }
 
+  // In upsampling along a row, all the lanes of a register read from a short window of it. That is
+  // loaded whole, and each gather becomes a permutation.
+  void look_up_in_window(const std::vector<Gather>& group) {
+    if (group.empty()) return;
+    const Gather& first = group[0];
+    const Buffer& buffer = first.access->buffer;
+    const int lanes = permutes_->lanes_of(buffer->element);
+    const int window = 2 * lanes;
+    const bool is_one_row = find_all(first.interior.base, Op::variable).size() > 1 &&
+                            forms_.varying_parts(first.interior.base) == 1;
+    if (bytes(buffer->element) != 4 || buffer->has_gaps || !is_one_row ||
+        first.access.lanes() % lanes != 0 ||
+        instruction_for_table(buffer->element, window, *permutes_) == nullptr ||
+        std::ranges::any_of(group,
+                            [](const Gather& each) { return !is_true(predicate_of(each.access)); }))
+      return;
+    narrow_.assume(le(window, buffer->shape[0]));
+    for (const Gather& each : group) {
+      Exprs registers;
+      for (int lane = 0; lane < first.access.lanes(); lane += lanes) {
+        const Expr lowest = first.base + cast(Scalar::index, slice(first.offsets.value, lane, 1));
+        const Expr start = min(lowest, buffer->shape[0] - window);
+        const Expr positions = cast(Scalar::u32, slice(each.offsets.value, lane, lanes) +
+                                                     cast(Scalar::i32, each.base - start));
+        narrow_.assume(lt(positions, window));
+        registers.push_back(lookup(load(buffer, {ramp(start, 1, window)}), positions));
+      }
+      replaced_[each.access] = concat(registers);
+    }
+  }
+
   // Where the group's words of `count` elements start. Assumes that those can be read whole.
   Expr readable_offsets(const std::vector<Gather>& group, int count) {
     const Gather& first = group[0];
@@ -377,6 +280,7 @@ class FastPath {
   }
 
   static constexpr int max_term_depth = 64;
+  const Capabilities* permutes_;
   IndexNarrower narrow_;
   LinearForms forms_;
   Substitution replaced_;
@@ -391,11 +295,14 @@ Expr with_own_fast_path(const Expr& node) {
 
 }  // namespace
 
-Stmt narrow_gathers(const Stmt& body) {
-  return rewrite_up(body, [](const Stmt& stmt) -> Stmt {
+Stmt narrow_gathers(const Stmt& body, const Capabilities& capabilities) {
+  return rewrite_up(body, [&](const Stmt& stmt) -> Stmt {
     const auto* given = stmt.as<Store>();
     if (given == nullptr || given->value.lanes() == 1) return stmt;
-    if (const auto versions = FastPath().around(*given)) return *versions;
+    if (const auto words = FastPath().around(*given, stmt))
+      return FastPath(&capabilities).around(*given, *words).value_or(*words);
+    // AVX-512, the one level that masks bytes, converts 64-bit lanes well enough to need no branch.
+    if (capabilities.can_mask(Scalar::u8)) return stmt;
     Store store = *given;
     store.value = rewrite_up(store.value, with_own_fast_path);
     return store;

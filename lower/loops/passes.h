@@ -121,7 +121,7 @@ inline int extent_of(const For& nest) { return static_cast<int>(as_integer(nest.
 //
 // Needs:  group_accesses has run.
 // Leaves: a load of adjacent elements for each lane has the index interleave(a, a + 1, ...).
-[[nodiscard]] Stmt narrow_gathers(const Stmt& body);
+[[nodiscard]] Stmt narrow_gathers(const Stmt& body, const Capabilities& capabilities);
 
 // Vectorization for a GPU, whose arithmetic is scalar. The loop is unrolled, and only texels and
 // aligned runs of four 32-bit elements are loaded and stored as vectors. OpenCL's math functions

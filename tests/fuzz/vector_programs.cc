@@ -198,8 +198,8 @@ class VectorProgram {
     const int channels = choices_.one_of<int>({1, 3, 2, 4});
     params_ = {"k: i64", "S: f32[n]"};
     add_param("P", type, format("m, n, {}", channels), 25);
-    const std::string column =
-        pick({"i64(floor(5 * S[x]))", "i64(S[x] + f32(x))", "(i64(i8(S[x])) + x)"});
+    const std::string column = pick(
+        {"i64(floor(5 * S[x]))", "i64(S[x] + f32(x))", "i64(0.5 * f32(x))", "(i64(i8(S[x])) + x)"});
     const std::string row = pick({"y", "clamp(i64(S[x]) + y, 0, m - 1)"});
     const std::string border =
         pick({"P[{0}, clamp({1}, 0, n - 1), {2}]", "select(0 <= {1} < n, P[{0}, {1}, {2}], 3)",

@@ -173,6 +173,9 @@ TEST(Pixels, ResamplingReadsNeighboursTogether) {
       let Row[x < n] = clamp(i64(T[x]), 0, h - 1)
       Y[x] = X[Row[x], column(S[x] + f32(x), 0)] - X[Row[x], column(S[x] + f32(x), 1)]
     }
+    kernel upsample(X: f32[h, w], out Y: f32[h, n]) {
+      Y[y, x] = X[y, column(0.25 * f32(x) - 1, 0)] - 2 * X[y, column(0.25 * f32(x) - 1, 1)]
+    }
     kernel zero_border(X: i16[h, w], S: f32[n], out Y: i16[h, n]) {
       Y[y, x] = select(0 <= i64(9 * S[x]) < w, X[y, i64(9 * S[x])], 7)
               + select(0 <= i64(9 * S[x]) + 1 < w, X[y, i64(9 * S[x]) + 1], 0)

@@ -160,5 +160,14 @@ TEST(Tilings, ShallowProducts) {
                            {{{"m", 13}, {"n", 37}}}, 6);
 }
 
+// The unsigned operand has a zero point, whose sums are computed inside the product's outer loop.
+TEST(Tilings, ShallowProductsInsideAnotherStage) {
+  expect_each_tiling_right(R"(
+    kernel f(W: u8[m, n, 8], X: u16[n, 16], out Y: i32[m, n]) {
+      Y[i, j] = sum[p < 8](i32(W[i, j, p]) * i32(X[j, p]))
+    })",
+                           {{{"m", 3}, {"n", 37}}}, 2);
+}
+
 }  // namespace
 }  // namespace stridegen::test

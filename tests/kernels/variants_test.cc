@@ -278,5 +278,40 @@ TEST(VariantsOnCpu, LargeSumsOfSquaredBytesAreExact) {
   }
 }
 
+// The last stage's vectors are longer than a block of rows.
+TEST(VariantsOnCpu, EachFusedRowIsUpdatedOnce) {
+  expect_all_right(R"(
+    kernel f(X: i32[n, k], inout Z: i32[n], B: u8[n], out Y: u8[n]) {
+      update[i < n, p < k] Z[i] += X[i, p]
+      Y[i] = B[i]
+    })",
+                   {{{"n", 150}, {"k", 5}}, {{"n", 17}, {"k", 40}}}, Data::coarse, 1);
+}
+
+TEST(VariantsOnCpu, PointwiseStagesShareChunks) {
+  const std::string source = R"(
+    kernel f(P: f32[m, n], G: f32[m, n], Rate: f32[], out M: f32[m, n], out Y: f32[m, n]) {
+      let T[i < m, j < n] = exp(G[i, j])
+      M[i, j] = T[i, j] + G[i, j]
+      Y[i, j] = P[i, j] - Rate[] * M[i, j] * T[i, j]
+    })";
+  expect_all_right(source, {{{"m", 7}, {"n", 150}}, {{"m", 1}, {"n", 3}}, {{"m", 0}, {"n", 3}}},
+                   Data::coarse, 1);
+  const View both = random(f32, {7, 150});
+  expect_right(compiled(source)["f"],
+               {both, random(f32, {7, 150}), random(f32, {}), random(f32, {7, 150}), both});
+}
+
+TEST(VariantsOnCpu, CopiesOfPixelsThatAreNotSideBySide) {
+  const Library& library =
+      compiled("kernel f(X: u8[h, w, k] strided, out Y: u8[h, w, k]) { Y[y, x, c] = X[y, x, c] }");
+  for (const int64_t channels : {3, 4}) {
+    const View whole = random(u8, {70, 150, channels});
+    for (const View& x : {whole.permuted({1, 0, 2}).reversed(1), whole.slice(1, 1, 74, 2),
+                          whole.slice(2, 0, 3), random(u8, whole.shape, Form::rotated)})
+      expect_right(library["f"], {x, random(u8, x.shape)});
+  }
+}
+
 }  // namespace
 }  // namespace stridegen::test

@@ -90,14 +90,21 @@ class Sampler {
   [[nodiscard]] bool is_constant() const { return symbols_.empty() && free_strides_.empty(); }
 
  private:
-  enum class View : uint8_t { compact, crop, transposed, one_channel, reversed, broadcast };
+  enum class View : uint8_t {
+    compact,
+    crop,
+    transposed,
+    one_channel,
+    transposed_channel,
+    reversed,
+    broadcast
+  };
 
   View random_view() {
-    constexpr std::pair<View, int> percent[] = {{View::crop, 20},
-                                                {View::transposed, 16},
-                                                {View::one_channel, 10},
-                                                {View::reversed, 2},
-                                                {View::broadcast, 2}};
+    constexpr std::pair<View, int> percent[] = {
+        {View::crop, 20},        {View::transposed, 16},
+        {View::one_channel, 10}, {View::transposed_channel, 4},
+        {View::reversed, 2},     {View::broadcast, 2}};
     int64_t roll = below(100);
     for (const auto& [view, share] : percent) {
       if (roll < share) return view;
@@ -133,10 +140,12 @@ class Sampler {
 
   void lay_out(const Buffer& buffer, View view, SampleCall& call) {
     const size_t rank = buffer->rank();
-    const int64_t channels = view == View::one_channel ? 2 + below(5) / 2 : 1;
+    const int64_t channels =
+        view == View::one_channel || view == View::transposed_channel ? 2 + below(5) / 2 : 1;
     auto stride = static_cast<double>(channels);
     for (size_t from_last = 0; from_last < rank; ++from_last) {
-      const bool is_swapped = view == View::transposed && from_last < 2 && rank >= 2;
+      const bool is_swapped = (view == View::transposed || view == View::transposed_channel) &&
+                              from_last < 2 && rank >= 2;
       const size_t axis = rank - 1 - (is_swapped ? 1 - from_last : from_last);
       if (is_among(buffer->strides[axis], free_strides_)) call.set(buffer->strides[axis], stride);
       if (from_last == 0 && (view == View::reversed || view == View::broadcast) &&
