@@ -15,7 +15,6 @@ MODULES = (*EVERYDAY_MODULES, *OTHER_MODULES)
 HELD_OUT = frozenset(
     {
         "everyday/imaging/gaussian_5x5",
-        "everyday/imaging/lookup_table",
         "everyday/llm/attention_causal_gqa",
         "everyday/llm/bias_gelu",
         "everyday/llm/rope_halves",

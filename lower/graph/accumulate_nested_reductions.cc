@@ -2,6 +2,7 @@
 // passes.h.
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <span>
 
 #include "lower/graph/passes.h"

@@ -95,7 +95,7 @@ Expr Narrower::narrow(const Expr& expr) {
   if (is_modular(expr)) return modular_operation(expr, type_for(expr));
   if (!has_class(expr.op(), OpClass::arithmetic, OpClass::shift))
     return map_children(expr, [&](const Expr& operand) { return rewrite(operand); });
-  const Expr idiom = expr.op() == Op::abs ? as_abs_diff(expr) : as_fixed_point_shift(expr);
+  Expr idiom = expr.op() == Op::abs ? as_abs_diff(expr) : as_fixed_point_shift(expr);
   if (idiom.defined()) return idiom;
   const Expr quotient = as_float_quotient(expr);
   return quotient.defined() ? quotient : in_common_type(expr);

@@ -31,7 +31,7 @@ std::optional<Stage> split_off_first_pass(Stage& stage, const Expr& reduction) {
       !is_rectangular(ranges, variables_of(stage.axes)))
     return std::nullopt;
   for (size_t tap = ranges.size(); tap-- > 0;) {
-    const Range window = ranges[tap];
+    const Range& window = ranges[tap];
     Ranges others = ranges;
     others.erase(others.begin() + static_cast<ptrdiff_t>(tap));
     const auto along = std::ranges::find_if(

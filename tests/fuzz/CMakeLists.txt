@@ -16,8 +16,9 @@ add_test(NAME fuzz.vectors.cpu COMMAND stridegen_fuzz --vectors --count 100 --sh
 set(aarch64_levels --target generic --target generic+dotprod --target generic+dotprod+i8mm)
 add_test(NAME fuzz.vectors.aarch64
          COMMAND stridegen_fuzz --vectors ${aarch64_levels} --seed 100 --count 60 --shrink 0)
-# This level has an instruction for each operation that has no expansion.
-add_test(NAME fuzz.reach COMMAND stridegen_fuzz --reach --target generic+dotprod+i8mm --count 300)
+# Between them, these levels have an instruction for each operation that has no expansion.
+add_test(NAME fuzz.reach
+         COMMAND stridegen_fuzz --reach --target generic+dotprod+i8mm --target x86-64-v3 --count 400)
 add_test(NAME fuzz.checks.cpu COMMAND stridegen_fuzz --checks --target cpu --count 20000)
 add_test(NAME fuzz.sums.cpu COMMAND stridegen_fuzz --sums --count 24)
 add_test(NAME fuzz.functions COMMAND stridegen_fuzz --sweep --count 2000000)
