@@ -45,6 +45,7 @@ void coalesce_axes(TileCopy& copy, Exprs& indices) {
 
 // For densify: the operand's own memory, described as if it were the tile.
 struct InPlace {
+  Buffer tensor;
   Expr first;  // a handle
   Exprs strides;
   Expr is_dense = make_bool(false);
@@ -56,7 +57,7 @@ InPlace in_place(const TileCopy& copy, bool is_plain_load, const Exprs& loops) {
       copy.axes.empty())
     return {};
   const Expr address = simplify(address_of(source->buffer, indices_of(source)));
-  InPlace found;
+  InPlace found = {.tensor = source->buffer};
   for (const Range& axis : copy.axes) {
     const auto stride = stride_along(address, axis.var);
     if (!stride || contains_any(*stride, loops) || address->reads_memory) return {};
@@ -202,6 +203,8 @@ class Packer {
                        .handle = chosen("_first", source.first, copied),
                        .strides = tile->strides,
                        .align_bytes = bytes(tile->element)};
+    info.aliases = source.tensor->aliases;
+    info.aliases.insert(info.aliases.end(), {source.tensor->handle, tile->handle});
     for (size_t axis = 0; axis + 1 < tile->rank(); ++axis)
       info.strides[axis] = chosen("_stride", source.strides[axis], tile->strides[axis]);
     return make_buffer(info);

@@ -187,8 +187,12 @@ class BorderPeeler {
     has_dependence_ =
         has_dependence_ ||
         (is_written && (access->buffer != store.buffer || indices_of(access) != store.indices));
-    const bool may_be_in_place =
-        is_among(access->buffer->handle, may_alias) && is_among(store.buffer->handle, may_alias);
+    const auto can_run_in_place = [&](const Buffer& buffer) {
+      return std::ranges::any_of(may_alias, [&](const Expr& handle) {
+        return handle == buffer->handle || is_among(handle, buffer->aliases);
+      });
+    };
+    const bool may_be_in_place = can_run_in_place(access->buffer) && can_run_in_place(store.buffer);
     is_idempotent_ = is_idempotent_ && !is_written && !may_be_in_place;
     const Expr index = indices_of(access).back();
     if (!contains(index, row_.lane.var)) return;

@@ -247,6 +247,23 @@ TEST(Language, TailIsNotComputedTwiceInPlace) {
   expect_all_right(source, {{{"m", 11}, {"n", 23}}, {{"m", 37}, {"n", 70}}});
 }
 
+// Beside a transposed input, the others are read through pointers that are chosen at run time.
+TEST(Language, TailIsNotComputedTwiceBesideATransposedInput) {
+  const Library& library = compiled(R"(
+    kernel in_place(T: i32[m, n] strided, X: i32[m, n] strided, Z: i32[m, n] strided, out Y: i32[m, n]) {
+      Y[i, j] = X[i, j] + T[i, j] + Z[i, j]
+    }
+    kernel adds(T: i32[m, n] strided, Z: i32[m, n] strided, inout Y: i32[m, n] strided) {
+      Y[i, j] = Y[i, j] + T[i, j] + Z[i, j]
+    })");
+  for (const int64_t n : {37, 127}) {
+    const View turned = random(i32, {n, 20}).transposed();
+    const View y = random(i32, {20, n});
+    expect_right(library["in_place"], {turned, y, random(i32, {20, n}), y});
+    expect_right(library["adds"], {turned, random(i32, {20, n}), y});
+  }
+}
+
 TEST(Language, BytesBesideABoolOutputAreKept) {
   expect_all_right(R"(
     kernel flags(Flag: bool[n] strided, out Before: u8[n] strided, out Differs: bool[n] strided) {

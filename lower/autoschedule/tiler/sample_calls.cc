@@ -102,9 +102,9 @@ class Sampler {
 
   View random_view() {
     constexpr std::pair<View, int> percent[] = {
-        {View::crop, 20},        {View::transposed, 16},
-        {View::one_channel, 10}, {View::transposed_channel, 4},
-        {View::reversed, 2},     {View::broadcast, 2}};
+        {View::crop, 20},       {View::transposed, 16},
+        {View::one_channel, 7}, {View::transposed_channel, 3},
+        {View::reversed, 2},    {View::broadcast, 2}};
     int64_t roll = below(100);
     for (const auto& [view, share] : percent) {
       if (roll < share) return view;
