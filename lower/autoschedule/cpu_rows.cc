@@ -222,8 +222,11 @@ std::optional<Variant> short_rows_variant(std::vector<Stage> stages, size_t fuse
 }  // namespace
 
 std::optional<Match> rows_on_cpu(const RuleContext& context, size_t first) {
-  const auto rows = find_rows(context, first);
+  auto rows = find_rows(context, first);
   if (!rows) return std::nullopt;
+  // This tells the tiler which stages are producers, and so have their own loops over the rows.
+  for (Stage& producer : std::span(rows->stages).first(rows->stages.size() - 1))
+    producer.fused_axes = rows->fused_axes;
   const Expr is_dense = context.views.dense(rows->stages);
   std::vector<Stage> stages = rows->stages;
   const Facts facts = context.graph.facts.with(is_dense);

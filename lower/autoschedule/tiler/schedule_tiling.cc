@@ -138,7 +138,9 @@ class TilingWriter {
     const auto is_shared = [&](const AccessPattern& read) {
       return space_.reduces(read.loops) && (read.loops & only(rank - 2)) == 0;
     };
-    if (rank > space_.fused_axes + 1 && std::ranges::any_of(space_.reads, is_shared)) {
+    // A consumer's loops over the fused rows stay as they are, since its producers run in them.
+    const size_t kept_axes = stage_.fused_axes > 0 ? 0 : space_.fused_axes;
+    if (rank > kept_axes + 1 && std::ranges::any_of(space_.reads, is_shared)) {
       const auto blocks = write_.split(stage_.axes[rank - 2].var, block_rows);
       if (!outer.empty()) outer.back() = blocks.outer;
       write_.reorder(LoopList{blocks.outer} + tasks.outer + vectors.outer + blocks.inner +
