@@ -107,10 +107,12 @@ int pixel_lanes(const Stage& stage, const Facts& facts, const Capabilities& capa
   int pixels = channels <= max_channels
                    ? std::min(capabilities.lanes_of(stage.target->element), 2 * natural)
                    : std::max(1, channels % 2 == 0 ? natural / 2 : natural);
-  // Pairs fill only two registers that way, which is too little to hide the shuffles' latency.
-  if (channels == 2 && capabilities.vector_registers > 16 && !stage.value->has_reduction &&
-      cost_of(stage.value) <= 32)
-    pixels *= 2;
+  // Cheap arithmetic on pairs, such as complex numbers, is bound by memory. On Zen 4 it streams
+  // best at one cache line for each iteration.
+  const int element_bytes = bytes(stage.target->element);
+  if (channels == 2 && element_bytes >= 4 && pixels * element_bytes == cache_line &&
+      !stage.value->has_reduction && cost_of(stage.value) <= 32)
+    pixels /= 2;
   while (pixels * channels > limits::vector_lanes) pixels /= 2;
   while (pixels > 1 && as_integer(stage.axes[rank - 2].extent).value_or(INT32_MAX) <= pixels / 2)
     pixels /= 2;
