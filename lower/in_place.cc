@@ -51,6 +51,26 @@ bool variant_allows(const InPlaceCandidate& pair, const Variant& variant, const 
   return std::ranges::all_of(stages, reads_only_its_own_part);
 }
 
+// A producer with a compute_at runs in its consumer's group, which may come after the one that
+// writes the output. A fallback group only repeats the stages of the group before it.
+bool plan_allows(const InPlaceCandidate& pair, const Plan& plan, const Facts& facts) {
+  bool is_overwritten = false;
+  for (const Group& group : plan) {
+    bool overwrites = false;
+    for (const Variant& variant : group.variants) {
+      if (!variant_allows(pair, variant, facts)) return false;
+      for (const Stage& stage : variant.stages) {
+        if (is_overwritten && !group.is_fallback && !loads_from(stage, pair.input).empty())
+          return false;
+        overwrites = overwrites || may_share_memory(stage.target, pair.output);
+      }
+    }
+    const bool is_extern_writing = group.variants.empty() && writes(group.prologue, pair.output);
+    is_overwritten = is_overwritten || overwrites || is_extern_writing;
+  }
+  return true;
+}
+
 }  // namespace
 
 bool steps_allow_in_place(const InPlaceCandidate& pair, const StageGraph& graph) {
@@ -72,14 +92,8 @@ bool steps_allow_in_place(const InPlaceCandidate& pair, const StageGraph& graph)
 
 void allow_in_place(StageGraph& graph, const std::vector<Plan>& plans) {
   for (const InPlaceCandidate& pair : graph.in_place_candidates) {
-    bool is_safe = steps_allow_in_place(pair, graph);
-    for (const Plan& plan : plans) {
-      for (const Group& group : plan) {
-        for (const Variant& variant : group.variants)
-          is_safe = is_safe && variant_allows(pair, variant, graph.facts);
-      }
-    }
-    if (!is_safe) continue;
+    const auto allows = [&](const Plan& plan) { return plan_allows(pair, plan, graph.facts); };
+    if (!steps_allow_in_place(pair, graph) || !std::ranges::all_of(plans, allows)) continue;
     graph.signature.in_place.push_back(pair.params);
     graph.contract[pair.check] = pair.lenient;
     graph.may_alias.insert(graph.may_alias.end(), {pair.input->handle, pair.output->handle});

@@ -295,5 +295,18 @@ TEST(SchedulesOnCpu, ScheduleThatCouldChangeTheResultIsAnError) {
                2, "T");
 }
 
+TEST(SchedulesOnCpu, AProducerThatIsDelayedPastAnOutputCannotRunInPlace) {
+  const LoadedKernel& kernel = compiled(R"(
+    kernel f(X: i32[m, n], out Y: i32[m, n], out Z: i32[m]) {
+      let T[i < m] = sum[j < n](X[i, j])
+      Y[i, j] = X[i, j] + 1
+      Z[i] = 2 * T[i]
+    }
+    schedule f on cpu { T.compute_at(Z, i) })")["f"];
+  const View x = random(i32, {3, 5});
+  expect_right(kernel, {x, random(i32, {3, 5}), random(i32, {3})});
+  expect_refusal(kernel, "OVERLAP", "X Y", {x, x, random(i32, {3})});
+}
+
 }  // namespace
 }  // namespace stridegen::test
