@@ -27,7 +27,7 @@ Exprs own_facts(const ProofSite& site) {
 }
 
 // A proof by cases on a loop variable's residue, for where a guard or the value takes a remainder.
-Expr by_parity(const Expr& value, const ProofSite& site) {
+Expr by_parity(const Expr& value, const ProofSite& site) try {
   constexpr Wide max_cases = 16;
   const Exprs known = own_facts(site);
   for (const Expr& remainder : find_all(all_of(known) && le(0, value), Op::mod)) {
@@ -46,6 +46,8 @@ Expr by_parity(const Expr& value, const ProofSite& site) {
     }
     return condition;
   }
+  return make_bool(false);
+} catch (const TooComplex&) {
   return make_bool(false);
 }
 

@@ -111,7 +111,9 @@ std::string Expressions::wild_index() {
 std::string Expressions::bounded_subscript(const Dim& extent) {
   const Choices::Part part(choices_, "bounded");
   const std::string last = format("({} - 1)", extent.text());
-  const int min_extent = extent.is_constant() ? extent.offset : 1 + extent.offset / extent.step;
+  const int min_extent = extent.is_constant()
+                             ? extent.offset
+                             : std::max(1, (extent.offset + extent.step - 1) / extent.step);
   const auto data = [&](Scalar type) {
     ++nested_subscripts_;
     std::string text = value(type, choices_.below(2));

@@ -173,5 +173,14 @@ TEST(Bounds, InPlaceIsRefusedWhereAnOldValueWouldBeGoneOrTheOutputIsUpdated) {
   }
 }
 
+TEST(Bounds, AFactTooLargeToWriteDownDoesNotStopAProof) {
+  expect_all_right(R"(
+    kernel f(k: i64, X: u32[m, n], out Y: u32[]) {
+      require m > 0
+      Y[] = select(0 <= (k - 2) / 3 + n < n, X[0, (k - 2) / 3 + n], 4)
+    })",
+                   {{{"m", 1}, {"n", 5}, {"k", -4}}, {{"m", 1}, {"n", 5}, {"k", 9}}});
+}
+
 }  // namespace
 }  // namespace stridegen::test
