@@ -37,11 +37,12 @@ std::vector<Product> products_in(const Expr& term) {
   return products;
 }
 
+Wide magnitude_of(const ValueRange& range) { return std::max(-range.low, range.high); }
+
 bool takes(const Instruction& instruction, const ValueRange& left, const ValueRange& right) {
-  const auto magnitude = [](const ValueRange& range) { return std::max(-range.low, range.high); };
   return left.fits(instruction.left) && right.fits(instruction.right) &&
          (instruction.max_product == 0 ||
-          magnitude(left) * magnitude(right) <= instruction.max_product);
+          magnitude_of(left) * magnitude_of(right) <= instruction.max_product);
 }
 
 std::optional<Product> differenced_bytes(const Expr& term) {

@@ -15,6 +15,7 @@ struct Product {
 // The term of an integer sum as a sum of products. A part that is no product is multiplied by 1.
 std::vector<Product> products_in(const Expr& term);
 
+Wide magnitude_of(const ValueRange& range);
 // Whether the instruction is exact for all factors in these ranges.
 bool takes(const Instruction& instruction, const ValueRange& left, const ValueRange& right);
 

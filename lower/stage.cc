@@ -69,17 +69,20 @@ Stage with_substitution(Stage stage, const Substitution& replacements) {
                          [&](const Expr& expr) { return substitute(expr, replacements); });
 }
 
+Expr redirect_loads(const Expr& expr, const Buffer& from, const Buffer& to,
+                    const std::function<Exprs(const Exprs&)>& moved) {
+  return rewrite_up(expr, [&](const Expr& node) {
+    const bool is_own = node.op() == Op::load && node->buffer == from;
+    return is_own ? load(to, moved(indices_of(node)), predicate_of(node)) : node;
+  });
+}
+
 Buffer renew_first_target(std::vector<Stage>& stages) {
   const Buffer given = stages[0].target;
   BufferInfo info = *given;
   info.handle = {};
   Buffer renewed = stages[0].target = make_buffer(info);
-  for (Stage& stage : stages) {
-    stage.value = rewrite_up(stage.value, [&](const Expr& node) {
-      const bool is_own = node.op() == Op::load && node->buffer == given;
-      return is_own ? load(renewed, indices_of(node), predicate_of(node)) : node;
-    });
-  }
+  for (Stage& stage : stages) stage.value = redirect_loads(stage.value, given, renewed);
   return renewed;
 }
 

@@ -67,6 +67,10 @@ struct Stage {
   // With compute_at: this many leading axes are fused with the consumer's, and the rest are
   // computed whole. With 0, bounds inference finds the region that the consumer reads.
   size_t fused_axes = 0;
+  // The stage has the same schedule as the one before it, and they run in one loop nest.
+  bool joins_previous = false;
+  // For the tiler: how many such stages this one stands for. Each has its own accumulators.
+  int joint_reductions = 1;
 };
 
 // A stage, or a statement that the entry point runs itself: an extern's call, or a Let.
@@ -119,6 +123,9 @@ Expr with_fresh_reductions(const Expr& expr);
 Exprs expressions_of(const Stage& stage);
 Stage map_expressions(Stage stage, const ExprFunction& change);
 Stage with_substitution(Stage stage, const Substitution& replacements);
+// Makes the loads of `from` read `to`, at the subscripts that `moved` gives for theirs.
+Expr redirect_loads(const Expr& expr, const Buffer& from, const Buffer& to,
+                    const std::function<Exprs(const Exprs&)>& moved = std::identity());
 // Gives the first stage's target new memory, in all of the stages, and returns that buffer.
 // Variants that each obtain a temporary must not share its handle.
 Buffer renew_first_target(std::vector<Stage>& stages);

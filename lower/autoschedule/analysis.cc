@@ -32,6 +32,11 @@ size_t fusable_axes(const Stage& earlier, const Stage& later, const Facts& facts
   return may_share_memory(earlier.target, later.target) ? 0 : count;
 }
 
+bool shares_an_input(const Stage& first, const Stage& second) {
+  return std::ranges::any_of(loads_of(first),
+                             [&](const Expr& each) { return reads(Step(second), each->buffer); });
+}
+
 // Whether the reduction is over a window that slides along this axis, and has a boundary
 // condition or a small run-time radius. Vectors along the window would then be partly empty, or
 // gathers. The window is in the subscript that is `from_end` before the last.
@@ -175,14 +180,18 @@ std::optional<Rows> find_rows(const RuleContext& context, size_t first) {
       is_connected =
           is_connected || reads(Step(last), stages[i].target) || last.axes.size() == fused;
     }
-    reduces = reduces || reduction.defined();
+    // A value for each pixel that its channels then read, such as a length, counts as a reduction.
+    reduces = reduces || reduction.defined() ||
+              (!context.capabilities.is_gpu() && stages[0].axes.size() == fused &&
+               last.axes.size() == fused + 1 && has_channels(last.axes.back().extent) &&
+               is_true(context.views.dense(stages)) && shares_an_input(stages[0], last));
     if (reduction.defined()) {
       const auto axis = std::ranges::find(last.axes, best_vector_loop(last, facts), &Range::var);
       if (axis != last.axes.end())
         max_fused = std::min<size_t>(max_fused, axis - last.axes.begin());
     }
     if (fused == 0 || fused > max_fused || (!is_connected && !reduction.defined())) break;
-    if (count > 1 && reduces && is_connected && is_true(last.condition)) {
+    if (count > 1 && reduces && is_connected && is_true(last.condition) && !last.joins_previous) {
       best = {{stages.begin(), stages.begin() + static_cast<ptrdiff_t>(count)}, fused};
     }
   }

@@ -293,13 +293,15 @@ class Planner {
   }
 
   Match automatic(size_t first) {
-    const bool on_gpu = context_.capabilities.is_gpu();
-    if (auto match = on_gpu ? rows_on_gpu(context_, first) : rows_on_cpu(context_, first))
-      return *match;
-    if (auto match = on_gpu ? std::nullopt : stencil_on_cpu(context_, first)) return *match;
-    if (auto match = on_gpu ? std::nullopt : scans_on_cpu(context_, first)) return *match;
-    if (auto match = on_gpu ? std::nullopt : folded_scan_on_cpu(context_, first)) return *match;
-    if (auto match = on_gpu ? std::nullopt : pointwise_on_cpu(context_, first)) return *match;
+    using FusingRule = std::optional<Match> (*)(const RuleContext&, size_t);
+    const std::vector<FusingRule> rules =
+        context_.capabilities.is_gpu()
+            ? std::vector<FusingRule>{rows_on_gpu}
+            : std::vector<FusingRule>{rows_on_cpu,  siblings_on_cpu,    stencil_on_cpu,
+                                      scans_on_cpu, folded_scan_on_cpu, pointwise_on_cpu};
+    for (const FusingRule rule : rules) {
+      if (auto match = rule(context_, first)) return *match;
+    }
     return {automatic(*stage_at(first))};
   }
 

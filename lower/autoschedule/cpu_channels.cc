@@ -167,14 +167,9 @@ class PixelRuns {
     const auto [vector, lane, position] = vectors();
     const Range channel = {make_var("channel"), channels};
     Stage stage = in_run(position, channel.var);
-    BufferInfo compact = *stage.target;
-    const auto last_two = compact.strides.end() - 2;
-    stage.condition =
-        eq(channel_.extent, channels) && eq(last_two[0], channels) && eq(last_two[1], 1);
-    last_two[0] = channels;
-    last_two[1] = 1;
+    stage.condition = eq(channel_.extent, channels) && has_strides(stage.target, channels, 1);
     stage.name += "_" + std::to_string(channels);
-    stage.target = make_buffer(compact);
+    stage.target = with_strides(stage.target, channels, 1);
     stage.axes = {vector, lane, channel};
     stage.value = load(planes_, {channel.var, position});
     ScheduleWriter write(stage);

@@ -41,6 +41,26 @@ bool has_many_strided_loads(const Stage& stage, const Facts& facts) {
   return registers >= min_shuffled_registers;
 }
 
+// How many rows unroll-and-jam computes together: as many as the registers allow, unless they would
+// read more rows of memory at once than the hardware prefetcher follows.
+int jammed_rows(const Stage& stage, const Capabilities& capabilities) {
+  constexpr size_t max_streams = 14;
+  const Var& row = stage.axes.rbegin()[1].var;
+  const auto streams_for = [&](int rows) {
+    ExprSet streams;
+    for (const Expr& access : loads_of(stage)) {
+      Exprs indices = indices_of(access);
+      if (!contains(access, row) || !contains(access, stage.axes.back().var)) continue;
+      indices.back() = 0;
+      for (int i = 0; i < rows; ++i)
+        streams.insert(simplify(substitute(load(access->buffer, indices), {{row, row + i}})));
+    }
+    return streams.size();
+  };
+  const bool has_room = capabilities.vector_registers >= 32 && cost_of(stage.value) <= 64;
+  return has_room && streams_for(8) <= max_streams ? 8 : streams_for(4) <= max_streams ? 4 : 2;
+}
+
 // Whether the access divides the column by a number that is not a constant.
 bool is_scaled(const Expr& access, const Var& column) {
   return std::ranges::any_of(find_all(access, Op::div), [&](const Expr& each) {
@@ -107,12 +127,6 @@ int pixel_lanes(const Stage& stage, const Facts& facts, const Capabilities& capa
   int pixels = channels <= max_channels
                    ? std::min(capabilities.lanes_of(stage.target->element), 2 * natural)
                    : std::max(1, channels % 2 == 0 ? natural / 2 : natural);
-  // Cheap arithmetic on pairs, such as complex numbers, is bound by memory. On Zen 4 it streams
-  // best at one cache line for each iteration.
-  const int element_bytes = bytes(stage.target->element);
-  if (channels == 2 && element_bytes >= 4 && pixels * element_bytes == cache_line &&
-      !stage.value->has_reduction && cost_of(stage.value) <= 32)
-    pixels /= 2;
   while (pixels * channels > limits::vector_lanes) pixels /= 2;
   while (pixels > 1 && as_integer(stage.axes[rank - 2].extent).value_or(INT32_MAX) <= pixels / 2)
     pixels /= 2;
@@ -124,6 +138,26 @@ void vectorize_elements(ScheduleWriter& write, const Stage& stage, const LoopId&
   write.vectorize(
       write.split(loop, pixels > 0 ? pixels : elementwise_lanes(stage, capabilities)).inner);
   if (pixels > 0) write.vectorize(stage.axes.back().var);
+}
+
+void vectorize_together(std::vector<Stage>& stages, const Capabilities& capabilities) {
+  constexpr int64_t max_cheap_cost = 32;
+  int lanes = INT32_MAX;
+  int in_one_register = 1;
+  int64_t cost = 0;
+  for (const Stage& stage : stages) {
+    lanes = std::min(lanes, elementwise_lanes(stage, capabilities));
+    in_one_register = std::max(in_one_register, natural_lanes(stage, capabilities));
+    cost += cost_of(stage.value);
+  }
+  // The registers must hold the values of all the stages.
+  if (cost > max_cheap_cost) lanes = std::min(lanes, 2 * in_one_register);
+  for (Stage& stage : stages) {
+    stage.joins_previous = &stage != stages.data();
+    ScheduleWriter write(stage);
+    const LoopId lane = write.split(stage.axes[0].var, lanes).inner;
+    if (stage.ordered.empty() || is_running_sum(stage)) write.vectorize(lane);
+  }
 }
 
 bool rows_share_loads(const Stage& stage) {
@@ -228,11 +262,8 @@ Stage by_rows(Stage stage, const Facts& facts, const Capabilities& capabilities,
                               : le(stage.axes.back().extent, 256);
     const auto rows = write.split(loops.back(), usual, select(is_short, 4 * usual, usual));
     loops.back() = rows.outer;
-    const auto pairs =
-        unrolls_rows
-            ? write.split(rows.inner,
-                          capabilities.vector_registers >= 32 && cost_of(stage.value) <= 64 ? 8 : 4)
-            : ScheduleWriter::Parts{rows.inner, {}};
+    const auto pairs = unrolls_rows ? write.split(rows.inner, jammed_rows(stage, capabilities))
+                                    : ScheduleWriter::Parts{rows.inner, {}};
     inner = {pairs.outer};
     unrolled = pairs.inner;
   }

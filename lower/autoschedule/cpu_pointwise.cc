@@ -1,5 +1,5 @@
 // Several pointwise stages over one domain, such as an optimiser's step with its three outputs.
-// They run on one chunk after another, so that what they share is read from memory only once.
+// They run in one loop, so that what they share is loaded or computed only once.
 #include <algorithm>
 
 #include "lower/autoschedule/cpu_loops.h"
@@ -8,7 +8,7 @@
 namespace stridegen::lower {
 namespace {
 
-// A chunk of each operand fits in L1 together with the others.
+// One thread's task. An intermediate keeps this many elements, in L1.
 constexpr int64_t chunk_elements = 512;
 
 // Whether the stage is one contiguous row, and each load is of its own element, or of a scalar that
@@ -50,10 +50,8 @@ Buffer keep_one_chunk(std::vector<Stage>& stages, size_t position) {
                               .scope = Scope::local,
                               .align_bytes = cache_line});
   for (Stage& stage : stages) {
-    stage.value = rewrite_up(stage.value, [&](const Expr& node) {
-      const bool is_own = node.op() == Op::load && node->buffer == whole;
-      return is_own ? load(chunk, variables_of(stage.axes), predicate_of(node)) : node;
-    });
+    stage.value = redirect_loads(stage.value, whole, chunk,
+                                 [&](const Exprs&) { return variables_of(stage.axes); });
     if (stage.target != whole) continue;
     stage.target = chunk;
     stage.indices = variables_of(stage.axes);
@@ -88,20 +86,20 @@ std::optional<Match> pointwise_on_cpu(const RuleContext& context, size_t first) 
     stage.schedule = {};
     stage.is_nameable = false;
   }
+  Expr streams = make_bool(false);
+  for (const Stage& stage : stages)
+    streams = streams || is_worth_streaming(stage, min_streamed_bytes, context.capabilities);
   for (size_t i = 0; i < stages.size(); ++i) {
     const auto touches = [&](const Stage& each) { return reads(Step(each), stages[i].target); };
     // A tensor that is read before this stage defines it has values from an earlier step.
     const bool is_new = std::ranges::none_of(std::span(stages).first(i + 1), touches) &&
                         std::ranges::count(stages, stages[i].target, &Stage::target) == 1;
-    if (is_new && !context.outlives(stages[i], end)) {
+    if (is_new && !context.outlives(stages[i], end))
       variant.tiles.push_back(keep_one_chunk(variant.stages, i));
-    } else if (std::ranges::none_of(stages, touches)) {
-      ScheduleWriter(variant.stages[i])
-          .stream(is_worth_streaming(stages[i], min_streamed_bytes, context.capabilities));
-    }
+    if (!stages[i].is_temporary && std::ranges::none_of(stages, touches))
+      ScheduleWriter(variant.stages[i]).stream(streams);
   }
-  for (Stage& stage : variant.stages)
-    vectorize_attached(stage, context.graph.facts, context.capabilities);
+  vectorize_together(variant.stages, context.capabilities);
   return Match{{.rule = Rule::rows, .variants = {variant}}, stages.size()};
 }
 

@@ -15,12 +15,26 @@ Exprs rows_read_by(const Stage& stage) {
   return rows;
 }
 
+// Gives each stage a schedule for running inside another's loops, and siblings a common one.
+void schedule_attached(std::span<Stage> stages, const Facts& facts,
+                       const Capabilities& capabilities, size_t fused_axes) {
+  while (!stages.empty()) {
+    const std::span<Stage> siblings = siblings_at(stages);
+    if (siblings.size() > 1) {
+      tile_attached_siblings(siblings, facts, capabilities, fused_axes);
+    } else {
+      vectorize_attached(siblings[0], facts, capabilities, fused_axes);
+    }
+    stages = stages.subspan(siblings.size());
+  }
+}
+
 // Only a row's first pass would wait for memory, so the costliest later one fetches a later row.
 void add_prefetches(std::vector<Stage>& stages, size_t fused_axes, int64_t ahead,
                     const RuleContext& context) {
   std::vector<Stage*> passes;
   for (Stage& stage : stages) {
-    if (loops_of(stage).size() == fused_axes + 1) passes.push_back(&stage);
+    if (loops_of(stage).size() == fused_axes + 1 && !stage.joins_previous) passes.push_back(&stage);
   }
   if (passes.size() < 2) return;
   Stage& busiest = **std::ranges::max_element(
@@ -110,13 +124,7 @@ std::optional<Variant> with_turned_input(const Rows& rows, const RuleContext& co
     axes.push_back({make_var(fmt::format("i{}", axes.size())), extent});
   Stage copy = make_temporary_stage(input->name + "_rows", axes, load(input, variables_of(axes)),
                                     stages[0].span);
-  for (Stage& stage : stages) {
-    stage.value = rewrite_up(stage.value, [&](const Expr& node) {
-      return node.op() == Op::load && node->buffer == input
-                 ? load(copy.target, indices_of(node), predicate_of(node))
-                 : node;
-    });
-  }
+  for (Stage& stage : stages) stage.value = redirect_loads(stage.value, input, copy.target);
   const int side = transpose_side(input->element, context.capabilities);
   const int block = 4 * cache_line / bytes(input->element);
   ScheduleWriter turn(copy);
@@ -128,8 +136,7 @@ std::optional<Variant> with_turned_input(const Rows& rows, const RuleContext& co
   const Var& column = copy.axes.back().var;
   turn.prefetch(substitute(copy.value, {{column, column + side}}), side);
 
-  for (Stage& stage : stages)
-    vectorize_attached(stage, context.graph.facts, context.capabilities, rows.fused_axes);
+  schedule_attached(stages, context.graph.facts, context.capabilities, rows.fused_axes);
   ScheduleWriter write(stages.back());
   LoopList shared = ids_of(stages.back().axes);
   shared.resize(rows.fused_axes);
@@ -206,10 +213,12 @@ std::optional<Variant> short_rows_variant(std::vector<Stage> stages, size_t fuse
   LoopList tasks = ids_of(last.axes);
   tasks.resize(fused_axes);
   tasks.back() = ScheduleWriter(last).split_off_blocks(tasks.back(), block_rows, block_rows);
-  for (Stage& stage : stages) {
+  for (std::span<Stage> rest = stages; !rest.empty();
+       rest = rest.subspan(siblings_at(rest).size())) {
+    Stage& stage = rest[0];
     if (main_reduction(stage).defined() || stage.axes.size() == fused_axes ||
         has_channels(stage.axes.back().extent)) {
-      vectorize_attached(stage, facts, capabilities, fused_axes - 1);
+      schedule_attached(siblings_at(rest), facts, capabilities, fused_axes - 1);
     } else {
       ScheduleWriter write(stage);
       write.vectorize(write.split(stage.axes.back().var, natural_lanes(stage, capabilities)).inner);
@@ -234,12 +243,16 @@ std::optional<Match> rows_on_cpu(const RuleContext& context, size_t first) {
   std::vector<Buffer> tiles;
   for (const Stage& stage : stages) tiles.push_back(stage.target);
   for (Stage& stage : stages) stage = merge_reduction_ranges(stage, context.graph.facts, tiles);
+  for (size_t i = 1; i < stages.size(); ++i) {
+    stages[i].joins_previous &=
+        extents_of(all_ranges(stages[i])) == extents_of(all_ranges(stages[i - 1]));
+  }
   const Ranges& axes = stages.back().axes;
   LoopList shared = ids_of(axes);
   shared.resize(rows->fused_axes);
   const auto for_short_rows = short_rows_variant(stages, rows->fused_axes, is_dense, context);
-  for (Stage& stage : std::span(stages).first(stages.size() - 1))
-    vectorize_attached(stage, facts, context.capabilities, rows->fused_axes);
+  schedule_attached(std::span(stages).first(stages.size() - 1), facts, context.capabilities,
+                    rows->fused_axes);
   if (reduces_partial_results(stages, rows->fused_axes, facts)) {
     shared.back() = in_blocks_of_rows(stages, rows->fused_axes, facts, context.capabilities);
   } else {

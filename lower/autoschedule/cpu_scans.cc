@@ -125,10 +125,7 @@ Buffer fold_storage(const Buffer& whole, int64_t rows, std::vector<Stage>& stage
     return Exprs{indices.rbegin()[1] % rows, indices.back()};
   };
   for (Stage& stage : stages) {
-    stage.value = rewrite_up(stage.value, [&](const Expr& node) {
-      const bool is_own = node.op() == Op::load && node->buffer == whole;
-      return is_own ? load(ring, folded(indices_of(node)), predicate_of(node)) : node;
-    });
+    stage.value = redirect_loads(stage.value, whole, ring, folded);
     if (stage.target != whole) continue;
     stage.target = ring;
     stage.indices = folded(stage.indices);
@@ -149,7 +146,22 @@ void narrow_target(Stage& stage) {
   stage.indices = {stage.indices.back()};
 }
 
-// The last stage would wait for its row of the output, so the first one fetches that as it works.
+// Whether each stage reads the rows only at its own column, so that all can advance along them
+// together.
+bool can_share_a_loop(const std::vector<Stage>& stages) {
+  return std::ranges::all_of(stages, [&](const Stage& stage) {
+    const auto is_own_column = [&](const Expr& each) {
+      return each->buffer == stage.target || each->buffer->rank() < stage.axes.size() ||
+             indices_of(each).back() == stage.axes.back().var;
+    };
+    return extents_of(stage.axes) == extents_of(stages[0].axes) &&
+           stage.condition == stages[0].condition &&
+           std::ranges::all_of(loads_of(stage), is_own_column);
+  });
+}
+
+// Otherwise the last stage would wait for its row of the output, so the first one fetches that as
+// it works.
 void prefetch_output(Variant& variant) {
   Stage& first = variant.stages.front();
   const Stage& last = variant.stages.back();
@@ -193,11 +205,14 @@ std::optional<Match> scans_on_cpu(const RuleContext& context, size_t first) {
         variant.tiles.push_back(fold_storage(stage.target, *rows, variant.stages));
     }
     if (variant.tiles.empty()) return std::nullopt;
-    prefetch_output(variant);
+    const bool is_one_loop = can_share_a_loop(whole);
+    if (!is_one_loop) prefetch_output(variant);
     for (Stage& stage : variant.stages) {
       narrow_target(stage);
-      vectorize_attached(stage, context.graph.facts.with(view), context.capabilities);
+      if (!is_one_loop)
+        vectorize_attached(stage, context.graph.facts.with(view), context.capabilities);
     }
+    if (is_one_loop) vectorize_together(variant.stages, context.capabilities);
     group.variants.push_back(variant);
     if (is_true(view)) break;
   }

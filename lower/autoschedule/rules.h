@@ -79,10 +79,16 @@ void vectorize_attached(Stage& stage, const Facts& facts, const Capabilities& ca
 // The same for a stage with a reduction, by the tiler (tiler/tiler.cc).
 void tile_attached(Stage& stage, const Facts& facts, const Capabilities& capabilities,
                    size_t fused_axes);
+// The first of the stages, with those that join it (see Stage::joins_previous).
+std::span<Stage> siblings_at(std::span<Stage> stages);
+// tile_attached for reductions that share a loop nest.
+void tile_attached_siblings(std::span<Stage> siblings, const Facts& facts,
+                            const Capabilities& capabilities, size_t fused_axes);
 // How many elements one iteration of the inner loop computes: one register, or several interleaved.
 int elementwise_lanes(const Stage& stage, const Capabilities& capabilities);
 
 std::optional<Match> rows_on_cpu(const RuleContext& context, size_t first);
+std::optional<Match> siblings_on_cpu(const RuleContext& context, size_t first);
 std::optional<Match> stencil_on_cpu(const RuleContext& context, size_t first);
 std::optional<Match> pointwise_on_cpu(const RuleContext& context, size_t first);
 // A scan of which only the last step is read, as in Horner's rule. Its storage is folded to one

@@ -70,8 +70,11 @@ Exprs Views::usual_channel_counts(std::span<const Stage> stages) const {
 
 Exprs Views::channel_counts(std::span<const Stage> stages) const {
   const Expr& symbol = stages.back().axes.back().extent;
-  return {eq(symbol, 3) && pixels(stages, 1, 1, symbol, 3),
-          eq(symbol, 4) && pixels(stages, 1, 1, symbol, 4)};
+  return {with_channels(stages, symbol, 3), with_channels(stages, symbol, 4)};
+}
+
+Expr Views::with_channels(std::span<const Stage> stages, const Var& symbol, int count) const {
+  return eq(symbol, count) && pixels(stages, 1, 1, symbol, count);
 }
 
 Expr Views::compact_planes(const Stage& stage) const {

@@ -27,6 +27,9 @@ class Views {
   // The same with the inputs' pixels in reverse order, as in a picture that is flipped sideways.
   [[nodiscard]] Expr reversed_pixels(std::span<const Stage> stages) const;
 
+  // The symbol has this value, and where it is a last extent the pixels are contiguous.
+  [[nodiscard]] Expr with_channels(std::span<const Stage> stages, const Var& symbol,
+                                   int count) const;
   // Two conditions: the last stage's last extent is 3, or it is 4, each with contiguous pixels.
   [[nodiscard]] Exprs channel_counts(std::span<const Stage> stages) const;
   // The same if the stages are filters over pictures, and otherwise none.

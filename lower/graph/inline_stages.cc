@@ -240,10 +240,7 @@ class Inliner {
       return false;
     }
     graph_.notes.push_back(scan->name + " is not stored: it is computed in " + copy->name);
-    scan->value = rewrite_up(scan->value, [&](const Expr& node) {
-      const bool is_own = node.op() == Op::load && node->buffer == scan->target;
-      return is_own ? load(copy->target, indices_of(node), predicate_of(node)) : node;
-    });
+    scan->value = redirect_loads(scan->value, scan->target, copy->target);
     scan->target = copy->target;
     scan->is_temporary = copy->is_temporary;
     scan->is_materialized = copy->is_materialized;

@@ -19,8 +19,16 @@ bool has_border(const Expr& expr, const Exprs& taps) {
   });
 }
 
-// If the part of the term slides along two axes or more, and uses no other tap, replaces it with a
-// load and returns the stage that stores it.
+// Whether these subscripts have a tap along the rows of a picture. The rows rule then keeps only
+// one padded row at a time.
+bool slides_along_rows(const Stage& stage, const Exprs& indices) {
+  const size_t rank = stage.axes.size();
+  const size_t from_last = rank > 2 && has_channels(stage.axes.back().extent) ? 2 : 1;
+  return rank > from_last && indices[rank - from_last] != stage.axes[rank - from_last].var;
+}
+
+// If the part of the term slides along two axes or more, or along the rows, and uses no other tap,
+// replaces it with a load and returns the stage that stores it.
 std::optional<Stage> store_padded(Stage& stage, const Expr& part) {
   Ranges axes = stage.axes;
   Exprs indices = variables_of(axes);
@@ -36,7 +44,8 @@ std::optional<Stage> store_padded(Stage& stage, const Expr& part) {
   }
   const bool uses_all_axes =
       std::ranges::all_of(axes, [&](const Range& axis) { return contains(part, axis.var); });
-  if (at_first_tap.size() < 2 || !uses_all_axes) return std::nullopt;
+  if (!uses_all_axes || (at_first_tap.size() < 2 && !slides_along_rows(stage, indices)))
+    return std::nullopt;
   Stage padded = make_temporary_stage(stage.name + "_padded", axes, substitute(part, at_first_tap),
                                       stage.span);
   padded.condition = stage.condition && all_positive(extents_of(all_ranges(stage)));
@@ -51,26 +60,19 @@ std::optional<Stage> store_padded(Stage& stage, const Expr& part) {
 }  // namespace
 
 StageGraph pad_windows(StageGraph graph) {
-  const std::set<std::string> attached = attached_stages(graph);
-  for (Step& step : std::exchange(graph.steps, {})) {
-    auto* stage = std::get_if<Stage>(&step);
-    const Expr reduction =
-        is_automatic_definition(stage, attached) ? main_reduction(*stage) : Expr();
-    if (reduction.defined() && !reduction[0]->has_reduction &&
-        is_rectangular(all_ranges(*stage), {})) {
-      const Exprs taps = variables_of(ranges_of(reduction));
-      walk(reduction[0], [&](const Expr& part) {
-        if (part.op() != Op::load && part.op() != Op::select) return true;
-        const auto padded = has_border(part, taps) ? store_padded(*stage, part) : std::nullopt;
-        if (padded) {
-          graph.temporaries.push_back(padded->target);
-          graph.steps.emplace_back(*padded);
-        }
-        return false;
-      });
-    }
-    graph.steps.push_back(std::move(step));
-  }
+  for_each_automatic_definition(graph, [&](Stage& stage) {
+    const Expr reduction = main_reduction(stage);
+    if (!reduction.defined() || reduction[0]->has_reduction ||
+        !is_rectangular(all_ranges(stage), {}))
+      return;
+    const Exprs taps = variables_of(ranges_of(reduction));
+    walk(reduction[0], [&](const Expr& part) {
+      if (part.op() != Op::load && part.op() != Op::select) return true;
+      const auto padded = has_border(part, taps) ? store_padded(stage, part) : std::nullopt;
+      if (padded) add_temporary(graph, *padded);
+      return false;
+    });
+  });
   return graph;
 }
 

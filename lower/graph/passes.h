@@ -150,6 +150,23 @@ constexpr Wide max_unrolled_terms = 49;  // a 7 x 7 filter
 // Needs: separate_reductions has run.
 [[nodiscard]] StageGraph accumulate_nested_reductions(StageGraph graph);
 
+// Computes a scan directly in an output that is a shifted copy of it, as for an exclusive prefix
+// sum or a summed-area table.
+//
+//   S[i] = X[i] + S[i - 1];  Y[i] = select(i > 0, S[i - 1], 0)
+//   ->  V[i] = X[i] + V[i - 1], where V is Y from its second element on;  Y[0] = 0
+[[nodiscard]] StageGraph scan_into_views(StageGraph graph);
+
+// Finds consecutive reductions over the same loops that read the same elements and are independent,
+// such as a sum and a sum of squares. They become bare reductions that run in one loop nest.
+//
+//   Mean[j] = sum[i](X[i, j]) / m;  Power[j] = sum[i](X[i, j] * X[i, j]) / m
+//   ->  S[j] = sum[i](X[i, j]), joined by T[j] = sum[i](X[i, j] * X[i, j]);
+//       Mean[j] = S[j] / m;  Power[j] = T[j] / m
+//
+// Needs: separate_reductions has run.
+[[nodiscard]] StageGraph group_sibling_reductions(StageGraph graph);
+
 // Uses a cheaper exp, with the same results, where the argument cannot be positive: a term minus
 // the maximum of such terms, as in softmax, a negated square or absolute value, or a minimum with
 // 0.

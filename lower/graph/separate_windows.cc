@@ -57,19 +57,12 @@ std::optional<Stage> split_off_first_pass(Stage& stage, const Expr& reduction) {
 }  // namespace
 
 StageGraph separate_windows(StageGraph graph) {
-  const std::set<std::string> attached = attached_stages(graph);
-  for (Step& step : std::exchange(graph.steps, {})) {
-    auto* stage = std::get_if<Stage>(&step);
-    const bool is_automatic =
-        is_automatic_definition(stage, attached) && is_rectangular(stage->axes, {});
-    for (const Expr& reduction : is_automatic ? outer_reductions(stage->value) : Exprs()) {
-      if (const auto first = split_off_first_pass(*stage, reduction)) {
-        graph.temporaries.push_back(first->target);
-        graph.steps.emplace_back(*first);
-      }
+  for_each_automatic_definition(graph, [&](Stage& stage) {
+    if (!is_rectangular(stage.axes, {})) return;
+    for (const Expr& reduction : outer_reductions(stage.value)) {
+      if (const auto first = split_off_first_pass(stage, reduction)) add_temporary(graph, *first);
     }
-    graph.steps.push_back(std::move(step));
-  }
+  });
   return graph;
 }
 

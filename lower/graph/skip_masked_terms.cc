@@ -74,12 +74,7 @@ void guard_term(StageGraph& graph, Stage& stage) {
 }  // namespace
 
 StageGraph skip_masked_terms(StageGraph graph) {
-  const std::set<std::string> attached = attached_stages(graph);
-  for (Step& step : std::exchange(graph.steps, {})) {
-    auto* stage = std::get_if<Stage>(&step);
-    if (is_automatic_definition(stage, attached)) guard_term(graph, *stage);
-    graph.steps.push_back(std::move(step));
-  }
+  for_each_automatic_definition(graph, [&](Stage& stage) { guard_term(graph, stage); });
   return graph;
 }
 

@@ -1,6 +1,7 @@
 // Expands division, shifts, min, max and casts into machine operations. See passes.h.
 #include <bit>
 #include <cmath>
+#include <numeric>
 
 #include "lower/legalize/passes.h"
 #include "tir/arith/simplify.h"
@@ -53,18 +54,31 @@ Expr shift_by_any_count(Op op, const Expr& a, const Expr& count) {
 
 // ---- Floats ----
 
+Expr all_ones(const Expr& like) {
+  return bitcast(like.scalar(), make_int(-1, bits_of(like).type()));
+}
+
 // A float min or max that propagates NaN. x86's instructions return one fixed operand if either is
 // NaN, so only the other operand needs a test.
 Expr min_or_max(Op op, Expr a, Expr b, const Capabilities& capabilities) {
   const auto constant = [](const Expr& e) { return e.op() == Op::broadcast ? e[0] : e; };
   if (constant(a).op() == Op::constant) std::swap(a, b);
-  const Expr beats = op == Op::max ? lt(a, b) : lt(b, a);
-  const Expr b_is_nan = broadcast(is_nan(constant(b)), b.lanes());
+  const auto beats = [&] { return op == Op::max ? lt(a, b) : lt(b, a); };
+  Expr is_lost = broadcast(is_nan(constant(b)), b.lanes());
   // A driver may turn that pattern into its own max, which drops NaN, so both operands are tested.
-  if (capabilities.is_gpu()) return select(is_nan(a), a, select(b_is_nan || beats, b, a));
+  if (capabilities.is_gpu()) return select(is_nan(a), a, select(is_lost || beats(), b, a));
+  // A chain of them, as over a pooling window, collects its tests and applies them once.
+  const auto is_tested = [](const Expr& e) { return e.op() == Op::select && e[1] == all_ones(e); };
+  if (is_tested(b)) {
+    is_lost = b[0] || is_nan(b[2]);
+    b = Expr(b[2]);
+  }
+  if (is_tested(a) && !is_false(is_lost)) {
+    is_lost = a[0] || is_lost;
+    a = Expr(a[2]);
+  }
   // Producing the all-ones NaN takes one `or` with the comparison's mask, in place of a blend.
-  const Expr all_set = make_int(-1, bits_of(b).type());
-  return select(b_is_nan, bitcast(b.scalar(), all_set), select(beats, b, a));
+  return select(is_lost, all_ones(b), select(beats(), b, a));
 }
 
 // A saturating cast from a float to an integer, in which NaN becomes 0.
@@ -77,7 +91,12 @@ Expr saturating_cast(Scalar to, const Expr& value, const Capabilities& capabilit
                           : raised;
   if (bits(to) < 32) {
     const Expr high = real(value, static_cast<long double>(highest(to)));
-    return cast(to, convert(Op::truncate, Scalar::i32, select(lt(number, high), number, high)));
+    const Expr whole = convert(Op::truncate, Scalar::i32, select(lt(number, high), number, high));
+    // This clamp changes nothing, but lets LLVM narrow a vector by saturating packs.
+    const bool packs = value.lanes() > 1 && !capabilities.is_gpu() && !capabilities.can_mask(to);
+    return cast(to, packs ? clamp(whole, make_int(lowest(to), whole.type()),
+                                  make_int(highest(to), whole.type()))
+                          : whole);
   }
   const Expr fits = lt(number, end);
   return select(fits, convert(Op::truncate, to, select(fits, number, low)),
@@ -181,16 +200,36 @@ class Legalizer {
   [[nodiscard]] Expr reduce_lanes(Reducer reducer, const Expr& vector, int results) const {
     const int run = vector.lanes() / results;
     if (run == 1) return vector;
+    const std::vector<int> order = cheapest_order(vector, results);
     const auto part = [&](int first, int count) {
       std::vector<int> picked;
       for (int lane = 0; lane < results * count; ++lane)
-        picked.push_back(lane / count * run + first + lane % count);
+        picked.push_back(order[lane / count] * run + first + lane % count);
       return shuffle({vector}, picked);
     };
     const int half = run / 2;
     const Expr combined =
         reduce_lanes(reducer, legalize(combine(reducer, part(0, half), part(half, half))), results);
-    return run % 2 == 0 ? combined : legalize(combine(reducer, combined, part(run - 1, 1)));
+    std::vector<int> positions(results);
+    for (int i = 0; i < results; ++i) positions[order[i]] = i;
+    return shuffle(
+        {run % 2 == 0 ? combined : legalize(combine(reducer, combined, part(run - 1, 1)))},
+        positions);
+  }
+
+  // The order in which to take a vector's runs. AVX2 shuffles two registers cheaply only within
+  // their 16-byte halves, so short runs are taken half by half, and put in order once at the end.
+  [[nodiscard]] std::vector<int> cheapest_order(const Expr& vector, int runs) const {
+    std::vector<int> order(runs);
+    std::iota(order.begin(), order.end(), 0);
+    const int run_bytes = vector.lanes() / runs * bytes(vector.scalar());
+    if (capabilities_.vector_bytes != 32 || 16 % run_bytes != 0 || runs * run_bytes % 64 != 0)
+      return order;
+    const int in_half = 16 / run_bytes;
+    for (auto pair = order.begin(); pair != order.end(); pair += ptrdiff_t{4} * in_half)
+      std::swap_ranges(pair + in_half, pair + ptrdiff_t{2} * in_half,
+                       pair + ptrdiff_t{2} * in_half);
+    return order;
   }
 
   const Capabilities& capabilities_;

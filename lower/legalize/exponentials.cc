@@ -48,6 +48,13 @@ Expr scaled_in_two_steps(const Expr& excess, const Expr& biased) {
   return mul_add(excess, scale, scale) * bitcast(Scalar::f32, second);
 }
 
+// Below this argument, exp rounds to 0.
+constexpr int last_nonzero = -104;
+
+// The argument at which n + bias is 0, so that the power of two that is built from it is 0 too.
+// That avoids an underflow, as scaled_unless_zero does.
+Expr zero_scale(const Expr& x, int bias) { return real(x, -bias * ln2_v<long double>); }
+
 struct Logarithm {
   Expr n;  // x = (1 + f) * 2^n
   Expr f;
@@ -114,18 +121,29 @@ bool scales_in_one_step(const Expr& x, const Capabilities& capabilities) {
          x.lanes() * bytes(x.scalar()) % capabilities.vector_bytes == 0;
 }
 
+Expr scaled_unless_zero(const Expr& is_zero, const Expr& excess, const Expr& n) {
+  return apply(Op::scale, {select(is_zero, real(excess, 0), excess + 1), n});
+}
+
 Expr exp_of(const Expr& x, const Capabilities& capabilities) {
-  const auto [excess, n, biased] = split_exponential(clamp(x, real(x, -104), real(x, 89)), 254);
-  if (scales_in_one_step(x, capabilities)) return apply(Op::scale, {excess + 1, n});
+  if (scales_in_one_step(x, capabilities)) {
+    const auto [excess, n, biased] = split_exponential(min(x, real(x, 89)), 0);
+    return scaled_unless_zero(lt(x, real(x, last_nonzero)), excess, n);
+  }
+  const auto [excess, n, biased] =
+      split_exponential(clamp(x, zero_scale(x, 254), real(x, 89)), 254);
   return scaled_in_two_steps(excess, biased);
 }
 
 // The same results as exp_of with less work: nothing overflows, so one factor of 2^n can be a
 // constant.
 Expr nonpositive_exp_of(const Expr& x, const Capabilities& capabilities) {
+  if (scales_in_one_step(x, capabilities)) {
+    const auto [excess, n, biased] = split_exponential(x, 0);
+    return scaled_unless_zero(lt(x, real(x, last_nonzero)), excess, n);
+  }
   constexpr int lift = 32;
-  const auto [excess, n, biased] = split_exponential(max(x, real(x, -104)), 127 + lift);
-  if (scales_in_one_step(x, capabilities)) return apply(Op::scale, {excess + 1, n});
+  const auto [excess, n, biased] = split_exponential(max(x, zero_scale(x, 127 + lift)), 127 + lift);
   const Expr drop = real(x, std::ldexp(1, -lift));
   return mul_add(excess, drop, drop) * bitcast(Scalar::f32, shift_left(biased, 23));
 }

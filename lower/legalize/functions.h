@@ -33,6 +33,9 @@ Expr pow_in_f64(const Expr& call, const Capabilities& capabilities);
 
 // Whether Op::scale can be used on this value.
 bool scales_in_one_step(const Expr& x, const Capabilities& capabilities);
+// (1 + excess) * 2^n by that instruction, or exactly 0. Intel's processors take over a hundred
+// cycles for a product that underflows, as it would for each masked score of -inf in a softmax.
+Expr scaled_unless_zero(const Expr& is_zero, const Expr& excess, const Expr& n);
 
 // Add C's special cases to the logarithm of a positive, finite x, and to |x|^y.
 Expr with_special_logarithms(const Expr& x, const Expr& logarithm);

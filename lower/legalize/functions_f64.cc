@@ -172,9 +172,14 @@ Expr sin_or_cos(Op op, const Expr& x) {
 }  // namespace
 
 Expr exp_in_f64(const Expr& call, const Capabilities& capabilities) {
-  const Expr x = clamp(call[0], real(call, -746), real(call, 710));
+  // At the lower bound, the powers of two that `scaled` builds are 0. See scaled_unless_zero.
+  const Expr lowest = real(call, -2 * exponent_bias * ln2_v<long double>);
+  const Expr x = clamp(call[0], lowest, real(call, 710));
   const Rounded n = round_product(x, log2e_v<long double>, 2 * exponent_bias);
-  return scaled(excess_of(minus_multiple_of_ln2(x, n.value)), n, capabilities);
+  const Expr excess = excess_of(minus_multiple_of_ln2(x, n.value));
+  return scales_in_one_step(x, capabilities)
+             ? scaled_unless_zero(lt(x, real(x, -746)), excess, n.value)
+             : scaled(excess, n, capabilities);
 }
 
 // log m = 2 s + s * rest, and 2 s = f - s * f. So the division's error only enters a small term.

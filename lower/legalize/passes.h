@@ -30,6 +30,15 @@ namespace stridegen::lower {
 //   average(a, b)                         ->  (a & b) + shr(a ^ b, 1)      on x86
 [[nodiscard]] Stmt select_instructions(const Stmt& body, const Capabilities& capabilities);
 
+// For 32-byte registers: computes on the fields of records in the order in which shuffles within
+// 16 bytes leave them, and restores the order once, for the result.
+//
+//   deinterleave(X, 0 of 2) + deinterleave(X, 1 of 2)
+//   ->  shuffle(shuffle(X, 0 2 8 10 4 6 12 14) + shuffle(X, 1 3 9 11 5 7 13 15), 0 1 4 5 2 3 6 7)
+//
+// Needs: group_accesses has run.
+[[nodiscard]] Stmt defer_permutations(const Stmt& body, const Capabilities& capabilities);
+
 // Expands each operation whose meaning differs between the language and a machine: integer
 // division, shifts, float min and max, casts from a float to an integer or a bool, and horizontal
 // reductions.

@@ -64,6 +64,53 @@ Expr by_one_flag_first(const Expr& node) {
                : select(condition[flag], by_mask, node[2]);
 }
 
+// Turns dot products of four bytes into ones of two 16-bit lanes, for a target that can only add
+// pairs of bytes' products. As many pairs as fit in 16 bits are added before they are widened.
+std::vector<Product> in_pairs(const std::vector<Product>& products) {
+  const Type pairs = {Scalar::i16, products[0].left.lanes() / 2};
+  std::vector<Product> widened;
+  Wide room = 0;
+  for (const auto& [left, right] : products) {
+    const Wide largest = 2 * magnitude_of(value_range(left)) * magnitude_of(value_range(right));
+    if (widened.empty() || largest > room) {
+      widened.push_back({make_int(0, pairs), make_int(1, pairs)});
+      room = INT16_MAX;
+    }
+    widened.back().left = multiply_accumulate(Op::dot_product, widened.back().left, left, right);
+    room -= largest;
+  }
+  return widened;
+}
+
+// An index that is loaded from a tensor is seldom out of range, so one predictable branch is
+// cheaper than both halves of its clamp.
+Expr with_likely_index(const Expr& node, const Var& counter) {
+  if (node.op() != Op::min || node.type() != Scalar::index) return node;
+  const size_t side = node[0]->reads_memory ? 0 : 1;
+  const Expr& raised = node[side];
+  const Expr& last = node[1 - side];
+  if (raised.op() != Op::max || !is_integer(raised[1], 0) || !raised->reads_memory ||
+      last->reads_memory || !contains(raised, counter))
+    return node;
+  const auto is_stored_index = [](const Expr& each) {
+    return is_integer(each.scalar()) && bits(each.scalar()) >= 32;
+  };
+  if (!std::ranges::all_of(find_all(raised, Op::load), is_stored_index)) return node;
+  const Expr count = cast(Scalar::u64, max(last, -1)) + 1;
+  return apply(Op::select_rare, {le(count, cast(Scalar::u64, raised[0])), node, raised[0]});
+}
+
+// Applies that to the scalar loops around one store, as over a row of a sparse matrix.
+Stmt with_likely_indices(const Stmt& stmt) {
+  const auto* nest = stmt.as<For>();
+  const auto* store = nest != nullptr ? nest->body.as<Store>() : nullptr;
+  if (store == nullptr || store->value.lanes() > 1) return stmt;
+  const Stmt body = map_own_exprs(nest->body, [&](const Expr& expr) {
+    return rewrite_up(expr, [&](const Expr& node) { return with_likely_index(node, nest->var); });
+  });
+  return For{nest->var, nest->begin, nest->end, nest->kind, body};
+}
+
 class Selector {
  public:
   explicit Selector(const Capabilities& capabilities) : capabilities_(capabilities) {}
@@ -115,10 +162,12 @@ class Selector {
     }
     Expr sums = is_whole ? cast(dot->result, accumulators)
                          : make_int(0, {dot->result, term.lanes() / dot->terms});
-    for (const Product& product : products_in(term)) {
-      const Product operands = operands_for(*dot, product).value();
-      sums = multiply_accumulate(Op::dot_product, sums, operands.left, operands.right);
-    }
+    std::vector<Product> operands;
+    for (const Product& product : products_in(term))
+      operands.push_back(operands_for(*dot, product).value());
+    if (dot->max_product != 0 && dot->result == Scalar::i32) operands = in_pairs(operands);
+    for (const auto& [left, right] : operands)
+      sums = multiply_accumulate(Op::dot_product, sums, left, right);
     sums = cast(term.scalar(), sums);
     return is_whole ? sums : fold_lanes(Reducer::sum, sums, factor / dot->terms) + accumulators;
   }
@@ -238,7 +287,7 @@ class Selector {
 
 Stmt select_instructions(const Stmt& body, const Capabilities& capabilities) {
   Selector selector(capabilities);
-  return map_exprs(body, std::ref(selector));
+  return rewrite_up(map_exprs(body, std::ref(selector)), with_likely_indices);
 }
 
 }  // namespace stridegen::lower

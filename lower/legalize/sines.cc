@@ -17,8 +17,8 @@ struct Reduced {
   Expr rest;      // an f32 of magnitude 0.8 at most
 };
 
-// Cody and Waite's reduction. `parts` add up to pi / 2, and all but the last have so few bits that
-// their multiples are exact.
+// Cody and Waite's reduction. `parts` add up to pi / 2, and the multiples of all but the last are
+// subtracted exactly, or nearly so.
 Reduced reduce_cody_waite(const Expr& angle, const std::vector<long double>& parts) {
   const Expr shifter = real(angle, angle.scalar() == Scalar::f32 ? 0x1.8p23 : 0x1.8p52);
   const Expr shifted = mul_add(angle, real(angle, 1 / half_pi), shifter);
@@ -75,14 +75,17 @@ Reduced reduced_on_device(const Expr& size) {
   return reduce_cody_waite(angle, {high, middle, half_pi - high - middle});
 }
 
-Reduced reduced_on_cpu(const Expr& size) {
+// A fused multiply-add does not round its product, so each part can have all 24 bits.
+Reduced reduced_on_cpu(const Expr& size, const Capabilities& capabilities) {
+  if (capabilities.has_fma)
+    return reduce_cody_waite(size, {0x1.921FB6p0L, -0x1.777A5Cp-25L, -0x1.EE59DAp-50L});
   return reduce_cody_waite(cast(Scalar::f64, size), {0x1.921FB544p0L, 0x1.0B4611A626331p-34L});
 }
 
 Expr sin_or_cos(Op op, const Expr& x, const Capabilities& capabilities) {
   const Expr size = abs(x);
   const auto [quarters, rest] =
-      capabilities.is_gpu() ? reduced_on_device(size) : reduced_on_cpu(size);
+      capabilities.is_gpu() ? reduced_on_device(size) : reduced_on_cpu(size, capabilities);
   // |rest| <= 0.8. The cosine is 1 plus what is never positive, so no result exceeds 1.
   const Expr square = rest * rest;
   const Expr sine = mul_add(

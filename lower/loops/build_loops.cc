@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "lower/loops/compute_at.h"
+#include "lower/loops/fuse_nests.h"
 #include "tir/arith/interval.h"
 #include "tir/arith/simplify.h"
 
@@ -98,6 +99,7 @@ class KernelBuilder {
     if (!variant.shared_loops.empty())
       return block({block(stmts), build_shared_nest(rule, variant, facts)});
     Stmts in_order;
+    Stmt joined;  // the loops of the stages that the next one joins
     for (const Stage& stage : variant.stages) {
       if (stage.schedule.attachment) continue;
       Expr runs = stage.condition;
@@ -116,7 +118,10 @@ class KernelBuilder {
       if (inside.is_contradictory()) continue;
       const Stmt body = build_with_producers(stage, variant.stages, inside, target_.levels[level_],
                                              lowered_.nests[&variant]);
-      in_order.push_back(branch(runs, invoke(stage, rule, variant, body, inside, work)));
+      joined = fuse_nests(joined, body);
+      if (&stage != &variant.stages.back() && std::next(&stage)->joins_previous) continue;
+      in_order.push_back(
+          branch(runs, invoke(stage, rule, variant, std::exchange(joined, {}), inside, work)));
     }
     return block({block(stmts), wrap_in_loops(variant.host_loops, block(in_order))});
   }
@@ -129,9 +134,14 @@ class KernelBuilder {
     for (const Stage& stage : variant.stages) {
       const Expr runs = simplify(stage.condition, inside);
       if (is_false(runs)) continue;
-      stmts.push_back(
+      const Stmt own =
           branch(runs, build_with_producers(stage, {}, inside.with(runs), target_.levels[level_],
-                                            lowered_.nests[&variant])));
+                                            lowered_.nests[&variant]));
+      if (stage.joins_previous && !stmts.empty()) {
+        stmts.back() = fuse_nests(stmts.back(), own);
+      } else {
+        stmts.push_back(own);
+      }
     }
     const auto serial = shared.begin() + static_cast<ptrdiff_t>(variant.parallel_loops);
     Stmts task;

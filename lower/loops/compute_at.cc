@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "lower/loops/build_stage.h"
+#include "lower/loops/fuse_nests.h"
 #include "lower/loops/software_pipeline.h"
 #include "tir/arith/interval.h"
 #include "tir/arith/simplify.h"
@@ -132,17 +133,34 @@ class NestBuilder {
       if (site.depth == 0) nests_.try_emplace(stage.name, site.nest);
       if (site.depth < site.nest.loops.size() && site.nest.loops[site.depth].overlaps)
         body = software_pipeline(body, site.nest.loops[site.depth].var, site.facts);
+      Producer later;  // of the stages that join the next one to be attached
       for (size_t i = stages_.size(); i-- > 0;) {
-        const auto& at = stages_[i].schedule.attachment;
-        if (at && at->consumer == stage.name &&
-            site.nest.depth_inside(site.nest.position_of(at->loop)) == site.depth)
-          body = attach(stages_[i], stage, site, body);
+        if (!is_attached_at(i, stage, site)) continue;
+        const Producer own = attach(stages_[i], stage, site, body);
+        later = {block({own.memory, later.memory}), fuse_nests(own.work, later.work)};
+        if (i > 0 && stages_[i].joins_previous && is_attached_at(i - 1, stage, site)) continue;
+        const Stmt fence =
+            capabilities_.is_gpu() && !later.work.is_empty() ? Stmt(Barrier{}) : Stmt();
+        body = block({later.memory, later.work, fence, body});
+        later = {};
       }
       return body;
     });
   }
 
  private:
+  struct Producer {
+    Stmt memory;
+    Stmt work;
+  };
+
+  [[nodiscard]] bool is_attached_at(size_t position, const Stage& consumer,
+                                    const Site& site) const {
+    const auto& at = stages_[position].schedule.attachment;
+    return at && at->consumer == consumer.name &&
+           site.nest.depth_inside(site.nest.position_of(at->loop)) == site.depth;
+  }
+
   static Region region_of(const Stage& producer, const Stage& consumer, const Site& site,
                           const Stmt& body) {
     Region region;
@@ -159,11 +177,10 @@ class NestBuilder {
     return region;
   }
 
-  // Puts the computation of the producer's region before `body`, and makes `body` read it from
-  // there.
-  Stmt attach(const Stage& producer, const Stage& consumer, const Site& site, const Stmt& body) {
+  // Builds the computation of the producer's region, and makes `body` read it from there.
+  Producer attach(const Stage& producer, const Stage& consumer, const Site& site, Stmt& body) {
     const Region region = region_of(producer, consumer, site, body);
-    if (!region) return body;
+    if (!region) return {};
     Stage tile = producer;
     tile.axes = fresh_ranges(producer.axes);
     Exprs origin;
@@ -190,12 +207,10 @@ class NestBuilder {
     const bool is_private = producer.is_temporary && !producer.is_materialized;
     const Buffer own = is_private ? private_buffer(producer, shape) : producer.target;
     const auto moved = [&](const Expr& expr) {
-      return rewrite_up(expr, [&](const Expr& node) {
-        if (node.op() != Op::load || node->buffer != producer.target) return node;
-        Exprs indices = indices_of(node);
+      return redirect_loads(expr, producer.target, own, [&](Exprs indices) {
         for (size_t axis = 0; axis < indices.size(); ++axis)
           indices[axis] = indices[axis] - origin[axis];
-        return load(own, indices, predicate_of(node));
+        return indices;
       });
     };
     if (is_private) {
@@ -212,10 +227,10 @@ class NestBuilder {
         tile = simpler;
     }
     const Stmt work = branch(producer.condition, build(tile, site.facts.with(producer.condition)));
-    const Stmt fence = capabilities_.is_gpu() ? Stmt(Barrier{}) : Stmt();
-    if (!is_private) return block({work, fence, body});
-    const Stmt reader = map_exprs(without_prefetches_of(producer.target, body), moved);
-    return block({Allocate{own}, work, fence, with_single_value_read_once(own, reader)});
+    if (!is_private) return {{}, work};
+    body = with_single_value_read_once(
+        own, map_exprs(without_prefetches_of(producer.target, body), moved));
+    return {Allocate{own}, work};
   }
 
   [[nodiscard]] Buffer private_buffer(const Stage& producer, Exprs shape) const {

@@ -45,13 +45,17 @@ Expr load_for_accumulators(const Expr& access, const Var& marker, const Expr& co
 
 Expr load_for_all_lanes(const Expr& access, const Var& marker, const Expr& condition,
                         const std::vector<Loop>& loops) {
+  // A broadcast operand has subscripts along its axes of stride 0.
+  const Expr address = address_of(access->buffer, indices_of(access));
+  const bool is_flat = access->buffer->scope == Scope::global;
   Substitution first;
   for (const Loop& loop : loops) {
-    if (loop.kind == LoopKind::vectorized && !contains(access, loop.var) &&
+    if (loop.kind == LoopKind::vectorized && !contains(is_flat ? address : access, loop.var) &&
+        !contains(predicate_of(access), loop.var) &&
         is_only_cut_short(loop, conjuncts(condition), {}))
       first[loop.var] = 0;
   }
-  return substitute(access, {{marker, substitute(condition, first)}});
+  return substitute(substitute(access, first), {{marker, substitute(condition, first)}});
 }
 
 }  // namespace stridegen::lower

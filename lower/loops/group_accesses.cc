@@ -109,27 +109,6 @@ Stmt specialize_stride(const Stmt& stmt) {
                 branch(eq(index[1], 1), moved(*store, ramp(index[0], 1, lanes), value), others)});
 }
 
-// The hardware prefetcher restarts on each page, too late to help a short one, so the loads from a
-// page table prefetch ahead. Where one load takes a whole cache line, the extra instructions cost
-// more than they gain.
-Stmt prefetch_pages(const Stmt& stmt, const Capabilities& capabilities) {
-  constexpr int bytes_ahead = 8 * cache_line;
-  const auto* store = stmt.as<Store>();
-  if (store == nullptr || capabilities.vector_bytes >= cache_line) return stmt;
-  Stmts stmts;
-  for (const Expr& each : find_all(store->value, Op::load)) {
-    if (each->buffer->scope != Scope::paged || !is_uniform(each[0]) || each[1].op() != Op::ramp)
-      continue;
-    stmts.emplace_back(Store{each->buffer,
-                             {each[0], each[1][0] + bytes_ahead / bytes(each.scalar())},
-                             make_int(0, each.type()),
-                             predicate_of(each),
-                             StoreMode::prefetch_l1});
-  }
-  stmts.push_back(stmt);
-  return block(stmts);
-}
-
 }  // namespace
 
 Stmt group_accesses(const Stmt& body, const Capabilities& capabilities) {
@@ -145,12 +124,7 @@ Stmt group_accesses(const Stmt& body, const Capabilities& capabilities) {
           *first++, [&](const Stmt& child) { return group_accesses(child, capabilities); }));
       continue;
     }
-    Stmts run;
-    for (const Stmt& stmt : interleave_stores({first, end})) {
-      const Stmts own = statements_of(prefetch_pages(stmt, capabilities));
-      run.insert(run.end(), own.begin(), own.end());
-    }
-    for (const Stmt& stmt : group_loads(run, capabilities))
+    for (const Stmt& stmt : group_loads(interleave_stores({first, end}), capabilities))
       result.push_back(specialize_stride(stmt));
     first = end;
   }

@@ -10,6 +10,7 @@
 #include "lower/loops/group_loads.h"
 
 #include <algorithm>
+#include <bit>
 #include <map>
 #include <set>
 
@@ -51,7 +52,10 @@ Expr load_beside(const Expr& access, const Expr& address, const Expr& predicate)
 Expr load_offsets(const Expr& access, const Expr& base, const std::vector<int64_t>& offsets) {
   const auto [low, high] = std::ranges::minmax(offsets);
   const auto span = static_cast<int>(high - low + 1);
-  const int width = std::min(span, access.lanes());
+  // LLVM would take a vector of an odd length apart into its elements.
+  const int width = span < access.lanes()
+                        ? static_cast<int>(std::bit_floor(static_cast<unsigned>(span)))
+                        : access.lanes();
   Exprs parts;
   std::vector<int> starts;
   for (int start = 0; start < span; start += width) {
@@ -65,6 +69,24 @@ Expr load_offsets(const Expr& access, const Expr& base, const std::vector<int64_
     lanes.push_back(at / width * width + at - starts[at / width]);
   }
   return shuffle(parts, lanes);
+}
+
+// The same for only the first `count` lanes. An element is loaded if the first lane that reads it
+// is among those.
+Expr load_offsets_of_prefix(const Expr& access, const Expr& base,
+                            const std::vector<int64_t>& offsets, const Expr& count) {
+  const auto [low, high] = std::ranges::minmax(offsets);
+  const int lanes = access.lanes();
+  const auto width =
+      static_cast<int>(std::bit_ceil(static_cast<uint64_t>(std::max<int64_t>(high - low + 1, 2))));
+  Exprs first_readers(width, make_int(lanes, Scalar::i32));
+  std::vector<int> sources(lanes);
+  for (int lane = lanes; lane-- > 0;) {
+    sources[lane] = static_cast<int>(offsets[lane] - low);
+    first_readers[sources[lane]] = make_int(lane, Scalar::i32);
+  }
+  const Expr mask = lt(concat(first_readers), cast(Scalar::i32, clamp(count, 0, lanes)));
+  return shuffle({load_beside(access, ramp(base + low, 1, width), mask)}, sources);
 }
 
 // For an index of the form broadcast(base) + constants, the constants. They are left out unless
@@ -141,6 +163,9 @@ class LoadGrouper {
     if (index.op() == Op::ramp || is_uniform(index)) return access;
     const std::vector<int64_t> offsets = close_offsets_of(index, access.scalar());
     if (!offsets.empty() && !has_mask) return load_offsets(access, index[0][0], offsets);
+    if (const Expr count = offsets.empty() ? Expr() : prefix_length(predicate_of(access));
+        count.defined() && capabilities_.can_mask(access.scalar()))
+      return load_offsets_of_prefix(access, index[0][0], offsets, count);
     return from_small_table(access);
   }
 
@@ -213,10 +238,25 @@ class LoadGrouper {
           prefix_mask((unread > 0 ? min(count, lanes) : count) * stride - unread, stride * lanes);
       return deinterleave(load_beside(access, records, mask), field, stride);
     }
-    if (unread == 0) return deinterleave(load_beside(access, records, predicate), field, stride);
+    if (unread == 0) return field_of(access, records, field);
     std::vector<int64_t> offsets(lanes);
     for (int lane = 0; lane < lanes; ++lane) offsets[lane] = int64_t{lane} * stride;
     return load_offsets(access, first, offsets);
+  }
+
+  // LLVM has its best shuffles of bytes only for one register of each field at a time.
+  [[nodiscard]] Expr field_of(const Expr& access, const Expr& records, int field) const {
+    const int stride = records.lanes() / access.lanes();
+    const bool is_split =
+        bytes(access.scalar()) == 1 && access.lanes() % capabilities_.vector_bytes == 0;
+    const int length = stride * (is_split ? capabilities_.vector_bytes : access.lanes());
+    Exprs parts;
+    for (int first = 0; first < records.lanes(); first += length) {
+      const Expr part =
+          load_beside(access, ramp(records[0] + first, 1, length), predicate_of(access));
+      parts.push_back(deinterleave(part, field, stride));
+    }
+    return concat(parts);
   }
 
   // The stride is tested at the access itself. The code thus grows with the number of operands,

@@ -3,6 +3,7 @@
 // lane, and gives it a copy of the code without them.
 #include <algorithm>
 
+#include "lower/loops/align_stores.h"
 #include "lower/loops/passes.h"
 #include "lower/loops/peel_borders.h"
 #include "lower/loops/shift_reduction_tail.h"
@@ -14,14 +15,15 @@
 namespace stridegen::lower {
 namespace {
 
-// The shape that software pipelining leaves: several straight-line loops, each under a condition.
-bool is_software_pipelined(const Stmt& body) {
+// One straight-line loop, or several, as fusion leaves them. Software pipelining also puts each
+// under a condition.
+bool has_only_straight_line_loops(const Stmt& body) {
   const Stmts stmts = statements_of(body);
-  return stmts.size() > 1 && std::ranges::all_of(stmts, [](const Stmt& stmt) {
-           const auto* choice = stmt.as<If>();
-           return choice != nullptr && choice->else_case.is_empty() &&
-                  is_straight_line(choice->then_case.as<For>());
-         });
+  return std::ranges::all_of(stmts, [&](const Stmt& stmt) {
+    const auto* choice = stmt.as<If>();
+    const bool is_guarded = stmts.size() > 1 && choice != nullptr && choice->else_case.is_empty();
+    return is_straight_line((is_guarded ? choice->then_case : stmt).as<For>());
+  });
 }
 
 struct Versions {
@@ -55,23 +57,43 @@ std::optional<Versions> versions_of(const Stmt& stmt, const Facts& facts) {
   return Versions{state.slacks, state.simplified(stmt), for_edges(stmt, facts)};
 }
 
-// Where the steady state is a prefix of the iterations, splits the loop into a main loop without
-// any test and a tail. With `capabilities`, a reduction's tail avoids the masks that those lack.
+// For a steady state from `first` to `end`. One copy of the edge's code runs before it and after
+// it.
+Stmt between_edges(const For& nest, const Versions& versions, const Expr& first, const Expr& end,
+                   const Expr& is_reached) {
+  const Var steady_begin = make_var(nest.var->name + "_begin");
+  const Var steady_end = make_var(nest.var->name + "_steady");
+  const Var side = make_var("side");
+  const Expr is_before = eq(side, 0);
+  const For edge = {nest.var, select(is_before, nest.begin, steady_end),
+                    select(is_before, steady_begin, nest.end), nest.kind, versions.edge};
+  const For steady = {nest.var, steady_begin, steady_end, nest.kind, versions.steady};
+  return block({Let{steady_begin, max(min(first, nest.end), nest.begin)},
+                Let{steady_end, select(is_reached, max(end, steady_begin), steady_begin)},
+                loop(side, 2, LoopKind::serial, block({edge, branch(is_before, steady)}))});
+}
+
+// Where the steady state is a range of the iterations, splits the loop into a main loop without
+// any test, and the rest. With `capabilities`, a reduction's tail avoids the masks that those lack.
 std::optional<Stmt> split_loop(const For& nest, const Versions& versions, const Facts& facts,
                                const Capabilities* capabilities) {
+  Expr first = nest.begin;
   Expr end = nest.end;
   std::vector<Polynomial> fixed;
   Exprs excesses;
   for (const Polynomial& slack : versions.slacks) {
     const Expr value = slack.to_expr();
     const auto stride = stride_along(value, nest.var);
-    const Wide step = stride ? as_integer(*stride).value_or(1) : 1;
-    if (step > 0) return std::nullopt;
+    if (!stride || !as_integer(*stride)) return std::nullopt;
+    const auto step = static_cast<int64_t>(*as_integer(*stride));
+    const Expr at_start = substitute(value, {{nest.var, 0}});
     if (step == 0) fixed.push_back(slack);
-    if (step == 0) continue;
-    end = min(end, substitute(value, {{nest.var, 0}}) / static_cast<int64_t>(-step) + 1);
+    if (step > 0) first = max(first, ceil_div(-at_start, step));
+    if (step >= 0) continue;
+    end = min(end, at_start / -step + 1);
     excesses.push_back((-slack).to_expr());
   }
+  if (first != nest.begin) return between_edges(nest, versions, first, end, all_nonnegative(fixed));
   const Var steady_end = make_var(nest.var->name + "_steady");
   // A tail of one iteration becomes a branch. Its masks are then the same in every row, so LLVM
   // computes them once.
@@ -95,7 +117,7 @@ std::optional<Stmt> split_loop(const For& nest, const Versions& versions, const 
 std::optional<Stmt> split_loop(const For* nest, const Facts& facts,
                                const Capabilities* capabilities) {
   if (nest == nullptr || nest->kind != LoopKind::serial || nest->end->reads_memory ||
-      !(is_straight_line(nest->body.as<For>()) || is_software_pipelined(nest->body)))
+      !has_only_straight_line_loops(nest->body))
     return std::nullopt;
   const auto versions =
       versions_of(nest->body, facts.with_range(nest->var, nest->begin, nest->end));
@@ -137,11 +159,13 @@ Stmt partition_loops(const Stmt& body, const Facts& facts, const Capabilities& c
                      const Exprs& may_alias) try {
   const auto* nest = body.as<For>();
   if (is_straight_line(nest)) return partition_straight_line(body, facts);
-  if (nest != nullptr) {
-    if (auto peeled = peel_borders(*nest, facts, capabilities, may_alias)) return *peeled;
-    if (auto unswitched = unswitch_loop(*nest, facts)) return *unswitched;
-  }
-  if (auto split = split_loop(nest, facts, &capabilities)) return *split;
+  const auto row = nest != nullptr ? as_row_nest(*nest, facts) : std::nullopt;
+  if (auto peeled = row ? peel_borders(*row, facts, capabilities, may_alias) : std::nullopt)
+    return *peeled;
+  if (auto unswitched = nest != nullptr ? unswitch_loop(*nest, facts) : std::nullopt)
+    return *unswitched;
+  if (auto split = split_loop(nest, facts, &capabilities))
+    return row ? with_aligned_stores(*split, *row, facts, capabilities) : *split;
   return map_children(body, facts, [&](const Stmt& child, const Facts& inside) {
     return partition_loops(child, inside, capabilities, may_alias);
   });

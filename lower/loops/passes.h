@@ -65,6 +65,15 @@ inline int extent_of(const For& nest) { return static_cast<int>(as_integer(nest.
 // Replaces each unrolled loop with a copy of its body for each iteration.
 [[nodiscard]] Stmt unroll_loops(const Stmt& body);
 
+// Unrolls the loop over a register tile's terms two or four times. Such a loop issues nearly as
+// many instructions as a core can, so its own counting would show.
+//
+//   for p < k { step(p) }
+//   ->  for q < k / 4 { step(4 * q) ... step(4 * q + 3) }  for p from k / 4 * 4 to k { step(p) }
+//
+// Needs: select_instructions has run.
+[[nodiscard]] Stmt unroll_tile_loops(const Stmt& body, const Capabilities& capabilities);
+
 // Replaces the floor division of indices with the machine's truncating one, where the operands are
 // provably not negative.
 //
@@ -102,7 +111,7 @@ inline int extent_of(const For& nest) { return static_cast<int>(as_integer(nest.
 [[nodiscard]] Stmt vectorize(const Stmt& body);
 
 // Groups the strided vector accesses to one buffer into contiguous accesses and shuffles, and turns
-// a gather from a small table into a lookup. Loads from a page table also get prefetches.
+// a gather from a small table into a lookup.
 //
 //   Y[ramp(t, 2, 8)] = X[ramp(t + 1, 2, 8)];  Y[ramp(t + 1, 2, 8)] = X[ramp(t, 2, 8)]
 //   ->  Y[ramp(t, 1, 16)] = interleave(deinterleave(X[ramp(t, 1, 16)], 1 of 2),

@@ -12,72 +12,12 @@
 
 #include "lower/loops/passes.h"
 #include "lower/loops/steady_state.h"
-#include "lower/loops/vectorize.h"
 #include "lower/loops/vectorizer.h"
 #include "tir/arith/simplify.h"
 #include "tir/limits.h"
 
 namespace stridegen::lower {
 namespace {
-
-// A serial loop over vectors, with one store inside and any prefetches before it.
-struct RowNest {
-  Ranges unrolled;
-  Range lane;       // the first vectorized loop, which the serial loop continues
-  Ranges channels;  // any further vectorized loops
-  Stmts body;       // in terms of `lane.var`, which stands for the position in the whole row
-  Expr length;      // of the row
-
-  [[nodiscard]] const Store& store() const { return *body.back().as<Store>(); }
-};
-
-// Nothing unless the body depends on the serial loop and the lane only through their position.
-std::optional<RowNest> as_row_nest(const For& outer, const Facts& facts) {
-  if (outer.kind != LoopKind::serial || !is_integer(outer.begin, 0) || outer.end->reads_memory)
-    return std::nullopt;
-  RowNest row;
-  Stmt inner = outer.body;
-  for (; inner.as<For>() != nullptr && inner.as<For>()->kind == LoopKind::unrolled;
-       inner = Stmt(inner.as<For>()->body))
-    row.unrolled.push_back({inner.as<For>()->var, inner.as<For>()->end});
-  const auto [loops, body] = vector_loops_at(inner);
-  if (loops.empty() || body.back().as<Store>() == nullptr ||
-      is_prefetch(body.back().as<Store>()->mode))
-    return std::nullopt;
-  row.lane = loops[0];
-  row.channels = {loops.begin() + 1, loops.end()};
-  row.body = statements_of(substitute(block(body), {{outer.var, 0}}));
-  row.length = outer.end * row.lane.extent;
-  const Facts inside = facts.with_range(outer.var, 0, outer.end).with(row.unrolled).with(loops);
-  const Expr position = outer.var * row.lane.extent + row.lane.var;
-  const Exprs restored = substitute(own_exprs(row.body.back()), {{row.lane.var, position}});
-  if (simplify(restored, inside) != simplify(own_exprs(body.back()), inside)) return std::nullopt;
-  return row;
-}
-
-// Narrows [first, end) to the positions at which the slack is at least 0. Returns false unless it
-// is linear in the position, or in one quotient of such a function.
-bool restrict_to(const Polynomial& slack, const Var& position, Expr& first, Expr& end) {
-  const Expr value = slack.to_expr();
-  if (const auto stride = stride_along(value, position)) {
-    const auto step = static_cast<int64_t>(as_integer(*stride).value_or(0));
-    const Expr at_start = substitute(value, {{position, 0}});
-    if (step > 0) first = max(first, ceil_div(-at_start, step));
-    if (step < 0) end = min(end, at_start / -step + 1);
-    return step != 0;
-  }
-  for (const Expr& atom : slack.atoms()) {
-    if (atom.op() != Op::div || !contains(atom, position) || as_integer(atom[1]).value_or(0) < 1)
-      continue;
-    const auto [factor, rest] = slack.split(atom);
-    const Wide sign = factor.as_constant().value_or(0);
-    if ((sign != 1 && sign != -1) || contains(rest.to_expr(), position)) return false;
-    const Expr scaled = rest.to_expr() * atom[1];
-    return restrict_to(Polynomial::of(sign > 0 ? scaled + atom[0] : scaled + atom[1] - 1 - atom[0]),
-                       position, first, end);
-  }
-  return false;
-}
 
 // The least common multiple of the constants that the position is divided by, or 0 if that is
 // large. A vector that starts at a multiple of it has the same pattern of quotients in each
@@ -157,7 +97,7 @@ class BorderPeeler {
     if (period == 0 || register_lanes_ % period != 0 || lanes_in({row_.lane}) % period != 0)
       return std::nullopt;
 
-    const Expr length = named("row_end", stored_length());
+    const Expr length = named("row_end", row_.stored_length());
     const Expr periods_before = named("interior_begin", ceil_div(first, period));
     const Expr periods = min(end, length) / period - periods_before;
     const Expr periods_inside =
@@ -208,19 +148,6 @@ class BorderPeeler {
   // Whether the last register overlaps the one before it, in place of a mask.
   [[nodiscard]] bool shifts_inward() const { return !can_mask_ && is_idempotent_; }
 
-  // The part of the row in which the store's predicate can be true.
-  [[nodiscard]] Expr stored_length() const {
-    Expr first = 0;
-    Expr end = row_.length;
-    for (const Expr& part : conjuncts(row_.store().predicate)) {
-      if (part.op() == Op::lt && part[0].type() == Scalar::index && !part->reads_memory &&
-          !contains_any(part, variables_of(row_.unrolled)) &&
-          !contains_any(part, variables_of(row_.channels)))
-        restrict_to(Polynomial::of(part[1] - part[0] - 1), row_.lane.var, first, end);
-    }
-    return end;
-  }
-
   // False in the iterations of the unrolled loops that are past the last row or the last term.
   [[nodiscard]] Expr has_work() const {
     const Store& store = row_.store();
@@ -242,17 +169,9 @@ class BorderPeeler {
     return var;
   }
 
-  // The body for the elements from `start` on, as vectorized loops.
-  [[nodiscard]] Stmt vector_at(const Stmt& body, const Expr& start, const Expr& lanes) const {
-    const Var lane = make_var(row_.lane.var->name);
-    return loop(lane, lanes, LoopKind::vectorized,
-                wrap_in_loops(row_.channels, substitute(body, {{row_.lane.var, start + lane}}),
-                              LoopKind::vectorized));
-  }
-
   [[nodiscard]] Stmt interior_loop(const Stmt& body, const Expr& first, const Expr& vectors) const {
     const Var vector = make_var("interior");
-    const Stmt work = vector_at(body, first + vector * row_.lane.extent, row_.lane.extent);
+    const Stmt work = row_.vector_at(body, first + vector * row_.lane.extent, row_.lane.extent);
     return loop(vector, vectors, LoopKind::serial,
                 wrap_in_loops(row_.unrolled, work, LoopKind::unrolled));
   }
@@ -273,7 +192,7 @@ class BorderPeeler {
       store.predicate = exists && store.predicate;
     }
     const Stmt parts = loop(part, ceil_div(inside - done, register_lanes_), LoopKind::serial,
-                            vector_at(store, first + start, register_lanes_));
+                            row_.vector_at(store, first + start, register_lanes_));
     // Computing each mask would cost as much as a cheap body.
     const bool peels = !shifts_inward() && cost_of(store.value) <= 8;
     return branch(
@@ -306,10 +225,9 @@ class BorderPeeler {
 
 }  // namespace
 
-std::optional<Stmt> peel_borders(const For& nest, const Facts& facts,
+std::optional<Stmt> peel_borders(const RowNest& row, const Facts& facts,
                                  const Capabilities& capabilities, const Exprs& may_alias) {
-  const auto row = as_row_nest(nest, facts);
-  return row ? BorderPeeler(*row, facts, capabilities, may_alias).run() : std::nullopt;
+  return BorderPeeler(row, facts, capabilities, may_alias).run();
 }
 
 }  // namespace stridegen::lower

@@ -1,18 +1,18 @@
 // Separates the edges of a stencil's rows from their interior, for partition_loops.
 #pragma once
 
-#include "lower/stage.h"
+#include "lower/loops/row_nest.h"
 
 namespace stridegen::lower {
 
-// `nest` is a serial loop over vectors. Returns nothing unless boundary conditions or masks would
-// make the vectors at its ends costly. `may_alias` has the parameters that can run in place.
+// Returns nothing unless boundary conditions or masks would make the vectors at the row's ends
+// costly. `may_alias` has the parameters that can run in place.
 //
 //   for o { vectorized l < 8 { Y[8 * o + l] = X[max(8 * o + l - 2, 0)] } }
 //   ->  for o < (n - 2) / 8 { vectorized l < 8 { Y[2 + 8 * o + l] = X[8 * o + l] } }
 //       ...the rest of the interior...
 //       for x < 2 { Y[x] = X[max(x - 2, 0)] }
-[[nodiscard]] std::optional<Stmt> peel_borders(const For& nest, const Facts& facts,
+[[nodiscard]] std::optional<Stmt> peel_borders(const RowNest& row, const Facts& facts,
                                                const Capabilities& capabilities,
                                                const Exprs& may_alias);
 

@@ -65,8 +65,8 @@ bool can_fuse(const VectorNest& reader, const VectorNest& writer, const Var& ite
 }
 
 // Fuses two nests. Each body runs only where its condition holds, and only within its own extents.
-Stmt fuse_nests(const VectorNest& first, Expr first_runs, const VectorNest& second,
-                Expr second_runs) {
+Stmt fuse_under_conditions(const VectorNest& first, Expr first_runs, const VectorNest& second,
+                           Expr second_runs) {
   const Substitution same_point = pair_up(variables_of(first.serial), variables_of(second.serial));
   Ranges loops = second.serial;
   for (size_t i = 0; i < loops.size(); ++i) {
@@ -106,10 +106,10 @@ std::optional<Stmt> pipeline_loop(const For& nest, const Facts& facts) {
       !can_fuse(*delayed_consumer, *producer_nest, iteration, facts))
     return std::nullopt;
   const Expr is_in_range = lt(iteration, nest.end);
-  const Stmt body =
-      block({branch(is_in_range, block({work.begin(), producer})),
-             fuse_nests(*delayed_consumer, lt(0, iteration), *producer_nest, is_in_range),
-             branch(is_in_range, block({producer + 1, work.end()}))});
+  const Stmt body = block(
+      {branch(is_in_range, block({work.begin(), producer})),
+       fuse_under_conditions(*delayed_consumer, lt(0, iteration), *producer_nest, is_in_range),
+       branch(is_in_range, block({producer + 1, work.end()}))});
   memory.push_back(loop(iteration, nest.end + 1, LoopKind::serial, body));
   return block(memory);
 }

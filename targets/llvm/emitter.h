@@ -38,6 +38,7 @@ class FunctionEmitter {
                             const std::function<void(Value*)>& body);
   Value* stack_slot(llvm::Type* type, const std::string& name = "");
 
+  // ---- memory.cc ----
   // A strided vector access: lane i is at first[i * stride].
   struct Run {
     Value* first;
@@ -56,6 +57,8 @@ class FunctionEmitter {
   void scatter(const Run& run, Value* value);
   void copy_lanes(const Run& run, Value* lanes_in_memory, bool stores);
   Value* base_of(const tir::Buffer& buffer, const tir::Exprs& indices, int lane, Value* is_needed);
+  Value* address_in_row(const tir::Buffer& buffer, const tir::Exprs& indices, const tir::Expr& at,
+                        Value* mask);
   Value* lane_address(const tir::Buffer& buffer, const tir::Exprs& indices, int lane, Value* mask);
   Value* element_address(Value* base, Value* index, tir::Scalar element);
   Value* lane_of(const tir::Expr& expr, int lane);
@@ -73,13 +76,17 @@ class FunctionEmitter {
   Value* load_in_pieces(Value* first, Value* count, tir::Type type);
   void store_prefix(const Run& run, Value* value, bool streams);
 
+  // ---- loops.cc ----
+  void emit_node(const tir::For& loop);
+  // The element's address, if an induction variable of the current loop gives it. Otherwise null.
+  Value* advancing_address(const tir::Buffer& buffer, const tir::Expr& index);
+
   // ---- statements.cc ----
   // Refuses the call on a processor below the lowest level.
   void test_processor();
   void emit(const tir::Stmt& stmt);
   void emit_node(const tir::Block& block);
   void emit_node(const tir::Let& let);
-  void emit_node(const tir::For& loop);
   void emit_node(const tir::If& choice);
   void emit_node(const tir::Store& node) { store(node); }
   void emit_node(const tir::Allocate& allocate);
@@ -117,6 +124,8 @@ class FunctionEmitter {
   tir::ExprMap<Value*> variables_;
   tir::ExprMap<Value*> computed_;  // common subexpressions of the current statement
   tir::Exprs computed_order_;
+  // In an innermost loop, by a scalar load of the element: a pointer, and a displacement from it.
+  tir::ExprMap<std::pair<Value*, int64_t>> advancing_;
   std::map<llvm::Type*, Value*> spill_slots_;
   Value* dummy_slot_ = nullptr;
   llvm::BasicBlock* exit_ = nullptr;

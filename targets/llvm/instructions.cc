@@ -89,11 +89,14 @@ Table x86_table() {
        {32, avx2, x86_avx2_pmadd_wd},
        {64, avx512, x86_avx512_pmaddw_d_512}});
   // pmaddubsw saturates each sum of two products to 16 bits, so it is only for factors that range
-  // analysis proves small, such as 4-bit weights. pmaddwd then widens its sums.
-  add(table, {"pmaddubsw", Op::dot_product, i32, u8, i8, 0, 4, 3, INT16_MAX / 2},
+  // analysis proves small, such as 4-bit weights. For 32-bit sums pmaddwd follows it, and
+  // instruction selection writes that pair as its two parts.
+  add(table, {"pmaddubsw", Op::dot_product, i16, u8, i8, 0, 2, 2, INT16_MAX / 2},
       {{16, avx2, x86_ssse3_pmadd_ub_sw_128},
        {32, avx2, x86_avx2_pmadd_ub_sw},
        {64, avx512, x86_avx512_pmaddubs_w_512}});
+  add(table, {"pmaddubsw, pmaddwd", Op::dot_product, i32, u8, i8, 0, 4, 3, INT16_MAX / 2},
+      {{16, avx2}, {32, avx2}, {64, avx512}});
   for (const char* features : {"+avxvnni", vnni}) {
     add(table, {"vpdpwssd", Op::dot_product, i32, i16, i16, 0, 2},
         {{16, features, x86_avx512_vpdpwssd_128},
@@ -242,21 +245,13 @@ Value* emit_instruction(llvm::IRBuilder<>& ir, const tir::Instruction& instructi
     case x86_sse2_pmadd_wd:
     case x86_avx2_pmadd_wd:
     case x86_avx512_pmaddw_d_512:
+    case x86_ssse3_pmadd_ub_sw_128:
+    case x86_avx2_pmadd_ub_sw:
+    case x86_avx512_pmaddubs_w_512:
     case x86_sse2_psad_bw:
     case x86_avx2_psad_bw:
     case x86_avx512_psad_bw_512:
       return ir.CreateAdd(operands[0], call(ir, intrinsic, result, {operands[1], operands[2]}));
-    case x86_ssse3_pmadd_ub_sw_128:
-    case x86_avx2_pmadd_ub_sw:
-    case x86_avx512_pmaddubs_w_512: {
-      auto* halves = llvm::FixedVectorType::get(ir.getInt16Ty(), 2 * instruction.lanes);
-      const ID widens = instruction.lanes == 4   ? x86_sse2_pmadd_wd
-                        : instruction.lanes == 8 ? x86_avx2_pmadd_wd
-                                                 : x86_avx512_pmaddw_d_512;
-      Value* pairs = call(ir, intrinsic, halves, {operands[1], operands[2]});
-      return ir.CreateAdd(operands[0],
-                          call(ir, widens, result, {pairs, llvm::ConstantInt::get(halves, 1)}));
-    }
     case aarch64_neon_saddlp:
     case aarch64_neon_uaddlp: {
       Value* products =

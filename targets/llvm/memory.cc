@@ -116,9 +116,21 @@ Value* FunctionEmitter::base_of(const Buffer& buffer, const Exprs& indices, int 
                                             : entry);
 }
 
+// The address of the element `at`, for an access whose lanes are all in one row or page.
+Value* FunctionEmitter::address_in_row(const Buffer& buffer, const Exprs& indices, const Expr& at,
+                                       Value* mask) {
+  if (Value* address = indices.size() == 1 ? advancing_address(buffer, at) : nullptr)
+    return address;
+  Value* base =
+      base_of(buffer, indices, 0, mask != nullptr && indices.size() > 1 ? any_lane(mask) : nullptr);
+  return element_address(base, value_of(at), buffer->element);
+}
+
 // The address of one lane. A masked-off lane gets a dummy stack slot's, which avoids a branch.
 Value* FunctionEmitter::lane_address(const Buffer& buffer, const Exprs& indices, int lane,
                                      Value* mask) {
+  if (mask == nullptr && std::ranges::all_of(indices, is_uniform))
+    return address_in_row(buffer, indices, as_scalar(indices.back()), nullptr);
   Value* is_needed = mask != nullptr ? ir_.CreateExtractElement(mask, lane) : nullptr;
   Value* base = base_of(buffer, indices, lane, is_needed);
   Value* address = element_address(base, lane_of(indices.back(), lane), buffer->element);
@@ -254,13 +266,8 @@ Value* FunctionEmitter::load(const Expr& expr) {
   const bool is_one_row = is_uniform(indices[0]) || indices.size() == 1;
 
   const auto read = [&]() -> Value* {
-    const auto address_of = [&](const Expr& at) {
-      Value* base = base_of(buffer, indices, 0,
-                            mask != nullptr && indices.size() > 1 ? any_lane(mask) : nullptr);
-      return element_address(base, value_of(at), buffer->element);
-    };
     if (is_one_row && is_uniform(index)) {
-      Value* address = address_of(as_scalar(index));
+      Value* address = address_in_row(buffer, indices, as_scalar(index), mask);
       if (mask != nullptr) {
         const Expr count = prefix_length(predicate);
         Value* is_needed = count.defined() ? value_of(lt(0, count)) : any_lane(mask);
@@ -270,8 +277,8 @@ Value* FunctionEmitter::load(const Expr& expr) {
       return expr.lanes() == 1 ? one : ir_.CreateVectorSplat(expr.lanes(), one);
     }
     if (is_one_row && index.op() == Op::ramp) {
-      const Run run = {address_of(index[0]), value_of(index[1]), expr.type(), mask,
-                       prefix_length(predicate)};
+      const Run run = {address_in_row(buffer, indices, index[0], mask), value_of(index[1]),
+                       expr.type(), mask, prefix_length(predicate)};
       return is_integer(index[1], 1) ? load_dense(run) : gather(run);
     }
     if (const Exprs runs = index.op() == Op::interleave ? index->operands : Exprs{index};
@@ -390,9 +397,7 @@ void FunctionEmitter::store(const Store& store) {
     Value* mask = has_mask ? value_of(store.predicate) : nullptr;
     Value* value = ir_.CreateZExtOrBitCast(value_of(store.value), builder_.stored_type_of(type));
     if (index.op() == Op::ramp && (store.indices.size() == 1 || is_uniform(store.indices[0]))) {
-      Value* base = base_of(buffer, store.indices, 0,
-                            has_mask && store.indices.size() > 1 ? any_lane(mask) : nullptr);
-      Value* first = element_address(base, value_of(index[0]), buffer->element);
+      Value* first = address_in_row(buffer, store.indices, index[0], mask);
       const Run run = {first, value_of(index[1]), type, mask, prefix_length(store.predicate)};
       const bool streams = store.mode == StoreMode::non_temporal;
       if (!is_integer(index[1], 1)) {

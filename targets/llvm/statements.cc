@@ -179,25 +179,6 @@ void FunctionEmitter::emit_node(const Let& let) {
   bind(let.var, value);
 }
 
-void FunctionEmitter::emit_node(const For& loop) {
-  expect(loop.kind == LoopKind::serial, "a loop of a special kind reached the back end");
-  Value* begin = value_of(loop.begin);
-  llvm::Instruction* latch = repeat(begin, value_of(loop.end), loop.var->name, [&](Value* counter) {
-    bind(loop.var, counter);
-    emit(loop.body);
-  });
-  // A tight loop is fetched faster from an aligned start.
-  const auto* store = loop.body.as<Store>();
-  if (store == nullptr || store->value.lanes() == 1 || !is_true(store->predicate)) return;
-  llvm::LLVMContext& context = builder_.context;
-  llvm::Metadata* align =
-      llvm::MDNode::get(context, {llvm::MDString::get(context, "llvm.loop.align"),
-                                  llvm::ConstantAsMetadata::get(ir_.getInt32(cache_line / 2))});
-  llvm::MDNode* properties = llvm::MDNode::getDistinct(context, {nullptr, align});
-  properties->replaceOperandWith(0, properties);
-  latch->setMetadata(llvm::LLVMContext::MD_loop, properties);
-}
-
 void FunctionEmitter::emit_node(const If& choice) {
   const auto side = [&](const Stmt& stmt) {
     return [&] {

@@ -17,12 +17,14 @@ class VectorProgram {
 
   // The parameters m, n and k are the sizes, and z is a zero point.
   std::string generate() {
-    switch (choices_.weighted({6, 3, 2, 2, 1, 2})) {
+    switch (choices_.weighted({6, 3, 2, 2, 1, 2, 1, 2})) {
       case 0: picture(); break;
       case 1: product(); break;
       case 2: resampling(); break;
       case 3: running_sums(); break;
       case 4: scaled_sums(); break;
+      case 5: sibling_reductions(); break;
+      case 6: records(); break;
       default: block_sums();
     }
     return format(
@@ -227,10 +229,60 @@ class VectorProgram {
     };
     const std::string earlier = above("A", false);
     body_ += format("  let B[y < m, x < n] scan(y, i32) = {} + {}\n", earlier, above("B", true));
+    if (choices_.chance(35)) return exclusive_copy();
     const std::string scanned = above("B", false);
     const std::string other = pick({"0", "A[y, x]", "B[m - 1, x]", "P[y, x]"});
     body_ += format("  Y[y, x] = {} - {}\n", scanned, other);
     add_param("out Y", i32, "m, n", 10);
+  }
+
+  void exclusive_copy() {
+    const int down = choices_.below(3);
+    const int right = choices_.below(3);
+    body_ +=
+        format("  Y[y, x] = select(y >= {0} && x >= {1}, B[y - {0}, x - {1}], 7)\n", down, right);
+    add_param("out Y", i32, format("m + {}, n + {}", down, right), 20);
+  }
+
+  // Several reductions of one tensor along the same axes.
+  void sibling_reductions() {
+    const Scalar type = choices_.one_of<Scalar>({f32, f32, f64, i16, u8});
+    params_ = {"z: i32"};
+    add_param("P", type, "m, n", 30);
+    add_param("Q", type, "m, n", 10);
+    const int kept = choices_.below(3);
+    const std::string axis = Texts{"i", "j", ""}[kept];
+    const std::string ranges = Texts{"j < n", "i < m", "i < m, j < n"}[kept];
+    const auto reduction = [&] {
+      const std::string reducer = pick({"sum", "max", "min"});
+      const std::string term = pick({"P[i, j]", "P[i, j] * P[i, j]", "max(P[i, j], Q[i, j])"});
+      return format("{}[{}]({})", reducer, ranges, term);
+    };
+    for (const char* name : {"A", "B"}) {
+      const std::string value =
+          fill_in(pick({"A", "max(A, A)"}), [&](char) { return reduction(); });
+      body_ += format("  {}[{}] = {}\n", name, axis, value);
+      add_param(format("out {}", name), type, Texts{"m", "n", ""}[kept], 10);
+    }
+    if (choices_.chance(50)) return;
+    body_ += format("  Y[i, j] = min(P[i, j], B[{}])\n", axis);
+    add_param("out Y", type, "m, n", 10);
+  }
+
+  // Arithmetic on the fields of records, and pointwise stages that read each other.
+  void records() {
+    const int fields = choices_.one_of<int>({2, 4, 3});
+    params_ = {"z: i32"};
+    add_param("P", i32, format("n, {}", fields), 10);
+    const auto field = [&] { return format("P[x, {}]", choices_.below(fields)); };
+    const std::string first = arithmetic(1 + choices_.below(2), field);
+    const std::string second = arithmetic(1, field);
+    body_ = format(
+        "  A[x] = {0}\n  B[x] = A[x] + 1\n  C[x] = A[x] ^ B[x]\n"
+        "  Y[x, c] = select(c == 0, {0}, {1})\n",
+        first, second);
+    for (const char* name : {"out A", "out B", "out C"}) add_param(name, i32, "n", 0);
+    add_param("out Y", i32, format("n, {}", choices_.between(2, 4)), 10);
   }
 
   // Float sums with a scale for each block, or with a triangular mask on one factor.

@@ -169,5 +169,30 @@ TEST(Tilings, ShallowProductsInsideAnotherStage) {
                            {{{"m", 3}, {"n", 37}}}, 2);
 }
 
+TEST(Tilings, SiblingReductionsShareALoopNest) {
+  expect_each_tiling_right(R"(
+    kernel columns(X: f32[m, n] strided, out Sum: f32[n], out Power: f32[n] strided, out Peak: f32[n]) {
+      Sum[j] = sum[i < m](X[i, j])
+      Power[j] = sum[i < m](X[i, j] * X[i, j]) - Sum[j]
+      Peak[j] = max[i < m](X[i, j])
+    }
+    kernel range(X: i16[m, n] strided, out Y: i16[]) {
+      Y[] = max[i < m, j < n](X[i, j]) - min[i < m, j < n](X[i, j])
+    }
+    kernel rows(X: f32[m, n] strided, W: f32[n], out Y: f32[m, n]) {
+      Y[i, j] = X[i, j] * sum[p < n](X[i, p] * W[p]) + min[p < n](X[i, p])
+    })",
+                           {{{"m", 13}, {"n", 70}}, {{"m", 67}, {"n", 3}}, {{"m", 0}, {"n", 5}}}, 4,
+                           3);
+}
+
+TEST(Tilings, DataChoosesTheMatrix) {
+  expect_each_tiling_right(R"(
+    kernel f(X: f32[m, k], Choice: i32[m], W: f32[3, n, k], out Y: f32[m, n]) {
+      Y[i, j] = sum[p < k](X[i, p] * W[clamp(i64(Choice[i]), 0, 2), j, p])
+    })",
+                           product_sizes, 8);
+}
+
 }  // namespace
 }  // namespace stridegen::test

@@ -187,5 +187,19 @@ TEST(UpdatesOnCpu, SubscriptThatCouldLeaveItsBufferIsAnError) {
   }
 }
 
+TEST(Scans, AnExclusiveScanFillsItsMargins) {
+  expect_all_right(R"(
+    kernel offsets(X: i32[n], out Y: i32[n + 1] strided) {
+      let S[i < n] scan(i, i32) = X[i] + select(i > 0, S[i - 1], 0)
+      Y[i] = select(i > 0, S[i - 1], 0)
+    }
+    kernel table(X: u8[m, n] strided, out Y: i32[m + 2, n + 1] strided) {
+      let Row[y < m, x < n] scan(x, i32) = i32(X[y, x]) + select(x > 0, Row[y, x - 1], 0)
+      let All[y < m, x < n] scan(y, i32) = Row[y, x] + select(y > 0, All[y - 1, x], 0)
+      Y[y, x] = select(y >= 2 && x > 0, All[y - 2, x - 1], i32(y - x))
+    })",
+                   {{{"m", 5}, {"n", 131}}, {{"m", 0}, {"n", 3}}, {{"m", 2}, {"n", 0}}});
+}
+
 }  // namespace
 }  // namespace stridegen::test

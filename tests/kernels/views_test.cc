@@ -240,5 +240,24 @@ TEST(ViewsOnCpu, InvalidViewIsAnError) {
   }
 }
 
+TEST(Views, RowsThatStartWithinACacheLine) {
+  expect_all_right(R"(
+    kernel scale(X: f32[m, n], S: f32[m], out Y: f32[m, n]) { Y[i, j] = X[i, j] * S[i] }
+    kernel twice(inout Y: i16[m, n] strided, S: i16[n]) { Y[i, j] = 2 * Y[i, j] + S[j] })",
+                   {{{"m", 17}, {"n", 65}}, {{"m", 33}, {"n", 129}}});
+}
+
+TEST(Views, SymbolicSizesThatTurnOutSmall) {
+  expect_all_right(R"(
+    kernel mix(X: i16[b, k] strided, out Y: f32[b]) { Y[i] = sum[p < k](f32(X[i, p])) }
+    kernel products(A: f32[b, m, k], B: f32[b, k, n] strided, out C: f32[b, m, n]) {
+      C[t, i, j] = sum[p < k](A[t, i, p] * B[t, p, j])
+    })",
+                   {{{"b", 37}, {"m", 2}, {"n", 2}, {"k", 2}},
+                    {{"b", 37}, {"m", 3}, {"n", 3}, {"k", 3}},
+                    {{"b", 5}, {"m", 4}, {"n", 4}, {"k", 4}},
+                    {{"b", 5}, {"m", 4}, {"n", 3}, {"k", 4}}});
+}
+
 }  // namespace
 }  // namespace stridegen::test

@@ -236,5 +236,30 @@ TEST(SkipMaskedTerms, OnlyFloatsAreTestedFirst) {
   EXPECT_TRUE(after("skip_masked_terms", "type T = i32" + product).has("(select(p <= i, select("));
 }
 
+TEST(GroupSiblingReductions, OnlyIndependentOnesThatShareALoadAreGrouped) {
+  const auto are_grouped = [](const std::string& second_term) {
+    return after("group_sibling_reductions", R"(
+      kernel f(X: f32[m, n], W: f32[m, n], out A: f32[n], out B: f32[n]) {
+        A[j] = sum[i < m](X[i, j])
+        B[j] = max[i < m]()" + second_term + ")\n}")
+        .has("B[j] = B.max[j]");
+  };
+  EXPECT_TRUE(are_grouped("X[i, j] * W[i, j]"));
+  EXPECT_FALSE(are_grouped("W[i, j]"));
+  EXPECT_FALSE(are_grouped("X[i, j] - A[j]"));
+}
+
+TEST(ScanIntoViews, OnlyAShiftedCopyOfTheWholeScanIsElided) {
+  const auto is_stored = [](const std::string& copy) {
+    return after("scan_into_views", R"(
+      kernel f(X: i32[n], out Y: i32[n + 1]) {
+        let S[i < n] scan(i, i32) = X[i] + select(i > 0, S[i - 1], 0)
+        Y[i] = )" + copy + "\n}")
+        .has("S[i] = ");
+  };
+  EXPECT_FALSE(is_stored("select(i > 0, S[i - 1], 0)"));
+  EXPECT_TRUE(is_stored("select(i > 1, S[i - 1], 0)"));
+}
+
 }  // namespace
 }  // namespace stridegen::lower

@@ -394,5 +394,28 @@ TEST(CollapseParallelLoops, TwoLoopsBecomeOne) {
   EXPECT_TRUE(ir.has("quotient(task, n)"));
 }
 
+TEST(BuildLoops, PointwiseOutputsShareOneVectorLoop) {
+  const Listing ir = after("build_loops", R"(
+    kernel k(X: f32[n], out A: f32[n], out B: f32[n]) {
+      A[i] = X[i] + 1
+      B[i] = A[i] * X[i]
+    })")
+                         .functions()
+                         .inside("for elemento");
+  EXPECT_TRUE(ir.has("A["));
+  EXPECT_TRUE(ir.has("B["));
+}
+
+TEST(UnrollTileLoops, AnOuterProductIsUnrolledAndAnInnerOneIsNot) {
+  const auto is_unrolled = [](const std::string& schedule) {
+    return after("unroll_tile_loops", R"(
+      kernel k(A: f32[4, d], B: f32[d, 16], out C: f32[4, 16]) { C[i, j] = sum[p < d](A[i, p] * B[p, j]) }
+      schedule k on cpu { C)" + schedule + " }")
+        .has("_unrolled");
+  };
+  EXPECT_TRUE(is_unrolled(".reorder(p, i, j).unroll(i).vectorize(j)"));
+  EXPECT_FALSE(is_unrolled(".split(p, po, pi, 32).vectorize(pi)"));
+}
+
 }  // namespace
 }  // namespace stridegen::lower

@@ -59,8 +59,8 @@ MUTANTS = [
     Mutant(
         "max drops a NaN",
         "lower/legalize/arithmetic.cc",
-        "select(b_is_nan, bitcast(b.scalar(), all_set), select(beats, b, a))",
-        "select(beats, b, a)",
+        "select(is_lost, all_ones(b), select(beats(), b, a))",
+        "select(beats(), b, a)",
         "Arithmetic",
     ),
     Mutant(

@@ -108,7 +108,8 @@ class Enumerator {
     const int temporaries = is_fused ? 0 : dot_ != nullptr ? 4 : 2;
     // Code for a long term is not repeated many times.
     constexpr int64_t max_unrolled_cost = 400;
-    return tiling.accumulators() + operands + temporaries <= capabilities_.vector_registers &&
+    return tiling.accumulators() * space_.stage.joint_reductions + operands + temporaries <=
+               capabilities_.vector_registers &&
            (tiling.vectors * tiling.rows.count == 1 ||
             tiling.accumulators() * term_cost_ <= max_unrolled_cost);
   }

@@ -167,9 +167,12 @@ class Estimate {
                                                       : space_.loops.size() - 1;
     const Number inner_loops = tiles_ * size_of(reduction & ~only(innermost));
     const double step_terms = (is_outer_product ? 1 : tiling_.width()) * tiling_.terms;
-    // A sweep's last group of terms takes as long as a whole one.
+    // A sweep's last group of terms takes as long as a whole one, and longer if it has to test
+    // each.
     const double group = std::max<double>(counts_.sweep_depth, step_terms);
-    steps_ = inner_loops * blocks_of(call_.extents[innermost], group) * (group / step_terms);
+    const bool tests_terms = tiling_.form == sweeps && !as_integer(space_.loops[innermost].extent);
+    steps_ = inner_loops * (blocks_of(call_.extents[innermost], group) + (tests_terms ? 1 : 0)) *
+             (group / step_terms);
 
     const Number computing = steps_ * step_cycles() + inner_loops * inner_loop_cycles(innermost) +
                              tiles_ * finishing_cycles() + border_cycles();

@@ -3,6 +3,7 @@
 // a reduction's terms.
 #include <algorithm>
 #include <bit>
+#include <ranges>
 
 #include "lower/autoschedule/cpu_loops.h"
 #include "lower/autoschedule/normal_form.h"
@@ -85,12 +86,35 @@ class TilingWriter {
 
   // ---- Inner products ----
 
+  // Whether data chooses among an operand's matrices along a batch axis, as a token chooses an
+  // expert's weights. Many choose alike, so a block of the rows of all the matrices goes outermost,
+  // and stays in the cache.
+  [[nodiscard]] bool is_reused_through_data() const {
+    return !is_attached_ && std::ranges::any_of(space_.reads, [&](const AccessPattern& read) {
+      const auto is_chosen = [&](size_t axis) {
+        return (batch_axes() & only(axis)) != 0 &&
+               read.along[axis].kind == Movement::Kind::indirect;
+      };
+      return space_.reduces(read.loops) && (read.loops & tiling_.rows.loops) != 0 &&
+             std::ranges::any_of(std::views::iota(size_t{0}, space_.rank()), is_chosen);
+    });
+  }
+
   //   for tasks, tiles of rows, tiles of inner { for terms { unrolled rows, inner { vector } } }
   void write_inner_products() {
     LoopList outer = loops_in(batch_axes());
     const auto rows = write_.split(loop_in(tiling_.rows.loops), tiling_.rows.count);
     const auto inner = write_.split(loop_in(tiling_.inner.loops), tiling_.inner.count);
-    outer = outer + rows.outer + inner.outer;
+    LoopId in_block;
+    if (is_reused_through_data()) {
+      constexpr int block_rows = 16;
+      const auto blocks = write_.split(rows.outer, block_rows / tiling_.rows.count);
+      outer = LoopList{blocks.outer} + outer;
+      in_block = blocks.inner;
+    } else {
+      outer = outer + rows.outer;
+    }
+    outer = outer + inner.outer;
     const int64_t step = int64_t{tiling_.width()} * tiling_.terms;
     LoopId in_task;
     if (outer.size() > 1 && !is_attached_) {
@@ -112,7 +136,7 @@ class TilingWriter {
     const LoopList tile = tiling_.inner.loops > tiling_.rows.loops
                               ? LoopList() + rows.inner + inner.inner
                               : LoopList() + inner.inner + rows.inner;
-    write_.reorder(outer + in_task + loops_in(space_.ordered) +
+    write_.reorder(outer + in_task + in_block + loops_in(space_.ordered) +
                    reduction_loops_without(tiling_.along) + blocks.outer + steps.outer + tile +
                    steps.inner);
     if (in_blocks) write_.accumulate(steps.outer);
@@ -349,12 +373,7 @@ class TilingWriter {
       loops.inside = loops_in(blocks.taps & ~later_taps) + steps.outer + loops_in(later_taps);
       return loops;
     }
-    // A narrow tile has too little work in one step to hide the loop's own instructions.
-    const bool unrolls = tiling_.form == packed && tiling_.vectors == 1 && tiling_.dot == nullptr &&
-                         capabilities_.has_fma && space_.constant_extent(blocks.loop) >= 16;
-    const auto unrolled = write_.split_unless_one(steps.outer, unrolls ? 4 : 1);
-    loops.inside = loops_in(blocks.taps) + unrolled.outer;
-    loops.unrolled = unrolled.inner;
+    loops.inside = loops_in(blocks.taps) + steps.outer;
     return loops;
   }
 

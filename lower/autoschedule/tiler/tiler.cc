@@ -307,6 +307,48 @@ std::vector<SampleCall> calls_for(const Stage& stage, const std::vector<Version>
   return calls;
 }
 
+// The symbols that are small in a reduction over the channels of pixels or the coordinates of
+// points, or in a batch of products of small matrices. None for other reductions.
+Exprs symbols_that_may_be_small(const Stage& stage) {
+  const Expr reduction = main_reduction(stage);
+  const Ranges ranges = ranges_of(reduction);
+  const auto has_short_rows = [&](const Expr& access) {
+    return access->buffer->rank() > 1 && indices_of(access).back() == ranges[0].var &&
+           contains(access, stage.axes[0].var);
+  };
+  const Exprs loads = find_all(reduction[0], Op::load);
+  if (stage.axes.empty() || ranges.size() > 1 || std::ranges::none_of(loads, has_short_rows))
+    return {};
+  Exprs symbols = {ranges[0].extent};
+  if (has_operand_reuse(stage.axes, reduction)) {
+    const auto is_batched = [&](const Expr& each) { return contains(each, stage.axes[0].var); };
+    if (stage.axes.size() != 3 || !std::ranges::all_of(loads, is_batched)) return {};
+    symbols.insert(symbols.end(), {stage.axes[1].extent, stage.axes[2].extent});
+  }
+  const auto is_symbol = [&](const Expr& each) {
+    return each.op() == Op::variable && each != stage.axes[0].extent &&
+           is_known_before(each, loops_of(stage));
+  };
+  return std::ranges::all_of(symbols, is_symbol) ? symbols : Exprs();
+}
+
+// One variant for each small value of those, as if the kernel had declared it.
+void add_small_variants(Group& group, const Stage& stage, const RuleContext& context) {
+  const Exprs symbols = symbols_that_may_be_small(stage);
+  for (int count = 2; count <= max_channels && !symbols.empty(); ++count) {
+    const Expr is_small = all_of(map_each(symbols, [&](const Expr& symbol) {
+      return context.views.with_channels({&stage, 1}, symbol, count);
+    }));
+    const Facts facts = context.graph.facts.with(is_small);
+    if (facts.is_contradictory()) continue;
+    const Stage known = merge_axes(with_known_extents(stage, facts), facts);
+    Pool({{known}}, sample_calls(known, typical_extents_of(known, facts), facts, {}), facts, {},
+         context.capabilities)
+        .add_variants(group, 1, is_small, 1);
+    group.variants.back().name += "_of_" + std::to_string(count);
+  }
+}
+
 void add_chunked_variants(Group& group, const Stage& stage, const std::vector<Version>& versions,
                           const RuleContext& context) {
   const Ranges ranges = ranges_of(main_reduction(stage));
@@ -358,6 +400,7 @@ Group reduction_on_cpu(const Stage& stage, const RuleContext& context) {
   }
   std::vector<Version> versions = normal_forms(stage, context);
   add_channel_counts(versions, stage, context);
+  add_small_variants(group, stage, context);
   add_chunked_variants(group, stage, versions, context);
   const Pool pool(versions, calls_for(stage, versions, context, make_bool(true)), facts,
                   free_strides, context.capabilities);
