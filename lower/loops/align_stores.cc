@@ -11,12 +11,13 @@ namespace {
 constexpr int64_t max_cost = 24;
 constexpr int min_vectors = 4;
 
-// Whether each access is contiguous and of the output's width, or is the same all along the row.
+// Whether each access is the same all along the row, or is contiguous and of the output's width. A
+// tile on the stack is aligned already, and would no longer be.
 bool is_plain_stream(const Store& store, const Var& position) {
   const auto is_plain = [&](const Expr& access) {
     if (!contains(access, position)) return !may_share_memory(access->buffer, store.buffer);
     const auto step = stride_along(access[0], position);
-    return access->operands.size() == 2 && step && is_integer(*step, 1) &&
+    return access->buffer->scope == Scope::global && step && is_integer(*step, 1) &&
            is_true(predicate_of(access)) && bytes(access.scalar()) == bytes(store.value.scalar()) &&
            (!may_share_memory(access->buffer, store.buffer) || access[0] == store.indices[0]);
   };

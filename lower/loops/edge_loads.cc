@@ -33,6 +33,8 @@ Expr load_for_accumulators(const Expr& access, const Var& marker, const Expr& co
   for (const Loop& loop : loops) {
     Exprs others = tile_loops;
     std::erase(others, loop.var);
+    // A load that the lanes share has no subscript to clamp, so its guard may involve other loops.
+    if (loop.kind == LoopKind::vectorized) others.clear();
     if (!loop.is_unrolled_or_vectorized() || loop.reduces || !contains(condition, loop.var) ||
         (loop.kind == LoopKind::vectorized && contains(access, loop.var)) ||
         !is_only_cut_short(loop, guards, others))

@@ -312,15 +312,16 @@ std::vector<SampleCall> calls_for(const Stage& stage, const std::vector<Version>
 Exprs symbols_that_may_be_small(const Stage& stage) {
   const Expr reduction = main_reduction(stage);
   const Ranges ranges = ranges_of(reduction);
+  if (stage.axes.empty() || ranges.size() > 1) return {};
+  const bool is_product = has_operand_reuse(stage.axes, reduction);
   const auto has_short_rows = [&](const Expr& access) {
     return access->buffer->rank() > 1 && indices_of(access).back() == ranges[0].var &&
-           contains(access, stage.axes[0].var);
+           (is_product || contains(access, stage.axes.back().var));
   };
   const Exprs loads = find_all(reduction[0], Op::load);
-  if (stage.axes.empty() || ranges.size() > 1 || std::ranges::none_of(loads, has_short_rows))
-    return {};
+  if (std::ranges::none_of(loads, has_short_rows)) return {};
   Exprs symbols = {ranges[0].extent};
-  if (has_operand_reuse(stage.axes, reduction)) {
+  if (is_product) {
     const auto is_batched = [&](const Expr& each) { return contains(each, stage.axes[0].var); };
     if (stage.axes.size() != 3 || !std::ranges::all_of(loads, is_batched)) return {};
     symbols.insert(symbols.end(), {stage.axes[1].extent, stage.axes[2].extent});
