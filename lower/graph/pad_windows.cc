@@ -19,37 +19,58 @@ bool has_border(const Expr& expr, const Exprs& taps) {
   });
 }
 
-// Whether these subscripts have a tap along the rows of a picture. The rows rule then keeps only
-// one padded row at a time.
-bool slides_along_rows(const Stage& stage, const Exprs& indices) {
+// Whether a tap moves the subscript along the rows of a picture. The rows rule then keeps only one
+// padded row at a time.
+bool slides_along_rows(const Stage& stage, const Substitution& moved) {
   const size_t rank = stage.axes.size();
   const size_t from_last = rank > 2 && has_channels(stage.axes.back().extent) ? 2 : 1;
-  return rank > from_last && indices[rank - from_last] != stage.axes[rank - from_last].var;
+  return rank > from_last && moved.contains(stage.axes[rank - from_last].var);
 }
 
-// If the part of the term slides along two axes or more, or along the rows, and uses no other tap,
-// replaces it with a load and returns the stage that stores it.
+// The part's loops in the order of its subscripts, so that the copy has the input's layout.
+void sort_as_stored(Ranges& loops, const Expr& part) {
+  const Exprs indices = indices_of(find_all(part, Op::load)[0]);
+  std::ranges::stable_sort(loops, {}, [&](const Range& loop) {
+    return std::ranges::find_if(indices, [&](const Expr& e) { return contains(e, loop.var); });
+  });
+}
+
+// If the part of the term slides along two axes or more, or along the rows, replaces it with a load
+// and returns the stage that stores it. It must use each axis and no other range, except in a
+// convolution of floats, which would otherwise copy each element once for each tap.
 std::optional<Stage> store_padded(Stage& stage, const Expr& part) {
+  const Expr reduction = main_reduction(stage);
   Ranges axes = stage.axes;
-  Exprs indices = variables_of(axes);
+  Ranges channels;
   Substitution at_first_tap;
-  for (const Range& tap : ranges_of(main_reduction(stage))) {
+  Substitution moved;
+  for (const Range& tap : ranges_of(reduction)) {
     if (!contains(part, tap.var)) continue;
     const auto along = std::ranges::find_if(
         axes, [&](const Range& axis) { return slides(part, axis.var, tap.var); });
-    if (along == axes.end() || indices[along - axes.begin()] != along->var) return std::nullopt;
-    along->extent = along->extent + tap.extent - 1;
-    indices[along - axes.begin()] = along->var + tap.var;
-    at_first_tap[tap.var] = 0;
+    if (along == axes.end()) {
+      channels.push_back(tap);
+    } else if (moved.try_emplace(along->var, along->var + tap.var).second) {
+      along->extent = along->extent + tap.extent - 1;
+      at_first_tap[tap.var] = 0;
+    } else {
+      return std::nullopt;
+    }
   }
-  const bool uses_all_axes =
-      std::ranges::all_of(axes, [&](const Range& axis) { return contains(part, axis.var); });
-  if (!uses_all_axes || (at_first_tap.size() < 2 && !slides_along_rows(stage, indices)))
+  std::erase_if(axes, [&](const Range& axis) { return !contains(part, axis.var); });
+  if (channels.empty() && axes.size() == stage.axes.size()) {
+    if (moved.size() < 2 && !slides_along_rows(stage, moved)) return std::nullopt;
+  } else if (moved.size() >= 2 && is_float(part.scalar()) && channels.size() == 1 &&
+             has_operand_reuse(stage.axes, reduction)) {
+    axes.push_back(channels[0]);
+    sort_as_stored(axes, part);
+  } else {
     return std::nullopt;
+  }
+  const Exprs indices = substitute(variables_of(axes), moved);
   Stage padded = make_temporary_stage(stage.name + "_padded", axes, substitute(part, at_first_tap),
                                       stage.span);
   padded.condition = stage.condition && all_positive(extents_of(all_ranges(stage)));
-  const Expr reduction = main_reduction(stage);
   const Expr term = substitute(reduction[0], {{part, load(padded.target, indices)}});
   stage.value = substitute(stage.value,
                            {{reduction, reduce(reduction->reducer, ranges_of(reduction), term)}});

@@ -169,6 +169,21 @@ TEST(Tilings, ShallowProductsInsideAnotherStage) {
                            {{{"m", 3}, {"n", 37}}}, 2);
 }
 
+TEST(Tilings, WindowsWithABorderInTheirTerm) {
+  expect_each_tiling_right(R"(
+    def at(y, x, c) = select(0 <= y < h && 0 <= x < w, X[y, x, c], 0)
+    kernel convolution(X: f32[h, w, k], W: f32[n, 3, 3, k], out Y: f32[h, w, n]) {
+      Y[y, x, o] = sum[i < 3, j < 3, c < k](at(y + i - 1, x + j - 1, c) * W[o, i, j, c])
+    }
+    kernel rows(X: f32[h, w] strided, W: f32[k], out Y: f32[h, w]) {
+      Y[y, x] = sum[t < k](W[t] * X[y, clamp(x + t - k / 2, 0, w - 1)])
+    })",
+                           {{{"h", 5}, {"w", 37}, {"k", 5}, {"n", 18}},
+                            {{"h", 1}, {"w", 2}, {"k", 7}, {"n", 1}},
+                            {{"h", 2}, {"w", 3}, {"k", 0}, {"n", 2}}},
+                           2, 2);
+}
+
 TEST(Tilings, SiblingReductionsShareALoopNest) {
   expect_each_tiling_right(R"(
     kernel columns(X: f32[m, n] strided, out Sum: f32[n], out Power: f32[n] strided, out Peak: f32[n]) {

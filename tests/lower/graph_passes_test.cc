@@ -211,6 +211,15 @@ TEST(SeparateWindows, OnlyAWindowWithoutWeightsTakesTwoPasses) {
   EXPECT_FALSE(has_two_passes("X[y + i, x + j] + W[i, j]"));
 }
 
+TEST(PadWindows, AConvolutionReadsAPaddedCopyInItsInputsOrder) {
+  const Listing ir = after("pad_windows", R"(
+    def at(c, y, x) = select(0 <= y < h && 0 <= x < w, X[c, y, x], 0)
+    kernel f(X: f32[k, h, w], W: f32[n, k, 3, 3], out Y: f32[n, h, w]) {
+      Y[o, y, x] = sum[c < k, i < 3, j < 3](at(c, y + i - 1, x + j - 1) * W[o, c, i, j])
+    })");
+  EXPECT_TRUE(ir.has("Y_padded[c, y + i, x + j]"));
+}
+
 TEST(ShareFunctions, AnExponentialThatIsWrittenTwiceIsComputedOnce) {
   const Listing ir = after("share_functions", R"(
     kernel f(X: f32[m, n], out Y: f32[m, n]) { Y[i, j] = exp(X[i, j]) / sum[p < n](exp(X[i, p])) })");
