@@ -24,6 +24,23 @@ bool is_safe_to_rearrange(const Expr& comparison, const Facts& facts) {
   return is_safe;
 }
 
+// The intervals of the inner loops, and of the remainders that recover an axis from a fused one.
+// Those wrap around in few tiles, and otherwise move no further than their dividend.
+Intervals intervals_in_tile(const Expr& value, const Ranges& inner, const Facts& facts) {
+  Intervals intervals = intervals_of(inner);
+  for (const Expr& remainder : find_all(value, Op::mod)) {
+    const Expr& period = remainder[1];
+    const auto [low, high] = interval_of(remainder[0], intervals);
+    if (!low.defined() || !high.defined() || contains_any(period, variables_of(inner)) ||
+        !facts.proves(lt(0, period)))
+      continue;
+    const Expr first = low % period;
+    const Expr last = first + simplify(high - low);
+    intervals[remainder] = {select(lt(last, period), first, 0), min(last, period - 1)};
+  }
+  return intervals;
+}
+
 }  // namespace
 
 LoopBounds bounds_under_guard(const Range& loop, const Expr& guard, const Ranges& inner,
@@ -36,7 +53,7 @@ LoopBounds bounds_under_guard(const Range& loop, const Expr& guard, const Ranges
       continue;
     // The guard holds where this is at least 0.
     const Expr slack = simplify(part[1] - part[0] - (part.op() == Op::lt ? 1 : 0));
-    const Expr largest = interval_of(slack, intervals_of(inner)).high;
+    const Expr largest = interval_of(slack, intervals_in_tile(slack, inner, facts)).high;
     const auto stride = largest.defined() ? stride_along(largest, loop.var) : std::nullopt;
     if (!stride || !as_integer(*stride) || largest->reads_memory) continue;
     const auto step = static_cast<int64_t>((*stride)->integer);

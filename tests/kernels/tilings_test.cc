@@ -59,6 +59,9 @@ TEST(Tilings, TriangularAndBandedRanges) {
     }
     kernel masked(A: f32[m, n], out Y: f32[m, m]) {
       Y[i, j] = select(j <= i, sum[p < n](A[i, p] * A[j, p]), -1)
+    }
+    kernel shared_keys(Q: f32[m, 3, n], K: f32[m, n], out Y: f32[3, m, m]) {
+      Y[h, i, j] = select(j <= i && i < j + 20, sum[p < n](Q[i, h, p] * K[j, p]), -1)
     })",
                            {{{"m", 37}, {"n", 19}}, {{"m", 1}, {"n", 1}}});
 }
