@@ -191,7 +191,10 @@ std::optional<Rows> find_rows(const RuleContext& context, size_t first) {
         max_fused = std::min<size_t>(max_fused, axis - last.axes.begin());
     }
     if (fused == 0 || fused > max_fused || (!is_connected && !reduction.defined())) break;
-    if (count > 1 && reduces && is_connected && is_true(last.condition) && !last.joins_previous) {
+    // The last stage has loops of its own, so it cannot be one that shares them.
+    const bool is_sibling =
+        last.joins_previous || (count < stages.size() && stages[count].joins_previous);
+    if (count > 1 && reduces && is_connected && is_true(last.condition) && !is_sibling) {
       best = {{stages.begin(), stages.begin() + static_cast<ptrdiff_t>(count)}, fused};
     }
   }

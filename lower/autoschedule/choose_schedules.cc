@@ -58,6 +58,7 @@ class Planner {
       } else if (stage->is_user_scheduled) {
         plan.push_back(schedule_as_written(i++));
       } else {
+        stage_at(i)->joins_previous = false;  // the stage before it is in another group
         const Match match = automatic(i);
         plan.push_back(match.group);
         for (size_t member = 0; match.is_partial && member < match.stages; ++member) {

@@ -25,8 +25,8 @@ bool is_pointwise(const Stage& stage, const RuleContext& context) {
          });
 }
 
-// Whether the stage reads something that an earlier one reads or writes. Nothing if it cannot run
-// between their chunks, because it uses their memory through another view.
+// Whether the stage reads something that an earlier one reads or writes. Nothing if it cannot share
+// their loop, because it uses their memory through another view.
 std::optional<bool> shares_data(const Stage& stage, const std::vector<Stage>& earlier) {
   bool shares = false;
   for (const Stage& other : earlier) {

@@ -147,7 +147,7 @@ void narrow_target(Stage& stage) {
 }
 
 // Whether each stage reads the rows only at its own column, so that all can advance along them
-// together.
+// together. A tensor of lower rank is not written here: can_follow refuses such views.
 bool can_share_a_loop(const std::vector<Stage>& stages) {
   return std::ranges::all_of(stages, [&](const Stage& stage) {
     const auto is_own_column = [&](const Expr& each) {
@@ -160,8 +160,8 @@ bool can_share_a_loop(const std::vector<Stage>& stages) {
   });
 }
 
-// Otherwise the last stage would wait for its row of the output, so the first one fetches that as
-// it works.
+// With separate loops, the last stage would wait for its row of the output, so the first one
+// fetches that as it works.
 void prefetch_output(Variant& variant) {
   Stage& first = variant.stages.front();
   const Stage& last = variant.stages.back();

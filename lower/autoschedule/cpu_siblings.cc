@@ -14,9 +14,10 @@ class JointStage {
     for (size_t i = siblings.size(); i-- > 0;) {
       const Expr own =
           substitute(siblings[i].value[0], pair_up(loops_of(siblings[i]), loops_of(siblings[0])));
-      term = term.defined()
-                 ? select(choices_.emplace_back(make_var("is_sibling", Scalar::boolean)), own, term)
-                 : own;
+      term =
+          term.defined()
+              ? select(choices_.emplace_back(make_var("chooses_term", Scalar::boolean)), own, term)
+              : own;
     }
     std::ranges::reverse(choices_);
     // A sum's schedule has blocks for accuracy, which do the other reducers no harm.

@@ -1,4 +1,5 @@
-// Takes boundary conditions out of large windows, by storing a padded copy first. See passes.h.
+// Takes boundary conditions out of filters and convolutions, by storing a padded copy first. See
+// passes.h.
 #include <algorithm>
 
 #include "lower/graph/automatic.h"
@@ -19,9 +20,9 @@ bool has_border(const Expr& expr, const Exprs& taps) {
   });
 }
 
-// Whether a tap moves the subscript along the rows of a picture. The rows rule then keeps only one
-// padded row at a time.
-bool slides_along_rows(const Stage& stage, const Substitution& moved) {
+// Whether the filter is horizontal: a tap moves a picture's column subscript. The rows rule then
+// keeps only one padded row at a time.
+bool is_horizontal(const Stage& stage, const Substitution& moved) {
   const size_t rank = stage.axes.size();
   const size_t from_last = rank > 2 && has_channels(stage.axes.back().extent) ? 2 : 1;
   return rank > from_last && moved.contains(stage.axes[rank - from_last].var);
@@ -35,9 +36,9 @@ void sort_as_stored(Ranges& loops, const Expr& part) {
   });
 }
 
-// If the part of the term slides along two axes or more, or along the rows, replaces it with a load
-// and returns the stage that stores it. It must use each axis and no other range, except in a
-// convolution of floats, which would otherwise copy each element once for each tap.
+// Replaces a part of the term with a load from a padded copy, and returns the stage that stores the
+// copy. That pays for a filter over two axes or more, for a horizontal one, and for a convolution
+// of floats, which would otherwise copy each element once for each tap.
 std::optional<Stage> store_padded(Stage& stage, const Expr& part) {
   const Expr reduction = main_reduction(stage);
   Ranges axes = stage.axes;
@@ -59,7 +60,7 @@ std::optional<Stage> store_padded(Stage& stage, const Expr& part) {
   }
   std::erase_if(axes, [&](const Range& axis) { return !contains(part, axis.var); });
   if (channels.empty() && axes.size() == stage.axes.size()) {
-    if (moved.size() < 2 && !slides_along_rows(stage, moved)) return std::nullopt;
+    if (moved.size() < 2 && !is_horizontal(stage, moved)) return std::nullopt;
   } else if (moved.size() >= 2 && is_float(part.scalar()) && channels.size() == 1 &&
              has_operand_reuse(stage.axes, reduction)) {
     axes.push_back(channels[0]);

@@ -77,7 +77,7 @@ constexpr Wide max_unrolled_terms = 49;  // a 7 x 7 filter
 //         producer that is computed inside its stage.
 [[nodiscard]] StageGraph separate_reductions(StageGraph graph);
 
-// Stores a padded copy of the input of a window that is too large to unroll, so that the window's
+// Stores a padded copy of the input of a filter or a convolution that is not unrolled, so that its
 // loops have no boundary condition and get a register tile.
 //
 //   Y[y, x] = sum[i < a, j < b](K[i, j] * X[clamp(y + i), clamp(x + j)])
@@ -158,10 +158,11 @@ constexpr Wide max_unrolled_terms = 49;  // a 7 x 7 filter
 [[nodiscard]] StageGraph scan_into_views(StageGraph graph);
 
 // Finds consecutive reductions over the same loops that read the same elements and are independent,
-// such as a sum and a sum of squares. They become bare reductions that run in one loop nest.
+// such as a sum and a sum of squares. Each moves to a stage without an epilogue, and those are
+// marked to run in one loop nest.
 //
 //   Mean[j] = sum[i](X[i, j]) / m;  Power[j] = sum[i](X[i, j] * X[i, j]) / m
-//   ->  S[j] = sum[i](X[i, j]), joined by T[j] = sum[i](X[i, j] * X[i, j]);
+//   ->  S[j] = sum[i](X[i, j]);  T[j] = sum[i](X[i, j] * X[i, j]), with joins_previous;
 //       Mean[j] = S[j] / m;  Power[j] = T[j] / m
 //
 // Needs: separate_reductions has run.

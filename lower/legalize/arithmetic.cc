@@ -64,21 +64,23 @@ Expr min_or_max(Op op, Expr a, Expr b, const Capabilities& capabilities) {
   const auto constant = [](const Expr& e) { return e.op() == Op::broadcast ? e[0] : e; };
   if (constant(a).op() == Op::constant) std::swap(a, b);
   const auto beats = [&] { return op == Op::max ? lt(a, b) : lt(b, a); };
-  Expr is_lost = broadcast(is_nan(constant(b)), b.lanes());
+  Expr any_is_nan = broadcast(is_nan(constant(b)), b.lanes());
   // A driver may turn that pattern into its own max, which drops NaN, so both operands are tested.
-  if (capabilities.is_gpu()) return select(is_nan(a), a, select(is_lost || beats(), b, a));
+  if (capabilities.is_gpu()) return select(is_nan(a), a, select(any_is_nan || beats(), b, a));
   // A chain of them, as over a pooling window, collects its tests and applies them once.
-  const auto is_tested = [](const Expr& e) { return e.op() == Op::select && e[1] == all_ones(e); };
-  if (is_tested(b)) {
-    is_lost = b[0] || is_nan(b[2]);
+  const auto has_nan_select = [](const Expr& e) {
+    return e.op() == Op::select && e[1] == all_ones(e);
+  };
+  if (has_nan_select(b)) {
+    any_is_nan = b[0] || is_nan(b[2]);
     b = Expr(b[2]);
   }
-  if (is_tested(a) && !is_false(is_lost)) {
-    is_lost = a[0] || is_lost;
+  if (has_nan_select(a) && !is_false(any_is_nan)) {
+    any_is_nan = a[0] || any_is_nan;
     a = Expr(a[2]);
   }
   // Producing the all-ones NaN takes one `or` with the comparison's mask, in place of a blend.
-  return select(is_lost, all_ones(b), select(beats(), b, a));
+  return select(any_is_nan, all_ones(b), select(beats(), b, a));
 }
 
 // A saturating cast from a float to an integer, in which NaN becomes 0.

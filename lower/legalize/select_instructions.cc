@@ -100,7 +100,7 @@ Expr with_likely_index(const Expr& node, const Var& counter) {
   return apply(Op::select_rare, {le(count, cast(Scalar::u64, raised[0])), node, raised[0]});
 }
 
-// Applies that to the scalar loops around one store, as over a row of a sparse matrix.
+// Branches on the clamps in a scalar loop around one store, as over a row of a sparse matrix.
 Stmt with_likely_indices(const Stmt& stmt) {
   const auto* nest = stmt.as<For>();
   const auto* store = nest != nullptr ? nest->body.as<Store>() : nullptr;

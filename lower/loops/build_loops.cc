@@ -100,10 +100,10 @@ class KernelBuilder {
       return block({block(stmts), build_shared_nest(rule, variant, facts)});
     Stmts in_order;
     Stmt joined;  // the loops of the stages that the next one joins
+    Expr work = 0;
     for (const Stage& stage : variant.stages) {
       if (stage.schedule.attachment) continue;
       Expr runs = stage.condition;
-      Expr work = 0;
       Expr has_elements = make_bool(false);
       for (const Stage& member : variant.stages) {
         if (!member.schedule.attachment && &member != &stage) continue;
@@ -115,13 +115,16 @@ class KernelBuilder {
       const Facts outside = facts.with(variant.host_loops);
       runs = simplify(runs && has_elements, outside);
       const Facts inside = outside.with(runs);
-      if (inside.is_contradictory()) continue;
+      if (inside.is_contradictory()) {
+        work = 0;
+        continue;
+      }
       const Stmt body = build_with_producers(stage, variant.stages, inside, target_.levels[level_],
                                              lowered_.nests[&variant]);
-      joined = fuse_nests(joined, body);
+      joined = fuse_nests(joined, body, Dependence::none);
       if (&stage != &variant.stages.back() && std::next(&stage)->joins_previous) continue;
-      in_order.push_back(
-          branch(runs, invoke(stage, rule, variant, std::exchange(joined, {}), inside, work)));
+      in_order.push_back(branch(runs, invoke(stage, rule, variant, std::exchange(joined, {}),
+                                             inside, std::exchange(work, 0))));
     }
     return block({block(stmts), wrap_in_loops(variant.host_loops, block(in_order))});
   }
@@ -138,7 +141,7 @@ class KernelBuilder {
           branch(runs, build_with_producers(stage, {}, inside.with(runs), target_.levels[level_],
                                             lowered_.nests[&variant]));
       if (stage.joins_previous && !stmts.empty()) {
-        stmts.back() = fuse_nests(stmts.back(), own);
+        stmts.back() = fuse_nests(stmts.back(), own, Dependence::same_element);
       } else {
         stmts.push_back(own);
       }

@@ -137,7 +137,8 @@ class NestBuilder {
       for (size_t i = stages_.size(); i-- > 0;) {
         if (!is_attached_at(i, stage, site)) continue;
         const Producer own = attach(stages_[i], stage, site, body);
-        later = {block({own.memory, later.memory}), fuse_nests(own.work, later.work)};
+        later = {block({own.memory, later.memory}),
+                 fuse_nests(own.work, later.work, Dependence::none)};
         if (i > 0 && stages_[i].joins_previous && is_attached_at(i - 1, stage, site)) continue;
         const Stmt fence =
             capabilities_.is_gpu() && !later.work.is_empty() ? Stmt(Barrier{}) : Stmt();

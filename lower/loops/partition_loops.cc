@@ -57,8 +57,8 @@ std::optional<Versions> versions_of(const Stmt& stmt, const Facts& facts) {
   return Versions{state.slacks, state.simplified(stmt), for_edges(stmt, facts)};
 }
 
-// For a steady state from `first` to `end`. One copy of the edge's code runs before it and after
-// it.
+// Splits off a prologue and an epilogue, for a steady state from `first` to `end` that exists only
+// where `is_reached` holds. A loop of two iterations lets both share one copy of their code.
 Stmt between_edges(const For& nest, const Versions& versions, const Expr& first, const Expr& end,
                    const Expr& is_reached) {
   const Var steady_begin = make_var(nest.var->name + "_begin");

@@ -26,7 +26,8 @@ inline int extent_of(const For& nest) { return static_cast<int>(as_integer(nest.
 //   for o { vectorized l < 8 { Y[8 * o + l if 8 * o + l < n] = 0 } }
 //   ->  for o < n / 8 { ...no predicate... }  if n % 8 != 0 { ...as before, for o = n / 8... }
 //
-// Rows with a boundary condition are split to the element instead; see peel_borders.h.
+// The first iterations are peeled likewise. Rows with a boundary condition are split to the element
+// instead (peel_borders.h), and a row may get a version with aligned stores (align_stores.h).
 [[nodiscard]] Stmt partition_loops(const Stmt& body, const Facts& facts,
                                    const Capabilities& capabilities, const Exprs& may_alias);
 

@@ -187,6 +187,18 @@ TEST(UpdatesOnCpu, SubscriptThatCouldLeaveItsBufferIsAnError) {
   }
 }
 
+TEST(Scans, ScansInBothDirectionsShareALoopInOrder) {
+  expect_all_right(R"(
+    kernel f(X: i32[m, n], out A: i32[m, n] strided, out C: i32[m, n] strided) {
+      let P[y < m, x < n] scan(x, i32) = X[y, x] + select(x > 0, P[y, x - 1], 0)
+      let B[y < m, x < n] scan(y, i32) = P[y, x] + select(y > 0, B[y - 1, x], 0)
+      let Q[y < m, x < n] scan(x, i32) = B[y, x] + select(x > 0, Q[y, x - 1], 0)
+      A[y, x] = Q[y, x] + P[y, x]
+      C[y, x] = A[y, x] - B[y, x]
+    })",
+                   {{{"m", 5}, {"n", 131}}});
+}
+
 TEST(Scans, AnExclusiveScanFillsItsMargins) {
   expect_all_right(R"(
     kernel offsets(X: i32[n], out Y: i32[n + 1] strided) {

@@ -258,6 +258,17 @@ TEST(GroupSiblingReductions, OnlyIndependentOnesThatShareALoadAreGrouped) {
   EXPECT_FALSE(are_grouped("X[i, j] - A[j]"));
 }
 
+TEST(GroupSiblingReductions, TheRowsRuleDoesNotPartThem) {
+  const Listing ir = after("build_loops", R"(
+    kernel f(X: f32[m, n], U: f32[n, m], V: f32[n, m], out S: f32[m], out T: f32[m]) {
+      let A[i < m] = sum[j < n](X[i, j])
+      S[i] = sum[j < n](X[i, j] + A[i])
+      T[i] = max[j < n](X[i, j] + U[j, i] * V[j, i])
+    })")
+                         .functions();
+  EXPECT_TRUE(ir.inside("function f_T.max").has("S.sum_accumulator"));
+}
+
 TEST(ScanIntoViews, OnlyAShiftedCopyOfTheWholeScanIsElided) {
   const auto is_stored = [](const std::string& copy) {
     return after("scan_into_views", R"(

@@ -59,7 +59,7 @@ MUTANTS = [
     Mutant(
         "max drops a NaN",
         "lower/legalize/arithmetic.cc",
-        "select(is_lost, all_ones(b), select(beats(), b, a))",
+        "select(any_is_nan, all_ones(b), select(beats(), b, a))",
         "select(beats(), b, a)",
         "Arithmetic",
     ),
