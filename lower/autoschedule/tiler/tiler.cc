@@ -346,7 +346,9 @@ void add_small_variants(Group& group, const Stage& stage, const RuleContext& con
     Pool({{known}}, sample_calls(known, typical_extents_of(known, facts), facts, {}), facts, {},
          context.capabilities)
         .add_variants(group, 1, is_small, 1);
-    group.variants.back().name += "_of_" + std::to_string(count);
+    Variant& variant = group.variants.back();
+    variant.detail = fmt::format("{}_{}", variant.full_name(), count);
+    variant.name = "small";
   }
 }
 
