@@ -15,7 +15,6 @@ MODULES = (*EVERYDAY_MODULES, *OTHER_MODULES)
 HELD_OUT = frozenset(
     {
         "everyday/imaging/gaussian_5x5",
-        "everyday/llm/attention_causal_gqa",
         "everyday/llm/bias_gelu",
         "everyday/llm/rope_halves",
         "everyday/numeric/batched_3x3_f64",
