@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -166,7 +167,10 @@ struct Job {
 
 // Appends a verdict for each job, and keeps what it is about to do after the last of them.
 [[noreturn]] void work_in_child(std::span<const Job> jobs, FILE* report) {
-  constexpr unsigned patience_seconds = 120;
+  // An endless loop is caught by processor time, so that a busy machine causes no false failures.
+  // A deadlock uses none, and is caught by the clock.
+  constexpr itimerval processor_time = {.it_value = {.tv_sec = 120}};
+  constexpr unsigned clock_seconds = 1200;
   std::string finished;
   const auto write_report = [&](const std::string& progress) {
     const std::string text = finished + progress;
@@ -175,7 +179,8 @@ struct Job {
       _exit(1);
   };
   for (const Job& job : jobs) {
-    alarm(patience_seconds);
+    setitimer(ITIMER_PROF, &processor_time, nullptr);
+    alarm(clock_seconds);
     const Verdict verdict = run_here(job.generated, job.target, write_report);
     finished += fmt::format("{} {}\n{}", verdict.compared, verdict.unknown, verdict.failure) + '\0';
     write_report("");
