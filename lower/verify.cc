@@ -28,7 +28,8 @@ bool is_illegal_arithmetic(const Expr& expr) {
     case Op::mod: return !gives_float;
     case Op::min:
     case Op::max: return gives_float;
-    case Op::cast: return !gives_float && is_float(expr[0].scalar());
+    case Op::cast:
+      return expr.scalar() == Scalar::boolean || (!gives_float && is_float(expr[0].scalar()));
     case Op::shl:
     case Op::shr:
     case Op::rsqrt:

@@ -253,6 +253,9 @@ Stmt legalize_arithmetic(const Stmt& body, const Capabilities& capabilities) {
   const Legalizer legalizer(capabilities);
   Rewriter rewriter([&](const Expr& expr, Rewriter& self) {
     const Expr node = self.children(expr);
+    // If a cast's operand has folded to a broadcast, the cast has moved inside that.
+    if (expr.op() == Op::cast && node.op() == Op::broadcast && node[0].op() == Op::cast)
+      return broadcast(legalizer.legalize(node[0]), node.lanes());
     // Where folding has left just an operand, that one is legal already.
     return is_among(node, map_each(expr->operands, std::ref(self))) ? node
                                                                     : legalizer.legalize(node);

@@ -406,6 +406,16 @@ TEST(ArithmeticOnDevices, ShadersAvoidTheRemaindersThatVulkanLeavesUndefined) {
   }
 }
 
+TEST(Arithmetic, CastsKeepTheirMeaningWhenTheirOperandFoldsToAScalar) {
+  const Library& library = compiled(R"(
+    kernel f(p: i32, q: f32, X: i32[n], out Y: bool[n], out Z: i8[n]) {
+      Y[i] = bool((X[i] << 40) + p)
+      Z[i] = i8(select(X[i] << 40 == 0, q, f32(X[i])))
+    })");
+  expect_right(library["f"],
+               {2, 1000.0, random(i32, {70}), random(boolean, {70}), random(i8, {70})});
+}
+
 TEST(Arithmetic, HalvesMaySizeScratchMemory) {
   expect_all_right(R"(
     kernel f(X: f32[n], out Y: f32[], out Z: f32[]) {
