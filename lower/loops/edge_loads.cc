@@ -35,7 +35,12 @@ Expr load_for_accumulators(const Expr& access, const Var& marker, const Expr& co
     std::erase(others, loop.var);
     // A load that the lanes share has no subscript to clamp, so its guard may involve other loops.
     if (loop.kind == LoopKind::vectorized) others.clear();
-    if (!loop.is_unrolled_or_vectorized() || loop.reduces || !contains(condition, loop.var) ||
+    // A row past the edge of a triangle has more terms than the last row, so it cannot borrow
+    // those.
+    const bool bounds_a_loop = std::ranges::any_of(
+        loops, [&](const Loop& each) { return contains(each.extent, loop.var); });
+    if (!loop.is_unrolled_or_vectorized() || loop.reduces || bounds_a_loop ||
+        !contains(condition, loop.var) ||
         (loop.kind == LoopKind::vectorized && contains(access, loop.var)) ||
         !is_only_cut_short(loop, guards, others))
       continue;

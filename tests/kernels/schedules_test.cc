@@ -81,6 +81,13 @@ TEST(SchedulesOnCpu, ARangeFromDataMayLieOutsideAnAxisWithATail) {
        "C.fuse(i, j, f).split(f, fo, fi, 16).vectorize(fi)"});
 }
 
+TEST(SchedulesOnCpu, UnrolledRowsPastATriangleReadNothing) {
+  expect_all_right(R"(
+    kernel f(X: i32[m, m], out Y: i32[m]) { Y[i] = sum[j < i](X[i, j]) }
+    schedule f on cpu { Y.split(i, io, ii, 8).unroll(ii) })",
+                   {{{"m", 1}}, {{"m", 2}}, {{"m", 9}}});
+}
+
 TEST(SchedulesOnCpu, TilesViewsAndPrefetchesChangeNoResult) {
   const std::string tiled =
       "C.split(i, io, ii, 6).split(j, jo, ji, 16).split(k, ko, ki, 8).reorder(io, jo, ko, ki, ii, "
