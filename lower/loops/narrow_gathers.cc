@@ -233,10 +233,13 @@ class FastPath {
       narrow_.assume(le(offsets, offset_of(last_start)));
       return offsets;
     }
+    // The assumptions are evaluated before any is known to hold, so the loads in them keep their
+    // own guards.
+    Rewriter narrowed([&](const Expr& node, Rewriter& self) {
+      return node.op() == Op::load ? node : narrow_.comparison(self.children(node));
+    });
     Expr is_needed = make_bool(false);
-    for (const Gather& each : group)
-      is_needed = is_needed || rewrite_up(predicate_of(each.access),
-                                          [&](const Expr& e) { return narrow_.comparison(e); });
+    for (const Gather& each : group) is_needed = is_needed || narrowed(predicate_of(each.access));
     // The lanes that are not needed read somewhere inside the buffer.
     narrow_.assume(le(-first.base, INT32_MAX));
     Expr inside = clamp(offsets, offset_of(0), offset_of(last_start));

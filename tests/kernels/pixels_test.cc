@@ -186,6 +186,15 @@ TEST(Pixels, ResamplingReadsNeighboursTogether) {
   }
 }
 
+TEST(Pixels, AHugeCoordinateReadsNothingWhereOneGatherGuardsAnother) {
+  const Library& library = compiled(R"(
+    def at(i) = i32(select(0 <= i < n, P[i], 3))
+    kernel f(S: f32[n], P: u8[n], out Y: i32[n]) {
+      Y[x] = select(at(i64(S[x]) - 1) < at(i64(S[x])), at(i64(S[x]) + 1), 3)
+    })");
+  expect_right(library["f"], {uniform(f32, {70}, -2e10), random(u8, {70}), random(i32, {70})});
+}
+
 TEST(Pixels, SeparableWindowsTakeTwoPasses) {
   const std::string source = R"(
     kernel erode(X: u8[h, w], out Y: u8[h, w]) {
