@@ -289,6 +289,14 @@ Expr address_of(const Buffer& buffer, const Exprs& indices) {
   return address;
 }
 
+Expr handle_in_elements(const Buffer& buffer) {
+  return convert(Op::address, Scalar::index, buffer->handle) / bytes(buffer->element);
+}
+
+Expr first_element(const Buffer& buffer) {
+  return handle_in_elements(buffer) + buffer->elem_offset;
+}
+
 std::optional<Expr> stride_of(const Expr& access, const Var& var, const Facts& facts,
                               int64_t block) {
   const Expr address = simplify(address_of(access->buffer, indices_of(access)), facts);

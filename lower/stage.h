@@ -187,6 +187,9 @@ int64_t cost_of(const Expr& expr);
 
 // An element's offset from the handle, in elements. A texture or a page table counts as compact.
 Expr address_of(const Buffer& buffer, const Exprs& indices);
+// The address that the buffer's handle holds, and that of its first element, counted in elements.
+Expr handle_in_elements(const Buffer& buffer);
+Expr first_element(const Buffer& buffer);
 // How far an access moves, in elements, when `var` goes up by one; nothing if that varies. For a
 // blocked subscript such as [c / 8, c % 8], `block` asks for the stride within one block.
 std::optional<Expr> stride_of(const Expr& access, const Var& var, const Facts& facts,

@@ -31,6 +31,7 @@ enum class Field : uint8_t {
   context_device_type, context_device_id, context_threads,
   cpu_level,  // the best of the target's levels that the processor supports
   cpu_prefetches_short_streams,  // 1 if many short runs of memory load as fast as a few long ones
+  cpu_has_slow_l3,  // 1 if stores that miss L2 are nearly as slow in L3 as in memory
 };
 // clang-format on
 

@@ -36,11 +36,12 @@ int precedence(Op op) {
 constexpr int unary_precedence = 10;
 
 constexpr std::array field_names = {
-    "data",          "device_type", "device_id", "ndim",
-    "dtype",         "shape",       "strides",   "shape",
-    "strides",       "byte_offset", "kind",      "bytes",
-    "extent",        "channels",    "dtype",     "ctx.device_type",
-    "ctx.device_id", "ctx.threads", "cpu_level", "cpu_prefetches_short_streams"};
+    "data",           "device_type", "device_id", "ndim",
+    "dtype",          "shape",       "strides",   "shape",
+    "strides",        "byte_offset", "kind",      "bytes",
+    "extent",         "channels",    "dtype",     "ctx.device_type",
+    "ctx.device_id",  "ctx.threads", "cpu_level", "cpu_prefetches_short_streams",
+    "cpu_has_slow_l3"};
 
 std::string constant(const Expr& expr) {
   if (expr.scalar() == Scalar::boolean) return is_true(expr) ? "true" : "false";

@@ -98,11 +98,13 @@ std::vector<Variant> channel_shuffling_variants(const Canonical& canonical, cons
       const Expr condition = view && eq(stored.back(), 1);
       if (is_false(simplify(condition, facts))) continue;
       const Facts known = facts.with(condition);
-      variants.push_back(
-          {.name = name,
-           .condition = condition,
-           .stages = {by_rows(with_known_extents(stage, known), known, capabilities)},
-           .detail = std::to_string(channels)});
+      Stage rows = by_rows(with_known_extents(stage, known), known, capabilities);
+      // Writing several planes in turn is slower with non-temporal stores.
+      if (view == (joins && has_planes)) rows = with_large_output_streamed(rows, capabilities);
+      variants.push_back({.name = name,
+                          .condition = condition,
+                          .stages = {rows},
+                          .detail = std::to_string(channels)});
     }
   }
   return variants;
@@ -135,10 +137,11 @@ Stage with_phases_as_channels(const Stage& stage, const Facts& facts) {
 Variant variant_for_view(const char* name, const Expr& view, const Stage& stage,
                          const RuleContext& context) {
   const Facts facts = context.graph.facts.with(view);
-  return {
-      name,
-      view,
-      {by_rows(merge_axes(with_known_extents(stage, facts), facts), facts, context.capabilities)}};
+  const Stage merged = merge_axes(with_known_extents(stage, facts), facts);
+  return {name,
+          view,
+          {with_large_output_streamed(by_rows(merged, facts, context.capabilities),
+                                      context.capabilities)}};
 }
 
 // The variants for a stage whose axes are sorted and merged at run time.
@@ -180,7 +183,7 @@ Group with_canonical_axes(const Stage& original, const Canonical& canonical,
   }
   add({{"streaming",
         canonical.is_dense && is_worth_streaming(stage, min_streamed_bytes, capabilities) &&
-            has_rows_to_stream(stage, capabilities),
+            (has_rows_to_stream(stage, capabilities) || has_long_plain_rows(stage, capabilities)),
         {streamed}},
        {"flat", canonical.is_dense && is_one_row, {dense}},
        {has_views ? "dense" : "", canonical.is_dense, {dense}}});
@@ -199,7 +202,7 @@ Group with_own_axes(const Stage& stage, bool has_short_rows, const RuleContext& 
   const Expr is_dense = context.views.dense({&stage, 1});
   const Facts dense = context.graph.facts.with(is_dense);
   const int side = transpose_side(stage.target->element, capabilities);
-  Stage best = by_rows(stage, dense, capabilities);
+  Stage best = with_large_output_streamed(by_rows(stage, dense, capabilities), capabilities);
   for (size_t across = 0;
        across + 1 < stage.axes.size() && !has_short_rows && !stage.value->has_reduction; ++across) {
     const Facts inside = dense.with(stage.axes);

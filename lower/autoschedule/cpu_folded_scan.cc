@@ -129,6 +129,9 @@ std::optional<Match> folded_scan_on_cpu(const RuleContext& context, size_t first
   scan.ordered = {steps.var};
   std::vector<Stage> fused = {first_step, scan, reader};
   for (Stage& stage : fused) ScheduleWriter(stage).vectorize(stage.axes.back().var);
+  ScheduleWriter(fused.back())
+      .stream(is_worth_streaming(stages[1], min_streamed_bytes, context.capabilities) &&
+              has_rows_to_stream(stages[1], context.capabilities));
 
   const Expr is_dense = context.views.dense(stages);
   const Expr may_fuse = keeps_other_rows(stages[0], *rows, stages[1].target, context.graph);

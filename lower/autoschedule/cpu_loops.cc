@@ -176,7 +176,14 @@ Expr is_worth_streaming(const Stage& stage, int64_t min_bytes, const Capabilitie
   if (!capabilities.has_non_temporal_stores || stage.is_temporary ||
       reads(Step(stage), stage.target))
     return make_bool(false);
-  return le(min_bytes / bytes(stage.target->element), product(extents_of(stage.axes)));
+  const auto has_bytes = [&](int64_t count) {
+    return le(count / bytes(stage.target->element), product(extents_of(stage.axes)));
+  };
+  if (capabilities.tiling_seed % 2 == 1) return has_bytes(cache_line);  // for tests
+  // On Ice Lake a copy of this size gains more from them than the next kernel loses in reading it.
+  constexpr int64_t min_bytes_with_slow_l3 = 5 << 20;
+  return has_bytes(min_bytes_with_slow_l3) &&
+         (has_bytes(min_bytes) || eq(field(Field::cpu_has_slow_l3), 1));
 }
 
 Expr has_rows_to_stream(const Stage& stage, const Capabilities& capabilities) {
@@ -184,9 +191,8 @@ Expr has_rows_to_stream(const Stage& stage, const Capabilities& capabilities) {
   const Buffer& target = stage.target;
   const int size = bytes(target->element);
   const int natural = natural_lanes(stage, capabilities);
-  if (target->rank() < 2 || stage.axes.size() != target->rank() ||
-      pixel_lanes(stage, {}, capabilities) > 0)
-    return make_bool(true);
+  if (target->rank() < 2 || stage.axes.size() != target->rank()) return make_bool(true);
+  if (pixel_lanes(stage, {}, capabilities) > 0) return has_long_plain_rows(stage, capabilities);
   const Expr& width = stage.axes.back().extent;
   const Expr& pitch = target->strides[target->rank() - 2];
   // A tail is stored one register of the widest type at a time, which for a narrower output may be
@@ -198,9 +204,25 @@ Expr has_rows_to_stream(const Stage& stage, const Capabilities& capabilities) {
          (is_all_streamed && (eq(pitch, width) || le(8 * cache_line / size, width)));
 }
 
-Expr first_element(const Buffer& buffer) {
-  return convert(Op::address, Scalar::index, buffer->handle) / bytes(buffer->element) +
-         buffer->elem_offset;
+Expr has_long_plain_rows(const Stage& stage, const Capabilities& capabilities) {
+  constexpr int min_row_bytes = 16 * cache_line;
+  const size_t row_axes = pixel_lanes(stage, {}, capabilities) > 0 ? 2 : 1;
+  if (stage.axes.size() < row_axes) return make_bool(false);
+  const Ranges row = {stage.axes.end() - static_cast<ptrdiff_t>(row_axes), stage.axes.end()};
+  const bool is_plain = std::ranges::all_of(loads_of(stage), [&](const Expr& each) {
+    return is_true(predicate_of(each)) && stride_of(each, row[0].var, {});
+  });
+  return make_bool(is_plain) &&
+         le(min_row_bytes / bytes(stage.target->element), product(extents_of(row)));
+}
+
+Stage with_large_output_streamed(Stage stage, const Capabilities& capabilities) {
+  // A costlier body is not bound by memory, and a second copy of it would slow the compiler.
+  constexpr int64_t max_cost = 32;
+  if (cost_of(stage.value) > max_cost || stage.value->has_reduction) return stage;
+  ScheduleWriter(stage).stream(is_worth_streaming(stage, min_streamed_bytes, capabilities) &&
+                               has_long_plain_rows(stage, capabilities));
+  return stage;
 }
 
 LoopList loops_before(const Stage& stage, size_t last_axes) {

@@ -8,9 +8,6 @@ namespace stridegen::lower {
 // From this size on, in bytes, an output is written with non-temporal stores.
 constexpr int64_t min_streamed_bytes = 12 << 20;
 
-// The address of the buffer's first element, in elements.
-Expr first_element(const Buffer& buffer);
-
 // The loops over the stage's axes, without the last `last_axes`.
 LoopList loops_before(const Stage& stage, size_t last_axes);
 
@@ -36,6 +33,13 @@ Expr is_worth_streaming(const Stage& stage, int64_t min_bytes, const Capabilitie
 // and plain stores takes as long as a hundred others. So rows must be very long, or end on a whole
 // store; and unless they are contiguous, most of their cache lines must be full.
 Expr has_rows_to_stream(const Stage& stage, const Capabilities& capabilities);
+
+// The condition that the rows can be streamed wherever they start and end, because each is long and
+// can be cut at a cache line (see loops/align_stores.h).
+Expr has_long_plain_rows(const Stage& stage, const Capabilities& capabilities);
+
+// Gives a cheap stage that by_rows has scheduled non-temporal stores, in the calls that they suit.
+Stage with_large_output_streamed(Stage stage, const Capabilities& capabilities);
 
 // The variants for calls in which an input is contiguous along another axis than the output.
 std::vector<Variant> transposing_variants(const Canonical& canonical, const Facts& facts,

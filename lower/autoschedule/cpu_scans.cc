@@ -160,8 +160,7 @@ bool can_share_a_loop(const std::vector<Stage>& stages) {
   });
 }
 
-// With separate loops, the last stage would wait for its row of the output, so the first one
-// fetches that as it works.
+// The last stage would wait for its row of the output, so the first one fetches that as it works.
 void prefetch_output(Variant& variant) {
   Stage& first = variant.stages.front();
   const Stage& last = variant.stages.back();
@@ -190,6 +189,7 @@ std::optional<Match> scans_on_cpu(const RuleContext& context, size_t first) {
   shared.back().extent = simplify(shared.back().extent, context.graph.facts);
   const Expr may_fuse = keeps_earlier_rows(whole, context.graph);
   const Expr is_dense = context.views.dense(whole);
+  const bool is_one_loop = can_share_a_loop(whole);
   Group group = {.rule = Rule::scans};
   for (const Expr& view : {is_dense, make_bool(true)}) {
     Variant variant = {.name = is_true(is_dense) ? ""
@@ -205,8 +205,7 @@ std::optional<Match> scans_on_cpu(const RuleContext& context, size_t first) {
         variant.tiles.push_back(fold_storage(stage.target, *rows, variant.stages));
     }
     if (variant.tiles.empty()) return std::nullopt;
-    const bool is_one_loop = can_share_a_loop(whole);
-    if (!is_one_loop) prefetch_output(variant);
+    prefetch_output(variant);
     for (Stage& stage : variant.stages) {
       narrow_target(stage);
       if (!is_one_loop)

@@ -13,4 +13,10 @@ namespace stridegen::lower {
 [[nodiscard]] Stmt with_aligned_stores(const Stmt& usual, const RowNest& row, const Facts& facts,
                                        const Capabilities& capabilities);
 
+// The same for a row of non-temporal stores, which are slow in a cache line that they do not fill.
+// The row's whole lines are streamed, and the elements before and after them get ordinary stores.
+//
+// Nothing for any other row, or if its vectors cannot start at an arbitrary element.
+[[nodiscard]] std::optional<Stmt> with_whole_lines_streamed(RowNest row, const Facts& facts);
+
 }  // namespace stridegen::lower

@@ -162,6 +162,7 @@ Stmt partition_loops(const Stmt& body, const Facts& facts, const Capabilities& c
   const auto row = nest != nullptr ? as_row_nest(*nest, facts) : std::nullopt;
   if (auto peeled = row ? peel_borders(*row, facts, capabilities, may_alias) : std::nullopt)
     return *peeled;
+  if (auto streamed = row ? with_whole_lines_streamed(*row, facts) : std::nullopt) return *streamed;
   if (auto unswitched = nest != nullptr ? unswitch_loop(*nest, facts) : std::nullopt)
     return *unswitched;
   if (auto split = split_loop(nest, facts, &capabilities))

@@ -200,15 +200,21 @@ llvm::Function* emit_cpu_detection(ModuleBuilder& builder) {
   return function;
 }
 
-// CPUID does not describe the prefetchers. Intel's keep up with many short streams; AMD's do not.
-llvm::Function* emit_prefetcher_detection(ModuleBuilder& builder) {
-  const char* name = "sg.detect_prefetcher";
+// CPUID describes neither trait. Intel's prefetchers keep up with many short streams, and AMD's do
+// not. Intel's server processors, which have AVX-512, reach their L3 over a slow mesh.
+llvm::Function* emit_trait_detection(ModuleBuilder& builder, tir::Field trait) {
+  const bool is_of_servers = trait == tir::Field::cpu_has_slow_l3;
+  const char* name = is_of_servers ? "sg.detect_slow_l3" : "sg.detect_prefetcher";
   if (llvm::Function* known = builder.module.getFunction(name)) return known;
   llvm::Function* function = add_question(builder, name);
   llvm::IRBuilder<> ir(llvm::BasicBlock::Create(builder.context, "", function));
   constexpr uint32_t end_of_genuine_intel = 0x6C65746E;  // "ntel"
-  llvm::Value* is_intel = ir.CreateICmpEQ(cpuid(ir, {0, 0, 2}), ir.getInt32(end_of_genuine_intel));
-  ir.CreateRet(ir.CreateZExt(is_intel, ir.getInt32Ty()));
+  constexpr uint32_t avx512f = 1 << 16;
+  llvm::Value* has_trait = ir.CreateICmpEQ(cpuid(ir, {0, 0, 2}), ir.getInt32(end_of_genuine_intel));
+  if (is_of_servers)
+    has_trait =
+        ir.CreateAnd(has_trait, ir.CreateIsNotNull(ir.CreateAnd(cpuid(ir, words[1]), avx512f)));
+  ir.CreateRet(ir.CreateZExt(has_trait, ir.getInt32Ty()));
   return function;
 }
 

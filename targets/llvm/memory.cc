@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 
 #include "targets/llvm/emitter.h"
 
@@ -335,48 +336,44 @@ void FunctionEmitter::store_masked(const Run& run, Value* value, bool streams) {
 }
 
 void FunctionEmitter::store_dense(const Run& run, Value* value, bool streams) {
-  const llvm::Align align(bytes(run.type.scalar));
   if (run.mask != nullptr) return store_masked(run, value, streams);
-  const auto cached = [&] {
-    // LLVM would store a wide vector's registers in any order, which upsets the processor's
-    // prefetching and write combining. It keeps the order of volatile stores.
-    const int width = capabilities_.vector_bytes / bytes(run.type.scalar);
-    if (llvm::isa<llvm::AllocaInst>(llvm::getUnderlyingObject(run.first)) ||
-        run.type.lanes <= width || run.type.lanes % width != 0) {
-      ir_.CreateAlignedStore(value, run.first, align);
-      return nullptr;
-    }
-    for (int first = 0; first < run.type.lanes; first += width) {
-      ir_.CreateAlignedStore(
-          ir_.CreateShuffleVector(value, llvm::createSequentialMask(first, width, 0)),
-          element_address(run.first, ir_.getInt64(first), run.type.scalar), align, true);
+  constexpr int min_streamed = 16;  // bytes
+  const int size = bytes(run.type.scalar);
+  const int all_bytes = run.type.lanes * size;
+  streams = streams && capabilities_.has_non_temporal_stores && all_bytes % min_streamed == 0;
+  const bool is_on_stack = llvm::isa<llvm::AllocaInst>(llvm::getUnderlyingObject(run.first));
+  if (!streams && (is_on_stack || all_bytes % capabilities_.vector_bytes != 0)) {
+    ir_.CreateAlignedStore(value, run.first, llvm::Align(size));
+    return;
+  }
+  // LLVM would store a wide vector's registers in any order, which upsets the processor's
+  // prefetching and write combining. It keeps the order of volatile stores.
+  const int part_bytes = std::gcd(all_bytes, capabilities_.vector_bytes);
+  const int width = part_bytes / size;
+  std::vector<Value*> parts;
+  for (int first = 0; first < run.type.lanes; first += width)
+    parts.push_back(ir_.CreateShuffleVector(value, llvm::createSequentialMask(first, width, 0)));
+  const auto store_parts = [&](int alignment, llvm::MDNode* non_temporal) {
+    for (int i = 0; i < std::ssize(parts); ++i) {
+      Value* address = element_address(run.first, ir_.getInt64(i * width), run.type.scalar);
+      ir_.CreateAlignedStore(parts[i], address, llvm::Align(alignment), parts.size() > 1)
+          ->setMetadata(llvm::LLVMContext::MD_nontemporal, non_temporal);
     }
     return nullptr;
   };
-  constexpr int min_streamed = 16;
-  if (!streams || !capabilities_.has_non_temporal_stores ||
-      run.type.lanes * bytes(run.type.scalar) % min_streamed != 0) {
-    cached();
-    return;
-  }
-  // Non-temporal stores need aligned addresses, so test for the vector's alignment, then for the 16
-  // bytes that malloc gives, and fall back on an ordinary store.
-  const std::function<Value*(int)> streamed = [&](int unit) -> Value* {
+  // Non-temporal stores need aligned addresses, so test for a register's alignment, then for the 16
+  // bytes that malloc gives, and fall back on ordinary stores.
+  const std::function<Value*(int)> store_if_aligned = [&](int unit) -> Value* {
+    if (!streams || unit == 0) return store_parts(size, nullptr);
     Value* excess = ir_.CreateAnd(ir_.CreatePtrToInt(run.first, ir_.getInt64Ty()), unit - 1);
+    llvm::MDNode* mark =
+        llvm::MDNode::get(builder_.context, llvm::ConstantAsMetadata::get(ir_.getInt32(1)));
     return either(
-        ir_.CreateIsNull(excess),
-        [&] {
-          ir_.CreateAlignedStore(value, run.first, llvm::Align(unit))
-              ->setMetadata(llvm::LLVMContext::MD_nontemporal,
-                            llvm::MDNode::get(builder_.context,
-                                              llvm::ConstantAsMetadata::get(ir_.getInt32(1))));
-          return nullptr;
-        },
-        [&] { return unit > min_streamed ? streamed(min_streamed) : cached(); });
+        ir_.CreateIsNull(excess), [&] { return store_parts(unit, mark); },
+        [&] { return store_if_aligned(unit > min_streamed ? min_streamed : 0); });
   };
-  has_streamed_ = true;
-  streamed(run.type.lanes * bytes(run.type.scalar) == min_streamed ? min_streamed
-                                                                   : capabilities_.vector_bytes);
+  has_streamed_ = has_streamed_ || streams;
+  store_if_aligned(part_bytes);
 }
 
 void FunctionEmitter::store(const Store& store) {

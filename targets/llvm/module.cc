@@ -175,8 +175,8 @@ void ModuleBuilder::emit_cpu_test(llvm::IRBuilder<>& builder,
                    [&](llvm::Value* level) { refuse_if(builder.CreateIsNeg(level)); });
 }
 
-llvm::Value* ModuleBuilder::emit_cpu_prefetches_short_streams(llvm::IRBuilder<>& builder) {
-  return is_x86(machine.triple) ? emit_cached_call(builder, emit_prefetcher_detection(*this))
+llvm::Value* ModuleBuilder::emit_cpu_trait(llvm::IRBuilder<>& builder, tir::Field trait) {
+  return is_x86(machine.triple) ? emit_cached_call(builder, emit_trait_detection(*this, trait))
                                 : builder.getInt64(0);
 }
 

@@ -42,7 +42,8 @@ class ModuleBuilder {
   llvm::Function* lane_copier(int element_bytes);
   // Returns the index of the highest of the machine's levels that the running processor supports.
   llvm::Value* emit_cpu_level(llvm::IRBuilder<>& builder);
-  llvm::Value* emit_cpu_prefetches_short_streams(llvm::IRBuilder<>& builder);
+  // Returns 1 if the running processor has the trait, and otherwise 0.
+  llvm::Value* emit_cpu_trait(llvm::IRBuilder<>& builder, tir::Field trait);
   // Calls `refuse_if` to emit an early return, with the condition that the running processor
   // supports none of the machine's levels. After its first success, the test costs a load and a
   // branch.
@@ -88,10 +89,10 @@ llvm::Function* emit_packed_entry(ModuleBuilder& builder, const tir::Signature& 
 void emit_signature(ModuleBuilder& builder, const KernelParts& parts, llvm::Function* entry,
                     llvm::Function* packed, tir::Device device);
 void emit_tvm_ffi_entry(ModuleBuilder& builder, const std::string& name, llvm::Function* packed);
-// cpu_detection.cc: functions that ask the processor for its level, and about its prefetcher.
+// cpu_detection.cc: functions that ask the processor for its level, and about its traits.
 // The level is -1 where it is below all of the machine's.
 llvm::Function* emit_cpu_detection(ModuleBuilder& builder);
-llvm::Function* emit_prefetcher_detection(ModuleBuilder& builder);
+llvm::Function* emit_trait_detection(ModuleBuilder& builder, tir::Field trait);
 // The features beyond the baseline that the lowest level requires and that generated code can
 // detect.
 std::vector<std::string> min_features(const Machine& machine);

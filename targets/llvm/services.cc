@@ -128,7 +128,7 @@ Value* FunctionEmitter::read_field(const Expr& expr) {
     case Field::context_threads: return if_served(offsetof(sg_context, threads));
     case Field::cpu_level: return builder_.emit_cpu_level(ir_);
     case Field::cpu_prefetches_short_streams:
-      return builder_.emit_cpu_prefetches_short_streams(ir_);
+    case Field::cpu_has_slow_l3: return builder_.emit_cpu_trait(ir_, which);
   }
   throw InternalError("an unknown field");
 }

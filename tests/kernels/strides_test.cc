@@ -187,6 +187,20 @@ TEST(StridesOnCpu, EveryTailOfEachWidthIsWholeStreamedOrNot) {
   expect_all_right(source, lengths, Data::coarse, 1);
 }
 
+TEST(StridesOnCpu, StreamedRowsMayStartAnywhereInACacheLine) {
+  expect_all_right(R"(
+    kernel pixels(X: u8[3, h, w], out Y: u8[h, w, 3] strided) { Y[y, x, c] = X[c, y, x] }
+    schedule pixels on cpu { Y.split(x, xo, xi, 32).vectorize(xi).vectorize(c).stream() }
+    kernel pairs(X: f32[h, w], out Y: f32[h, w, 2]) { Y[y, x, c] = X[y, x] + f32(c) }
+    schedule pairs on cpu { Y.split(x, xo, xi, 4).vectorize(xi).vectorize(c).stream() }
+    kernel rows(X: i16[h + 1, w], out Y: i16[h, w] strided) { Y[y, x] = X[y, x] - X[y + 1, x] }
+    schedule rows on cpu {
+      Y.split(y, yo, yi, 4).split(x, xo, xi, 16).reorder(yo, xo, yi, xi).unroll(yi).vectorize(xi)
+       .stream()
+    })",
+                   {{{"h", 7}, {"w", 1}}, {{"h", 66}, {"w", 71}}, {{"h", 3}, {"w", 333}}});
+}
+
 TEST(StridesOnCpu, LargeOutputsOfShortRowsAreStreamedToTheirEnds) {
   const Library& library = compiled(R"(
     kernel shift(X: i64[m, n], Row: i64[n], out Y: i64[m, n]) { Y[i, j] = X[i, j] - Row[j] }
