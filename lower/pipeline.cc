@@ -119,6 +119,7 @@ std::vector<Pass> cpu_passes() {
       {"narrow_gathers", on_all_code(narrow_gathers)},
       {"defer_permutations", on_all_code(defer_permutations)},
       {"select_instructions", on_all_code(select_instructions)},
+      {"branch_on_clamps", on_functions(branch_on_clamps)},
       {"unroll_tile_loops", on_all_code(unroll_tile_loops)},
       {"collapse_parallel_loops", on_functions(collapse_parallel_loops)},
       {"hoist_divisions", on_functions(hoist_divisions)},

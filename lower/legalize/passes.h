@@ -30,6 +30,12 @@ namespace stridegen::lower {
 //   average(a, b)                         ->  (a & b) + shr(a ^ b, 1)      on x86
 [[nodiscard]] Stmt select_instructions(const Stmt& body, const Capabilities& capabilities);
 
+// In a scalar loop around one store, as over a row of a sparse matrix: tests whether an index that
+// is loaded from a tensor needs its clamp at all.
+//
+//   X[min(max(c, 0), n - 1)]  ->  X[select_rare(u64(n) <= u64(c), min(max(c, 0), n - 1), c)]
+[[nodiscard]] Stmt branch_on_clamps(const Stmt& body);
+
 // For 32-byte registers: computes on the fields of records in the order in which shuffles within
 // 16 bytes leave them, and restores the order once, for the result.
 //
