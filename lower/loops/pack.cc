@@ -81,7 +81,8 @@ class Packer {
 
   // Makes a tile for the operand, adds the copy that fills it, and redirects the reads to it.
   void add(const Expr& given, Packing& packing) const {
-    const Expr operand = nest_.folds_last_loop() ? in_operand_type(given, packing.value) : given;
+    const Expr operand = without_exact_divisions(
+        nest_.folds_last_loop() ? in_operand_type(given, packing.value) : given);
     const std::vector<Loop> loops = tile_loops(operand);
     TileCopy copy = {.has_cells = nest_.folds_last_loop(), .span = pack_.span};
     Exprs own;
@@ -150,6 +151,20 @@ class Packer {
     const Product operands = operands_for(*dot, {term[0], term[1]}).value();
     const bool is_exchanged = operands.left != cast(dot->left, term[0]);
     return (factor == term[0]) != is_exchanged ? operands.left : operands.right;
+  }
+
+  // After a split by 2, X[x / 2] no longer depends on the inner loop, so its tile needs no axis for
+  // that.
+  [[nodiscard]] Expr without_exact_divisions(const Expr& operand) const {
+    Ranges loops;
+    for (const Loop& loop : nest_.loops) {
+      if (as_integer(loop.extent)) loops.push_back({loop.var, loop.extent});
+    }
+    const Facts inside = Facts().with(loops);
+    return rewrite_up(operand, [&](const Expr& node) {
+      const bool divides = node.op() == Op::div && node.type() == Scalar::index;
+      return divides && as_integer(node[1]) ? simplify(node, inside) : node;
+    });
   }
 
   [[nodiscard]] bool is_inner(size_t position) const {

@@ -43,6 +43,15 @@ TEST(BuildLoops, APackedOperandIsReadFromItsTileBetweenBarriers) {
   EXPECT_TRUE(ir.inside("for term").has("Y_X[term]"));
 }
 
+TEST(BuildLoops, APackedTileHasNoAxisForALoopThatADivisionCancels) {
+  const Listing ir = after("build_loops", R"(
+    kernel k(X: f32[4, 8], W: f32[4, 2], out Y: f32[16]) {
+      Y[x] = sum[c < 4](X[c, x / 2] * W[c, x % 2])
+    }
+    schedule k on cpu { Y.split(x, xo, phase, 2).reorder(c, phase, xo).pack(X, c) })");
+  EXPECT_TRUE(ir.has("local Y_X: f32[8]"));
+}
+
 TEST(BuildLoops, AllThreadsReachTheBarriersOfASharedReduction) {
   const Listing ir = after("simplify", R"(
     kernel k(X: f32[m, n], out Y: f32[m]) { Y[i] = sum[j < n](X[i, j]) }
