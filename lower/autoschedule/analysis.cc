@@ -209,6 +209,24 @@ std::optional<Rows> find_rows(const RuleContext& context, size_t first) {
   return best;
 }
 
+Expr is_safe_to_interleave(std::span<const Stage> stages, const StageGraph& graph,
+                           const std::function<bool(const Expr&, const Stage&)>& comes_first) {
+  Expr condition = make_bool(true);
+  for (const InPlaceCandidate& pair : graph.in_place_candidates) {
+    const auto writes_output = [&](const Stage& each) { return writes(Step(each), pair.output); };
+    const bool writes_a_view = std::ranges::count(stages, pair.output, &Stage::target) == 0;
+    const auto is_at_risk = [&](const Stage& stage) {
+      return std::ranges::any_of(loads_of(stage), [&](const Expr& each) {
+        return may_share_memory(each->buffer, pair.input) &&
+               (each->buffer != pair.input || writes_a_view || !comes_first(each, stage));
+      });
+    };
+    if (std::ranges::any_of(stages, writes_output) && std::ranges::any_of(stages, is_at_risk))
+      condition = condition && ne(first_element(pair.input), first_element(pair.output));
+  }
+  return condition;
+}
+
 void attach_rows(std::vector<Stage>& stages, size_t fused_axes, const LoopId& loop) {
   for (size_t i = 0; i + 1 < stages.size(); ++i) {
     if (stages[i].schedule.attachment) continue;

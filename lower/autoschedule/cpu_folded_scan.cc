@@ -36,23 +36,6 @@ std::optional<Ranges> rows_with_one_live_step(const Stage& scan, const Stage& re
                                                                 : std::nullopt;
 }
 
-// False if the call is in place and the scan reads other rows of that input, which the fused reader
-// would overwrite.
-Expr keeps_other_rows(const Stage& scan, const Ranges& rows, const Buffer& output,
-                      const StageGraph& graph) {
-  Expr condition = make_bool(true);
-  for (const InPlaceCandidate& pair : graph.in_place_candidates) {
-    const auto is_at_risk = [&](const Expr& each) {
-      return may_share_memory(each->buffer, pair.input) &&
-             (each->buffer != pair.input || pair.output != output ||
-              indices_of(each) != variables_of(rows));
-    };
-    if (may_share_memory(pair.output, output) && std::ranges::any_of(loads_of(scan), is_at_risk))
-      condition = condition && ne(first_element(pair.input), first_element(pair.output));
-  }
-  return condition;
-}
-
 // Both stages on their own. They get a buffer that only this variant obtains.
 Variant unfused(std::vector<Stage> stages, const RuleContext& context) {
   const Buffer whole = renew_first_target(stages);
@@ -75,9 +58,11 @@ std::optional<Match> folded_scan_on_cpu(const RuleContext& context, size_t first
   Stage scan = stages[0];
   Stage reader = stages[1];
   constexpr int64_t task_vectors = 64;
-  // A cheap step needs this many independent vectors to hide its latency.
+  // A cheap step needs this many independent vectors to hide its latency. Each takes a register,
+  // and usually another for its operand.
   const Throughput& rate = context.capabilities.throughput;
-  const auto chains = static_cast<int>(rate.latency * rate.operations);
+  const int chains = std::min(static_cast<int>(rate.latency * rate.operations),
+                              context.capabilities.vector_registers / 4);
   const int64_t lanes = cost_of(scan.value) <= 8
                             ? std::min<int64_t>(chains * natural_lanes(scan, context.capabilities),
                                                 limits::vector_lanes)
@@ -134,7 +119,10 @@ std::optional<Match> folded_scan_on_cpu(const RuleContext& context, size_t first
               has_rows_to_stream(stages[1], context.capabilities));
 
   const Expr is_dense = context.views.dense(stages);
-  const Expr may_fuse = keeps_other_rows(stages[0], *rows, stages[1].target, context.graph);
+  const Expr may_fuse =
+      is_safe_to_interleave(stages, context.graph, [&](const Expr& access, const Stage& stage) {
+        return indices_of(access) == variables_of(&stage == stages.data() ? *rows : stage.axes);
+      });
   Group group = {.rule = Rule::scan, .condition = all_positive(extents_of(*rows))};
   for (const Expr& view : {is_dense, make_bool(true)}) {
     group.variants.push_back({.name = "folded",

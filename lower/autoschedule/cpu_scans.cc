@@ -68,25 +68,6 @@ std::optional<int64_t> live_rows(const Stage& producer, const std::vector<Stage>
   return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(longest + 1)));
 }
 
-// False if the call is in place, and a stage would read a row of the input that has been
-// overwritten.
-Expr keeps_earlier_rows(const std::vector<Stage>& stages, const StageGraph& graph) {
-  Expr condition = make_bool(true);
-  for (const InPlaceCandidate& pair : graph.in_place_candidates) {
-    const auto writes_output = [&](const Stage& each) { return writes(Step(each), pair.output); };
-    const auto is_at_risk = [&](const Stage& stage) {
-      return std::ranges::any_of(loads_of(stage), [&](const Expr& each) {
-        return may_share_memory(each->buffer, pair.input) &&
-               (each->buffer != pair.input || lag_of(each, stage).value_or(1) > 0 ||
-                std::ranges::count(stages, pair.output, &Stage::target) == 0);
-      });
-    };
-    if (std::ranges::any_of(stages, writes_output) && std::ranges::any_of(stages, is_at_risk))
-      condition = condition && ne(first_element(pair.input), first_element(pair.output));
-  }
-  return condition;
-}
-
 // One row of a buffer, as a buffer of rank 1.
 Buffer row_of(const Buffer& buffer, Exprs indices) {
   BufferInfo info = *buffer;
@@ -187,7 +168,10 @@ std::optional<Match> scans_on_cpu(const RuleContext& context, size_t first) {
   for (const Stage& stage : whole)
     shared.back().extent = max(shared.back().extent, stage.axes[row_axis(stage)].extent);
   shared.back().extent = simplify(shared.back().extent, context.graph.facts);
-  const Expr may_fuse = keeps_earlier_rows(whole, context.graph);
+  const Expr may_fuse =
+      is_safe_to_interleave(whole, context.graph, [](const Expr& access, const Stage& stage) {
+        return lag_of(access, stage).value_or(1) <= 0;
+      });
   const Expr is_dense = context.views.dense(whole);
   const bool is_one_loop = can_share_a_loop(whole);
   Group group = {.rule = Rule::scans};

@@ -47,6 +47,11 @@ struct Rows {
 std::optional<Rows> find_rows(const RuleContext& context, size_t first);
 // Computes all but the last stage at `loop` of the last one.
 void attach_rows(std::vector<Stage>& stages, size_t fused_axes, const LoopId& loop);
+// The condition that the stages may run interleaved. It is false for a call in place if a stage
+// could then read input that has been overwritten. `comes_first` says whether a stage's load of an
+// input comes before the store to the same element of an output.
+Expr is_safe_to_interleave(std::span<const Stage> stages, const StageGraph& graph,
+                           const std::function<bool(const Expr&, const Stage&)>& comes_first);
 // Splits a reduction in two (rfactor). The first stage reduces `chunks` chunks of the first
 // reduction loop independently, along a new first or last axis, and the second combines their
 // results.

@@ -15,15 +15,24 @@
 namespace stridegen::lower {
 namespace {
 
-// One straight-line loop, or several, as fusion leaves them. Software pipelining also puts each
-// under a condition.
+// One straight-line loop, or several, as fusion leaves them. Each may be under a condition, as in a
+// software pipeline, or be the step of a scan whose state is in registers.
 bool has_only_straight_line_loops(const Stmt& body) {
+  const auto is_straight = [](const Stmt& stmt) { return is_straight_line(stmt.as<For>()); };
+  const std::function<bool(const Stmt&)> is_simple = [&](const Stmt& stmt) {
+    if (const auto* choice = stmt.as<If>()) {
+      return is_simple(choice->then_case) &&
+             (choice->else_case.is_empty() || is_simple(choice->else_case));
+    }
+    const auto* steps = stmt.as<For>();
+    if (steps == nullptr || !is_straight(steps->body)) return is_straight(stmt);
+    const auto* store = steps->body.as<For>()->body.as<Store>();
+    return is_straight(stmt) || (store != nullptr && store->buffer->scope == Scope::local &&
+                                 !contains(store->indices[0], steps->var));
+  };
   const Stmts stmts = statements_of(body);
-  return std::ranges::all_of(stmts, [&](const Stmt& stmt) {
-    const auto* choice = stmt.as<If>();
-    const bool is_guarded = stmts.size() > 1 && choice != nullptr && choice->else_case.is_empty();
-    return is_straight_line((is_guarded ? choice->then_case : stmt).as<For>());
-  });
+  return stmts.size() > 1 ? std::ranges::all_of(stmts, is_simple)
+                          : std::ranges::all_of(stmts, is_straight);
 }
 
 struct Versions {
@@ -82,16 +91,10 @@ std::optional<Stmt> split_loop(const For& nest, const Versions& versions, const 
   std::vector<Polynomial> fixed;
   Exprs excesses;
   for (const Polynomial& slack : versions.slacks) {
-    const Expr value = slack.to_expr();
-    const auto stride = stride_along(value, nest.var);
+    const auto stride = stride_along(slack.to_expr(), nest.var);
     if (!stride || !as_integer(*stride)) return std::nullopt;
-    const auto step = static_cast<int64_t>(*as_integer(*stride));
-    const Expr at_start = substitute(value, {{nest.var, 0}});
-    if (step == 0) fixed.push_back(slack);
-    if (step > 0) first = max(first, ceil_div(-at_start, step));
-    if (step >= 0) continue;
-    end = min(end, at_start / -step + 1);
-    excesses.push_back((-slack).to_expr());
+    if (!restrict_to(slack, nest.var, first, end)) fixed.push_back(slack);
+    if (as_integer(*stride) < 0) excesses.push_back((-slack).to_expr());
   }
   if (first != nest.begin) return between_edges(nest, versions, first, end, all_nonnegative(fixed));
   const Var steady_end = make_var(nest.var->name + "_steady");
