@@ -75,7 +75,7 @@ std::string to_string(const Schedule& schedule, bool as_source) {
   }
   if (as_source ? is_true(schedule.streams) : !is_false(schedule.streams)) text += ".stream()";
   for (const auto& [element, rows] : schedule.prefetches) {
-    if (!as_source || is_true(predicate_of(element)))
+    if (rows > 0 && (!as_source || is_true(predicate_of(element))))
       add_once(fmt::format(".prefetch({}, {})", element->buffer->name, rows));
   }
   if (const auto& at = schedule.attachment)

@@ -82,8 +82,8 @@ struct Pack {
 };
 
 struct Prefetch {
-  Expr element;  // a load, whose predicate says in which calls to prefetch it
-  int64_t rows = 0;
+  Expr element;      // a load, whose predicate says in which calls to prefetch it
+  int64_t rows = 0;  // as in the directive; 0 for a prefetch into L1 that no directive expresses
 };
 
 // The stage is computed in each iteration of a loop of its consumer.

@@ -136,13 +136,16 @@ int transpose_side(Scalar element, const Capabilities& capabilities) {
   return std::clamp(capabilities.vector_bytes / bytes(element), 2, 16);
 }
 
-Stage with_whole_blocks(Stage stage, int side) {
-  Substitution moved;
-  for (Range& axis : std::span(stage.axes).last(2)) {
-    moved[axis.var] = min(axis.var / side * side, axis.extent - side) + axis.var % side;
-    axis.extent = ceil_div(axis.extent, side) * side;
-  }
-  return with_substitution(stage, moved);
+Stage with_whole_blocks(Stage stage, size_t axis, int length) {
+  const auto [var, extent] = stage.axes[axis];
+  stage.axes[axis].extent = ceil_div(extent, length) * length;
+  const Expr shifted = min(var / length * length, extent - length) + var % length;
+  return with_substitution(stage, {{var, shifted}});
+}
+
+Stage with_whole_blocks(const Stage& stage, int side) {
+  const size_t last = stage.axes.size() - 1;
+  return with_whole_blocks(with_whole_blocks(stage, last - 1, side), last, side);
 }
 
 }  // namespace stridegen::lower

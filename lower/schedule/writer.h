@@ -60,8 +60,10 @@ Stage with_distinct_loop_names(Stage stage);
 int natural_lanes(const Stage& stage, const Capabilities& capabilities);
 // The side of a square block that is transposed in registers.
 int transpose_side(Scalar element, const Capabilities& capabilities);
-// Avoids partial blocks on the stage's last two axes by shifting the last block inward, so that it
-// overlaps its neighbour. Some elements are then written twice, with the same value.
-Stage with_whole_blocks(Stage stage, int side);
+// Avoids a partial block on the axis by shifting the last block inward, so that it overlaps its
+// neighbour. Some elements are then written twice, with the same value.
+Stage with_whole_blocks(Stage stage, size_t axis, int length);
+// The same on both of the last two axes.
+Stage with_whole_blocks(const Stage& stage, int side);
 
 }  // namespace stridegen::lower

@@ -157,6 +157,19 @@ TEST(Tilings, SeveralLongReductionsHaveTheirOwnChunks) {
   }
 }
 
+// The last tile of short sums overlaps the one before, unless it would then add a bias twice.
+TEST(Tilings, ShortSumsMayAddToTheirOutput) {
+  const Library& library = compiled(R"(
+    kernel plain(X: f32[m, n], out Y: f32[m]) { Y[i] = sum[j < n](X[i, j]) }
+    kernel biased(X: f32[m, n], B: f32[m], out Y: f32[m]) { Y[i] = sum[j < n](X[i, j]) + B[i] })");
+  for (const int64_t m : {3, 8, 13, 131}) {
+    const View x = random(f32, {m, 49});
+    const View y = random(f32, {m});
+    expect_right(library["plain"], {x, y});
+    expect_right(library["biased"], {x, y, y});
+  }
+}
+
 TEST(Tilings, ShallowProducts) {
   expect_each_tiling_right(R"(
     kernel f(A: f32[m, 16], B: f32[n, 16], out Y: f32[m, n]) { Y[i, j] = sum[p < 16](A[i, p] * B[j, p]) })",

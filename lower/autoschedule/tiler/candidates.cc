@@ -172,7 +172,7 @@ class Enumerator {
     for (const int count : counts_for(only(axis), {2, 4, 8})) {
       tiling.rows = {only(axis), count};
       tiling.inner = {};
-      if (fits(tiling, 2 * tiling.vectors + 1)) add(tiling);
+      if (fits(tiling, 2 * tiling.vectors + 1)) add(for_short_sums(tiling, axis));
       for (const size_t second : tileable_) {
         if (second == axis || !shares_work(axis, second) || count > 4) continue;
         for (const int inner : counts_for(only(second), {2, 4})) {
@@ -181,6 +181,25 @@ class Enumerator {
         }
       }
     }
+  }
+
+  // For a short sum, clamping each row's address would cost as much as its terms do. Computing some
+  // rows twice is harmless unless the stage reads the element that it writes, as it may in place.
+  [[nodiscard]] Tiling for_short_sums(Tiling tiling, size_t axis) const {
+    constexpr int64_t max_terms = 512;
+    const Stage& stage = space_.stage;
+    const auto may_be_output = [&](const Expr& each) {
+      return may_share_memory(each->buffer, stage.target) ||
+             (each->buffer->rank() == stage.target->rank() &&
+              contains(each, space_.loops[axis].var));
+    };
+    if (!tiling.assumes_one_block || stage.kind != Stage::Kind::define ||
+        std::ranges::any_of(loads_of(stage), may_be_output))
+      return tiling;
+    tiling.has_short_sums = true;
+    tiling.condition = le(space_.loops[tiling.along].extent, max_terms) &&
+                       le(tiling.rows.count, space_.loops[axis].extent);
+    return tiling;
   }
 
   // Whether a tile over both axes computes some part of the term once for each of their iterations.

@@ -393,13 +393,19 @@ class Estimate {
     if (reusing == 0) return 0;
     // Without rows in the tile, all the columns go by before an element is read again. Rows that
     // are not contiguous fill the caches' sets unevenly, and their vectors straddle cache lines.
+    // Those that are whole pages apart share a few sets, which overflow at about half their size.
     constexpr double uneven_use = 4;
+    constexpr double page_bytes = 4096;
+    const Number pitch = call_.reads[position].strides.back() * size;
+    const Number rounded = blocks_of(larger<Number>(pitch, 1), page_bytes) * page_bytes;
+    const Number row_bytes =
+        if_at_most(rounded, pitch, Number(2 * page_bytes), Number(step_bytes * uneven_use));
     const Number between =
         tiling_.form == unpacked ? smaller<Number>(depth, 32) * step_bytes
         : tiling_.rows.loops == 0
             ? size_of(read.loops & tiling_.columns) * depth * size
-            : depth *
-                  (step_bytes * (read.along[tiling_.along].kind == Kind::blocked ? 1 : uneven_use));
+            : depth * (read.along[tiling_.along].kind == Kind::blocked ? Number(step_bytes)
+                                                                       : row_bytes);
     const Number passes = tiling_.rows.loops != 0 ? tiles_along(tiling_.rows) : size_of(reusing);
     return if_at_most(passes, 1, 0, steps_ * (1.5 * step_bytes) * byte_cycles(between));
   }

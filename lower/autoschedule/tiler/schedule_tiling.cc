@@ -28,7 +28,7 @@ class TilingWriter {
         tiling_(tiling),
         capabilities_(capabilities),
         is_attached_(is_attached),
-        stage_(with_columns_fused()),
+        stage_(with_wide_byte_sums(with_columns_fused())),
         write_(stage_) {}
 
   TiledStage run() {
@@ -41,6 +41,8 @@ class TilingWriter {
       case unpacked:
       case packed: write_outer_products(); break;
     }
+    if (tiling_.has_short_sums)
+      stage_ = with_whole_blocks(stage_, std::countr_zero(tiling_.rows.loops), tiling_.rows.count);
     return {stage_, block(lets_)};
   }
 
@@ -49,6 +51,19 @@ class TilingWriter {
     Stage stage = space_.stage;
     for (size_t axis = tiling_.along; axis > 0 && (tiling_.columns & only(axis - 1)) != 0; --axis)
       stage = fuse_axes(std::move(stage), axis - 1, space_.facts);
+    return stage;
+  }
+
+  // A sum of absolute differences yields 64-bit lanes. Accumulating those saves narrowing them at
+  // each step, and the result wraps alike.
+  [[nodiscard]] Stage with_wide_byte_sums(Stage stage) const {
+    if (tiling_.form != dots || tiling_.dot == nullptr || tiling_.dot->op != Op::sum_abs_diff)
+      return stage;
+    const Expr sum = main_reduction(stage);
+    const auto& [guard, term] = split_guard(sum);
+    if (!is_true(guard)) return stage;
+    const Expr wide = reduce(Reducer::sum, ranges_of(sum), cast(tiling_.dot->result, term));
+    stage.value = substitute(stage.value, {{sum, cast(sum.scalar(), wide)}});
     return stage;
   }
 
@@ -100,6 +115,21 @@ class TilingWriter {
     });
   }
 
+  // The hardware prefetcher does not follow several short rows that are read in turn.
+  void prefetch_later_rows() {
+    constexpr int rows_ahead = 16;
+    const Var row = space_.ranges_in(tiling_.rows.loops)[0].var;
+    for (const AccessPattern& read : space_.reads) {
+      const bool is_affine = std::ranges::all_of(read.along, [](const Movement& each) {
+        return each.kind == Movement::Kind::invariant || each.kind == Movement::Kind::affine;
+      });
+      if (is_affine && read.access->buffer->scope == Scope::global &&
+          is_true(predicate_of(read.access)) && (read.loops & tiling_.columns) != 0 &&
+          contains(read.access, row))
+        write_.prefetch(substitute(read.access, {{row, row + rows_ahead}}), 0);
+    }
+  }
+
   //   for tasks, tiles of rows, tiles of inner { for terms { unrolled rows, inner { vector } } }
   void write_inner_products() {
     LoopList outer = loops_in(batch_axes());
@@ -141,6 +171,7 @@ class TilingWriter {
                    steps.inner);
     if (in_blocks) write_.accumulate(steps.outer);
     for (const LoopId& loop : tile) write_.unroll(loop);
+    if (tiling_.has_short_sums) prefetch_later_rows();
     const auto lanes = write_.split_unless_one(steps.inner, tiling_.terms);
     write_.vectorize(lanes.outer);
     tiling_.dot != nullptr ? write_.vectorize(lanes.inner) : write_.unroll(lanes.inner);

@@ -45,6 +45,9 @@ struct Tiling {
   Expr condition = make_bool(true);
   bool assumes_strides = false;
   bool assumes_one_block = false;  // for `dots`: the sum needs no second level of accumulators
+  // For `dots` whose sums are only a few cache lines long: later rows are prefetched, and the last
+  // tile of rows is shifted inward to overlap the one before, so that no row's address is clamped.
+  bool has_short_sums = false;
 
   [[nodiscard]] bool has_vectors_of_terms() const {
     return form == Form::dots || form == Form::short_rows;
