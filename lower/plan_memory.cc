@@ -4,6 +4,7 @@
 #include <span>
 
 #include "lower/contract/tensor_binding.h"
+#include "tir/arith/interval.h"
 #include "tir/arith/simplify.h"
 
 namespace stridegen::lower {
@@ -73,6 +74,15 @@ class MemoryPlanner {
     allocations_.push_back({buffer, handle, substitute(select(path, bytes, 0), lets_)});
   }
 
+  // Memory is obtained before any data is read. So a count that data decides, such as the terms
+  // that a mask leaves, gets its largest value.
+  [[nodiscard]] Expr for_any_data(const Expr& count) const {
+    const Expr on_entry = substitute(count, lets_);
+    const Expr largest = on_entry->reads_memory ? interval_of(on_entry, {}).high : count;
+    expect(largest.defined(), "a tile of scratch memory has no largest size");
+    return largest;
+  }
+
   // Removes the allocations from a statement of the entry point, and records them and their uses.
   Stmt gather(const Stmt& stmt, const Expr& path) {
     if (is_scratch(stmt)) {
@@ -120,13 +130,15 @@ class MemoryPlanner {
       }
       if (!is_scratch(stmt)) return stmt;
       const Buffer& buffer = stmt.as<Allocate>()->buffer;
-      const Expr each = bytes_of(buffer, facts_);
+      BufferInfo largest = *buffer;
+      for (Expr& extent : largest.shape) extent = for_any_data(extent);
+      const Expr each = bytes_of(make_buffer(largest), facts_);
       const Var all = make_var(buffer->name + "_scratch", Scalar::handle);
       Expr copies = 1;
       Expr own_copy = 0;
       if (function.task) {
         const Expr threads = field(Field::context_threads);
-        copies = select(call.in_parallel, min(threads, max(max_tasks, 1)), 1);
+        copies = for_any_data(select(call.in_parallel, min(threads, max(max_tasks, 1)), 1));
         // Index the copies by worker. With fewer iterations than threads there is only one copy for
         // each iteration, and a worker's number could exceed that, so index by the range's first
         // iteration.

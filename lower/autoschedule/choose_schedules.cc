@@ -58,15 +58,7 @@ class Planner {
       } else if (stage->is_user_scheduled) {
         plan.push_back(schedule_as_written(i++));
       } else {
-        stage_at(i)->joins_previous = false;  // the stage before it is in another group
-        const Match match = automatic(i);
-        plan.push_back(match.group);
-        for (size_t member = 0; match.is_partial && member < match.stages; ++member) {
-          Group& alone = plan.emplace_back(automatic(*stage_at(i + member)));
-          alone.is_fallback = true;
-          alone.condition = alone.condition && !match.group.variants.back().condition;
-        }
-        i += match.stages;
+        i += add_automatic(plan, i, 0);
       }
     }
     return plan;
@@ -293,17 +285,34 @@ class Planner {
     return elementwise_on_cpu(stage, context_);
   }
 
-  Match automatic(size_t first) {
+  // Adds the group of the first rule that matches, from `first_rule` on, and returns the number of
+  // its stages. For the calls that it declines, the later rules schedule those stages again.
+  size_t add_automatic(Plan& plan, size_t first, size_t first_rule) {
     using FusingRule = std::optional<Match> (*)(const RuleContext&, size_t);
     const std::vector<FusingRule> rules =
         context_.capabilities.is_gpu()
             ? std::vector<FusingRule>{rows_on_gpu}
-            : std::vector<FusingRule>{rows_on_cpu,  siblings_on_cpu,    stencil_on_cpu,
-                                      scans_on_cpu, folded_scan_on_cpu, pointwise_on_cpu};
-    for (const FusingRule rule : rules) {
-      if (auto match = rule(context_, first)) return *match;
+            : std::vector<FusingRule>{blocks_on_cpu,   rows_on_cpu,  siblings_on_cpu,
+                                      stencil_on_cpu,  scans_on_cpu, folded_scan_on_cpu,
+                                      pointwise_on_cpu};
+    stage_at(first)->joins_previous = false;  // the stage before it is in another group
+    for (size_t rule = first_rule; rule < rules.size(); ++rule) {
+      const auto match = rules[rule](context_, first);
+      if (!match) continue;
+      plan.push_back(match->group);
+      const size_t fallbacks = plan.size();
+      const size_t end = std::exchange(context_.end, first + match->stages);
+      for (size_t i = first; match->is_partial && i < first + match->stages;)
+        i += add_automatic(plan, i, rule + 1);
+      context_.end = end;
+      for (Group& group : std::span(plan).subspan(fallbacks)) {
+        group.is_fallback = true;
+        group.condition = group.condition && !match->group.variants.back().condition;
+      }
+      return match->stages;
     }
-    return {automatic(*stage_at(first))};
+    plan.push_back(automatic(*stage_at(first)));
+    return 1;
   }
 
   StageGraph graph_;
@@ -332,7 +341,7 @@ std::vector<std::string_view> dot_products_of(const Group& group,
 
 std::vector<Stage> RuleContext::stages_from(size_t first, size_t limit) const {
   std::vector<Stage> stages;
-  for (size_t i = first; i < graph.steps.size() && stages.size() < limit; ++i) {
+  for (size_t i = first; i < std::min(end, graph.steps.size()) && stages.size() < limit; ++i) {
     const auto* stage = std::get_if<Stage>(&graph.steps[i]);
     if (stage == nullptr || stage->is_user_scheduled || !stage->directives.empty()) break;
     stages.push_back(*stage);
@@ -340,8 +349,8 @@ std::vector<Stage> RuleContext::stages_from(size_t first, size_t limit) const {
   return stages;
 }
 
-bool RuleContext::outlives(const Stage& stage, size_t end) const {
-  return !stage.is_temporary || stage.is_materialized || last_use.at(stage.target->id) >= end;
+bool RuleContext::outlives(const Stage& stage, size_t position) const {
+  return !stage.is_temporary || stage.is_materialized || last_use.at(stage.target->id) >= position;
 }
 
 std::vector<Plan> choose_schedules(const StageGraph& graph, const Target& target,

@@ -185,8 +185,9 @@ std::optional<Match> scans_on_cpu(const RuleContext& context, size_t first) {
     for (const Stage& stage : whole) variant.stages.push_back(for_one_row(stage, shared));
     for (const Stage& stage : whole) {
       const auto rows = live_rows(stage, whole);
-      if (rows && !context.outlives(stage, first + whole.size()))
-        variant.tiles.push_back(fold_storage(stage.target, *rows, variant.stages));
+      if (!rows || context.outlives(stage, first + whole.size())) continue;
+      variant.tiles.push_back(fold_storage(stage.target, *rows, variant.stages));
+      if (group.variants.empty()) group.unstored.push_back(stage.target);
     }
     if (variant.tiles.empty()) return std::nullopt;
     prefetch_output(variant);

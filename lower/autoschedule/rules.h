@@ -19,19 +19,20 @@ struct RuleContext {
   // For a temporary, by buffer id: the position of the last step that reads or writes it.
   std::map<uint64_t, size_t> last_use;
   Views views = Views(graph.free_strides);
+  size_t end = SIZE_MAX;  // a rule takes no step from this position on
 
   // Up to `limit` consecutive stages from `first` on, ending before any that the user has
   // scheduled.
   [[nodiscard]] std::vector<Stage> stages_from(size_t first, size_t limit) const;
-  // Whether the stage's result is still needed at step `end` or later.
-  [[nodiscard]] bool outlives(const Stage& stage, size_t end) const;
+  // Whether the stage's result is still needed at this step or later.
+  [[nodiscard]] bool outlives(const Stage& stage, size_t position) const;
 };
 
 // The result of a rule that takes several consecutive stages.
 struct Match {
   Group group;
   size_t stages = 1;
-  bool is_partial = false;  // a call that meets no variant's condition runs the stages unfused
+  bool is_partial = false;  // a call that meets no variant's condition runs the later rules' groups
 };
 
 // ---- Shared by the rules ----
@@ -84,6 +85,10 @@ void vectorize_attached(Stage& stage, const Facts& facts, const Capabilities& ca
 // The same for a stage with a reduction, by the tiler (tiler/tiler.cc).
 void tile_attached(Stage& stage, const Facts& facts, const Capabilities& capabilities,
                    size_t fused_axes);
+// The same for a stage of one block of rows (cpu_blocks.cc), which may also pack an operand.
+// Returns the condition on a call for that schedule.
+Expr tile_in_block(Stage& stage, const Facts& facts, const Exprs& free_strides,
+                   const Capabilities& capabilities);
 // The first of the stages, with those that join it (see Stage::joins_previous).
 std::span<Stage> siblings_at(std::span<Stage> stages);
 // tile_attached for reductions that share a loop nest.
@@ -92,6 +97,7 @@ void tile_attached_siblings(std::span<Stage> siblings, const Facts& facts,
 // How many elements one iteration of the inner loop computes: one register, or several interleaved.
 int elementwise_lanes(const Stage& stage, const Capabilities& capabilities);
 
+std::optional<Match> blocks_on_cpu(const RuleContext& context, size_t first);
 std::optional<Match> rows_on_cpu(const RuleContext& context, size_t first);
 std::optional<Match> siblings_on_cpu(const RuleContext& context, size_t first);
 std::optional<Match> stencil_on_cpu(const RuleContext& context, size_t first);

@@ -13,6 +13,8 @@ namespace {
 const char* reason_for(Rule rule) {
   switch (rule) {
     case Rule::user: return "the kernel's own schedule";
+    case Rule::blocks:
+      return "rule blocks, since each block of rows needs only the same block of the others";
     case Rule::rows: return "rule rows, since each row needs only the same row of the others";
     case Rule::stencil:
       return "rule stencil, since each stage reads the previous one at small offsets";
@@ -67,6 +69,16 @@ class NestPrinter {
     for (const Stmt& stmt : graph.contract) {
       if (const auto* let = stmt.as<Let>()) known_.push_back(let->var);
     }
+  }
+
+  // Returns the indentation inside them.
+  size_t print_shared_loops(size_t indent) {
+    for (size_t i = 0; i < variant_.shared_loops.size(); ++i) {
+      const auto& [var, extent] = variant_.shared_loops[i];
+      const LoopKind kind = i < variant_.parallel_loops ? LoopKind::parallel : LoopKind::serial;
+      report_.line(indent++, loop_text({var, extent, kind}, facts_, known_));
+    }
+    return indent;
   }
 
   void print(const Stage& stage, size_t indent) {
@@ -141,11 +153,13 @@ void add_loops(Report& report, const StageGraph& graph, const Plan& plan, const 
                                  variant->short_name(), count));
     }
     NestPrinter printer(report, graph, *variant, nests->second);
+    const size_t indent = printer.print_shared_loops(3);
     for (const Stage& stage : variant->stages) {
       if (stage.schedule.attachment) continue;
-      const Expr runs = simplify(stage.condition, graph.facts.with(stage.axes));
-      if (!as_integer(runs)) report.line(3, "only if " + to_string(runs));
-      printer.print(stage, 3);
+      const Expr runs =
+          simplify(stage.condition, graph.facts.with(variant->shared_loops).with(stage.axes));
+      if (!as_integer(runs)) report.line(indent, "only if " + to_string(runs));
+      printer.print(stage, indent);
     }
   }
 }

@@ -50,14 +50,17 @@ Exprs scratch_sizes(const Stmt& entry_body, const Facts& facts) {
   return sizes;
 }
 
-std::string storage_of(const Stage& stage) {
+std::string storage_of(const Stage& stage, const Variant& variant) {
   const auto& at = stage.schedule.attachment;
   if (at && !stage.is_materialized) {
     return fmt::format("{} is stored a tile at a time, in the loop {} of {}", stage.name,
                        at->loop.name(), at->consumer);
   }
-  return fmt::format("{} is stored whole, as {}[{}]", stage.target->name,
-                     to_string(stage.target->element), to_string(stage.target->shape));
+  const bool is_tile = std::ranges::any_of(
+      variant.tiles, [&](const Buffer& tile) { return may_share_memory(tile, stage.target); });
+  return fmt::format("{} is stored {}, as {}[{}]", is_tile ? stage.name : stage.target->name,
+                     is_tile ? "a tile at a time" : "whole", to_string(stage.target->element),
+                     to_string(stage.target->shape));
 }
 
 }  // namespace
@@ -70,8 +73,8 @@ void add_storage(Report& report, const StageGraph& graph, const Plan& plan, cons
     const Variant* variant = typical_variant(group, graph);
     if (variant == nullptr) continue;
     for (const Stage& stage : variant->stages) {
-      if (stage.is_temporary && std::ranges::count(lines, storage_of(stage)) == 0)
-        lines.push_back(storage_of(stage));
+      const std::string line = storage_of(stage, *variant);
+      if (stage.is_temporary && std::ranges::count(lines, line) == 0) lines.push_back(line);
     }
   }
   for (const std::string& line : lines) report.line(2, line);

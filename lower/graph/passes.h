@@ -94,8 +94,10 @@ constexpr Wide max_unrolled_terms = 49;  // a 7 x 7 filter
 // Needs: separate_reductions has run.
 [[nodiscard]] StageGraph share_functions(StageGraph graph);
 
-// Lets a contraction skip the terms in which a triangular mask makes one factor 0. Such a term is
-// NaN if the other factor is not finite, so a first step tests that, and if so nothing is skipped.
+// Lets a contraction skip the terms in which a triangular or banded mask makes one factor 0. The
+// mask may be in an earlier stage, as when a softmax turns masked scores of -inf into 0. Such a
+// term is NaN if the other factor is not finite, so a first step tests that, and if so nothing is
+// skipped. The softmax's own reductions skip those terms too.
 //
 //   sum[p](select(p <= i, A[i, p], 0) * B[p, j])
 //   ->  let slack = select(B is finite, 0, huge);  sum[p](select(p <= i + slack, the same term, 0))

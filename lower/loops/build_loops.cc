@@ -33,6 +33,17 @@ Expr has_level(const Target& target, size_t level) {
   return condition;
 }
 
+// A temporary takes no memory in the calls whose fused group does without it.
+Stmt allocation_of(const Buffer& temporary, const Plan& plan) {
+  for (const Group& group : plan) {
+    if (std::ranges::count(group.unstored, temporary) == 0) continue;
+    BufferInfo info = *temporary;
+    info.shape[0] = select(group.variants.back().condition, 0, info.shape[0]);
+    return Allocate{make_buffer(info)};
+  }
+  return Allocate{temporary};
+}
+
 class KernelBuilder {
  public:
   KernelBuilder(const StageGraph& graph, const Target& target, Lowered& lowered)
@@ -41,7 +52,8 @@ class KernelBuilder {
   // The body for a level and the levels that extend it.
   Stmt build(const std::vector<Plan>& plans, size_t level) {
     Stmts stmts;
-    for (const Buffer& temporary : graph_.temporaries) stmts.emplace_back(Allocate{temporary});
+    for (const Buffer& temporary : graph_.temporaries)
+      stmts.push_back(allocation_of(temporary, plans[level]));
     for (size_t group = 0; group < plans[level].size(); ++group)
       stmts.push_back(
           build_extensions(plans, group, level, level, build(plans[level][group], level)));
@@ -150,7 +162,8 @@ class KernelBuilder {
     Stmts task;
     for (const Buffer& tile : variant.tiles) task.emplace_back(Allocate{tile});
     task.push_back(wrap_in_loops({serial, shared.end()}, block(stmts)));
-    const Stmt body = wrap_in_loops({shared.begin(), serial}, block(task), LoopKind::parallel);
+    const Stmt body = with_largest_tiles(
+        wrap_in_loops({shared.begin(), serial}, block(task), LoopKind::parallel));
     const Expr work =
         substitute(work_of(*std::ranges::max_element(
                        variant.stages, {}, [](const Stage& each) { return cost_of(each.value); })) *

@@ -8,9 +8,9 @@
 #include <bit>
 
 #include "lower/dot_products.h"
+#include "lower/guard_bounds.h"
 #include "lower/loops/carried_values.h"
 #include "lower/loops/edge_loads.h"
-#include "lower/loops/guard_bounds.h"
 #include "lower/loops/scalar_reductions.h"
 #include "lower/loops/workgroup_reduction.h"
 #include "tir/arith/simplify.h"

@@ -261,8 +261,20 @@ class NestBuilder {
   NestsByStage& nests_;
 };
 
-// Gives each allocation of scratch memory its largest size over the loops around it, so that it can
-// be hoisted out of them. Tiles at a tensor's edge are smaller than the rest.
+void check_all_readers_were_inside(const Stmt& body, const std::vector<Stage>& stages) {
+  for (const Stage& stage : stages) {
+    const auto& at = stage.schedule.attachment;
+    if (!at || !stage.is_temporary || stage.is_materialized) continue;
+    for (const Access& access : accesses_of(body)) {
+      if (access.buffer != stage.target) continue;
+      fail(at->span, "{} is also read outside the loop {} of {}, so it cannot be computed there",
+           stage.name, at->loop.name(), at->consumer);
+    }
+  }
+}
+
+}  // namespace
+
 Stmt with_largest_tiles(const Stmt& stmt, const Intervals& counters) {
   if (const auto* nest = stmt.as<For>()) {
     return For{nest->var, nest->begin, nest->end, nest->kind,
@@ -281,25 +293,11 @@ Stmt with_largest_tiles(const Stmt& stmt, const Intervals& counters) {
   return Allocate{make_buffer(info)};
 }
 
-void check_all_readers_were_inside(const Stmt& body, const std::vector<Stage>& stages) {
-  for (const Stage& stage : stages) {
-    const auto& at = stage.schedule.attachment;
-    if (!at || !stage.is_temporary || stage.is_materialized) continue;
-    for (const Access& access : accesses_of(body)) {
-      if (access.buffer != stage.target) continue;
-      fail(at->span, "{} is also read outside the loop {} of {}, so it cannot be computed there",
-           stage.name, at->loop.name(), at->consumer);
-    }
-  }
-}
-
-}  // namespace
-
 Stmt build_with_producers(const Stage& root, const std::vector<Stage>& stages, const Facts& facts,
                           const Capabilities& capabilities, NestsByStage& nests) {
   const Stmt body = NestBuilder(stages, capabilities, nests).build(root, facts);
   check_all_readers_were_inside(body, stages);
-  return with_largest_tiles(body, {});
+  return with_largest_tiles(body);
 }
 
 }  // namespace stridegen::lower

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "lower/schedule/loop_nest.h"
+#include "tir/arith/interval.h"
 
 namespace stridegen::lower {
 
@@ -22,5 +23,9 @@ using NestsByStage = std::map<std::string, LoopNest>;
 [[nodiscard]] Stmt build_with_producers(const Stage& root, const std::vector<Stage>& stages,
                                         const Facts& facts, const Capabilities& capabilities,
                                         NestsByStage& nests);
+
+// Gives each allocation of scratch memory its largest size over the loops around it, so that it can
+// be hoisted out of them. Tiles at a tensor's edge are smaller than the rest.
+[[nodiscard]] Stmt with_largest_tiles(const Stmt& stmt, const Intervals& counters = {});
 
 }  // namespace stridegen::lower

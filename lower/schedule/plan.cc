@@ -5,6 +5,7 @@ namespace stridegen::lower {
 const char* to_string(Rule rule) {
   switch (rule) {
     case Rule::user: return "user";
+    case Rule::blocks: return "blocks";
     case Rule::rows: return "rows";
     case Rule::stencil: return "stencil";
     case Rule::scans: return "scans";

@@ -8,6 +8,7 @@ namespace stridegen::lower {
 // Who chose a group's schedules. docs/schedules.md describes the automatic rules.
 enum class Rule : uint8_t {
   user,
+  blocks,
   rows,
   stencil,
   scans,
@@ -55,7 +56,9 @@ struct Group {
   Rule rule = Rule::user;
   Expr condition = make_bool(true);  // where it is false, there is nothing to compute
   Stmt prologue;                     // runs before a variant is chosen
-  bool is_fallback = false;      // runs stages unfused in the calls that their fused group declines
+  bool is_fallback = false;  // runs stages unfused in the calls that their fused group declines
+  // The graph's temporaries that only its fallback needs memory for.
+  std::vector<Buffer> unstored;
   bool has_merged_axes = false;  // the prologue sorts and merges the axes (canonical_axes.cc)
   // Where the variants loop over other axes than the source does: the dense variant over the
   // source's axes, for `explain` to print as a schedule.

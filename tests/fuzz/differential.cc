@@ -13,6 +13,7 @@
 #include <span>
 #include <sstream>
 
+#include "tests/fuzz/chain_programs.h"
 #include "tests/fuzz/modes.h"
 #include "tests/fuzz/programs.h"
 #include "tests/fuzz/vector_programs.h"
@@ -263,9 +264,11 @@ Failure shrunk(Failure failure, Generator generate, const Tree& tree, const std:
 
 std::string as_file(const Failure& failure, Generator generate, uint64_t seed,
                     const std::string& target) {
+  const char* mode = generate == generate_vector_case  ? " --vectors"
+                     : generate == generate_chain_case ? " --chains"
+                                                       : "";
   std::string text =
-      fmt::format("# stridegen_fuzz{} --target {} --seed {} --count 1\n",
-                  generate == generate_vector_case ? " --vectors" : "", target, seed);
+      fmt::format("# stridegen_fuzz{} --target {} --seed {} --count 1\n", mode, target, seed);
   std::istringstream lines(failure.verdict.failure);
   for (std::string line; std::getline(lines, line);) text += "# " + line + "\n";
   return text + failure.generated.source;
@@ -344,6 +347,10 @@ int fuzz_programs(const Settings& settings) { return Campaign(settings, generate
 
 int fuzz_vector_programs(const Settings& settings) {
   return Campaign(settings, generate_vector_case).run_all();
+}
+
+int fuzz_chain_programs(const Settings& settings) {
+  return Campaign(settings, generate_chain_case).run_all();
 }
 
 }  // namespace stridegen::fuzz

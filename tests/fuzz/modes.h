@@ -26,7 +26,10 @@ struct Settings {
 int fuzz_programs(const Settings& settings);
 // The same for pixels, borders, fixed-point arithmetic and quantised products.
 int fuzz_vector_programs(const Settings& settings);
-// Compiles those programs, and counts as a failure each vector operation that none of them uses.
+// The same for chains of stages around contractions, as in attention.
+int fuzz_chain_programs(const Settings& settings);
+// Compiles the vector programs, and counts as a failure each vector operation that none of them
+// uses.
 int count_vector_operations(const Settings& settings);
 // Random DLTensors, valid and not, against a brute-force reading of the entry checks.
 int fuzz_entry_checks(const Settings& settings);

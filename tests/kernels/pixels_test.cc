@@ -74,8 +74,7 @@ TEST(PixelsOnCpu, WhatChannelsShareIsNotStored) {
       let Luma[y < h, x < w] = 298 * (i32(L[y, x]) - 16)
       Y[y, x, c] = u8(clamp((Luma[y, x] + 900 * i32(c)) >> 8, 0, 255))
     })")["f"];
-  EXPECT_EQ(expect_right(kernel, {random(u8, {3, 70}), random(u8, {3, 70, 3})}).scratch_requests,
-            0);
+  EXPECT_EQ(expect_right(kernel, {random(u8, {3, 70}), random(u8, {3, 70, 3})}).scratch_bytes, 0);
 }
 
 // As in a Bayer mosaic: the top and bottom edges then affect only some lanes of a row.

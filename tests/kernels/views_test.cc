@@ -8,7 +8,7 @@ namespace {
 void expect_no_copy(const LoadedKernel& kernel, const Arguments& arguments,
                     Location location = Location::current()) {
   const Outcome outcome = expect_right(kernel, arguments, location);
-  EXPECT_EQ(outcome.scratch_requests, 0) << "line " << location.line();
+  EXPECT_EQ(outcome.scratch_bytes, 0) << "line " << location.line();
   EXPECT_LE(outcome.launches, 1) << "line " << location.line();
 }
 
@@ -179,7 +179,7 @@ TEST(ViewsOnCpu, PlainFunctionGetsACopyOnlyWhenItNeedsOneDirectly) {
     expect_numbers(y, halved);
     EXPECT_EQ(last_input % 32, 0);
     EXPECT_EQ(last_input != first_element, copies);
-    EXPECT_EQ(outcome.scratch_requests > 0, copies);
+    EXPECT_EQ(outcome.scratch_bytes > 0, copies);
   };
   expect_call("any_view", 12, 1, false);
   expect_call("any_view", 5, 1, true);

@@ -245,6 +245,30 @@ TEST(SkipMaskedTerms, OnlyFloatsAreTestedFirst) {
   EXPECT_TRUE(after("skip_masked_terms", "type T = i32" + product).has("(select(p <= i, select("));
 }
 
+TEST(SkipMaskedTerms, AMaskIsFollowedThroughASoftmax) {
+  const auto is_skipped = [](const std::string& outside) {
+    return after("skip_masked_terms", R"(
+      kernel f(X: f32[m, m], V: f32[m, n], out Y: f32[m, n]) {
+        let S[i < m, j < m] = select(j <= i, X[i, j], )" +
+                                          outside + R"()
+        let Peak[i < m] = max[j < m](S[i, j])
+        Y[i, p] = sum[j < m](exp(S[i, j] - Peak[i]) * V[j, p])
+      })")
+        .has("slack");
+  };
+  EXPECT_TRUE(is_skipped("-inf"));
+  EXPECT_FALSE(is_skipped("-1000"));
+}
+
+TEST(SkipMaskedTerms, PaddingIsNoMask) {
+  EXPECT_FALSE(after("skip_masked_terms", R"(
+    kernel f(X: f32[c, n], W: f32[k, c, r], out Y: f32[k, n]) {
+      let P[p < c, x < n + r] = select(1 <= x && x <= n, X[p, x - 1], 0)
+      Y[o, x] = sum[p < c, t < r](P[p, x + t] * W[o, p, t])
+    })")
+                   .has("slack"));
+}
+
 TEST(GroupSiblingReductions, OnlyIndependentOnesThatShareALoadAreGrouped) {
   const auto are_grouped = [](const std::string& second_term) {
     return after("group_sibling_reductions", R"(

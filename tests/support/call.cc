@@ -98,12 +98,12 @@ class ServiceCounter {
   ServiceCounter(sg_context* ctx, Outcome& outcome)
       : ctx_(ctx), table_{*ctx->services, ctx->services, &outcome} {
     table_.counting.acquire_scratch = [](sg_context* ctx, int64_t bytes) {
-      ++of(ctx).outcome->scratch_requests;
+      of(ctx).outcome->scratch_bytes += bytes;
       return of(ctx).real->acquire_scratch(ctx, bytes);
     };
     table_.counting.acquire_memory = [](sg_context* ctx, const char* kernel,
                                         const sg_memory_info* wanted, void** handle) {
-      of(ctx).outcome->scratch_requests += wanted->kind != SG_MEMORY_BUFFER || wanted->bytes > 0;
+      of(ctx).outcome->scratch_bytes += wanted->kind == SG_MEMORY_BUFFER ? wanted->bytes : 1;
       return of(ctx).real->acquire_memory(ctx, kernel, wanted, handle);
     };
     table_.counting.launch = [](sg_context* ctx, const sg_shader* shader, void* const* handles,
@@ -201,9 +201,8 @@ class Trial {
     for (const auto& [parent, mirror] : on_host_) pages.push_back(mirror.pages());
     const Emulator::Result result =
         kernel_.emulator->call(kernel_.definition->name, descriptors, pages);
-    return {.status = result.status,
-            .message = result.message,
-            .scratch_requests = result.scratch_requests};
+    return {
+        .status = result.status, .message = result.message, .scratch_bytes = result.scratch_bytes};
   }
 
   [[nodiscard]] const te::TensorInfo* declaration(size_t at) const {

@@ -15,9 +15,9 @@ struct Outcome {
   std::string message;
   std::string failure;  // what the call did wrong; empty if nothing
 
-  int64_t compared = 0;  // elements of the outputs
-  int64_t unknown = 0;   // those for which any result would do
-  int64_t scratch_requests = 0;
+  int64_t compared = 0;       // elements of the outputs
+  int64_t unknown = 0;        // those for which any result would do
+  int64_t scratch_bytes = 0;  // in all; an image counts as 1
   int64_t launches = 0;
 };
 

@@ -14,7 +14,7 @@ typedef struct {
 } Block;
 
 static int64_t page_bytes;
-static int64_t scratch_requests;
+static int64_t scratch_bytes;
 
 static void receive(void* data, int64_t bytes) {
   for (ssize_t count = 0; bytes > 0; bytes -= count, data = (char*)data + count) {
@@ -61,7 +61,7 @@ static int64_t moved(int64_t word, const Block* blocks, int64_t descriptors, int
 
 static void* acquire_scratch(sg_context* ctx, int64_t bytes) {
   (void)ctx;
-  ++scratch_requests;
+  scratch_bytes += bytes;
   return aligned_alloc(64, bytes);
 }
 
@@ -95,11 +95,11 @@ static void serve_call(void* library) {
 
   const sg_signature* (*signature)(void) = dlsym(library, blocks[count].data);
   sg_context ctx = {.services = &services, .threads = 3};
-  scratch_requests = 0;
+  scratch_bytes = 0;
   const int64_t status = signature()->packed(&ctx, (const sg_value*)blocks[0].data,
                                              (int32_t)(blocks[0].bytes / sizeof(sg_value)));
   reply(&status, sizeof status);
-  reply(&scratch_requests, sizeof scratch_requests);
+  reply(&scratch_bytes, sizeof scratch_bytes);
   reply(ctx.error, sizeof ctx.error);
   for (int64_t i = descriptors; i < count; ++i) reply(blocks[i].data, blocks[i].bytes);
   for (int64_t i = 0; i <= count; ++i)

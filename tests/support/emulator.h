@@ -21,7 +21,7 @@ class Emulator {
   struct Result {
     sg_status status = SG_OK;
     std::string message;
-    int64_t scratch_requests = 0;
+    int64_t scratch_bytes = 0;
   };
   // The first of `descriptors` holds the sg_values. Their pointers into any of the blocks are moved
   // with those. Each of `pages` lies between two guard pages, and is copied back afterwards.

@@ -40,11 +40,11 @@ std::set<int> divisors_of(const Expr& term, const Var& loop) {
 class Enumerator {
  public:
   Enumerator(const IterationSpace& space, const Exprs& free_strides,
-             const Capabilities& capabilities, bool is_attached)
+             const Capabilities& capabilities, Placement placement)
       : space_(space),
         free_strides_(free_strides),
         capabilities_(capabilities),
-        is_attached_(is_attached),
+        placement_(placement),
         natural_(space.natural_lanes(capabilities)),
         dot_(best_dot_product(space.stage, capabilities)) {
     for (size_t axis = space.fused_axes; axis < space.rank(); ++axis) {
@@ -70,7 +70,7 @@ class Enumerator {
   void add(Tiling tiling) {
     if (meets_a_border(tiling)) return;
     found_.push_back(tiling);
-    if (is_attached_ || tiling.form == packed) return;
+    if (placement_ != Placement::alone || tiling.form == packed) return;
     Exprs strides;
     for (const AccessPattern& read : space_.reads) {
       const Expr& stride = read.along[tiling.along].stride;
@@ -160,7 +160,7 @@ class Enumerator {
     tiling.vectors = 1;
     const int64_t block = lane_block_terms * tiling.width() * tiling.terms;
     const Expr& extent = space_.loops[loop].extent;
-    if (is_attached_ || space_.loops.size() > space_.rank() + 1 ||
+    if (placement_ != Placement::alone || space_.loops.size() > space_.rank() + 1 ||
         !needs_blocks(space_, loop, block) || !is_known_before(extent, variables_of(space_.loops)))
       return;
     tiling.assumes_one_block = true;
@@ -291,8 +291,8 @@ class Enumerator {
 
   void add_tiles(Tiling tiling) {
     const LoopSet rows = rows_for(tiling);
-    const bool may_block = !is_attached_ && rows != 0 && is_true(space_.stage.predicate) &&
-                           is_rectangular(space_.loops, {}) &&
+    const bool may_block = placement_ != Placement::attached && rows != 0 &&
+                           is_true(space_.stage.predicate) && is_rectangular(space_.loops, {}) &&
                            !space_.invariant_parts(tiling.columns, rows).empty();
     const std::vector<int> counts =
         rows != 0 ? counts_for(rows, {tiling.inner.loops != 0 ? 3 : 2, 4, 6, 8})
@@ -309,7 +309,7 @@ class Enumerator {
         // LLVM needs a few spare registers for the tallest tiles, or it copies accumulators.
         if (vectors > 4 || !fits(tiling, vectors + (count > 6 ? 6 : 1))) continue;
         if (is_needed) add(tiling);
-        if (is_needed && may_block) add_blocked(tiling, unpacked);
+        if (is_needed && may_block && placement_ == Placement::alone) add_blocked(tiling, unpacked);
         if (may_block) add_packed(tiling, is_needed);
       }
     }
@@ -329,7 +329,9 @@ class Enumerator {
       return expr.op() == Op::load && is_true(predicate_of(expr));
     });
     for (const bool packs_rows : {false, true}) {
-      if (tiling.dot != nullptr ? !packs_rows : packs_rows && are_plain) continue;
+      if (tiling.dot != nullptr ? !packs_rows
+                                : packs_rows && (are_plain || placement_ != Placement::alone))
+        continue;
       Tiling own = tiling;
       own.packs_rows = packs_rows;
       if (is_needed_for_one_axis) add_blocked(own, packed);
@@ -343,7 +345,7 @@ class Enumerator {
   }
 
   [[nodiscard]] bool joins_columns(size_t axis, const Tiling& tiling) const {
-    if (((space_.bounding | space_.ordered) & only(axis)) != 0 ||
+    if (placement_ != Placement::alone || ((space_.bounding | space_.ordered) & only(axis)) != 0 ||
         (tiling.rows.loops & only(axis)) != 0 ||
         space_.output.along[axis + 1].kind != Movement::Kind::affine)
       return false;
@@ -390,7 +392,7 @@ class Enumerator {
   const IterationSpace& space_;
   const Exprs& free_strides_;
   const Capabilities& capabilities_;
-  bool is_attached_;
+  Placement placement_;
   int natural_;
   const Instruction* dot_;
   int64_t term_cost_ = cost_of(space_.term());
@@ -457,8 +459,8 @@ DepthBlocks depth_blocks(const IterationSpace& space, const Tiling& tiling,
 }
 
 std::vector<Tiling> candidate_tilings(const IterationSpace& space, const Exprs& free_strides,
-                                      const Capabilities& capabilities, bool is_attached) {
-  return Enumerator(space, free_strides, capabilities, is_attached).run();
+                                      const Capabilities& capabilities, Placement placement) {
+  return Enumerator(space, free_strides, capabilities, placement).run();
 }
 
 }  // namespace stridegen::lower

@@ -23,11 +23,12 @@ constexpr int64_t min_task_steps = 1024;
 class TilingWriter {
  public:
   TilingWriter(const IterationSpace& space, const Tiling& tiling, const Capabilities& capabilities,
-               bool is_attached)
+               Placement placement)
       : space_(space),
         tiling_(tiling),
         capabilities_(capabilities),
-        is_attached_(is_attached),
+        placement_(placement),
+        has_threads_(placement == Placement::alone),
         stage_(with_wide_byte_sums(with_columns_fused())),
         write_(stage_) {}
 
@@ -85,13 +86,13 @@ class TilingWriter {
   }
 
   void make_parallel(const LoopList& tasks) {
-    if (!is_attached_) write_.parallel(tasks);
+    if (has_threads_) write_.parallel(tasks);
   }
 
   // Splits a loop into tasks of `count` iterations, or of one where each has many `steps` already.
   ScheduleWriter::Parts split_into_tasks(const LoopId& loop, int64_t count, const Expr& steps,
                                          int64_t unit = 1) {
-    if (is_attached_) return {{}, loop};
+    if (!has_threads_) return {{}, loop};
     return write_.split(loop, count * unit, select(le(min_task_steps, steps), 1, count) * unit);
   }
 
@@ -105,14 +106,14 @@ class TilingWriter {
   // expert's weights. Many choose alike, so a block of the rows of all the matrices goes outermost,
   // and stays in the cache.
   [[nodiscard]] bool is_reused_through_data() const {
-    return !is_attached_ && std::ranges::any_of(space_.reads, [&](const AccessPattern& read) {
-      const auto is_chosen = [&](size_t axis) {
-        return (batch_axes() & only(axis)) != 0 &&
-               read.along[axis].kind == Movement::Kind::indirect;
-      };
-      return space_.reduces(read.loops) && (read.loops & tiling_.rows.loops) != 0 &&
-             std::ranges::any_of(std::views::iota(size_t{0}, space_.rank()), is_chosen);
-    });
+    return has_threads_ && std::ranges::any_of(space_.reads, [&](const AccessPattern& read) {
+             const auto is_chosen = [&](size_t axis) {
+               return (batch_axes() & only(axis)) != 0 &&
+                      read.along[axis].kind == Movement::Kind::indirect;
+             };
+             return space_.reduces(read.loops) && (read.loops & tiling_.rows.loops) != 0 &&
+                    std::ranges::any_of(std::views::iota(size_t{0}, space_.rank()), is_chosen);
+           });
   }
 
   // The hardware prefetcher does not follow several short rows that are read in turn.
@@ -147,7 +148,7 @@ class TilingWriter {
     outer = outer + inner.outer;
     const int64_t step = int64_t{tiling_.width()} * tiling_.terms;
     LoopId in_task;
-    if (outer.size() > 1 && !is_attached_) {
+    if (outer.size() > 1 && has_threads_) {
       const auto tasks = split_into_tasks(outer.back(), 16, size_of(~space_.axes()) / step);
       outer.back() = tasks.outer;
       in_task = tasks.inner;
@@ -185,8 +186,8 @@ class TilingWriter {
     const size_t rank = space_.rank();
     LoopList outer = loops_in(batch_axes());
     const LoopId last = stage_.axes.back().var;
-    const auto tasks = is_attached_ ? ScheduleWriter::Parts{{}, last}
-                                    : write_.split(last, task_terms / space_.constant_extent(rank));
+    const auto tasks = has_threads_ ? write_.split(last, task_terms / space_.constant_extent(rank))
+                                    : ScheduleWriter::Parts{{}, last};
     const auto vectors = write_.split(tasks.inner, tiling_.rows.count);
     // If an operand is the same all along the axis before, as in a matrix times a vector, a block
     // of that axis goes innermost. The operand is then loaded and unpacked once for the block.
@@ -217,7 +218,7 @@ class TilingWriter {
     const Expr threads = field(Field::context_threads);
     const Expr all_columns = along().extent * size_of(batch_axes());
     const Expr is_few =
-        is_attached_ ? make_bool(false) : lt(1, threads) && lt(all_columns, threads * widest);
+        make_bool(has_threads_) && lt(1, threads) && lt(all_columns, threads * widest);
     const Expr vectors_in_strip = select(
         is_few,
         select(lt(all_columns, threads * (widest / 2)), widest / 8 / width, widest / 2 / width),
@@ -305,11 +306,11 @@ class TilingWriter {
     OutputLoops loops;
     ScheduleWriter::Parts row_blocks;
     ScheduleWriter::Parts column_blocks;
-    if (tiling_.form == registers) {
+    if (tiling_.form == registers || !has_threads_) {
       const Expr steps = size_of(~space_.axes());
       row_blocks = split_into_tasks(row, 16, steps, rows);
       column_blocks = split_into_tasks(along().var, 16, steps, width);
-      if (!batch.empty() && !is_attached_) {
+      if (!batch.empty() && has_threads_) {
         const auto items = split_into_tasks(
             batch.back(), 16,
             steps * size_of(tiling_.rows.loops | tiling_.columns) / (rows * width));
@@ -439,9 +440,14 @@ class TilingWriter {
         LoopList() + depth.unrolled + rows.outer + vectors.outer + (in_lanes ? LoopId() : channel);
     const LoopList lanes = LoopList{vectors.inner} + rows.inner + columns.inner +
                            (in_lanes ? channel : LoopId()) + depth.lanes;
-    write_.reorder(output.tasks + output.in_task + around_panels + output.panels +
-                   output.row_tiles + output.column_tiles + depth.inside + unrolled + lanes);
-    const LoopId task = is_attached_ ? LoopId() : write_.parallel(output.tasks);
+    // A block's few columns stay in the cache, so the other operand is read only once.
+    const bool has_rows_outside = placement_ == Placement::in_block && tiling_.form == registers &&
+                                  as_integer(along().extent).has_value();
+    const LoopList tiles = has_rows_outside ? LoopList() + output.row_tiles + output.panels
+                                            : LoopList() + output.panels + output.row_tiles;
+    write_.reorder(output.tasks + output.in_task + around_panels + tiles + output.column_tiles +
+                   depth.inside + unrolled + lanes);
+    const LoopId task = has_threads_ ? write_.parallel(output.tasks) : LoopId();
     if (!depth.outside.empty()) write_.accumulate(depth.inside[0]);
     for (const LoopId& loop : unrolled) write_.unroll(loop);
     for (const LoopId& loop : lanes) write_.vectorize(loop);
@@ -474,8 +480,9 @@ class TilingWriter {
       const TermNode& node = fused.nodes[part];
       if (tiling_.packs_rows) {
         write_.pack(node.expr, block, rows);
-      } else if (node.read && is_true(predicate_of(node.expr)) && blocks.taps == 0 &&
-                 std::has_single_bit(row_loops) && (node.loops & moved(tiling_.inner.loops)) == 0) {
+      } else if (has_threads_ && node.read && is_true(predicate_of(node.expr)) &&
+                 blocks.taps == 0 && std::has_single_bit(row_loops) &&
+                 (node.loops & moved(tiling_.inner.loops)) == 0) {
         write_.densify(node.expr, block, rows);
       }
     }
@@ -484,7 +491,8 @@ class TilingWriter {
   const IterationSpace& space_;
   const Tiling& tiling_;
   const Capabilities& capabilities_;
-  bool is_attached_;
+  Placement placement_;
+  bool has_threads_;
   Stage stage_;
   ScheduleWriter write_;
   Stmts lets_;
@@ -493,8 +501,8 @@ class TilingWriter {
 }  // namespace
 
 TiledStage schedule_tiling(const IterationSpace& space, const Tiling& tiling,
-                           const Capabilities& capabilities, bool is_attached) {
-  return TilingWriter(space, tiling, capabilities, is_attached).run();
+                           const Capabilities& capabilities, Placement placement) {
+  return TilingWriter(space, tiling, capabilities, placement).run();
 }
 
 }  // namespace stridegen::lower

@@ -110,18 +110,16 @@ class Pool {
  public:
   Pool(std::vector<Version> versions, std::vector<SampleCall> calls, const Facts& facts,
        const Exprs& free_strides, const Capabilities& capabilities,
-       std::optional<size_t> fused_axes = {})
+       Placement placement = Placement::alone, size_t fused_axes = 0)
       : versions_(std::move(versions)),
         calls_(std::move(calls)),
         capabilities_(capabilities),
-        is_attached_(fused_axes.has_value()) {
+        placement_(placement) {
     for (size_t version = 0; version < versions_.size(); ++version) {
-      const IterationSpace& space = spaces_.emplace_back(
-          analyze_accesses(versions_[version].stage, facts.with(versions_[version].condition),
-                           fused_axes.value_or(0)));
+      const IterationSpace& space = spaces_.emplace_back(analyze_accesses(
+          versions_[version].stage, facts.with(versions_[version].condition), fused_axes));
       models_.emplace_back(space, calls_, capabilities);
-      for (const Tiling& tiling :
-           candidate_tilings(space, free_strides, capabilities, is_attached_))
+      for (const Tiling& tiling : candidate_tilings(space, free_strides, capabilities, placement_))
         add(version, tiling);
     }
   }
@@ -131,10 +129,13 @@ class Pool {
     return select_variants(prices_, count, share_of_calls);
   }
 
+  [[nodiscard]] const Expr& condition_of(size_t position) const {
+    return candidates_[position].condition;
+  }
+
   [[nodiscard]] TiledStage scheduled(size_t position) const {
     const Candidate& candidate = candidates_[position];
-    return schedule_tiling(spaces_[candidate.version], candidate.tiling, capabilities_,
-                           is_attached_);
+    return schedule_tiling(spaces_[candidate.version], candidate.tiling, capabilities_, placement_);
   }
 
   // Adds the best candidates to the group, for the calls that meet `condition`. Returns the
@@ -185,7 +186,8 @@ class Pool {
     for (size_t call = 0; is_new && call < calls_.size(); ++call)
       known->second.push_back(calls_[call](condition) != 0);
     PricedCandidate price = {models_[version].cycles_of(tiling),
-                             models_[version].code_size_of(tiling), is_true(condition)};
+                             models_[version].code_size_of(tiling),
+                             is_true(condition) || placement_ == Placement::in_block};
     for (size_t call = 0; call < calls_.size(); ++call) {
       double& cycles = price.log_cycles[call];
       cycles = known->second[call] ? std::log(std::max(cycles, 1.0)) : INFINITY;
@@ -276,7 +278,7 @@ class Pool {
   std::vector<Version> versions_;
   std::vector<SampleCall> calls_;
   const Capabilities& capabilities_;
-  bool is_attached_;
+  Placement placement_;
   std::deque<IterationSpace> spaces_;
   std::deque<CostModel> models_;
   std::vector<Candidate> candidates_;
@@ -387,8 +389,19 @@ void tile_attached(Stage& stage, const Facts& facts, const Capabilities& capabil
     return;
   }
   const Pool pool({{stage}}, sample_calls(stage, typical_extents_of(stage, facts), facts, {}),
-                  facts, {}, capabilities, fused_axes);
+                  facts, {}, capabilities, Placement::attached, fused_axes);
   stage = pool.scheduled(pool.select(1)[0]).stage;
+}
+
+Expr tile_in_block(Stage& stage, const Facts& facts, const Exprs& free_strides,
+                   const Capabilities& capabilities) {
+  if (loops_of(stage).size() + 1 >= max_analyzed_loops) return make_bool(false);
+  const Pool pool({{stage}},
+                  sample_calls(stage, typical_extents_of(stage, facts), facts, free_strides), facts,
+                  {}, capabilities, Placement::in_block);
+  const size_t best = pool.select(1)[0];
+  stage = pool.scheduled(best).stage;
+  return pool.condition_of(best);
 }
 
 Group reduction_on_cpu(const Stage& stage, const RuleContext& context) {

@@ -83,10 +83,16 @@ constexpr int64_t panel_row_bytes = int64_t{4} * cache_line;
 // The terms that `sweeps` adds at a time.
 int sweep_depth(const IterationSpace& space);
 
-// All the tilings that are legal and fit the registers. With `is_attached`, for a stage that is
-// computed inside another, they have no condition and need no scratch memory.
+// Where a stage's loops run.
+enum class Placement : uint8_t {
+  alone,     // on threads of their own
+  in_block,  // in one thread's block of rows, and for any strides
+  attached,  // the same, inside another stage's loop, with no condition and no packing
+};
+
+// All the tilings that are legal and fit the registers.
 std::vector<Tiling> candidate_tilings(const IterationSpace& space, const Exprs& free_strides,
-                                      const Capabilities& capabilities, bool is_attached);
+                                      const Capabilities& capabilities, Placement placement);
 
 // The stage with the tiling's schedule, and the Lets of the factors that are chosen at run time.
 struct TiledStage {
@@ -94,6 +100,6 @@ struct TiledStage {
   Stmt prologue;
 };
 TiledStage schedule_tiling(const IterationSpace& space, const Tiling& tiling,
-                           const Capabilities& capabilities, bool is_attached);
+                           const Capabilities& capabilities, Placement placement);
 
 }  // namespace stridegen::lower

@@ -1,4 +1,4 @@
-#include "lower/loops/guard_bounds.h"
+#include "lower/guard_bounds.h"
 
 #include <algorithm>
 
@@ -7,22 +7,6 @@
 
 namespace stridegen::lower {
 namespace {
-
-// Moving terms across the comparison cannot overflow if it has only extents, loop variables, and
-// constants and scalars of at most this size.
-constexpr int64_t max_scalar = int64_t{1} << 32;
-
-bool is_safe_to_rearrange(const Expr& comparison, const Facts& facts) {
-  bool is_safe = true;
-  walk(comparison, [&](const Expr& node) {
-    if (node.op() == Op::cast || node.op() == Op::constant) {
-      is_safe = is_safe && node.type() == Scalar::index &&
-                facts.proves(le(-max_scalar, node) && le(node, max_scalar));
-    }
-    return is_safe && node.op() != Op::cast;
-  });
-  return is_safe;
-}
 
 // The intervals of the inner loops, and of the remainders that recover an axis from a fused one.
 // Those wrap around in few tiles, and otherwise move no further than their dividend.
@@ -43,13 +27,26 @@ Intervals intervals_in_tile(const Expr& value, const Ranges& inner, const Facts&
 
 }  // namespace
 
+bool is_safe_to_rearrange(const Expr& comparison, const Range& loop, const Facts& facts) {
+  constexpr int64_t max_scalar = int64_t{1} << 32;
+  bool is_safe = true;
+  walk(comparison, [&](const Expr& node) {
+    if (node.op() == Op::cast || node.op() == Op::constant) {
+      is_safe = is_safe && node.type() == Scalar::index && facts.proves(le(-max_scalar, node)) &&
+                (facts.proves(le(node, max_scalar)) || facts.proves(le(node, loop.extent)));
+    }
+    return is_safe && node.op() != Op::cast;
+  });
+  return is_safe;
+}
+
 LoopBounds bounds_under_guard(const Range& loop, const Expr& guard, const Ranges& inner,
                               const Facts& facts) {
   LoopBounds bounds = {.end = loop.extent};
   for (const Expr& given : conjuncts(guard)) {
     const Expr part = push_negation(given);
     if ((part.op() != Op::lt && part.op() != Op::le) || part[0].type() != Scalar::index ||
-        part->reads_memory || !is_safe_to_rearrange(part, facts))
+        part->reads_memory || !is_safe_to_rearrange(part, loop, facts))
       continue;
     // The guard holds where this is at least 0.
     const Expr slack = simplify(part[1] - part[0] - (part.op() == Op::lt ? 1 : 0));

@@ -10,6 +10,10 @@ struct LoopBounds {
   Expr end;
 };
 
+// Whether terms can move across the comparison without overflow. They can if it has only extents,
+// loop variables, and constants and scalars that fit in 32 bits or are at most the loop's extent.
+bool is_safe_to_rearrange(const Expr& comparison, const Range& loop, const Facts& facts);
+
 // Narrows the range of `loop` to where the guard may hold for some iteration of the `inner` loops.
 // The guard must still be tested within that range.
 //

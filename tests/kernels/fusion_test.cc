@@ -1,0 +1,122 @@
+// Fusion across contractions, by blocks of rows. A call this small would not be fused, so a tiling
+// seed forces it, and an odd one also makes the blocks short.
+#include "tests/kernels/fixture.h"
+
+namespace stridegen::test {
+namespace {
+
+constexpr uint64_t short_blocks = 1;
+constexpr uint64_t usual_blocks = 2;
+
+// SCORE is an expression of the dot product DOT, and TERMS is the range of a row's reductions.
+std::string attention(const std::string& score, const std::string& terms = "n",
+                      const std::string& views = "") {
+  std::string source = R"(
+    kernel f(Q: f32[m, 4, k] VIEWS, K: f32[n, 2, k] VIEWS, V: f32[n, 2, k] VIEWS,
+             out Y: f32[m, 4, k] VIEWS) {
+      let S[h < 4, i < m, j < n] = SCORE
+      let Peak[h < 4, i < m] = max[j < TERMS](S[h, i, j])
+      let E[h < 4, i < m, j < n] = exp(S[h, i, j] - Peak[h, i])
+      let Total[h < 4, i < m] = sum[j < TERMS](E[h, i, j])
+      Y[i, h, p] = sum[j < TERMS](E[h, i, j] * V[j, h / 2, p]) / Total[h, i]
+    })";
+  source = replaced(replaced(replaced(source, "SCORE", score), "TERMS", terms), "VIEWS", views);
+  return replaced(source, "DOT", "sum[p < k](Q[i, h, p] * K[j, h / 2, p]) * 0.125");
+}
+
+const std::string causal = attention("select(j <= i, DOT, -inf)");
+
+const std::vector<Sizes> sizes = {{{"m", 37}, {"n", 37}, {"k", 5}},
+                                  {{"m", 17}, {"n", 12}, {"k", 9}},
+                                  {{"m", 3}, {"n", 3}, {"k", 1}}};
+
+TEST(Fusion, AttentionOnAnyView) {
+  expect_right_on_views(compiled(attention("DOT", "n", "strided"), short_blocks)["f"], sizes,
+                        Data::coarse, 4);
+}
+
+TEST(Fusion, AttentionWithEachKindOfMask) {
+  // The last two leave rows with no scores at all, whose results are NaN.
+  for (const std::string& source :
+       {causal, attention("DOT", "min(i + 1, n)"),
+        attention("select(j <= i && i - j < 6, DOT, -inf)"),
+        attention("select(j <= i + n - m, DOT, -inf)"), attention("select(j < i, DOT, -inf)")}) {
+    SCOPED_TRACE(source);
+    expect_right_on_views(compiled(source, short_blocks)["f"], sizes, Data::coarse, 1);
+  }
+  expect_right_on_views(compiled(causal, usual_blocks)["f"], {{{"m", 70}, {"n", 70}, {"k", 3}}},
+                        Data::coarse, 1);
+}
+
+// A masked weight is 0, and 0 times infinity is NaN, so such a value reaches the rows before it
+// too.
+TEST(Fusion, AnInfiniteValueBehindTheMaskIsNotSkipped) {
+  const View v = uniform(f32, {40, 2, 1}, 1);
+  v.slice(0, 39, 1).assign(uniform(f32, {1, 2, 1}, INFINITY).elements());
+  const View y = random(f32, {40, 4, 1});
+  const Outcome outcome =
+      call_without_reference(compiled(causal, short_blocks)["f"],
+                             {random(f32, {40, 4, 1}), random(f32, {40, 2, 1}), v, y});
+  EXPECT_EQ(outcome.failure, "");
+  expect_numbers(y.slice(0, 0, 39), std::vector<double>(size_t{39} * 4, NAN));
+}
+
+TEST(Fusion, ContractionsAsProducersAndConsumers) {
+  const Library& library = compiled(R"(
+    kernel perceptron(X: f32[m, k], W: f32[n, k], U: f32[k, n], out Y: f32[m, k]) {
+      let H[i < m, j < n] = max(sum[p < k](X[i, p] * W[j, p]), 0)
+      Y[i, p] = X[i, p] + sum[j < n](H[i, j] * U[p, j])
+    }
+    kernel best(X: f64[m, k], W: f64[k, n], out Y: f64[m]) {
+      Y[i] = max[j < n](sum[p < k](X[i, p] * W[p, j]))
+    }
+    kernel two_outputs(X: f32[m, k], W: f32[n, k], out Peak: f32[m], out Y: f32[m]) {
+      let S[i < m, j < n] = sum[p < k](X[i, p] * W[j, p])
+      Peak[i] = max[j < n](S[i, j])
+      Y[i] = sum[j < n](abs(S[i, j] - Peak[i]))
+    })",
+                                    short_blocks);
+  for (const LoadedKernel& kernel : library.kernels())
+    expect_right_on_views(kernel, {sizes[0], sizes[1], {{"m", 2}, {"n", 0}, {"k", 3}}},
+                          Data::coarse, 1);
+}
+
+// A block's queries are read only by that block, but its values are read by all the others.
+TEST(Fusion, OutputMayReplaceAnyInput) {
+  const LoadedKernel kernel = compiled(R"(
+    kernel f(Q: f32[n, k], V: f32[n, k], out Y: f32[n, k]) {
+      let S[i < n, j < n] = tanh(sum[p < k](Q[i, p] * V[j, p]))
+      let Z[i < n, p < k] = sum[j < n](S[i, j] * V[j, p])
+      Y[i, p] = Z[i, p] / max[q < k](abs(Z[i, q]) + 1)
+    })",
+                                       short_blocks)["f"];
+  const View q = random(f32, {40, 6});
+  expect_right(kernel, {q, random(f32, {40, 6}), q});
+  const View v = random(f32, {40, 6});
+  expect_right(kernel, {random(f32, {40, 6}), v, v});
+}
+
+// With equal scores, a row's result is the mean of the values up to it.
+TEST(Fusion, LargeAttentionTakesScratchInProportionToItsLength) {
+  const auto scratch_for = [](int64_t n) {
+    std::vector<long double> values;
+    std::vector<double> means;
+    for (int64_t j = 0; j < n; ++j) {
+      values.insert(values.end(), 2, 2 * j);
+      means.insert(means.end(), 4, static_cast<double>(j));
+    }
+    const View y = random(f32, {n, 4, 1});
+    const Outcome outcome = call_without_reference(
+        compiled(causal)["f"], {uniform(f32, {n, 4, 1}, 1), uniform(f32, {n, 2, 1}, 1),
+                                filled(f32, {n, 2, 1}, values), y});
+    EXPECT_EQ(outcome.failure, "");
+    expect_numbers(y, means);
+    return outcome.scratch_bytes;
+  };
+  const int64_t for_short = scratch_for(1024);
+  EXPECT_GT(for_short, 0);
+  EXPECT_LE(scratch_for(2048), 2 * for_short);
+}
+
+}  // namespace
+}  // namespace stridegen::test
