@@ -1,17 +1,45 @@
 // Translates statements, and emits a kernel's functions. The body of a parallel loop is already a
 // function of its own; here it gets a closure, and an sg_task wrapper that parallel_for can call.
 #include <llvm/ADT/StringExtras.h>
+#include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/IntrinsicsX86.h>
 #include <llvm/IR/MDBuilder.h>
 #include <stridegen/abi.h>
 
 #include "targets/llvm/emitter.h"
+#include "targets/llvm/machine.h"
 
 namespace stridegen::targets {
 namespace {
 
 using namespace tir;
 using llvm::Value;
+
+// Whether the two statements allocate and initialise accumulators that need nearly all the
+// registers.
+bool starts_large_tile(const Stmt& first, const Stmt& second, const Capabilities& capabilities) {
+  const auto* allocate = first.as<Allocate>();
+  const auto* store = second.as<Store>();
+  if (allocate == nullptr || store == nullptr || store->buffer != allocate->buffer ||
+      store->value->reads_memory)
+    return false;
+  const Wide registers = as_integer(store->buffer->shape[0]).value_or(0) /
+                         capabilities.lanes_of(store->buffer->element);
+  return 4 * registers >= Wide{3} * capabilities.vector_registers &&
+         registers < capabilities.vector_registers;
+}
+
+// Ends the live ranges of the vectors in registers, before such a tile. LLVM would otherwise keep
+// hoisted constants there, and spill accumulators in the inner loop.
+void clobber_vector_registers(llvm::IRBuilder<>& ir, int count) {
+  std::string clobbers = "~{xmm0}";
+  for (int i = 1; i < count; ++i) clobbers += fmt::format(",~{{xmm{}}}", i);
+  llvm::CallInst* call = ir.CreateCall(
+      llvm::InlineAsm::get(llvm::FunctionType::get(ir.getVoidTy(), false), "", clobbers, true));
+  call->setOnlyAccessesInaccessibleMemory();
+  call->setDoesNotThrow();
+  call->addFnAttr(llvm::Attribute::WillReturn);
+}
 
 // Whether the function divides its work by the number of threads, itself or in one that it calls.
 bool uses_threads(const Kernel& kernel, const Function& function) {
@@ -170,7 +198,12 @@ void FunctionEmitter::emit(const Stmt& stmt) {
 }
 
 void FunctionEmitter::emit_node(const Block& block) {
-  for (const Stmt& stmt : block.stmts) emit(stmt);
+  for (size_t i = 0; i < block.stmts.size(); ++i) {
+    if (i > 0 && is_x86(builder_.machine.triple) &&
+        starts_large_tile(block.stmts[i - 1], block.stmts[i], capabilities_))
+      clobber_vector_registers(ir_, capabilities_.vector_registers);
+    emit(block.stmts[i]);
+  }
 }
 
 void FunctionEmitter::emit_node(const Let& let) {

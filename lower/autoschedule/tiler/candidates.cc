@@ -101,11 +101,14 @@ class Enumerator {
 
   // Whether the accumulators leave enough registers for the operands of one step.
   [[nodiscard]] bool fits(const Tiling& tiling, int operands) const {
-    const bool is_fused =
-        dot_ != nullptr ? dot_->cost == 1 || (dot_->cost == 2 && capabilities_.vector_bytes > 16)
-                        : capabilities_.has_fma && is_float(space_.term().scalar());
+    const bool has_fma = capabilities_.has_fma && is_float(space_.term().scalar());
+    const bool is_one_instruction = dot_ != nullptr ? dot_->cost == 1
+                                                    : has_fma && space_.term().op() == Op::mul &&
+                                                          space_.term()[0] != space_.term()[1];
+    const bool is_short =
+        dot_ != nullptr ? dot_->cost == 2 && capabilities_.vector_bytes > 16 : has_fma;
     // Products need registers of their own, and more if their operands' halves are extracted too.
-    const int temporaries = is_fused ? 0 : dot_ != nullptr ? 4 : 2;
+    const int temporaries = is_one_instruction ? 0 : is_short ? 1 : dot_ != nullptr ? 4 : 2;
     // Code for a long term is not repeated many times.
     constexpr int64_t max_unrolled_cost = 400;
     return tiling.accumulators() * space_.stage.joint_reductions + operands + temporaries <=

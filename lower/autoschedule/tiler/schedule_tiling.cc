@@ -138,7 +138,8 @@ class TilingWriter {
     const auto inner = write_.split(loop_in(tiling_.inner.loops), tiling_.inner.count);
     LoopId in_block;
     if (is_reused_through_data()) {
-      constexpr int block_rows = 16;
+      // For 8 matrices with rows of 4 KiB, such blocks fill half of L2.
+      const int block_rows = std::clamp(capabilities_.caches.l2 >> 16, 8, 16);
       const auto blocks = write_.split(rows.outer, block_rows / tiling_.rows.count);
       outer = LoopList{blocks.outer} + outer;
       in_block = blocks.inner;
