@@ -308,8 +308,14 @@ int elementwise_lanes(const Stage& stage, const Capabilities& capabilities) {
     has_polynomials = has_polynomials || is_math_function(node.op());
     return !has_polynomials;
   });
+  const int64_t max_cost_of_four = has_polynomials ? 100 : 32;
   const int64_t max_cost_of_two = has_polynomials ? 200 : 64;
-  const int vectors = cost <= 8 ? in_two_lines : cost <= 32 ? 4 : cost <= max_cost_of_two ? 2 : 1;
+  // The factors of widening products fill a register only with two registers of results.
+  const bool widens = find_all(stage.value, Op::widening_mul).size() > 1;
+  const int vectors = cost <= 8                           ? in_two_lines
+                      : cost <= max_cost_of_four          ? 4
+                      : cost <= max_cost_of_two || widens ? 2
+                                                          : 1;
   // A gather's latency is long, however costly the rest is.
   const bool gathers = std::ranges::any_of(loads_of(stage), [&](const Expr& each) {
     return each->buffer->rank() > 0 && !stage.axes.empty() &&

@@ -2,6 +2,7 @@
 // instruction for it, and is otherwise replaced with its expansion in ordinary arithmetic.
 #include <algorithm>
 #include <bit>
+#include <numeric>
 
 #include "lower/dot_products.h"
 #include "lower/legalize/passes.h"
@@ -64,6 +65,18 @@ Expr by_one_flag_first(const Expr& node) {
                : select(condition[flag], by_mask, node[2]);
 }
 
+// A prefix mask that is combined with one flag, as a mask of fewer lanes, for the same reason.
+Expr with_flag_in_length(const Expr& mask) {
+  Exprs parts = conjuncts(mask);
+  const auto flag = std::ranges::find_if(parts, is_uniform);
+  const auto prefix = std::ranges::find(parts, Op::prefix_mask, &Expr::op);
+  if (flag == parts.end() || prefix == parts.end()) return mask;
+  *prefix = prefix_mask(select(as_scalar(*flag), (*prefix)[0], 0), mask.lanes());
+  parts.erase(flag);
+  return with_flag_in_length(std::accumulate(parts.begin() + 1, parts.end(), parts[0],
+                                             [](const Expr& a, const Expr& b) { return a && b; }));
+}
+
 // Turns dot products of four bytes into ones of two 16-bit lanes, for a target that can only add
 // pairs of bytes' products. As many pairs as fit in 16 bits are added before they are widened.
 std::vector<Product> in_pairs(const std::vector<Product>& products) {
@@ -82,6 +95,38 @@ std::vector<Product> in_pairs(const std::vector<Product>& products) {
   return widened;
 }
 
+// The terms of a chain of additions. A very long one is taken apart only in part.
+Exprs addends_of(const Expr& sum) {
+  constexpr size_t max_terms = 128;
+  Exprs terms;
+  Exprs pending = {sum};
+  while (!pending.empty()) {
+    const Expr node = pending.back();
+    pending.pop_back();
+    if (node.op() != Op::add || terms.size() + pending.size() >= max_terms) {
+      terms.push_back(node);
+    } else {
+      pending.insert(pending.end(), {node[1], node[0]});
+    }
+  }
+  return terms;
+}
+
+bool is_product_of_i16(const Expr& term) {
+  return term.op() == Op::widening_mul && value_range(term[0]).fits(Scalar::i16) &&
+         value_range(term[1]).fits(Scalar::i16);
+}
+
+// The lanes of 16 bits in the order that x86 interleaves them: for each register, first the lower
+// halves of its 16-byte groups, and then the upper ones.
+std::vector<int> order_of_unpacking(int lanes, int in_register) {
+  std::vector<int> order(lanes);
+  std::iota(order.begin(), order.end(), 0);
+  for (auto first = order.begin(); first != order.end(); first += in_register)
+    std::stable_partition(first, first + in_register, [](int lane) { return lane % 8 < 4; });
+  return order;
+}
+
 class Selector {
  public:
   explicit Selector(const Capabilities& capabilities) : capabilities_(capabilities) {}
@@ -94,6 +139,7 @@ class Selector {
         expr[1]->reducer == Reducer::sum) {
       if (const Expr sums = as_dot_products(expr[0], expr[1]); sums.defined()) return (*this)(sums);
     }
+    if (const Expr sums = as_pairs_of_products(expr); sums.defined()) return (*this)(sums);
     for (size_t side = 0; expr.op() == Op::add && side < 2; ++side) {
       if (const Expr sums = as_multiply_add(expr[1 - side], expr[side]); sums.defined())
         return (*this)(sums);
@@ -105,6 +151,8 @@ class Selector {
     Expr node = rewriter_.children(expr);
     if (node.op() == Op::select && !capabilities_.can_mask(Scalar::u8))
       return by_one_flag_first(node);
+    if (node.op() == Op::logical_and && node.lanes() > 1 && !capabilities_.can_mask(Scalar::u8))
+      return with_flag_in_length(node);
     if (node.op() == Op::shuffle) return as_wide_broadcast(node);
     const bool needs_instruction =
         has_class(node.op(), OpClass::fixed_point) || node.op() == Op::lookup;
@@ -141,6 +189,38 @@ class Selector {
       sums = multiply_accumulate(Op::dot_product, sums, left, right);
     sums = cast(term.scalar(), sums);
     return is_whole ? sums : fold_lanes(Reducer::sum, sums, factor / dot->terms) + accumulators;
+  }
+
+  // A sum of widening products of 16-bit lanes, as in a filter, two at a time by a dot product.
+  // Undefined if the target has none, or has a widening multiply.
+  [[nodiscard]] Expr as_pairs_of_products(const Expr& sum) const {
+    const int in_register = capabilities_.lanes_of(Scalar::i16);
+    if (sum.op() != Op::add || sum.scalar() != Scalar::i32 || sum.lanes() % in_register != 0)
+      return {};
+    Exprs products;
+    Exprs others;
+    for (const Expr& term : addends_of(sum))
+      (is_product_of_i16(term) && !has_instruction(term) ? products : others).push_back(term);
+    if (products.size() < 2) return {};
+    if (products.size() % 2 != 0) others.push_back(products.back());
+    const std::vector<int> order = order_of_unpacking(sum.lanes(), in_register);
+    std::vector<int> paired;
+    std::vector<int> restored(order.size());
+    for (int lane = 0; lane < sum.lanes(); ++lane) {
+      paired.insert(paired.end(), {order[lane], sum.lanes() + order[lane]});
+      restored[order[lane]] = lane;
+    }
+    Expr sums = make_int(0, sum.type());
+    for (size_t i = 0; i + 1 < products.size(); i += 2) {
+      const auto factors = [&](size_t side) {
+        return shuffle(
+            {cast(Scalar::i16, products[i][side]), cast(Scalar::i16, products[i + 1][side])},
+            paired);
+      };
+      sums = multiply_accumulate(Op::dot_product, sums, factors(0), factors(1));
+    }
+    if (!has_instruction(sums)) return {};
+    return std::accumulate(others.begin(), others.end(), shuffle({sums}, restored));
   }
 
   // `sums` plus a widening product of 16-bit lanes, as in a filter's taps. A dot product of two

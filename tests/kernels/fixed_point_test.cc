@@ -121,6 +121,17 @@ TEST(FixedPointOnCpu, ABlendOfBytesFitsSixteenBits) {
 }
 
 // These look like the idioms, but wrap on the way.
+TEST(FixedPointOnCpu, TapsOfWordsAreMultipliedInPairs) {
+  expect_all_right(R"(
+    kernel odd(X: i16[n + 2], W: i16[3, n], B: i32[n], out Y: i32[n]) {
+      Y[i] = B[i] + sum[t < 3](i32(X[i + t]) * i32(W[t, i]))
+    }
+    kernel mixed(X: u8[n + 3], U: u16[n], W: i8[4, n], out Y: i32[n]) {
+      Y[i] = sum[t < 4]((i32(X[i + t]) - 77) * i32(W[t, i])) + i32(U[i]) * i32(W[0, i])
+    })",
+                   {{{"n", 150}}}, Data::edges, 1);
+}
+
 TEST(FixedPointOnCpu, ArithmeticThatWrapsStillDoes) {
   std::string source;
   int count = 0;
