@@ -68,6 +68,7 @@ class ProductUses {
 
   // Collects the products that a chain adds and those that it subtracts.
   void add_chain(const Expr& root) {
+    if (!roots_.emplace(step_, root->fingerprint.low).second) return;
     std::array<ExprSet, 2> seen;    // by sign
     std::array<Exprs, 2> products;  // by sign
     std::vector<std::pair<Expr, bool>> pending = {{root, false}};
@@ -75,7 +76,10 @@ class ProductUses {
       const auto [node, is_negated] = pending.back();
       pending.pop_back();
       if (!seen.at(is_negated).insert(node).second) continue;
-      if (is_chain_node(node)) {
+      if (is_chain_node(node) && has_like_sums(node)) {
+        for (const Expr& sum : node->operands) add_chain(sum);
+      } else if (is_chain_node(node)) {
+        for (const Expr& operand : node->operands) note_parent(operand, node);
         pending.emplace_back(node[0], is_negated != (node.op() == Op::neg));
         if (node.op() != Op::neg)
           pending.emplace_back(node[1], is_negated != (node.op() == Op::sub));
@@ -83,22 +87,32 @@ class ProductUses {
         products.at(is_negated != has_minus_sign(node, signs_)).push_back(node);
       }
     }
-    const uint64_t chain = patterns_.of(step_, root).hash;
-    const bool is_difference = !products[0].empty() && !products[1].empty();
+    if (products[0].empty() || products[1].empty()) return;
     for (const Exprs& of_one_sign : products) {
-      for (const Expr& product : of_one_sign) {
-        const uint64_t first_chain =
-            chains_.emplace(patterns_.of(step_, product).hash, chain).first->second;
-        if (is_difference || first_chain != chain) keep_rounded(product);
-      }
+      for (const Expr& product : of_one_sign) keep_rounded(product);
     }
+  }
+
+  // Two sums of one pattern are fused alike, so their difference is 0 where their operands are
+  // equal. Each is then a chain of its own, as are the rows of a bilinear interpolation.
+  [[nodiscard]] bool has_like_sums(const Expr& node) const {
+    return node.op() == Op::sub && is_chain_node(node[0]) && is_chain_node(node[1]) &&
+           patterns_.of(step_, node[0]).hash == patterns_.of(step_, node[1]).hash;
+  }
+
+  void note_parent(const Expr& operand, const Expr& node) {
+    const Pattern product = patterns_.of(step_, operand);
+    const uint64_t parent = patterns_.of(step_, node).hash;
+    if (product.op == Op::mul && parents_.emplace(product.hash, parent).first->second != parent)
+      keep_rounded(operand);
   }
 
   const Patterns& patterns_;
   size_t step_ = 0;
   ExprMap<bool> signs_;
+  std::set<std::pair<size_t, uint64_t>> roots_;  // the chains so far, with their steps
   std::set<uint64_t> rounded_;
-  std::map<uint64_t, uint64_t> chains_;  // for each product, the first chain that has it
+  std::map<uint64_t, uint64_t> parents_;  // for each product, the first sum that has it
 };
 
 // A scan's step is often select(k > 0, S[k - 1] * a, 0) + b. Adding b inside the select lets the

@@ -7,12 +7,33 @@
 namespace stridegen::lower {
 namespace {
 
+// The extent of the reduction's last range, times those of the ranges before it that continue it in
+// every load, as the rows of a plane do.
+Wide contiguous_terms(const Expr& reduction) {
+  const Ranges ranges = ranges_of(reduction);
+  Wide terms = as_integer(ranges.back().extent).value_or(0);
+  for (size_t count = 2; count <= ranges.size(); ++count) {
+    const Range& outer = ranges[ranges.size() - count];
+    const Range& inner = ranges[ranges.size() - count + 1];
+    const auto continues = [&](const Expr& access) {
+      const size_t rank = access->buffer->rank();
+      return !contains_any(access, variables_of(ranges)) ||
+             (rank >= count && access[rank - count] == outer.var &&
+              access[rank - count + 1] == inner.var &&
+              access->buffer->shape[rank - count + 1] == inner.extent);
+    };
+    if (!std::ranges::all_of(find_all(reduction, Op::load), continues)) break;
+    terms *= as_integer(outer.extent).value_or(0);
+  }
+  return terms;
+}
+
 // Whether the loads are contiguous along the reduction and not along the output, so that it is
 // better to vectorize the reduction itself.
 bool is_contiguous_along_terms(const Expr& reduction, const Stage& stage, const Facts& facts) {
   constexpr int fills_a_vector = 8;
   const Range last = ranges_of(reduction).back();
-  if (as_integer(last.extent) < fills_a_vector) return false;
+  if (contiguous_terms(reduction) < fills_a_vector) return false;
   return stage.axes.empty() ||
          std::ranges::any_of(find_all(reduction, Op::load), [&](const Expr& each) {
            if (each->buffer->scope == Scope::table || each->buffer->rank() == 0 ||

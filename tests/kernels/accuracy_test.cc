@@ -101,6 +101,18 @@ TEST(Accuracy, DifferenceOfEqualProductsIsZero) {
   EXPECT_EQ(results_of(legs, {a, a, random(f32, {99})}), std::vector<double>(99));
 }
 
+TEST(Accuracy, DifferenceOfEqualSumsOfProductsIsZero) {
+  const LoadedKernel rows = compiled(R"(
+    def lerp(a, b, t) = a + (b - a) * t
+    kernel rows(X: f32[2, n + 1], T: f32[n], out Y: f32[n]) {
+      Y[i] = lerp(X[1, i], X[1, i + 1], T[i]) - lerp(X[0, i], X[0, i + 1], T[i])
+    })")["rows"];
+  const View x = random(f32, {2, 100}, Form::compact, Data::fine);
+  x.slice(0, 1, 1).assign(x.slice(0, 0, 1).elements());
+  EXPECT_EQ(results_of(rows, {x, random(f32, {99}, Form::compact, Data::fine), random(f32, {99})}),
+            std::vector<double>(99));
+}
+
 TEST(Accuracy, ComparisonOfHalvesSeesRoundedOperands) {
   const LoadedKernel same = compiled(R"(
     kernel same(X: f16[n], out Third: f16[n], out Y: bool[n]) {

@@ -82,6 +82,27 @@ TEST(FuseMultiplyAdds, FusesAProductButNotADifferenceOfEqualOnes) {
   EXPECT_FALSE(after("fuse_multiply_adds", kernel + " - X[i] * W[i] }").has("mul_add("));
 }
 
+TEST(FuseMultiplyAdds, FusesEachStepOfABilinearInterpolation) {
+  EXPECT_FALSE(after("fuse_multiply_adds", R"(
+    def lerp(a, b, t) = a + (b - a) * t
+    kernel k(s: f32, t: f32, X: f32[2, n + 1], out Y: f32[n]) {
+      Y[i] = lerp(lerp(X[0, i], X[0, i + 1], s), lerp(X[1, i], X[1, i + 1], s), t)
+    })")
+                   .from("Y[i] = ")
+                   .has(") * "));
+}
+
+TEST(UnrollShortReductions, AWholePlaneIsLeftToTheTiler) {
+  const auto is_unrolled = [](const std::string& width) {
+    return !after("unroll_short_reductions",
+                  "kernel k(X: f32[n, 7, " + width + R"(], out Y: f32[n]) {
+      Y[c] = sum[y < 7, x < 7](X[c, y, x]) })")
+                .has("sum[");
+  };
+  EXPECT_FALSE(is_unrolled("7"));
+  EXPECT_TRUE(is_unrolled("9"));
+}
+
 TEST(SeparateReductions, AReductionThatARowSharesIsComputedOnce) {
   const Listing ir = after("separate_reductions", R"(
     kernel k(X: f32[m, n], out Y: f32[m, n]) { Y[i, j] = X[i, j] / sum[p < n](X[i, p]) })");
