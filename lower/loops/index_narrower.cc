@@ -6,6 +6,19 @@ namespace {
 // An index that is rounded from a float is assumed to have a magnitude below this.
 constexpr int64_t max_coordinate = 1 << 24;
 
+// The float of an index that is `i64(float) + offset`, or an undefined Expr.
+Expr coordinate_in(const Expr& index, int64_t& offset) {
+  if (index.op() == Op::cast)
+    return is_float(index[0].scalar()) ? index[0]
+           : is_wide_vector(index[0])  ? coordinate_in(index[0], offset)
+                                       : Expr();
+  if ((index.op() != Op::add && index.op() != Op::sub) || !is_uniform(index[1])) return {};
+  const Wide step = as_integer(as_scalar(index[1])).value_or(max_coordinate);
+  if (step <= -max_coordinate || step >= max_coordinate) return {};
+  offset += static_cast<int64_t>(index.op() == Op::add ? step : -step);
+  return coordinate_in(index[0], offset);
+}
+
 }  // namespace
 
 std::optional<Narrowed> IndexNarrower::operator()(const Expr& index) {
@@ -47,6 +60,25 @@ Expr IndexNarrower::conversion(const Expr& node) {
   if (index.op() != Op::ramp || !is_wide_vector(index)) return node;
   const auto narrowed = (*this)(index);
   return narrowed ? cast(node.scalar(), narrowed->value) : node;
+}
+
+Expr IndexNarrower::without_clamps(const Expr& value) {
+  const Expr dropped = rewrite_up(value, [&](const Expr& node) {
+    if ((node.op() != Op::min && node.op() != Op::max) || !is_wide_vector(node)) return node;
+    const size_t side = is_uniform(node[0]) ? 1 : 0;
+    int64_t offset = 0;
+    const Expr coordinate = coordinate_in(node[side], offset);
+    if (!coordinate.defined() || !is_uniform(node[1 - side])) return node;
+    // Such a limit cannot wrap, and a float holds it exactly, unless the interior is empty.
+    const Expr limit =
+        clamp(cast(Scalar::index, as_scalar(node[1 - side])), INT32_MIN, INT32_MAX) - offset;
+    auto& [low, high] =
+        interiors_.try_emplace(coordinate, -max_coordinate / 2, max_coordinate / 2).first->second;
+    node.op() == Op::max ? low = max(low, limit) : high = min(high, limit);
+    return node[side];
+  });
+  for (const auto& entry : interiors_) converted(entry.first);
+  return dropped;
 }
 
 void IndexNarrower::assume(const Expr& condition) {
@@ -96,7 +128,11 @@ std::optional<Narrowed> IndexNarrower::narrow(const Expr& index) {
 std::optional<Narrowed> IndexNarrower::converted(const Expr& from) {
   if (is_wide_vector(from)) return (*this)(from);
   if (is_float(from.scalar())) {
-    const Expr is_small = lt(abs(from), make_float(max_coordinate, from.type()));
+    Expr is_small = lt(abs(from), make_float(max_coordinate, from.type()));
+    if (const auto found = interiors_.find(from); found != interiors_.end()) {
+      const auto& [low, high] = found->second;
+      is_small = le(cast(from.scalar(), low), from) && le(from, cast(from.scalar(), high));
+    }
     assume(is_small);
     return Narrowed{
         convert(Op::truncate, Scalar::i32, select(is_small, from, make_int(0, from.type()))),

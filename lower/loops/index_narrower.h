@@ -35,6 +35,10 @@ class IndexNarrower {
   // For a loop's index as a float. Few processors convert a vector of 64-bit integers in one step.
   Expr conversion(const Expr& node);
 
+  // Drops each clamp of a coordinate that is rounded from a float, and assumes that it would have
+  // no effect, as in a picture's interior. Must come before any index is narrowed.
+  Expr without_clamps(const Expr& value);
+
   // The condition may be a scalar, or a vector that must be true in all lanes.
   void assume(const Expr& condition);
 
@@ -47,6 +51,8 @@ class IndexNarrower {
 
   std::optional<Narrowed> with_lanes_moved(const Expr& index);
 
+  // What is assumed of a float that an index is rounded from: its least and greatest value.
+  ExprMap<std::pair<Expr, Expr>> interiors_;
   ExprMap<std::optional<Narrowed>> done_;
   Expr scalar_conditions_ = make_bool(true);
   std::map<int, Expr> lane_conditions_;  // by their number of lanes

@@ -81,8 +81,7 @@ class FastPath {
 
   // A branch between the fast store and `otherwise`. Nothing if there is no gather to speed up.
   std::optional<Stmt> around(const Store& store, const Stmt& otherwise) {
-    const Expr value =
-        rewrite_up(store.value, [&](const Expr& e) { return narrow_.conversion(e); });
+    const Expr value = with_narrow_conversions(store.value);
     std::vector<Gather> gathers;
     walk(value, [&](const Expr& node) {
       if (!node->reads_memory) return false;
@@ -116,7 +115,23 @@ class FastPath {
     return branch(narrow_.assumptions(), faster, otherwise);
   }
 
+  // The same where no clamp of a coordinate has an effect. Nothing if there is no such clamp.
+  std::optional<Stmt> around_interior(Store store, const Stmt& otherwise) {
+    const Expr clamped = with_narrow_conversions(store.value);
+    store.value = narrow_.without_clamps(clamped);
+    auto fast = store.value != clamped ? around(store, otherwise) : std::nullopt;
+    // The test itself runs outside the interior too, so its own loads must have kept their clamps.
+    const Exprs safe = find_all(clamped, Op::load);
+    const auto is_safe = [&](const Expr& access) { return is_among(access, safe); };
+    return std::ranges::all_of(find_all(narrow_.assumptions(), Op::load), is_safe) ? fast
+                                                                                   : std::nullopt;
+  }
+
  private:
+  Expr with_narrow_conversions(const Expr& value) {
+    return rewrite_up(value, [&](const Expr& node) { return narrow_.conversion(node); });
+  }
+
   std::optional<Gather> analyzed(const Expr& access) {
     Expr base = 0;
     Expr varying;
@@ -219,7 +234,11 @@ class FastPath {
     const Gather& first = group[0];
     const Buffer& buffer = first.access->buffer;
     const Expr& offsets = first.offsets.value;
-    if (buffer->has_gaps) {
+    const bool is_all_read = is_true(predicate_of(first.access)) &&
+                             group.back().exact.base == first.exact.base &&
+                             is_true(predicate_of(group.back().access)) &&
+                             group.back().exact.offset - first.exact.offset == count - 1;
+    if (buffer->has_gaps || is_all_read) {
       if (group.back().exact.base != first.exact.base)
         narrow_.assume(eq(distance(first, group.back(), count - 1), count - 1));
       return offsets;
@@ -272,10 +291,10 @@ class FastPath {
         const Expr skipped = distance(first, lead, count - span) * width;
         own = apply(Op::shr_in_range, {word, cast(word.scalar(), skipped)});
       }
-      if (span * width <= 32) own = cast(Scalar::u32, own);
       for (const Gather& field : fields) {
         const auto shift = static_cast<int>(field.exact.offset - lead.exact.offset) * width;
-        const Expr element = apply(Op::shr_in_range, {own, shift});
+        const Expr half = cast(Scalar::u32, apply(Op::shr_in_range, {own, shift / 32 * 32}));
+        const Expr element = apply(Op::shr_in_range, {half, shift % 32});
         replaced_[field.access] =
             bitcast(buffer->element, cast(integer_type(width, false), element));
       }
@@ -302,8 +321,10 @@ Stmt narrow_gathers(const Stmt& body, const Capabilities& capabilities) {
   return rewrite_up(body, [&](const Stmt& stmt) -> Stmt {
     const auto* given = stmt.as<Store>();
     if (given == nullptr || given->value.lanes() == 1) return stmt;
-    if (const auto words = FastPath().around(*given, stmt))
+    if (auto words = FastPath().around(*given, stmt)) {
+      words = FastPath().around_interior(*given, *words).value_or(*words);
       return FastPath(&capabilities).around(*given, *words).value_or(*words);
+    }
     // AVX-512, the one level that masks bytes, converts 64-bit lanes well enough to need no branch.
     if (capabilities.can_mask(Scalar::u8)) return stmt;
     Store store = *given;

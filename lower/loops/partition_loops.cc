@@ -168,8 +168,11 @@ Stmt partition_loops(const Stmt& body, const Facts& facts, const Capabilities& c
   if (auto streamed = row ? with_whole_lines_streamed(*row, facts) : std::nullopt) return *streamed;
   if (auto unswitched = nest != nullptr ? unswitch_loop(*nest, facts) : std::nullopt)
     return *unswitched;
-  if (auto split = split_loop(nest, facts, &capabilities))
-    return row ? with_aligned_stores(*split, *row, facts, capabilities) : *split;
+  if (auto split = split_loop(nest, facts, &capabilities)) {
+    if (!row) return *split;
+    return with_short_rows_shifted(with_aligned_stores(*split, *row, facts, capabilities), *row,
+                                   facts, capabilities, may_alias);
+  }
   return map_children(body, facts, [&](const Stmt& child, const Facts& inside) {
     return partition_loops(child, inside, capabilities, may_alias);
   });

@@ -120,6 +120,32 @@ class BorderPeeler {
     return block(stmts_);
   }
 
+  Stmt with_short_rows(const Stmt& usual) {
+    constexpr int max_registers = 8;
+    const Store store = row_.store();
+    const Var& position = row_.lane.var;
+    if (capabilities_.can_mask(Scalar::u8) || !is_idempotent_ || row_.body.size() > 1 ||
+        !row_.channels.empty() || !row_.unrolled.empty() || store.mode != StoreMode::plain ||
+        store.buffer->scope != Scope::global || cost_of(store.value) > 32 ||
+        period_of(store, position) != 1 || register_lanes_ < 2)
+      return usual;
+    const SteadyState state(For{position, 0, row_.length, LoopKind::vectorized, store}, facts_,
+                            {.lane = position, .keeps_uniform_conditions = true});
+    const Stmt unmasked = state.simplified(store);
+    Expr first = 0;
+    Expr end = row_.length;
+    for (const Polynomial& slack : state.slacks) {
+      if (!restrict_to(slack, position, first, end)) return usual;
+    }
+    const Expr length = simplify(row_.stored_length(), facts_);
+    if (unmasked.as<Store>() == nullptr || !is_true(unmasked.as<Store>()->predicate) ||
+        as_integer(length) || !is_integer(first, 0) || !facts_.proves(le(length, end)))
+      return usual;
+    can_mask_ = false;
+    return branch(le(register_lanes_, length) && le(length, max_registers * register_lanes_),
+                  remainder_loop(*unmasked.as<Store>(), 0, 0, length), usual);
+  }
+
  private:
   void note_load(const Expr& access, const Exprs& may_alias) {
     const Store& store = row_.store();
@@ -228,6 +254,11 @@ class BorderPeeler {
 std::optional<Stmt> peel_borders(const RowNest& row, const Facts& facts,
                                  const Capabilities& capabilities, const Exprs& may_alias) {
   return BorderPeeler(row, facts, capabilities, may_alias).run();
+}
+
+Stmt with_short_rows_shifted(const Stmt& usual, const RowNest& row, const Facts& facts,
+                             const Capabilities& capabilities, const Exprs& may_alias) {
+  return BorderPeeler(row, facts, capabilities, may_alias).with_short_rows(usual);
 }
 
 }  // namespace stridegen::lower

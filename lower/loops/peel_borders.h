@@ -16,4 +16,12 @@ namespace stridegen::lower {
                                                const Capabilities& capabilities,
                                                const Exprs& may_alias);
 
+// Without mask registers, a masked tail costs as much as the rest of a short row. So such a row
+// shifts its last register back, if computing an element twice does no harm.
+//
+// Returns `usual` with a branch to such a version, if the row suits one.
+[[nodiscard]] Stmt with_short_rows_shifted(const Stmt& usual, const RowNest& row,
+                                           const Facts& facts, const Capabilities& capabilities,
+                                           const Exprs& may_alias);
+
 }  // namespace stridegen::lower

@@ -185,6 +185,40 @@ TEST(Pixels, ResamplingReadsNeighboursTogether) {
   }
 }
 
+// Whole vectors of the first call lie in the interior, where the clamps are dropped. The second
+// call's are far outside, where a test for the interior must not read through a dropped clamp.
+TEST(Pixels, TheInteriorOfAWarpNeedsNoClamps) {
+  const Library& library = compiled(R"(
+    def at(s, d) = clamp(i64(floor(s)) + d, 0, w - 1)
+    kernel colour(X: u8[w, 3], S: f32[n], out Y: i32[n, 3]) {
+      Y[x, c] = 3 * i32(X[at(S[x], 0), c]) + i32(X[at(S[x], 1), c])
+    }
+    kernel nested(X: f32[w], S: f32[n], out Y: f32[n]) {
+      Y[x] = X[at(X[at(S[x], 0)], 0)] - X[at(X[at(S[x], 0)], 1)]
+    })");
+  for (const long double first : {-0.5L, 1e6L}) {
+    std::vector<long double> places;
+    for (int x = 0; x < 161; ++x) places.push_back(first + x / 8.0L);
+    const View s = vector_of(f32, places);
+    expect_right(library["colour"], {random(u8, {20, 3}), s, random(i32, {161, 3})});
+    expect_right(library["nested"], {random(f32, {20}), s, random(f32, {161})});
+  }
+}
+
+// Without mask registers, a short row shifts its last register back, unless it may run in place.
+TEST(Pixels, ShortRowsOfEachLength) {
+  const Library& library = compiled(R"(
+    kernel pool(X: f32[2 * h, 2 * w], out Y: f32[h, w]) {
+      Y[y, x] = sum[i < 2, j < 2](X[2 * y + i, 2 * x + j])
+    }
+    kernel scale(X: f32[h, w], G: f32[h], out Y: f32[h, w]) { Y[y, x] = X[y, x] * G[y] })");
+  for (const int64_t width : {3, 7, 8, 9, 14, 33, 64, 65}) {
+    expect_right(library["pool"], {random(f32, {4, 2 * width}), random(f32, {2, width})});
+    const View x = random(f32, {2, width});
+    expect_right(library["scale"], {x, random(f32, {2}), x});
+  }
+}
+
 TEST(Pixels, AHugeCoordinateReadsNothingWhereOneGatherGuardsAnother) {
   const Library& library = compiled(R"(
     def at(i) = i32(select(0 <= i < n, P[i], 3))
