@@ -250,7 +250,8 @@ Stmt copy_on_cpu(const TileCopy& copy, const Facts& facts, const Capabilities& c
   const int side =
       !source.defined() ? 0
       : cells.within.empty()
-          ? transpose_side(source.scalar(), capabilities)
+          ? std::min(transpose_side(source.scalar(), capabilities),
+                     transpose_side(copy.tile->element, capabilities))
           : std::clamp(static_cast<int>(std::bit_floor(static_cast<unsigned>(
                            capabilities.lanes_of(copy.tile->element) / cells.elements))),
                        2, 16);
