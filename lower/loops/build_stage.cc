@@ -11,8 +11,8 @@
 #include "lower/guard_bounds.h"
 #include "lower/loops/carried_values.h"
 #include "lower/loops/edge_loads.h"
+#include "lower/loops/register_tiles.h"
 #include "lower/loops/scalar_reductions.h"
-#include "lower/loops/steady_state.h"
 #include "lower/loops/workgroup_reduction.h"
 #include "tir/arith/simplify.h"
 
@@ -404,36 +404,15 @@ class StageBuilder {
     return store(substitute(guard_loads(value, is_element_), {{marker, result}}), predicate);
   }
 
-  // A packed operand is padded to whole tiles. The last tile skips the upper half of its registers
-  // if that is all padding.
-  Stmt with_half_tile(const Stmt& work, const Accumulator& accumulator, const Facts& facts) {
-    bool only_accumulates = true;
-    walk(work, [&](const Stmt& stmt) {
-      const auto* store = stmt.as<Store>();
-      only_accumulates =
-          only_accumulates && (store == nullptr || store->buffer == accumulator.buffer);
-    });
-    if (capabilities_.is_gpu() || !only_accumulates || packing_.padded_tiles.empty() ||
-        accumulator.tile.size() != 2 || !lanes_of(accumulator).empty())
-      return work;
-    const Loop& lanes = loops()[accumulator.tile[1]];
-    const Wide width = as_integer(lanes.extent).value_or(1);
-    if (lanes.kind != LoopKind::vectorized ||
-        width % (2 * capabilities_.lanes_of(reduction_.scalar())) != 0)
-      return work;
-    const Expr half = make_int(width / 2, Scalar::index);
-    Exprs guards = conjuncts(is_element_);
-    std::erase_if(
-        guards, [&](const Expr& each) { return contains(each, loops()[accumulator.tile[0]].var); });
-    const Expr end = clipped_extent(lanes, guards, {});
-    if (end->reads_memory) return work;
-    const Stmt narrow = rewrite_up(work, [&](const Stmt& stmt) {
-      const auto* nest = stmt.as<For>();
-      return nest != nullptr && nest->var == lanes.var
-                 ? loop(lanes.var, half, nest->kind, nest->body)
-                 : stmt;
-    });
-    return branch(simplify(lt(half, end), facts), work, narrow);
+  std::optional<RegisterTile> as_register_tile(const Accumulator& accumulator) {
+    if (capabilities_.is_gpu() || accumulator.buffer->scope != Scope::local ||
+        accumulator.tile.size() < 2 || loops()[accumulator.tile[0]].kind != LoopKind::unrolled ||
+        !lanes_of(accumulator).empty())
+      return std::nullopt;
+    RegisterTile tile = {accumulator.buffer, {}, is_element_};
+    for (const size_t position : accumulator.tile)
+      tile.loops.emplace_back(loops()[position]).extent = ends_[position];
+    return tile;
   }
 
   // Allocates and initialises a tile of accumulators, runs the loops inside, and passes the result
@@ -442,7 +421,9 @@ class StageBuilder {
     const Accumulator& accumulator = accumulators_[level];
     const Reducer reducer = reduction_->reducer;
     Stmt work = build_loop(depth, level + 1, facts);
-    if (level + 1 == accumulators_.size()) work = with_half_tile(work, accumulator, facts);
+    const auto tile = as_register_tile(accumulator);
+    if (tile && !packing_.padded_tiles.empty())
+      work = with_half_tile(work, *tile, facts, capabilities_);
     if (skips_outer_passes_ && level == 0) return block({Allocate{accumulator.buffer}, work});
     const Stmt start =
         wrap_in_loops(accumulator.tile, write(accumulator, identity(reducer, reduction_.scalar())));
@@ -473,64 +454,6 @@ class StageBuilder {
     return block({branch(!is_first, wrap_in_loops(accumulator.tile, write(accumulator, sum))),
                   branch(is_last, finish_reduction(accumulator),
                          wrap_in_loops(accumulator.tile, write(outer, read(accumulator))))});
-  }
-
-  // Prefetches the next tile's output rows. They are far apart, so each would miss the cache.
-  [[nodiscard]] Stmt with_next_tile_prefetched(const Stmt& finish, const Loop& rows) const {
-    const auto* store = finish.as<Store>();
-    if (store == nullptr || stage_.target->scope != Scope::global || stage_.target->rank() != 2)
-      return finish;
-    const Exprs next = substitute(store->indices, {{rows.var, rows.var + rows.extent}});
-    return block({prefetch(load(stage_.target, next), StoreMode::prefetch_l2), finish});
-  }
-
-  // Spills a register tile to the stack, and runs the epilogue in a loop over its rows. That saves
-  // an unrolled copy of the epilogue for each row. A whole tile with a short epilogue is stored
-  // straight from its registers.
-  Stmt finish_register_tile(const Accumulator& accumulator) {
-    constexpr int64_t max_unrolled_cost = 4;
-    Accumulator spill = accumulator;
-    spill.buffer = make_private_buffer(stage_.name + "_spill", reduction_.scalar(),
-                                       accumulator.shape, capabilities_, stage_.span);
-    const Loop& rows = loops()[accumulator.tile[0]];
-    const auto finish = [&](const Accumulator& source) {
-      return with_next_tile_prefetched(epilogue(read(source), is_element_), rows);
-    };
-    const Expr end = clipped_extent(rows, conjuncts(is_element_),
-                                    nest_.variables(accumulator.tile[0] + 1, loops().size()));
-    Stmt looped = block({Allocate{spill.buffer},
-                         wrap_in_loops(accumulator.tile, write(spill, read(accumulator))),
-                         loop(rows.var, end, LoopKind::serial,
-                              wrap_in_loops({accumulator.tile.begin() + 1, accumulator.tile.end()},
-                                            finish(spill)))});
-    if (cost_of(stage_.value) - cost_of(reduction_) > max_unrolled_cost ||
-        output_stride(loops()[accumulator.tile.back()]) != 1)
-      return looped;
-    const Stmt unrolled = wrap_in_loops(accumulator.tile, finish(accumulator));
-    const SteadyState whole(unrolled, facts_, {});
-    return branch(all_nonnegative(whole.slacks), whole.simplified(unrolled), looped);
-  }
-
-  // For a tile whose rows are adjacent in the output, and whose lanes are far apart. It is stored a
-  // lane at a time, since the lanes' cache lines may all map to one set.
-  Stmt finish_transposed_tile(const Accumulator& accumulator, Store store) {
-    Accumulator results = accumulator;
-    results.buffer = make_private_buffer(stage_.name + "_results", store.value.scalar(),
-                                         accumulator.shape, capabilities_, stage_.span);
-    const Stmt computed = wrap_in_loops(accumulator.tile, write(results, store.value));
-    store.value = read(results);
-    Stmt copy = wrap_in_loop(accumulator.tile[0], store);
-    for (size_t i = accumulator.tile.size(); i-- > 1;)
-      copy = loop(loops()[accumulator.tile[i]].var, accumulator.shape[i], LoopKind::serial, copy);
-    return block({Allocate{results.buffer}, computed, copy});
-  }
-
-  // The distance between the output elements of the loop's iterations, if it is constant.
-  std::optional<Wide> output_stride(const Loop& loop) {
-    const auto stride = stride_along(
-        simplify(address_of(stage_.target, substitute(stage_.indices, nest_.values)), facts_),
-        loop.var);
-    return stride ? as_integer(*stride) : std::nullopt;
   }
 
   static bool folds_together(const Loop& rows, const Loop& lanes) {
@@ -571,19 +494,13 @@ class StageBuilder {
   // Reduces across the vector lanes and the GPU threads that share an element, and stores the
   // results.
   Stmt finish_reduction(const Accumulator& accumulator) {
+    if (const auto tile = as_register_tile(accumulator)) {
+      return store_register_tile(
+          *tile, [&](const Expr& result) { return epilogue(result, is_element_); },
+          cost_of(stage_.value) - cost_of(reduction_), facts_);
+    }
     std::vector<size_t> tile = accumulator.tile;
     const std::vector<size_t> lanes = lanes_of(accumulator);
-    const bool is_register_tile = !capabilities_.is_gpu() &&
-                                  accumulator.buffer->scope == Scope::local && tile.size() >= 2 &&
-                                  loops()[tile[0]].kind == LoopKind::unrolled && lanes.empty();
-    if (is_register_tile && output_stride(loops()[tile[0]]) != 1)
-      return finish_register_tile(accumulator);
-    // Otherwise a pixel's channels are interleaved in registers, if they stay unrolled.
-    if (is_register_tile && output_stride(loops()[tile.back()]).value_or(INT32_MAX) > cache_line) {
-      const Stmt finish = epilogue(read(accumulator), is_element_);
-      if (const auto* store = finish.as<Store>())
-        return finish_transposed_tile(accumulator, *store);
-    }
     std::erase_if(tile, [&](size_t position) { return loops()[position].reduces; });
     const bool is_one_vector = !capabilities_.is_gpu() && lanes.size() == 1 &&
                                (tile.empty() || loops()[tile.back()].kind != LoopKind::vectorized);
