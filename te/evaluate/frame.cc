@@ -260,13 +260,18 @@ Estimate Frame::load(Node& node) {
   const size_t rank = node.operands.size() - 1;
   if (value_of(*node.operands[rank]).bits == 0) return unknown_value;
   std::array<int64_t, limits::rank> index;
+  // Beside a subscript that is not known, the others must still be in bounds.
+  bool is_known = true;
   for (size_t axis = 0; axis < rank; ++axis) {
     const Estimate subscript = value_of(*node.operands[axis]);
-    if (!subscript.is_known()) return unknown_value;
-    index.at(axis) = static_cast<int64_t>(to_integer(subscript, node.expr[axis].scalar()));
+    is_known = is_known && subscript.is_known();
+    index.at(axis) = subscript.is_known()
+                         ? static_cast<int64_t>(to_integer(subscript, node.expr[axis].scalar()))
+                         : 0;
   }
   if (node.array == nullptr) node.array = &array(node.expr->buffer);
   const Estimate element = node.array->at({index.data(), rank});
+  if (!is_known) return unknown_value;
   if (node.expr.scalar() == Scalar::boolean) return {element.bits != 0, element.error};
   return node.expr->buffer == carried_ ? element : widened(element, node.expr.scalar());
 }

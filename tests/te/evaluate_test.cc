@@ -143,6 +143,14 @@ TEST(Evaluate, DecisionThatRoundingCouldChangeIsUnknown) {
   EXPECT_FALSE(value_of("select(i32(sin(a)) == 0, a, b)", f32, M_PI_2, 1, f32).is_known());
 }
 
+TEST(Evaluate, AnUnknownSubscriptDoesNotHideAnotherOutOfBounds) {
+  const std::string source = R"(
+    kernel f(S: f32[n], X: f32[2, m], out Y: f32[n]) { Y[i] = X[clamp(i64(sin(S[i])), 0, 1), i] })";
+  const test::View s = vector_of(f32, {M_PI_2, M_PI_2});
+  EXPECT_FALSE(run(source, {s, test::random(f32, {2, 2}), test::random(f32, {2})}).refusal);
+  EXPECT_TRUE(run(source, {s, test::random(f32, {2, 1}), test::random(f32, {2})}).refusal);
+}
+
 TEST(Evaluate, SumIsExactOnlyWhereNoOrderRounds) {
   const auto sum_of = [](const std::vector<long double>& terms) {
     const std::string source = "kernel f(X: f32[n], out Y: f32[]) { Y[] = sum[i < n](X[i]) }";
