@@ -69,10 +69,13 @@ struct Capabilities {
   // The lower level to which this one adds only dot-product instructions. The code that does not
   // use them is shared.
   std::optional<size_t> extends;
-  // For tests. Unless it is 0, the tiler takes a candidate at random by this seed, and makes its
-  // blocks small, so that small calls reach all the code that it can generate.
+  // Unless it is 0, small calls in tests reach all the code that the scheduler can generate. The
+  // tiler takes a candidate at random by this seed, and stages are fused whether or not that pays.
   uint64_t tiling_seed = 0;
 
+  [[nodiscard]] bool is_for_tests() const { return tiling_seed != 0; }
+  // An odd seed also makes blocks short, and gives even small outputs non-temporal stores.
+  [[nodiscard]] bool has_test_sizes() const { return tiling_seed % 2 == 1; }
   [[nodiscard]] bool is_gpu() const { return device != Device::cpu; }
   [[nodiscard]] int lanes_of(Scalar type) const { return vector_bytes / bytes(type); }
   [[nodiscard]] bool can_mask(Scalar type) const { return bytes(type) >= min_masked_bytes; }

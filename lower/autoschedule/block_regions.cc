@@ -15,7 +15,7 @@ constexpr Wide max_fixed_extent = 16;
 
 // A guard discards the terms that read elements which nobody has computed, but it may still
 // evaluate them. That is harmless only for floats, which cannot become a subscript or a divisor.
-bool may_read_garbage(const Stage& stage) {
+bool tolerates_uncomputed_elements(const Stage& stage) {
   return is_float(innermost_value(stage).scalar()) &&
          std::ranges::none_of(find_all(innermost_value(stage), Op::cast), [](const Expr& each) {
            return is_float(each[0].scalar()) && !is_float(each.scalar());
@@ -26,7 +26,7 @@ bool may_read_garbage(const Stage& stage) {
 ExprMap<LoopBounds> bounds_of_terms(const Stage& stage, const Var& block, const Facts& facts) {
   ExprMap<LoopBounds> bounds;
   const Expr reduction = main_reduction(stage);
-  if (!reduction.defined() || !may_read_garbage(stage)) return bounds;
+  if (!reduction.defined() || !tolerates_uncomputed_elements(stage)) return bounds;
   for (const Range& range : ranges_of(reduction)) {
     Ranges others = all_ranges(stage);
     std::erase_if(others, [&](const Range& each) { return each.var == range.var; });

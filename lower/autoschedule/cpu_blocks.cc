@@ -15,7 +15,7 @@
 namespace stridegen::lower {
 namespace {
 
-// The bytes that one element of all of a block's rows takes, for the widest type from f32 on.
+// A block has 64 rows of f32, or 32 of f64: one column of it fills this many bytes.
 constexpr int64_t block_bytes = int64_t{4} * cache_line;
 // With fewer rows, too many lanes would be empty. With fewer blocks, threads would lack work.
 constexpr int64_t min_rows = 48;
@@ -84,8 +84,7 @@ class BlockWriter {
     std::rotate(place, place + 1, axes_.end());
     int widest = bytes(Scalar::f32);
     for (const Stage& stage : stages) widest = std::max(widest, bytes(stage.target->element));
-    // Some tests use small blocks, so that small calls have several.
-    rows_ = block_bytes / widest / (context.capabilities.tiling_seed % 2 == 1 ? 4 : 1);
+    rows_ = block_bytes / widest / (context.capabilities.has_test_sizes() ? 4 : 1);
     for (const SharedAxis& axis : axes_) {
       const Range& own = stages.back().axes[axis.back()];
       variant_.shared_loops.push_back({make_var(own.var->name), own.extent});
@@ -103,16 +102,16 @@ class BlockWriter {
   // `is_kept` says which stages' results are needed afterwards. Nothing if a tile would be too
   // large, or a contraction would lose its reuse.
   std::optional<Variant> run(const std::vector<bool>& is_kept) {
-    for (size_t position = 0; position < whole_.size() && is_sound_; ++position)
+    for (size_t position = 0; position < whole_.size() && suits_blocks_; ++position)
       add_member(position, is_kept[position]);
-    if (!is_sound_) return std::nullopt;
+    if (!suits_blocks_) return std::nullopt;
     for (Stage& stage : variant_.stages) schedule(stage);
     const Var& block = variant_.shared_loops.back().var;
     narrow_to_needed_regions(variant_.stages, variant_.tiles, block, facts_);
     for (Stage& stage : variant_.stages)
       std::ranges::find(stage.axes, row_, &Range::var)->extent = min(rows_, all_rows_ - start());
     overwrite_dead_tiles();
-    if (context_.capabilities.tiling_seed == 0) {
+    if (!context_.capabilities.is_for_tests()) {
       variant_.condition = variant_.condition && le(min_rows, all_rows_) &&
                            le(min_blocks, product(extents_of(variant_.shared_loops)));
     }
@@ -139,7 +138,7 @@ class BlockWriter {
 
   // Adds a stage that computes the value into a new tile, and returns the load of its element.
   Expr add_tile(const std::string& name, Ranges loops, const Expr& value, Span span) {
-    is_sound_ = is_sound_ && is_linear(loops);
+    suits_blocks_ = suits_blocks_ && is_linear(loops);
     loops.push_back({row_, rows_});
     Stage& stage = variant_.stages.emplace_back(make_temporary_stage(name, loops, value, span));
     stage.axes = loops;
@@ -173,7 +172,7 @@ class BlockWriter {
   [[nodiscard]] Stage for_one_block(size_t position) const {
     Stage stage = whole_[position];
     for (size_t producer = 0; producer < position; ++producer) {
-      stage.value = redirect_loads(stage.value, whole_[producer].target, tiles_[producer],
+      stage.value = redirect_loads(stage.value, whole_[producer].target, results_[producer],
                                    [&](const Exprs& indices) {
                                      Exprs own = own_part(indices, producer);
                                      own.push_back(row_);
@@ -192,7 +191,7 @@ class BlockWriter {
 
   void add_member(size_t position, bool is_kept) {
     Stage stage = for_one_block(position);
-    is_sound_ = is_sound_ && is_contraction(stage) == is_contraction(whole_[position]);
+    suits_blocks_ = suits_blocks_ && is_contraction(stage) == is_contraction(whole_[position]);
     const Ranges own = own_part(whole_[position].axes, position);
     const Expr reduction = main_reduction(stage);
     // The tiler may vectorize the last stage along any axis, so that one needs no tile.
@@ -205,7 +204,7 @@ class BlockWriter {
                       : transposing(stage.value);
     if (!is_direct) {
       stage.value = add_tile(stage.name + (is_kept ? "_block" : ""), own, stage.value, stage.span);
-      tiles_.push_back(stage.value->buffer);
+      results_.push_back(stage.value->buffer);
     }
     if (is_kept) variant_.stages.push_back(stage);
   }
@@ -279,9 +278,9 @@ class BlockWriter {
   Expr all_rows_;
   Var row_;  // within the block
   Facts facts_;
-  std::vector<Buffer> tiles_;  // of the stages so far, by position
+  std::vector<Buffer> results_;  // the tile of each stage so far
   Variant variant_;
-  bool is_sound_ = true;
+  bool suits_blocks_ = true;
 };
 
 // The condition that fusion saves more traffic than it adds. Each block reads the shared operands
@@ -304,7 +303,7 @@ Expr is_worth_fusing(std::span<const Stage> stages, const std::vector<Buffer>& u
     if (each->rank() > shared_axes && !is_among(bytes_of(each), operands))
       largest = max(largest, bytes_of(each));
   }
-  if (capabilities.tiling_seed != 0 || is_integer(largest, 0)) return lt(0, largest);
+  if (capabilities.is_for_tests() || is_integer(largest, 0)) return lt(0, largest);
   Expr needed = capabilities.caches.l2;
   for (const Expr& each : operands) needed = max(needed, each);
   return le(needed, largest);

@@ -179,7 +179,7 @@ Expr is_worth_streaming(const Stage& stage, int64_t min_bytes, const Capabilitie
   const auto has_bytes = [&](int64_t count) {
     return le(count / bytes(stage.target->element), product(extents_of(stage.axes)));
   };
-  if (capabilities.tiling_seed % 2 == 1) return has_bytes(cache_line);  // for tests
+  if (capabilities.has_test_sizes()) return has_bytes(cache_line);
   // On Ice Lake a copy of this size gains more from them than the next kernel loses in reading it.
   constexpr int64_t min_bytes_with_slow_l3 = 5 << 20;
   return has_bytes(min_bytes_with_slow_l3) &&

@@ -68,7 +68,6 @@ class ProductUses {
 
   // Collects the products that a chain adds and those that it subtracts.
   void add_chain(const Expr& root) {
-    if (!roots_.emplace(step_, root->fingerprint.low).second) return;
     std::array<ExprSet, 2> seen;    // by sign
     std::array<Exprs, 2> products;  // by sign
     std::vector<std::pair<Expr, bool>> pending = {{root, false}};
@@ -93,11 +92,18 @@ class ProductUses {
     }
   }
 
-  // Two sums of one pattern are fused alike, so their difference is 0 where their operands are
-  // equal. Each is then a chain of its own, as are the rows of a bilinear interpolation.
+  // Two sums of one pattern, with one product each, are fused alike. So their difference is 0 where
+  // their operands are equal, as the rows of a bilinear interpolation may be.
   [[nodiscard]] bool has_like_sums(const Expr& node) const {
-    return node.op() == Op::sub && is_chain_node(node[0]) && is_chain_node(node[1]) &&
-           patterns_.of(step_, node[0]).hash == patterns_.of(step_, node[1]).hash;
+    if (node.op() != Op::sub || node[0].op() != Op::add || node[1].op() != Op::add ||
+        patterns_.of(step_, node[0]).hash != patterns_.of(step_, node[1]).hash)
+      return false;
+    const auto is_plain = [&](const Expr& term) {
+      const Op op = patterns_.of(step_, term).op;
+      return op != Op::mul && op != Op::add && op != Op::sub && op != Op::neg;
+    };
+    return std::ranges::any_of(node[0]->operands, is_plain) &&
+           std::ranges::none_of(node[0]->operands, is_chain_node);
   }
 
   void note_parent(const Expr& operand, const Expr& node) {
@@ -110,7 +116,6 @@ class ProductUses {
   const Patterns& patterns_;
   size_t step_ = 0;
   ExprMap<bool> signs_;
-  std::set<std::pair<size_t, uint64_t>> roots_;  // the chains so far, with their steps
   std::set<uint64_t> rounded_;
   std::map<uint64_t, uint64_t> parents_;  // for each product, the first sum that has it
 };

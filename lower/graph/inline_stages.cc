@@ -59,6 +59,21 @@ std::vector<Use> uses_in(const Stage& reader, const Stage& producer, const Targe
   return uses;
 }
 
+// Whether no two of the loads can read the same element, because of their constant subscripts. That
+// is so for the unrolled taps of a table of weights for each pixel.
+bool are_disjoint(const Exprs& loads) {
+  const auto differ = [](const Expr& a, const Expr& b) {
+    return !std::ranges::equal(indices_of(a), indices_of(b), [](const Expr& x, const Expr& y) {
+      return !as_integer(x) || !as_integer(y) || x == y;
+    });
+  };
+  for (auto first = loads.begin(); first != loads.end(); ++first) {
+    if (!std::all_of(loads.begin(), first, [&](const Expr& each) { return differ(each, *first); }))
+      return false;
+  }
+  return true;
+}
+
 bool is_worth_inlining(const Stage& producer, const std::vector<const Stage*>& readers,
                        const Target& target) {
   std::vector<Use> uses;
@@ -78,8 +93,21 @@ bool is_worth_inlining(const Stage& producer, const std::vector<const Stage*>& r
   if (cost <= 1) return true;
   if (cost > max_inlined_cost || producer.value->depth > limits::nesting / 4) return false;
   if (is_read_once) return true;
+  if (readers.size() == 1 && std::ranges::none_of(uses, &Use::is_repeated)) {
+    constexpr int64_t max_total_cost = 2500;
+    Exprs loads = loads_of(*readers[0]);
+    std::erase_if(loads, [&](const Expr& each) { return each->buffer != producer.target; });
+    // The two sums of a weighted mean share one loop, and in it each weight.
+    const bool is_weighted_mean = uses.size() == 2 &&
+                                  std::ranges::all_of(uses, &Use::in_reduction) &&
+                                  producer.axes.size() > readers[0]->axes.size();
+    if (cost * std::ssize(uses) <= max_total_cost && (is_weighted_mean || are_disjoint(loads)))
+      return true;
+  }
   // A contraction packs its operands, so the producer is evaluated only once for each packed panel.
-  if (std::ranges::all_of(uses, &Use::in_contraction)) return cost <= 8;
+  // A stored integer would also hide how narrow it is from the dot-product instructions.
+  if (std::ranges::all_of(uses, &Use::in_contraction))
+    return cost <= (is_float(producer.value.scalar()) || target.is_gpu() ? 8 : 24);
   // On a device, memory costs more than arithmetic does.
   const int64_t budget = target.is_gpu() ? 100 : 36;
   if (std::ranges::any_of(uses, &Use::is_repeated)) return cost <= 2;

@@ -8,8 +8,8 @@
 
 namespace stridegen::lower {
 
-// What a value is in all the iterations of one loop for which a mask is false. Each of these says
-// more than `uniform` does, except `varying`.
+// What a value is in all the iterations of one loop for which a mask is false. The later ones make
+// more reductions indifferent to those iterations, so they are compared by their order.
 enum class Masked : uint8_t {
   varying,
   uniform,  // the same in all of them
@@ -23,7 +23,8 @@ struct Mask {
   Expr bound;
   bool is_upper = true;
   Masked outside = Masked::varying;
-  // Each load slides with the bound, as a convolution's window does over its padding.
+  // Each load slides with the bound, as a convolution's window does over its padding. Such a mask
+  // is valid too, but excludes few terms.
   bool is_border = false;
 };
 

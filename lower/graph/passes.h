@@ -100,7 +100,7 @@ constexpr Wide max_unrolled_terms = 49;  // a 7 x 7 filter
 // skipped. The softmax's own reductions skip those terms too.
 //
 //   sum[p](select(p <= i, A[i, p], 0) * B[p, j])
-//   ->  let slack = select(B is finite, 0, huge);  sum[p](select(p <= i + slack, the same term, 0))
+//   ->  let reach = select(B is finite, 0, huge);  sum[p](select(p <= i + reach, the same term, 0))
 //
 // Needs: separate_reductions has run.
 [[nodiscard]] StageGraph skip_masked_terms(StageGraph graph);

@@ -38,10 +38,10 @@ class MaskSkipper {
   }
 
  private:
-  // The condition that keeps the terms of `value` that matter, with each bound loosened by `slack`.
-  // The terms outside a mask must be at least as harmless as `needed` says. Unless they are exactly
-  // 0 the first of them is kept, since it stands for all the others.
-  Expr guard_for(const Stage& stage, const Expr& value, Masked needed, const Expr& slack,
+  // The condition that keeps the terms of `value` that matter, with each bound loosened by `reach`.
+  // The terms outside a mask must be at least as harmless as `needed` says. Unless they are the
+  // zeros of a sum, the first of them is kept, since it stands for all the others.
+  Expr guard_for(const Stage& stage, const Expr& value, Masked needed, const Expr& reach,
                  std::set<size_t>& sources) const {
     const Facts inside = graph_.facts.with(all_ranges(stage));
     Expr guard = make_bool(true);
@@ -54,16 +54,17 @@ class MaskSkipper {
           continue;
         // A border excludes too few terms to pay for a guard, unless the window is the whole axis.
         if (mask.is_border && !is_among(loop.extent, extents_of(stage.axes))) continue;
-        const int kept = mask.outside == Masked::zero ? 0 : 1;
+        const bool is_sum = main_reduction(stage)->reducer == Reducer::sum;
+        const int kept = is_sum && mask.outside == Masked::zero ? 0 : 1;
         mask.is_upper ? lasts.push_back(mask.bound + kept) : firsts.push_back(mask.bound - kept);
       }
       for (const Expr& last : lasts)
-        guard = guard && le(loop.var, simplify(max(last, 0), inside) + slack);
+        guard = guard && le(loop.var, simplify(max(last, 0), inside) + reach);
       for (const Expr& first : firsts) {
         // The term that stands for one side must not be cut off by the other.
         if (std::ranges::all_of(lasts,
                                 [&](const Expr& last) { return inside.proves(le(first, last)); }))
-          guard = guard && le(simplify(min(first, loop.extent - 1), inside), loop.var + slack);
+          guard = guard && le(simplify(min(first, loop.extent - 1), inside), loop.var + reach);
       }
       if (!is_true(guard)) break;
     }
@@ -86,14 +87,14 @@ class MaskSkipper {
       std::erase_if(reusing, [&](const Range& axis) { return contains(other, axis.var); });
       const Expr pays = simplify(le(min_uses, product(extents_of(reusing))), graph_.facts);
       if (is_false(pays) || !contains_any(other, variables_of(ranges_of(sum)))) continue;
-      const Expr slack = is_float(sum.scalar()) ? Expr(make_var("slack")) : Expr(0);
+      const Expr reach = is_float(sum.scalar()) ? Expr(make_var("reach")) : Expr(0);
       std::set<size_t> sources;
-      const Expr guard = guard_for(stage, sum[0][side], Masked::zero_or_nan, slack, sources);
+      const Expr guard = guard_for(stage, sum[0][side], Masked::zero_or_nan, reach, sources);
       if (is_true(guard)) continue;
       if (is_float(sum.scalar())) {
         const size_t first =
             sources.empty() || !is_true(stage.condition) ? position : *sources.begin();
-        add_finiteness_test(stage, other, pays, slack, earliest_place(other, first, position));
+        add_finiteness_test(stage, other, pays, reach, earliest_place(other, first, position));
       }
       masked_.merge(sources);
       return add_guard(stage, guard);
@@ -127,10 +128,10 @@ class MaskSkipper {
     return last;
   }
 
-  // Adds the steps that look for NaN and infinities in the factor. They make `slack` 0 if there are
+  // Adds the steps that look for NaN and infinities in the factor. They make `reach` 0 if there are
   // none, and otherwise `no_bound`.
   void add_finiteness_test(const Stage& stage, const Expr& factor, const Expr& pays,
-                           const Var& slack, size_t position) {
+                           const Var& reach, size_t position) {
     Ranges used = all_ranges(stage);
     std::erase_if(used, [&](const Range& loop) { return !contains(factor, loop.var); });
     // An element times 0 is NaN if it is not finite, and so is the sum of those.
@@ -144,7 +145,7 @@ class MaskSkipper {
         test.condition && !apply(Op::is_nan, {load(test.target, {}, test.condition)});
     graph_.temporaries.push_back(test.target);
     tests_.emplace(position, test);
-    tests_.emplace(position, Stmt(Let{slack, select(is_finite, 0, no_bound)}));
+    tests_.emplace(position, Stmt(Let{reach, select(is_finite, 0, no_bound)}));
   }
 
   StageGraph graph_;

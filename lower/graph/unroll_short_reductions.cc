@@ -28,16 +28,29 @@ Wide contiguous_terms(const Expr& reduction) {
   return terms;
 }
 
+// Whether the stage's last axis only slides a window along another, as the taps of a filter do.
+bool ends_in_taps(const Stage& stage) {
+  if (!stage.is_temporary || stage.axes.size() < 2 || stage.value->has_reduction) return false;
+  const Var& tap = stage.axes.back().var;
+  const Exprs others = variables_of(Ranges(stage.axes.begin(), stage.axes.end() - 1));
+  return std::ranges::all_of(loads_of(stage), [&](const Expr& access) {
+    return std::ranges::all_of(indices_of(access), [&](const Expr& index) {
+      return !contains(index, tap) || contains_any(index, others);
+    });
+  });
+}
+
 // Whether the loads are contiguous along the reduction and not along the output, so that it is
-// better to vectorize the reduction itself.
-bool is_contiguous_along_terms(const Expr& reduction, const Stage& stage, const Facts& facts) {
+// better to vectorize the reduction itself. Those of `taps` do not count, as they will be inlined.
+bool is_contiguous_along_terms(const Expr& reduction, const Stage& stage, const Facts& facts,
+                               const std::set<uint64_t>& taps) {
   constexpr int fills_a_vector = 8;
   const Range last = ranges_of(reduction).back();
   if (contiguous_terms(reduction) < fills_a_vector) return false;
   return stage.axes.empty() ||
          std::ranges::any_of(find_all(reduction, Op::load), [&](const Expr& each) {
            if (each->buffer->scope == Scope::table || each->buffer->rank() == 0 ||
-               !contains(each, stage.axes.back().var))
+               taps.contains(each->buffer->id) || !contains(each, stage.axes.back().var))
              return false;
            const auto across = stride_of(each, stage.axes.back().var, facts);
            return contains(indices_of(each).back(), last.var) &&
@@ -60,7 +73,8 @@ Wide gathers_in(const Expr& term, const Stage& stage) {
 }
 
 // The reduction as a chain of its terms, or unchanged if it is too long, or is better left a loop.
-Expr unroll_reduction(const Expr& reduction, const Stage& stage, const Facts& facts) {
+Expr unroll_reduction(const Expr& reduction, const Stage& stage, const Facts& facts,
+                      const std::set<uint64_t>& taps) {
   constexpr Wide max_cost = 600;
   const Ranges ranges = ranges_of(reduction);
   Wide terms = 1;
@@ -72,7 +86,7 @@ Expr unroll_reduction(const Expr& reduction, const Stage& stage, const Facts& fa
   const Wide cost = cost_of(reduction[0]) + gather_cost * gathers_in(reduction[0], stage);
   if (terms == 0 || terms > max_unrolled_terms || terms * cost > max_cost ||
       gives_index(reduction->reducer) || reduction[0]->has_reduction ||
-      is_contiguous_along_terms(reduction, stage, facts) ||
+      is_contiguous_along_terms(reduction, stage, facts, taps) ||
       (terms > 4 && as_contraction(stage.axes, reduction))) {
     return reduction;
   }
@@ -99,13 +113,15 @@ Expr unroll_reduction(const Expr& reduction, const Stage& stage, const Facts& fa
 }  // namespace
 
 StageGraph unroll_short_reductions(StageGraph graph) {
+  std::set<uint64_t> taps;
   for (Step& step : graph.steps) {
     auto* stage = std::get_if<Stage>(&step);
+    if (stage != nullptr && ends_in_taps(*stage)) taps.insert(stage->target->id);
     if (stage == nullptr || !stage->value->has_reduction) continue;
     const Facts inside = graph.facts.with(stage->axes);
     stage->value = rewrite_up(stage->value, [&](const Expr& node) {
       return node.op() == Op::reduce && !is_scheduled(node, *stage)
-                 ? unroll_reduction(node, *stage, inside)
+                 ? unroll_reduction(node, *stage, inside, taps)
                  : node;
     });
   }

@@ -122,11 +122,12 @@ class BorderPeeler {
 
   Stmt with_short_rows(const Stmt& usual) {
     constexpr int max_registers = 8;
+    constexpr int64_t max_cost = 32;  // beside a costlier body, a mask hardly shows
     const Store store = row_.store();
     const Var& position = row_.lane.var;
     if (capabilities_.can_mask(Scalar::u8) || !is_idempotent_ || row_.body.size() > 1 ||
         !row_.channels.empty() || !row_.unrolled.empty() || store.mode != StoreMode::plain ||
-        store.buffer->scope != Scope::global || cost_of(store.value) > 32 ||
+        store.buffer->scope != Scope::global || cost_of(store.value) > max_cost ||
         period_of(store, position) != 1 || register_lanes_ < 2)
       return usual;
     const SteadyState state(For{position, 0, row_.length, LoopKind::vectorized, store}, facts_,

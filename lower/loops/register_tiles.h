@@ -8,7 +8,7 @@
 
 namespace stridegen::lower {
 
-// Accumulators that an unrolled loop over rows and at least one more output loop index.
+// A block of accumulators, with one unrolled loop over its rows and one or more over its columns.
 struct RegisterTile {
   Buffer accumulators;
   std::vector<Loop> loops;  // the rows first, and the lanes last

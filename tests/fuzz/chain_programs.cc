@@ -28,6 +28,10 @@ class ChainProgram {
     }
     for (int count = choices_.one_of<int>({1, 0, 1, 2}); count > 0; --count) add_middle();
     add_consumer();
+    if (choices_.chance(30)) {
+      const std::string statistic = over_row(pick({"min", "max", "sum"}), scores_);
+      body_ += format("  {} = {}\n", add_param("out ", "Statistic", {"i"}, {"m"}), statistic);
+    }
     return format("kernel generated({}) {{\n  require z >= -100 && z <= 100\n{}}}\n", join(params_),
                   body_);
   }

@@ -113,6 +113,17 @@ TEST(Accuracy, DifferenceOfEqualSumsOfProductsIsZero) {
             std::vector<double>(99));
 }
 
+TEST(Accuracy, DifferenceOfTheSameSquaresInAnotherOrderIsZero) {
+  const LoadedKernel lengths = compiled(R"(
+    def length(X0, X1) = X0 * X0 + X1 * X1
+    kernel lengths(X: f32[4, n], out Y: f32[n]) {
+      Y[i] = length(X[0, i], X[1, i]) - length(X[2, i], X[3, i])
+    })")["lengths"];
+  const View x = random(f32, {4, 99}, Form::compact, Data::fine);
+  x.slice(0, 2, 2).assign(x.slice(0, 0, 2).reversed(0).elements());
+  EXPECT_EQ(results_of(lengths, {x, random(f32, {99})}), std::vector<double>(99));
+}
+
 TEST(Accuracy, ComparisonOfHalvesSeesRoundedOperands) {
   const LoadedKernel same = compiled(R"(
     kernel same(X: f16[n], out Third: f16[n], out Y: bool[n]) {

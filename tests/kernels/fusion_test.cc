@@ -8,6 +8,18 @@ namespace {
 constexpr uint64_t short_blocks = 1;
 constexpr uint64_t usual_blocks = 2;
 
+// The source's kernels, each of which must have been given to the blocks rule.
+const Library& fused(const std::string& source, uint64_t seed) {
+  driver::Options options = target_options();
+  options.emit = {driver::Emit::explain};
+  options.tiling_seed = seed;
+  const std::string report = driver::compile(source, options)[0].bytes;
+  const Library& library = compiled(source, seed);
+  const auto groups = (report.size() - replaced(report, "rule blocks", "rule block").size());
+  EXPECT_EQ(groups, library.kernels().size()) << report;
+  return library;
+}
+
 // SCORE is an expression of the dot product DOT, and TERMS is the range of a row's reductions.
 std::string attention(const std::string& score, const std::string& terms = "n",
                       const std::string& views = "") {
@@ -31,7 +43,7 @@ const std::vector<Sizes> sizes = {{{"m", 37}, {"n", 37}, {"k", 5}},
                                   {{"m", 3}, {"n", 3}, {"k", 1}}};
 
 TEST(Fusion, AttentionOnAnyView) {
-  expect_right_on_views(compiled(attention("DOT", "n", "strided"), short_blocks)["f"], sizes,
+  expect_right_on_views(fused(attention("DOT", "n", "strided"), short_blocks)["f"], sizes,
                         Data::coarse, 4);
 }
 
@@ -42,9 +54,9 @@ TEST(Fusion, AttentionWithEachKindOfMask) {
         attention("select(j <= i && i - j < 6, DOT, -inf)"),
         attention("select(j <= i + n - m, DOT, -inf)"), attention("select(j < i, DOT, -inf)")}) {
     SCOPED_TRACE(source);
-    expect_right_on_views(compiled(source, short_blocks)["f"], sizes, Data::coarse, 1);
+    expect_right_on_views(fused(source, short_blocks)["f"], sizes, Data::coarse, 1);
   }
-  expect_right_on_views(compiled(causal, usual_blocks)["f"], {{{"m", 70}, {"n", 70}, {"k", 3}}},
+  expect_right_on_views(fused(causal, usual_blocks)["f"], {{{"m", 70}, {"n", 70}, {"k", 3}}},
                         Data::coarse, 1);
 }
 
@@ -54,15 +66,25 @@ TEST(Fusion, AnInfiniteValueBehindTheMaskIsNotSkipped) {
   const View v = uniform(f32, {40, 2, 1}, 1);
   v.slice(0, 39, 1).assign(uniform(f32, {1, 2, 1}, INFINITY).elements());
   const View y = random(f32, {40, 4, 1});
-  const Outcome outcome =
-      call_without_reference(compiled(causal, short_blocks)["f"],
-                             {random(f32, {40, 4, 1}), random(f32, {40, 2, 1}), v, y});
+  const Outcome outcome = call_without_reference(
+      fused(causal, short_blocks)["f"], {random(f32, {40, 4, 1}), random(f32, {40, 2, 1}), v, y});
   EXPECT_EQ(outcome.failure, "");
   expect_numbers(y.slice(0, 0, 39), std::vector<double>(size_t{39} * 4, NAN));
 }
 
+TEST(Fusion, MaskedZerosCountInAMinimumAndAMaximum) {
+  expect_all_right(R"(
+    kernel f(A: f32[n, n], V: f32[n, k], out Y: f32[n, k], out Low: f32[n], out High: f32[n]) {
+      let S[i < n, j < n] = select(j <= i, exp(A[i, j]), 0)
+      Y[i, p] = sum[j < n](S[i, j] * V[j, p])
+      Low[i] = min[j < n](S[i, j])
+      High[i] = max[j < n](select(j <= i, -S[i, j], 0))
+    })",
+                   {{{"n", 40}, {"k", 19}}}, Data::coarse, 1);
+}
+
 TEST(Fusion, ContractionsAsProducersAndConsumers) {
-  const Library& library = compiled(R"(
+  const Library& library = fused(R"(
     kernel perceptron(X: f32[m, k], W: f32[n, k], U: f32[k, n], out Y: f32[m, k]) {
       let H[i < m, j < n] = max(sum[p < k](X[i, p] * W[j, p]), 0)
       Y[i, p] = X[i, p] + sum[j < n](H[i, j] * U[p, j])
@@ -75,7 +97,7 @@ TEST(Fusion, ContractionsAsProducersAndConsumers) {
       Peak[i] = max[j < n](S[i, j])
       Y[i] = sum[j < n](abs(S[i, j] - Peak[i]))
     })",
-                                    short_blocks);
+                                 short_blocks);
   for (const LoadedKernel& kernel : library.kernels())
     expect_right_on_views(kernel, {sizes[0], sizes[1], {{"m", 2}, {"n", 0}, {"k", 3}}},
                           Data::coarse, 1);
@@ -83,13 +105,13 @@ TEST(Fusion, ContractionsAsProducersAndConsumers) {
 
 // A block's queries are read only by that block, but its values are read by all the others.
 TEST(Fusion, OutputMayReplaceAnyInput) {
-  const LoadedKernel kernel = compiled(R"(
+  const LoadedKernel kernel = fused(R"(
     kernel f(Q: f32[n, k], V: f32[n, k], out Y: f32[n, k]) {
       let S[i < n, j < n] = tanh(sum[p < k](Q[i, p] * V[j, p]))
       let Z[i < n, p < k] = sum[j < n](S[i, j] * V[j, p])
       Y[i, p] = Z[i, p] / max[q < k](abs(Z[i, q]) + 1)
     })",
-                                       short_blocks)["f"];
+                                    short_blocks)["f"];
   const View q = random(f32, {40, 6});
   expect_right(kernel, {q, random(f32, {40, 6}), q});
   const View v = random(f32, {40, 6});

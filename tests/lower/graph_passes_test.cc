@@ -103,6 +103,27 @@ TEST(UnrollShortReductions, AWholePlaneIsLeftToTheTiler) {
   EXPECT_TRUE(is_unrolled("9"));
 }
 
+TEST(InlineStages, EachPixelsWeightsAreNotStored) {
+  for (const std::string taps : {"5", "60"}) {
+    EXPECT_FALSE(after("inline_stages", "const R = " + taps + R"(
+      kernel k(X: f32[n + R], out Y: f32[n]) {
+        let Weight[x < n, t < R] = exp(-abs(X[x + t] - X[x]) * f32(t))
+        Y[x] = sum[t < R](Weight[x, t] * X[x + t]) / sum[t < R](Weight[x, t])
+      })")
+                     .has("Weight["));
+  }
+}
+
+TEST(InlineStages, APaddedQuantisedFactorKeepsItsNarrowType) {
+  EXPECT_FALSE(after("inline_stages", R"(
+    kernel k(zero: u8, X: u8[h, w, c], W: i8[o, 3, 3, c], out Y: i32[h, w, o]) {
+      let P[y < h + 2, x < w + 2, p < c] =
+          select(1 <= y <= h && 1 <= x <= w, i32(X[y - 1, x - 1, p]) - i32(zero), 0)
+      Y[y, x, q] = sum[i < 3, j < 3, p < c](P[y + i, x + j, p] * i32(W[q, i, j, p]))
+    })")
+                   .has("P["));
+}
+
 TEST(SeparateReductions, AReductionThatARowSharesIsComputedOnce) {
   const Listing ir = after("separate_reductions", R"(
     kernel k(X: f32[m, n], out Y: f32[m, n]) { Y[i, j] = X[i, j] / sum[p < n](X[i, p]) })");
@@ -262,7 +283,7 @@ TEST(SkipMaskedTerms, OnlyFloatsAreTestedFirst) {
     kernel f(A: T[m, m], B: T[m, n], out C: T[m, n]) {
       C[i, j] = sum[p < m](select(p <= i, A[i, p], 0) * B[p, j])
     })";
-  EXPECT_TRUE(after("skip_masked_terms", "type T = f32" + product).has("(select(p <= i + slack, "));
+  EXPECT_TRUE(after("skip_masked_terms", "type T = f32" + product).has("(select(p <= i + reach, "));
   EXPECT_TRUE(after("skip_masked_terms", "type T = i32" + product).has("(select(p <= i, select("));
 }
 
@@ -275,7 +296,7 @@ TEST(SkipMaskedTerms, AMaskIsFollowedThroughASoftmax) {
         let Peak[i < m] = max[j < m](S[i, j])
         Y[i, p] = sum[j < m](exp(S[i, j] - Peak[i]) * V[j, p])
       })")
-        .has("slack");
+        .has("reach");
   };
   EXPECT_TRUE(is_skipped("-inf"));
   EXPECT_FALSE(is_skipped("-1000"));
@@ -287,7 +308,7 @@ TEST(SkipMaskedTerms, PaddingIsNoMask) {
       let P[p < c, x < n + r] = select(1 <= x && x <= n, X[p, x - 1], 0)
       Y[o, x] = sum[p < c, t < r](P[p, x + t] * W[o, p, t])
     })")
-                   .has("slack"));
+                   .has("reach"));
 }
 
 TEST(GroupSiblingReductions, OnlyIndependentOnesThatShareALoadAreGrouped) {

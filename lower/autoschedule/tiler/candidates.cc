@@ -457,7 +457,7 @@ DepthBlocks depth_blocks(const IterationSpace& space, const Tiling& tiling,
           : static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(panel_rows / taps))) *
                 in_word;
   // Some tests use tiny blocks, so that small calls have several.
-  if (capabilities.tiling_seed % 2 == 1) blocks.depth = int64_t{4} * tiling.terms;
+  if (capabilities.has_test_sizes()) blocks.depth = int64_t{4} * tiling.terms;
   return blocks;
 }
 

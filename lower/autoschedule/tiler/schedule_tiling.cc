@@ -367,7 +367,7 @@ class TilingWriter {
     constexpr int64_t cached_depth = 1024;
     const LoopId loop = space_.loops[blocks.loop].var;
     Expr depth = 2 * blocks.depth;
-    if (capabilities_.tiling_seed != 0) return write_.split(loop, 2 * blocks.depth);
+    if (capabilities_.is_for_tests()) return write_.split(loop, 2 * blocks.depth);
     for (const AccessPattern& read : space_.reads) {
       if ((read.loops & tiling_.columns) == 0 || (read.loops & only(blocks.loop)) == 0) continue;
       const int size = bytes(read.access.scalar());

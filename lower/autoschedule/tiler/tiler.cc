@@ -125,7 +125,7 @@ class Pool {
   }
 
   [[nodiscard]] std::vector<size_t> select(size_t count, double share_of_calls = 1) const {
-    if (capabilities_.tiling_seed != 0) return select_at_random(count);
+    if (capabilities_.is_for_tests()) return select_at_random(count);
     return select_variants(prices_, count, share_of_calls);
   }
 
@@ -230,7 +230,7 @@ class Pool {
   // Evaluating the model takes longer than a tiny call does. So if every extent is small, the call
   // takes the first variant that it may, in the order of their cost for one such size.
   [[nodiscard]] Expr choice_among(const std::vector<size_t>& kept) const {
-    if (capabilities_.tiling_seed != 0) return 0;
+    if (capabilities_.is_for_tests()) return 0;
     constexpr int max_tiny_extent = 32;
     Expr is_tiny = make_bool(true);
     for (const Expr& extent : spaces_[0].typical_extents) {
