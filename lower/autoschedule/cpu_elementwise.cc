@@ -133,6 +133,16 @@ Stage with_phases_as_channels(const Stage& stage, const Facts& facts) {
   return split_divided_axes(stage, facts, stage.axes.size() - 1, max_channels);
 }
 
+// Whether all of a pixel's channels are computed from the same loads, as in a change of colour
+// space. Computing one channel at a time would repeat those.
+bool mixes_channels(const Stage& stage) {
+  const size_t rank = stage.axes.size();
+  return rank >= 2 && has_channels(stage.axes.back().extent) &&
+         std::ranges::none_of(loads_of(stage), [&](const Expr& each) {
+           return contains(each, stage.axes.back().var) && contains(each, stage.axes[rank - 2].var);
+         });
+}
+
 // The variant for the calls that meet a condition on their strides, or on their extents too.
 Variant variant_for_view(const char* name, const Expr& view, const Stage& stage,
                          const RuleContext& context) {
@@ -240,7 +250,9 @@ Group elementwise_on_cpu(const Stage& given, const RuleContext& context) {
       !stage.axes.empty() && as_integer(stage.axes.back().extent).value_or(lanes) < lanes;
   Group group = with_own_axes(stage, has_short_rows, context);
   Stage written = group.variants[0].stages[0];
-  const auto canonical = rows_share_loads(stage) ? std::nullopt : canonicalize_axes(stage, context);
+  const auto canonical = rows_share_loads(stage) || mixes_channels(stage)
+                             ? std::nullopt
+                             : canonicalize_axes(stage, context);
   std::vector<Variant> first;
   if (context.views.has_strided_pixels({&stage, 1})) {
     const Expr dense = context.views.dense({&stage, 1});

@@ -44,6 +44,25 @@ Expr as_wide_broadcast(const Expr& node) {
   return reinterpret(node.scalar(), broadcast(joined, node.lanes() / source.lanes()));
 }
 
+// A widening cast of every second integer, as group_loads.cc takes them from two vectors: the even
+// lanes of the first and the odd ones of the second. Shifts within each pair replace the shuffles.
+Expr widened_by_shifts(const Expr& node) {
+  const Expr& picked = node[0];
+  const int width = bits(picked.scalar());
+  const int lanes = node.lanes();
+  if (picked.op() != Op::shuffle || picked->operands.size() != 2 || picked[0].lanes() != lanes ||
+      picked[1].lanes() != lanes || lanes < 4 || lanes % 2 != 0 || !is_integer(picked.scalar()) ||
+      width > 16 || bits(node.scalar()) <= width)
+    return node;
+  for (int lane = 0; lane < lanes; ++lane) {
+    if (picked->immediates[lane] != 2 * lane + (2 * lane < lanes ? 0 : 1)) return node;
+  }
+  const Scalar pair = integer_type(2 * width, is_signed(picked.scalar()));
+  const Expr first = apply(Op::shl_in_range, {reinterpret(pair, picked[0]), width});
+  return cast(node.scalar(),
+              apply(Op::shr_in_range, {concat({first, reinterpret(pair, picked[1])}), width}));
+}
+
 // A vector of 32-bit lanes whose lower halves are the given 16-bit ones. Computing that from their
 // own operands widens those once instead of twice.
 Expr in_lower_halves(const Expr& narrow) {
@@ -153,6 +172,9 @@ class Selector {
       return by_one_flag_first(node);
     if (node.op() == Op::logical_and && node.lanes() > 1 && !capabilities_.can_mask(Scalar::u8))
       return with_flag_in_length(node);
+    if (node.op() == Op::cast && !capabilities_.can_mask(Scalar::u8) &&
+        !capabilities_.interleaves_accesses)
+      return widened_by_shifts(node);
     if (node.op() == Op::shuffle) return as_wide_broadcast(node);
     const bool needs_instruction =
         has_class(node.op(), OpClass::fixed_point) || node.op() == Op::lookup;

@@ -120,7 +120,6 @@ TEST(FixedPointOnCpu, ABlendOfBytesFitsSixteenBits) {
   expect_right(compiled(source)["f"], arguments);
 }
 
-// These look like the idioms, but wrap on the way.
 TEST(FixedPointOnCpu, TapsOfWordsAreMultipliedInPairs) {
   expect_all_right(R"(
     kernel odd(X: i16[n + 2], W: i16[3, n], B: i32[n], out Y: i32[n]) {
@@ -132,6 +131,15 @@ TEST(FixedPointOnCpu, TapsOfWordsAreMultipliedInPairs) {
                    {{{"n", 150}}}, Data::edges, 1);
 }
 
+TEST(FixedPointOnCpu, EverySecondElementIsWidenedWithItsSign) {
+  for (const std::string type : {"u8", "i8", "u16", "i16"}) {
+    expect_all_right("type T = " + type + R"(
+      kernel f(X: T[2 * n - 1], out Y: f32[n]) { Y[i] = f32(X[2 * i]) })",
+                     {{{"n", 70}}}, Data::edges, 1);
+  }
+}
+
+// These look like the idioms, but wrap on the way.
 TEST(FixedPointOnCpu, ArithmeticThatWrapsStillDoes) {
   std::string source;
   int count = 0;

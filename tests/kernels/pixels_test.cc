@@ -205,6 +205,14 @@ TEST(Pixels, TheInteriorOfAWarpNeedsNoClamps) {
   }
 }
 
+TEST(Pixels, ChannelsAreMixedOnAnyView) {
+  expect_all_right(R"(
+    kernel f(P: f32[n, 3] strided, M: f32[3, 3] strided, out Y: f32[n, 3] strided) {
+      Y[i, r] = sum[c < 3](M[r, c] * P[i, c])
+    })",
+                   {{{"n", 37}}});
+}
+
 // Without mask registers, a short row shifts its last register back, unless it may run in place.
 TEST(Pixels, ShortRowsOfEachLength) {
   const Library& library = compiled(R"(

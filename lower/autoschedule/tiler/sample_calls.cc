@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <random>
 
 #include "tir/arith/simplify.h"
@@ -143,12 +144,16 @@ class Sampler {
     const int64_t channels =
         view == View::one_channel || view == View::transposed_channel ? 2 + below(5) / 2 : 1;
     auto stride = static_cast<double>(channels);
-    for (size_t from_last = 0; from_last < rank; ++from_last) {
-      const bool is_swapped = (view == View::transposed || view == View::transposed_channel) &&
-                              from_last < 2 && rank >= 2;
-      const size_t axis = rank - 1 - (is_swapped ? 1 - from_last : from_last);
+    std::vector<size_t> order(rank);  // of the axes in memory, from the innermost
+    std::iota(order.rbegin(), order.rend(), 0);
+    if ((view == View::transposed || view == View::transposed_channel) && rank >= 2) {
+      const bool has_choice = rank > 2 && is_among(buffer->strides.back(), free_strides_);
+      const auto innermost = order.begin() + 1 + (has_choice ? below(std::ssize(order) - 1) : 0);
+      std::rotate(order.begin(), innermost, innermost + 1);
+    }
+    for (const size_t axis : order) {
       if (is_among(buffer->strides[axis], free_strides_)) call.set(buffer->strides[axis], stride);
-      if (from_last == 0 && (view == View::reversed || view == View::broadcast) &&
+      if (axis == order[0] && (view == View::reversed || view == View::broadcast) &&
           is_among(buffer->strides[axis], free_strides_))
         call.set(buffer->strides[axis], view == View::reversed ? -1 : 0);
       const double extent = call(buffer->shape[axis]);
