@@ -42,12 +42,12 @@ const std::vector<Sizes> sizes = {{{"m", 37}, {"n", 37}, {"k", 5}},
                                   {{"m", 17}, {"n", 12}, {"k", 9}},
                                   {{"m", 3}, {"n", 3}, {"k", 1}}};
 
-TEST(Fusion, AttentionOnAnyView) {
+TEST(FusionOnCpu, AttentionOnAnyView) {
   expect_right_on_views(fused(attention("DOT", "n", "strided"), short_blocks)["f"], sizes,
                         Data::coarse, 4);
 }
 
-TEST(Fusion, AttentionWithEachKindOfMask) {
+TEST(FusionOnCpu, AttentionWithEachKindOfMask) {
   // The last two leave rows with no scores at all, whose results are NaN.
   for (const std::string& source :
        {causal, attention("DOT", "min(i + 1, n)"),
@@ -62,7 +62,7 @@ TEST(Fusion, AttentionWithEachKindOfMask) {
 
 // A masked weight is 0, and 0 times infinity is NaN, so such a value reaches the rows before it
 // too.
-TEST(Fusion, AnInfiniteValueBehindTheMaskIsNotSkipped) {
+TEST(FusionOnCpu, AnInfiniteValueBehindTheMaskIsNotSkipped) {
   const View v = uniform(f32, {40, 2, 1}, 1);
   v.slice(0, 39, 1).assign(uniform(f32, {1, 2, 1}, INFINITY).elements());
   const View y = random(f32, {40, 4, 1});
@@ -72,7 +72,7 @@ TEST(Fusion, AnInfiniteValueBehindTheMaskIsNotSkipped) {
   expect_numbers(y.slice(0, 0, 39), std::vector<double>(size_t{39} * 4, NAN));
 }
 
-TEST(Fusion, MaskedZerosCountInAMinimumAndAMaximum) {
+TEST(FusionOnCpu, MaskedZerosCountInAMinimumAndAMaximum) {
   expect_all_right(R"(
     kernel f(A: f32[n, n], V: f32[n, k], out Y: f32[n, k], out Low: f32[n], out High: f32[n]) {
       let S[i < n, j < n] = select(j <= i, exp(A[i, j]), 0)
@@ -83,7 +83,7 @@ TEST(Fusion, MaskedZerosCountInAMinimumAndAMaximum) {
                    {{{"n", 40}, {"k", 19}}}, Data::coarse, 1);
 }
 
-TEST(Fusion, ContractionsAsProducersAndConsumers) {
+TEST(FusionOnCpu, ContractionsAsProducersAndConsumers) {
   const Library& library = fused(R"(
     kernel perceptron(X: f32[m, k], W: f32[n, k], U: f32[k, n], out Y: f32[m, k]) {
       let H[i < m, j < n] = max(sum[p < k](X[i, p] * W[j, p]), 0)
@@ -104,7 +104,7 @@ TEST(Fusion, ContractionsAsProducersAndConsumers) {
 }
 
 // A block's queries are read only by that block, but its values are read by all the others.
-TEST(Fusion, OutputMayReplaceAnyInput) {
+TEST(FusionOnCpu, OutputMayReplaceAnyInput) {
   const LoadedKernel kernel = fused(R"(
     kernel f(Q: f32[n, k], V: f32[n, k], out Y: f32[n, k]) {
       let S[i < n, j < n] = tanh(sum[p < k](Q[i, p] * V[j, p]))
@@ -119,7 +119,7 @@ TEST(Fusion, OutputMayReplaceAnyInput) {
 }
 
 // With equal scores, a row's result is the mean of the values up to it.
-TEST(Fusion, LargeAttentionTakesScratchInProportionToItsLength) {
+TEST(FusionOnCpu, LargeAttentionTakesScratchInProportionToItsLength) {
   const auto scratch_for = [](int64_t n) {
     std::vector<long double> values;
     std::vector<double> means;
