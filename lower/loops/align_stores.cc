@@ -91,7 +91,7 @@ Stmt with_aligned_stores(const Stmt& usual, const RowNest& row, const Facts& fac
                 branch(lt(0, head) && is_long, aligned, usual)});
 }
 
-std::optional<Stmt> with_whole_lines_streamed(RowNest row, const Facts& facts) {
+std::optional<Stmt> with_whole_lines_streamed(const RowNest& row, const Facts& facts) {
   if (row.store().mode != StoreMode::non_temporal || row.store().buffer->scope != Scope::global)
     return std::nullopt;
   // Each unrolled row has an alignment of its own, so they run one after another.

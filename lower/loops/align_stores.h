@@ -17,6 +17,6 @@ namespace stridegen::lower {
 // The row's whole lines are streamed, and the elements before and after them get ordinary stores.
 //
 // Nothing for any other row, or if its vectors cannot start at an arbitrary element.
-[[nodiscard]] std::optional<Stmt> with_whole_lines_streamed(RowNest row, const Facts& facts);
+[[nodiscard]] std::optional<Stmt> with_whole_lines_streamed(const RowNest& row, const Facts& facts);
 
 }  // namespace stridegen::lower
