@@ -105,8 +105,7 @@ class Enumerator {
     const bool is_one_instruction = dot_ != nullptr ? dot_->cost == 1
                                                     : has_fma && space_.term().op() == Op::mul &&
                                                           space_.term()[0] != space_.term()[1];
-    const bool is_short =
-        dot_ != nullptr ? dot_->cost == 2 && capabilities_.vector_bytes > 16 : has_fma;
+    const bool is_short = dot_ != nullptr && dot_->cost == 2 && capabilities_.vector_bytes > 16;
     // Products need registers of their own, and more if their operands' halves are extracted too.
     const int temporaries = is_one_instruction ? 0 : is_short ? 1 : dot_ != nullptr ? 4 : 2;
     // Code for a long term is not repeated many times.
