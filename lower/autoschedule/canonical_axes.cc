@@ -208,8 +208,14 @@ std::optional<Canonical> canonicalize_axes(const Stage& stage, const RuleContext
       const Expr needs_gather = at_run_time || as_integer(inner)
                                     ? lt(longest_shuffled_step, abs(inner))
                                     : make_bool(true);
+      // An input with the output's own strides may be the output, so it must not count. Those
+      // need a gather only if they are declared, since free ones have been sorted.
+      const Expr& stored = axes.back().strides.back();
+      const Expr differs = is_free(given->back().strides.back()) || is_integer(stored, 1)
+                               ? make_bool(true)
+                               : ne(inner, stored);
       result.is_transposed =
-          result.is_transposed || (eq(info.strides[axes.size() - 2], 1) && needs_gather);
+          result.is_transposed || (eq(info.strides[axes.size() - 2], 1) && needs_gather && differs);
     }
     const Buffer input = make_buffer(info);
     if (is_free(declared) && inner.op() == Op::variable) result.free_inputs.push_back(input);

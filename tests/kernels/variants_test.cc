@@ -37,6 +37,25 @@ TEST(VariantsOnCpu, TransposeIntoNarrowAlignedRows) {
                    {{{"m", 32}, {"n", 45}}, {{"m", 32}, {"n", 13}}}, Data::fine, 1);
 }
 
+// A transpose computes some elements twice, which would be wrong for these.
+TEST(VariantsOnCpu, ColumnMajorTensorsInPlaceAreNoTranspose) {
+  const Library& library = compiled(R"(
+    kernel own(S: f32[], inout Y: f32[m, n] strides(1, m)) { Y[i, j] = S[] - Y[i, j] }
+    kernel declared(S: f32[], X: f32[m, n] strides(1, m), out Y: f32[m, n] strides(1, m)) {
+      Y[i, j] = S[] - X[i, j]
+    }
+    kernel any(S: f32[], X: f32[m, n] strided, out Y: f32[m, n] strides(1, m)) {
+      Y[i, j] = S[] - X[i, j]
+    })");
+  const View s = uniform(f32, {}, 3);
+  for (const Shape& shape : {Shape{7, 7}, Shape{19, 21}, Shape{19, 83}}) {
+    const View y = random(f32, shape, Form::transposed);
+    expect_right(library["own"], {s, y});
+    expect_right(library["declared"], {s, y, y});
+    expect_right(library["any"], {s, y, y});
+  }
+}
+
 // Each rule that has a dense variant and one for any strides, on both kinds of view.
 TEST(VariantsOnCpu, StridedStencilsScansAndUpdates) {
   const Library& library = compiled(R"(
