@@ -97,7 +97,7 @@ bool is_worth_inlining(const Stage& producer, const std::vector<const Stage*>& r
     constexpr int64_t max_total_cost = 2500;
     Exprs loads = loads_of(*readers[0]);
     std::erase_if(loads, [&](const Expr& each) { return each->buffer != producer.target; });
-    // The two sums of a weighted mean share one loop, and in it each weight.
+    // For the two sums of a weighted mean, computing each weight twice beats storing them all.
     const bool is_weighted_mean = uses.size() == 2 &&
                                   std::ranges::all_of(uses, &Use::in_reduction) &&
                                   producer.axes.size() > readers[0]->axes.size();

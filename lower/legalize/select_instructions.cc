@@ -92,8 +92,7 @@ Expr with_flag_in_length(const Expr& mask) {
   if (flag == parts.end() || prefix == parts.end()) return mask;
   *prefix = prefix_mask(select(as_scalar(*flag), (*prefix)[0], 0), mask.lanes());
   parts.erase(flag);
-  return with_flag_in_length(std::accumulate(parts.begin() + 1, parts.end(), parts[0],
-                                             [](const Expr& a, const Expr& b) { return a && b; }));
+  return with_flag_in_length(all_of(parts));
 }
 
 // Turns dot products of four bytes into ones of two 16-bit lanes, for a target that can only add

@@ -168,14 +168,7 @@ Call generate_call(Choices& choices) {
   const int columns = choices.one_of<int>({1, 0, 7, 20, 45});
   const int depth = choices.one_of<int>({1, 0, 3, 9, 17});
   const int shift = choices.one_of<int>({0, 3, -2, 18, 100});
-  Call call = {{{"m", rows}, {"n", columns}, {"k", depth}, {"z", shift}}};
-  call.data = choices.chance(25) ? test::Data::edges : test::Data::coarse;
-  call.data_seed = choices.below(1000);
-  call.in_place = choices.chance(20);
-  for (int count = 0; count < 8; ++count)
-    call.forms.push_back(
-        static_cast<test::Form>(choices.chance(50) ? choices.below(test::form_count) : 0));
-  return call;
+  return call_with(choices, {{"m", rows}, {"n", columns}, {"k", depth}, {"z", shift}}, 25, 8);
 }
 
 }  // namespace

@@ -406,6 +406,17 @@ Call generate_call(Program& program) {
 
 }  // namespace
 
+Call call_with(Choices& choices, test::Sizes sizes, int edges_percent, int parameters) {
+  Call call = {std::move(sizes)};
+  call.data = choices.chance(edges_percent) ? test::Data::edges : test::Data::coarse;
+  call.data_seed = choices.below(1000);
+  call.in_place = choices.chance(20);
+  for (int count = 0; count < parameters; ++count)
+    call.forms.push_back(
+        static_cast<test::Form>(choices.chance(50) ? choices.below(test::form_count) : 0));
+  return call;
+}
+
 Case generate_case(Choices& choices, tir::Device device) {
   using enum Scalar;
   Program program = {choices, device};

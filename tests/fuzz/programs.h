@@ -27,6 +27,10 @@ struct Case {
   uint64_t tiling_seed = 0;  // see tir::Capabilities
 };
 
+// A call at these sizes, with random data and views for this many parameters. `edges_percent` of
+// such calls have extreme values.
+Call call_with(Choices& choices, test::Sizes sizes, int edges_percent, int parameters);
+
 Case generate_case(Choices& choices, tir::Device device);
 
 }  // namespace stridegen::fuzz

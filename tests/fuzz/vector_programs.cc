@@ -380,14 +380,7 @@ Call generate_call(Choices& choices, bool is_picture) {
   const int columns = base + choices.below(4);
   const int depth =
       is_picture ? choices.one_of<int>({1, 0, 5}) : choices.one_of<int>({1, 0, 6, 32, 67, 130});
-  Call call = {{{"m", rows}, {"n", columns}, {"k", depth}}};
-  call.data = choices.chance(35) ? test::Data::edges : test::Data::coarse;
-  call.data_seed = choices.below(1000);
-  call.in_place = choices.chance(20);
-  for (int count = 0; count < 3; ++count)
-    call.forms.push_back(
-        static_cast<test::Form>(choices.chance(50) ? choices.below(test::form_count) : 0));
-  return call;
+  return call_with(choices, {{"m", rows}, {"n", columns}, {"k", depth}}, 35, 3);
 }
 
 }  // namespace
