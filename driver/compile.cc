@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <exception>
+#include <filesystem>
 #include <functional>
 #include <map>
 
@@ -167,13 +168,28 @@ void add_shader_files(const std::vector<targets::Shaders>& all, const Options& o
 }
 
 lower::Options lowering_options(const Options& options) {
-  lower::Options lowering = {.verify_each_pass = options.verify_each_pass,
+  lower::Options lowering = {.only_kernel = options.only_kernel,
+                             .verify_each_pass = options.verify_each_pass,
                              .show_after = options.tir_after,
                              .list_loops = options.emit.contains(Emit::loops)};
   if (options.emit.contains(Emit::explain))
     lowering.explain = {options.explain_checks, options.explain_variants,
                         options.explain_candidates};
   return lowering;
+}
+
+targets::HostOptions host_options(std::string_view source, const Options& options) {
+  const bool has_lines = !options.debug_path.empty();
+  return {.prefix = options.prefix,
+          .object = options.emit.contains(Emit::obj),
+          .llvm = options.emit.contains(Emit::llvm),
+          .assembly = options.emit.contains(Emit::assembly),
+          .tvm_ffi = options.tvm_ffi,
+          .count_calls = options.count_calls,
+          .time_groups = options.time_groups,
+          .line_table = has_lines,
+          .source = {options.debug_path, has_lines ? std::filesystem::current_path().string() : "",
+                     [source](Span span) { return line_at(source, span.offset); }}};
 }
 
 std::vector<File> compile_here(std::string_view source, const Options& options) {
@@ -207,9 +223,7 @@ std::vector<File> compile_here(std::string_view source, const Options& options) 
     files.push_back({options.stem + ".json", targets::json(program, shaders, options.prefix)});
   if (wants(Emit::obj) || wants(Emit::llvm) || wants(Emit::assembly)) {
     targets::HostCode code =
-        targets::emit_host_code(program, shaders, machine,
-                                {options.prefix, wants(Emit::obj), wants(Emit::llvm),
-                                 wants(Emit::assembly), options.tvm_ffi, options.count_calls});
+        targets::emit_host_code(program, shaders, machine, host_options(source, options));
     if (wants(Emit::obj)) files.push_back({options.stem + ".o", std::move(code.object)});
     if (wants(Emit::llvm)) files.push_back({options.stem + ".ll", std::move(code.llvm)});
     if (wants(Emit::assembly)) files.push_back({options.stem + ".s", std::move(code.assembly)});
@@ -218,6 +232,13 @@ std::vector<File> compile_here(std::string_view source, const Options& options) 
 }
 
 }  // namespace
+
+unsigned line_at(std::string_view source, size_t offset) {
+  unsigned line = 1;
+  for (size_t at = 0; at < std::min(offset, source.size()); ++at)
+    line += source[at] == '\n' || (source[at] == '\r' && source.substr(at, 2) != "\r\n") ? 1 : 0;
+  return line;
+}
 
 te::Module load_module(std::string_view source, const Options& options) {
   te::Module module;
@@ -242,6 +263,20 @@ std::string explain(std::string_view source, const Options& options) {
             .explanation;
   });
   return text;
+}
+
+SearchSpace search_space(std::string_view source, const Options& options,
+                         const std::vector<std::pair<std::string, int64_t>>& values) {
+  SearchSpace space;
+  on_deep_stack([&] {
+    const lower::Result lowered =
+        lower::lower(checked_module(source, options), machine_for(options).target,
+                     {.only_kernel = options.only_kernel, .tuned_call = values});
+    space.common_directives = lowered.common_directives;
+    for (const auto& [stages, schedules] : lowered.alternatives)
+      space.groups.push_back({stages, schedules});
+  });
+  return space;
 }
 
 }  // namespace stridegen::driver

@@ -44,8 +44,13 @@ struct Options {
   bool explain_checks = false;    // an explanation lists the routine checks
   bool explain_variants = false;  // and every variant
   bool explain_candidates = false;  // and the best tilings that the cost model has priced
-  uint64_t tiling_seed = 0;         // for tests: see tir::Capabilities
-  bool count_calls = false;         // for tests: see targets::HostOptions
+  // With a path, the object has a line table that refers to that file. A relative path starts from
+  // the working directory.
+  std::string debug_path;
+  bool time_groups = false;  // for `bench`: see targets::HostOptions
+  std::string only_kernel;   // unless it is empty, the other kernels get no code
+  uint64_t tiling_seed = 0;  // for tests: see tir::Capabilities
+  bool count_calls = false;  // for tests: see targets::HostOptions
 };
 
 struct File {
@@ -59,7 +64,20 @@ class UsageError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-// All three throw CompileError for an error in the source, and UsageError.
+// What `tune` searches: for each group of stages, schedules as source text.
+struct SearchSpace {
+  struct Group {
+    std::string stages;                  // their names, for people
+    std::vector<std::string> schedules;  // the most promising first
+  };
+  std::string common_directives;  // that any of those needs
+  std::vector<Group> groups;
+};
+
+// The line that holds this byte, counting from 1. A line ends in LF, CRLF or CR.
+unsigned line_at(std::string_view source, size_t offset);
+
+// These throw CompileError for an error in the source, and UsageError.
 
 // The checked module, after the defines and --relax-offsets.
 te::Module load_module(std::string_view source, const Options& options);
@@ -67,5 +85,9 @@ te::Module load_module(std::string_view source, const Options& options);
 std::vector<File> compile(std::string_view source, const Options& options);
 // For people: what each kernel stores, how its loops are tiled and why, and what it needs.
 std::string explain(std::string_view source, const Options& options);
+
+// For a call of Options::only_kernel that has these values of its symbols and integer scalars.
+SearchSpace search_space(std::string_view source, const Options& options,
+                         const std::vector<std::pair<std::string, int64_t>>& values);
 
 }  // namespace stridegen::driver

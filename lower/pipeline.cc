@@ -35,6 +35,7 @@ void run_allow_in_place(Compilation& unit) { allow_in_place(unit.graph, unit.pla
 
 void run_build_loops(Compilation& unit) {
   unit.lowered = build_loops(unit.graph, unit.plans, unit.target);
+  unit.lowered.kernel.entry.origins = {{unit.source.name, unit.source.span}};
 }
 
 Stmt flatten(const Stmt& body, const Capabilities& /*unused*/) { return flatten_buffers(body); }
@@ -87,6 +88,7 @@ std::vector<Pass> cpu_passes() {
       {"regroup_factors", on_graph(regroup_factors)},
       {"expand_constant_powers", on_graph(expand_constant_powers)},
       {"separate_windows", on_graph(separate_windows)},
+      {"sum_windows_by_prefixes", on_graph(sum_windows_by_prefixes)},
       {"unroll_short_reductions", on_graph(unroll_short_reductions)},
       {"inline_stages", on_graph(inline_stages), &inline_directives},
       {"scan_into_views", on_graph(scan_into_views)},
@@ -196,20 +198,44 @@ void add_reports(const Compilation& unit, std::string_view pass, const Options& 
     map_functions(listed, simplify_body);
     for (const Function& function : listed.kernel.functions) result.loops += to_string(function);
   }
+  if (pass == listed_pass && options.tuned_call) {
+    result.common_directives = inline_directives_text(unit.graph);
+    result.alternatives = alternatives_in(unit.graph, unit.plans.back());
+  }
   if (pass == explained_pass && options.explain) {
     result.explanation += explain(unit.graph, unit.plans.back(), unit.target.levels.back(),
                                   unit.lowered, *options.explain);
   }
 }
 
+// Finds the variables that have these names, and the sizes that the kernel works out from them.
+Substitution estimates_for(const StageGraph& graph, const NamedValues& values) {
+  Substitution estimates;
+  const auto add = [&](const Var& var, const Expr& definition) {
+    const auto given = std::ranges::find(values, var->name, &NamedValues::value_type::first);
+    const Expr value = given != values.end() && is_integer(var.scalar())
+                           ? make_int(given->second, var.type())
+                           : simplify(substitute(definition, estimates));
+    if (as_integer(value)) estimates[var] = value;
+  };
+  for (const Var& param : graph.params) add(param, param);
+  for (const Stmt& stmt : graph.contract) {
+    if (const auto* let = stmt.as<Let>()) add(let->var, let->value);
+  }
+  return estimates;
+}
+
 Kernel lower_kernel(const te::Kernel& source, const Target& target, const Options& options,
                     Result& result) {
-  Compilation unit = {source, target, options.explain && options.explain->candidates};
+  Compilation unit = {source, target,
+                      (options.explain && options.explain->candidates) || options.tuned_call};
   const std::vector<Pass> passes = passes_for(target.device);
   std::vector<const Forbidden*> forbidden;
   for (const Pass& pass : passes) {
     const bool had_loops = unit.has_loops();
     pass.run(unit);
+    if (&pass == passes.data() && options.tuned_call)
+      unit.graph.estimates = estimates_for(unit.graph, *options.tuned_call);
     // The loops are another IR than the stage graph, with postconditions of their own.
     if (unit.has_loops() != had_loops) forbidden.clear();
     if (options.verify_each_pass && pass.removes != nullptr) forbidden.push_back(pass.removes);
@@ -241,6 +267,7 @@ Result lower(const te::Module& module, const Target& target, const Options& opti
   for (const auto& kernel : module.kernels) {
     errors.attempt([&] {
       if (kernel->linkage == te::Linkage::defined) {
+        if (!options.only_kernel.empty() && kernel->name != options.only_kernel) return;
         result.program.kernels.push_back(lower_kernel(*kernel, target, options, result));
       } else {
         result.program.externs.push_back(

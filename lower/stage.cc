@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "tir/arith/interval.h"
 #include "tir/arith/simplify.h"
 
 namespace stridegen::lower {
@@ -143,7 +144,7 @@ bool is_scheduled(const Expr& reduction, const Stage& stage) {
   using enum te::Primitive;
   const std::vector<std::string> loops = loop_names(reduction, stage);
   return std::ranges::any_of(stage.directives, [&](const te::Directive& each) {
-    if (each.stage != stage.name || each.primitive == compute_at) return false;
+    if (each.stage != stage.name || te::attaches(each.primitive)) return false;
     return each.primitive == factor || each.primitive == pack || each.primitive == densify ||
            std::ranges::find_first_of(each.names, loops) != each.names.end();
   });
@@ -151,7 +152,7 @@ bool is_scheduled(const Expr& reduction, const Stage& stage) {
 
 const te::Directive* attachment_of(const Stage& stage) {
   for (size_t i = stage.directives.size(); i-- > 0;) {
-    if (stage.directives[i].primitive == te::Primitive::compute_at) return &stage.directives[i];
+    if (te::attaches(stage.directives[i].primitive)) return &stage.directives[i];
     if (stage.directives[i].primitive == te::Primitive::compute_root) break;
   }
   return nullptr;
@@ -267,6 +268,19 @@ Expr colliding_points(const Stage& update) {
     if (is_among(axis.var, update.ordered)) count = count * axis.extent;
   }
   return count;
+}
+
+Expr work_of(const Stage& stage) {
+  Expr work = product(extents_of(stage.axes)) * (cost_of(stage.value) + 1);
+  const Expr reduction = main_reduction(stage);
+  if (!reduction.defined()) return work;
+  const Intervals loops = intervals_of(ranges_of(reduction), intervals_of(stage.axes));
+  for (const Range& range : ranges_of(reduction)) {
+    const Expr last = loops.at(range.var).high;
+    constexpr int assumed_extent = 16;
+    work = work * (last.defined() ? last + 1 : Expr(assumed_extent));
+  }
+  return work;
 }
 
 int64_t cost_of(const Expr& expr) {

@@ -55,6 +55,9 @@ struct Stage {
   // same element.
   std::vector<Var> ordered;
   StoreMode mode = StoreMode::plain;
+  // The stage is a prefix sum, `term + select(x > 0, S[x - 1], 0)`, of which only differences are
+  // read. So a tile may start it anew.
+  bool may_restart = false;
 
   bool is_temporary = false;     // the target is an intermediate, which may be optimised away
   bool is_materialized = false;  // but a layout, view, extern or later group needs all of it
@@ -105,6 +108,7 @@ struct StageGraph {
   std::vector<Var> may_alias;     // handles of the parameters that can run in place
   std::vector<Var> free_strides;  // of `strided` parameters: any of them may be 1
   CompactCall compact_call;
+  Substitution estimates;            // for `tune`: the symbols' values in the call to optimise
   std::vector<std::string> notes;    // for `explain`: what is stored, copied or folded away
   std::vector<std::string> inlined;  // for `explain`: the nameable stages that are gone
 };
@@ -184,6 +188,9 @@ Expr colliding_points(const Stage& update);
 
 // An estimate of the cost of one evaluation, in vector instructions.
 int64_t cost_of(const Expr& expr);
+// An estimate of a stage's work, in operations on single elements, to decide whether to use
+// threads.
+Expr work_of(const Stage& stage);
 
 // An element's offset from the handle, in elements. A texture or a page table counts as compact.
 Expr address_of(const Buffer& buffer, const Exprs& indices);

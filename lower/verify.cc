@@ -105,6 +105,7 @@ Stmt as_loops(const Variant& variant) {
   }
   Stmts stages;
   for (const Buffer& tile : variant.tiles) stages.emplace_back(Allocate{tile});
+  stages.insert(stages.end(), variant.tile_bounds.begin(), variant.tile_bounds.end());
   for (const Stage& stage : variant.stages) stages.push_back(as_loops(stage));
   stmts.push_back(
       wrap_in_loops(variant.host_loops, wrap_in_loops(variant.shared_loops, block(stages))));

@@ -134,7 +134,9 @@ constexpr Row primitives[] = {
     {"rfactor", "write factor(terms), with the number of terms in each partial result"},
     {"cache_read in", "write pack(tensor, loop, loops...)"},
     {"cache_write", "accumulate(loop) gives a reduction a local accumulator"},
-    {"store_at store_root", "compute_at(stage, loop) decides where a stage is stored too"},
+    {"store_at store_root fold_storage",
+     "compute_at(stage, loop) decides where a stage is stored too, and slide_at(stage, loop) gives "
+     "it a sliding window"},
 };
 
 }  // namespace

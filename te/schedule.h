@@ -29,7 +29,13 @@ enum class Primitive : uint8_t {
   specialize,    // (tensor, stride): a copy of the loops for calls with this last stride
   prefetch,      // (tensor, rows): prefetch the parameter's row that is this far ahead
   overlap,       // (loop): software-pipeline the stage with its producer
+  slide_at,      // (stage, loop): compute_at, keeping what the next iteration needs again
 };
+
+// Whether the primitive computes its stage inside a loop of another.
+inline bool attaches(Primitive primitive) {
+  return primitive == Primitive::compute_at || primitive == Primitive::slide_at;
+}
 
 struct Directive {
   Primitive primitive = Primitive::split;

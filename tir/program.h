@@ -39,12 +39,20 @@ struct Signature {
   std::vector<std::pair<size_t, size_t>> in_place;  // inputs and outputs that may be the same view
 };
 
+// A tensor that a function computes, and its statement in the source. The buffers that serve it,
+// such as its accumulators, have names that start with its own.
+struct Origin {
+  std::string name;
+  Span span;
+};
+
 // Code that the entry point runs. Its parameters are variables of its caller.
 struct Function {
   std::string name;
   std::vector<Var> params;
   Stmt body;
   std::string variant;  // the schedule rule and variant that it belongs to: "elementwise/dense"
+  std::vector<Origin> origins;  // for an entry point, the kernel itself
 
   // On the CPU.
   size_t level = 0;            // an index into Target::levels

@@ -34,6 +34,7 @@ Command command_named(const std::string& word) {
                           {"explain", Command::explain},
                           {"run", Command::run},
                           {"bench", Command::bench},
+                          {"tune", Command::tune},
                           {"devices", Command::devices}});
 }
 
@@ -80,6 +81,7 @@ constexpr const char* examples = R"(Examples:
   stridegen run softmax.te X=x.npy -o Y=y.npy   call a kernel on NumPy files
   stridegen run softmax.te m=3 n=5 --verify     on random data, beside the reference
   stridegen bench matmul.te m=512 n=512 k=512   time, GB/s and GFLOP/s
+  stridegen tune matmul.te m=8 n=512 k=512      search for a faster schedule
 
 `stridegen COMMAND --help` lists a command's options.
 Exit status: 0, 1 for an error in the input, 2 for wrong usage.)";
@@ -106,7 +108,10 @@ class Parser {
     add_explain();
     add_call_command("run", "Call a kernel on .npy files or random data");
     add_call_command("bench", "Time a kernel")
-        .add_option("--seconds", result_.call.seconds, "How long to measure for (default 1)")
+        .add_option("--seconds", seconds_, "How long to measure for (default 1)")
+        ->type_name("S");
+    add_call_command("tune", "Search for a faster schedule for one call, and print it")
+        .add_option("--seconds", seconds_, "How long to search for (default 30)")
         ->type_name("S");
     app_.add_subcommand("devices", "List the devices that kernels can run on");
     app_.footer(examples);  // last, or the commands would inherit it
@@ -156,6 +161,7 @@ class Parser {
     add_text(command, "--triple", options.triple, "T", "Compile for another system");
     command.add_flag("--relax-offsets", options.relax_offsets,
                      "Let elem_offset(0) parameters take any aligned offset");
+    command.add_flag("-g", has_lines_, "Let profilers and debuggers show the .te file's lines");
     command.add_flag("--verify-passes", options.verify_each_pass,
                      "Verify the compiler's own IR after every pass");
     return command;
@@ -234,6 +240,7 @@ class Parser {
     driver::Options& options = result_.options;
     if (result_.output_folder.empty()) wrong_usage("-o needs a folder's name");
     options.stem = std::filesystem::path(result_.source_path).stem().string();
+    if (has_lines_) options.debug_path = result_.source_path;
     options.defines = split_assignments(defines_, "-D NAME=VALUE");
     if (!target_.empty()) options.device = device_named("--target", target_);
     if (!kinds_.empty() || !options.tir_after.empty()) options.emit.clear();
@@ -261,6 +268,7 @@ class Parser {
       wrong_usage("explain takes --kernel and NAME=NUMBER only with --svg FILE");
     }
     if (call.threads < 0) wrong_usage("--threads must not be negative");
+    call.seconds = seconds_.value_or(result_.command == Command::tune ? 30 : 1);
     if (!(call.seconds >= 0)) wrong_usage("--seconds must not be negative");
     if (call.device.empty()) call.device = tir::to_string(target);
     const tir::Device implied =
@@ -278,7 +286,9 @@ class Parser {
   std::vector<std::string> defines_;
   std::vector<std::string> values_;
   std::vector<std::string> outputs_;
+  std::optional<double> seconds_;
   bool list_defines_ = false;
+  bool has_lines_ = false;
 };
 
 }  // namespace

@@ -11,11 +11,11 @@
 
 namespace stridegen::cli {
 
-enum class Command : uint8_t { compile, check, list_defines, explain, run, bench, devices };
+enum class Command : uint8_t { compile, check, list_defines, explain, run, bench, tune, devices };
 
 using Assignments = std::vector<std::pair<std::string, std::string>>;
 
-// What `run` and `bench` call, on what, and where. `explain --svg` uses the first two.
+// What `run`, `bench` and `tune` call, on what, and where. `explain --svg` uses the first two.
 struct CallOptions {
   std::string kernel;  // empty: the file's only one
   Assignments values;  // symbols, scalars and .npy files, by name

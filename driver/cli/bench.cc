@@ -4,33 +4,20 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <chrono>
 #include <cstdio>
 #include <vector>
 
 #include "driver/cli/count_flops.h"
 #include "driver/cli/report.h"
 #include "driver/cli/run.h"
+#include "driver/cli/timing.h"
+#include "targets/llvm/emit.h"
 
 namespace stridegen::cli {
 namespace {
 
 // Long enough to hide the clock's own cost and a device's wake-up.
 constexpr double min_round_seconds = 0.01;
-
-double time_round(const LoadedCall& loaded, int64_t calls) {
-  const auto start = std::chrono::steady_clock::now();
-  for (int64_t call = 0; call < calls; ++call) loaded.call();
-  loaded.context().sync();
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-}
-
-std::string duration_text(double seconds) {
-  if (seconds < 1e-6) return fmt::format("{:.1f} ns", seconds * 1e9);
-  if (seconds < 1e-3) return fmt::format("{:.2f} us", seconds * 1e6);
-  if (seconds < 1) return fmt::format("{:.2f} ms", seconds * 1e3);
-  return fmt::format("{:.2f} s", seconds);
-}
 
 struct Timing {
   double best = 0;  // seconds for one call
@@ -40,8 +27,7 @@ struct Timing {
 
 Timing measure(const LoadedCall& loaded, double seconds) {
   const bool shows_progress = errors_go_to_terminal();
-  int64_t calls = 1;
-  while (time_round(loaded, calls) < min_round_seconds) calls *= 2;
+  const int64_t calls = calls_in_round(loaded, min_round_seconds);
 
   std::vector<double> rounds;
   for (double spent = 0; rounds.empty() || spent < seconds;) {
@@ -92,13 +78,36 @@ void measure_and_print(const CallOptions& options, const te::Kernel& kernel, con
   }
 }
 
+// Reading the clock would slow a short call, so this times another copy of the kernel.
+void print_groups(Invocation invocation, std::string_view source, const te::Kernel& kernel,
+                  Inputs& inputs) {
+  invocation.options.time_groups = true;
+  invocation.options.only_kernel = kernel.name;
+  const LoadedCall loaded(invocation, source, kernel, inputs);
+  const int64_t calls =
+      calls_in_round(loaded, std::max(min_round_seconds, invocation.call.seconds / 10));
+  std::vector<std::pair<const targets::GroupTime*, int64_t>> groups;
+  for (const auto* group = static_cast<const targets::GroupTime*>(loaded.symbol("sg_group_times"));
+       group->stages != nullptr; ++group) {
+    if (*group->nanoseconds > 0) groups.emplace_back(group, *group->nanoseconds);
+  }
+  const double whole = time_round(loaded, calls);
+  const char* heading = "groups";
+  for (const auto& [group, before] : groups) {
+    const double seconds = static_cast<double>(*group->nanoseconds - before) * 1e-9;
+    fmt::print("  {:<8} {:<10} {:3.0f}%  line {}: {} ({})\n", std::exchange(heading, ""),
+               duration_text(seconds / static_cast<double>(calls)), 100 * seconds / whole,
+               group->line, group->stages, group->variant);
+  }
+}
+
 }  // namespace
 
 void bench(const Invocation& invocation, std::string_view source) {
-  run(invocation, source,
-      [&](const te::Kernel& kernel, const Inputs& inputs, const LoadedCall& loaded) {
-        measure_and_print(invocation.call, kernel, inputs, loaded);
-      });
+  run(invocation, source, [&](const te::Kernel& kernel, Inputs& inputs, const LoadedCall& loaded) {
+    measure_and_print(invocation.call, kernel, inputs, loaded);
+    if (loaded.context().is_cpu()) print_groups(invocation, source, kernel, inputs);
+  });
 }
 
 }  // namespace stridegen::cli

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <cstring>
 #include <utility>
 
@@ -103,6 +104,33 @@ void fill_randomly(HostArray& array, std::mt19937_64& random) {
     const te::Estimate value = random_value(array.type(), random());
     std::memcpy(&array.bytes()[at], &value.bits, element_bytes);
   }
+}
+
+bool nearly_equal(const HostArray& got, const HostArray& expected) {
+  const tir::Scalar type = expected.type();
+  if (got.bytes() == expected.bytes() || !tir::is_float(type))
+    return got.bytes() == expected.bytes();
+  const size_t element_bytes = tir::bytes(type);
+  const auto real_at = [&](const HostArray& array, size_t at) {
+    te::Estimate value;
+    std::memcpy(&value.bits, &array.bytes()[at], element_bytes);
+    return te::to_real(value, type);
+  };
+  double largest = 0;
+  double worst = 0;
+  for (size_t at = 0; at < expected.bytes().size(); at += element_bytes) {
+    const double wanted = real_at(expected, at);
+    const double own = real_at(got, at);
+    if (std::isfinite(wanted) && std::isfinite(own)) {
+      largest = std::max(largest, std::abs(wanted));
+      worst = std::max(worst, std::abs(own - wanted));
+    } else if (own != wanted && !(std::isnan(own) && std::isnan(wanted))) {
+      return false;
+    }
+  }
+  // In units in the last place of the largest element. Halves are summed in f32 and rounded once.
+  const double allowed = tir::is_half(type) ? 2 : 256;
+  return worst <= allowed * te::spacing(largest, type);
 }
 
 std::string to_text(const HostArray& array) {

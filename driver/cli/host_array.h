@@ -48,6 +48,10 @@ class HostArray {
 // Floats from -1 to 1, signed integers from -128 to 127, unsigned ones from 0 to 255.
 void fill_randomly(HostArray& array, std::mt19937_64& random);
 
+// Whether two arrays of one type and layout differ by no more than another order of summation would
+// explain. Integers must be equal.
+bool nearly_equal(const HostArray& got, const HostArray& expected);
+
 // In nested brackets, with only the ends of the long axes of a large array.
 std::string to_text(const HostArray& array);
 

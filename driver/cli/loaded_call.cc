@@ -96,6 +96,8 @@ void LoadedCall::load(const Invocation& invocation, std::string_view source) {
   signature_ = reinterpret_cast<const sg_signature* (*)()>(function)();
 }
 
+const void* LoadedCall::symbol(const char* name) const { return dlsym(library_.get(), name); }
+
 void LoadedCall::upload(size_t param, const Symbols& symbols, Input& input) {
   const te::TensorInfo& declared = *kernel_.params[param].tensor;
   auto& array = std::get<HostArray>(input.value);

@@ -26,6 +26,8 @@ class LoadedCall {
         signature_->packed(context_, arguments_.data(), static_cast<int32_t>(arguments_.size())));
   }
   [[nodiscard]] const sg::Context& context() const { return context_; }
+  // The address of something that the object exports, or null.
+  [[nodiscard]] const void* symbol(const char* name) const;
   // A buffer parameter's present values.
   [[nodiscard]] HostArray download(size_t param, bool column_major = false) const;
 

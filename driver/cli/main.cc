@@ -17,6 +17,7 @@
 #include "driver/cli/outputs.h"
 #include "driver/cli/report.h"
 #include "driver/cli/run.h"
+#include "driver/cli/tune.h"
 #include "driver/compile.h"
 #include "te/check/check.h"
 #include "te/parse/parser.h"
@@ -97,6 +98,7 @@ void run_command(const Invocation& invocation, const Source& source) {
     case Command::explain: explain(invocation, source); break;
     case Command::run: run(invocation, source.text); break;
     case Command::bench: bench(invocation, source.text); break;
+    case Command::tune: tune(invocation, source.text); break;
     case Command::devices: list_devices(); break;
   }
 }

@@ -8,6 +8,8 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "driver/compile.h"
+
 namespace stridegen::cli {
 namespace {
 
@@ -90,13 +92,9 @@ Position locate(std::string_view text, size_t offset) {
   size_t start = text.starts_with(byte_order_mark) ? byte_order_mark.size() : 0;
   offset = std::clamp(offset, start, text.size());
   if (offset > start && text.substr(offset - 1, 2) == "\r\n") --offset;
-  Position position;
-  for (size_t at = start; at < offset; ++at) {
-    if (text[at] == '\n' || (text[at] == '\r' && text.substr(at, 2) != "\r\n")) {
-      ++position.line;
-      start = at + 1;
-    }
-  }
+  if (const size_t end = text.substr(0, offset).find_last_of("\r\n"); end != std::string_view::npos)
+    start = end + 1;
+  Position position = {.line = driver::line_at(text, offset)};
   position.before = text.substr(start, offset - start);
   position.after = text.substr(offset, text.find_first_of("\r\n", offset) - offset);
   return position;

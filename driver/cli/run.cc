@@ -64,7 +64,7 @@ te::Evaluation evaluate(te::Kernel kernel, Inputs& inputs, tir::Device device) {
   return te::evaluate(kernel, arguments, device);
 }
 
-void verify(const te::Evaluation& expected, const LoadedCall& loaded) {
+void verify(const te::Evaluation& expected, const LoadedCall& loaded, std::FILE* remarks) {
   if (expected.refusal) {
     if (expected.refusal->cause == te::Refusal::Cause::unsupported) {
       give_up("cannot verify: {}", expected.refusal->message);
@@ -78,7 +78,7 @@ void verify(const te::Evaluation& expected, const LoadedCall& loaded) {
       throw InternalError("the kernel differs from the reference evaluator: " + *mismatch);
     }
     const auto open = std::ranges::count(output.elements, false, &te::Estimate::is_known);
-    fmt::print("{} agrees with the reference evaluator{}\n", output.name,
+    fmt::print(remarks, "{} agrees with the reference evaluator{}\n", output.name,
                open == 0 ? ""
                          : fmt::format(", but rounding leaves {} of its {} elements free to differ",
                                        open, output.elements.size()));
@@ -105,7 +105,7 @@ void print_unsaved(const te::Kernel& kernel, const Assignments& outputs, const L
 }
 
 // Say which inputs are random, so that a forgotten file is noticed.
-void say_what_is_random(const te::Kernel& kernel, const Inputs& inputs) {
+void say_what_is_random(const te::Kernel& kernel, const Inputs& inputs, std::FILE* remarks) {
   std::vector<std::string> names;
   for (size_t at = 0; at < kernel.params.size(); ++at) {
     const te::Tensor& param = kernel.params[at].tensor;
@@ -113,7 +113,7 @@ void say_what_is_random(const te::Kernel& kernel, const Inputs& inputs) {
       names.push_back(param->name());
     }
   }
-  if (!names.empty()) fmt::print("random data for {}\n", fmt::join(names, ", "));
+  if (!names.empty()) fmt::print(remarks, "random data for {}\n", fmt::join(names, ", "));
 }
 
 }  // namespace
@@ -130,8 +130,10 @@ void run(const Invocation& invocation, std::string_view source, const AfterFirst
   const LoadedCall loaded(invocation, source, kernel, inputs);
   loaded.call();
   loaded.context().sync();
-  say_what_is_random(kernel, inputs);
-  if (options.verify) verify(evaluate(kernel, inputs, invocation.options.device), loaded);
+  // What `tune` prints can be appended to the source.
+  std::FILE* remarks = invocation.command == Command::tune ? stderr : stdout;
+  say_what_is_random(kernel, inputs, remarks);
+  if (options.verify) verify(evaluate(kernel, inputs, invocation.options.device), loaded, remarks);
   save(kernel, options.outputs, loaded);
   then(kernel, inputs, loaded);
 }

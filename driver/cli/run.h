@@ -14,7 +14,7 @@ namespace stridegen::cli {
 void run(const Invocation& invocation, std::string_view source);
 
 // The same, except that `then` gets the loaded kernel instead of the outputs being printed.
-using AfterFirstCall = std::function<void(const te::Kernel&, const Inputs&, const LoadedCall&)>;
+using AfterFirstCall = std::function<void(const te::Kernel&, Inputs&, const LoadedCall&)>;
 void run(const Invocation& invocation, std::string_view source, const AfterFirstCall& then);
 
 }  // namespace stridegen::cli

@@ -194,6 +194,12 @@ std::string Symbols::sources_of_shape(const te::Tensor& param) const {
   return sources.empty() ? "" : fmt::format(" ({})", fmt::join(sources, ", "));
 }
 
+std::vector<std::pair<std::string, int64_t>> Symbols::values() const {
+  NamedValues all;
+  for (const Known& known : known_) all.emplace_back(known.var->name, known.value);
+  return all;
+}
+
 std::string Symbols::to_text() const {
   std::vector<std::string> values;
   for (const Known& known : known_) {

@@ -17,7 +17,7 @@ using te::Primitive;
 
 bool has_loop_directives(const Stage& stage) {
   return std::ranges::any_of(stage.directives, [](const te::Directive& each) {
-    return each.primitive != Primitive::compute_root && each.primitive != Primitive::compute_at;
+    return each.primitive != Primitive::compute_root && !te::attaches(each.primitive);
   });
 }
 
@@ -58,7 +58,7 @@ class Planner {
       } else if (stage->is_user_scheduled) {
         plan.push_back(schedule_as_written(i++));
       } else {
-        i += add_automatic(plan, i, 0);
+        i += add_automatic(plan, i, {});
       }
     }
     return plan;
@@ -214,7 +214,7 @@ class Planner {
       if (at == nullptr) continue;
       const Stage& consumer = *std::ranges::find(stages, at->names[0], &Stage::name);
       stage.schedule.attachment = {consumer.name, loop_named(consumer, at->names[1], at->span),
-                                   at->span};
+                                   at->span, at->primitive == Primitive::slide_at};
     }
   }
 
@@ -285,25 +285,33 @@ class Planner {
     return elementwise_on_cpu(stage, context_);
   }
 
-  // Adds the group of the first rule that matches, from `first_rule` on, and returns the number of
-  // its stages. For the calls that it declines, the later rules schedule those stages again.
-  size_t add_automatic(Plan& plan, size_t first, size_t first_rule) {
-    using FusingRule = std::optional<Match> (*)(const RuleContext&, size_t);
-    const std::vector<FusingRule> rules =
-        context_.capabilities.is_gpu()
-            ? std::vector<FusingRule>{rows_on_gpu}
-            : std::vector<FusingRule>{blocks_on_cpu,   rows_on_cpu,  siblings_on_cpu,
-                                      stencil_on_cpu,  scans_on_cpu, folded_scan_on_cpu,
-                                      pointwise_on_cpu};
+  // The fusion that takes the most stages from `first` on. The rules that are `declined` are left
+  // out. On the CPU, those that are made for one kind of group go first, and win a tie.
+  [[nodiscard]] std::optional<Match> best_fusion(size_t first,
+                                                 const std::set<Rule>& declined) const {
+    if (context_.capabilities.is_gpu())
+      return declined.empty() ? rows_on_gpu(context_, first) : std::nullopt;
+    std::optional<Match> match =
+        declined.contains(Rule::blocks) ? std::nullopt : blocks_on_cpu(context_, first);
+    for (const auto rule : {rows_on_cpu, siblings_on_cpu, folded_scan_on_cpu, pointwise_on_cpu}) {
+      if (!match) match = rule(context_, first);
+    }
+    if (declined.contains(Rule::tiles)) return match;
+    auto tiles = tiles_on_cpu(context_, first, match ? match->stages + 1 : 2);
+    return tiles ? tiles : match;
+  }
+
+  // Adds the group that starts at `first`, and returns the number of its stages. For the calls that
+  // a fusion declines, the other rules schedule those stages again.
+  size_t add_automatic(Plan& plan, size_t first, std::set<Rule> declined) {
     stage_at(first)->joins_previous = false;  // the stage before it is in another group
-    for (size_t rule = first_rule; rule < rules.size(); ++rule) {
-      const auto match = rules[rule](context_, first);
-      if (!match) continue;
+    if (const auto match = best_fusion(first, declined)) {
       plan.push_back(match->group);
+      declined.insert(match->group.rule);
       const size_t fallbacks = plan.size();
       const size_t end = std::exchange(context_.end, first + match->stages);
       for (size_t i = first; match->is_partial && i < first + match->stages;)
-        i += add_automatic(plan, i, rule + 1);
+        i += add_automatic(plan, i, declined);
       context_.end = end;
       for (Group& group : std::span(plan).subspan(fallbacks)) {
         group.is_fallback = true;

@@ -140,7 +140,7 @@ void vectorize_elements(ScheduleWriter& write, const Stage& stage, const LoopId&
   if (pixels > 0) write.vectorize(stage.axes.back().var);
 }
 
-void vectorize_together(std::vector<Stage>& stages, const Capabilities& capabilities) {
+void vectorize_together(std::span<Stage> stages, const Capabilities& capabilities) {
   constexpr int64_t max_cheap_cost = 32;
   int lanes = INT32_MAX;
   int in_one_register = 1;
@@ -155,8 +155,8 @@ void vectorize_together(std::vector<Stage>& stages, const Capabilities& capabili
   for (Stage& stage : stages) {
     stage.joins_previous = &stage != stages.data();
     ScheduleWriter write(stage);
-    const LoopId lane = write.split(stage.axes[0].var, lanes).inner;
-    if (stage.ordered.empty() || is_running_sum(stage)) write.vectorize(lane);
+    const LoopId lane = write.split(stage.axes.back().var, lanes).inner;
+    write.vectorize(lane);
   }
 }
 

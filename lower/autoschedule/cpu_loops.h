@@ -19,8 +19,8 @@ int pixel_lanes(const Stage& stage, const Facts& facts, const Capabilities& capa
 void vectorize_elements(ScheduleWriter& write, const Stage& stage, const LoopId& loop, int pixels,
                         const Capabilities& capabilities);
 
-// Makes one vector loop of stages that each have one axis, of the same extent.
-void vectorize_together(std::vector<Stage>& stages, const Capabilities& capabilities);
+// Makes one vector loop of stages whose axes have the same extents.
+void vectorize_together(std::span<Stage> stages, const Capabilities& capabilities);
 
 // Whether adjacent rows read some of the same elements, so that unroll-and-jam saves loads.
 bool rows_share_loads(const Stage& stage);

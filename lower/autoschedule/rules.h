@@ -100,14 +100,12 @@ int elementwise_lanes(const Stage& stage, const Capabilities& capabilities);
 std::optional<Match> blocks_on_cpu(const RuleContext& context, size_t first);
 std::optional<Match> rows_on_cpu(const RuleContext& context, size_t first);
 std::optional<Match> siblings_on_cpu(const RuleContext& context, size_t first);
-std::optional<Match> stencil_on_cpu(const RuleContext& context, size_t first);
+// Fuses at least `min_stages` by tiles, with sliding windows, if the cost model expects a gain.
+std::optional<Match> tiles_on_cpu(const RuleContext& context, size_t first, size_t min_stages);
 std::optional<Match> pointwise_on_cpu(const RuleContext& context, size_t first);
 // A scan of which only the last step is read, as in Horner's rule. Its storage is folded to one
 // step, which stays in registers for a vector of rows.
 std::optional<Match> folded_scan_on_cpu(const RuleContext& context, size_t first);
-// Fuses a scan down columns with the stages around it, as in a summed-area table. They advance
-// together a row at a time, and an intermediate keeps only the rows that are still read.
-std::optional<Match> scans_on_cpu(const RuleContext& context, size_t first);
 Group reduction_on_cpu(const Stage& stage, const RuleContext& context);
 Group elementwise_on_cpu(const Stage& stage, const RuleContext& context);
 Group ordered_on_cpu(const Stage& stage, const RuleContext& context);  // scans and updates

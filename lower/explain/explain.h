@@ -17,4 +17,9 @@ std::string graph_text(const StageGraph& graph, const Plan& plan);
 std::string explain(const StageGraph& graph, const Plan& plan, const Capabilities& capabilities,
                     const Lowered& lowered, const ExplainOptions& options);
 
+// For `tune`: the `inline` directives that keep the graph's stages as they are under a schedule,
+// and the schedules to try for each group that a schedule can name.
+std::string inline_directives_text(const StageGraph& graph);
+std::vector<Alternatives> alternatives_in(const StageGraph& graph, const Plan& plan);
+
 }  // namespace stridegen::lower

@@ -16,10 +16,8 @@ const char* reason_for(Rule rule) {
     case Rule::blocks:
       return "rule blocks, since each block of rows needs only the same block of the others";
     case Rule::rows: return "rule rows, since each row needs only the same row of the others";
-    case Rule::stencil:
-      return "rule stencil, since each stage reads the previous one at small offsets";
-    case Rule::scans:
-      return "rule scans, since they can advance a row at a time around a scan down columns";
+    case Rule::tiles:
+      return "rule tiles, since a tile of the last stage needs only a part of the others";
     case Rule::scan: return "rule scan, since it reads its own earlier elements";
     case Rule::update: return "rule update, since it writes only the elements that it names";
     case Rule::contraction:
@@ -158,7 +156,8 @@ void add_loops(Report& report, const StageGraph& graph, const Plan& plan, const 
       if (stage.schedule.attachment) continue;
       const Expr runs =
           simplify(stage.condition, graph.facts.with(variant->shared_loops).with(stage.axes));
-      if (!as_integer(runs)) report.line(indent, "only if " + to_string(runs));
+      if (!as_integer(runs) && variant->tile_bounds.empty())
+        report.line(indent, "only if " + to_string(runs));
       printer.print(stage, indent);
     }
   }

@@ -19,7 +19,49 @@ bool is_beyond_source(const Stage& stage, const Stage& root) {
          reads_what_root_writes;
 }
 
+// The stages of the group's typical variant, as a user's schedule would have them.
+const std::vector<Stage>& source_stages(const Group& group, const Variant& typical) {
+  return group.in_source_terms.empty() ? typical.stages : group.in_source_terms;
+}
+
+bool stays_automatic(const Group& group, const Variant& typical) {
+  const std::vector<Stage>& stages = source_stages(group, typical);
+  return (group.in_source_terms.empty() && !typical.shared_loops.empty()) ||
+         std::ranges::any_of(
+             stages, [&](const Stage& each) { return is_beyond_source(each, stages.back()); });
+}
+
+std::string directives_text(const Stage& stage) {
+  return stage.name + to_string(stage.schedule, true);
+}
+
 }  // namespace
+
+std::string inline_directives_text(const StageGraph& graph) {
+  std::string text;
+  for (const std::string& name : graph.inlined) text += name + ".inline()\n";
+  return text;
+}
+
+std::vector<Alternatives> alternatives_in(const StageGraph& graph, const Plan& plan) {
+  std::vector<Alternatives> all;
+  for (const Group& group : plan) {
+    const Variant* typical = typical_variant(group, graph);
+    if (typical == nullptr || stays_automatic(group, *typical)) continue;
+    Alternatives& own = all.emplace_back();
+    for (const PricedSchedule& each : group.candidates) {
+      if (!is_beyond_source(each.stage, each.stage))
+        own.schedules.push_back(directives_text(each.stage) + "\n");
+    }
+    std::string automatic;
+    for (const Stage& stage : source_stages(group, *typical)) {
+      own.stages += (own.stages.empty() ? "" : ", ") + stage.name;
+      automatic += directives_text(stage) + "\n";
+    }
+    if (std::ranges::count(own.schedules, automatic) == 0) own.schedules.push_back(automatic);
+  }
+  return all;
+}
 
 std::vector<Choice> choices_of(const Group& group, const Facts& facts) {
   std::vector<Choice> choices;
@@ -74,7 +116,7 @@ void add_candidates(Report& report, const Plan& plan) {
   for (const Group& group : plan) {
     for (const auto& [name, cycles, stage] : group.candidates) {
       report.line(2, fmt::format("{} of {}: {:.0f}", name, stage.name, cycles));
-      report.line(3, stage.name + to_string(stage.schedule, true));
+      report.line(3, directives_text(stage));
     }
   }
 }
@@ -88,13 +130,10 @@ void add_schedule_source(Report& report, const StageGraph& graph, const Plan& pl
   for (const Group& group : plan) {
     const Variant* variant = typical_variant(group, graph);
     if (variant == nullptr) continue;
-    const std::vector<Stage>& stages =
-        group.in_source_terms.empty() ? variant->stages : group.in_source_terms;
-    const bool stays_automatic = std::ranges::any_of(
-        stages, [&](const Stage& each) { return is_beyond_source(each, stages.back()); });
-    for (const Stage& stage : stages) {
-      report.line(1, stays_automatic ? fmt::format("# {:.70} stays automatic", stage.name)
-                                     : stage.name + to_string(stage.schedule, true));
+    for (const Stage& stage : source_stages(group, *variant)) {
+      report.line(1, stays_automatic(group, *variant)
+                         ? fmt::format("# {:.70} stays automatic", stage.name)
+                         : directives_text(stage));
     }
   }
   report.line(0, "}");

@@ -53,11 +53,17 @@ Exprs scratch_sizes(const Stmt& entry_body, const Facts& facts) {
 std::string storage_of(const Stage& stage, const Variant& variant) {
   const auto& at = stage.schedule.attachment;
   if (at && !stage.is_materialized) {
-    return fmt::format("{} is stored a tile at a time, in the loop {} of {}", stage.name,
-                       at->loop.name(), at->consumer);
+    return fmt::format("{} is stored {}, in the loop {} of {}", stage.name,
+                       at->slides ? "as a sliding window" : "a tile at a time", at->loop.name(),
+                       at->consumer);
   }
   const bool is_tile = std::ranges::any_of(
       variant.tiles, [&](const Buffer& tile) { return may_share_memory(tile, stage.target); });
+  if (is_tile && !variant.tile_bounds.empty()) {
+    const bool slides = variant.parallel_loops < variant.shared_loops.size();
+    return fmt::format("{} is stored {}", stage.name,
+                       slides ? "as a sliding window" : "a tile at a time");
+  }
   return fmt::format("{} is stored {}, as {}[{}]", is_tile ? stage.name : stage.target->name,
                      is_tile ? "a tile at a time" : "whole", to_string(stage.target->element),
                      to_string(stage.target->shape));

@@ -284,8 +284,7 @@ class Inliner {
       return std::ranges::any_of(other->directives, [&](const te::Directive& each) {
         const bool is_packed =
             each.primitive == te::Primitive::pack || each.primitive == te::Primitive::densify;
-        return (is_packed || each.primitive == te::Primitive::compute_at) &&
-               each.names[0] == stage.name;
+        return (is_packed || te::attaches(each.primitive)) && each.names[0] == stage.name;
       });
     });
   }

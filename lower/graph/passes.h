@@ -49,6 +49,12 @@ namespace stridegen::lower {
 //   ->  T[y, s] = max[i < k](X[y + i, s]);  Y[y, x] = max[j < k](T[y, x + j])
 [[nodiscard]] StageGraph separate_windows(StageGraph graph);
 
+// Computes an integer sum over a long or run-time window from a prefix sum, so that it costs the
+// same for any radius.
+//
+//   Y[x] = sum[t < k](X[x + t])  ->  P[s] = X[s - 1] + P[s - 1];  Y[x] = P[x + k] - P[x]
+[[nodiscard]] StageGraph sum_windows_by_prefixes(StageGraph graph);
+
 constexpr Wide max_unrolled_terms = 49;  // a 7 x 7 filter
 
 // Unrolls each reduction over a few terms, such as a filter's taps, which makes its stage

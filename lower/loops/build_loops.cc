@@ -4,25 +4,10 @@
 
 #include "lower/loops/compute_at.h"
 #include "lower/loops/fuse_nests.h"
-#include "tir/arith/interval.h"
 #include "tir/arith/simplify.h"
 
 namespace stridegen::lower {
 namespace {
-
-// Estimates a stage's work, in operations on single elements, to decide whether to use threads.
-Expr work_of(const Stage& stage) {
-  Expr work = product(extents_of(stage.axes)) * (cost_of(stage.value) + 1);
-  const Expr reduction = main_reduction(stage);
-  if (!reduction.defined()) return work;
-  const Intervals loops = intervals_of(ranges_of(reduction), intervals_of(stage.axes));
-  for (const Range& range : ranges_of(reduction)) {
-    const Expr last = loops.at(range.var).high;
-    constexpr int assumed_extent = 16;
-    work = work * (last.defined() ? last + 1 : Expr(assumed_extent));
-  }
-  return work;
-}
 
 // The condition that the processor's best level is this one, or extends it.
 Expr has_level(const Target& target, size_t level) {
@@ -42,6 +27,19 @@ Stmt allocation_of(const Buffer& temporary, const Plan& plan) {
     return Allocate{make_buffer(info)};
   }
   return Allocate{temporary};
+}
+
+// The stages that one function computes: `last`, and those that run inside its loops or beside it.
+std::vector<Origin> origins_of(const Stage& last, const Variant& variant) {
+  std::vector<Origin> origins;
+  for (const Stage& stage : variant.stages) {
+    const bool is_joined = std::all_of(&stage + 1, std::max(&stage, &last) + 1,
+                                       [](const Stage& later) { return later.joins_previous; });
+    if (!variant.shared_loops.empty() || stage.schedule.attachment ||
+        (&stage <= &last && is_joined))
+      origins.push_back({stage.target->name, stage.span});
+  }
+  return origins;
 }
 
 class KernelBuilder {
@@ -145,7 +143,7 @@ class KernelBuilder {
   Stmt build_shared_nest(Rule rule, const Variant& variant, const Facts& facts) {
     const Ranges& shared = variant.shared_loops;
     const Facts inside = facts.with(shared);
-    Stmts stmts;
+    Stmts stmts = variant.tile_bounds;
     for (const Stage& stage : variant.stages) {
       const Expr runs = simplify(stage.condition, inside);
       if (is_false(runs)) continue;
@@ -165,10 +163,13 @@ class KernelBuilder {
     const Stmt body = with_largest_tiles(
         wrap_in_loops({shared.begin(), serial}, block(task), LoopKind::parallel));
     const Expr work =
-        substitute(work_of(*std::ranges::max_element(
-                       variant.stages, {}, [](const Stage& each) { return cost_of(each.value); })) *
-                       product(extents_of(shared)),
-                   pair_up(variables_of(shared), Exprs(shared.size(), 0)));
+        variant.work.defined()
+            ? variant.work
+            : substitute(
+                  work_of(*std::ranges::max_element(
+                      variant.stages, {}, [](const Stage& each) { return cost_of(each.value); })) *
+                      product(extents_of(shared)),
+                  pair_up(variables_of(shared), Exprs(shared.size(), 0)));
     return invoke(variant.stages.back(), rule, variant, body, facts, work);
   }
 
@@ -184,6 +185,7 @@ class KernelBuilder {
         {.name = name,
          .body = body,
          .variant = fmt::format("{}/{}", to_string(rule), variant.short_name()),
+         .origins = origins_of(stage, variant),
          .level = level_,
          .may_alias = graph_.may_alias});
     lowered_.facts.push_back(facts);

@@ -5,8 +5,9 @@
 #include "lower/loops/build_stage.h"
 #include "lower/loops/fuse_nests.h"
 #include "lower/loops/software_pipeline.h"
-#include "tir/arith/interval.h"
+#include "lower/sliding_window.h"
 #include "tir/arith/simplify.h"
+#include "tir/arith/uniform_bound.h"
 
 namespace stridegen::lower {
 namespace {
@@ -133,6 +134,8 @@ class NestBuilder {
       if (site.depth == 0) nests_.try_emplace(stage.name, site.nest);
       if (site.depth < site.nest.loops.size() && site.nest.loops[site.depth].overlaps)
         body = software_pipeline(body, site.nest.loops[site.depth].var, site.facts);
+      body = block({block(rings_[{stage.name, site.depth}]), body});
+      rings_.erase({stage.name, site.depth});
       Producer later;  // of the stages that join the next one to be attached
       for (size_t i = stages_.size(); i-- > 0;) {
         if (!is_attached_at(i, stage, site)) continue;
@@ -162,11 +165,17 @@ class NestBuilder {
            site.nest.depth_inside(site.nest.position_of(at->loop)) == site.depth;
   }
 
-  static Region region_of(const Stage& producer, const Stage& consumer, const Site& site,
-                          const Stmt& body) {
+  [[nodiscard]] Region region_of(const Stage& producer, const Stage& consumer, const Site& site,
+                                 const Stmt& body) const {
     Region region;
     if (producer.fused_axes == 0) {
-      add_reads(region, body, producer.target, {});
+      // A sliding reader may have to compute all of its window.
+      Intervals nothing_kept;
+      walk(body, [&](const Stmt& stmt) {
+        const auto* let = stmt.as<Let>();
+        if (let != nullptr && is_among(let->var, kept_counts_)) nothing_kept[let->var] = {0, 0};
+      });
+      add_reads(region, body, producer.target, nothing_kept);
       return region;
     }
     region.emplace();
@@ -176,6 +185,49 @@ class NestBuilder {
                             : Interval{0, producer.axes[axis].extent - 1});
     }
     return region;
+  }
+
+  // The one axis along which the region moves as the site's loop advances.
+  static size_t sliding_axis(const Stage& producer, const std::vector<Interval>& region,
+                             const Site& site) {
+    const Attachment& at = *producer.schedule.attachment;
+    const Loop& loop = site.nest.loops[site.nest.position_of(at.loop)];
+    if (loop.kind != LoopKind::serial || loop.reduces || loop.overlaps) {
+      fail(at.span, "{} cannot slide along {}, which is not a plain serial loop over {}'s elements",
+           producer.name, loop.name(), at.consumer);
+    }
+    const auto moves = [&](const Interval& each) {
+      return contains(each.low + each.high, loop.var);
+    };
+    if (const auto count = std::ranges::count_if(region, moves); count != 1) {
+      fail(at.span,
+           "a window slides along one axis, but what {} reads of {} moves along {} as {} advances; "
+           "use compute_at",
+           at.consumer, producer.name, count == 0 ? "none" : "several", loop.name());
+    }
+    return std::ranges::find_if(region, moves) - region.begin();
+  }
+
+  // A window along one axis of a producer.
+  struct Window {
+    Let kept;       // how many of the needed rows the ring holds already
+    Expr new_rows;  // how many follow those
+    Expr ring;      // its size, or the whole extent if the window has no bound
+  };
+
+  Window window_of(const Interval& needed, const Expr& whole, const Site& site) {
+    const Var& step = site.nest.loops[site.depth - 1].var;
+    const Interval now = {simplify(max(needed.low, 0), site.facts),
+                          simplify(min(needed.high, whole - 1), site.facts)};
+    const Substitution earlier = {{step, step - 1}};
+    const Interval before = {substitute(now.low, earlier), substitute(now.high, earlier)};
+    const Var kept = kept_counts_.emplace_back(make_var("kept"));
+    Exprs loops = find_all(now.high - now.low, Op::variable);
+    std::erase_if(loops, [&](const Var& var) { return var->id < first_loop_id_; });
+    const Expr most = uniform_upper_bound(now.high - now.low + 1, loops);
+    return {{kept, first_new_row(now, before, eq(step, 0)) - now.low},
+            now.high + 1 - now.low - kept,
+            ring_size(most.defined() ? most : whole)};
   }
 
   // Builds the computation of the producer's region, and makes `body` read it from there.
@@ -188,14 +240,22 @@ class NestBuilder {
     Exprs shape;
     Substitution shifted;
     Expr is_inside = make_bool(true);
+    const bool slides = producer.schedule.attachment->slides;
+    const size_t sliding = slides ? sliding_axis(producer, *region, site) : SIZE_MAX;
+    Window window;
     for (size_t axis = 0; axis < tile.axes.size(); ++axis) {
       const Expr& whole = producer.axes[axis].extent;
       const Interval& interval = (*region)[axis];
       const Var& var = tile.axes[axis].var;
       origin.push_back(simplify(max(interval.low, 0), site.facts));
       shifted[producer.axes[axis].var] = origin[axis] + var;
-      const TileAxis side = tile_axis(interval.high - origin[axis] + 1, whole, origin[axis], var,
-                                      is_unrolled(producer, axis), site.facts);
+      TileAxis side = tile_axis(interval.high - origin[axis] + 1, whole, origin[axis], var,
+                                is_unrolled(producer, axis), site.facts);
+      if (axis == sliding) {
+        window = window_of(interval, whole, site);
+        shifted[producer.axes[axis].var] = origin[axis] + window.kept.var + var;
+        side = {.extent = window.new_rows, .capacity = window.ring};
+      }
       is_inside = is_inside && side.is_inside;
       tile.axes[axis].extent = side.extent;
       shape.push_back(side.capacity);
@@ -210,13 +270,16 @@ class NestBuilder {
     const auto moved = [&](const Expr& expr) {
       return redirect_loads(expr, producer.target, own, [&](Exprs indices) {
         for (size_t axis = 0; axis < indices.size(); ++axis)
-          indices[axis] = indices[axis] - origin[axis];
+          indices[axis] = axis == sliding ? place_in_ring(indices[axis], window.ring)
+                                          : indices[axis] - origin[axis];
         return indices;
       });
     };
     if (is_private) {
       tile.target = own;
       tile.indices = variables_of(tile.axes);
+      if (slides)
+        tile.indices[sliding] = place_in_ring(shifted.at(producer.axes[sliding].var), window.ring);
       tile.value = moved(tile.value);
       for (Pack& pack : tile.schedule.packs) pack.operands = map_each(pack.operands, moved);
       Stage simpler = tile;
@@ -231,7 +294,9 @@ class NestBuilder {
     if (!is_private) return {{}, work};
     body = with_single_value_read_once(
         own, map_exprs(without_prefetches_of(producer.target, body), moved));
-    return {Allocate{own}, work};
+    if (!slides) return {Allocate{own}, work};
+    rings_[{consumer.name, site.depth - 1}].emplace_back(Allocate{own});
+    return {{}, block({window.kept, work})};
   }
 
   [[nodiscard]] Buffer private_buffer(const Stage& producer, Exprs shape) const {
@@ -240,25 +305,24 @@ class NestBuilder {
       return make_buffer(
           {.name = producer.name, .element = element, .shape = shape, .scope = Scope::shared});
     }
-    // Pads each row to an odd number of cache lines, so that a column does not map to one cache
-    // set.
-    const auto is_tall = [](const Expr& extent) { return !is_integer(extent, 1); };
-    const size_t rows = std::ranges::find_if(shape, is_tall) - shape.begin();
-    // A pixel's channels stay together, so its row is the axis before them.
-    const bool has_pixels = rows + 1 < shape.size() && has_channels(shape.back());
-    const size_t columns = shape.size() - (has_pixels ? 2 : 1);
-    if (rows < columns && !shape.empty()) {
-      // A row of symbolic length may be huge, so no more rows are allocated than the tensor has.
-      if (!as_integer(shape[columns])) shape[rows] = min(shape[rows], producer.axes[rows].extent);
-      const int line = cache_line / bytes(element);
-      shape[columns] = simplify((ceil_div(shape[columns], line) / 2 * 2 + 1) * line);
+    // A row of symbolic length may be huge, so no more rows are allocated than the tensor has.
+    const bool is_constant = as_integer(product(shape)).has_value();
+    for (size_t axis = 0; axis < shape.size() && !is_constant; ++axis) {
+      if (!is_integer(shape[axis], 1) && (axis == 0 || is_integer(shape[axis - 1], 1)) &&
+          axis + 1 < shape.size())
+        shape[axis] = min(shape[axis], producer.axes[axis].extent);
     }
+    shape = with_padded_rows(shape, element);
     return make_private_buffer(producer.name, element, shape, capabilities_, producer.span);
   }
 
   const std::vector<Stage>& stages_;
   const Capabilities& capabilities_;
   NestsByStage& nests_;
+  uint64_t first_loop_id_ = make_var("marker")->id;  // older variables are known on entry
+  Exprs kept_counts_;                                // of the sliding windows so far
+  // The windows' memory, by the consumer and the depth at which it is allocated.
+  std::map<std::pair<std::string, size_t>, Stmts> rings_;
 };
 
 void check_all_readers_were_inside(const Stmt& body, const std::vector<Stage>& stages) {

@@ -68,6 +68,7 @@ class Resolver {
       case Primitive::inline_stage:
       case Primitive::compute_root:
       case Primitive::compute_at:
+      case Primitive::slide_at:
       case Primitive::factor: return;  // and these transform stages
     }
   }

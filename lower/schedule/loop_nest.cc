@@ -382,9 +382,9 @@ LoopNest apply_schedule(const Stage& stage, const Facts& facts, const Capabiliti
 
 bool is_running_sum(const Stage& stage) {
   if (stage.kind != Stage::Kind::scan || stage.value.op() != Op::add ||
-      !is_integer(stage.value.scalar()) || stage.indices != variables_of(stage.axes) ||
-      stage.ordered[0] != stage.axes.back().var || !is_integer(stage.target->strides.back(), 1) ||
-      stage.value->has_reduction) {
+      !is_integer(stage.value.scalar()) || stage.ordered[0] != stage.axes.back().var ||
+      stride_along(stage.indices.back(), stage.ordered[0]) != Expr(1) ||
+      !is_integer(stage.target->strides.back(), 1) || stage.value->has_reduction) {
     return false;
   }
   const auto reads_itself = [&](const Expr& expr) {
@@ -393,9 +393,8 @@ bool is_running_sum(const Stage& stage) {
   };
   const bool carries_first = reads_itself(stage.value[0]);
   const Var& along = stage.ordered[0];
-  const Facts past_start = Facts().with(stage.axes).with(lt(0, along));
-  Exprs before = stage.indices;
-  before.back() = along - 1;
+  const Facts past_start = Facts().with(stage.condition).with(stage.axes).with(lt(0, along));
+  const Exprs before = substitute(stage.indices, {{along, along - 1}});
   return !reads_itself(stage.value[carries_first ? 1 : 0]) &&
          simplify(stage.value[carries_first ? 0 : 1], past_start) ==
              simplify(load(stage.target, before), past_start);

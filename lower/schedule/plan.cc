@@ -7,8 +7,7 @@ const char* to_string(Rule rule) {
     case Rule::user: return "user";
     case Rule::blocks: return "blocks";
     case Rule::rows: return "rows";
-    case Rule::stencil: return "stencil";
-    case Rule::scans: return "scans";
+    case Rule::tiles: return "tiles";
     case Rule::scan: return "scan";
     case Rule::update: return "update";
     case Rule::contraction: return "contraction";

@@ -10,8 +10,7 @@ enum class Rule : uint8_t {
   user,
   blocks,
   rows,
-  stencil,
-  scans,
+  tiles,
   scan,
   update,
   contraction,
@@ -36,6 +35,8 @@ struct Variant {
   Ranges shared_loops;
   size_t parallel_loops = 0;
   std::vector<Buffer> tiles;
+  Stmts tile_bounds;  // Lets that the stages use, in the innermost shared loop
+  Expr work;          // as work_of counts it. If it is undefined, it follows from the stages
 
   // Its name for people, alone and with its detail: "reversed" and "X_reversed".
   [[nodiscard]] std::string short_name() const { return name.empty() ? "general" : name; }

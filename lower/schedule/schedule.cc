@@ -79,7 +79,8 @@ std::string to_string(const Schedule& schedule, bool as_source) {
       add_once(fmt::format(".prefetch({}, {})", element->buffer->name, rows));
   }
   if (const auto& at = schedule.attachment)
-    text += fmt::format(".compute_at({}, {})", at->consumer, at->loop.name());
+    text += fmt::format(".{}({}, {})", at->slides ? "slide_at" : "compute_at", at->consumer,
+                        at->loop.name());
   return text;
 }
 

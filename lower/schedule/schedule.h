@@ -91,6 +91,7 @@ struct Attachment {
   std::string consumer;
   LoopId loop;
   Span span;
+  bool slides = false;  // an iteration computes only what the one before did not
 };
 
 struct Schedule {

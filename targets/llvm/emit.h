@@ -2,6 +2,7 @@
 // kernels, to an object. This header includes none of LLVM's.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -32,6 +33,21 @@ struct CallCount {
   const int64_t* calls;
 };
 
+// The time that the calls so far have spent in one function, which computes a group of stages.
+struct GroupTime {
+  const char* stages;
+  const char* variant;  // as in tir::Function
+  int64_t line;         // of the last stage
+  const int64_t* nanoseconds;
+};
+
+// The .te file that a program came from.
+struct SourceFile {
+  std::string path;
+  std::string folder;  // that a relative path starts from
+  std::function<unsigned(Span)> line_of;
+};
+
 struct HostOptions {
   std::string prefix;
   bool object = false;
@@ -41,6 +57,10 @@ struct HostOptions {
   // For tests: exports `sg_call_counts`, an array with a CallCount for each variant in the object
   // and then one of null pointers. The counting is not atomic.
   bool count_calls = false;
+  // For `bench`: exports `sg_group_times`, an array of GroupTime that ends likewise.
+  bool time_groups = false;
+  bool line_table = false;  // debug information
+  SourceFile source;        // for those two
 };
 
 struct HostCode {

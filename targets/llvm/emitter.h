@@ -15,7 +15,7 @@ class FunctionEmitter {
                   tir::Capabilities capabilities);
 
   void bind(const tir::Var& var, llvm::Value* value) { variables_[var] = value; }
-  void emit_body(const tir::Stmt& body);
+  void emit_body(const tir::Function& source);
 
  private:
   using Value = llvm::Value;
@@ -93,6 +93,7 @@ class FunctionEmitter {
   void emit_node(const tir::Barrier& barrier);
   void emit_node(const tir::Check& check);
   void emit_node(const tir::Invoke& invoke);
+  void call_function(const tir::Invoke& invoke);
   void emit_node(const tir::CallExtern& call);
   void report(const std::string& message, const tir::Exprs& values);
   // Returns `status` from the entry point where `failed` holds, after `before`.
@@ -117,6 +118,7 @@ class FunctionEmitter {
   ModuleBuilder& builder_;
   const KernelParts& parts_;
   llvm::Function* function_;
+  const tir::Function* source_ = nullptr;  // from emit_body on
   tir::Capabilities capabilities_;
   llvm::IRBuilder<> ir_;
   llvm::BasicBlock* prologue_;  // holds the stack slots

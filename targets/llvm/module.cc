@@ -190,8 +190,7 @@ HostCode emit_host_code(const tir::Program& program, const std::vector<Shaders>&
   llvm::LLVMContext context;
   const std::unique_ptr<llvm::Module> module = parse_ir("support.ll", support_ir, context, machine);
   if (options.tvm_ffi) link_tvm_ffi_support(*module, machine);
-  ModuleBuilder builder(*module, machine);
-  builder.counts_calls = options.count_calls;
+  ModuleBuilder builder(*module, machine, options);
 
   for (size_t i = 0; i < program.kernels.size(); ++i) {
     const tir::Kernel& kernel = program.kernels[i];
@@ -208,7 +207,8 @@ HostCode emit_host_code(const tir::Program& program, const std::vector<Shaders>&
     emit_signature(builder, parts, entry, packed, program.target.device);
     if (options.tvm_ffi) emit_tvm_ffi_entry(builder, entry->getName().str(), packed);
   }
-  if (options.count_calls) builder.export_call_counts();
+  builder.instrumentation.export_counters();
+  if (builder.lines) builder.lines->finish();
   std::string log;
   llvm::raw_string_ostream stream(log);
   if (llvm::verifyModule(*module, &stream)) throw InternalError("invalid LLVM IR: " + log);

@@ -8,18 +8,26 @@
 #include <map>
 #include <optional>
 
-#include "targets/llvm/emit.h"
+#include "targets/llvm/instrumentation.h"
+#include "targets/llvm/line_table.h"
 
 namespace stridegen::targets {
 
 class ModuleBuilder {
  public:
-  ModuleBuilder(llvm::Module& built, const Machine& target_machine)
-      : module(built), context(built.getContext()), machine(target_machine) {}
+  ModuleBuilder(llvm::Module& built, const Machine& target_machine, const HostOptions& options)
+      : module(built),
+        context(built.getContext()),
+        machine(target_machine),
+        instrumentation(*this, options) {
+    if (options.line_table) lines.emplace(built, options.source);
+  }
 
   llvm::Module& module;
   llvm::LLVMContext& context;
   const Machine& machine;
+  Instrumentation instrumentation;
+  std::optional<LineTable> lines;
 
   [[nodiscard]] llvm::Type* type_of(tir::Type type) const;
   // In memory, where a bool is a byte.
@@ -50,12 +58,7 @@ class ModuleBuilder {
   void emit_cpu_test(llvm::IRBuilder<>& builder,
                      const std::function<void(llvm::Value*)>& refuse_if);
 
-  // These two implement HostOptions::count_calls. The first does nothing without `counts_calls`.
-  void emit_call_count(llvm::IRBuilder<>& builder, const tir::Function& callee);
-  void export_call_counts();
-
   std::map<uint64_t, llvm::Constant*> tables;  // by handle
-  bool counts_calls = false;
 
  private:
   void free_name(const std::string& name);
@@ -63,7 +66,6 @@ class ModuleBuilder {
                                 const std::function<void(llvm::Value*)>& on_answer = nullptr);
 
   std::map<std::string, llvm::Constant*> texts_;
-  std::map<std::string, llvm::GlobalVariable*> call_counts_;  // by variant
 };
 
 // One kernel's functions and shaders, as the entry point refers to them.

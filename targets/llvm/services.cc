@@ -297,7 +297,7 @@ void FunctionEmitter::check_memory(const Request& request, Value* info) {
 Value* FunctionEmitter::launch(const Request& request, Value* groups) {
   const Function& function = parts_.kernel.functions[request.function];
   const Shader& shader = parts_.shaders[request.function];
-  builder_.emit_call_count(ir_, function);
+  builder_.instrumentation.count_call(ir_, function);
   std::vector<Value*> handles;
   for (const Access& binding : function.bindings)
     handles.push_back(value_of(binding.buffer->handle));

@@ -156,7 +156,13 @@ FunctionEmitter::FunctionEmitter(ModuleBuilder& builder, const KernelParts& part
   ir_.SetInsertPoint(start);
 }
 
-void FunctionEmitter::emit_body(const Stmt& body) {
+void FunctionEmitter::emit_body(const Function& source) {
+  const Stmt& body = source.body;
+  source_ = &source;
+  if (builder_.lines) {
+    builder_.lines->describe(function_, source);
+    ir_.SetCurrentDebugLocation(builder_.lines->locate({}, source, function_));
+  }
   const bool is_entry = !function_->getReturnType()->isVoidTy();
   if (!is_entry) {
     emit(body);
@@ -194,7 +200,11 @@ void FunctionEmitter::test_processor() {
 void FunctionEmitter::emit(const Stmt& stmt) {
   computed_.clear();
   computed_order_.clear();
+  const llvm::DebugLoc outside = ir_.getCurrentDebugLocation();
+  if (builder_.lines && stmt.as<Let>() == nullptr)
+    ir_.SetCurrentDebugLocation(builder_.lines->locate(stmt, *source_, function_));
   std::visit([&](const auto& node) { emit_node(node); }, stmt.node());
+  ir_.SetCurrentDebugLocation(outside);
 }
 
 void FunctionEmitter::emit_node(const Block& block) {
@@ -308,7 +318,13 @@ void FunctionEmitter::emit_node(const Check& check) {
 
 void FunctionEmitter::emit_node(const Invoke& invoke) {
   const Function& callee = parts_.kernel.functions[invoke.function];
-  builder_.emit_call_count(ir_, callee);
+  builder_.instrumentation.count_call(ir_, callee);
+  if (exit_ == nullptr) return call_function(invoke);
+  builder_.instrumentation.time_call(ir_, callee, [&] { call_function(invoke); });
+}
+
+void FunctionEmitter::call_function(const Invoke& invoke) {
+  const Function& callee = parts_.kernel.functions[invoke.function];
   std::vector<Value*> arguments = {function_->getArg(0)};
   const std::vector<Var> passed = passed_values(parts_.kernel, callee);
   for (const Var& value : passed) arguments.push_back(value_of(value));
@@ -375,7 +391,7 @@ void emit_kernel(ModuleBuilder& builder, KernelParts& parts, llvm::Function* ent
     FunctionEmitter emitter(builder, parts, declared, capabilities);
     const std::vector<Var> params = all_params(kernel, function);
     for (unsigned i = 0; i < params.size(); ++i) emitter.bind(params[i], declared->getArg(i + 1));
-    emitter.emit_body(function.body);
+    emitter.emit_body(function);
   };
   for (unsigned i = 0; i < kernel.entry.params.size(); ++i) {
     const Var& param = kernel.entry.params[i];

@@ -74,6 +74,9 @@ Stage Stage::bind(const Var& loop, GpuAxis axis) {
 }
 Stage Stage::compute_inline() { return add_directive(*this, "inline"); }
 Stage Stage::compute_root() { return add_directive(*this, "compute_root"); }
+Stage Stage::slide_at(const Tensor& reader, const Var& loop) {
+  return add_directive(*this, "slide_at", {word(reader), loop});
+}
 Stage Stage::compute_at(const Tensor& reader, const Var& loop) {
   return add_directive(*this, "compute_at", {word(reader), loop});
 }

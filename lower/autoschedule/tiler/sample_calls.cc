@@ -57,7 +57,7 @@ class Sampler {
   }
 
   // All symbols are equal, and as large as keeps the work moderate.
-  SampleCall ordinary() {
+  SampleCall ordinary(const Substitution& estimates) {
     constexpr double moderate_work = 1 << 28;
     SampleCall call;
     for (int64_t size = 1024; size >= 4; size /= 2) {
@@ -67,6 +67,7 @@ class Sampler {
       ordinary_size_ = size;
       if (work_of(call) <= moderate_work) break;
     }
+    for (const auto& [var, value] : estimates) call.set(var, static_cast<double>(value->integer));
     for (const Buffer& buffer : buffers_) lay_out(buffer, View::compact, call);
     return call;
   }
@@ -214,9 +215,10 @@ double SampleCall::evaluate(const Expr& expr, int depth) const {
 }
 
 std::vector<SampleCall> sample_calls(const Stage& stage, const Exprs& extents, const Facts& facts,
-                                     const Exprs& free_strides, const Expr& wanted) {
+                                     const Exprs& free_strides, const Expr& wanted,
+                                     const Substitution& estimates) {
   Sampler sampler(stage, extents, facts, free_strides);
-  std::vector<SampleCall> calls(ordinary_weight, sampler.ordinary());
+  std::vector<SampleCall> calls(ordinary_weight, sampler.ordinary(estimates));
   if (sampler.is_constant()) calls.resize(1);
   if (calls[0](wanted) == 0) calls.clear();
   for (int i = 0; i < max_attempts && calls.size() < wanted_samples && !sampler.is_constant();

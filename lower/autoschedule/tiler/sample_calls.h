@@ -23,9 +23,11 @@ class SampleCall {
 };
 
 // Calls that meet `wanted` and are worth optimising: neither tiny, nor too large for memory. The
-// first has ordinary sizes and compact tensors. Empty only if `wanted` is not plain true.
+// first has compact tensors, and ordinary sizes or else the `estimates`. Empty only if `wanted` is
+// not plain true.
 std::vector<SampleCall> sample_calls(const Stage& stage, const Exprs& extents, const Facts& facts,
                                      const Exprs& free_strides,
-                                     const Expr& wanted = make_bool(true));
+                                     const Expr& wanted = make_bool(true),
+                                     const Substitution& estimates = {});
 
 }  // namespace stridegen::lower

@@ -296,8 +296,8 @@ std::vector<SampleCall> calls_for(const Stage& stage, const std::vector<Version>
   constexpr size_t calls_of_each_version = 8;
   const Facts& facts = context.graph.facts;
   const Exprs extents = typical_extents_of(stage, facts);
-  std::vector<SampleCall> calls =
-      sample_calls(stage, extents, facts, context.graph.free_strides, wanted);
+  std::vector<SampleCall> calls = sample_calls(stage, extents, facts, context.graph.free_strides,
+                                               wanted, context.graph.estimates);
   for (const Version& version : versions) {
     if (is_true(version.condition) || calls.empty()) continue;
     const std::vector<SampleCall> own = sample_calls(

@@ -250,6 +250,7 @@ class Stage {
   Stage compute_inline();  // `inline` in the language
   Stage compute_root();
   Stage compute_at(const Tensor& reader, const Var& loop);
+  Stage slide_at(const Tensor& reader, const Var& loop);
   Stage accumulate(const Var& loop);
   Stage pack(const Tensor& source, const Var& loop, const Vars& tile_loops);
   Stage transpose(const Var& loop);

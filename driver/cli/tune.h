@@ -1,0 +1,13 @@
+// The `tune` command.
+#pragma once
+
+#include <string_view>
+
+#include "driver/cli/arguments.h"
+
+namespace stridegen::cli {
+
+// Times schedules for one call of a kernel, and prints the fastest if it beats the automatic one.
+void tune(const Invocation& invocation, std::string_view source);
+
+}  // namespace stridegen::cli

@@ -1,0 +1,348 @@
+#include "lower/autoschedule/tile_shape.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "lower/schedule/loop_nest.h"
+#include "lower/sliding_window.h"
+#include "tir/arith/simplify.h"
+
+namespace stridegen::lower {
+namespace {
+
+using Role = TileShape::Role;
+
+// A tile is at least this many times as long as its overlap with a neighbour, which bounds the work
+// that is done twice.
+constexpr int min_length_per_overlap = 8;
+// So that threads finish at about the same time.
+constexpr int tasks_per_thread = 4;
+
+Expr size_at(const TileableAxis& axis, size_t stage, const Expr& length) {
+  return substitute(axis.footprints[stage].size, {{axis.length, length}});
+}
+
+// About how many elements two neighbouring tiles both need, counted along the last stage's axis.
+Expr overlap_of(const TileableAxis& axis, const Facts& facts) {
+  constexpr int probe = 16;
+  Expr overlap = 0;
+  for (size_t stage = 0; stage < axis.footprints.size(); ++stage) {
+    const Expr size = size_at(axis, stage, probe);
+    const Expr growth = simplify(size_at(axis, stage, 2 * probe) - size, facts);
+    const Expr own = as_integer(growth) > 0 ? growth : Expr(probe);
+    overlap = max(overlap, ceil_div((size - own) * probe, own));
+  }
+  return simplify(overlap, facts);
+}
+
+class ShapeChooser {
+ public:
+  ShapeChooser(const FusedStages& fused, const RuleContext& context)
+      : fused_(fused), context_(context), facts_(context.graph.facts) {}
+
+  std::optional<TileShape> run(bool may_slide) {
+    assign_roles();
+    if (shape_.axes.empty()) return std::nullopt;
+    shape_.is_one_tile = !is_safe_in_place(fused_.axes);
+    for (TileShape::Axis& axis : shape_.axes) {
+      constexpr int middle_length = 16;
+      if (axis.role == Role::tiled)
+        axis.length = in_any_call(axis, axis.traced.is_pointwise ? 1 : middle_length);
+    }
+    if (rows_ != nullptr) rows_->length = min_rows();
+    if (columns_ != nullptr) size_columns();
+    if (rows_ != nullptr) size_rows(may_slide);
+    return shape_;
+  }
+
+ private:
+  [[nodiscard]] const Stage& last() const { return fused_.stages.back(); }
+
+  // The condition that cutting along these axes overwrites no input that is still to be read.
+  [[nodiscard]] Expr is_safe_in_place(std::span<const TileableAxis> axes) const {
+    const std::vector<Stage>& stages = fused_.stages;
+    return is_safe_to_interleave(
+        stages, context_.graph, [&](const Expr& access, const Stage& reader) {
+          const auto number = static_cast<size_t>(&reader - stages.data());
+          return access->buffer->rank() == last().axes.size() &&
+                 std::ranges::all_of(axes, [&](const TileableAxis& axis) {
+                   const Footprint& own = axis.footprints[number];
+                   const size_t position = axis.footprints.back().position;
+                   const auto is_aligned = [&](size_t stage) {
+                     return !fused_.is_kept[stage] || axis.footprints[stage].position == position;
+                   };
+                   return std::ranges::all_of(std::views::iota(size_t{0}, stages.size()),
+                                              is_aligned) &&
+                          own.computed.low == axis.start && own.size == axis.length &&
+                          access[position] == reader.axes[own.position].var &&
+                          facts_.with(le(0, axis.start))
+                              .proves(lt(own.computed.high, axis.start + axis.length));
+                 });
+        });
+  }
+
+  // The columns are the axis that vectors run along, or the one before a pixel's channels. The rows
+  // are the first axis along which tiles share elements, or else the one before the columns.
+  void assign_roles() {
+    const size_t rank = last().axes.size();
+    const bool has_channel_axis = std::ranges::all_of(fused_.stages, ends_in_channels) ||
+                                  (rank > 1 && has_channels(last().axes.back().extent));
+    const size_t column = rank - (has_channel_axis ? 2 : 1);
+    std::optional<size_t> row;
+    for (const TileableAxis& axis : fused_.axes) {
+      const size_t position = axis.footprints.back().position;
+      if (position >= column) continue;
+      row = position;
+      if (!axis.is_pointwise) break;
+    }
+    for (const TileableAxis& axis : fused_.axes) {
+      const size_t position = axis.footprints.back().position;
+      if (position > column || (axis.is_ordered && position != row)) continue;
+      const bool is_batch = position != column && position != row && axis.is_pointwise &&
+                            is_true(is_safe_in_place({&axis, 1}));
+      shape_.axes.push_back({axis, position == row ? Role::sliding
+                                   : is_batch      ? Role::batch
+                                                   : Role::tiled});
+    }
+    for (TileShape::Axis& axis : shape_.axes) {
+      if (axis.role == Role::sliding) rows_ = &axis;
+      if (axis.traced.footprints.back().position == column) columns_ = &axis;
+    }
+    column_elements_ = has_channel_axis ? last().axes.back().extent : 1;
+  }
+
+  Expr named(const std::string& name, const Expr& value) {
+    Expr simple = simplify(value, facts_);
+    if (as_integer(simple)) return simple;
+    Var var = make_var(name);
+    shape_.lets.emplace_back(Let{var, simple});
+    return var;
+  }
+
+  // The wanted length, unless the axis is shorter or the call needs a single tile.
+  Expr in_any_call(const TileShape::Axis& axis, const Expr& wanted) {
+    const Expr extent = max(axis.traced.extent, 1);
+    const std::string& name = last().axes[axis.traced.footprints.back().position].var->name;
+    const Expr length = select(shape_.is_one_tile, extent, clamp(wanted, 1, extent));
+    const int64_t period = axis.traced.period;
+    return max(named(name + "_length", ceil_div(length, period)), 1) * period;
+  }
+
+  // Unroll-and-jam takes up to 4 rows at a time, or 8 with 32 registers. A register tile takes
+  // more, and so does a scan along the rows, to hide its latency.
+  [[nodiscard]] int min_rows() const {
+    if (context_.capabilities.has_test_sizes()) return 1;
+    const bool needs_many = std::ranges::any_of(fused_.stages, [](const Stage& each) {
+      return main_reduction(each).defined() ||
+             (is_among(each.axes.back().var, each.ordered) && !is_running_sum(each));
+    });
+    return needs_many || context_.capabilities.vector_registers >= 32 ? 8 : 4;
+  }
+
+  // The bytes of the intermediates and of the outputs in one tile, at its present lengths.
+  [[nodiscard]] Expr working_set() const {
+    Expr total = 0;
+    for (size_t number = 0; number < fused_.stages.size(); ++number) {
+      const Stage& stage = fused_.stages[number];
+      Expr size = bytes(stage.target->element);
+      for (size_t axis = 0; axis < stage.axes.size(); ++axis)
+        size = size * shape_.capacity(stage, number, axis);
+      total = total + size;
+    }
+    return max(total, 1);
+  }
+
+  [[nodiscard]] Expr tasks_without(const TileShape::Axis* excluded) const {
+    Expr tasks = 1;
+    for (const TileShape::Axis& axis : shape_.axes) {
+      if (&axis != excluded && axis.role != Role::sliding)
+        tasks = tasks * ceil_div(axis.traced.extent, axis.length);
+    }
+    return max(tasks, 1);
+  }
+
+  // As wide as the cache allows, since long rows suit the hardware prefetcher, and all equally
+  // wide.
+  void size_columns() {
+    const Capabilities& capabilities = context_.capabilities;
+    if (capabilities.has_test_sizes()) {
+      columns_->length = in_any_call(*columns_, 19);
+      return;
+    }
+    constexpr int probe = 64;
+    const Expr extent = max(columns_->traced.extent, 1);
+    const Expr unit = select(le(column_elements_, 2 * max_channels), probe, 4);
+    columns_->length = probe;
+    const Expr budget = int64_t{capabilities.caches.l2} / 2;
+    Expr widest = budget * min(extent, probe) / working_set();
+    // Where the rows cannot be divided among threads, the columns must be.
+    if (rows_ == nullptr || rows_->traced.is_ordered)
+      widest = min(widest, ceil_div(extent, ceil_div(max(threads(), 1), tasks_without(columns_))));
+    // On Zen 3, windows that spill into L3 cost less than reading memory in rows shorter than this.
+    // Tiles that run down whole columns would spill much more, so they may be narrower.
+    const int min_columns = rows_ != nullptr && !rows_->traced.is_ordered ? 2048 : 256;
+    widest = max(widest, max(min_columns / max(column_elements_, 1),
+                             min_length_per_overlap * overlap_of(columns_->traced, facts_)));
+    widest = max(widest, unit);
+    const Expr even = ceil_div(extent, ceil_div(extent, widest));
+    columns_->length = in_any_call(*columns_, ceil_div(even, unit) * unit);
+  }
+
+  static Expr threads() { return field(Field::context_threads); }
+
+  // A step takes enough rows to amortise its bookkeeping. A task takes many steps, since its first
+  // one must fill the windows.
+  void size_rows(bool may_slide) {
+    const TileableAxis& traced = rows_->traced;
+    const bool is_for_tests = context_.capabilities.has_test_sizes();
+    const Expr overlap = overlap_of(traced, facts_);
+    const bool slides = traced.is_ordered || (may_slide && !is_integer(overlap, 0));
+    const int least = min_rows();
+    const Expr factor = clamp(context_.capabilities.caches.l1 / 2 / working_set(), 1, 16);
+    Expr rows = is_for_tests ? Expr(1 + static_cast<int>(context_.capabilities.tiling_seed / 2 % 3))
+                             : least * factor;
+    if (!slides && !is_for_tests) rows = max(rows, 4 * min_length_per_overlap * overlap);
+    rows_->length = in_any_call(*rows_, rows);
+    if (!slides) {
+      rows_->role = Role::tiled;
+      return;
+    }
+    const Expr steps = max(ceil_div(traced.extent, rows_->length), 1);
+    const Expr tasks =
+        select(le(threads(), 1), 1, ceil_div(tasks_per_thread * threads(), tasks_without(nullptr)));
+    const Expr wanted = is_for_tests ? Expr(5)
+                                     : max(ceil_div(steps, max(tasks, 1)),
+                                           2 * min_length_per_overlap * overlap / rows_->length);
+    shape_.steps_in_task = max(named("steps", traced.is_ordered ? steps : min(wanted, steps)), 1);
+  }
+
+  const FusedStages& fused_;
+  const RuleContext& context_;
+  const Facts& facts_;
+  TileShape shape_;
+  TileShape::Axis* rows_ = nullptr;
+  TileShape::Axis* columns_ = nullptr;
+  Expr column_elements_;
+};
+
+// Evaluates sizes for a call on a large picture or signal, on one thread and not in place. Any
+// other symbol, such as a radius or a number of channels, is small.
+class TypicalCall {
+ public:
+  TypicalCall(const FusedStages& fused, const TileShape& shape) {
+    const Stage& last = fused.stages.back();
+    const int side = last.axes.size() == 1 ? 1 << 20 : 1 << 10;
+    for (const Range& axis : last.axes) {
+      if (&axis == &last.axes.back() && ends_in_channels(last)) break;
+      for (const Var& var : find_all(axis.extent, Op::variable)) {
+        const bool is_subtracted = as_integer(stride_along(axis.extent, var).value_or(1)) < 0;
+        if (!is_subtracted) values_[var] = make_int(side, var.type());
+      }
+    }
+    values_[field(Field::context_threads)] = 1;
+    if (!as_integer(shape.is_one_tile)) values_[shape.is_one_tile] = make_bool(false);
+    for (const Stmt& stmt : shape.lets)
+      values_[stmt.as<Let>()->var] = static_cast<int64_t>((*this)(stmt.as<Let>()->value));
+  }
+
+  double operator()(const Expr& size) const {
+    constexpr int small = 16;
+    const Expr known = rewrite_up(substitute(size, values_), [](const Expr& node) {
+      return node.op() == Op::variable && is_integer(node.scalar()) ? make_int(small, node.type())
+                                                                    : node;
+    });
+    return static_cast<double>(std::max<Wide>(as_integer(simplify(known)).value_or(small), 1));
+  }
+
+ private:
+  Substitution values_;
+};
+
+// The cycles of arithmetic for one element. A window of run-time size is taken to be short.
+double cycles_per_element(const Stage& stage, const TypicalCall& call,
+                          const Capabilities& capabilities) {
+  constexpr double terms_of_window = 8;
+  constexpr double terms_of_other_sum = 256;
+  double terms = 1;
+  const Ranges loops = all_ranges(stage);
+  for (const Range& range : std::span(loops).subspan(stage.axes.size())) {
+    const auto slides = [&](const Expr& index) {
+      return contains(index, range.var) && contains_any(index, variables_of(stage.axes));
+    };
+    const bool is_window = std::ranges::any_of(loads_of(stage), [&](const Expr& each) {
+      return std::ranges::any_of(indices_of(each), slides);
+    });
+    terms *= as_integer(range.extent) ? call(range.extent)
+             : is_window              ? terms_of_window
+                                      : terms_of_other_sum;
+  }
+  const Throughput& rate = capabilities.throughput;
+  return terms * static_cast<double>(cost_of(innermost_value(stage))) /
+         natural_lanes(stage, capabilities) / (rate.operations + rate.loads);
+}
+
+// How many times an element of the stage is computed, on average.
+double redundancy(const Stage& stage, size_t number, const TileShape& shape,
+                  const TypicalCall& call) {
+  double times = 1;
+  for (const TileShape::Axis& axis : shape.axes) {
+    if (axis.role != Role::tiled) continue;
+    const size_t position = axis.traced.footprints[number].position;
+    times *=
+        std::max(1.0, call(shape.capacity(stage, number, position)) * call(axis.traced.extent) /
+                          call(axis.length) / call(stage.axes[position].extent));
+  }
+  return times;
+}
+
+}  // namespace
+
+Expr TileShape::capacity(const Stage& stage, size_t number, size_t position) const {
+  const Expr& extent = stage.axes[position].extent;
+  for (const Axis& axis : axes) {
+    if (axis.traced.footprints[number].position != position) continue;
+    return axis.role == Role::batch ? Expr(1)
+                                    : min(size_at(axis.traced, number, axis.length), extent);
+  }
+  return extent;
+}
+
+std::optional<TileShape> choose_tile_shape(const FusedStages& fused, const RuleContext& context,
+                                           bool may_slide) {
+  return ShapeChooser(fused, context).run(may_slide);
+}
+
+bool is_worth_tiling(const FusedStages& fused, const TileShape& shape,
+                     const Capabilities& capabilities) {
+  if (capabilities.is_for_tests()) return true;
+  constexpr double min_gain = 0.04;
+  const TypicalCall call(fused, shape);
+  // A tensor that fits in the cache anyway has no traffic to save.
+  const auto cycles_to_move = [&](const Buffer& buffer) {
+    const double size = call(product(buffer->shape)) * bytes(buffer->element);
+    return 2 * size < capabilities.caches.l2 ? 0 : size / capabilities.throughput.memory_bytes;
+  };
+  double arithmetic = 0;
+  double recomputed = 0;
+  double saved = 0;
+  std::vector<Buffer> touched;
+  for (size_t number = 0; number < fused.stages.size(); ++number) {
+    const Stage& stage = fused.stages[number];
+    const double cycles =
+        call(product(extents_of(stage.axes))) * cycles_per_element(stage, call, capabilities);
+    arithmetic += cycles;
+    recomputed += cycles * (redundancy(stage, number, shape, call) - 1);
+    // A store to memory first reads its cache line. Each later stage would read it again.
+    if (!fused.is_kept[number]) saved += 2 * cycles_to_move(stage.target);
+    std::vector<Buffer> own = {stage.target};
+    for (const Expr& access : loads_of(stage)) {
+      if (std::ranges::count(own, access->buffer) != 0) continue;
+      own.push_back(access->buffer);
+      if (std::ranges::count(touched, access->buffer) != 0) saved += cycles_to_move(access->buffer);
+    }
+    touched.insert(touched.end(), own.begin(), own.end());
+  }
+  return saved - recomputed > min_gain * (arithmetic + saved);
+}
+
+}  // namespace stridegen::lower
