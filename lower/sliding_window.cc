@@ -16,8 +16,10 @@ Expr first_new_row(const Interval& needed, const Interval& before, const Expr& i
 Expr ring_size(const Expr& rows) {
   // No tensor has more rows than this, since memory could not hold it.
   constexpr int64_t max_rows = int64_t{1} << 56;
-  if (const auto count = as_integer(rows)) {
-    const auto limited = static_cast<uint64_t>(std::clamp<Wide>(*count, 1, max_rows));
+  // A constant makes for cheaper subscripts.
+  constexpr Wide max_rounded_up = 64;
+  if (const Wide most = value_range(rows).high; as_integer(rows) || most <= max_rounded_up) {
+    const auto limited = static_cast<uint64_t>(std::clamp<Wide>(most, 1, max_rows));
     return static_cast<int64_t>(std::bit_ceil(limited));
   }
   // Sets all the bits below the highest one.

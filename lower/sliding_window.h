@@ -14,7 +14,7 @@ namespace stridegen::lower {
 tir::Expr first_new_row(const tir::Interval& needed, const tir::Interval& before,
                         const tir::Expr& is_first_iteration);
 
-// The smallest power of two that is at least this count, and at least 1.
+// A power of two that is at least this count, and at least 1.
 tir::Expr ring_size(const tir::Expr& rows);
 
 // Where a row lies in a ring of that size.

@@ -21,6 +21,7 @@ const te::Directive* find_directive(const Stage& stage, te::Primitive primitive)
 struct Use {
   bool in_reduction = false;
   bool in_contraction = false;
+  bool is_guarded = false;   // by a predicate, as in padding
   bool is_repeated = false;  // some loop around it reads the same element again
 };
 
@@ -30,7 +31,7 @@ std::vector<Use> uses_in(const Stage& reader, const Stage& producer, const Targe
   std::vector<Use> uses;
   for (const Expr& access : loads_of(reader)) {
     if (access->buffer != producer.target) continue;
-    Use use;
+    Use use = {.is_guarded = contains_any(predicate_of(access), variables_of(reader.axes))};
     Exprs loops = variables_of(reader.axes);
     for (const Expr& reduction : find_all(reader.value, Op::reduce)) {
       if (!contains(reduction, access)) continue;
@@ -84,8 +85,10 @@ bool is_worth_inlining(const Stage& producer, const std::vector<const Stage*>& r
   const bool is_read_once = uses.size() == 1 && !uses[0].is_repeated;
   if (producer.value->has_reduction) {
     // It becomes the consumer's own reduction, with the consumer's expression as its epilogue.
-    return is_read_once && !uses[0].in_reduction && readers[0]->kind == Stage::Kind::define &&
-           !readers[0]->is_user_scheduled && readers[0]->target->scope != Scope::texture;
+    // A guard would reach each of its loads, and keep them from filling a register tile.
+    return is_read_once && !uses[0].in_reduction && !uses[0].is_guarded &&
+           readers[0]->kind == Stage::Kind::define && !readers[0]->is_user_scheduled &&
+           readers[0]->target->scope != Scope::texture;
   }
   // Costs are those of cost_of: about one for each load or arithmetic operation.
   constexpr int64_t max_inlined_cost = 300;

@@ -187,7 +187,8 @@ class NestBuilder {
     return region;
   }
 
-  // The one axis along which the region moves as the site's loop advances.
+  // The one axis along which the region moves as the site's loop advances. If it stands still, any
+  // axis will do, and only the first iteration computes anything.
   static size_t sliding_axis(const Stage& producer, const std::vector<Interval>& region,
                              const Site& site) {
     const Attachment& at = *producer.schedule.attachment;
@@ -199,13 +200,13 @@ class NestBuilder {
     const auto moves = [&](const Interval& each) {
       return contains(each.low + each.high, loop.var);
     };
-    if (const auto count = std::ranges::count_if(region, moves); count != 1) {
+    if (std::ranges::count_if(region, moves) > 1) {
       fail(at.span,
-           "a window slides along one axis, but what {} reads of {} moves along {} as {} advances; "
-           "use compute_at",
-           at.consumer, producer.name, count == 0 ? "none" : "several", loop.name());
+           "a window slides along one axis, but what {} reads of {} moves along several as {} "
+           "advances; use compute_at",
+           at.consumer, producer.name, loop.name());
     }
-    return std::ranges::find_if(region, moves) - region.begin();
+    return (std::ranges::find_if(region, moves) - region.begin()) % region.size();
   }
 
   // A window along one axis of a producer.
@@ -240,7 +241,7 @@ class NestBuilder {
     Exprs shape;
     Substitution shifted;
     Expr is_inside = make_bool(true);
-    const bool slides = producer.schedule.attachment->slides;
+    const bool slides = producer.schedule.attachment->slides && !region->empty();
     const size_t sliding = slides ? sliding_axis(producer, *region, site) : SIZE_MAX;
     Window window;
     for (size_t axis = 0; axis < tile.axes.size(); ++axis) {

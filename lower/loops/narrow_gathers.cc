@@ -8,6 +8,7 @@
 #include "lower/loops/index_narrower.h"
 #include "lower/loops/passes.h"
 #include "tir/arith/simplify.h"
+#include "tir/arith/value_range.h"
 #include "tir/instruction_selection.h"
 
 namespace stridegen::lower {
@@ -315,6 +316,22 @@ Expr with_own_fast_path(const Expr& node) {
   return if_else(narrow.assumptions(), faster, node);
 }
 
+// Scales and clamps a table's subscript before it is widened, and not in 64-bit lanes.
+Expr with_narrow_clamp(const Expr& node) {
+  const bool clamps = node.op() == Op::min || node.op() == Op::max;
+  const bool scales =
+      (node.op() == Op::div || node.op() == Op::quotient) && as_integer(node[1]) > 0;
+  if (!(clamps || scales) || !is_wide_vector(node) || node[0].op() != Op::cast ||
+      !as_integer(node[1]))
+    return node;
+  const Expr& narrow = node[0][0];
+  const Wide bound = *as_integer(node[1]);
+  if (!is_integer(narrow.scalar()) || bits(narrow.scalar()) == 64 ||
+      !ValueRange{bound, bound}.fits(narrow.scalar()))
+    return node;
+  return cast(node.scalar(), apply(node.op(), {narrow, make_int(bound, narrow.type())}));
+}
+
 }  // namespace
 
 Stmt narrow_gathers(const Stmt& body, const Capabilities& capabilities) {
@@ -328,7 +345,7 @@ Stmt narrow_gathers(const Stmt& body, const Capabilities& capabilities) {
     // AVX-512, the one level that masks bytes, converts 64-bit lanes well enough to need no branch.
     if (capabilities.can_mask(Scalar::u8)) return stmt;
     Store store = *given;
-    store.value = rewrite_up(store.value, with_own_fast_path);
+    store.value = rewrite_up(rewrite_up(store.value, with_own_fast_path), with_narrow_clamp);
     return store;
   });
 }

@@ -16,6 +16,7 @@
 #include "tests/fuzz/chain_programs.h"
 #include "tests/fuzz/modes.h"
 #include "tests/fuzz/programs.h"
+#include "tests/fuzz/stencil_programs.h"
 #include "tests/fuzz/vector_programs.h"
 #include "tests/support/call.h"
 
@@ -264,9 +265,10 @@ Failure shrunk(Failure failure, Generator generate, const Tree& tree, const std:
 
 std::string as_file(const Failure& failure, Generator generate, uint64_t seed,
                     const std::string& target) {
-  const char* mode = generate == generate_vector_case  ? " --vectors"
-                     : generate == generate_chain_case ? " --chains"
-                                                       : "";
+  const char* mode = generate == generate_vector_case    ? " --vectors"
+                     : generate == generate_chain_case   ? " --chains"
+                     : generate == generate_stencil_case ? " --stencils"
+                                                         : "";
   std::string text =
       fmt::format("# stridegen_fuzz{} --target {} --seed {} --count 1\n", mode, target, seed);
   std::istringstream lines(failure.verdict.failure);
@@ -347,6 +349,10 @@ int fuzz_programs(const Settings& settings) { return Campaign(settings, generate
 
 int fuzz_vector_programs(const Settings& settings) {
   return Campaign(settings, generate_vector_case).run_all();
+}
+
+int fuzz_stencil_programs(const Settings& settings) {
+  return Campaign(settings, generate_stencil_case).run_all();
 }
 
 int fuzz_chain_programs(const Settings& settings) {

@@ -2,14 +2,14 @@ if(NOT TARGET stridegen_driver)
   return()
 endif()
 
-set(vector_suites FixedPoint Fusion Pixels Quantized Tilings)
+set(vector_suites FixedPoint Fusion Pixels Quantized Tiles Tilings)
 set(suites Accuracy Arithmetic Bounds Checks Constants Functions Language Layouts Schedules Strides
            Updates Variants Views Workloads ${vector_suites})
 list(TRANSFORM suites REPLACE "([a-z])([A-Z])" "\\1_\\2" OUTPUT_VARIABLE sources)
 list(TRANSFORM sources TOLOWER)
 list(TRANSFORM sources APPEND _test.cc)
 add_executable(kernels_test fixture.cc ${sources})
-target_link_libraries(kernels_test PRIVATE stridegen_test_harness GTest::gtest)
+target_link_libraries(kernels_test PRIVATE stridegen_test_harness GTest::gmock)
 # The work is in the libraries, and optimising the tests themselves only slows the build.
 target_compile_options(kernels_test PRIVATE -O0)
 

@@ -134,9 +134,15 @@ class TilingWriter {
   //   for tasks, tiles of rows, tiles of inner { for terms { unrolled rows, inner { vector } } }
   void write_inner_products() {
     LoopList outer = loops_in(batch_axes());
-    const auto rows = write_.split(loop_in(tiling_.rows.loops), tiling_.rows.count);
+    const int64_t spread = is_reused_through_data() ? 1 : tiling_.spread;
+    auto rows = write_.split(loop_in(tiling_.rows.loops), tiling_.rows.count * spread);
     const auto inner = write_.split(loop_in(tiling_.inner.loops), tiling_.inner.count);
     LoopId in_block;
+    if (spread > 1) {
+      const auto apart = write_.split(rows.inner, spread);
+      rows.inner = apart.outer;
+      in_block = apart.inner;
+    }
     if (is_reused_through_data()) {
       // For 8 matrices with rows of 4 KiB, such blocks fill half of L2.
       const int block_rows = std::clamp(capabilities_.caches.l2 >> 16, 8, 16);
@@ -150,7 +156,8 @@ class TilingWriter {
     const int64_t step = int64_t{tiling_.width()} * tiling_.terms;
     LoopId in_task;
     if (outer.size() > 1 && has_threads_) {
-      const auto tasks = split_into_tasks(outer.back(), 16, size_of(~space_.axes()) / step);
+      const auto tasks =
+          split_into_tasks(outer.back(), 16, size_of(~space_.axes()) * spread / step);
       outer.back() = tasks.outer;
       in_task = tasks.inner;
     }

@@ -105,6 +105,29 @@ std::optional<Version> in_narrow_chunks(Version whole, const RuleContext& contex
   return chunked;
 }
 
+// Memory delivers a few long streams faster than many short ones: by half on Zen 3, for rows of
+// 2 KiB. So in a large operand, each row of a tile of dot products runs through a block of adjacent
+// rows. Their number is odd, to keep the streams in different cache sets.
+constexpr int spread_of_rows = 15;
+
+// In which calls that pays.
+Expr suits_spread_rows(const IterationSpace& space, const Tiling& tiling,
+                       const Capabilities& capabilities) {
+  constexpr int min_terms = 128;
+  constexpr int max_terms = 2048;
+  constexpr int min_blocks = 8;
+  if (tiling.form != Tiling::Form::dots || tiling.rows.count < 2 || tiling.inner.loops != 0 ||
+      tiling.has_short_sums || space.bounding != 0 || space.loops.size() != space.rank() + 1)
+    return make_bool(false);
+  const Expr& terms = space.loops.back().extent;
+  const Expr rows = product(extents_of(space.ranges_in(tiling.rows.loops)));
+  if (capabilities.has_test_sizes()) return le(spread_of_rows, rows);
+  return simplify(le(min_terms, terms) && le(terms, max_terms) &&
+                      le(min_blocks * spread_of_rows * tiling.rows.count, rows) &&
+                      le(capabilities.caches.l2 / 4, rows * terms),
+                  space.facts);
+}
+
 // The candidates for some versions of a stage, priced at the same sample calls.
 class Pool {
  public:
@@ -133,9 +156,11 @@ class Pool {
     return candidates_[position].condition;
   }
 
-  [[nodiscard]] TiledStage scheduled(size_t position) const {
-    const Candidate& candidate = candidates_[position];
-    return schedule_tiling(spaces_[candidate.version], candidate.tiling, capabilities_, placement_);
+  [[nodiscard]] TiledStage scheduled(size_t position, int spread = 1) const {
+    Tiling tiling = candidates_[position].tiling;
+    tiling.spread = spread;
+    return schedule_tiling(spaces_[candidates_[position].version], tiling, capabilities_,
+                           placement_);
   }
 
   // Adds the best candidates to the group, for the calls that meet `condition`. Returns the
@@ -145,16 +170,26 @@ class Pool {
     const std::vector<size_t> kept = select(count, share_of_calls);
     const Var choice = make_var("cheapest");
     if (kept.size() > 1) group.prologue = block({group.prologue, Let{choice, choice_among(kept)}});
-    const size_t first = group.variants.size();
-    for (size_t i = 0; i < kept.size(); ++i) {
-      Variant& variant = group.variants.emplace_back(variant_of(kept[i]));
-      variant.condition = i + 1 == kept.size() ? condition
-                                               : condition && eq(choice, static_cast<int64_t>(i)) &&
-                                                     variant.condition;
-    }
     const auto at_first_call = [&](size_t position) { return prices_[position].log_cycles[0]; };
-    return first +
-           static_cast<size_t>(std::ranges::min_element(kept, {}, at_first_call) - kept.begin());
+    const size_t best = *std::ranges::min_element(kept, {}, at_first_call);
+    size_t typical = 0;
+    for (size_t i = 0; i < kept.size(); ++i) {
+      const Candidate& candidate = candidates_[kept[i]];
+      const Expr is_chosen =
+          i + 1 == kept.size()
+              ? condition
+              : condition && eq(choice, static_cast<int64_t>(i)) && candidate.condition;
+      const Expr spreads =
+          versions_[candidate.version].combines_chunks
+              ? make_bool(false)
+              : suits_spread_rows(spaces_[candidate.version], candidate.tiling, capabilities_);
+      if (kept[i] == best) typical = group.variants.size() + (as_integer(spreads) ? 0 : 1);
+      if (!is_false(spreads))
+        group.variants.emplace_back(variant_of(kept[i], spread_of_rows)).condition =
+            is_chosen && spreads;
+      if (!is_true(spreads)) group.variants.emplace_back(variant_of(kept[i])).condition = is_chosen;
+    }
+    return typical;
   }
 
   // The few best of each form, at the first sample call, and the very best first.
@@ -251,9 +286,9 @@ class Pool {
     return is_true(is_tiny) ? cheapest_of(kept) : if_else(is_tiny, position, cheapest_of(kept));
   }
 
-  [[nodiscard]] Variant variant_of(size_t position) const {
+  [[nodiscard]] Variant variant_of(size_t position, int spread = 1) const {
     const auto& [version, tiling, condition] = candidates_[position];
-    const auto [stage, prologue] = scheduled(position);
+    const auto [stage, prologue] = scheduled(position, spread);
     Variant variant = {.name = to_string(tiling.form),
                        .condition = condition,
                        .stages = {stage},
@@ -263,6 +298,7 @@ class Pool {
           "{}{}x{}", tiling.rows.count,
           tiling.inner.loops != 0 ? fmt::format("x{}", tiling.inner.count) : "", tiling.width());
     }
+    if (spread > 1) variant.detail += "_spread";
     if (const auto& last = versions_[version].combines_chunks) {
       variant.detail = variant.full_name();
       variant.name = "long";

@@ -48,6 +48,7 @@ struct Tiling {
   // For `dots` whose sums are only a few cache lines long: later rows are prefetched, and the last
   // tile of rows is shifted inward to overlap the one before, so that no row's address is clamped.
   bool has_short_sums = false;
+  int spread = 1;  // for `dots`: how far apart the rows of a tile are
 
   [[nodiscard]] bool has_vectors_of_terms() const {
     return form == Form::dots || form == Form::short_rows;

@@ -1,0 +1,163 @@
+// Fusion by tiles, sliding windows and window sums. An odd tiling seed makes the tiles tiny, so
+// that a small call has several tasks and steps.
+#include <gmock/gmock.h>
+
+#include "tests/kernels/fixture.h"
+
+namespace stridegen::test {
+namespace {
+
+using testing::HasSubstr;
+using testing::Not;
+
+const std::vector<Sizes> sizes = {{{"h", 23}, {"w", 45}, {"r", 3}},
+                                  {{"h", 5}, {"w", 130}, {"r", 9}},
+                                  {{"h", 3}, {"w", 3}, {"r", 0}}};
+
+std::string explained(const std::string& source) {
+  return driver::explain(source, target_options());
+}
+
+// No intermediate is stored whole, and the results are right with tiles of any size.
+void expect_fused_and_right(const std::string& source, Location location = Location::current()) {
+  const std::string report = explained(source);
+  EXPECT_THAT(report, HasSubstr("rule tiles"));
+  EXPECT_THAT(report, Not(HasSubstr("stored whole")));
+  for (const uint64_t seed : {0, 3})
+    expect_right_on_views(compiled(source, seed)["f"], sizes, Data::coarse, 3, location);
+}
+
+const std::string blur = R"(
+  kernel f(X: i32[h, w], out Y: i32[h, w]) {
+    let Row[y < h, x < w] = sum[t < 5](X[y, clamp(x + t - 2, 0, w - 1)] * i32(t + 1))
+    Y[y, x] = sum[t < 5](Row[clamp(y + t - 2, 0, h - 1), x] * i32(t + 2))
+  })";
+
+TEST(TilesOnCpu, AStencilChainOnAnyView) {
+  expect_fused_and_right(replaced(blur, "[h, w]", "[h, w] strided"));
+}
+
+TEST(TilesOnCpu, DownsamplingWithAReflectedBorder) {
+  expect_fused_and_right(R"(
+    def reflect(i, n) = select(i < 0, -i, select(i >= n, 2 * n - 2 - i, i))
+    kernel f(X: u16[h, w, 3], out Y: u16[(h + 1) / 2, (w + 1) / 2, 3]) {
+      let Row[y < h, x < (w + 1) / 2, c < 3] = sum[t < 5](X[y, reflect(2 * x + t - 2, w), c])
+      Y[y, x, c] = sum[t < 5](Row[reflect(2 * y + t - 2, h), x, c])
+    })");
+}
+
+TEST(TilesOnCpu, Upsampling) {
+  expect_fused_and_right(R"(
+    kernel f(X: f32[h, w], out Y: f32[2 * h, 2 * w]) {
+      let Row[y < h, x < 2 * w] = X[y, x / 2] * 3 + X[y, min((x + 1) / 2, w - 1)]
+      Y[y, x] = Row[y / 2, x] + Row[min((y + 1) / 2, h - 1), x]
+    })");
+}
+
+TEST(TilesOnCpu, TwoOutputsOfOneProducer) {
+  expect_fused_and_right(R"(
+    kernel f(X: i32[h + 2, w + 4], out Dx: i32[h, w], out Dy: i32[h, w]) {
+      let Soft[y < h + 2, x < w + 2] = sum[t < 3](X[y, x + t] * i32(t + 2))
+      Dx[y, x] = sum[t < 3](Soft[y + t, x + 2] - Soft[y + t, x])
+      Dy[y, x] = sum[t < 3](Soft[y + 2, x + t] - Soft[y, x + t])
+    })");
+}
+
+TEST(TilesOnCpu, AScanKeepsOnlyTheStepsThatAreRead) {
+  expect_fused_and_right(R"(
+    kernel f(X: f32[h, w], Decay: f32[w, 16], out Y: f32[h, w]) {
+      let State[t < h, i < w, s < 16] scan(t, f32) =
+          X[t, i] + select(t > 1, Decay[i, s] / 64 * State[t - 2, i, s], 0)
+      Y[t, i] = sum[s < 16](State[t, i, s])
+    })");
+}
+
+TEST(TilesOnCpu, ScansDownAndUpRunOnAStripOfColumns) {
+  expect_fused_and_right(R"(
+    kernel f(X: i32[h, w], out Y: i32[h, w]) {
+      let Down[y < h, x < w] scan(y, i32) = X[y, x] + select(y > 0, 3 * Down[y - 1, x], 0)
+      let Up[y < h, x < w] scan(y, i32) = Down[h - 1 - y, x] - select(y > 0, Up[y - 1, x], 0)
+      Y[y, x] = Up[h - 1 - y, x]
+    })");
+}
+
+TEST(TilesOnCpu, StagesOfCalledKernels) {
+  expect_fused_and_right(replaced(blur, "kernel f", "kernel blur") + R"(
+    kernel f(X: i32[h, w], out Y: i32[h, w]) {
+      let Once: i32[h, w]
+      call blur(X, Once)
+      call blur(Once, Y)
+    })");
+}
+
+TEST(TilesOnCpu, AWindowOfRunTimeSize) {
+  expect_fused_and_right(R"(
+    kernel f(r: i64, X: u8[h, w], out Y: u8[h, w]) {
+      require 0 <= r <= 50
+      let Row[y < h, x < w] = max[t < 2 * r + 1](X[y, clamp(x + t - r, 0, w - 1)])
+      Y[y, x] = max[t < 2 * r + 1](Row[clamp(y + t - r, 0, h - 1), x])
+    })");
+}
+
+// Sums of 41 bytes need more than 8 bits, and their prefix sums wrap in 16.
+TEST(TilesOnCpu, AnIntegerWindowSumHasNoLoopOverItsTerms) {
+  const std::string box = R"(
+    kernel f(r: i64, X: u8[h, w], out Y: i32[h, w]) {
+      require 0 <= r <= 20
+      Y[y, x] = sum[i < TERMS, j < TERMS](i32(X[clamp(y + i - r, 0, h - 1), clamp(x + j - r, 0, w - 1)]))
+    })";
+  for (const char* terms : {"2 * r + 1", "r", "17"}) {
+    const std::string source = replaced(box, "TERMS", terms);
+    EXPECT_THAT(explained(source), Not(HasSubstr("accumulate")));
+    expect_fused_and_right(source);
+    expect_right_on_views(compiled(source)["f"], {{{"h", 2}, {"w", 900}, {"r", 20}}}, Data::edges,
+                          1);
+  }
+}
+
+TEST(TilesOnCpu, AStencilChainRunsInPlace) {
+  for (const uint64_t seed : {0, 1}) {
+    const LoadedKernel& kernel = compiled(blur, seed)["f"];
+    Random random(seed);
+    const Argument x = make_arguments(*kernel.definition, {{"h", 70}, {"w", 45}}, {Form(), Form()},
+                                      Data::coarse, random)[0];
+    expect_right(kernel, {x, x});
+  }
+}
+
+TEST(TilesOnCpu, AConvolutionIsNotComputedUnderThePaddingOfTheNext) {
+  const std::string source = R"(
+    kernel f(X: f32[r, h + 2, w + 2], W: f32[r, r, 3, 3], out Y: f32[r, h, w]) {
+      let T[o < r, y < h, x < w] = max(sum[c < r, i < 3, j < 3](X[c, y + i, x + j] * W[o, c, i, j]), 0)
+      let P[c < r, y < h + 2, x < w + 2] = select(1 <= y <= h && 1 <= x <= w, T[c, y - 1, x - 1], 0)
+      Y[o, y, x] = sum[c < r, i < 3, j < 3](P[c, y + i, x + j] * W[o, c, i, j])
+    })";
+  EXPECT_THAT(explained(source), HasSubstr("T: rule contraction"));
+  expect_right_on_views(compiled(source)["f"], {{{"h", 5}, {"w", 9}, {"r", 3}}}, Data::coarse, 1);
+}
+
+TEST(TilesOnCpu, SlideAtKeepsARingOfRows) {
+  for (const char* schedule :
+       {"Y.vectorize(x) Row.slide_at(Y, y)",
+        "Y.split(y, yo, yi, 8).split(yi, step, yi, 3).parallel(yo) Row.slide_at(Y, step)",
+        "Y.split(x, xo, xi, 16).reorder(xo, y, xi) Row.slide_at(Y, y).vectorize(x)"}) {
+    const std::string source = blur + " schedule f on cpu { " + schedule + " }";
+    EXPECT_THAT(explained(source), HasSubstr("Row is stored as a sliding window"));
+    expect_right_on_views(compiled(source)["f"], sizes, Data::coarse, 1);
+  }
+  driver::Options options = target_options();
+  options.emit = {driver::Emit::loops};
+  const std::string rows =
+      driver::compile(blur + " schedule f on cpu { Row.slide_at(Y, y) }", options)[0].bytes;
+  EXPECT_THAT(rows, HasSubstr("% 8"));
+}
+
+TEST(TilesOnCpu, SlideAtRefusesALoopThatDoesNotAdvanceAlongOneAxis) {
+  expect_error(blur + "\nschedule f on cpu { Y.parallel(y) Row.slide_at(Y, y) }", 0,
+               "Row slide serial");
+  expect_error(blur + "\nschedule f on cpu { Y.fuse(y, x, both) Row.slide_at(Y, both) }", 0,
+               "several compute_at");
+}
+
+}  // namespace
+}  // namespace stridegen::test
