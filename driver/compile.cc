@@ -265,6 +265,18 @@ std::string explain(std::string_view source, const Options& options) {
   return text;
 }
 
+std::vector<std::pair<size_t, size_t>> in_place_pairs(std::string_view source,
+                                                      const Options& options) {
+  std::vector<std::pair<size_t, size_t>> pairs;
+  on_deep_stack([&] {
+    const lower::Result lowered =
+        lower::lower(checked_module(source, options), machine_for(options).target,
+                     {.only_kernel = options.only_kernel});
+    pairs = lowered.program.kernels.at(0).signature.in_place;
+  });
+  return pairs;
+}
+
 SearchSpace search_space(std::string_view source, const Options& options,
                          const std::vector<std::pair<std::string, int64_t>>& values) {
   SearchSpace space;

@@ -86,6 +86,9 @@ std::vector<File> compile(std::string_view source, const Options& options);
 // For people: what each kernel stores, how its loops are tiled and why, and what it needs.
 std::string explain(std::string_view source, const Options& options);
 
+// The inputs and outputs of Options::only_kernel that may be the same view, by their positions.
+std::vector<std::pair<size_t, size_t>> in_place_pairs(std::string_view source,
+                                                      const Options& options);
 // For a call of Options::only_kernel that has these values of its symbols and integer scalars.
 SearchSpace search_space(std::string_view source, const Options& options,
                          const std::vector<std::pair<std::string, int64_t>>& values);

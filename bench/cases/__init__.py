@@ -14,7 +14,6 @@ MODULES = (*EVERYDAY_MODULES, *OTHER_MODULES)
 # those that have been tuned on. Remove any that you tune on.
 HELD_OUT = frozenset(
     {
-        "everyday/imaging/gaussian_5x5",
         "everyday/llm/bias_gelu",
         "everyday/llm/rope_halves",
         "everyday/numeric/batched_3x3_f64",

@@ -108,10 +108,19 @@ class Tuner {
                        std::regex_replace(directives, std::regex("(.+)"), "  $1"));
   }
 
+  [[nodiscard]] std::string source_with(const Choice& choice) const {
+    return fmt::format("{}\n{}", source_, text_of(choice));
+  }
+
+  // A schedule must not refuse calls that the automatic one takes.
+  [[nodiscard]] bool still_runs_in_place(const Choice& choice) const {
+    return std::ranges::includes(driver::in_place_pairs(source_with(choice), invocation_.options),
+                                 driver::in_place_pairs(source_, invocation_.options));
+  }
+
   // Null if the compiler or the kernel refuses the schedule, as when a factor has grown too large.
   std::unique_ptr<LoadedCall> call_once(const Choice& choice) try {
-    auto loaded = std::make_unique<LoadedCall>(
-        invocation_, fmt::format("{}\n{}", source_, text_of(choice)), kernel_, inputs_);
+    auto loaded = std::make_unique<LoadedCall>(invocation_, source_with(choice), kernel_, inputs_);
     loaded->call();
     return loaded;
   } catch (const CompileError&) {
@@ -140,7 +149,7 @@ class Tuner {
     constexpr int rounds = 5;
     const auto [so_far, own] = race(leader_ ? *leader_ : automatic_, *trial, rounds);
     fastest_named_[group] = std::min(fastest_named_[group], {own / so_far, schedule});
-    if (own * min_gain > so_far) return;
+    if (own * min_gain > so_far || !still_runs_in_place(choice)) return;
     fmt::print(stderr, "{}trial {}, for {}: {}, from {}\n",
                errors_go_to_terminal() ? "\r\x1b[K" : "", tried_.size(),
                space_.groups[group].stages, duration_text(own), duration_text(so_far));

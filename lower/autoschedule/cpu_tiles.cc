@@ -52,7 +52,7 @@ bool shares_data(const Stage& stage, const Stage& later) {
   });
 }
 
-// The first `count` stages, if each has some data in common with a later one.
+// Nothing unless each of the stages has some data in common with a later one.
 std::optional<FusedStages> analyze(std::span<const Stage> stages, size_t first,
                                    const RuleContext& context) {
   FusedStages fused = {{stages.begin(), stages.end()}};
@@ -131,12 +131,15 @@ Match fuse(const FusedStages& fused, const TileShape& shape, const RuleContext& 
   // Without windows there is less to save, and the unfused stages have variants for more views.
   const bool takes_any_view = !std::ranges::all_of(fused.axes, &TileableAxis::is_pointwise);
   if (takes_any_view && !is_true(is_dense)) {
-    group.variants.push_back(Variant(group.variants.back()));
-    group.variants.back().name = "any";
-    group.variants.back().condition = make_bool(true);
+    add("any", make_bool(true), TileOrder::by_rows);
   }
+  group.condition = make_bool(false);
   for (size_t i = 0; i < stages.size(); ++i) {
-    if (!fused.is_kept[i]) group.unstored.push_back(stages[i].target);
+    if (fused.is_kept[i]) {
+      group.condition = group.condition || all_positive(extents_of(stages[i].axes));
+    } else {
+      group.unstored.push_back(stages[i].target);
+    }
   }
   group.in_source_terms =
       in_source_terms(fused, shape, context.graph.facts.with(is_dense), context.capabilities);

@@ -1,7 +1,6 @@
 #include "lower/autoschedule/tile_shape.h"
 
 #include <algorithm>
-#include <ranges>
 
 #include "lower/schedule/loop_nest.h"
 #include "lower/sliding_window.h"
@@ -47,7 +46,7 @@ class ShapeChooser {
     for (TileShape::Axis& axis : shape_.axes) {
       constexpr int middle_length = 16;
       if (axis.role == Role::tiled)
-        axis.length = in_any_call(axis, axis.traced.is_pointwise ? 1 : middle_length);
+        axis.length = tile_length(axis, axis.traced.is_pointwise ? 1 : middle_length);
     }
     if (rows_ != nullptr) rows_->length = min_rows();
     if (columns_ != nullptr) size_columns();
@@ -58,27 +57,29 @@ class ShapeChooser {
  private:
   [[nodiscard]] const Stage& last() const { return fused_.stages.back(); }
 
+  // Whether a tile's load of an input stays, along this axis, within the part of an output that the
+  // same tile writes.
+  [[nodiscard]] bool stays_in_own_tile(const Expr& access, size_t reader,
+                                       const TileableAxis& axis) const {
+    const size_t position = axis.footprints.back().position;
+    for (size_t stage = 0; stage < fused_.stages.size(); ++stage) {
+      if (fused_.is_kept[stage] && axis.footprints[stage].position != position) return false;
+    }
+    const Footprint& own = axis.footprints[reader];
+    return access->buffer->rank() == last().axes.size() &&
+           access[position] == fused_.stages[reader].axes[own.position].var &&
+           own.computed.low == axis.start &&
+           facts_.with(le(0, axis.start)).proves(lt(own.computed.high, axis.start + axis.length));
+  }
+
   // The condition that cutting along these axes overwrites no input that is still to be read.
   [[nodiscard]] Expr is_safe_in_place(std::span<const TileableAxis> axes) const {
-    const std::vector<Stage>& stages = fused_.stages;
-    return is_safe_to_interleave(
-        stages, context_.graph, [&](const Expr& access, const Stage& reader) {
-          const auto number = static_cast<size_t>(&reader - stages.data());
-          return access->buffer->rank() == last().axes.size() &&
-                 std::ranges::all_of(axes, [&](const TileableAxis& axis) {
-                   const Footprint& own = axis.footprints[number];
-                   const size_t position = axis.footprints.back().position;
-                   const auto is_aligned = [&](size_t stage) {
-                     return !fused_.is_kept[stage] || axis.footprints[stage].position == position;
-                   };
-                   return std::ranges::all_of(std::views::iota(size_t{0}, stages.size()),
-                                              is_aligned) &&
-                          own.computed.low == axis.start && own.size == axis.length &&
-                          access[position] == reader.axes[own.position].var &&
-                          facts_.with(le(0, axis.start))
-                              .proves(lt(own.computed.high, axis.start + axis.length));
-                 });
-        });
+    const auto comes_first = [&](const Expr& access, const Stage& reader) {
+      return std::ranges::all_of(axes, [&](const TileableAxis& axis) {
+        return stays_in_own_tile(access, &reader - fused_.stages.data(), axis);
+      });
+    };
+    return is_safe_to_interleave(fused_.stages, context_.graph, comes_first);
   }
 
   // The columns are the axis that vectors run along, or the one before a pixel's channels. The rows
@@ -111,7 +112,8 @@ class ShapeChooser {
     column_elements_ = has_channel_axis ? last().axes.back().extent : 1;
   }
 
-  Expr named(const std::string& name, const Expr& value) {
+  // A variable that the entry point sets to the value, unless that is a constant.
+  Expr on_entry(const std::string& name, const Expr& value) {
     Expr simple = simplify(value, facts_);
     if (as_integer(simple)) return simple;
     Var var = make_var(name);
@@ -120,12 +122,12 @@ class ShapeChooser {
   }
 
   // The wanted length, unless the axis is shorter or the call needs a single tile.
-  Expr in_any_call(const TileShape::Axis& axis, const Expr& wanted) {
+  Expr tile_length(const TileShape::Axis& axis, const Expr& wanted) {
     const Expr extent = max(axis.traced.extent, 1);
     const std::string& name = last().axes[axis.traced.footprints.back().position].var->name;
     const Expr length = select(shape_.is_one_tile, extent, clamp(wanted, 1, extent));
     const int64_t period = axis.traced.period;
-    return max(named(name + "_length", ceil_div(length, period)), 1) * period;
+    return max(on_entry(name + "_length", ceil_div(length, period)), 1) * period;
   }
 
   // Unroll-and-jam takes up to 4 rows at a time, or 8 with 32 registers. A register tile takes
@@ -166,7 +168,7 @@ class ShapeChooser {
   void size_columns() {
     const Capabilities& capabilities = context_.capabilities;
     if (capabilities.has_test_sizes()) {
-      columns_->length = in_any_call(*columns_, 19);
+      columns_->length = tile_length(*columns_, 19);
       return;
     }
     constexpr int probe = 64;
@@ -185,7 +187,7 @@ class ShapeChooser {
                              min_length_per_overlap * overlap_of(columns_->traced, facts_)));
     widest = max(widest, unit);
     const Expr even = ceil_div(extent, ceil_div(extent, widest));
-    columns_->length = in_any_call(*columns_, ceil_div(even, unit) * unit);
+    columns_->length = tile_length(*columns_, ceil_div(even, unit) * unit);
   }
 
   static Expr threads() { return field(Field::context_threads); }
@@ -202,7 +204,7 @@ class ShapeChooser {
     Expr rows = is_for_tests ? Expr(1 + static_cast<int>(context_.capabilities.tiling_seed / 2 % 3))
                              : least * factor;
     if (!slides && !is_for_tests) rows = max(rows, 4 * min_length_per_overlap * overlap);
-    rows_->length = in_any_call(*rows_, rows);
+    rows_->length = tile_length(*rows_, rows);
     if (!slides) {
       rows_->role = Role::tiled;
       return;
@@ -213,7 +215,8 @@ class ShapeChooser {
     const Expr wanted = is_for_tests ? Expr(5)
                                      : max(ceil_div(steps, max(tasks, 1)),
                                            2 * min_length_per_overlap * overlap / rows_->length);
-    shape_.steps_in_task = max(named("steps", traced.is_ordered ? steps : min(wanted, steps)), 1);
+    shape_.steps_in_task =
+        max(on_entry("steps", traced.is_ordered ? steps : min(wanted, steps)), 1);
   }
 
   const FusedStages& fused_;

@@ -27,6 +27,7 @@ class TileWriter {
       : fused_(fused),
         shape_(shape),
         order_(order),
+        graph_(context.graph),
         capabilities_(context.capabilities),
         entry_lets_(shape.lets),
         facts_(context.graph.facts.with(view)) {
@@ -47,6 +48,14 @@ class TileWriter {
     Buffer whole;
     Buffer tile;
     std::function<Exprs(const Exprs&)> subscripts;
+  };
+
+  // The part of one of a stage's axes that a tile computes.
+  struct Cut {
+    size_t position = 0;
+    Expr first;
+    Expr count;
+    bool operator==(const Cut&) const = default;
   };
 
   void add_shared_loops() {
@@ -132,12 +141,12 @@ class TileWriter {
     const Stage& whole = fused_.stages[number];
     Stage stage = scheduled(number);
     Substitution shifted;
-    bounds_.emplace_back();
+    cuts_.emplace_back();
     Exprs origins(whole.axes.size(), 0);
     for (size_t axis = 0; axis < shape_.axes.size(); ++axis) {
       const TileShape::Axis& own = shape_.axes[axis];
       if (own.role == Role::batch) {
-        bounds_.back().emplace_back(static_cast<int64_t>(own.traced.footprints[number].position));
+        cuts_.back().push_back({own.traced.footprints[number].position, starts_[axis], 1});
         continue;
       }
       const size_t position = own.traced.footprints[number].position;
@@ -156,7 +165,7 @@ class TileWriter {
         restart_at(stage, var, origins[position]);
       std::ranges::find(stage.axes, var, &Range::var)->extent = count;
       shifted[var] = first + var;
-      bounds_.back().insert(bounds_.back().end(), {static_cast<int64_t>(position), first, count});
+      cuts_.back().push_back({position, first, count});
       // Only the first part can be false. The others tell the simplifier where the tile lies.
       stage.condition =
           stage.condition && lt(0, count) && le(0, first) && le(first + count, extent);
@@ -195,15 +204,21 @@ class TileWriter {
   [[nodiscard]] bool can_join(size_t first, size_t next) const {
     const Stage& stage = fused_.stages[next];
     if (!has_plain_rows(variant_.stages[first]) || !has_plain_rows(variant_.stages[next]) ||
-        bounds_[first] != bounds_[next] ||
+        cuts_[first] != cuts_[next] ||
         variant_.stages[first].condition != variant_.stages[next].condition ||
         extents_of(stage.axes) != extents_of(fused_.stages[first].axes))
       return false;
     const auto run = std::span(fused_.stages).subspan(first, next - first);
-    return std::ranges::all_of(loads_of(stage), [&](const Expr& each) {
-      return std::ranges::count(run, each->buffer, &Stage::target) == 0 ||
-             indices_of(each) == stage.indices;
-    });
+    // In place, the joint loop must not overwrite an element of the input before it has read it.
+    const Expr is_safe =
+        is_safe_to_interleave(std::span(fused_.stages).subspan(first, next + 1 - first), graph_,
+                              [](const Expr& access, const Stage& reader) {
+                                return indices_of(access) == reader.indices;
+                              });
+    return is_true(is_safe) && std::ranges::all_of(loads_of(stage), [&](const Expr& each) {
+             return std::ranges::count(run, each->buffer, &Stage::target) == 0 ||
+                    indices_of(each) == stage.indices;
+           });
   }
 
   // Pointwise stages share one loop, so that a value goes from one to the next in a register, and
@@ -265,13 +280,14 @@ class TileWriter {
   const FusedStages& fused_;
   const TileShape& shape_;
   TileOrder order_;
+  const StageGraph& graph_;
   const Capabilities& capabilities_;
   Stmts entry_lets_;
   Facts facts_;
   Variant variant_;
-  Exprs starts_;               // of the tile or the step, along each of the shape's axes
-  Var step_;                   // within a task
-  std::vector<Exprs> bounds_;  // for each stage: which axes are cut, and where
+  Exprs starts_;                        // of the tile or the step, along each of the shape's axes
+  Var step_;                            // within a task
+  std::vector<std::vector<Cut>> cuts_;  // for each stage
   Substitution names_;
   Substitution entry_names_;
   std::vector<Storage> stored_;

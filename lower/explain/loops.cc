@@ -158,6 +158,7 @@ void add_loops(Report& report, const StageGraph& graph, const Plan& plan, const 
           simplify(stage.condition, graph.facts.with(variant->shared_loops).with(stage.axes));
       if (!as_integer(runs) && variant->tile_bounds.empty())
         report.line(indent, "only if " + to_string(runs));
+      if (stage.joins_previous) report.line(indent, "in the same loops as the stage before:");
       printer.print(stage, indent);
     }
   }

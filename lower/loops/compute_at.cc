@@ -170,12 +170,12 @@ class NestBuilder {
     Region region;
     if (producer.fused_axes == 0) {
       // A sliding reader may have to compute all of its window.
-      Intervals nothing_kept;
+      Intervals nothing_held;
       walk(body, [&](const Stmt& stmt) {
         const auto* let = stmt.as<Let>();
-        if (let != nullptr && is_among(let->var, kept_counts_)) nothing_kept[let->var] = {0, 0};
+        if (let != nullptr && is_among(let->var, held_counts_)) nothing_held[let->var] = {0, 0};
       });
-      add_reads(region, body, producer.target, nothing_kept);
+      add_reads(region, body, producer.target, nothing_held);
       return region;
     }
     region.emplace();
@@ -211,7 +211,7 @@ class NestBuilder {
 
   // A window along one axis of a producer.
   struct Window {
-    Let kept;       // how many of the needed rows the ring holds already
+    Let held;       // how many of the needed rows the ring holds already
     Expr new_rows;  // how many follow those
     Expr ring;      // its size, or the whole extent if the window has no bound
   };
@@ -222,12 +222,12 @@ class NestBuilder {
                           simplify(min(needed.high, whole - 1), site.facts)};
     const Substitution earlier = {{step, step - 1}};
     const Interval before = {substitute(now.low, earlier), substitute(now.high, earlier)};
-    const Var kept = kept_counts_.emplace_back(make_var("kept"));
+    const Var held = held_counts_.emplace_back(make_var("rows_held"));
     Exprs loops = find_all(now.high - now.low, Op::variable);
     std::erase_if(loops, [&](const Var& var) { return var->id < first_loop_id_; });
     const Expr most = uniform_upper_bound(now.high - now.low + 1, loops);
-    return {{kept, first_new_row(now, before, eq(step, 0)) - now.low},
-            now.high + 1 - now.low - kept,
+    return {{held, first_new_row(now, before, eq(step, 0)) - now.low},
+            now.high + 1 - now.low - held,
             ring_size(most.defined() ? most : whole)};
   }
 
@@ -254,7 +254,7 @@ class NestBuilder {
                                 is_unrolled(producer, axis), site.facts);
       if (axis == sliding) {
         window = window_of(interval, whole, site);
-        shifted[producer.axes[axis].var] = origin[axis] + window.kept.var + var;
+        shifted[producer.axes[axis].var] = origin[axis] + window.held.var + var;
         side = {.extent = window.new_rows, .capacity = window.ring};
       }
       is_inside = is_inside && side.is_inside;
@@ -297,7 +297,7 @@ class NestBuilder {
         own, map_exprs(without_prefetches_of(producer.target, body), moved));
     if (!slides) return {Allocate{own}, work};
     rings_[{consumer.name, site.depth - 1}].emplace_back(Allocate{own});
-    return {{}, block({window.kept, work})};
+    return {{}, block({window.held, work})};
   }
 
   [[nodiscard]] Buffer private_buffer(const Stage& producer, Exprs shape) const {
@@ -321,7 +321,7 @@ class NestBuilder {
   const Capabilities& capabilities_;
   NestsByStage& nests_;
   uint64_t first_loop_id_ = make_var("marker")->id;  // older variables are known on entry
-  Exprs kept_counts_;                                // of the sliding windows so far
+  Exprs held_counts_;                                // of the sliding windows so far
   // The windows' memory, by the consumer and the depth at which it is allocated.
   std::map<std::pair<std::string, size_t>, Stmts> rings_;
 };

@@ -115,14 +115,35 @@ TEST(TilesOnCpu, AnIntegerWindowSumHasNoLoopOverItsTerms) {
   }
 }
 
-TEST(TilesOnCpu, AStencilChainRunsInPlace) {
-  for (const uint64_t seed : {0, 1}) {
-    const LoadedKernel& kernel = compiled(blur, seed)["f"];
-    Random random(seed);
-    const Argument x = make_arguments(*kernel.definition, {{"h", 70}, {"w", 45}}, {Form(), Form()},
-                                      Data::coarse, random)[0];
-    expect_right(kernel, {x, x});
+TEST(TilesOnCpu, InPlaceNoStageReadsWhatALaterOneHasOverwritten) {
+  const std::string scan = R"(
+    kernel f(X: i32[h, w], out Y: i32[h, w]) {
+      let S[y < h, x < w] scan(x, i32) = X[h - 1 - y, x] + select(x > 0, S[y, x - 1], 0)
+      Y[y, x] = S[y, x] * 3
+    })";
+  const std::string outputs = R"(
+    kernel f(X: i32[h, w], out Y: i32[h, w], out Z: i32[h, w]) {
+      Z[y, x] = X[SUBSCRIPTS]
+      Y[y, x] = Z[y, x] + 1
+    })";
+  for (const std::string& source : {blur, scan, replaced(outputs, "SUBSCRIPTS", "max(y - 1, 0), x"),
+                                    replaced(outputs, "SUBSCRIPTS", "y, w - 1 - x")}) {
+    const LoadedKernel& kernel = compiled(source)["f"];
+    Random random(1);
+    Arguments arguments = make_arguments(*kernel.definition, {{"h", 70}, {"w", 100}},
+                                         std::vector<Form>(3), Data::coarse, random);
+    arguments[1] = arguments[0];
+    expect_right(kernel, arguments);
   }
+}
+
+TEST(TilesOnCpu, AnEmptyOutputNeedsNoWindow) {
+  const std::string source = R"(
+    kernel f(r: i64, X: i32[h, w], out Y: i32[h, w]) {
+      Y[y, x] = sum[t < r](select(y + t < h, X[y + t, x], 0))
+    })";
+  expect_right_on_views(compiled(source)["f"], {{{"h", 0}, {"w", 1000}, {"r", 1'000'000'000}}},
+                        Data::coarse, 1);
 }
 
 TEST(TilesOnCpu, AConvolutionIsNotComputedUnderThePaddingOfTheNext) {

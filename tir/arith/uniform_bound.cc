@@ -34,7 +34,7 @@ class BoundFinder {
 
   Expr search(const Polynomial& p) {
     std::vector<Part> choices;
-    std::optional<Polynomial> at_zero;  // without a variable that it subtracts
+    std::optional<Polynomial> at_zero;  // without a subtracted variable, which is never negative
     bool is_uniform = true;
     for (const Expr& atom : p.atoms()) {
       if (!atom->reads_memory && !contains_any(atom, varying_)) continue;
