@@ -168,10 +168,12 @@ class Tuner {
                  differing_);
     const auto [automatic, tuned] = race(automatic_, leader_ ? *leader_ : automatic_, rounds);
     if (!leader_ || tuned * min_gain > automatic) {
-      fmt::print(
-          "# {}, so keep the automatic one. It takes {}.\n",
-          best_.empty() ? "No schedule can name this kernel's loops" : "None was clearly faster",
-          duration_text(automatic));
+      fmt::print("# {}, so keep the automatic one. It takes {}.\n",
+                 best_.empty()
+                     ? "No schedule can name these loops (see \"stays automatic\" in `explain`)"
+                 : timed_ == 0 ? "There was no time to search"
+                               : "None was clearly faster",
+                 duration_text(automatic));
       return;
     }
     fmt::print(

@@ -291,9 +291,10 @@ class Planner {
                                                  const std::set<Rule>& declined) const {
     if (context_.capabilities.is_gpu())
       return declined.empty() ? rows_on_gpu(context_, first) : std::nullopt;
-    std::optional<Match> match =
-        declined.contains(Rule::blocks) ? std::nullopt : blocks_on_cpu(context_, first);
-    for (const auto rule : {rows_on_cpu, siblings_on_cpu, folded_scan_on_cpu, pointwise_on_cpu}) {
+    std::optional<Match> match = folded_scan_on_cpu(context_, first);
+    if (!match && !declined.contains(Rule::blocks)) match = blocks_on_cpu(context_, first);
+    if (match && match->group.rule == Rule::blocks) return match;
+    for (const auto rule : {rows_on_cpu, siblings_on_cpu, pointwise_on_cpu}) {
       if (!match) match = rule(context_, first);
     }
     if (declined.contains(Rule::tiles)) return match;

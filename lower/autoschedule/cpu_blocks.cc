@@ -1,15 +1,17 @@
-// Fusion across contractions, as in attention or a two-layer perceptron. All the stages run on one
-// block of rows before the next, so an intermediate needs memory for only one block.
+// Fusion across contractions, as in attention or a two-layer perceptron, and around scans along
+// rows, as in a bank of filters. All the stages run on one block of rows before the next, so an
+// intermediate needs memory for only one block.
 //
 // Its tile is transposed: the block's rows are its last axis, and so lie in the lanes of a vector.
-// A reduction along a row then needs no shuffles, and an operand that all the rows share, such as
-// the keys or the weights, is broadcast from where it lies, whatever its strides are.
+// A reduction or a scan along a row then needs no shuffles, and an operand that all the rows share,
+// such as the keys or the weights, is broadcast from where it lies, whatever its strides are.
 #include <algorithm>
 
 #include "lower/autoschedule/block_regions.h"
 #include "lower/autoschedule/cpu_loops.h"
 #include "lower/autoschedule/shared_axes.h"
 #include "lower/rectangular_ranges.h"
+#include "lower/schedule/loop_nest.h"
 #include "tir/arith/simplify.h"
 
 namespace stridegen::lower {
@@ -25,11 +27,18 @@ bool is_contraction(const Stage& stage) {
   return has_operand_reuse(stage.axes, main_reduction(stage));
 }
 
+// A scan whose steps are neighbours in memory, and that no vector can take several of.
+bool scans_along_rows(const Stage& stage) {
+  return stage.kind == Stage::Kind::scan && stage.ordered[0] == stage.axes.back().var &&
+         stage.indices == variables_of(stage.axes) && !stage.value->has_reduction &&
+         !is_running_sum(stage);
+}
+
 // The stage with rectangular ranges, if it can be computed by blocks. Integer sums are left to the
 // tiler alone, whose dot products need their operands packed in another way.
 std::optional<Stage> as_member(Stage stage, const Facts& facts) {
   const Expr reduction = main_reduction(stage);
-  if (stage.kind != Stage::Kind::define || !stage.ordered.empty() ||
+  if (((stage.kind != Stage::Kind::define || !stage.ordered.empty()) && !scans_along_rows(stage)) ||
       !is_true(stage.predicate && stage.condition) || stage.target->scope != Scope::global ||
       innermost_value(stage)->has_reduction || outer_reductions(stage.value).size() > 1 ||
       !is_rectangular(stage.axes, {}) ||
@@ -47,6 +56,7 @@ std::optional<Stage> as_member(Stage stage, const Facts& facts) {
 }
 
 // The position among `axes` of the one along which the most contractions reuse an operand.
+// Without contractions, it is the last that is not short.
 std::optional<size_t> axis_of_rows(std::span<const Stage> stages,
                                    const std::vector<SharedAxis>& axes) {
   std::optional<size_t> best;
@@ -54,6 +64,8 @@ std::optional<size_t> axis_of_rows(std::span<const Stage> stages,
   for (size_t candidate = 0; candidate < axes.size(); ++candidate) {
     int count = 0;
     for (size_t i = 0; i < stages.size(); ++i) {
+      if (scans_along_rows(stages[i]) && !has_channels(stages[i].axes[axes[candidate][i]].extent))
+        count = std::max(count, 1);
       if (!is_contraction(stages[i])) continue;
       const Expr reduction = main_reduction(stages[i]);
       count += std::ranges::any_of(find_all(reduction[0], Op::load), [&](const Expr& each) {
@@ -84,7 +96,10 @@ class BlockWriter {
     std::rotate(place, place + 1, axes_.end());
     int widest = bytes(Scalar::f32);
     for (const Stage& stage : stages) widest = std::max(widest, bytes(stage.target->element));
-    rows_ = block_bytes / widest / (context.capabilities.has_test_sizes() ? 4 : 1);
+    // A scan needs only enough vectors to hide its latency, and its rows may be long.
+    contracts_ = std::ranges::any_of(stages, is_contraction);
+    rows_ = !contracts_ ? 2 * context.capabilities.vector_bytes / widest
+                        : block_bytes / widest / (context.capabilities.has_test_sizes() ? 4 : 1);
     for (const SharedAxis& axis : axes_) {
       const Range& own = stages.back().axes[axis.back()];
       variant_.shared_loops.push_back({make_var(own.var->name), own.extent});
@@ -111,10 +126,12 @@ class BlockWriter {
     for (Stage& stage : variant_.stages)
       std::ranges::find(stage.axes, row_, &Range::var)->extent = min(rows_, all_rows_ - start());
     overwrite_dead_tiles();
-    if (!context_.capabilities.is_for_tests()) {
-      variant_.condition = variant_.condition && le(min_rows, all_rows_) &&
-                           le(min_blocks, product(extents_of(variant_.shared_loops)));
-    }
+    if (context_.capabilities.is_for_tests()) return variant_;
+    variant_.condition =
+        variant_.condition &&
+        (contracts_
+             ? le(min_rows, all_rows_) && le(min_blocks, product(extents_of(variant_.shared_loops)))
+             : le(rows_, all_rows_));
     return variant_;
   }
 
@@ -133,6 +150,12 @@ class BlockWriter {
       const auto is_here = [&](const SharedAxis& shared) { return shared[position] == axis; };
       if (std::ranges::none_of(axes_, is_here)) own.push_back(all[axis]);
     }
+    return own;
+  }
+
+  [[nodiscard]] Exprs in_tile(const Exprs& indices, size_t position) const {
+    Exprs own = own_part(indices, position);
+    own.push_back(row_);
     return own;
   }
 
@@ -172,12 +195,9 @@ class BlockWriter {
   [[nodiscard]] Stage for_one_block(size_t position) const {
     Stage stage = whole_[position];
     for (size_t producer = 0; producer < position; ++producer) {
-      stage.value = redirect_loads(stage.value, whole_[producer].target, results_[producer],
-                                   [&](const Exprs& indices) {
-                                     Exprs own = own_part(indices, producer);
-                                     own.push_back(row_);
-                                     return own;
-                                   });
+      stage.value =
+          redirect_loads(stage.value, whole_[producer].target, results_[producer],
+                         [&](const Exprs& indices) { return in_tile(indices, producer); });
     }
     Substitution fixed;
     for (size_t i = 0; i < axes_.size(); ++i)
@@ -196,8 +216,10 @@ class BlockWriter {
     const Expr reduction = main_reduction(stage);
     // The tiler may vectorize the last stage along any axis, so that one needs no tile.
     const bool is_direct = position + 1 == whole_.size() && (reduction.defined() || own.empty());
+    const bool is_scan = stage.kind == Stage::Kind::scan;
     Rewriter transposing([&](const Expr& node, Rewriter& self) {
-      return node.op() == Op::load ? transposed(node, stage) : self.children(node);
+      if (node.op() != Op::load) return self.children(node);
+      return is_scan && node->buffer == stage.target ? node : transposed(node, stage);
     });
     stage.value = is_direct && reduction.defined()
                       ? substitute(stage.value, {{reduction, transposing(reduction)}})
@@ -205,6 +227,13 @@ class BlockWriter {
     if (!is_direct) {
       stage.value = add_tile(stage.name + (is_kept ? "_block" : ""), own, stage.value, stage.span);
       results_.push_back(stage.value->buffer);
+    }
+    if (is_scan) {
+      Stage& scan = variant_.stages.back();
+      scan.kind = std::exchange(stage.kind, Stage::Kind::define);
+      scan.ordered = std::exchange(stage.ordered, {});
+      scan.value = redirect_loads(scan.value, stage.target, scan.target,
+                                  [&](const Exprs& indices) { return in_tile(indices, position); });
     }
     if (is_kept) variant_.stages.push_back(stage);
   }
@@ -227,9 +256,10 @@ class BlockWriter {
     std::erase(outer, LoopId(row_));
     ScheduleWriter write(stage);
     if (contiguous == stage.axes.end() || contiguous->var == row_) {
-      const auto rows =
-          write.split(row_, std::min<int64_t>(rows_, elementwise_lanes(stage, capabilities)));
-      write.reorder(outer + rows.outer + rows.inner);
+      const int64_t lanes = stage.ordered.empty() ? elementwise_lanes(stage, capabilities) : rows_;
+      const auto rows = write.split(row_, std::min(rows_, lanes));
+      write.reorder(stage.ordered.empty() ? outer + rows.outer + rows.inner
+                                          : LoopList{rows.outer} + outer + rows.inner);
       return write.vectorize(rows.inner);
     }
     const int side = transpose_side(stage.target->element, capabilities);
@@ -255,15 +285,15 @@ class BlockWriter {
         const auto is_elsewhere = [&](const Expr& each) {
           return each->buffer == tile && indices_of(each) != stage->indices;
         };
-        return is_tile(tile) && tile->element == own->element && tile->shape == own->shape &&
-               std::ranges::none_of(loads, is_elsewhere) &&
+        return is_tile(tile) && tile != own && tile->element == own->element &&
+               tile->shape == own->shape && std::ranges::none_of(loads, is_elsewhere) &&
                std::none_of(stage + 1, stages.end(),
                             [&](const Stage& later) { return reads(Step(later), tile); });
       };
       const auto dead = std::ranges::find_if(loads, is_dead);
       if (!is_tile(own) || stage->value->has_reduction || dead == loads.end()) continue;
       stage->target = (*dead)->buffer;
-      for (Stage& later : std::span(stage + 1, stages.end())) {
+      for (Stage& later : std::span(stage, stages.end())) {
         later = map_expressions(
             later, [&](const Expr& expr) { return redirect_loads(expr, own, (*dead)->buffer); });
       }
@@ -280,6 +310,7 @@ class BlockWriter {
   Facts facts_;
   std::vector<Buffer> results_;  // the tile of each stage so far
   Variant variant_;
+  bool contracts_ = false;
   bool suits_blocks_ = true;
 };
 
@@ -325,7 +356,9 @@ std::optional<Match> fused(std::span<const Stage> stages, size_t first,
         return std::ranges::count(is_kept, true) == 1 &&
                stays_within(stages, axes, access, &reader - stages.data(), stages.size() - 1);
       });
-  const Expr pays = is_worth_fusing(stages, group.unstored, axes.size(), context.capabilities);
+  const Expr pays = std::ranges::any_of(stages, is_contraction)
+                        ? is_worth_fusing(stages, group.unstored, axes.size(), context.capabilities)
+                        : make_bool(true);
   if (is_false(simplify(pays, context.graph.facts))) return std::nullopt;
   auto variant = BlockWriter(stages, axes, *rows_axis, context).run(is_kept);
   if (!variant) return std::nullopt;
@@ -346,7 +379,11 @@ std::optional<Match> blocks_on_cpu(const RuleContext& context, size_t first) {
     if (!member) break;
     stages.push_back(*member);
   }
-  for (; stages.size() > 1 && std::ranges::any_of(stages, is_contraction); stages.pop_back()) {
+  const auto may_gain = [&] {
+    return std::ranges::any_of(stages, scans_along_rows) ||
+           (stages.size() > 1 && std::ranges::any_of(stages, is_contraction));
+  };
+  for (; may_gain(); stages.pop_back()) {
     if (auto match = fused(stages, first, context)) return match;
   }
   return std::nullopt;

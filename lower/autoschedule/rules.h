@@ -83,8 +83,9 @@ std::optional<Canonical> canonicalize_axes(const Stage& stage, const RuleContext
 void vectorize_attached(Stage& stage, const Facts& facts, const Capabilities& capabilities,
                         size_t fused_axes = 0);
 // The same for a stage with a reduction, by the tiler (tiler/tiler.cc).
+// With `estimates`, the tiling is chosen for those values of the variables in its extents.
 void tile_attached(Stage& stage, const Facts& facts, const Capabilities& capabilities,
-                   size_t fused_axes);
+                   size_t fused_axes, const Substitution& estimates = {});
 // The same for a stage of one block of rows (cpu_blocks.cc), which may also pack an operand.
 // Returns the condition on a call for that schedule.
 Expr tile_in_block(Stage& stage, const Facts& facts, const Exprs& free_strides,

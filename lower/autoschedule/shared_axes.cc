@@ -37,8 +37,9 @@ bool has_antidependence(std::span<const Stage> stages, const SharedAxis& axis) {
   for (size_t writer = 0; writer < stages.size(); ++writer) {
     for (size_t reader = 0; reader <= writer; ++reader) {
       for (const Expr& access : loads_of(stages[reader])) {
+        const bool is_carry = reader == writer && stages[writer].kind == Stage::Kind::scan;
         if (may_share_memory(access->buffer, stages[writer].target) &&
-            (access->buffer != stages[writer].target || writer + 1 < stages.size() ||
+            (access->buffer != stages[writer].target || (writer + 1 < stages.size() && !is_carry) ||
              !stays_within(stages, {axis}, access, reader, writer)))
           return true;
       }

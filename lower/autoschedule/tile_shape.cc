@@ -14,6 +14,7 @@ using Role = TileShape::Role;
 // A tile is at least this many times as long as its overlap with a neighbour, which bounds the work
 // that is done twice.
 constexpr int min_length_per_overlap = 8;
+constexpr int usual_columns = 1024;
 // So that threads finish at about the same time.
 constexpr int tasks_per_thread = 4;
 
@@ -45,10 +46,12 @@ class ShapeChooser {
     shape_.is_one_tile = !is_safe_in_place(fused_.axes);
     for (TileShape::Axis& axis : shape_.axes) {
       constexpr int middle_length = 16;
-      if (axis.role == Role::tiled)
-        axis.length = tile_length(axis, axis.traced.is_pointwise ? 1 : middle_length);
+      if (axis.role != Role::tiled) continue;
+      axis.usual_length = axis.traced.is_pointwise ? 1 : middle_length;
+      axis.length = tile_length(axis, axis.usual_length);
     }
-    if (rows_ != nullptr) rows_->length = min_rows();
+    if (rows_ != nullptr) rows_->length = rows_->usual_length = min_rows();
+    if (columns_ != nullptr) columns_->usual_length = usual_columns;
     if (columns_ != nullptr) size_columns();
     if (rows_ != nullptr) size_rows(may_slide);
     return shape_;
@@ -98,7 +101,10 @@ class ShapeChooser {
     }
     for (const TileableAxis& axis : fused_.axes) {
       const size_t position = axis.footprints.back().position;
-      if (position > column || (axis.is_ordered && position != row)) continue;
+      // Short rows of a constant length get better loops if they stay whole.
+      const bool is_short = position == column && row &&
+                            as_integer(axis.extent).value_or(INT32_MAX) <= usual_columns / 4;
+      if (position > column || is_short || (axis.is_ordered && position != row)) continue;
       const bool is_batch = position != column && position != row && axis.is_pointwise &&
                             is_true(is_safe_in_place({&axis, 1}));
       shape_.axes.push_back({axis, position == row ? Role::sliding
@@ -228,6 +234,16 @@ class ShapeChooser {
   Expr column_elements_;
 };
 
+// Whether the range of the stage's reduction slides along one of its axes.
+bool is_window(const Range& range, const Stage& stage) {
+  const auto slides = [&](const Expr& index) {
+    return contains(index, range.var) && contains_any(index, variables_of(stage.axes));
+  };
+  return std::ranges::any_of(loads_of(stage), [&](const Expr& each) {
+    return std::ranges::any_of(indices_of(each), slides);
+  });
+}
+
 // Evaluates sizes for a call on a large picture or signal, on one thread and not in place. Any
 // other symbol, such as a radius or a number of channels, is small.
 class TypicalCall {
@@ -242,6 +258,7 @@ class TypicalCall {
         if (!is_subtracted) values_[var] = make_int(side, var.type());
       }
     }
+    for (const Stage& stage : fused.stages) values_.merge(usual_window_sizes(stage));
     values_[field(Field::context_threads)] = 1;
     if (!as_integer(shape.is_one_tile)) values_[shape.is_one_tile] = make_bool(false);
     for (const Stmt& stmt : shape.lets)
@@ -261,24 +278,15 @@ class TypicalCall {
   Substitution values_;
 };
 
-// The cycles of arithmetic for one element. A window of run-time size is taken to be short.
+// The cycles of arithmetic for one element.
 double cycles_per_element(const Stage& stage, const TypicalCall& call,
                           const Capabilities& capabilities) {
-  constexpr double terms_of_window = 8;
-  constexpr double terms_of_other_sum = 256;
+  constexpr double terms_of_long_sum = 256;
   double terms = 1;
   const Ranges loops = all_ranges(stage);
-  for (const Range& range : std::span(loops).subspan(stage.axes.size())) {
-    const auto slides = [&](const Expr& index) {
-      return contains(index, range.var) && contains_any(index, variables_of(stage.axes));
-    };
-    const bool is_window = std::ranges::any_of(loads_of(stage), [&](const Expr& each) {
-      return std::ranges::any_of(indices_of(each), slides);
-    });
-    terms *= as_integer(range.extent) ? call(range.extent)
-             : is_window              ? terms_of_window
-                                      : terms_of_other_sum;
-  }
+  for (const Range& range : std::span(loops).subspan(stage.axes.size()))
+    terms *= as_integer(range.extent) || is_window(range, stage) ? call(range.extent)
+                                                                 : terms_of_long_sum;
   const Throughput& rate = capabilities.throughput;
   return terms * static_cast<double>(cost_of(innermost_value(stage))) /
          natural_lanes(stage, capabilities) / (rate.operations + rate.loads);
@@ -308,6 +316,17 @@ Expr TileShape::capacity(const Stage& stage, size_t number, size_t position) con
                                     : min(size_at(axis.traced, number, axis.length), extent);
   }
   return extent;
+}
+
+Substitution usual_window_sizes(const Stage& stage) {
+  constexpr int usual_size = 4;
+  Substitution sizes;
+  const Ranges loops = all_ranges(stage);
+  for (const Range& range : std::span(loops).subspan(stage.axes.size())) {
+    for (const Var& var : is_window(range, stage) ? find_all(range.extent, Op::variable) : Exprs())
+      sizes[var] = make_int(usual_size, var.type());
+  }
+  return sizes;
 }
 
 std::optional<TileShape> choose_tile_shape(const FusedStages& fused, const RuleContext& context,

@@ -15,7 +15,8 @@ struct TileShape {
   struct Axis {
     TileableAxis traced;
     Role role = Role::tiled;
-    Expr length = 1;  // of a tile, or of a step
+    Expr length = 1;       // of a tile, or of a step
+    int usual_length = 1;  // for choosing the loops within a tile
   };
   std::vector<Axis> axes;  // in the last stage's order
   Expr steps_in_task = 1;
@@ -32,6 +33,9 @@ struct FusedStages {
   std::vector<bool> is_kept;  // needed after the run, and so stored whole
   std::vector<TileableAxis> axes;
 };
+
+// Small values for the symbols that size the stage's sliding windows, such as a radius.
+Substitution usual_window_sizes(const Stage& stage);
 
 // Sizes the tiles so that the intermediates stay in the cache. With `may_slide` false, tiles always
 // overlap, unless the stages must advance in order. A call that runs in place gets a single tile if

@@ -101,8 +101,7 @@ class TileWriter {
     return {substitute(computed.low, here), substitute(computed.high, here)};
   }
 
-  // The stage without its batch axes, with a schedule. Its other axes are still whole.
-  [[nodiscard]] Stage scheduled(size_t number) const {
+  [[nodiscard]] Stage without_batch_axes(size_t number) const {
     Stage stage = fused_.stages[number];
     Substitution fixed;
     for (size_t axis = 0; axis < shape_.axes.size(); ++axis) {
@@ -112,8 +111,13 @@ class TileWriter {
     std::erase_if(stage.axes, [&](const Range& axis) { return fixed.contains(axis.var); });
     stage = with_substitution(std::move(stage), fixed);
     stage.joins_previous = false;
+    return stage;
+  }
+
+  // `usual` has the usual values of the variables in its extents.
+  [[nodiscard]] Stage scheduled(Stage stage, const Substitution& usual) const {
     if (main_reduction(stage).defined()) {
-      tile_attached(stage, facts_, capabilities_, 0);
+      tile_attached(stage, facts_, capabilities_, 0, usual);
     } else if (!stage.ordered.empty()) {
       stage = in_order(std::move(stage), facts_, capabilities_);
     } else if (order_ == TileOrder::by_columns && stage.axes.size() > 1) {
@@ -139,7 +143,8 @@ class TileWriter {
 
   void add_stage(size_t number) {
     const Stage& whole = fused_.stages[number];
-    Stage stage = scheduled(number);
+    Stage stage = without_batch_axes(number);
+    Substitution usual = usual_window_sizes(whole);
     Substitution shifted;
     cuts_.emplace_back();
     Exprs origins(whole.axes.size(), 0);
@@ -165,12 +170,13 @@ class TileWriter {
         restart_at(stage, var, origins[position]);
       std::ranges::find(stage.axes, var, &Range::var)->extent = count;
       shifted[var] = first + var;
+      usual[count] = own.usual_length;
       cuts_.back().push_back({position, first, count});
       // Only the first part can be false. The others tell the simplifier where the tile lies.
       stage.condition =
           stage.condition && lt(0, count) && le(0, first) && le(first + count, extent);
     }
-    stage = with_substitution(std::move(stage), shifted);
+    stage = scheduled(with_substitution(std::move(stage), shifted), usual);
     if (!fused_.is_kept[number]) {
       const Storage& own = stored_.emplace_back(storage_for(number, origins));
       stage.target = variant_.tiles.emplace_back(own.tile);

@@ -8,6 +8,7 @@
 #include "lower/sliding_window.h"
 #include "tir/arith/simplify.h"
 #include "tir/arith/uniform_bound.h"
+#include "tir/print.h"
 
 namespace stridegen::lower {
 namespace {
@@ -194,8 +195,11 @@ class NestBuilder {
     const Attachment& at = *producer.schedule.attachment;
     const Loop& loop = site.nest.loops[site.nest.position_of(at.loop)];
     if (loop.kind != LoopKind::serial || loop.reduces || loop.overlaps) {
-      fail(at.span, "{} cannot slide along {}, which is not a plain serial loop over {}'s elements",
-           producer.name, loop.name(), at.consumer);
+      fail(at.span, "{} can slide only along a serial loop over the elements of {}, but {} is {}",
+           producer.name, at.consumer, loop.name(),
+           loop.reduces    ? "a reduction's"
+           : loop.overlaps ? "overlapped"
+                           : to_string(loop.kind));
     }
     const auto moves = [&](const Interval& each) {
       return contains(each.low + each.high, loop.var);

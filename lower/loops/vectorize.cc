@@ -78,7 +78,18 @@ bool suits_separate_channels(const Expr& value, const Ranges& loops) {
   int margin = 0;  // of the loads that are laid out as the output is, over the others
   for (const Expr& access : find_all(value, Op::load)) {
     const Expr index = indices_of(access).back();
-    if (contains_any(index, pixels)) margin += stride_across(index, loops) ? 1 : -1;
+    // Pixels that fill a word each can be shuffled whole, even if they lie apart.
+    const Wide pixel_bytes = lanes_in({loops.back()}) * bytes(access.scalar());
+    const bool has_word_pixels =
+        (pixel_bytes == 4 || pixel_bytes == 8) && bytes(access.scalar()) < 4 &&
+        !index->reads_memory && stride_along(index, loops.back().var) == Expr(1) &&
+        std::ranges::all_of(
+            pixels,
+            [&](const Var& pixel) {
+              return as_integer(stride_along(index, pixel).value_or(Expr(pixel))).has_value();
+            });
+    if (contains_any(index, pixels))
+      margin += stride_across(index, loops) || has_word_pixels ? 1 : -1;
   }
   return margin < 0;
 }

@@ -1,6 +1,7 @@
 #include "targets/llvm/instrumentation.h"
 
 #include <ctime>
+#include <set>
 
 #include "targets/llvm/module.h"
 
@@ -75,8 +76,10 @@ void Instrumentation::export_counters() {
   std::vector<llvm::Constant*> records;
   for (const auto& [function, total] : times_) {
     std::string stages;
-    for (const tir::Origin& each : function->origins)
-      stages += (stages.empty() ? "" : ", ") + each.name;
+    std::set<std::string> listed;
+    for (const tir::Origin& each : function->origins) {
+      if (listed.insert(each.name).second) stages += (stages.empty() ? "" : ", ") + each.name;
+    }
     const unsigned line = options_.source.line_of(function->origins.back().span);
     records.push_back(llvm::ConstantStruct::get(
         record, {builder_.text(stages), builder_.text(function->variant),

@@ -126,7 +126,7 @@ class StencilProgram {
     } else if (kind == 0) {
       body_ += format("  let {}[{}] = {}\n", own.name, ranges, value);
     } else {
-      const std::string along = pick({"y", "y", "x"});
+      const std::string along = pick({"y", "x"});
       const int lag = choices_.one_of<int>({1, 1, 2});
       const std::string earlier = format("{} - {}", along, lag);
       body_ +=
@@ -179,6 +179,13 @@ Call generate_call(Choices& choices) {
 Case generate_stencil_case(Choices& choices, tir::Device device) {
   Case generated = {StencilProgram(choices, device == tir::Device::cpu).generate()};
   for (int count = 0; count < 3; ++count) generated.calls.push_back(generate_call(choices));
+  // The height or the width may be a constant.
+  for (const size_t axis : {0, 1}) {
+    if (!choices.chance(15)) continue;
+    const auto [name, value] = generated.calls[0].sizes[axis];
+    generated.source = format("const {} = {}\n{}", name, value, generated.source);
+    for (Call& call : generated.calls) call.sizes[axis].second = value;
+  }
   return generated;
 }
 

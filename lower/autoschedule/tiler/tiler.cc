@@ -418,14 +418,17 @@ void add_chunked_variants(Group& group, const Stage& stage, const std::vector<Ve
 }  // namespace
 
 void tile_attached(Stage& stage, const Facts& facts, const Capabilities& capabilities,
-                   size_t fused_axes) {
+                   size_t fused_axes, const Substitution& estimates) {
   if (loops_of(stage).size() + 1 >= max_analyzed_loops) {
     ScheduleWriter write(stage);
     in_summation_blocks(write, stage, ranges_of(main_reduction(stage)));
     return;
   }
-  const Pool pool({{stage}}, sample_calls(stage, typical_extents_of(stage, facts), facts, {}),
-                  facts, {}, capabilities, Placement::attached, fused_axes);
+  std::vector<SampleCall> calls = sample_calls(stage, typical_extents_of(stage, facts), facts, {});
+  for (SampleCall& call : calls) {
+    for (const auto& [var, value] : estimates) call.set(var, static_cast<double>(value->integer));
+  }
+  const Pool pool({{stage}}, calls, facts, {}, capabilities, Placement::attached, fused_axes);
   stage = pool.scheduled(pool.select(1)[0]).stage;
 }
 
