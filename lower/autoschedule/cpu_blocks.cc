@@ -31,6 +31,7 @@ bool is_contraction(const Stage& stage) {
 bool scans_along_rows(const Stage& stage) {
   return stage.kind == Stage::Kind::scan && stage.ordered[0] == stage.axes.back().var &&
          stage.indices == variables_of(stage.axes) && !stage.value->has_reduction &&
+         !has_channels(stage.axes.back().extent) && reads(Step(stage), stage.target) &&
          !is_running_sum(stage);
 }
 

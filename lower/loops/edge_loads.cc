@@ -33,8 +33,9 @@ Expr load_for_accumulators(const Expr& access, const Var& marker, const Expr& co
   for (const Loop& loop : loops) {
     Exprs others = tile_loops;
     std::erase(others, loop.var);
-    // A load that the lanes share has no subscript to clamp, so its guard may involve other loops.
-    if (loop.kind == LoopKind::vectorized) others.clear();
+    // A load that the iterations share has no subscript to clamp, so its guard may involve other
+    // loops.
+    if (!contains(access, loop.var)) others.clear();
     // A row past the edge of a triangle has more terms than the last row, so it cannot borrow
     // those.
     const bool bounds_a_loop = std::ranges::any_of(

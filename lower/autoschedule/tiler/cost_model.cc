@@ -32,6 +32,9 @@ constexpr double issue_fraction = 0.25;
 // Memory is this many times slower where the hardware prefetcher cannot follow.
 constexpr double unprefetched_slowdown = 1.5;
 
+// A copy that gathers its lanes is this many times slower from beyond L2, on Zen 3.
+constexpr double uncached_gather_slowdown = 4;
+
 // The instructions of one step of a tiling's inner loop.
 struct StepCounts {
   double operations = 0;
@@ -457,7 +460,9 @@ class Estimate {
     const std::vector<Number>& strides = call_.reads[position].strides;
     const size_t along = is_panel ? tiling_.along : counts_.blocks.loop;
     const bool is_fused = is_panel && tiling_.columns != only(along);
-    Number irregular = tiling_.lanes * tiling_.terms * gather_lane_cycles;
+    Number irregular = if_at_most(call_.reads[position].footprint, machine_.caches.l2, Number(1),
+                                  Number(uncached_gather_slowdown)) *
+                       (tiling_.lanes * tiling_.terms * gather_lane_cycles);
     for (size_t across = 0; across < space_.loops.size() && !is_fused; ++across) {
       const LoopSet tile = is_panel ? ~space_.axes() : tiling_.rows.loops;
       if ((tile & only(across)) == 0 || read.along[across].kind != Kind::affine) continue;

@@ -268,9 +268,15 @@ class Pool {
     if (capabilities_.is_for_tests()) return 0;
     constexpr int max_tiny_extent = 32;
     Expr is_tiny = make_bool(true);
+    Expr constants = 1;
     for (const Expr& extent : spaces_[0].typical_extents) {
-      if (!as_integer(extent)) is_tiny = is_tiny && le(extent, max_tiny_extent);
+      if (as_integer(extent)) {
+        constants = constants * extent;
+      } else {
+        is_tiny = is_tiny && le(extent, max_tiny_extent);
+      }
     }
+    if (as_integer(constants) > max_tiny_extent * max_tiny_extent) return cheapest_of(kept);
     const std::vector<SampleCall> tiny = {calls_[0].capped(max_tiny_extent / 2.0)};
     std::vector<double> cycles;
     for (const size_t i : kept) {
