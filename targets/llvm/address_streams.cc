@@ -59,7 +59,10 @@ class StreamFinder {
     });
     if (stream == streams.end()) {
       if (!is_invariant(start) || !is_invariant(step)) return;
-      stream = streams.insert(stream, {buffer, start, step});
+      const Expr as_written =
+          substitute(index, {{counter_, 0}}) - static_cast<int64_t>(displacement);
+      stream = streams.insert(stream,
+                              {buffer, start, step, is_invariant(as_written) ? as_written : start});
     }
     stream->members.push_back({buffer, index, static_cast<int64_t>(displacement)});
   } catch (const TooComplex&) {

@@ -20,6 +20,9 @@ struct AddressStream {
   tir::Buffer buffer;
   tir::Expr start;
   tir::Expr step;
+  // The same value as `start`, with its terms in the order of the loops that they vary with. LLVM
+  // can then hoist the outer ones.
+  tir::Expr hoistable_start;
   std::vector<Member> members;
 
   [[nodiscard]] tir::Expr step_bytes() const { return step * bytes(buffer->element); }

@@ -83,7 +83,7 @@ void FunctionEmitter::emit_node(const For& loop) {
 
   const auto prepare = [&](const AddressStream& stream) -> Source {
     Value* base = element_address(base_of(stream.buffer, {stream.start}, 0, nullptr),
-                                  value_of(stream.start), stream.buffer->element);
+                                  value_of(stream.hoistable_start), stream.buffer->element);
     Value* step = value_of(stream.step_bytes());
     if (advances_own_pointer(stream, streams, is_for_x86)) {
       inductions.push_back({ir_.CreatePtrAdd(base, ir_.CreateMul(begin, step)), step});
