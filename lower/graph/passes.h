@@ -92,6 +92,16 @@ constexpr Wide max_unrolled_terms = 49;  // a 7 x 7 filter
 // Needs: separate_reductions has run.
 [[nodiscard]] StageGraph pad_windows(StageGraph graph);
 
+// Finds the maximum of a row that is too long for the cache, and the sum of its exponentials, in
+// one pass. Each block is summed relative to its own maximum, and rescaled afterwards.
+//
+//   M[] = max[j](X[j]);  S[] = sum[j](exp(X[j] - M[]))
+//   ->  Mb[b] = max[j in b](X[j]);  Sb[b] = sum[j in b](exp(X[j] - Mb[b]));
+//       M[] = max[b](Mb[b]);  S[] = sum[b](exp(Mb[b] - M[]) * Sb[b])
+//
+// Needs: separate_reductions has run.
+[[nodiscard]] StageGraph online_softmax(StageGraph graph);
+
 // Stores a math function's values if a reduction's term and a later definition both have it.
 //
 //   S[i] = sum[j](exp(X[i, j]));  Y[i, j] = exp(X[i, j]) / S[i]

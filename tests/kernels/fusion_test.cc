@@ -1,5 +1,5 @@
-// Fusion across contractions, by blocks of rows. A call this small would not be fused, so a tiling
-// seed forces it, and an odd one also makes the blocks short.
+// Fusion across contractions and scans, by blocks of rows. A call this small would not be fused, so
+// a tiling seed forces it, and an odd one also makes the blocks short.
 #include "tests/kernels/fixture.h"
 
 namespace stridegen::test {
@@ -101,6 +101,52 @@ TEST(FusionOnCpu, ContractionsAsProducersAndConsumers) {
   for (const LoadedKernel& kernel : library.kernels())
     expect_right_on_views(kernel, {sizes[0], sizes[1], {{"m", 2}, {"n", 0}, {"k", 3}}},
                           Data::coarse, 1);
+}
+
+TEST(FusionOnCpu, ScansAlongRows) {
+  const Library& library = fused(R"(
+    kernel chain(X: f32[m, n + 1] strided, out Y: f32[m, n]) {
+      let Fast[i < m, t < n + 1] scan(t, f32) = X[i, t] + select(t > 0, 0.5 * Fast[i, t - 1], 0)
+      let Slow[i < m, t < n + 1] scan(t, f32) =
+          Fast[i, n - t] - X[i, t] + select(t > 1, 0.25 * Slow[i, t - 2], 0)
+      Y[i, t] = Slow[i, t + 1] - Slow[i, t]
+    }
+    kernel alone(X: i16[2, m, n], out Y: i16[2, m, n]) {
+      let S[c < 2, i < m, t < n] scan(t, i16) = max(X[c, i, t], select(t > 0, S[c, i, t - 1] - 9, 0))
+      Y[c, i, t] = S[c, i, t]
+    })",
+                                 usual_blocks);
+  for (const LoadedKernel& kernel : library.kernels())
+    expect_right_on_views(kernel, sizes, Data::coarse, 3);
+  const View x = random(i16, {2, 40, 21});
+  expect_right(library["alone"], {x, x});
+}
+
+// The online form works on blocks of 4,096 terms.
+TEST(FusionOnCpu, OnlineSoftmaxKeepsMaskedAndInfiniteResults) {
+  const std::string source = R"(
+    kernel f(X: f32[n], out Peak: f32[], out Total: f32[]) {
+      Peak[] = max[j < n](X[j])
+      Total[] = sum[j < n](exp(X[j] - Peak[]))
+    })";
+  EXPECT_NE(driver::explain(source, target_options()).find("Total_blocks"), std::string::npos);
+  expect_right_on_views(compiled(source)["f"], {{{"n", 9000}}, {{"n", 5}}, {{"n", 0}}}, Data::fine,
+                        1);
+  const auto expect_for = [&](long double fill, long double last, double peak, double total) {
+    std::vector<long double> values(9000, fill);
+    values.back() = last;
+    const View found_peak = random(f32, {});
+    const View found_total = random(f32, {});
+    call_without_reference(compiled(source)["f"],
+                           {filled(f32, {9000}, values), found_peak, found_total});
+    expect_numbers(found_peak, {peak});
+    expect_numbers(found_total, {total});
+  };
+  expect_for(-INFINITY, -500, -500, 1);
+  expect_for(-INFINITY, -INFINITY, -INFINITY, NAN);
+  expect_for(1, INFINITY, INFINITY, NAN);
+  expect_for(-INFINITY, NAN, NAN, NAN);
+  expect_for(300, 300, 300, 9000);
 }
 
 // A block's queries are read only by that block, but its values are read by all the others.

@@ -46,6 +46,13 @@ TEST(Tilings, AnyTermAndReducerWithReuse) {
                            product_sizes);
 }
 
+// The matrix is large enough for the variant that takes a tile's rows from far apart.
+TEST(Tilings, LargeMatrixTimesVector) {
+  expect_all_right(R"(
+    kernel f(W: f32[m, k], X: f32[k], inout Y: f32[m]) { Y[i] = Y[i] + sum[p < k](W[i, p] * X[p]) })",
+                   {{{"m", 1013}, {"k", 530}}}, Data::coarse, 1);
+}
+
 TEST(Tilings, TriangularAndBandedRanges) {
   expect_each_tiling_right(R"(
     kernel lower(A: f32[m, m], B: f32[m, n], out Y: f32[m, n]) {
