@@ -95,6 +95,7 @@ std::vector<Pass> cpu_passes() {
       {"normalize_reductions", on_graph(normalize_reductions)},
       {"separate_reductions", on_graph(separate_reductions), &index_reductions},
       {"pad_windows", on_graph(pad_windows)},
+      {"subsample_last", on_graph(subsample_last)},
       {"online_softmax", on_graph(online_softmax)},
       {"share_functions", on_graph(share_functions)},
       {"mark_nonpositive_exponents", on_graph(mark_nonpositive_exponents)},

@@ -1,6 +1,7 @@
 #include "lower/autoschedule/cpu_loops.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "lower/schedule/loop_nest.h"
 #include "tir/arith/simplify.h"
@@ -229,7 +230,8 @@ LoopList loops_before(const Stage& stage, size_t last_axes) {
   return ids_of({stage.axes.begin(), stage.axes.end() - static_cast<ptrdiff_t>(last_axes)});
 }
 
-Stage by_rows(Stage stage, const Facts& facts, const Capabilities& capabilities, bool is_dense) {
+Stage by_rows(Stage stage, const Facts& facts, const Capabilities& capabilities, bool is_dense,
+              bool has_tasks) {
   if (stage.axes.empty()) return stage;
   ScheduleWriter write(stage);
   const int natural = natural_lanes(stage, capabilities);
@@ -248,7 +250,7 @@ Stage by_rows(Stage stage, const Facts& facts, const Capabilities& capabilities,
       !has_channels(stage.axes[rank - 2].extent) && stage.target->channels == 1) {
     std::swap(stage.axes[rank - 2], stage.axes[rank - 1]);
     stage.schedule.applied.push_back({Reorder{{stage.axes[rank - 2].var, stage.axes.back().var}}});
-    return by_rows(std::move(stage), facts, capabilities, is_dense);
+    return by_rows(std::move(stage), facts, capabilities, is_dense, has_tasks);
   }
   const int interleaved_rows = has_pixels ? 0 : rows_interleaved_in_input(stage, facts);
   const LoopId channel = has_pixels ? loops.back() : LoopId();
@@ -269,8 +271,9 @@ Stage by_rows(Stage stage, const Facts& facts, const Capabilities& capabilities,
 
   LoopList inner;
   const bool is_one_vector = !has_pixels && lanes == width;
-  const auto chunks = is_one_vector ? ScheduleWriter::Parts{{}, column}
-                                    : write.split(column, task_columns / lanes * lanes);
+  const auto chunks = is_one_vector || !has_tasks
+                          ? ScheduleWriter::Parts{{}, column}
+                          : write.split(column, task_columns / lanes * lanes);
   const auto vectors = is_one_vector ? chunks : write.split(chunks.inner, lanes);
   LoopId unrolled;
   if (interleaved_rows > 0) {
@@ -282,8 +285,11 @@ Stage by_rows(Stage stage, const Facts& facts, const Capabilities& capabilities,
     const Expr is_short = is_one_vector || has_pixels || unrolls_rows
                               ? make_bool(false)
                               : le(stage.axes.back().extent, 256);
-    const auto rows = write.split(loops.back(), usual, select(is_short, 4 * usual, usual));
-    loops.back() = rows.outer;
+    const auto rows = has_tasks
+                          ? write.split(loops.back(), usual, select(is_short, 4 * usual, usual))
+                          : ScheduleWriter::Parts{{}, loops.back()};
+    loops.pop_back();
+    loops = loops + rows.outer;
     const auto pairs = unrolls_rows ? write.split(rows.inner, jammed_rows(stage, capabilities))
                                     : ScheduleWriter::Parts{rows.inner, {}};
     inner = {pairs.outer};
@@ -326,10 +332,25 @@ int elementwise_lanes(const Stage& stage, const Capabilities& capabilities) {
   return std::clamp(natural_lanes(stage, capabilities) * vectors, gathers ? 32 : 1, 64);
 }
 
+bool unroll_short_scatter(Stage& stage) {
+  constexpr Wide max_points = 16;
+  if (stage.kind == Stage::Kind::scan || stage.value->has_reduction) return false;
+  Wide points = 1;
+  for (const Range& axis : stage.axes | std::views::drop(1) | std::views::reverse) {
+    if (!is_among(axis.var, stage.ordered) || !has_channels(axis.extent) ||
+        points * axis.extent->integer > max_points || axis.extent->integer < 2)
+      break;
+    points *= axis.extent->integer;
+    ScheduleWriter(stage).unroll(axis.var);
+  }
+  return points > 1;
+}
+
 void vectorize_attached(Stage& stage, const Facts& facts, const Capabilities& capabilities,
                         size_t fused_axes) {
   if (main_reduction(stage).defined()) return tile_attached(stage, facts, capabilities, fused_axes);
   if (stage.axes.size() <= fused_axes) return;
+  if (unroll_short_scatter(stage)) return;
   ScheduleWriter write(stage);
   if (is_among(stage.axes.back().var, stage.ordered)) {
     // The carry from one vector to the next goes through memory, so a vector is long.

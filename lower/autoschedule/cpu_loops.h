@@ -53,9 +53,13 @@ Variant few_channels_variant(const Stage& stage, const Capabilities& capabilitie
 // input's are too or it is broadcast, as a mask or a gain for each channel is.
 Variant broadcast_pixels_variant(const Canonical& canonical, const Capabilities& capabilities);
 
-// Vectorizes along the last axis, and gives blocks of rows to threads.
+// Vectorizes along the last axis, and with `has_tasks` cuts the rows into blocks for threads.
 Stage by_rows(Stage stage, const Facts& facts, const Capabilities& capabilities,
-              bool is_dense = true);
+              bool is_dense = true, bool has_tasks = true);
+
+// Unrolls an update's last few short ranges, such as the corners of a cell, so that their points
+// share their subscripts and weights. Returns whether it has any.
+bool unroll_short_scatter(Stage& stage);
 
 // For a scan or an update: the axes that carry a dependence run serially, and the others go to
 // threads and to vector lanes.

@@ -111,7 +111,10 @@ Stage in_order(Stage stage, const Facts& facts, const Capabilities& capabilities
     write.parallel(free);
     return stage;
   }
-  if (free.empty()) return stage;
+  if (free.empty()) {
+    unroll_short_scatter(stage);
+    return stage;
+  }
   const int natural = natural_lanes(stage, capabilities);
   const Range& last_free = *std::ranges::find(stage.axes, free.back(),
                                               [](const Range& axis) { return LoopId(axis.var); });

@@ -126,7 +126,7 @@ class TileWriter {
       write.reorder({columns.outer, stage.axes.rbegin()[1].var, columns.inner});
       write.vectorize(columns.inner);
     } else {
-      stage = by_rows(std::move(stage), facts_, capabilities_);
+      stage = by_rows(std::move(stage), facts_, capabilities_, true, false);
     }
     drop_parallel_loops(stage);
     return stage;

@@ -28,6 +28,17 @@ bool is_horizontal(const Stage& stage, const Substitution& moved) {
   return rank > from_last && moved.contains(stage.axes[rank - from_last].var);
 }
 
+// The stage's axes that only shift the part along a later axis, as the displacements of a cost
+// volume do. They read the same elements again, as a filter's taps do.
+Ranges shifts_in(const Stage& stage, const Expr& part) {
+  Ranges shifts;
+  for (auto axis = stage.axes.begin(); axis != stage.axes.end(); ++axis) {
+    const auto is_shifted = [&](const Range& later) { return slides(part, later.var, axis->var); };
+    if (std::any_of(axis + 1, stage.axes.end(), is_shifted)) shifts.push_back(*axis);
+  }
+  return shifts;
+}
+
 // The part's loops in the order of its subscripts, so that the copy has the input's layout.
 void sort_as_stored(Ranges& loops, const Expr& part) {
   const Exprs indices = indices_of(find_all(part, Op::load)[0]);
@@ -45,7 +56,11 @@ std::optional<Stage> store_padded(Stage& stage, const Expr& part) {
   Ranges channels;
   Substitution at_first_tap;
   Substitution moved;
-  for (const Range& tap : ranges_of(reduction)) {
+  const Ranges shifts = shifts_in(stage, part);
+  std::erase_if(axes, [&](const Range& axis) { return is_among(axis.var, variables_of(shifts)); });
+  Ranges taps = ranges_of(reduction);
+  taps.insert(taps.end(), shifts.begin(), shifts.end());
+  for (const Range& tap : taps) {
     if (!contains(part, tap.var)) continue;
     const auto along = std::ranges::find_if(
         axes, [&](const Range& axis) { return slides(part, axis.var, tap.var); });
@@ -61,6 +76,9 @@ std::optional<Stage> store_padded(Stage& stage, const Expr& part) {
   std::erase_if(axes, [&](const Range& axis) { return !contains(part, axis.var); });
   if (channels.empty() && axes.size() == stage.axes.size()) {
     if (moved.size() < 2 && !is_horizontal(stage, moved)) return std::nullopt;
+  } else if (!shifts.empty()) {
+    axes.insert(axes.end(), channels.begin(), channels.end());
+    sort_as_stored(axes, part);
   } else if (moved.size() >= 2 && is_float(part.scalar()) && channels.size() == 1 &&
              has_operand_reuse(stage.axes, reduction)) {
     axes.push_back(channels[0]);
@@ -87,9 +105,10 @@ StageGraph pad_windows(StageGraph graph) {
     if (!reduction.defined() || reduction[0]->has_reduction ||
         !is_rectangular(all_ranges(stage), {}))
       return;
-    const Exprs taps = variables_of(ranges_of(reduction));
     walk(reduction[0], [&](const Expr& part) {
       if (part.op() != Op::load && part.op() != Op::select) return true;
+      Exprs taps = variables_of(shifts_in(stage, part));
+      for (const Range& tap : ranges_of(reduction)) taps.push_back(tap.var);
       const auto padded = has_border(part, taps) ? store_padded(stage, part) : std::nullopt;
       if (padded) add_temporary(graph, *padded);
       return false;

@@ -92,6 +92,15 @@ constexpr Wide max_unrolled_terms = 49;  // a 7 x 7 filter
 // Needs: separate_reductions has run.
 [[nodiscard]] StageGraph pad_windows(StageGraph graph);
 
+// Picking every second or third pixel of three narrow channels takes many shuffles for each load.
+// So a filter that shrinks such a picture runs at full width, and only its result is subsampled.
+//
+//   Y[x, c] = X[2 * x, c] + X[2 * x + 1, c] + ...  ->  T[u, c] = X[u, c] + X[u + 1, c] + ...;  Y[x,
+//   c] = T[2 * x, c]
+//
+// Needs: inline_stages has run.
+[[nodiscard]] StageGraph subsample_last(StageGraph graph);
+
 // Finds the maximum of a row that is too long for the cache, and the sum of its exponentials, in
 // one pass. Each block is summed relative to its own maximum, and rescaled afterwards.
 //

@@ -40,7 +40,11 @@ std::optional<Stmt> shift_reduction_tail(const For& nest, const Stmt& steady, co
   const Var held = make_var("accumulator", accumulator.type());
   const Expr step = substitute(store->value, {{accumulator, held}});
   const Exprs loads = find_all(step, Op::load);
-  const auto lacks_masks = [&](const Expr& each) { return !capabilities.can_mask(each.scalar()); };
+  // A masked load whose stride is known only at run time goes lane by lane.
+  const auto lacks_masks = [&, lane = loops.back().var](const Expr& each) {
+    const auto stride = stride_along(indices_of(each).back(), lane);
+    return !capabilities.can_mask(each.scalar()) || (stride && !as_integer(*stride));
+  };
   const auto is_own = [&](const Expr& each) { return each->buffer == store->buffer; };
   if (contains(accumulator, nest.var) || !contains(step, held) ||
       std::ranges::none_of(loads, lacks_masks) || std::ranges::any_of(loads, is_own))

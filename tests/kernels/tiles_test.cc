@@ -46,6 +46,28 @@ TEST(TilesOnCpu, DownsamplingWithAReflectedBorder) {
     })");
 }
 
+TEST(TilesOnCpu, ShrinkingThreeChannelsWithEachKindOfBorder) {
+  const std::string source = R"(
+    kernel f(X: u8[h, w, 3], out Y: u8[h, (w + 2) / 3, 3]) {
+      Y[y, x, c] = u8(sum[t < 7](u16(TAP)) / 7)
+    })";
+  for (const char* tap : {"X[y, clamp(3 * x + t - 3, 0, w - 1), c]", "X[y, (3 * x - t) % w, 2 - c]",
+                          "select(0 <= 3 * x + t - 3 < w, X[y, 3 * x + t - 3, c], 9)"}) {
+    EXPECT_THAT(explained(replaced(source, "TAP", tap)), HasSubstr("Y_full_width"));
+    expect_right_on_views(compiled(replaced(source, "TAP", tap))["f"], sizes, Data::coarse, 1);
+  }
+}
+
+TEST(TilesOnCpu, ACostVolumeReadsAPaddedCopy) {
+  const std::string source = R"(
+    kernel f(A: f32[r, h, w], B: f32[r, h, w], out Y: f32[3, 5, h, w]) {
+      Y[i, j, y, x] = sum[k < r](
+          A[k, y, x] * select(1 <= y + i <= h && 2 <= x + j < w + 2, B[k, y + i - 1, x + j - 2], 0))
+    })";
+  EXPECT_THAT(explained(source), HasSubstr("Y_padded"));
+  expect_right_on_views(compiled(source)["f"], sizes, Data::coarse, 1);
+}
+
 TEST(TilesOnCpu, Upsampling) {
   expect_fused_and_right(R"(
     kernel f(X: f32[h, w], out Y: f32[2 * h, 2 * w]) {

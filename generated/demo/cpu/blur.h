@@ -18,6 +18,7 @@ extern "C" {
  *   out Y: u8[h, w, 4] strides(y_pitch, 4, 1)
  *     logical [h, w, 4], stored [h, w, 4], physical [h * w * 4]
  *     strides as declared, aligned to 1 bytes
+ *   Y may be the very same view as X
  */
 sg_status blur(sg_context* /*ctx*/, const DLTensor* /*X*/, const DLTensor* /*Y*/);
 const sg_signature* blur_signature(void);
