@@ -1,10 +1,11 @@
 // Fusion by tiles: stencil chains, resampling, scans and several outputs. This file finds the run
-// of stages to fuse. footprints.h infers their bounds, tile_shape.h sizes and prices the tiles, and
-// tile_writer.h rewrites the stages.
+// of stages to fuse. footprints.h infers their bounds, tile_shape.h sizes the tiles, tile_cost.h
+// prices them, and tile_writer.h rewrites the stages.
 #include <algorithm>
 
 #include "lower/autoschedule/cpu_loops.h"
 #include "lower/autoschedule/normal_form.h"
+#include "lower/autoschedule/tile_cost.h"
 #include "lower/autoschedule/tile_writer.h"
 
 namespace stridegen::lower {

@@ -1,4 +1,4 @@
-// The shape of the tiles by which a run of stages is fused, and the cost model's verdict on them.
+// The shape of the tiles by which a run of stages is fused.
 #pragma once
 
 #include "lower/autoschedule/footprints.h"
@@ -34,18 +34,10 @@ struct FusedStages {
   std::vector<TileableAxis> axes;
 };
 
-// Small values for the symbols that size the stage's sliding windows, such as a radius.
-Substitution usual_window_sizes(const Stage& stage);
-
 // Sizes the tiles so that the intermediates stay in the cache. With `may_slide` false, tiles always
 // overlap, unless the stages must advance in order. A call that runs in place gets a single tile if
 // several could overwrite input that is still to be read. Nothing if no axis suits tiles.
 std::optional<TileShape> choose_tile_shape(const FusedStages& fused, const RuleContext& context,
                                            bool may_slide);
-
-// Whether the traffic that fusion saves in a typical call outweighs what overlapping tiles compute
-// twice, by enough to show beside the stages' arithmetic.
-bool is_worth_tiling(const FusedStages& fused, const TileShape& shape,
-                     const Capabilities& capabilities);
 
 }  // namespace stridegen::lower

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "lower/autoschedule/cpu_loops.h"
+#include "lower/autoschedule/tile_cost.h"
 #include "lower/schedule/loop_nest.h"
 #include "lower/sliding_window.h"
 #include "tir/arith/simplify.h"

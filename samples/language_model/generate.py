@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import reference
 import tvm_ffi
-from model import Model, load
+from checkpoint import Model, load
 
 WEIGHT_TYPES = {"bfloat16": "bf16", "float16": "f16", "float32": "f32"}
 

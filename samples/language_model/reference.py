@@ -1,7 +1,7 @@
 """The same model in plain NumPy and f64. It has no cache, and shares no code with the kernels."""
 
 import numpy as np
-from model import Model
+from checkpoint import Model
 
 
 def logits(model: Model, tokens: list[int]) -> np.ndarray:

@@ -53,7 +53,7 @@ class BoundFinder {
       if (op == Op::variable && part.coefficient < 0) at_zero = rest;
     }
     if (is_uniform) {
-      const Expr value = p.to_expr();
+      Expr value = p.to_expr();
       if (!required_.defined() || p.as_constant() || contains(value, required_)) return value;
       // It may still have a constant bound, as 2 * (n / 2) - n does.
       const Expr& atom = p.newest_atom();
