@@ -99,7 +99,8 @@ def main() -> None:
     except (OSError, ValueError, subprocess.CalledProcessError) as error:
         sys.exit(f"error: {error}")
 
-    steps, seconds, prompt_length = [], [], len(tokens)
+    steps: list[np.ndarray] = []
+    seconds, prompt_length = [], len(tokens)
     while len(steps) < given.tokens and not (steps and tokens[-1] in model.end_tokens):
         start = time.perf_counter()
         steps.append(decoder.feed(tokens[decoder.known :]))
