@@ -131,7 +131,7 @@ class AxisTracer {
   }
 
   bool find_footprint(size_t stage) {
-    Footprint& own = axis_.footprints[stage];
+    TileFootprint& own = axis_.footprints[stage];
     const Expr last = axis_.start + axis_.length - 1;
     Interval needed;
     own.period = period_along(stages_[stage], own.position);
@@ -172,7 +172,7 @@ class AxisTracer {
 // Whether the two cut the same axis of some stage.
 bool collide(const TileableAxis& a, const TileableAxis& b) {
   return !std::ranges::equal(a.footprints, b.footprints, std::ranges::not_equal_to(),
-                             &Footprint::position, &Footprint::position);
+                             &TileFootprint::position, &TileFootprint::position);
 }
 
 }  // namespace

@@ -12,7 +12,7 @@
 namespace stridegen::lower {
 
 // One stage's part of a tile, along one axis.
-struct Footprint {
+struct TileFootprint {
   size_t position = 0;  // of the axis among the stage's own
   Interval computed;    // within the stage's extent; empty if `high` is below `low`
   // `computed.low` is a multiple of this, so that each vector has the same pattern of subscripts
@@ -27,9 +27,9 @@ struct TileableAxis {
   // of.
   Var start = make_var("start");
   Var length = make_var("length");
-  Expr extent;                        // that the tiles must cover
-  std::vector<Footprint> footprints;  // for each stage
-  int64_t period = 1;                 // a tile's length must be a multiple of this
+  Expr extent;                            // that the tiles must cover
+  std::vector<TileFootprint> footprints;  // for each stage
+  int64_t period = 1;                     // a tile's length must be a multiple of this
   // Each stage has the same extent, and reads the others only at its own subscript.
   bool is_pointwise = true;
   // A tile reads what the tiles before it have computed, as along a scan, so they run in order.

@@ -68,7 +68,7 @@ class ShapeChooser {
     for (size_t stage = 0; stage < fused_.stages.size(); ++stage) {
       if (fused_.is_kept[stage] && axis.footprints[stage].position != position) return false;
     }
-    const Footprint& own = axis.footprints[reader];
+    const TileFootprint& own = axis.footprints[reader];
     return access->buffer->rank() == last().axes.size() &&
            access[position] == fused_.stages[reader].axes[own.position].var &&
            own.computed.low == axis.start &&
