@@ -162,7 +162,9 @@ class TileWriter {
       const int64_t period = own.traced.footprints[number].period;
       origins[position] = named(name + "_low", needed.low / period) * period;
       Expr first = origins[position];
-      if (own.role == Role::sliding && needed.low != starts_[axis]) {
+      const bool steps_overlap = needed.low != starts_[axis] ||
+                                 !facts_.proves(lt(needed.high, starts_[axis] + own.length));
+      if (own.role == Role::sliding && steps_overlap) {
         const Interval before = part_of(number, axis, starts_[axis] - own.length);
         first = named(name + "_first", first_new_row(needed, before, eq(step_, 0)));
       }

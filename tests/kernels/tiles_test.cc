@@ -68,6 +68,18 @@ TEST(TilesOnCpu, ACostVolumeReadsAPaddedCopy) {
   expect_right_on_views(compiled(source)["f"], sizes, Data::coarse, 1);
 }
 
+TEST(TilesOnCpu, AWindowThatStartsAtItsOwnRowSlidesToo) {
+  const std::string source = R"(
+    kernel f(X: i32[h + 4, w + 4], out Y: i32[h, w]) {
+      let Row[y < h + 4, x < w] = sum[t < 5](X[y, x + t] * i32(t + 1))
+      Y[y, x] = sum[t < 5](Row[y + t, x])
+    })";
+  expect_fused_and_right(source);
+  driver::Options options = target_options();
+  options.emit = {driver::Emit::loops};
+  EXPECT_THAT(driver::compile(source, options)[0].bytes, HasSubstr("let Row_y_first"));
+}
+
 TEST(TilesOnCpu, Upsampling) {
   expect_fused_and_right(R"(
     kernel f(X: f32[h, w], out Y: f32[2 * h, 2 * w]) {
