@@ -103,6 +103,7 @@ std::vector<Pass> cpu_passes() {
       {"widen_accumulators", on_graph(widen_accumulators)},
       {"version_zero_points", on_graph(version_zero_points)},
       {"separate_zero_points", on_graph(separate_zero_points)},
+      {"unroll_bit_fields", on_graph(unroll_bit_fields)},
       {"narrow_arithmetic", on_graph(narrow_arithmetic)},
       {"accumulate_nested_reductions", on_graph(accumulate_nested_reductions)},
       {"group_sibling_reductions", on_graph(group_sibling_reductions)},

@@ -202,6 +202,20 @@ std::optional<Contraction> as_contraction(const Ranges& axes, const Expr& reduct
   return found;
 }
 
+namespace {
+
+// Whether the load changes along the axis other than by its quotient, as for the groups of a
+// convolution's channels.
+bool depends_within_groups(const Expr& access, const Var& axis) {
+  Substitution groups;
+  for (const Expr& quotient : find_all(access, Op::div)) {
+    if (quotient[0] == axis) groups[quotient] = 0;
+  }
+  return contains(substitute(access, groups), axis);
+}
+
+}  // namespace
+
 bool has_operand_reuse(const Ranges& axes, const Expr& reduction) {
   if (!reduction.defined() || reduction[0]->has_reduction ||
       !is_rectangular(ranges_of(reduction), variables_of(axes)))
@@ -216,9 +230,9 @@ bool has_operand_reuse(const Ranges& axes, const Expr& reduction) {
              std::ranges::none_of(loads,
                                   [&](const Expr& each) {
                                     return each->buffer == second->buffer && each != first &&
-                                           contains(each, axis.var);
+                                           depends_within_groups(each, axis.var);
                                   }) &&
-             !contains(second, axis.var);
+             !depends_within_groups(second, axis.var);
     });
   };
   constexpr size_t max_loads = 16;

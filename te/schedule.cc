@@ -27,6 +27,7 @@ const std::vector<PrimitiveForm>& primitive_forms() {
       {Primitive::prefetch, "prefetch", 1, 1, true, "prefetch(tensor, rows)"},
       {Primitive::overlap, "overlap", 1, 1, false, "overlap(loop)"},
       {Primitive::slide_at, "slide_at", 2, 2, false, "slide_at(stage, loop)"},
+      {Primitive::hoist, "hoist", 1, 1, false, "hoist(loop)"},
   };
   return forms;
 }

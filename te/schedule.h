@@ -30,6 +30,7 @@ enum class Primitive : uint8_t {
   prefetch,      // (tensor, rows): prefetch the parameter's row that is this far ahead
   overlap,       // (loop): software-pipeline the stage with its producer
   slide_at,      // (stage, loop): compute_at, keeping what the next iteration needs again
+  hoist,         // (loop): compute into tiles what the loops inside would compute repeatedly
 };
 
 // Whether the primitive computes its stage inside a loop of another.

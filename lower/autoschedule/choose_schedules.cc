@@ -5,6 +5,7 @@
 
 #include "lower/autoschedule/normal_form.h"
 #include "lower/autoschedule/rules.h"
+#include "lower/autoschedule/small_scalars.h"
 #include "lower/dot_products.h"
 #include "lower/schedule/directives.h"
 #include "tir/arith/simplify.h"
@@ -281,8 +282,16 @@ class Planner {
                                    : ordered_on_gpu(stage, context_);
     }
     if (stage.kind != Stage::Kind::define) return ordered_on_cpu(stage, context_);
-    if (main_reduction(stage).defined()) return reduction_on_cpu(stage, context_);
-    return elementwise_on_cpu(stage, context_);
+    const auto rule = main_reduction(stage).defined() ? reduction_on_cpu : elementwise_on_cpu;
+    const auto small = with_small_scalars(stage);
+    if (!small) return rule(stage, context_);
+    Group group = rule(small->stage, context_);
+    if (is_true(small->condition)) return group;
+    for (Variant& variant : group.variants)
+      variant.condition = small->condition && variant.condition;
+    group.variants.push_back({"huge_scalars", make_bool(true), {stage}});
+    vectorize_attached(group.variants.back().stages[0], graph_.facts, context_.capabilities);
+    return group;
   }
 
   // The fusion that takes the most stages from `first` on. The rules that are `declined` are left
@@ -298,7 +307,7 @@ class Planner {
       if (!match) match = rule(context_, first);
     }
     if (declined.contains(Rule::tiles)) return match;
-    auto tiles = tiles_on_cpu(context_, first, match ? match->stages + 1 : 2);
+    auto tiles = tiles_on_cpu(context_, first, match ? match->stages : 1);
     return tiles ? tiles : match;
   }
 

@@ -1,5 +1,5 @@
-// The elementwise rule on the CPU, for definitions without a reduction. It vectorizes along the
-// last axis, and versions the loops for the strides that calls commonly have.
+// The elementwise rule on the CPU, for definitions without a reduction. It versions the loops for
+// the strides that calls commonly have, and the tiler schedules each version.
 #include <algorithm>
 
 #include "lower/autoschedule/cpu_loops.h"
@@ -25,10 +25,11 @@ std::vector<Variant> one_view_variants(const Canonical& canonical, const Facts& 
     const Expr& stride = input->strides.back();
     for (const auto& [name, step] : {std::pair("splat", 0), {"reversed", -1}, {"stepped", 2}}) {
       const Expr condition = eq(stride, step) && substitute(canonical.is_dense, {{stride, 1}});
-      variants.push_back({.name = name,
-                          .condition = condition,
-                          .stages = {by_rows(canonical.stage, facts.with(condition), capabilities)},
-                          .detail = input->name});
+      variants.push_back(
+          {.name = name,
+           .condition = condition,
+           .stages = {tile_elementwise(canonical.stage, facts.with(condition), capabilities)},
+           .detail = input->name});
     }
   }
   return variants;
@@ -61,10 +62,11 @@ std::vector<Variant> record_variants(const Canonical& canonical, const Facts& fa
   std::vector<Variant> variants;
   for (int step = fields; step <= max_channels && first->aliases.empty(); ++step) {
     const Expr condition = are_fields && eq(first->strides.back(), step);
-    variants.push_back({.name = "fields",
-                        .condition = condition,
-                        .stages = {by_rows(stage, facts.with(condition), capabilities, false)},
-                        .detail = std::to_string(step)});
+    variants.push_back(
+        {.name = "fields",
+         .condition = condition,
+         .stages = {tile_elementwise(stage, facts.with(condition), capabilities, Calls::rare)},
+         .detail = std::to_string(step)});
   }
   return variants;
 }
@@ -98,7 +100,7 @@ std::vector<Variant> channel_shuffling_variants(const Canonical& canonical, cons
       const Expr condition = view && eq(stored.back(), 1);
       if (is_false(simplify(condition, facts))) continue;
       const Facts known = facts.with(condition);
-      Stage rows = by_rows(with_known_extents(stage, known), known, capabilities);
+      Stage rows = tile_elementwise(with_known_extents(stage, known), known, capabilities);
       // Writing several planes in turn is slower with non-temporal stores.
       if (view == (joins && has_planes)) rows = with_large_output_streamed(rows, capabilities);
       variants.push_back({.name = name,
@@ -150,7 +152,7 @@ Variant variant_for_view(const char* name, const Expr& view, const Stage& stage,
   const Stage merged = merge_axes(with_known_extents(stage, facts), facts);
   return {name,
           view,
-          {with_large_output_streamed(by_rows(merged, facts, context.capabilities),
+          {with_large_output_streamed(tile_elementwise(merged, facts, context.capabilities),
                                       context.capabilities)}};
 }
 
@@ -168,7 +170,10 @@ Group with_canonical_axes(const Stage& original, const Canonical& canonical,
     group.variants.insert(group.variants.end(), more.begin(), more.end());
   };
   const bool has_views = !is_true(canonical.is_dense);
-  const Stage dense = by_rows(stage, facts.with(canonical.is_dense), capabilities);
+  const bool dense_may_be_transposed =
+      !is_false(simplify(canonical.is_transposed, facts.with(canonical.is_dense)));
+  const Stage dense = tile_elementwise(stage, facts.with(canonical.is_dense), capabilities,
+                                       dense_may_be_transposed ? Calls::rare : Calls::common);
   Stage streamed = dense;
   ScheduleWriter(streamed).stream();
   const size_t rank = stage.axes.size();
@@ -182,8 +187,6 @@ Group with_canonical_axes(const Stage& original, const Canonical& canonical,
   }
   // Dense calls are the commonest, so they are tested for first, unless one could also be
   // transposed.
-  const bool dense_may_be_transposed =
-      !is_false(simplify(canonical.is_transposed, facts.with(canonical.is_dense)));
   if (dense_may_be_transposed) add(transposing_variants(canonical, facts, capabilities));
   // Compact tensors merge into one row. A variant for that spares a small call the outer loops'
   // set-up.
@@ -201,7 +204,7 @@ Group with_canonical_axes(const Stage& original, const Canonical& canonical,
   if (!dense_may_be_transposed) add(transposing_variants(canonical, facts, capabilities));
   add(one_view_variants(canonical, facts, capabilities));
   add(record_variants(canonical, facts, capabilities));
-  add({{"any", make_bool(true), {by_rows(stage, facts, capabilities, false)}}});
+  add({{"any", make_bool(true), {tile_elementwise(stage, facts, capabilities, Calls::rare)}}});
   return group;
 }
 
@@ -211,22 +214,8 @@ Group with_own_axes(const Stage& stage, bool has_short_rows, const RuleContext& 
   Group group = {.rule = Rule::elementwise};
   const Expr is_dense = context.views.dense({&stage, 1});
   const Facts dense = context.graph.facts.with(is_dense);
-  const int side = transpose_side(stage.target->element, capabilities);
-  Stage best = with_large_output_streamed(by_rows(stage, dense, capabilities), capabilities);
-  for (size_t across = 0;
-       across + 1 < stage.axes.size() && !has_short_rows && !stage.value->has_reduction; ++across) {
-    const Facts inside = dense.with(stage.axes);
-    const bool has_unit_stride = std::ranges::any_of(loads_of(stage), [&](const Expr& each) {
-      const auto stride = stride_of(each, stage.axes[across].var, inside, side);
-      return stride && is_integer(*stride, 1);
-    });
-    const Exprs transposed = inputs_to_transpose(stage, across, inside, side);
-    if (has_unit_stride && !transposed.empty() && loads_of(stage).size() <= 4) {
-      best = reads_only_across(stage, across, inside, side)
-                 ? by_register_blocks(stage, across, inside, capabilities)
-                 : by_tiles(stage, across, transposed, capabilities);
-    }
-  }
+  const Stage best =
+      with_large_output_streamed(tile_elementwise(stage, dense, capabilities), capabilities);
   group.variants.push_back({is_true(is_dense) ? "" : "dense", is_dense, {best}});
   const size_t rank = stage.axes.size();
   if (rank >= 2 && !has_short_rows && context.views.is_free(stage.target->strides.back())) {
@@ -236,7 +225,9 @@ Group with_own_axes(const Stage& stage, bool has_short_rows, const RuleContext& 
         "column_major", context.views.unit_strides({&stage, 1}, rank - 1), reversed, context));
   }
   group.variants.push_back(
-      {"any", make_bool(true), {by_rows(stage, context.graph.facts, capabilities, false)}});
+      {"any",
+       make_bool(true),
+       {tile_elementwise(stage, context.graph.facts, capabilities, Calls::rare)}});
   return group;
 }
 
@@ -275,6 +266,10 @@ Group elementwise_on_cpu(const Stage& given, const RuleContext& context) {
   }
   group.variants.insert(group.variants.begin(), first.begin(), first.end());
   group.in_source_terms = {written};
+  if (context.lists_candidates) {
+    const Facts dense = context.graph.facts.with(context.views.dense({&stage, 1}));
+    group.candidates = elementwise_candidates(merge_axes(stage, dense), dense, context);
+  }
   return group;
 }
 

@@ -42,7 +42,7 @@ Variant unfused(std::vector<Stage> stages, const RuleContext& context) {
   return {"any",
           make_bool(true),
           {in_order(stages[0], context.graph.facts, context.capabilities),
-           by_rows(stages[1], context.graph.facts, context.capabilities, false)},
+           tile_elementwise(stages[1], context.graph.facts, context.capabilities, Calls::rare)},
           {whole}};
 }
 

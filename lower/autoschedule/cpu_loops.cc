@@ -8,111 +8,6 @@
 #include "tir/limits.h"
 
 namespace stridegen::lower {
-namespace {
-
-// The size of one thread's task: elements of a row, and rows.
-constexpr int64_t task_columns = 1 << 13;
-constexpr int64_t task_rows = 32;
-
-// If the stage has a few rows, which an input holds as the channels of its pixels: their number.
-// They are then computed together, so that the input is loaded once. Otherwise 0.
-int rows_interleaved_in_input(const Stage& stage, const Facts& facts) {
-  const size_t rank = stage.axes.size();
-  if (rank < 2 || !has_channels(stage.axes[rank - 2].extent)) return 0;
-  const auto step_along = [&](const Expr& access, size_t axis) {
-    const auto stride = stride_of(access, stage.axes[axis].var, facts);
-    return stride ? as_integer(abs(*stride)).value_or(0) : 0;
-  };
-  const bool is_interleaved = std::ranges::any_of(loads_of(stage), [&](const Expr& each) {
-    const Wide pixel_step = step_along(each, rank - 1);
-    return pixel_step > 1 && pixel_step <= max_channels && step_along(each, rank - 2) == 1;
-  });
-  return is_interleaved ? static_cast<int>(stage.axes[rank - 2].extent->integer) : 0;
-}
-
-// Whether one vector's loads and shuffles take most of the registers, as for the fields of records.
-bool has_many_strided_loads(const Stage& stage, const Facts& facts) {
-  constexpr Wide min_shuffled_registers = 12;
-  Wide registers = 0;
-  for (const Expr& access : loads_of(stage)) {
-    const auto stride = stride_of(access, stage.axes.back().var, facts);
-    const Wide step = stride ? as_integer(*stride).value_or(0) : 0;
-    if (step > 1 && step <= max_channels && bytes(access.scalar()) >= 4) registers += step;
-  }
-  return registers >= min_shuffled_registers;
-}
-
-// How many rows unroll-and-jam computes together: as many as the registers allow, unless they would
-// read more rows of memory at once than the hardware prefetcher follows.
-int jammed_rows(const Stage& stage, const Capabilities& capabilities) {
-  constexpr size_t max_streams = 14;
-  const Var& row = stage.axes.rbegin()[1].var;
-  const auto streams_for = [&](int rows) {
-    ExprSet streams;
-    for (const Expr& access : loads_of(stage)) {
-      Exprs indices = indices_of(access);
-      if (!contains(access, row) || !contains(access, stage.axes.back().var)) continue;
-      indices.back() = 0;
-      for (int i = 0; i < rows; ++i)
-        streams.insert(simplify(substitute(load(access->buffer, indices), {{row, row + i}})));
-    }
-    return streams.size();
-  };
-  const bool has_room = capabilities.vector_registers >= 32 && cost_of(stage.value) <= 64;
-  return has_room && streams_for(8) <= max_streams ? 8 : streams_for(4) <= max_streams ? 4 : 2;
-}
-
-// Whether the access divides the column by a number that is not a constant.
-bool is_scaled(const Expr& access, const Var& column) {
-  return std::ranges::any_of(find_all(access, Op::div), [&](const Expr& each) {
-    return contains(each, column) && !as_integer(each[1]);
-  });
-}
-
-// Whether the stage does nothing but copy elements that are scattered along its rows, as in
-// rotating a picture or resizing it by the nearest neighbour. Gathering a vector would then only
-// add work.
-bool copies_scattered_elements(const Stage& stage, bool has_pixels, const Facts& facts) {
-  const size_t rank = stage.axes.size();
-  const Exprs loads = loads_of(stage);
-  if (rank < (has_pixels ? 3 : 2) || loads.size() != 1 || stage.value != loads[0] ||
-      (has_pixels && !has_channels(stage.axes.back().extent)))
-    return false;
-  const Var& column = stage.axes[rank - (has_pixels ? 2 : 1)].var;
-  if (!has_pixels) return is_scaled(loads[0], column);
-  const auto channel_step = stride_of(loads[0], stage.axes.back().var, facts);
-  const auto pixel_step = stride_of(loads[0], column, facts);
-  return channel_step && is_integer(*channel_step, 1) &&
-         (is_scaled(loads[0], column) ||
-          (pixel_step && as_integer(abs(*pixel_step)).value_or(INT32_MAX) > 4 * max_channels));
-}
-
-// Copies one pixel at a time. If a column's subscript has a division, several rows share it.
-// Otherwise the input's rows are the output's columns, and a few of them are read at a time.
-Stage by_single_pixels(Stage stage, bool has_pixels) {
-  constexpr int64_t unrolled = 8;
-  constexpr int64_t tile_rows = 64;
-  ScheduleWriter write(stage);
-  LoopList outer = loops_before(stage, has_pixels ? 2 : 1);
-  const Var column = stage.axes[outer.size()].var;
-  const bool jams_rows = is_scaled(stage.value, column);
-  // Pixels that turn out to be near each other are best read from only a few rows at a time.
-  const Expr step = stride_of(stage.value, column, {}).value_or(cache_line);
-  const Expr is_far =
-      is_known_before(step, loops_of(stage)) ? le(cache_line, abs(step)) : make_bool(true);
-  const auto rows = jams_rows
-                        ? write.split(outer.back(), unrolled)
-                        : write.split(outer.back(), tile_rows, select(is_far, tile_rows, unrolled));
-  const auto columns = write.split_unless_one(column, jams_rows ? 1 : unrolled);
-  outer.back() = rows.outer;
-  write.reorder(LoopList{rows.outer, columns.outer, rows.inner} + columns.inner);
-  write.parallel(outer);
-  write.unroll(jams_rows ? rows.inner : columns.inner);
-  if (has_pixels) write.vectorize(stage.axes.back().var);
-  return stage;
-}
-
-}  // namespace
 
 int pixel_lanes(const Stage& stage, const Facts& facts, const Capabilities& capabilities) {
   const size_t rank = stage.axes.size();
@@ -141,13 +36,18 @@ void vectorize_elements(ScheduleWriter& write, const Stage& stage, const LoopId&
   if (pixels > 0) write.vectorize(stage.axes.back().var);
 }
 
-void vectorize_together(std::span<Stage> stages, const Capabilities& capabilities) {
+void vectorize_together(std::span<Stage> stages, const Facts& facts,
+                        const Capabilities& capabilities) {
   constexpr int64_t max_cheap_cost = 32;
   int lanes = INT32_MAX;
   int in_one_register = 1;
   int64_t cost = 0;
+  const auto pixels_of = [&](const Stage& stage) {
+    return has_channels(stage.axes.back().extent) ? pixel_lanes(stage, facts, capabilities) : 0;
+  };
   for (const Stage& stage : stages) {
-    lanes = std::min(lanes, elementwise_lanes(stage, capabilities));
+    lanes = std::min(
+        lanes, pixels_of(stage) > 0 ? pixels_of(stage) : elementwise_lanes(stage, capabilities));
     in_one_register = std::max(in_one_register, natural_lanes(stage, capabilities));
     cost += cost_of(stage.value);
   }
@@ -156,8 +56,9 @@ void vectorize_together(std::span<Stage> stages, const Capabilities& capabilitie
   for (Stage& stage : stages) {
     stage.joins_previous = &stage != stages.data();
     ScheduleWriter write(stage);
-    const LoopId lane = write.split(stage.axes.back().var, lanes).inner;
-    write.vectorize(lane);
+    const bool has_pixels = pixels_of(stage) > 0;
+    write.vectorize(write.split(stage.axes.rbegin()[has_pixels ? 1 : 0].var, lanes).inner);
+    if (has_pixels) write.vectorize(stage.axes.back().var);
   }
 }
 
@@ -220,7 +121,14 @@ Expr has_long_plain_rows(const Stage& stage, const Capabilities& capabilities) {
 Stage with_large_output_streamed(Stage stage, const Capabilities& capabilities) {
   // A costlier body is not bound by memory, and a second copy of it would slow the compiler.
   constexpr int64_t max_cost = 32;
-  if (cost_of(stage.value) > max_cost || stage.value->has_reduction) return stage;
+  const auto transposes = [](const Transform& each) {
+    const auto* set = std::get_if<SetKind>(&each.action);
+    return set != nullptr && set->kind == LoopKind::transposed;
+  };
+  if (cost_of(stage.value) > max_cost || stage.value->has_reduction ||
+      !is_false(stage.schedule.streams) ||
+      std::ranges::any_of(stage.schedule.transforms, transposes))
+    return stage;
   ScheduleWriter(stage).stream(is_worth_streaming(stage, min_streamed_bytes, capabilities) &&
                                has_long_plain_rows(stage, capabilities));
   return stage;
@@ -228,79 +136,6 @@ Stage with_large_output_streamed(Stage stage, const Capabilities& capabilities) 
 
 LoopList loops_before(const Stage& stage, size_t last_axes) {
   return ids_of({stage.axes.begin(), stage.axes.end() - static_cast<ptrdiff_t>(last_axes)});
-}
-
-Stage by_rows(Stage stage, const Facts& facts, const Capabilities& capabilities, bool is_dense,
-              bool has_tasks) {
-  if (stage.axes.empty()) return stage;
-  ScheduleWriter write(stage);
-  const int natural = natural_lanes(stage, capabilities);
-  int64_t lanes = elementwise_lanes(stage, capabilities);
-  if (!is_dense) lanes = std::min<int64_t>(lanes, std::max(32, natural));
-  if (has_many_strided_loads(stage, facts)) lanes = natural;
-  LoopList loops = ids_of(stage.axes);
-  const Wide width = std::max<Wide>(as_integer(stage.axes.back().extent).value_or(INT32_MAX), 1);
-  const int pixels = pixel_lanes(stage, facts, capabilities);
-  const bool has_pixels = pixels > 0;
-  if (is_dense && copies_scattered_elements(stage, has_pixels, facts))
-    return by_single_pixels(std::move(stage), has_pixels);
-  // Channels that do not lie together are computed one after another, along the pixels.
-  const size_t rank = stage.axes.size();
-  if (!has_pixels && rank >= 2 && has_channels(stage.axes.back().extent) &&
-      !has_channels(stage.axes[rank - 2].extent) && stage.target->channels == 1) {
-    std::swap(stage.axes[rank - 2], stage.axes[rank - 1]);
-    stage.schedule.applied.push_back({Reorder{{stage.axes[rank - 2].var, stage.axes.back().var}}});
-    return by_rows(std::move(stage), facts, capabilities, is_dense, has_tasks);
-  }
-  const int interleaved_rows = has_pixels ? 0 : rows_interleaved_in_input(stage, facts);
-  const LoopId channel = has_pixels ? loops.back() : LoopId();
-  if (has_pixels) loops.pop_back();
-  const LoopId column = loops.back();
-  loops.pop_back();
-  if (has_pixels) {
-    lanes = pixels;
-  } else if (width <= Wide{4} * natural) {
-    lanes = static_cast<int64_t>(width);
-  }
-  const bool unrolls_rows =
-      is_dense && !has_pixels && rows_share_loads(stage) && cost_of(stage.value) <= 160;
-  if (interleaved_rows > 0)
-    lanes = std::min<int64_t>(
-        lanes, std::max({natural, capabilities.lanes_of(stage.target->element) / 2, 16}));
-  if (unrolls_rows) lanes = std::min<int64_t>(lanes, int64_t{2} * natural);
-
-  LoopList inner;
-  const bool is_one_vector = !has_pixels && lanes == width;
-  const auto chunks = is_one_vector || !has_tasks
-                          ? ScheduleWriter::Parts{{}, column}
-                          : write.split(column, task_columns / lanes * lanes);
-  const auto vectors = is_one_vector ? chunks : write.split(chunks.inner, lanes);
-  LoopId unrolled;
-  if (interleaved_rows > 0) {
-    unrolled = loops.back();
-    loops.pop_back();
-  } else if (!loops.empty()) {
-    // Short rows go into larger tasks, to amortise each task's index arithmetic.
-    const int64_t usual = is_one_vector ? task_columns / lanes : task_rows;
-    const Expr is_short = is_one_vector || has_pixels || unrolls_rows
-                              ? make_bool(false)
-                              : le(stage.axes.back().extent, 256);
-    const auto rows = has_tasks
-                          ? write.split(loops.back(), usual, select(is_short, 4 * usual, usual))
-                          : ScheduleWriter::Parts{{}, loops.back()};
-    loops.pop_back();
-    loops = loops + rows.outer;
-    const auto pairs = unrolls_rows ? write.split(rows.inner, jammed_rows(stage, capabilities))
-                                    : ScheduleWriter::Parts{rows.inner, {}};
-    inner = {pairs.outer};
-    unrolled = pairs.inner;
-  }
-  write.reorder(loops + chunks.outer + inner + vectors.outer + unrolled + vectors.inner + channel);
-  write.parallel(loops + chunks.outer);
-  write.unroll(unrolled);
-  write.vectorize(vectors.inner);
-  write.vectorize(channel);
-  return stage;
 }
 
 int elementwise_lanes(const Stage& stage, const Capabilities& capabilities) {

@@ -19,8 +19,9 @@ int pixel_lanes(const Stage& stage, const Facts& facts, const Capabilities& capa
 void vectorize_elements(ScheduleWriter& write, const Stage& stage, const LoopId& loop, int pixels,
                         const Capabilities& capabilities);
 
-// Makes one vector loop of stages whose axes have the same extents.
-void vectorize_together(std::span<Stage> stages, const Capabilities& capabilities);
+// Makes one vector loop of stages whose axes have the same extents, but for a pixel's channels.
+void vectorize_together(std::span<Stage> stages, const Facts& facts,
+                        const Capabilities& capabilities);
 
 // Whether adjacent rows read some of the same elements, so that unroll-and-jam saves loads.
 bool rows_share_loads(const Stage& stage);
@@ -38,7 +39,8 @@ Expr has_rows_to_stream(const Stage& stage, const Capabilities& capabilities);
 // can be cut at a cache line (see loops/align_stores.h).
 Expr has_long_plain_rows(const Stage& stage, const Capabilities& capabilities);
 
-// Gives a cheap stage that by_rows has scheduled non-temporal stores, in the calls that they suit.
+// Gives a cheap stage that the tiler has scheduled non-temporal stores, in the calls that they
+// suit.
 Stage with_large_output_streamed(Stage stage, const Capabilities& capabilities);
 
 // The variants for calls in which an input is contiguous along another axis than the output.
@@ -52,10 +54,6 @@ Variant few_channels_variant(const Stage& stage, const Capabilities& capabilitie
 // The variant for calls with 3 or 4 channels, in which the output's pixels are contiguous, and each
 // input's are too or it is broadcast, as a mask or a gain for each channel is.
 Variant broadcast_pixels_variant(const Canonical& canonical, const Capabilities& capabilities);
-
-// Vectorizes along the last axis, and with `has_tasks` cuts the rows into blocks for threads.
-Stage by_rows(Stage stage, const Facts& facts, const Capabilities& capabilities,
-              bool is_dense = true, bool has_tasks = true);
 
 // Unrolls an update's last few short ranges, such as the corners of a cell, so that their points
 // share their subscripts and weights. Returns whether it has any.

@@ -57,7 +57,8 @@ Variant with_private_copies(const Stage& stage, const Facts& facts,
   return {"copies",
           le(min_points, points) && le(product(stage.target->shape), points / (4 * copies)) &&
               le(copies, extent),
-          {by_rows(zero, facts, capabilities), scatter, by_rows(sum, facts, capabilities)},
+          {tile_elementwise(zero, facts, capabilities), scatter,
+           tile_elementwise(sum, facts, capabilities)},
           {zero.target}};
 }
 
@@ -161,12 +162,13 @@ Group ordered_on_cpu(const Stage& stage, const RuleContext& context) {
       group.variants.push_back(with_private_copies(stage, context.graph.facts, capabilities));
   }
   if (const auto stepwise = with_tiled_steps(stage, context)) group.variants.push_back(*stepwise);
-  const auto scheduled = [&](const Facts& facts, bool is_dense_variant) {
-    return stage.ordered.empty() ? by_rows(stage, facts, capabilities, is_dense_variant)
+  const auto scheduled = [&](const Facts& facts, Calls calls) {
+    return stage.ordered.empty() ? tile_elementwise(stage, facts, capabilities, calls)
                                  : in_order(stage, facts, capabilities);
   };
-  group.variants.push_back({is_true(is_dense) ? "" : "dense", is_dense, {scheduled(dense, true)}});
-  group.variants.push_back({"any", make_bool(true), {scheduled(context.graph.facts, false)}});
+  group.variants.push_back(
+      {is_true(is_dense) ? "" : "dense", is_dense, {scheduled(dense, Calls::common)}});
+  group.variants.push_back({"any", make_bool(true), {scheduled(context.graph.facts, Calls::rare)}});
   return group;
 }
 

@@ -99,7 +99,7 @@ std::optional<Match> pointwise_on_cpu(const RuleContext& context, size_t first) 
     if (!stages[i].is_temporary && std::ranges::none_of(stages, touches))
       ScheduleWriter(variant.stages[i]).stream(streams);
   }
-  vectorize_together(variant.stages, context.capabilities);
+  vectorize_together(variant.stages, context.graph.facts, context.capabilities);
   return Match{{.rule = Rule::rows, .variants = {variant}}, stages.size()};
 }
 

@@ -81,6 +81,13 @@ bool has_narrow_planes(const std::vector<Stage>& stages) {
          });
 }
 
+bool has_sliding_window(const TileShape& shape) {
+  return std::ranges::any_of(shape.axes, [](const TileShape::Axis& axis) {
+    return axis.role == TileShape::Role::sliding && !axis.traced.is_pointwise &&
+           !axis.traced.is_ordered;
+  });
+}
+
 // The same fusion as a schedule that a user could write, for `explain` to print. Empty if it has a
 // scan, a reduction in its last stage or several outputs.
 std::vector<Stage> in_source_terms(const FusedStages& fused, const TileShape& shape,
@@ -149,7 +156,7 @@ Match fuse(const FusedStages& fused, const TileShape& shape, const RuleContext& 
 
 }  // namespace
 
-std::optional<Match> tiles_on_cpu(const RuleContext& context, size_t first, size_t min_stages) {
+std::optional<Match> tiles_on_cpu(const RuleContext& context, size_t first, size_t rival_stages) {
   constexpr size_t max_stages = 12;
   const std::vector<Stage> all = context.stages_from(first, max_stages);
   const Facts dense = context.graph.facts.with(context.views.dense(all));
@@ -157,10 +164,11 @@ std::optional<Match> tiles_on_cpu(const RuleContext& context, size_t first, size
   while (count < all.size() && can_run_in_tiles(all[count]) && !transposes(all[count], dense) &&
          only_reads_results(all[count], std::span(all).first(count)))
     ++count;
-  for (; count >= min_stages; --count) {
+  for (; count >= std::max<size_t>(rival_stages, 2); --count) {
     const auto fused = analyze(std::span(all).first(count), first, context);
     const auto shape = fused ? choose_tile_shape(*fused, context, true) : std::nullopt;
-    if (shape && is_worth_tiling(*fused, *shape, context.capabilities))
+    if (shape && (count > rival_stages || has_sliding_window(*shape)) &&
+        is_worth_tiling(*fused, *shape, context.capabilities))
       return fuse(*fused, *shape, context);
   }
   return std::nullopt;

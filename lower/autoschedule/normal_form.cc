@@ -56,16 +56,19 @@ Stage merge_with_next_range(Stage stage, size_t outer, const Facts& facts) {
   return with_substitution(std::move(stage), merged);
 }
 
-// A constant that a subscript divides the axis by, and that divides its extent. Otherwise 0.
-int64_t exact_divisor_of(const Stage& stage, const Range& axis, const Facts& facts) {
-  int64_t found = 0;
+// What a subscript divides the axis by, if that divides its extent too. Otherwise undefined.
+Expr exact_divisor_of(const Stage& stage, const Range& axis, const Facts& facts) {
+  Expr found;
   walk(innermost_value(stage), [&](const Expr& node) {
-    const bool divides = (node.op() == Op::div || node.op() == Op::mod) && node[0] == axis.var;
-    const Wide divisor = divides ? as_integer(node[1]).value_or(0) : 0;
-    if (divisor > 1 && divisor <= INT16_MAX && node[1] != axis.extent &&
-        is_integer(simplify(axis.extent % node[1], facts), 0))
-      found = static_cast<int64_t>(divisor);
-    return found == 0;
+    if ((node.op() != Op::div && node.op() != Op::mod) || node[0] != axis.var)
+      return !found.defined();
+    const Expr& divisor = node[1];
+    const bool suits = as_integer(divisor) ? divisor->integer > 1 && divisor->integer <= INT16_MAX
+                                           : is_known_before(divisor, loops_of(stage)) &&
+                                                 facts.proves(lt(0, divisor));
+    if (suits && divisor != axis.extent && is_integer(simplify(axis.extent % divisor, facts), 0))
+      found = divisor;
+    return !found.defined();
   });
   return found;
 }
@@ -129,13 +132,19 @@ Stage fuse_axes(Stage stage, size_t outer, const Facts& facts) {
 Stage split_divided_axes(Stage stage, const Facts& facts, size_t first, int64_t max_divisor) {
   for (size_t axis = stage.axes.size(); axis-- > first;) {
     const Range whole = stage.axes[axis];
-    const int64_t divisor = exact_divisor_of(stage, whole, facts);
-    if (divisor == 0 || divisor > max_divisor || is_among(whole.var, stage.ordered)) continue;
+    const Expr divisor = exact_divisor_of(stage, whole, facts);
+    if (!divisor.defined() || as_integer(divisor).value_or(INT64_MAX) > max_divisor ||
+        is_among(whole.var, stage.ordered))
+      continue;
+    // A directive can split only by a constant.
+    stage.is_nameable = stage.is_nameable && as_integer(divisor);
     ScheduleWriter names(stage);
     const Range outer = {names.fresh(whole.var->name + "o"),
                          simplify(whole.extent / divisor, facts)};
     const Range inner = {names.fresh(whole.var->name + "i"), divisor};
-    stage.schedule.applied.push_back({Split{whole.var, outer.var, inner.var, divisor, divisor}});
+    stage.schedule.applied.push_back(
+        {Split{whole.var, outer.var, inner.var, divisor,
+               static_cast<int64_t>(as_integer(divisor).value_or(1))}});
     stage.axes[axis] = inner;
     stage.axes.insert(stage.axes.begin() + static_cast<ptrdiff_t>(axis), outer);
     const Substitution parts = {{whole.var, outer.var * divisor + inner.var},
@@ -171,6 +180,18 @@ Stage absorb_leading_fusions(Stage stage, const Facts& facts) {
     schedule.roots[outer + 1] = fuse.fused;
     schedule.roots.erase(schedule.roots.begin() + static_cast<ptrdiff_t>(outer));
   }
+  return stage;
+}
+
+Stage without_broadcast_subscripts(Stage stage, const Facts& facts) {
+  stage.value = rewrite_up(stage.value, [&](const Expr& node) {
+    if (node.op() != Op::load || node->buffer->scope != Scope::global) return node;
+    Exprs indices = indices_of(node);
+    for (size_t axis = 0; axis < indices.size(); ++axis) {
+      if (is_integer(simplify(node->buffer->strides[axis], facts), 0)) indices[axis] = 0;
+    }
+    return load(node->buffer, indices, predicate_of(node));
+  });
   return stage;
 }
 

@@ -40,6 +40,9 @@ bool continues_across(const Expr& access, const Range& outer, const Range& inner
 // above would. An access that is contiguous across them then needs no division.
 [[nodiscard]] Stage absorb_leading_fusions(Stage stage, const Facts& facts);
 
+// Makes 0 of each load's subscripts along the axes of stride 0, which shows what is invariant.
+[[nodiscard]] Stage without_broadcast_subscripts(Stage stage, const Facts& facts);
+
 // Makes constants of the extents that the facts fix.
 [[nodiscard]] Stage with_known_extents(Stage stage, const Facts& facts);
 

@@ -82,7 +82,7 @@ std::optional<Canonical> canonicalize_axes(const Stage& stage, const RuleContext
 // Vectorizes a stage that is computed inside another's loop, and so gets no threads.
 void vectorize_attached(Stage& stage, const Facts& facts, const Capabilities& capabilities,
                         size_t fused_axes = 0);
-// The same for a stage with a reduction, by the tiler (tiler/tiler.cc).
+// The same by the tiler (tiler/tiler.cc).
 // With `estimates`, the tiling is chosen for those values of the variables in its extents.
 void tile_attached(Stage& stage, const Facts& facts, const Capabilities& capabilities,
                    size_t fused_axes, const Substitution& estimates = {});
@@ -90,19 +90,29 @@ void tile_attached(Stage& stage, const Facts& facts, const Capabilities& capabil
 // Returns the condition on a call for that schedule.
 Expr tile_in_block(Stage& stage, const Facts& facts, const Exprs& free_strides,
                    const Capabilities& capabilities);
+// Tiles a stage without a reduction or a dependence, which has threads of its own. A variant for
+// rare calls gets little code.
+enum class Calls : uint8_t { common, rare };
+Stage tile_elementwise(const Stage& stage, const Facts& facts, const Capabilities& capabilities,
+                       Calls calls = Calls::common);
+// The best tilings of such a stage, for `explain` and `tune`.
+std::vector<PricedSchedule> elementwise_candidates(const Stage& stage, const Facts& facts,
+                                                   const RuleContext& context);
 // The first of the stages, with those that join it (see Stage::joins_previous).
 std::span<Stage> siblings_at(std::span<Stage> stages);
 // tile_attached for reductions that share a loop nest.
 void tile_attached_siblings(std::span<Stage> siblings, const Facts& facts,
                             const Capabilities& capabilities, size_t fused_axes);
-// How many elements one iteration of the inner loop computes: one register, or several interleaved.
+// The most elements that one iteration of the inner loop computes: one register, or several
+// interleaved.
 int elementwise_lanes(const Stage& stage, const Capabilities& capabilities);
 
 std::optional<Match> blocks_on_cpu(const RuleContext& context, size_t first);
 std::optional<Match> rows_on_cpu(const RuleContext& context, size_t first);
 std::optional<Match> siblings_on_cpu(const RuleContext& context, size_t first);
-// Fuses at least `min_stages` by tiles, with sliding windows, if the cost model expects a gain.
-std::optional<Match> tiles_on_cpu(const RuleContext& context, size_t first, size_t min_stages);
+// Fuses by tiles if the cost model expects a gain. It must take more stages than another rule can,
+// or as many with a sliding window, where that rule would store whole planes.
+std::optional<Match> tiles_on_cpu(const RuleContext& context, size_t first, size_t rival_stages);
 std::optional<Match> pointwise_on_cpu(const RuleContext& context, size_t first);
 // A scan of which only the last step is read, as in Horner's rule. Its storage is folded to one
 // step, which stays in registers for a vector of rows.

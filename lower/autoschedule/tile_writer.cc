@@ -127,7 +127,7 @@ class TileWriter {
       write.reorder({columns.outer, stage.axes.rbegin()[1].var, columns.inner});
       write.vectorize(columns.inner);
     } else {
-      stage = by_rows(std::move(stage), facts_, capabilities_, true, false);
+      tile_attached(stage, facts_, capabilities_, 0, usual);
     }
     drop_parallel_loops(stage);
     return stage;
@@ -194,16 +194,23 @@ class TileWriter {
     variant_.stages.push_back(stage);
   }
 
-  // Whether the stage's last axis can be one vector loop with those of others: it has no boundary
-  // condition to peel, and each load is contiguous or a broadcast.
+  // The stage's axes, without a pixel's channels.
+  [[nodiscard]] size_t pixel_rank(const Stage& stage) const {
+    const bool has_pixels =
+        has_channels(stage.axes.back().extent) && pixel_lanes(stage, facts_, capabilities_) > 0;
+    return stage.axes.size() - (has_pixels ? 1 : 0);
+  }
+
+  // Whether the stage's rows can be one vector loop with those of others: it has no boundary
+  // condition to peel, and each load is contiguous, a broadcast or a channel of pixels.
   [[nodiscard]] bool has_plain_rows(const Stage& stage) const {
-    const Range& column = stage.axes.back();
+    const Range& column = stage.axes[pixel_rank(stage) - 1];
     return !stage.value->has_reduction && !has_channels(column.extent) &&
            (!is_among(column.var, stage.ordered) || is_running_sum(stage)) &&
            std::ranges::all_of(loads_of(stage), [&](const Expr& each) {
              const auto stride = stride_of(each, column.var, facts_);
              return each->buffer == stage.target ||
-                    (stride && as_integer(*stride * *stride).value_or(2) <= 1 &&
+                    (stride && as_integer(abs(*stride)).value_or(INT32_MAX) <= max_channels &&
                      !contains(predicate_of(each), column.var));
            });
   }
@@ -212,21 +219,29 @@ class TileWriter {
   // them.
   [[nodiscard]] bool can_join(size_t first, size_t next) const {
     const Stage& stage = fused_.stages[next];
+    const size_t rank = pixel_rank(stage);
+    const auto of_pixel = [&](Exprs all) {
+      all.resize(std::min(all.size(), rank));
+      return all;
+    };
     if (!has_plain_rows(variant_.stages[first]) || !has_plain_rows(variant_.stages[next]) ||
         cuts_[first] != cuts_[next] ||
         variant_.stages[first].condition != variant_.stages[next].condition ||
-        extents_of(stage.axes) != extents_of(fused_.stages[first].axes))
+        pixel_rank(fused_.stages[first]) != rank ||
+        stage.axes.size() - rank !=
+            variant_.stages[next].axes.size() - pixel_rank(variant_.stages[next]) ||
+        of_pixel(extents_of(stage.axes)) != of_pixel(extents_of(fused_.stages[first].axes)))
       return false;
+    const auto is_own_pixel = [&](const Expr& access, const Stage& reader) {
+      return of_pixel(indices_of(access)) == of_pixel(reader.indices);
+    };
     const auto run = std::span(fused_.stages).subspan(first, next - first);
     // In place, the joint loop must not overwrite an element of the input before it has read it.
-    const Expr is_safe =
-        is_safe_to_interleave(std::span(fused_.stages).subspan(first, next + 1 - first), graph_,
-                              [](const Expr& access, const Stage& reader) {
-                                return indices_of(access) == reader.indices;
-                              });
+    const Expr is_safe = is_safe_to_interleave(
+        std::span(fused_.stages).subspan(first, next + 1 - first), graph_, is_own_pixel);
     return is_true(is_safe) && std::ranges::all_of(loads_of(stage), [&](const Expr& each) {
              return std::ranges::count(run, each->buffer, &Stage::target) == 0 ||
-                    indices_of(each) == stage.indices;
+                    is_own_pixel(each, stage);
            });
   }
 
@@ -241,7 +256,7 @@ class TileWriter {
       if (end == first + 1) continue;
       const std::span<Stage> run = std::span(stages).subspan(first, end - first);
       for (Stage& stage : run) stage.schedule = {};
-      vectorize_together(run, capabilities_);
+      vectorize_together(run, facts_, capabilities_);
     }
   }
 

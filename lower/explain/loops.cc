@@ -105,6 +105,10 @@ class NestPrinter {
     }
     for (const Pack& pack : stage.schedule.packs) {
       if (!is_here(pack.loop)) continue;
+      if (pack.hoists) {
+        report_.line(indent, "compute the invariant parts into tiles");
+        continue;
+      }
       const bool is_factor =
           pack.operands[0].op() != Op::load || pack.operands[0]->buffer->name != pack.label;
       report_.line(indent, fmt::format("pack {} into a tile{}",

@@ -2,6 +2,7 @@
 // passes.h.
 #include <algorithm>
 
+#include "lower/dot_products.h"
 #include "lower/graph/automatic.h"
 #include "lower/graph/passes.h"
 #include "tir/arith/polynomial.h"
@@ -13,11 +14,15 @@ namespace {
 // Each sibling needs accumulators of its own in a register tile.
 constexpr size_t max_siblings = 4;
 
-// A sum of integers is left out, since it may have a dot-product instruction to itself.
-bool may_have_siblings(const Stage* stage, const std::set<std::string>& attached) {
+// A sum is left out if it has a dot-product instruction, which a joint loop could not use.
+bool may_have_siblings(const Stage* stage, const std::set<std::string>& attached,
+                       const Target& target) {
   const Expr reduction = is_automatic_definition(stage, attached) ? main_reduction(*stage) : Expr();
+  const auto has_dot_product = [&](const Capabilities& level) {
+    return best_dot_product(*stage, level) != nullptr;
+  };
   return reduction.defined() && !reduction[0]->has_reduction &&
-         (is_float(reduction.scalar()) || reduction->reducer != Reducer::sum) &&
+         std::ranges::none_of(target.levels, has_dot_product) &&
          reduction.scalar() != Scalar::boolean && is_rectangular(all_ranges(*stage), {}) &&
          is_true(split_guard(reduction).guard) && !has_operand_reuse(stage->axes, reduction);
 }
@@ -83,14 +88,14 @@ void add_siblings(StageGraph& graph, std::vector<Stage> siblings) {
 
 }  // namespace
 
-StageGraph group_sibling_reductions(StageGraph graph) {
+StageGraph group_sibling_reductions(StageGraph graph, const Target& target) {
   const std::set<std::string> attached = attached_stages(graph);
   const std::vector<Step> steps = std::exchange(graph.steps, {});
   for (size_t next = 0; next < steps.size();) {
     std::vector<Stage> siblings;
     for (size_t i = next; i < steps.size() && siblings.size() < max_siblings; ++i) {
       const auto* stage = std::get_if<Stage>(&steps[i]);
-      if (!may_have_siblings(stage, attached) ||
+      if (!may_have_siblings(stage, attached, target) ||
           (!siblings.empty() && !is_sibling(*stage, siblings)))
         break;
       siblings.push_back(*stage);

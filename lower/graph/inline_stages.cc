@@ -93,7 +93,12 @@ bool is_worth_inlining(const Stage& producer, const std::vector<const Stage*>& r
   // Costs are those of cost_of: about one for each load or arithmetic operation.
   constexpr int64_t max_inlined_cost = 300;
   const int64_t cost = cost_of(producer.value);
-  if (cost <= 1) return true;
+  const auto is_from_table = [&](const Expr& each) {
+    return each == producer.value || each->buffer->scope == Scope::table;
+  };
+  const bool only_moves =
+      producer.value.op() == Op::load && std::ranges::all_of(loads_of(producer), is_from_table);
+  if (cost <= 1 || only_moves) return true;
   if (cost > max_inlined_cost || producer.value->depth > limits::nesting / 4) return false;
   if (is_read_once) return true;
   if (readers.size() == 1 && std::ranges::none_of(uses, &Use::is_repeated)) {

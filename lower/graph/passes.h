@@ -95,8 +95,8 @@ constexpr Wide max_unrolled_terms = 49;  // a 7 x 7 filter
 // Picking every second or third pixel of three narrow channels takes many shuffles for each load.
 // So a filter that shrinks such a picture runs at full width, and only its result is subsampled.
 //
-//   Y[x, c] = X[2 * x, c] + X[2 * x + 1, c] + ...  ->  T[u, c] = X[u, c] + X[u + 1, c] + ...;  Y[x,
-//   c] = T[2 * x, c]
+//   Y[x, c] = X[2 * x, c] + X[2 * x + 1, c] + ...
+//   ->  T[u, c] = X[u, c] + X[u + 1, c] + ...;  Y[x, c] = T[2 * x, c]
 //
 // Needs: inline_stages has run.
 [[nodiscard]] StageGraph subsample_last(StageGraph graph);
@@ -153,6 +153,13 @@ constexpr Wide max_unrolled_terms = 49;  // a 7 x 7 filter
 // Needs: separate_reductions has run.
 [[nodiscard]] StageGraph separate_zero_points(StageGraph graph, const Target& target);
 
+// Unrolls the range of a sum that chooses among the bit fields of packed weights. Each number is
+// then loaded once, and its shifts are by constants.
+//
+//   sum[p, h < 2]((W[p] >> 4 * h & 15) * X[h, p])
+//   ->  sum[p]((W[p] & 15) * X[0, p] + (W[p] >> 4 & 15) * X[1, p])
+[[nodiscard]] StageGraph unroll_bit_fields(StageGraph graph);
+
 // Does integer arithmetic, and stores intermediates, in the narrowest types that range analysis
 // allows, so that a vector holds more lanes. On the way it finds the fixed-point operations.
 //
@@ -193,7 +200,7 @@ constexpr Wide max_unrolled_terms = 49;  // a 7 x 7 filter
 //       Mean[j] = S[j] / m;  Power[j] = T[j] / m
 //
 // Needs: separate_reductions has run.
-[[nodiscard]] StageGraph group_sibling_reductions(StageGraph graph);
+[[nodiscard]] StageGraph group_sibling_reductions(StageGraph graph, const Target& target);
 
 // Uses a cheaper exp, with the same results, where the argument cannot be positive: a term minus
 // the maximum of such terms, as in softmax, a negated square or absolute value, or a minimum with

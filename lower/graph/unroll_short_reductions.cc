@@ -72,6 +72,21 @@ Wide gathers_in(const Expr& term, const Stage& stage) {
   });
 }
 
+// Whether each tap loads a vector of weights as well as one of data, as in a depthwise convolution
+// with the channels last. Unrolled, every load would need a register for its address, and a
+// register tile shares the weights among several pixels.
+bool has_vectors_of_weights(const Expr& reduction, const Stage& stage) {
+  const Exprs loads = find_all(reduction, Op::load);
+  const auto is_weight = [&](const Expr& access) {
+    return access->buffer->rank() > 1 && indices_of(access).back() == stage.axes.back().var &&
+           contains_any(access, variables_of(ranges_of(reduction))) &&
+           !contains(access, stage.axes.rbegin()[1].var);
+  };
+  return stage.axes.size() >= 2 && !has_channels(stage.axes.back().extent) &&
+         is_float(reduction.scalar()) && std::ranges::any_of(loads, is_weight) &&
+         !std::ranges::all_of(loads, is_weight);
+}
+
 // The reduction as a chain of its terms, or unchanged if it is too long, or is better left a loop.
 Expr unroll_reduction(const Expr& reduction, const Stage& stage, const Facts& facts,
                       const std::set<uint64_t>& taps) {
@@ -87,7 +102,8 @@ Expr unroll_reduction(const Expr& reduction, const Stage& stage, const Facts& fa
   if (terms == 0 || terms > max_unrolled_terms || terms * cost > max_cost ||
       gives_index(reduction->reducer) || reduction[0]->has_reduction ||
       is_contiguous_along_terms(reduction, stage, facts, taps) ||
-      (terms > 4 && as_contraction(stage.axes, reduction))) {
+      (terms > 4 && as_contraction(stage.axes, reduction)) ||
+      (terms > 9 && has_vectors_of_weights(reduction, stage))) {
     return reduction;
   }
   // A float sum is one chain, so that each step is a multiply-add. Other reductions are grouped by

@@ -60,7 +60,7 @@ class StageBuilder {
       inner = parts.term;
       term_guard_ = substitute(parts.guard, nest_.values);
     }
-    packing_ = apply_packs(stage_, nest_, substitute(inner, nest_.values), capabilities_);
+    packing_ = apply_packs(stage_, nest_, substitute(inner, nest_.values), facts_, capabilities_);
     return build_inside(0, 0, facts_);
   }
 

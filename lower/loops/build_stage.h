@@ -51,7 +51,7 @@ struct Packing {
   std::vector<Fill> fills;
   std::vector<Buffer> padded_tiles;  // safe to read past the operand's edge
 };
-Packing apply_packs(const Stage& stage, const LoopNest& nest, const Expr& value,
+Packing apply_packs(const Stage& stage, const LoopNest& nest, const Expr& value, const Facts& facts,
                     const Capabilities& capabilities);
 
 }  // namespace stridegen::lower

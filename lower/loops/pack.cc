@@ -7,10 +7,12 @@
 //                for i { for pi < 128 { vectorized j < 16 { ... C_B[pi, j] ... } } } }
 //
 // densify is the same, but a call in which the tensor is contiguous skips the copy, and points the
-// inner loops at the tensor itself.
+// inner loops at the tensor itself. hoist is the same for the parts of the expression that the
+// inner loops would compute repeatedly.
 #include <algorithm>
 
 #include "lower/dot_products.h"
+#include "lower/hoistable_parts.h"
 #include "lower/loops/build_stage.h"
 #include "lower/loops/copy_tile.h"
 #include "lower/schedule/writer.h"
@@ -77,6 +79,22 @@ class Packer {
       : stage_(stage), nest_(nest), pack_(pack), capabilities_(capabilities) {
     depth_ = nest.depth_inside(nest.position_of(pack.loop));
     while (depth_ < nest.loops.size() && nest.loops[depth_].is_on_grid()) ++depth_;
+  }
+
+  // In terms of the stage's own ranges.
+  [[nodiscard]] Exprs operands(const Facts& facts) const {
+    if (!pack_.hoists) return pack_.operands;
+    Exprs repeated;
+    Var vector_axis;
+    for (const Var& axis : loops_of(stage_)) {
+      for (const Loop& loop : std::span(nest_.loops).subspan(depth_)) {
+        if (!contains(substitute(axis, nest_.values), loop.var)) continue;
+        if (loop.kind == LoopKind::vectorized && !vector_axis.defined()) vector_axis = axis;
+        if (loop.kind != LoopKind::vectorized && !is_among(axis, repeated))
+          repeated.push_back(axis);
+      }
+    }
+    return hoistable_parts(stage_, repeated, vector_axis, facts);
   }
 
   // Makes a tile for the operand, adds the copy that fills it, and redirects the reads to it.
@@ -294,12 +312,16 @@ class Packer {
 
 }  // namespace
 
-Packing apply_packs(const Stage& stage, const LoopNest& nest, const Expr& value,
+Packing apply_packs(const Stage& stage, const LoopNest& nest, const Expr& value, const Facts& facts,
                     const Capabilities& capabilities) {
   Packing packing = {.value = value};
   for (const Pack& pack : stage.schedule.packs) {
     const Packer packer(stage, nest, pack, capabilities);
-    for (const Expr& operand : substitute(pack.operands, nest.values)) {
+    Exprs operands = substitute(packer.operands(facts), nest.values);
+    // One may be a part of another, which must be found first.
+    std::ranges::stable_sort(operands, std::ranges::greater(),
+                             [&](const Expr& each) { return pack.hoists ? each->depth : 0; });
+    for (const Expr& operand : operands) {
       if (contains(packing.value, operand)) packer.add(operand, packing);
     }
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "lower/schedule/writer.h"
 #include "tir/limits.h"
 #include "tir/print.h"
 
@@ -63,6 +64,7 @@ class Resolver {
       case Primitive::stream: stage_.schedule.streams = make_bool(true); return;
       case Primitive::pack:
       case Primitive::densify:
+      case Primitive::hoist:
       case Primitive::prefetch:  // these refer to the final loops
       case Primitive::specialize:
       case Primitive::inline_stage:
@@ -83,6 +85,12 @@ class Resolver {
     pack.operands = operands();
     for (size_t i = 2; i < names_.size(); ++i) pack.first_axes.push_back(loop(i));
     stage_.schedule.packs.push_back(pack);
+  }
+
+  void add_hoist() {
+    if (capabilities_.is_gpu()) fail(span_, "hoist is for a cpu schedule");
+    ScheduleWriter(stage_).hoist(loop(0));
+    stage_.schedule.packs.back().span = span_;
   }
 
   void add_prefetch(const Buffer& tensor) {
@@ -197,6 +205,7 @@ void resolve_directives(Stage& stage, const Capabilities& capabilities,
     Resolver resolver(stage, capabilities, each);
     if (each.primitive == Primitive::pack || each.primitive == Primitive::densify)
       resolver.add_pack();
+    if (each.primitive == Primitive::hoist) resolver.add_hoist();
     if (each.primitive == Primitive::prefetch) resolver.add_prefetch(parameter_named(each));
   }
 }

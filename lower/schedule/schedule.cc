@@ -70,6 +70,10 @@ std::string to_string(const Schedule& schedule, bool as_source) {
     if (text.find(directive) == std::string::npos) text += directive;
   };
   for (const Pack& each : schedule.packs) {
+    if (each.hoists) {
+      add_once(fmt::format(".hoist({})", each.loop.name()));
+      continue;
+    }
     add_once(fmt::format(".{}({}, {})", each.only_if_strided ? "densify" : "pack", each.label,
                          names_text(LoopList{each.loop} + each.first_axes)));
   }

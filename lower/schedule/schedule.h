@@ -78,6 +78,7 @@ struct Pack {
   LoopId loop;
   LoopList first_axes;           // of the tile
   bool only_if_strided = false;  // densify
+  bool hoists = false;           // the operands are whatever hoistable_parts finds
   Span span;
 };
 

@@ -89,12 +89,21 @@ void ScheduleWriter::pack(const Expr& operand, const LoopId& loop, const LoopLis
   const std::string label = !is_factor           ? find_all(operand, Op::load)[0]->buffer->name
                             : operand == term[0] ? "left"
                                                  : "right";
-  stage_.schedule.packs.push_back({{operand}, label, loop, first_axes, false, stage_.span});
+  stage_.schedule.packs.push_back({.operands = {operand},
+                                   .label = label,
+                                   .loop = loop,
+                                   .first_axes = first_axes,
+                                   .span = stage_.span});
 }
 
 void ScheduleWriter::densify(const Expr& operand, const LoopId& loop, const LoopList& first_axes) {
   pack(operand, loop, first_axes);
   stage_.schedule.packs.back().only_if_strided = true;
+}
+
+void ScheduleWriter::hoist(const LoopId& loop) {
+  stage_.schedule.packs.push_back(
+      {.label = "invariants", .loop = loop, .hoists = true, .span = stage_.span});
 }
 
 void ScheduleWriter::prefetch(const Expr& element, int64_t rows, const Expr& condition) {

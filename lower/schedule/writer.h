@@ -40,6 +40,7 @@ class ScheduleWriter {
   // `operand` is a part of the innermost loop's expression.
   void pack(const Expr& operand, const LoopId& loop, const LoopList& first_axes = {});
   void densify(const Expr& operand, const LoopId& loop, const LoopList& first_axes = {});
+  void hoist(const LoopId& loop);
   // Prefetches in the calls that meet the condition. Does nothing for an undefined element.
   void prefetch(const Expr& element, int64_t rows, const Expr& condition = make_bool(true));
   void stream(const Expr& condition = make_bool(true)) { stage_.schedule.streams = condition; }

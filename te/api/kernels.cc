@@ -94,6 +94,7 @@ Stage Stage::prefetch(const Tensor& tensor, const Expr& rows) {
   return add_directive(*this, "prefetch", {word(tensor), rows});
 }
 Stage Stage::overlap(const Var& loop) { return add_directive(*this, "overlap", {loop}); }
+Stage Stage::hoist(const Var& loop) { return add_directive(*this, "hoist", {loop}); }
 Stage Stage::transpose(const Var& loop) { return add_directive(*this, "transpose", {loop}); }
 Stage Stage::factor(const Expr& terms) { return add_directive(*this, "factor", {terms}); }
 Stage Stage::stream() { return add_directive(*this, "stream"); }

@@ -67,11 +67,11 @@ class Nest {
 
   // Any primitives on any loops, legal or not. Gives all the loops.
   Texts mark_at_will(const Stage& stage) {
-    static const Texts on_cpu = {"vectorize({0})",     "parallel({0})",      "unroll({0})",
-                                 "accumulate({0})",    "factor(16)",         "stream()",
-                                 "pack({1}, {0})",     "pack(right, {0})",   "transpose({0})",
-                                 "densify({1}, {0})",  "densify(left, {0})", "specialize({1}, -1)",
-                                 "specialize({1}, 2)", "prefetch({1}, 3)",   "overlap({0})"};
+    static const Texts on_cpu = {
+        "vectorize({0})",     "parallel({0})",     "unroll({0})",        "accumulate({0})",
+        "factor(16)",         "stream()",          "pack({1}, {0})",     "pack(right, {0})",
+        "transpose({0})",     "densify({1}, {0})", "densify(left, {0})", "specialize({1}, -1)",
+        "specialize({1}, 2)", "prefetch({1}, 3)",  "overlap({0})",       "hoist({0})"};
     static const Texts on_gpu = {"bind({0}, block_x)", "bind({0}, thread_x)", "bind({0}, thread_y)",
                                  "vectorize({0})",     "unroll({0})",         "accumulate({0})",
                                  "factor(16)",         "pack({1}, {0})",      "pack(left, {0})"};

@@ -6,7 +6,7 @@
 
 #include "lower/autoschedule/cpu_loops.h"
 #include "lower/autoschedule/normal_form.h"
-#include "lower/autoschedule/tiler/tiling.h"
+#include "lower/autoschedule/tiler/elementwise.h"
 #include "lower/dot_products.h"
 #include "tir/arith/interval.h"
 #include "tir/arith/simplify.h"
@@ -316,6 +316,36 @@ class Enumerator {
       }
     }
     if (may_block && tiling.inner.loops == 0) add_matrix_products(tiling, rows);
+    for (const size_t axis : tileable_) {
+      if (((rows | tiling.columns | tiling.inner.loops) & only(axis)) == 0)
+        add_partial_reuse(tiling, axis);
+    }
+  }
+
+  // Rows that share only some of their vectors, as the pixels of a depthwise convolution share its
+  // weights.
+  void add_partial_reuse(Tiling tiling, size_t axis) {
+    const auto is_shared = [&](const AccessPattern& read) {
+      return space_.reduces(read.loops) && (read.loops & tiling.columns) != 0 &&
+             (read.loops & only(axis)) == 0;
+    };
+    if (std::ranges::none_of(space_.reads, is_shared) ||
+        (space_.nodes.back().loops & only(axis)) == 0)
+      return;
+    tiling.form = registers;
+    for (const int vectors : {1, 2, 3}) {
+      if (space_.constant_extent(tiling.along) <= int64_t{vectors - 1} * tiling.lanes) break;
+      tiling.vectors = vectors;
+      std::vector<int> counts = counts_for(only(axis), {2, 4, 6});
+      // Rows that are a constant apart need no registers for their addresses.
+      if (const int64_t all = space_.constant_extent(axis);
+          all > max_tile_rows && all < capabilities_.vector_registers)
+        counts.push_back(static_cast<int>(all));
+      for (const int count : counts) {
+        tiling.rows = {only(axis), count};
+        if (fits(tiling, vectors + 1)) add(tiling);
+      }
+    }
   }
 
   // A panel may also run across the axes before the columns, if the output is contiguous there.
@@ -413,6 +443,7 @@ const char* to_string(Tiling::Form form) {
     case sweeps: return "sweeps";
     case unpacked: return "unpacked";
     case packed: return "packed";
+    case transposed: return "transposed";
   }
   throw InternalError("a tiling has no name");
 }
@@ -462,6 +493,7 @@ DepthBlocks depth_blocks(const IterationSpace& space, const Tiling& tiling,
 
 std::vector<Tiling> candidate_tilings(const IterationSpace& space, const Exprs& free_strides,
                                       const Capabilities& capabilities, Placement placement) {
+  if (!space.has_reduction()) return elementwise_tilings(space, capabilities, placement);
   return Enumerator(space, free_strides, capabilities, placement).run();
 }
 

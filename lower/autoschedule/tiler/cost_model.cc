@@ -2,7 +2,8 @@
 
 #include <bit>
 
-#include "lower/autoschedule/tiler/formula.h"
+#include "lower/autoschedule/tiler/access_costs.h"
+#include "lower/autoschedule/tiler/elementwise.h"
 
 namespace stridegen::lower {
 namespace {
@@ -11,27 +12,13 @@ using enum Tiling::Form;
 using Kind = Movement::Kind;
 
 // Cycles, fitted on AMD's Zen 5 with `./dev bench --check-model`.
-constexpr double gather_lane_cycles = 1.25;    // a load or a store that is done lane by lane
-constexpr double shuffled_step_cycles = 0.6;   // a load with a stride of 2 to 4, for each of those
-constexpr double stride_test_cycles = 2;       // a load whose stride is tested at run time
-constexpr double mask_cycles = 1.5;            // a load whose predicate differs among the lanes
-constexpr double copy_cycles = 1;              // one vector of a packed tile
-constexpr double transposing_copy_cycles = 4;  // the same, transposed in registers
-constexpr double tile_cycles = 12;             // starting and ending a register tile
-constexpr double loop_cycles = 4;              // starting and ending an inner loop
-constexpr double border_row_cycles = 30;       // both edges of a row, for one term
-constexpr double fold_cycles = 8;              // combining one accumulator's lanes
-constexpr double joint_fold_cycles = 3;        // the same for each of several together
+constexpr double tile_cycles = 12;        // starting and ending a register tile
+constexpr double border_row_cycles = 30;  // both edges of a row, for one term
+constexpr double fold_cycles = 8;         // combining one accumulator's lanes
+constexpr double joint_fold_cycles = 3;   // the same for each of several together
 // A step takes at least this many times an accumulation's latency. A tile with just enough
 // accumulators to hide that latency cannot make up for a late load.
 constexpr double latency_margin = 1.2;
-// Computing and waiting for memory overlap imperfectly: this share of the shorter one is added.
-constexpr double exposed_fraction = 0.25;
-// Decoding and executing overlap imperfectly too: this share of the time to decode is added.
-constexpr double issue_fraction = 0.25;
-// Memory is this many times slower where the hardware prefetcher cannot follow.
-constexpr double unprefetched_slowdown = 1.5;
-
 // A copy that gathers its lanes is this many times slower from beyond L2, on Zen 3.
 constexpr double uncached_gather_slowdown = 4;
 
@@ -40,6 +27,7 @@ struct StepCounts {
   double operations = 0;
   double loads = 0;
   std::vector<double> vector_loads;  // for each read: how many of `loads` are its own vectors
+  std::vector<double> load_lanes;    // and the lanes in one of those
   // The reads that the packing copies make, and the other operations for each vector of the panels
   // and of the rows.
   std::vector<size_t> packed_reads;
@@ -54,6 +42,7 @@ class StepCounter {
 
   StepCounts run() {
     counts_.vector_loads.resize(space_.reads.size());
+    counts_.load_lanes.resize(space_.reads.size());
     std::vector<size_t> packed_parts;
     if (tiling_.form == packed)
       packed_parts = space_.invariant_parts(tiling_.columns, tiling_.rows.loops);
@@ -90,6 +79,15 @@ class StepCounter {
            (tiling_.dot == nullptr ? tiling_.terms : 1);
   }
 
+  // The share of those that a node takes whose type is narrower than the accumulators'.
+  [[nodiscard]] double narrowing_of(const TermNode& node) const {
+    if (tiling_.terms > 1 || tiling_.dot != nullptr || (node.loops & tiling_.columns) == 0 ||
+        !is_integer(node.expr.scalar()))
+      return 1;
+    return std::min(1.0, blocks_of(tiling_.width(), capabilities_.lanes_of(node.expr.scalar())) /
+                             tiling_.vectors);
+  }
+
   // Whether one instruction both multiplies the term's factors and accumulates.
   [[nodiscard]] bool fuses_product() const {
     return space_.reducer == Reducer::sum && space_.term().op() == Op::mul &&
@@ -104,13 +102,15 @@ class StepCounter {
   }
 
   void count_in_loop(const TermNode& node) {
-    const double copies = copies_of(node.loops);
+    const double copies = copies_of(node.loops) * narrowing_of(node);
     const Op op = node.expr.op();
     if (node.read) {
       counts_.loads += copies;
       const AccessPattern& read = space_.reads[*node.read];
       if (tiling_.form != scalar && (read.loops & tiling_.columns) != 0)
         counts_.vector_loads[*node.read] = copies;
+      counts_.load_lanes[*node.read] =
+          tiling_.lanes * (tiling_.dot != nullptr ? tiling_.terms : 1) / narrowing_of(node);
       if (space_.reduces(read.predicated_by)) counts_.operations += 2 * copies;
     } else if (!node.expr->reads_memory || node.expr.scalar() == Scalar::index) {
       // Unrolling the terms that share an element makes constants of their shifts.
@@ -179,9 +179,7 @@ class Estimate {
 
     const Number computing = steps_ * step_cycles() + inner_loops * inner_loop_cycles(innermost) +
                              tiles_ * finishing_cycles() + border_cycles();
-    const Number waiting = traffic_cycles(innermost);
-    return larger(computing, waiting) + smaller(computing, waiting) * exposed_fraction +
-           packing_cycles();
+    return overlapped(computing, traffic_cycles(innermost)) + packing_cycles();
   }
 
  private:
@@ -199,13 +197,6 @@ class Estimate {
 
   // ---- Instructions ----
 
-  // What a vector access with this stride takes beyond a contiguous one.
-  [[nodiscard]] Number stride_cycles(const Number& stride, double lanes) const {
-    return if_at_most(stride, 1, 0,
-                      if_at_most(stride, max_channels, stride * shuffled_step_cycles,
-                                 lanes * gather_lane_cycles));
-  }
-
   // Whether the tile reads all the fields of each record, which are then loaded once for all.
   [[nodiscard]] bool shares_records(const AccessPattern& read) const {
     return !tiling_.has_channels_in_lanes &&
@@ -219,7 +210,7 @@ class Estimate {
   [[nodiscard]] Number vector_load_cycles(size_t position) const {
     const AccessPattern& read = space_.reads[position];
     const Movement& movement = read.along[tiling_.along];
-    const double lanes = tiling_.lanes * (tiling_.dot != nullptr ? tiling_.terms : 1);
+    const double lanes = counts_.step.load_lanes[position];
     if (movement.kind == Kind::indirect) return 2 * lanes * gather_lane_cycles;
     // A border along the reduction is met in most of its vectors.
     if (movement.kind == Kind::bordered && tiling_.has_vectors_of_terms())
@@ -248,6 +239,16 @@ class Estimate {
     return cycles;
   }
 
+  // Whether one register serves for the addresses of all the tile's rows.
+  [[nodiscard]] bool has_constant_row_offsets() const {
+    if (!std::has_single_bit(tiling_.rows.loops)) return false;
+    const size_t axis = std::countr_zero(tiling_.rows.loops);
+    return space_.constant_extent(axis) == tiling_.rows.count &&
+           std::ranges::all_of(space_.reads, [&](const AccessPattern& read) {
+             return as_integer(read.along[axis].stride).has_value();
+           });
+  }
+
   [[nodiscard]] Number step_cycles() const {
     const Throughput& rate = machine_.throughput;
     double operations = counts_.step.operations;
@@ -255,7 +256,8 @@ class Estimate {
     double loop_instructions = 3;
     // The addresses of more rows than this do not stay in general registers.
     constexpr int rows_in_registers = 6;
-    if (!tiling_.packs_rows) loads += 2 * std::max(tiling_.rows.count - rows_in_registers, 0);
+    if (!tiling_.packs_rows && !has_constant_row_offsets())
+      loads += 2 * std::max(tiling_.rows.count - rows_in_registers, 0);
     const bool is_slow = is_float(space_.term().scalar()) || tiling_.dot != nullptr;
     double latency = is_slow ? rate.latency * latency_margin : 1;
     if (tiling_.form == sweeps) {
@@ -336,11 +338,8 @@ class Estimate {
     return largest;
   }
 
-  // For each byte of a working set of this size, beyond what a load from L1 takes.
   [[nodiscard]] Number byte_cycles(const Number& working_set) const {
-    return if_at_most(working_set, machine_.caches.l1, 0,
-                      if_at_most(working_set, machine_.caches.l2, 1 / machine_.throughput.l2_bytes,
-                                 1 / machine_.throughput.memory_bytes));
+    return lower::byte_cycles(working_set, machine_);
   }
 
   [[nodiscard]] bool is_packed(size_t read) const {
@@ -387,7 +386,9 @@ class Estimate {
       const Number all_rows = size_of(read.loops & tiling_.rows.loops) * depth * size;
       return steps_ * (count * size * tiling_.terms) * byte_cycles(all_rows);
     }
-    const double step_bytes = size * tiling_.width() * tiling_.terms;
+    const bool has_own_rows = (read.loops & tiling_.rows.loops) != 0;
+    const double step_bytes =
+        size * tiling_.width() * tiling_.terms * (has_own_rows ? tiling_.rows.count : 1);
     if (tiling_.form == packed) {
       const Number panel = smaller<Number>(depth * (size * tiling_.width()), machine_.caches.l2);
       return steps_ * step_bytes * byte_cycles(panel);
@@ -540,6 +541,7 @@ CostModel::CostModel(const IterationSpace& space, const std::vector<SampleCall>&
 }
 
 std::vector<double> CostModel::cycles_of(const Tiling& tiling) const {
+  if (!space_.has_reduction()) return elementwise_cycles(space_, tiling, calls_, capabilities_);
   const TilingCounts counts = counts_of(space_, tiling, capabilities_);
   std::vector<double> cycles;
   cycles.reserve(calls_.size());
@@ -555,6 +557,7 @@ Expr CostModel::formula_for(const Tiling& tiling) const {
 }
 
 double CostModel::code_size_of(const Tiling& tiling) const {
+  if (!space_.has_reduction()) return elementwise_code_size(space_, tiling, capabilities_);
   constexpr double outer_loop_instructions = 700;
   constexpr double copy_instructions = 200;
   constexpr double stride_test_instructions = 40;

@@ -27,7 +27,7 @@ class CostModel {
 
   // For each sample call, whether or not it meets the tiling's condition.
   [[nodiscard]] std::vector<double> cycles_of(const Tiling& tiling) const;
-  // The same as an f32 expression, for the entry point to evaluate.
+  // The same as an f32 expression, for the entry point to evaluate. Only for a reduction.
   [[nodiscard]] Expr formula_for(const Tiling& tiling) const;
   // An estimate of the tiling's code, in instructions.
   [[nodiscard]] double code_size_of(const Tiling& tiling) const;

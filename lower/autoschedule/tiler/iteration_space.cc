@@ -103,7 +103,41 @@ class Analyzer {
   ExprMap<size_t> positions_;
 };
 
+// Finds the nodes that the iteration before has computed too. Windows are looked for only along the
+// last two axes.
+void find_reuse(IterationSpace& space) {
+  Rewriter canonical([](const Expr& node, Rewriter& self) {
+    return node.op() == Op::load ? simplify(load(node->buffer, indices_of(node)))
+                                 : self.children(node);
+  });
+  Exprs values;
+  for (TermNode& node : space.nodes) {
+    node.reused = space.axes() & ~node.loops;
+    values.push_back(node.expr);
+  }
+  if (space.reads.size() < 2 || space.term()->has_reduction) return;
+  const Exprs present = map_each(values, std::ref(canonical));
+  const ExprSet known(present.begin(), present.end());
+  for (size_t axis = space.rank() - std::min<size_t>(space.rank(), 2); axis < space.rank();
+       ++axis) {
+    const Var& var = space.loops[axis].var;
+    const Exprs next = map_each(substitute(values, {{var, var + 1}}), std::ref(canonical));
+    for (size_t i = 0; i < next.size(); ++i) {
+      if (known.contains(next[i])) space.nodes[i].reused |= only(axis);
+    }
+  }
+}
+
 }  // namespace
+
+bool has_fields_along(const AccessPattern& access, size_t axis, size_t columns) {
+  const auto step_along = [&](size_t loop) {
+    const Movement& movement = access.along[loop];
+    return movement.kind == Movement::Kind::affine ? as_integer(abs(movement.stride)).value_or(0)
+                                                   : 0;
+  };
+  return step_along(axis) == 1 && step_along(columns) > 1 && step_along(columns) <= max_channels;
+}
 
 int64_t IterationSpace::constant_extent(size_t loop) const {
   return static_cast<int64_t>(
@@ -147,22 +181,28 @@ std::vector<size_t> IterationSpace::invariant_parts(LoopSet varying, LoopSet reu
   return parts;
 }
 
-IterationSpace analyze_accesses(const Stage& stage, const Facts& facts, size_t fused_axes) {
-  IterationSpace space = {stage, facts, all_ranges(stage), fused_axes,
-                          main_reduction(stage)->reducer};
-  Analyzer analyzer(space);
+Exprs typical_extents_of(const Stage& stage) {
+  Exprs extents;
   Substitution halfway;
-  for (const auto& [var, extent] : space.loops) {
-    space.bounding |= analyzer.loops_in(extent);
+  for (const auto& [var, extent] : all_ranges(stage)) {
     const bool is_ragged = extent->reads_memory || extent->has_reduction;
-    space.typical_extents.push_back(is_ragged ? assumed_ragged_extent
-                                              : substitute(extent, halfway));
-    halfway[var] = space.typical_extents.back() / 2;
+    extents.push_back(is_ragged ? assumed_ragged_extent : substitute(extent, halfway));
+    halfway[var] = extents.back() / 2;
   }
+  return extents;
+}
+
+IterationSpace analyze_accesses(const Stage& stage, const Facts& facts, size_t fused_axes) {
+  IterationSpace space = {stage, facts, all_ranges(stage), fused_axes};
+  if (space.has_reduction()) space.reducer = main_reduction(stage)->reducer;
+  Analyzer analyzer(space);
+  space.typical_extents = typical_extents_of(stage);
+  for (const Range& loop : space.loops) space.bounding |= analyzer.loops_in(loop.extent);
   for (const Var& axis : stage.ordered) space.ordered |= analyzer.loops_in(axis);
   std::fill_n(space.typical_extents.begin(), fused_axes, 1);
   analyzer.add_node(innermost_value(stage));
   space.output = analyzer.pattern_of(load(stage.target, stage.indices));
+  if (!space.has_reduction()) find_reuse(space);
   return space;
 }
 

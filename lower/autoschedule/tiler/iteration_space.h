@@ -1,4 +1,4 @@
-// Access analysis of a stage with a reduction: how each load moves with each loop, and which loops
+// Access analysis of a definition: how each load moves with each loop, and which loops
 // each part of the term depends on. Reuse, footprints and the cost of a vector all follow from
 // that.
 #pragma once
@@ -32,12 +32,20 @@ struct AccessPattern {
   std::vector<Movement> along;
 };
 
-// One operation of the term. Index arithmetic is not broken down.
+// Whether the access reads one field of short records, which lie along `columns`, and `axis` runs
+// over their fields. Loading the records once then serves all of that axis.
+bool has_fields_along(const AccessPattern& access, size_t axis, size_t columns);
+
+// One operation of the term, which is the whole value if there is no reduction. Index arithmetic is
+// not broken down.
 struct TermNode {
   Expr expr;
   LoopSet loops = 0;
   std::vector<size_t> operands;  // positions of earlier nodes
   std::optional<size_t> read;    // for a load, its position in IterationSpace::reads
+  // Only without a reduction: the axes along which the iteration before has the same value among
+  // its own. The node is invariant there, or belongs to a window that slides.
+  LoopSet reused = 0;
 };
 
 struct IterationSpace {
@@ -55,6 +63,7 @@ struct IterationSpace {
   AccessPattern output;
 
   [[nodiscard]] size_t rank() const { return stage.axes.size(); }
+  [[nodiscard]] bool has_reduction() const { return loops.size() > rank(); }
   [[nodiscard]] LoopSet axes() const { return only(rank()) - 1; }
   [[nodiscard]] bool reduces(LoopSet some) const { return (some & ~axes()) != 0; }
   [[nodiscard]] const Expr& term() const { return nodes.back().expr; }
@@ -69,7 +78,9 @@ struct IterationSpace {
   [[nodiscard]] std::vector<size_t> invariant_parts(LoopSet varying, LoopSet reused) const;
 };
 
-// The stage must have a main reduction, and fewer than max_analyzed_loops loops.
+Exprs typical_extents_of(const Stage& stage);  // as in IterationSpace
+
+// The stage must have at least one loop, and fewer than max_analyzed_loops loops.
 IterationSpace analyze_accesses(const Stage& stage, const Facts& facts, size_t fused_axes = 0);
 
 }  // namespace stridegen::lower

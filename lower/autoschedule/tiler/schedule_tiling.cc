@@ -7,7 +7,7 @@
 
 #include "lower/autoschedule/cpu_loops.h"
 #include "lower/autoschedule/normal_form.h"
-#include "lower/autoschedule/tiler/tiling.h"
+#include "lower/autoschedule/tiler/elementwise.h"
 #include "tir/arith/simplify.h"
 
 namespace stridegen::lower {
@@ -41,6 +41,7 @@ class TilingWriter {
       case registers:
       case unpacked:
       case packed: write_outer_products(); break;
+      case transposed: throw InternalError("a reduction has a transposing tiling");
     }
     if (tiling_.has_short_sums)
       stage_ = with_whole_blocks(stage_, std::countr_zero(tiling_.rows.loops), tiling_.rows.count);
@@ -300,10 +301,29 @@ class TilingWriter {
     return {max(own_rows, 1), max(named("panels", share(panels, column_ways, max_panels)), 1)};
   }
 
+  // The batch axes that only shift a window along a later axis, as the displacements of a cost
+  // volume do. They go inside the others, since they read much the same elements again.
+  [[nodiscard]] LoopSet shifting_axes() const {
+    LoopSet found = 0;
+    for (size_t axis = 0; axis < space_.rank(); ++axis) {
+      const auto shifts = [&](const AccessPattern& read) {
+        const auto moves_alike = [&](size_t later) {
+          return read.along[later].kind == Movement::Kind::affine &&
+                 read.along[later].stride == read.along[axis].stride;
+        };
+        return (read.loops & only(axis)) == 0 ||
+               std::ranges::any_of(std::views::iota(axis + 1, space_.rank()), moves_alike);
+      };
+      if (std::ranges::all_of(space_.reads, shifts)) found |= only(axis);
+    }
+    return found & batch_axes();
+  }
+
   OutputLoops tile_output() {
     const int64_t width = tiling_.width();
     const int64_t rows = tiling_.rows.count;
-    LoopList batch = loops_in(batch_axes());
+    const LoopSet shifting = shifting_axes();
+    LoopList batch = loops_in(batch_axes() & ~shifting) + loops_in(shifting);
     write_.reorder(batch + loops_in(tiling_.rows.loops) + along().var +
                    loop_in(tiling_.inner.loops));
     const LoopId row = write_.fuse(loops_in(tiling_.rows.loops));
@@ -392,7 +412,14 @@ class TilingWriter {
       loops.inside = in_summation_blocks(write_, stage_, space_.ranges_in(~space_.axes()));
       constexpr int64_t max_unrolled_cost = 256;
       const int64_t last = space_.constant_extent(space_.loops.size() - 1);
-      if (last * tiling_.accumulators() * cost_of(space_.term()) <= max_unrolled_cost &&
+      // Each unrolled term of each row would need a register for its address.
+      const bool has_many_addresses =
+          std::ranges::any_of(space_.reads, [&](const AccessPattern& read) {
+            return (read.loops & tiling_.rows.loops) != 0 && (read.loops & tiling_.columns) != 0 &&
+                   !as_integer(read.along.back().stride);
+          });
+      if (!has_many_addresses &&
+          last * tiling_.accumulators() * cost_of(space_.term()) <= max_unrolled_cost &&
           loops.inside.back() == LoopId(space_.loops.back().var)) {
         loops.unrolled = loops.inside.back();
         loops.inside.pop_back();
@@ -510,6 +537,7 @@ class TilingWriter {
 
 TiledStage schedule_tiling(const IterationSpace& space, const Tiling& tiling,
                            const Capabilities& capabilities, Placement placement) {
+  if (!space.has_reduction()) return {schedule_elementwise(space, tiling, capabilities, placement)};
   return TilingWriter(space, tiling, capabilities, placement).run();
 }
 

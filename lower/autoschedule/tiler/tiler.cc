@@ -1,6 +1,7 @@
-// The tiler for stages with a reduction on the CPU. It brings the stage into normal form, analyses
+// The tiler for definitions on the CPU. It brings the stage into normal form, analyses
 // its accesses, lists the tilings, prices each at a sample of calls, and keeps the best few as
-// variants. The entry point evaluates the same cost model to choose among those.
+// variants. The entry point evaluates the same cost model to choose among those. A stage without a
+// reduction gets one tiling for each view that cpu_elementwise.cc asks for.
 #include <algorithm>
 #include <cmath>
 #include <deque>
@@ -328,16 +329,12 @@ class Pool {
   ExprMap<std::vector<bool>> meets_;  // for a condition, whether each sample call meets it
 };
 
-Exprs typical_extents_of(const Stage& stage, const Facts& facts) {
-  return analyze_accesses(stage, facts).typical_extents;
-}
-
 // Sample calls that meet `wanted`, with a few for each version, however rare its condition is.
 std::vector<SampleCall> calls_for(const Stage& stage, const std::vector<Version>& versions,
                                   const RuleContext& context, const Expr& wanted) {
   constexpr size_t calls_of_each_version = 8;
   const Facts& facts = context.graph.facts;
-  const Exprs extents = typical_extents_of(stage, facts);
+  const Exprs extents = typical_extents_of(stage);
   std::vector<SampleCall> calls = sample_calls(stage, extents, facts, context.graph.free_strides,
                                                wanted, context.graph.estimates);
   for (const Version& version : versions) {
@@ -387,7 +384,7 @@ void add_small_variants(Group& group, const Stage& stage, const RuleContext& con
     const Facts facts = context.graph.facts.with(is_small);
     if (facts.is_contradictory()) continue;
     const Stage known = merge_axes(with_known_extents(stage, facts), facts);
-    Pool({{known}}, sample_calls(known, typical_extents_of(known, facts), facts, {}), facts, {},
+    Pool({{known}}, sample_calls(known, typical_extents_of(known), facts, {}), facts, {},
          context.capabilities)
         .add_variants(group, 1, is_small, 1);
     Variant& variant = group.variants.back();
@@ -425,12 +422,14 @@ void add_chunked_variants(Group& group, const Stage& stage, const std::vector<Ve
 
 void tile_attached(Stage& stage, const Facts& facts, const Capabilities& capabilities,
                    size_t fused_axes, const Substitution& estimates) {
+  if (loops_of(stage).empty()) return;
   if (loops_of(stage).size() + 1 >= max_analyzed_loops) {
     ScheduleWriter write(stage);
-    in_summation_blocks(write, stage, ranges_of(main_reduction(stage)));
+    if (main_reduction(stage).defined())
+      in_summation_blocks(write, stage, ranges_of(main_reduction(stage)));
     return;
   }
-  std::vector<SampleCall> calls = sample_calls(stage, typical_extents_of(stage, facts), facts, {});
+  std::vector<SampleCall> calls = sample_calls(stage, typical_extents_of(stage), facts, {});
   for (SampleCall& call : calls) {
     for (const auto& [var, value] : estimates) call.set(var, static_cast<double>(value->integer));
   }
@@ -438,12 +437,30 @@ void tile_attached(Stage& stage, const Facts& facts, const Capabilities& capabil
   stage = pool.scheduled(pool.select(1)[0]).stage;
 }
 
+Stage tile_elementwise(const Stage& given, const Facts& facts, const Capabilities& capabilities,
+                       Calls calls) {
+  if (given.axes.empty() || given.axes.size() + 1 >= max_analyzed_loops) return given;
+  const Stage stage = without_broadcast_subscripts(given, facts);
+  const Pool pool({{stage}}, sample_calls(stage, typical_extents_of(stage), facts, {}), facts, {},
+                  capabilities, calls == Calls::rare ? Placement::fallback : Placement::alone);
+  return pool.scheduled(pool.select(1)[0]).stage;
+}
+
+std::vector<PricedSchedule> elementwise_candidates(const Stage& stage, const Facts& facts,
+                                                   const RuleContext& context) {
+  if (stage.axes.empty() || stage.axes.size() + 1 >= max_analyzed_loops) return {};
+  return Pool({{stage}},
+              sample_calls(stage, typical_extents_of(stage), facts, {}, make_bool(true),
+                           context.graph.estimates),
+              facts, {}, context.capabilities)
+      .best_candidates();
+}
+
 Expr tile_in_block(Stage& stage, const Facts& facts, const Exprs& free_strides,
                    const Capabilities& capabilities) {
   if (loops_of(stage).size() + 1 >= max_analyzed_loops) return make_bool(false);
-  const Pool pool({{stage}},
-                  sample_calls(stage, typical_extents_of(stage, facts), facts, free_strides), facts,
-                  {}, capabilities, Placement::in_block);
+  const Pool pool({{stage}}, sample_calls(stage, typical_extents_of(stage), facts, free_strides),
+                  facts, {}, capabilities, Placement::in_block);
   const size_t best = pool.select(1)[0];
   stage = pool.scheduled(best).stage;
   return pool.condition_of(best);

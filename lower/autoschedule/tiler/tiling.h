@@ -1,5 +1,6 @@
-// A tiling: one way to run a stage's reduction. candidates.cc lists them, cost_model.h prices them,
-// and schedule_tiling.cc turns one into a schedule.
+// A tiling: one way to run a definition's loops. candidates.cc lists them, cost_model.h prices
+// them, and schedule_tiling.cc turns one into a schedule. For a stage without a reduction, see
+// elementwise.h.
 #pragma once
 
 #include "lower/autoschedule/tiler/iteration_space.h"
@@ -19,10 +20,11 @@ struct Tiling {
     dots,
     short_rows,  // one vector holds several whole reductions
     // Vectors run along an output axis, called the columns (outer products).
-    registers,  // a tile's accumulators stay in registers for the whole reduction
-    sweeps,     // they stay in L1, while a few terms at a time are added to a strip of them
-    unpacked,   // as `registers`, for a few terms at a time, so that the operand is read in order
-    packed,     // as `registers`, for a panel of the operand that has been copied into L2
+    registers,   // a tile's accumulators stay in registers for the whole reduction
+    sweeps,      // they stay in L1, while a few terms at a time are added to a strip of them
+    unpacked,    // as `registers`, for a few terms at a time, so that the operand is read in order
+    packed,      // as `registers`, for a panel of the operand that has been copied into L2
+    transposed,  // only without a reduction
   };
 
   Form form = Form::scalar;
@@ -87,6 +89,7 @@ int sweep_depth(const IterationSpace& space);
 // Where a stage's loops run.
 enum class Placement : uint8_t {
   alone,     // on threads of their own
+  fallback,  // the same, for the rare calls that no other variant takes, so with little code
   in_block,  // in one thread's block of rows, and for any strides
   attached,  // the same, inside another stage's loop, with no condition and no packing
 };

@@ -260,6 +260,7 @@ class Stage {
   Stage specialize(const Tensor& tensor, const Expr& stride);
   Stage prefetch(const Tensor& tensor, const Expr& rows);
   Stage overlap(const Var& loop);
+  Stage hoist(const Var& loop);
 
  private:
   friend Internals;
