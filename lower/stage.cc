@@ -244,6 +244,30 @@ bool has_operand_reuse(const Ranges& axes, const Expr& reduction) {
   return false;
 }
 
+bool is_window(const Range& range, const Stage& stage) {
+  const auto slides = [&](const Expr& index) {
+    return contains(index, range.var) && contains_any(index, variables_of(stage.axes));
+  };
+  return std::ranges::any_of(loads_of(stage), [&](const Expr& each) {
+    return std::ranges::any_of(indices_of(each), slides);
+  });
+}
+
+Exprs symbolic_taps(const Stage& stage) {
+  const Expr reduction = main_reduction(stage);
+  if (!has_operand_reuse(stage.axes, reduction)) return {};
+  Exprs taps;
+  bool has_channels = false;
+  for (const Range& range : ranges_of(reduction)) {
+    if (!is_window(range, stage)) {
+      has_channels = true;
+    } else if (range.extent.op() == Op::variable) {
+      taps.push_back(range.extent);
+    }
+  }
+  return has_channels ? taps : Exprs();
+}
+
 GuardedTerm split_guard(const Expr& reduction) {
   GuardedTerm parts = {.term = reduction[0]};
   if (gives_index(reduction->reducer)) return parts;

@@ -159,6 +159,12 @@ bool is_computed_at(const Stage& producer, const Expr& reduction, const Stage& c
 // Whether the extents are independent of data, of each other and of `variables`.
 bool is_rectangular(const Ranges& ranges, const std::vector<Var>& variables);
 
+// Whether the range of the stage's reduction slides along one of its axes, as a filter's taps do.
+bool is_window(const Range& range, const Stage& stage);
+// The extents of a convolution's taps, if they are symbols. A convolution is a reduction over
+// windows and over something else, such as channels. Its taps are few.
+Exprs symbolic_taps(const Stage& stage);
+
 // A generalised matrix product: a sum of products in which each factor is reused along an output
 // axis that only the other has. The right factor is the one that has the stage's last axis (N).
 struct Contraction {

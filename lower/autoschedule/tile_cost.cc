@@ -7,16 +7,6 @@
 namespace stridegen::lower {
 namespace {
 
-// Whether the range of the stage's reduction slides along one of its axes.
-bool is_window(const Range& range, const Stage& stage) {
-  const auto slides = [&](const Expr& index) {
-    return contains(index, range.var) && contains_any(index, variables_of(stage.axes));
-  };
-  return std::ranges::any_of(loads_of(stage), [&](const Expr& each) {
-    return std::ranges::any_of(indices_of(each), slides);
-  });
-}
-
 // Evaluates sizes for a call on a large picture or signal, on one thread and not in place. Any
 // other symbol, such as a radius or a number of channels, is small.
 class TypicalCall {

@@ -19,6 +19,8 @@ using enum Tiling::Form;
 
 // Each row of a tile that is read in place takes a general register for its address.
 constexpr int max_tile_rows = 8;
+// The most taps that a block of a packed tiling holds: those of a 7 x 7 filter.
+constexpr int64_t max_taps = 49;
 // The most accumulators in one vector of the IR.
 constexpr int max_accumulator_lanes = 64;
 
@@ -409,8 +411,8 @@ class Enumerator {
   // The outer accumulators of an f32 sum take one addition for each block, and only so many.
   void add_blocked(Tiling tiling, Tiling::Form form) {
     tiling.form = form;
+    const DepthBlocks blocks = depth_blocks(space_, tiling, capabilities_);
     if (space_.reducer == Reducer::sum && space_.term().scalar() == Scalar::f32) {
-      const DepthBlocks blocks = depth_blocks(space_, tiling, capabilities_);
       const Expr& longest = space_.loops[blocks.loop].extent;
       tiling.condition = blocks.outer == 0
                              ? le(longest, max_sequential_terms * blocks.depth)
@@ -418,6 +420,9 @@ class Enumerator {
                                       ceil_div(longest, blocks.depth),
                                   max_sequential_terms);
     }
+    if ((blocks.taps & space_.symbolic_taps) != 0)
+      tiling.condition =
+          tiling.condition && le(product(extents_of(space_.ranges_in(blocks.taps))), max_taps);
     add(tiling);
   }
 
@@ -460,15 +465,18 @@ int sweep_depth(const IterationSpace& space) {
 
 DepthBlocks depth_blocks(const IterationSpace& space, const Tiling& tiling,
                          const Capabilities& capabilities) {
-  constexpr int64_t max_taps = 49;  // a 7 x 7 filter
+  constexpr int64_t usual_taps = 3;
+  const auto extent_of = [&](size_t loop) {
+    return (space.symbolic_taps & only(loop)) != 0 ? usual_taps : space.constant_extent(loop);
+  };
   DepthBlocks blocks = {.loop = space.rank()};
   for (size_t loop = space.rank(); loop < space.loops.size(); ++loop) {
-    if (space.constant_extent(loop) >= space.constant_extent(blocks.loop)) blocks.loop = loop;
+    if (extent_of(loop) >= extent_of(blocks.loop)) blocks.loop = loop;
   }
   int64_t taps = 1;
   for (size_t loop = space.rank(); loop < space.loops.size(); ++loop) {
     if (loop == blocks.loop) continue;
-    const int64_t extent = space.constant_extent(loop);
+    const int64_t extent = extent_of(loop);
     const bool is_tap = tiling.form == packed && extent >= 1 && extent * taps <= max_taps;
     (is_tap ? blocks.taps : blocks.outer) |= only(loop);
     if (is_tap) taps *= extent;

@@ -198,6 +198,11 @@ IterationSpace analyze_accesses(const Stage& stage, const Facts& facts, size_t f
   Analyzer analyzer(space);
   space.typical_extents = typical_extents_of(stage);
   for (const Range& loop : space.loops) space.bounding |= analyzer.loops_in(loop.extent);
+  const Exprs taps = symbolic_taps(stage);
+  for (size_t loop = space.rank(); loop < space.loops.size(); ++loop) {
+    if (is_among(space.loops[loop].extent, taps) && is_window(space.loops[loop], stage))
+      space.symbolic_taps |= only(loop);
+  }
   for (const Var& axis : stage.ordered) space.ordered |= analyzer.loops_in(axis);
   std::fill_n(space.typical_extents.begin(), fused_axes, 1);
   analyzer.add_node(innermost_value(stage));

@@ -57,6 +57,7 @@ struct IterationSpace {
   // For the cost model: each loop's extent, or its mean if it depends on other loops or on data.
   Exprs typical_extents;
   LoopSet bounding = 0;              // the loops that another loop's extent depends on
+  LoopSet symbolic_taps = 0;         // see symbolic_taps in stage.h
   LoopSet ordered = 0;               // axes along which the epilogue accumulates
   std::vector<TermNode> nodes;       // operands before their users, and so the term last
   std::vector<AccessPattern> reads;  // the term's loads

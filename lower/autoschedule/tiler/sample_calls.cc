@@ -35,7 +35,7 @@ constexpr size_t ordinary_weight = 12;
 class Sampler {
  public:
   Sampler(const Stage& stage, const Exprs& extents, const Facts& facts, const Exprs& free_strides)
-      : extents_(extents), free_strides_(free_strides) {
+      : extents_(extents), free_strides_(free_strides), taps_(symbolic_taps(stage)) {
     Exprs sizes = extents;
     for (const Expr& access : accesses_of(stage)) {
       const Buffer& buffer = access->buffer;
@@ -54,6 +54,17 @@ class Sampler {
             constant_upper_bound(cast(Scalar::index, var), facts, max_bound).value_or(INT32_MAX));
       }
     }
+    const Exprs loops = loops_of(stage);
+    for (const Expr& access : loads_of(stage)) {
+      for (const Expr& scaled : find_all(access, Op::mul)) {
+        for (const Var& var :
+             contains_any(scaled, loops) ? find_all(scaled, Op::variable) : Exprs()) {
+          if (var.scalar() != Scalar::index && is_integer(var.scalar()) &&
+              !is_among(var, symbols_) && !is_among(var, steps_))
+            steps_.push_back(var);
+        }
+      }
+    }
   }
 
   // All symbols are equal, and as large as keeps the work moderate.
@@ -64,9 +75,11 @@ class Sampler {
       for (size_t i = 0; i < symbols_.size(); ++i)
         call.set(symbols_[i],
                  symbols_[i] == batch_ ? 1 : static_cast<double>(std::min(size, bounds_[i])));
+      for (const Var& taps : taps_) call.set(taps, 3);
       ordinary_size_ = size;
       if (work_of(call) <= moderate_work) break;
     }
+    for (const Var& step : steps_) call.set(step, 1);
     for (const auto& [var, value] : estimates) call.set(var, static_cast<double>(value->integer));
     for (const Buffer& buffer : buffers_) lay_out(buffer, View::compact, call);
     return call;
@@ -78,6 +91,10 @@ class Sampler {
       const int64_t size = symbols_[i] == batch_ ? 1 + below(2) * below(16) : random_size();
       call.set(symbols_[i], static_cast<double>(std::min(size, bounds_[i])));
     }
+    constexpr int filter_sides[] = {1, 3, 3, 3, 3, 5, 7, 11};
+    const int side = taps_.empty() ? 0 : filter_sides[below(std::ssize(filter_sides))];
+    for (const Var& taps : taps_) call.set(taps, side);
+    for (const Var& step : steps_) call.set(step, below(4) == 0 ? 2 : 1);
     const double work = work_of(call);
     if ((work < min_work && !symbols_.empty()) || work > max_work) return std::nullopt;
     for (const Buffer& buffer : buffers_) {
@@ -164,6 +181,8 @@ class Sampler {
 
   const Exprs& extents_;
   const Exprs& free_strides_;
+  Exprs taps_;
+  Exprs steps_;  // scalars that scale a subscript, such as a convolution's stride
   std::vector<Buffer> buffers_;
   Exprs symbols_;
   Expr batch_;  // the first of four or more axes is usually a short one
