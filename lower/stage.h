@@ -178,6 +178,10 @@ std::optional<Contraction> as_contraction(const Ranges& axes, const Expr& reduct
 // the term and the reducer are. Such a reduction does the work of a matrix product.
 bool has_operand_reuse(const Ranges& axes, const Expr& reduction);
 
+inline bool is_contraction(const Stage& stage) {
+  return has_operand_reuse(stage.axes, main_reduction(stage));
+}
+
 // A reduction's term as `select(guard, term, identity)`, where the guard reads no memory.
 struct GuardedTerm {
   Expr guard = make_bool(true);

@@ -302,7 +302,9 @@ class Planner {
       return declined.empty() ? rows_on_gpu(context_, first) : std::nullopt;
     std::optional<Match> match = folded_scan_on_cpu(context_, first);
     if (!match && !declined.contains(Rule::blocks)) match = blocks_on_cpu(context_, first);
-    if (match && match->group.rule == Rule::blocks) return match;
+    if (!match && !declined.contains(Rule::contraction))
+      match = contraction_tiles_on_cpu(context_, first);
+    if (match && match->group.rule != Rule::scan) return match;
     for (const auto rule : {rows_on_cpu, siblings_on_cpu, pointwise_on_cpu}) {
       if (!match) match = rule(context_, first);
     }
@@ -317,7 +319,11 @@ class Planner {
     stage_at(first)->joins_previous = false;  // the stage before it is in another group
     if (const auto match = best_fusion(first, declined)) {
       plan.push_back(match->group);
-      declined.insert(match->group.rule);
+      // Where tiles decline a run with contractions, they may still fuse the stages between those.
+      const bool contracts =
+          std::ranges::any_of(context_.stages_from(first, match->stages), is_contraction);
+      declined.insert(match->group.rule == Rule::tiles && contracts ? Rule::contraction
+                                                                    : match->group.rule);
       const size_t fallbacks = plan.size();
       const size_t end = std::exchange(context_.end, first + match->stages);
       for (size_t i = first; match->is_partial && i < first + match->stages;)

@@ -23,10 +23,6 @@ constexpr int64_t block_bytes = int64_t{4} * cache_line;
 constexpr int64_t min_rows = 48;
 constexpr int64_t min_blocks = 8;
 
-bool is_contraction(const Stage& stage) {
-  return has_operand_reuse(stage.axes, main_reduction(stage));
-}
-
 // A scan whose steps are neighbours in memory, and that no vector can take several of.
 bool scans_along_rows(const Stage& stage) {
   return stage.kind == Stage::Kind::scan && stage.ordered[0] == stage.axes.back().var &&

@@ -183,7 +183,10 @@ bool unroll_short_scatter(Stage& stage) {
 
 void vectorize_attached(Stage& stage, const Facts& facts, const Capabilities& capabilities,
                         size_t fused_axes) {
-  if (main_reduction(stage).defined()) return tile_attached(stage, facts, capabilities, fused_axes);
+  const bool has_planes =
+      fused_axes > 0 && stage.axes.size() > fused_axes + 1 && stage.ordered.empty();
+  if (main_reduction(stage).defined() || has_planes)
+    return tile_attached(stage, facts, capabilities, fused_axes);
   if (stage.axes.size() <= fused_axes) return;
   if (unroll_short_scatter(stage)) return;
   ScheduleWriter write(stage);

@@ -232,7 +232,13 @@ std::optional<Variant> short_rows_variant(std::vector<Stage> stages, size_t fuse
 
 std::optional<Match> rows_on_cpu(const RuleContext& context, size_t first) {
   auto rows = find_rows(context, first);
-  if (!rows) return std::nullopt;
+  // A filter over a batch would have a whole picture for its row, and there may be only one.
+  const auto filters_pictures = [](const Stage& stage) {
+    return stage.axes.size() >= 4 && main_reduction(stage).defined() &&
+           is_window(all_ranges(stage).back(), stage);
+  };
+  if (!rows || (rows->fused_axes == 1 && std::ranges::any_of(rows->stages, filters_pictures)))
+    return std::nullopt;
   // This tells the tiler which stages are producers, and so have their own loops over the rows.
   for (Stage& producer : std::span(rows->stages).first(rows->stages.size() - 1))
     producer.fused_axes = rows->fused_axes;

@@ -7,18 +7,17 @@
 #include "lower/autoschedule/normal_form.h"
 #include "lower/autoschedule/tile_cost.h"
 #include "lower/autoschedule/tile_writer.h"
+#include "tir/arith/simplify.h"
 
 namespace stridegen::lower {
 namespace {
 
-// A contraction would pack its shared operand again for each tile. The blocks rule fuses those.
 bool can_run_in_tiles(const Stage& stage) {
-  const Expr reduction = main_reduction(stage);
   const bool is_definition = stage.kind == Stage::Kind::define && stage.ordered.empty();
   return (is_definition || (stage.kind == Stage::Kind::scan && !stage.value->has_reduction)) &&
          !stage.axes.empty() && stage.indices == variables_of(stage.axes) &&
          is_true(stage.predicate) && stage.target->scope == Scope::global &&
-         is_rectangular(all_ranges(stage), {}) && !has_operand_reuse(stage.axes, reduction);
+         is_rectangular(all_ranges(stage), {});
 }
 
 // Whether the stage's only dependences on the earlier ones are its loads of their results.
@@ -117,9 +116,22 @@ std::vector<Stage> in_source_terms(const FusedStages& fused, const TileShape& sh
   return stages;
 }
 
+// The group for the fused stages, without its variants.
+Group empty_group(const FusedStages& fused) {
+  Group group = {.rule = Rule::tiles, .condition = make_bool(false)};
+  for (size_t i = 0; i < fused.stages.size(); ++i) {
+    if (fused.is_kept[i]) {
+      group.condition = group.condition || all_positive(extents_of(fused.stages[i].axes));
+    } else {
+      group.unstored.push_back(fused.stages[i].target);
+    }
+  }
+  return group;
+}
+
 Match fuse(const FusedStages& fused, const TileShape& shape, const RuleContext& context) {
   const std::vector<Stage>& stages = fused.stages;
-  Group group = {.rule = Rule::tiles};
+  Group group = empty_group(fused);
   const auto add = [&](const char* name, const Expr& view, TileOrder order) {
     FusedStages known = fused;
     for (Stage& stage : known.stages)
@@ -141,30 +153,50 @@ Match fuse(const FusedStages& fused, const TileShape& shape, const RuleContext& 
   if (takes_any_view && !is_true(is_dense)) {
     add("any", make_bool(true), TileOrder::by_rows);
   }
-  group.condition = make_bool(false);
-  for (size_t i = 0; i < stages.size(); ++i) {
-    if (fused.is_kept[i]) {
-      group.condition = group.condition || all_positive(extents_of(stages[i].axes));
-    } else {
-      group.unstored.push_back(stages[i].target);
-    }
-  }
   group.in_source_terms =
       in_source_terms(fused, shape, context.graph.facts.with(is_dense), context.capabilities);
   return {group, stages.size(), !is_true(group.variants.back().condition)};
 }
 
-}  // namespace
-
-std::optional<Match> tiles_on_cpu(const RuleContext& context, size_t first, size_t rival_stages) {
+// The stages from `first` on that could run in tiles.
+std::vector<Stage> longest_run(const RuleContext& context, size_t first, bool takes_contractions) {
   constexpr size_t max_stages = 12;
-  const std::vector<Stage> all = context.stages_from(first, max_stages);
+  std::vector<Stage> all = context.stages_from(first, max_stages);
   const Facts dense = context.graph.facts.with(context.views.dense(all));
   size_t count = 0;
   while (count < all.size() && can_run_in_tiles(all[count]) && !transposes(all[count], dense) &&
+         (takes_contractions || !is_contraction(all[count])) &&
          only_reads_results(all[count], std::span(all).first(count)))
     ++count;
-  for (; count >= std::max<size_t>(rival_stages, 2); --count) {
+  all.resize(count);
+  return all;
+}
+
+}  // namespace
+
+std::optional<Match> contraction_tiles_on_cpu(const RuleContext& context, size_t first) {
+  std::vector<Stage> run = longest_run(context, first, true);
+  for (; run.size() > 1 && std::ranges::any_of(run, is_contraction); run.pop_back()) {
+    const auto fused = analyze(run, first, context);
+    // Without a window, the blocks rule fuses the same stages with less packing.
+    if (!fused || std::ranges::all_of(fused->axes, &TileableAxis::is_pointwise)) continue;
+    const Expr gains =
+        simplify(gains_with_contractions(*fused, context.capabilities), context.graph.facts);
+    const auto shape = is_false(gains) ? std::nullopt : choose_tile_shape(*fused, context, true);
+    if (!shape) continue;
+    Group group = empty_group(*fused);
+    Variant& variant = group.variants.emplace_back(
+        write_tiles(*fused, *shape, TileOrder::by_rows, context.views.dense(run), context));
+    variant.name = "large";
+    variant.condition = simplify(variant.condition && gains, context.graph.facts);
+    return Match{group, run.size(), !is_true(variant.condition)};
+  }
+  return std::nullopt;
+}
+
+std::optional<Match> tiles_on_cpu(const RuleContext& context, size_t first, size_t rival_stages) {
+  const std::vector<Stage> all = longest_run(context, first, false);
+  for (size_t count = all.size(); count >= std::max<size_t>(rival_stages, 2); --count) {
     const auto fused = analyze(std::span(all).first(count), first, context);
     const auto shape = fused ? choose_tile_shape(*fused, context, true) : std::nullopt;
     if (shape && (count > rival_stages || has_sliding_window(*shape)) &&

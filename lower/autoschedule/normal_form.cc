@@ -73,6 +73,18 @@ Expr exact_divisor_of(const Stage& stage, const Range& axis, const Facts& facts)
   return found;
 }
 
+// The quotients and remainders of the variable by values that are known on entry, but not before.
+Exprs run_time_divisions(const Expr& term, const Var& var, const Stage& stage) {
+  Exprs found;
+  walk(term, [&](const Expr& node) {
+    if ((node.op() == Op::div || node.op() == Op::mod) && node[0] == var && !as_integer(node[1]) &&
+        is_known_before(node[1], loops_of(stage)))
+      found.push_back(node);
+    return true;
+  });
+  return found;
+}
+
 }  // namespace
 
 bool continues_across(const Expr& access, const Range& outer, const Range& inner,
@@ -181,6 +193,43 @@ Stage absorb_leading_fusions(Stage stage, const Facts& facts) {
     schedule.roots.erase(schedule.roots.begin() + static_cast<ptrdiff_t>(outer));
   }
   return stage;
+}
+
+std::optional<SplitRanges> split_divided_range(Stage stage, const Facts& facts) {
+  const Expr reduction = main_reduction(stage);
+  if (reduction[0]->has_reduction || !is_rectangular(all_ranges(stage), {})) return std::nullopt;
+  Ranges ranges = ranges_of(reduction);
+  const auto position = std::ssize(ranges) - 1;
+  Expr term = reduction[0];
+  Expr condition = make_bool(true);
+  ScheduleWriter names(stage);
+  for (Exprs divisions;
+       !(divisions = run_time_divisions(term, ranges[position].var, stage)).empty();) {
+    const Range whole = ranges[position];
+    const Expr divisor = (*std::ranges::min_element(
+        divisions, {}, [](const Expr& each) { return each[1]->depth; }))[1];
+    condition = condition && lt(0, divisor) && eq(whole.extent % divisor, 0);
+    const Facts divides = facts.with(condition);
+    const Range outer = {names.fresh(whole.var->name + "o"),
+                         simplify(whole.extent / divisor, divides)};
+    const Range inner = {names.fresh(whole.var->name + "i"), divisor};
+    Substitution parts = {{whole.var, outer.var * divisor + inner.var}};
+    for (const Expr& each : divisions) {
+      const Expr ratio = simplify(each[1] / divisor, divides);
+      if (!is_integer(simplify(ratio * divisor - each[1], divides), 0) ||
+          !divides.proves(lt(0, ratio)))
+        return std::nullopt;
+      parts[each] =
+          each.op() == Op::div ? outer.var / ratio : outer.var % ratio * divisor + inner.var;
+    }
+    term = substitute(term, parts);
+    ranges[position] = inner;
+    ranges.insert(ranges.begin() + position, outer);
+  }
+  if (term == reduction[0]) return std::nullopt;
+  stage.value = substitute(stage.value, {{reduction, reduce(reduction->reducer, ranges, term)}});
+  stage.is_nameable = false;  // a directive can split only by a constant
+  return SplitRanges{stage, simplify(condition, facts)};
 }
 
 Stage without_broadcast_subscripts(Stage stage, const Facts& facts) {

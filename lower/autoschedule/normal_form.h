@@ -36,6 +36,16 @@ bool continues_across(const Expr& access, const Range& outer, const Range& inner
 [[nodiscard]] Stage split_divided_axes(Stage stage, const Facts& facts, size_t first = 0,
                                        int64_t max_divisor = INT64_MAX);
 
+// Splits the reduction's last range by the run-time values that its subscripts divide it by. The
+// result is for the calls that meet the condition, in which they divide its extent.
+//
+//   sum[p < k](W[p] * S[p / g])  ->  sum[po < k / g, pi < g](W[po * g + pi] * S[po])
+struct SplitRanges {
+  Stage stage;
+  Expr condition;
+};
+[[nodiscard]] std::optional<SplitRanges> split_divided_range(Stage stage, const Facts& facts);
+
 // Makes the fusions with which a user's schedule begins in the stage's ranges, as the functions
 // above would. An access that is contiguous across them then needs no division.
 [[nodiscard]] Stage absorb_leading_fusions(Stage stage, const Facts& facts);

@@ -86,10 +86,10 @@ void vectorize_attached(Stage& stage, const Facts& facts, const Capabilities& ca
 // With `estimates`, the tiling is chosen for those values of the variables in its extents.
 void tile_attached(Stage& stage, const Facts& facts, const Capabilities& capabilities,
                    size_t fused_axes, const Substitution& estimates = {});
-// The same for a stage of one block of rows (cpu_blocks.cc), which may also pack an operand.
+// The same for a contraction in one block of rows or one tile, which may also pack an operand.
 // Returns the condition on a call for that schedule.
 Expr tile_in_block(Stage& stage, const Facts& facts, const Exprs& free_strides,
-                   const Capabilities& capabilities);
+                   const Capabilities& capabilities, const Substitution& estimates = {});
 // Tiles a stage without a reduction or a dependence, which has threads of its own. A variant for
 // rare calls gets little code.
 enum class Calls : uint8_t { common, rare };
@@ -113,6 +113,9 @@ std::optional<Match> siblings_on_cpu(const RuleContext& context, size_t first);
 // Fuses by tiles if the cost model expects a gain. It must take more stages than another rule can,
 // or as many with a sliding window, where that rule would store whole planes.
 std::optional<Match> tiles_on_cpu(const RuleContext& context, size_t first, size_t rival_stages);
+// The same for a run that has contractions, such as a chain of convolutions, in the calls that
+// gain.
+std::optional<Match> contraction_tiles_on_cpu(const RuleContext& context, size_t first);
 std::optional<Match> pointwise_on_cpu(const RuleContext& context, size_t first);
 // A scan of which only the last step is read, as in Horner's rule. Its storage is folded to one
 // step, which stays in registers for a vector of rows.

@@ -82,6 +82,34 @@ Substitution usual_window_sizes(const Stage& stage) {
   return sizes;
 }
 
+Expr gains_with_contractions(const FusedStages& fused, const Capabilities& capabilities) {
+  constexpr int64_t min_saved_bytes = 8 << 20;
+  constexpr int min_columns = 48;
+  const auto bytes_of = [](const Buffer& buffer) {
+    return product(buffer->shape) * bytes(buffer->element);
+  };
+  Expr saved = 0;
+  Expr condition = make_bool(true);
+  for (size_t number = 0; number < fused.stages.size(); ++number) {
+    const Stage& stage = fused.stages[number];
+    if (!fused.is_kept[number]) saved = saved + bytes_of(stage.target);
+    if (!is_contraction(stage)) continue;
+    for (const Expr& access : find_all(main_reduction(stage), Op::load)) {
+      const auto moves_with_window = [&](const TileableAxis& axis) {
+        return !axis.is_pointwise &&
+               contains(access, stage.axes[axis.footprints[number].position].var);
+      };
+      if (std::ranges::none_of(fused.axes, moves_with_window))
+        condition = condition && le(bytes_of(access->buffer), capabilities.caches.l2);
+    }
+  }
+  if (capabilities.is_for_tests() || is_integer(saved, 0)) return lt(0, saved);
+  for (const TileableAxis& axis : fused.axes) {
+    if (!axis.is_pointwise) condition = condition && le(min_columns, axis.extent);
+  }
+  return condition && le(min_saved_bytes, saved);
+}
+
 bool is_worth_tiling(const FusedStages& fused, const TileShape& shape,
                      const Capabilities& capabilities) {
   if (capabilities.is_for_tests()) return true;

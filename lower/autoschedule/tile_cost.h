@@ -13,4 +13,8 @@ Substitution usual_window_sizes(const Stage& stage);
 bool is_worth_tiling(const FusedStages& fused, const TileShape& shape,
                      const Capabilities& capabilities);
 
+// The condition on a call for tiles to gain where some stages are contractions. Those hide the
+// traffic of an intermediate that fits in L3, and each tile reads their weights again.
+Expr gains_with_contractions(const FusedStages& fused, const Capabilities& capabilities);
+
 }  // namespace stridegen::lower

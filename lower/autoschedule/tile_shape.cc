@@ -85,17 +85,32 @@ class ShapeChooser {
     return is_safe_to_interleave(fused_.stages, context_.graph, comes_first);
   }
 
+  // Whether each contraction still reuses both operands within one element of this axis.
+  [[nodiscard]] bool keeps_reuse(const TileableAxis& axis) const {
+    for (size_t number = 0; number < fused_.stages.size(); ++number) {
+      Stage stage = fused_.stages[number];
+      if (!is_contraction(stage)) continue;
+      stage.axes.erase(stage.axes.begin() +
+                       static_cast<ptrdiff_t>(axis.footprints[number].position));
+      if (!is_contraction(stage)) return false;
+    }
+    return true;
+  }
+
   // The columns are the axis that vectors run along, or the one before a pixel's channels. The rows
   // are the first axis along which tiles share elements, or else the one before the columns.
   void assign_roles() {
     const size_t rank = last().axes.size();
     const bool has_channel_axis = std::ranges::all_of(fused_.stages, ends_in_channels) ||
-                                  (rank > 1 && has_channels(last().axes.back().extent));
+                                  (rank > 1 && has_channels(last().axes.back().extent)) ||
+                                  (fused_.contracts() && rank > 1 && !fused_.axes.empty() &&
+                                   (fused_.axes.back().footprints.back().position + 1 < rank ||
+                                    fused_.axes.back().is_pointwise));
     const size_t column = rank - (has_channel_axis ? 2 : 1);
     std::optional<size_t> row;
     for (const TileableAxis& axis : fused_.axes) {
       const size_t position = axis.footprints.back().position;
-      if (position >= column) continue;
+      if (position >= column || !keeps_reuse(axis)) continue;
       row = position;
       if (!axis.is_pointwise) break;
     }
@@ -104,7 +119,9 @@ class ShapeChooser {
       // Short rows of a constant length get better loops if they stay whole.
       const bool is_short = position == column && row &&
                             as_integer(axis.extent).value_or(INT32_MAX) <= usual_columns / 4;
-      if (position > column || is_short || (axis.is_ordered && position != row)) continue;
+      if (position > column || is_short || (position != column && !keeps_reuse(axis)) ||
+          (axis.is_ordered && position != row))
+        continue;
       const bool is_batch = position != column && position != row && axis.is_pointwise &&
                             is_true(is_safe_in_place({&axis, 1}));
       shape_.axes.push_back({axis, position == row ? Role::sliding
@@ -181,14 +198,18 @@ class ShapeChooser {
     const Expr extent = max(columns_->traced.extent, 1);
     const Expr unit = select(le(column_elements_, 2 * max_channels), probe, 4);
     columns_->length = probe;
-    const Expr budget = int64_t{capabilities.caches.l2} / 2;
+    // A contraction has the time to read its tiles from L3, and loses more by computing an overlap
+    // twice.
+    const Expr budget = fused_.contracts() ? int64_t{capabilities.caches.l2} * 4
+                                           : int64_t{capabilities.caches.l2} / 2;
     Expr widest = budget * min(extent, probe) / working_set();
     // Where the rows cannot be divided among threads, the columns must be.
     if (rows_ == nullptr || rows_->traced.is_ordered)
       widest = min(widest, ceil_div(extent, ceil_div(max(threads(), 1), tasks_without(columns_))));
     // On Zen 3, windows that spill into L3 cost less than reading memory in rows shorter than this.
     // Tiles that run down whole columns would spill much more, so they may be narrower.
-    const int min_columns = rows_ != nullptr && !rows_->traced.is_ordered ? 2048 : 256;
+    const int min_columns =
+        rows_ != nullptr && !rows_->traced.is_ordered && !fused_.contracts() ? 2048 : 256;
     widest = max(widest, max(min_columns / max(column_elements_, 1),
                              min_length_per_overlap * overlap_of(columns_->traced, facts_)));
     widest = max(widest, unit);

@@ -1,6 +1,8 @@
 // The shape of the tiles by which a run of stages is fused.
 #pragma once
 
+#include <algorithm>
+
 #include "lower/autoschedule/footprints.h"
 #include "lower/autoschedule/rules.h"
 
@@ -32,6 +34,8 @@ struct FusedStages {
   std::vector<Stage> stages;
   std::vector<bool> is_kept;  // needed after the run, and so stored whole
   std::vector<TileableAxis> axes;
+
+  [[nodiscard]] bool contracts() const { return std::ranges::any_of(stages, is_contraction); }
 };
 
 // Sizes the tiles so that the intermediates stay in the cache. With `may_slide` false, tiles always

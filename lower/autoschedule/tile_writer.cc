@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "lower/autoschedule/cpu_loops.h"
+#include "lower/autoschedule/normal_form.h"
 #include "lower/autoschedule/tile_cost.h"
 #include "lower/schedule/loop_nest.h"
 #include "lower/sliding_window.h"
@@ -116,8 +117,14 @@ class TileWriter {
   }
 
   // `usual` has the usual values of the variables in its extents.
-  [[nodiscard]] Stage scheduled(Stage stage, const Substitution& usual) const {
-    if (main_reduction(stage).defined()) {
+  Stage scheduled(Stage stage, const Substitution& usual) {
+    if (is_contraction(stage)) {
+      std::vector<Buffer> tiles;
+      for (const Stage& each : fused_.stages) tiles.push_back(each.target);
+      stage = merge_reduction_ranges(std::move(stage), facts_, tiles);
+      variant_.condition =
+          variant_.condition && tile_in_block(stage, facts_, {}, capabilities_, usual);
+    } else if (main_reduction(stage).defined()) {
       tile_attached(stage, facts_, capabilities_, 0, usual);
     } else if (!stage.ordered.empty()) {
       stage = in_order(std::move(stage), facts_, capabilities_);

@@ -20,13 +20,15 @@ Expr has_level(const Target& target, size_t level) {
 
 // A temporary takes no memory in the calls whose fused group does without it.
 Stmt allocation_of(const Buffer& temporary, const Plan& plan) {
+  Expr is_unstored = make_bool(false);
   for (const Group& group : plan) {
-    if (std::ranges::count(group.unstored, temporary) == 0) continue;
-    BufferInfo info = *temporary;
-    info.shape[0] = select(group.variants.back().condition, 0, info.shape[0]);
-    return Allocate{make_buffer(info)};
+    if (std::ranges::count(group.unstored, temporary) != 0)
+      is_unstored = is_unstored || group.variants.back().condition;
   }
-  return Allocate{temporary};
+  if (is_false(is_unstored)) return Allocate{temporary};
+  BufferInfo info = *temporary;
+  info.shape[0] = select(is_unstored, 0, info.shape[0]);
+  return Allocate{make_buffer(info)};
 }
 
 // The stages that one function computes: `last`, and those that run inside its loops or beside it.

@@ -3,7 +3,8 @@
 namespace stridegen::lower {
 namespace {
 
-// An index that is rounded from a float is assumed to have a magnitude below this.
+// An index that is rounded from a float, or loaded in 64 bits, is assumed to have a magnitude below
+// this.
 constexpr int64_t max_coordinate = 1 << 24;
 
 // The float of an index that is `i64(float) + offset`, or an undefined Expr.
@@ -104,6 +105,10 @@ std::optional<Narrowed> IndexNarrower::narrow(const Expr& index) {
     return Narrowed{broadcast(cast(Scalar::i32, one), index.lanes()), one, one};
   }
   if (op == Op::cast) return converted(index[0]);
+  if (op == Op::load && !is_unsigned(index.scalar())) {
+    assume(le(-max_coordinate, index) && le(index, max_coordinate));
+    return Narrowed{cast(Scalar::i32, index), -max_coordinate, max_coordinate};
+  }
   if (op == Op::ramp || op == Op::shuffle) return with_lanes_moved(index);
   const bool is_select = op == Op::select;
   if (!is_select && op != Op::add && op != Op::sub && op != Op::mul && op != Op::min &&

@@ -169,13 +169,26 @@ void SteadyState::predict_predicate(const Expr& predicate, bool is_of_store) {
   }
 }
 
-void SteadyState::predict_side(const Expr& condition) {
-  if (condition.op() == Op::logical_not) return predict_side(condition[0]);
+// `is_likely` is the guess for a condition that its own bounds do not decide.
+void SteadyState::predict_side(const Expr& condition, std::optional<bool> is_likely) {
+  if (condition.op() == Op::logical_not)
+    return predict_side(condition[0], is_likely ? std::optional(!*is_likely) : std::nullopt);
   const bool is_either = condition.op() == Op::logical_or;
-  for (const Expr& part : comparisons_in(is_either ? !condition : condition)) {
+  const Exprs parts = comparisons_in(is_either ? !condition : condition);
+  const bool guess = parts.size() > 1 || is_likely.value_or(true);
+  for (const Expr& part : parts) {
     if (simpler_.contains(part)) continue;
-    add_comparison(is_mostly_nonnegative(slack_of(part)).value_or(true) ? part : !part);
+    add_comparison(is_mostly_nonnegative(slack_of(part)).value_or(guess) ? part : !part);
   }
+}
+
+// Of a boundary condition's two subscripts, the interior's is the one that rises along the row, or
+// else the shorter one: it is not reflected, and has no period added.
+bool SteadyState::is_plainer(const Expr& first, const Expr& second) const {
+  const auto rank = [&](const Expr& index) {
+    return std::pair(!rises_with(index, straight_line_), find_all(index, Op::variable).size());
+  };
+  return rank(first) <= rank(second);
 }
 
 // Handles inner boundary conditions first, so that an outer one sees its operand simplified.
@@ -231,7 +244,7 @@ Expr SteadyState::interior_piece(const Expr& node) {
     }
     case Op::select: {
       if (!varies_by_lane(node[0])) return {};
-      predict_side(node[0]);
+      predict_side(node[0], is_plainer(node[1], node[2]));
       const Expr condition = substitute(node[0], simpler_);
       return as_integer(condition) ? node[is_true(condition) ? 1 : 2] : Expr();
     }

@@ -48,7 +48,8 @@ class SteadyState {
   bool add_condition(const Expr& nonnegative);
   bool add_comparison(const Expr& comparison);
   void predict_predicate(const Expr& predicate, bool is_of_store);
-  void predict_side(const Expr& condition);
+  void predict_side(const Expr& condition, std::optional<bool> is_likely = std::nullopt);
+  [[nodiscard]] bool is_plainer(const Expr& first, const Expr& second) const;
   void predict_interior(const Expr& index);
   Expr interior_piece(const Expr& node);
 

@@ -157,13 +157,19 @@ no:
 }
 
 ; Emulates a masked load or store: copies the lanes whose bits are set, each `size` bytes,
-; between two addresses with strides in bytes.
+; between two addresses with strides in bytes. Adjacent lanes go 16 bytes at a time.
 define internal void @sg.copy_lanes(ptr %to, i64 %to_step, ptr %from, i64 %from_step, i64 %lanes, i64 %size) alwaysinline nounwind {
 entry:
+  %to_is_dense = icmp eq i64 %to_step, %size
+  %from_is_dense = icmp eq i64 %from_step, %size
+  %is_dense = and i1 %to_is_dense, %from_is_dense
+  %run_lanes = udiv i64 16, %size
+  %run_end = shl i64 1, %run_lanes
+  %run = sub i64 %run_end, 1
   br label %test
 
 test:
-  %left = phi i64 [ %lanes, %entry ], [ %rest, %copy ]
+  %left = phi i64 [ %lanes, %entry ], [ %rest, %copy_lane ], [ %after_run, %copy_run ]
   %is_done = icmp eq i64 %left, 0
   br i1 %is_done, label %done, label %copy
 
@@ -173,6 +179,19 @@ copy:
   %from_offset = mul i64 %lane, %from_step
   %to_lane = getelementptr i8, ptr %to, i64 %to_offset
   %from_lane = getelementptr i8, ptr %from, i64 %from_offset
+  %ahead = lshr i64 %left, %lane
+  %in_run = and i64 %ahead, %run
+  %is_whole = icmp eq i64 %in_run, %run
+  %is_run = and i1 %is_dense, %is_whole
+  br i1 %is_run, label %copy_run, label %copy_lane
+
+copy_run:
+  call void @llvm.memcpy.p0.p0.i64(ptr %to_lane, ptr %from_lane, i64 16, i1 false)
+  %copied = shl i64 %run, %lane
+  %after_run = xor i64 %left, %copied
+  br label %test
+
+copy_lane:
   call void @llvm.memcpy.p0.p0.i64(ptr %to_lane, ptr %from_lane, i64 %size, i1 false)
   %below = sub i64 %left, 1
   %rest = and i64 %left, %below

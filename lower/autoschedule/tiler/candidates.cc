@@ -320,18 +320,24 @@ class Enumerator {
     if (may_block && tiling.inner.loops == 0) add_matrix_products(tiling, rows);
     for (const size_t axis : tileable_) {
       if (((rows | tiling.columns | tiling.inner.loops) & only(axis)) == 0)
-        add_partial_reuse(tiling, axis);
+        add_partial_reuse(tiling, axis, rows != 0);
     }
   }
 
   // Rows that share only some of their vectors, as the pixels of a depthwise convolution share its
-  // weights.
-  void add_partial_reuse(Tiling tiling, size_t axis) {
+  // weights. Rows that share nothing still hide each other's latency, where a row is short.
+  void add_partial_reuse(Tiling tiling, size_t axis, bool needs_sharing) {
     const auto is_shared = [&](const AccessPattern& read) {
       return space_.reduces(read.loops) && (read.loops & tiling.columns) != 0 &&
              (read.loops & only(axis)) == 0;
     };
-    if (std::ranges::none_of(space_.reads, is_shared) ||
+    const bool shares = std::ranges::any_of(space_.reads, is_shared);
+    const auto is_guarded = [&](const AccessPattern& read) {
+      return (read.predicated_by & only(axis)) != 0 ||
+             read.along[axis].kind == Movement::Kind::bordered;
+    };
+    if ((!shares && (needs_sharing || std::ranges::any_of(space_.reads, is_guarded) ||
+                     axis + 2 < space_.rank())) ||
         (space_.nodes.back().loops & only(axis)) == 0)
       return;
     tiling.form = registers;

@@ -258,6 +258,12 @@ class Estimate {
     constexpr int rows_in_registers = 6;
     if (!tiling_.packs_rows && !has_constant_row_offsets())
       loads += 2 * std::max(tiling_.rows.count - rows_in_registers, 0);
+    // Rows that have vectors of their own each advance an address.
+    for (size_t read = 0; read < space_.reads.size() && tiling_.form == registers; ++read) {
+      if (counts_.step.vector_loads[read] > 0 &&
+          (space_.reads[read].loops & tiling_.rows.loops) != 0 && !has_constant_row_offsets())
+        loop_instructions += tiling_.rows.count;
+    }
     const bool is_slow = is_float(space_.term().scalar()) || tiling_.dot != nullptr;
     double latency = is_slow ? rate.latency * latency_margin : 1;
     if (tiling_.form == sweeps) {
@@ -316,15 +322,20 @@ class Estimate {
            (tiling_.form == sweeps ? 2 : tile_cycles);
   }
 
-  // At each end of a row, a few elements with a boundary condition are computed one at a time.
+  // At each end of a row, a sweep computes a few elements with a boundary condition one at a time.
+  // A tile there loads lane by lane if the processor cannot mask its type.
   [[nodiscard]] Number border_cycles() const {
-    double loads = 0;
-    for (size_t read = 0; read < space_.reads.size() && tiling_.form == sweeps; ++read) {
-      if (space_.reads[read].along[tiling_.along].kind == Kind::bordered) loads += 1;
+    double cycles = 0;
+    for (size_t position = 0; position < space_.reads.size(); ++position) {
+      const AccessPattern& read = space_.reads[position];
+      if (tiling_.form == sweeps && read.along[tiling_.along].kind == Kind::bordered)
+        cycles += border_row_cycles;
+      if ((read.predicated_by & tiling_.columns) != 0 && !machine_.can_mask(read.access.scalar()))
+        cycles += 2 * gather_lane_cycles * counts_.step.vector_loads[position] *
+                  counts_.step.load_lanes[position];
     }
-    if (loads == 0) return 0;
-    return steps_ / blocks_of(size_of(tiling_.columns), tiling_.width()) *
-           (loads * border_row_cycles);
+    if (cycles == 0) return 0;
+    return steps_ / blocks_of(size_of(tiling_.columns), tiling_.width()) * cycles;
   }
 
   // ---- Memory ----

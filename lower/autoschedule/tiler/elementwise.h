@@ -30,9 +30,6 @@ struct TaskShape {
 TaskShape task_shape(const IterationSpace& space, const Tiling& tiling,
                      const Capabilities& capabilities);
 
-// Whether the access divides the column by a number that is not a constant, as resizing does.
-bool is_scaled(const Expr& access, const Var& column);
-
 std::vector<double> elementwise_cycles(const IterationSpace& space, const Tiling& tiling,
                                        const std::vector<CallSizes<double>>& calls,
                                        const Capabilities& capabilities);

@@ -39,7 +39,7 @@ class Enumerator {
         if (may_vectorize(axis)) add_vectors(axis);
       }
     }
-    if (placement_ != Placement::fallback) add_single_pixels(found_[0]);
+    if (placement_ != Placement::fallback && space_.fused_axes == 0) add_single_pixels(found_[0]);
     if (placement_ == Placement::alone) add_transposes();
     return found_;
   }
@@ -49,7 +49,7 @@ class Enumerator {
   // contiguous. An image is written a whole texel at a time.
   [[nodiscard]] bool may_vectorize(size_t axis) const {
     if (axis == last_) return true;
-    if (stage_.target->channels > 1 || space_.bounding != 0 ||
+    if (stage_.target->channels > 1 || space_.bounding != 0 || axis < space_.fused_axes ||
         space_.constant_extent(axis) <= max_channels)
       return false;
     const Movement& output = space_.output.along[axis];
@@ -74,7 +74,7 @@ class Enumerator {
   void add_tiles(Tiling tiling) {
     found_.push_back(tiling);
     if (space_.bounding != 0) return;
-    for (size_t axis = space_.rank(); axis-- > 0;) {
+    for (size_t axis = space_.rank(); axis-- > space_.fused_axes;) {
       if (((tiling.columns | tiling.inner.loops) & only(axis)) != 0 ||
           space_.constant_extent(axis) < 2)
         continue;
@@ -83,7 +83,7 @@ class Enumerator {
         found_.push_back(tiling);
       }
       tiling.rows = {only(axis), 1};
-      if (placement_ != Placement::alone || stage_.target->channels > 1) continue;
+      if (placement_ == Placement::fallback || stage_.target->channels > 1) continue;
       const size_t parts = parts_to_hoist(space_, tiling).size();
       if (parts > 0 && parts <= max_hoisted_parts) found_.emplace_back(tiling).form = packed;
     }
@@ -173,12 +173,6 @@ class Enumerator {
 };
 
 }  // namespace
-
-bool is_scaled(const Expr& access, const Var& column) {
-  return std::ranges::any_of(find_all(access, Op::div), [&](const Expr& each) {
-    return contains(each, column) && !as_integer(each[1]);
-  });
-}
 
 int streams_of(const IterationSpace& space, const Tiling& tiling) {
   int streams = 0;

@@ -89,7 +89,8 @@ class Analyzer {
       const Expr& index = access[axis];
       if (!contains(index, loop)) continue;
       const auto converts_loop = [&](const Expr& each) { return contains(each, loop); };
-      if (index->reads_memory || std::ranges::any_of(find_all(index, Op::cast), converts_loop))
+      if (index->reads_memory || is_scaled(index, loop) ||
+          std::ranges::any_of(find_all(index, Op::cast), converts_loop))
         return {indirect};
       found = {has_border(index, loop) ? bordered : blocked,
                simplify(access->buffer->strides[axis], space_.facts)};
@@ -129,6 +130,12 @@ void find_reuse(IterationSpace& space) {
 }
 
 }  // namespace
+
+bool is_scaled(const Expr& access, const Var& column) {
+  return std::ranges::any_of(find_all(access, Op::div), [&](const Expr& each) {
+    return contains(each, column) && !as_integer(each[1]);
+  });
+}
 
 bool has_fields_along(const AccessPattern& access, size_t axis, size_t columns) {
   const auto step_along = [&](size_t loop) {

@@ -32,6 +32,9 @@ struct AccessPattern {
   std::vector<Movement> along;
 };
 
+// Whether the access divides the column by a number that is not a constant, as resizing does.
+bool is_scaled(const Expr& access, const Var& column);
+
 // Whether the access reads one field of short records, which lie along `columns`, and `axis` runs
 // over their fields. Loading the records once then serves all of that axis.
 bool has_fields_along(const AccessPattern& access, size_t axis, size_t columns);

@@ -48,14 +48,16 @@ Stage by_transposing(const IterationSpace& space, const Tiling& tiling,
 
 //   for tasks { hoisted tiles; for rows { for vectors { unrolled rows { vector } } } }
 Stage by_rows(const IterationSpace& space, const Tiling& tiling, const Capabilities& capabilities,
-              bool has_tasks) {
+              bool has_threads) {
   constexpr int max_short_row = 256;
+  const bool has_tasks = has_threads || tiling.form == packed;
   Stage stage = space.stage;
   ScheduleWriter write(stage);
   const TaskShape task = task_shape(space, tiling, capabilities);
   const Range& column = space.loops[tiling.along];
-  LoopList outer = ids_of(
-      space.ranges_in(space.axes() & ~tiling.columns & ~tiling.inner.loops & ~tiling.rows.loops));
+  LoopList outer =
+      ids_of(space.ranges_in(space.axes() & ~(only(space.fused_axes) - 1) & ~tiling.columns &
+                             ~tiling.inner.loops & ~tiling.rows.loops));
   const bool is_one_vector =
       !tiling.has_channels_in_lanes && space.constant_extent(tiling.along) <= tiling.width();
   const auto chunks = is_one_vector || !has_tasks ? ScheduleWriter::Parts{{}, column.var}
@@ -85,7 +87,7 @@ Stage by_rows(const IterationSpace& space, const Tiling& tiling, const Capabilit
   const LoopId channel = tiling.has_channels_in_lanes ? LoopId(stage.axes.back().var) : LoopId();
   write.reorder(tasks + tiles.outer + vectors.outer + tiles.inner + unrolled + vectors.inner +
                 channel);
-  write.parallel(tasks);
+  if (has_threads) write.parallel(tasks);
   write.unroll(tiles.inner);
   write.unroll(unrolled);
   write.vectorize(vectors.inner);

@@ -334,7 +334,11 @@ class TilingWriter {
     OutputLoops loops;
     ScheduleWriter::Parts row_blocks;
     ScheduleWriter::Parts column_blocks;
-    if (tiling_.form == registers || !has_threads_) {
+    if (tiling_.form != registers && placement_ == Placement::in_tile) {
+      // The outer accumulators need a size that is known on entry.
+      row_blocks = write_.split(row, max_task_rows / rows * rows);
+      column_blocks = write_.split(along().var, max_task_panels / 2 * tiles_in_panel * width);
+    } else if (tiling_.form == registers || !has_threads_) {
       const Expr steps = size_of(~space_.axes());
       row_blocks = split_into_tasks(row, 16, steps, rows);
       column_blocks = split_into_tasks(along().var, 16, steps, width);
@@ -482,7 +486,10 @@ class TilingWriter {
                                             : LoopList() + output.panels + output.row_tiles;
     write_.reorder(output.tasks + output.in_task + around_panels + tiles + output.column_tiles +
                    depth.inside + unrolled + lanes);
-    const LoopId task = has_threads_ ? write_.parallel(output.tasks) : LoopId();
+    const LoopId task = has_threads_ ? write_.parallel(output.tasks)
+                        : placement_ == Placement::in_tile && tiling_.form == packed
+                            ? output.tasks.back()
+                            : LoopId();
     if (!depth.outside.empty()) write_.accumulate(depth.inside[0]);
     for (const LoopId& loop : unrolled) write_.unroll(loop);
     for (const LoopId& loop : lanes) write_.vectorize(loop);

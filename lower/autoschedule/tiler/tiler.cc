@@ -53,6 +53,10 @@ std::vector<Version> normal_forms(const Stage& stage, const RuleContext& context
     versions.push_back({merged, view});
     const Stage split = split_divided_axes(merged, facts);
     if (split.axes.size() > merged.axes.size()) versions.push_back({split, view});
+    if (const auto groups = split_divided_range(merged, facts)) {
+      const Expr divides = view && groups->condition;
+      versions.push_back({merge_reduction_ranges(groups->stage, facts.with(divides)), divides});
+    }
   }
   return versions;
 }
@@ -223,7 +227,8 @@ class Pool {
       known->second.push_back(calls_[call](condition) != 0);
     PricedCandidate price = {models_[version].cycles_of(tiling),
                              models_[version].code_size_of(tiling),
-                             is_true(condition) || placement_ == Placement::in_block};
+                             is_true(condition) || placement_ == Placement::in_block ||
+                                 placement_ == Placement::in_tile};
     for (size_t call = 0; call < calls_.size(); ++call) {
       double& cycles = price.log_cycles[call];
       cycles = known->second[call] ? std::log(std::max(cycles, 1.0)) : INFINITY;
@@ -329,6 +334,17 @@ class Pool {
   ExprMap<std::vector<bool>> meets_;  // for a condition, whether each sample call meets it
 };
 
+// Sample calls that all have the estimated values.
+std::vector<SampleCall> calls_with(const Substitution& estimates, const Stage& stage,
+                                   const Facts& facts, const Exprs& free_strides) {
+  std::vector<SampleCall> calls =
+      sample_calls(stage, typical_extents_of(stage), facts, free_strides);
+  for (SampleCall& call : calls) {
+    for (const auto& [var, value] : estimates) call.set(var, static_cast<double>(value->integer));
+  }
+  return calls;
+}
+
 // Sample calls that meet `wanted`, with a few for each version, however rare its condition is.
 std::vector<SampleCall> calls_for(const Stage& stage, const std::vector<Version>& versions,
                                   const RuleContext& context, const Expr& wanted) {
@@ -429,11 +445,8 @@ void tile_attached(Stage& stage, const Facts& facts, const Capabilities& capabil
       in_summation_blocks(write, stage, ranges_of(main_reduction(stage)));
     return;
   }
-  std::vector<SampleCall> calls = sample_calls(stage, typical_extents_of(stage), facts, {});
-  for (SampleCall& call : calls) {
-    for (const auto& [var, value] : estimates) call.set(var, static_cast<double>(value->integer));
-  }
-  const Pool pool({{stage}}, calls, facts, {}, capabilities, Placement::attached, fused_axes);
+  const Pool pool({{stage}}, calls_with(estimates, stage, facts, {}), facts, {}, capabilities,
+                  Placement::attached, fused_axes);
   stage = pool.scheduled(pool.select(1)[0]).stage;
 }
 
@@ -457,10 +470,10 @@ std::vector<PricedSchedule> elementwise_candidates(const Stage& stage, const Fac
 }
 
 Expr tile_in_block(Stage& stage, const Facts& facts, const Exprs& free_strides,
-                   const Capabilities& capabilities) {
+                   const Capabilities& capabilities, const Substitution& estimates) {
   if (loops_of(stage).size() + 1 >= max_analyzed_loops) return make_bool(false);
-  const Pool pool({{stage}}, sample_calls(stage, typical_extents_of(stage), facts, free_strides),
-                  facts, {}, capabilities, Placement::in_block);
+  const Pool pool({{stage}}, calls_with(estimates, stage, facts, free_strides), facts, {},
+                  capabilities, estimates.empty() ? Placement::in_block : Placement::in_tile);
   const size_t best = pool.select(1)[0];
   stage = pool.scheduled(best).stage;
   return pool.condition_of(best);

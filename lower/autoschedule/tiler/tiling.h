@@ -91,6 +91,7 @@ enum class Placement : uint8_t {
   alone,     // on threads of their own
   fallback,  // the same, for the rare calls that no other variant takes, so with little code
   in_block,  // in one thread's block of rows, and for any strides
+  in_tile,   // the same, with extents that differ from one tile to the next
   attached,  // the same, inside another stage's loop, with no condition and no packing
 };
 
