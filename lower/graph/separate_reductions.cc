@@ -28,8 +28,8 @@ Expr best_of(const Expr& reduction) {
   return with_fresh_reductions(reduce(plain, ranges_of(reduction), reduction[0]));
 }
 
-// For each compute_at: the buffer's id, and the stage in whose loop it is computed.
-using Attachments = std::set<std::pair<uint64_t, std::string>>;
+// The ids of the buffers that are computed in another stage's loop.
+using Attachments = std::set<uint64_t>;
 
 // Splits one stage. The stages that are made from its reductions are called its parts.
 class Separator {
@@ -119,7 +119,7 @@ class Separator {
                               const Ranges& around) const {
     const auto exists_only_inside = [&](const Expr& access) {
       if (access->buffer == stage.target) return stage.kind == Stage::Kind::scan;
-      return !names_parts_ && attached_.contains({access->buffer->id, stage.name});
+      return !names_parts_ && attached_.contains(access->buffer->id);
     };
     return is_rectangular(around, {}) &&
            std::ranges::none_of(find_all(reduction, Op::load), exists_only_inside);
@@ -195,8 +195,7 @@ StageGraph separate_reductions(StageGraph graph) {
       separator.add(std::move(*stage));
       separator.check_all_parts_were_found();
       const Stage& added = std::get<Stage>(graph.steps.back());
-      if (const te::Directive* at = attachment_of(added))
-        attached.emplace(added.target->id, at->names[0]);
+      if (attachment_of(added) != nullptr) attached.insert(added.target->id);
     } else {
       graph.steps.push_back(std::move(step));
     }

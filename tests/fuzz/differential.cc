@@ -15,6 +15,7 @@
 
 #include "tests/fuzz/chain_programs.h"
 #include "tests/fuzz/modes.h"
+#include "tests/fuzz/network_programs.h"
 #include "tests/fuzz/programs.h"
 #include "tests/fuzz/stencil_programs.h"
 #include "tests/fuzz/vector_programs.h"
@@ -268,6 +269,7 @@ std::string as_file(const Failure& failure, Generator generate, uint64_t seed,
   const char* mode = generate == generate_vector_case    ? " --vectors"
                      : generate == generate_chain_case   ? " --chains"
                      : generate == generate_stencil_case ? " --stencils"
+                     : generate == generate_network_case ? " --networks"
                                                          : "";
   std::string text =
       fmt::format("# stridegen_fuzz{} --target {} --seed {} --count 1\n", mode, target, seed);
@@ -353,6 +355,10 @@ int fuzz_vector_programs(const Settings& settings) {
 
 int fuzz_stencil_programs(const Settings& settings) {
   return Campaign(settings, generate_stencil_case).run_all();
+}
+
+int fuzz_network_programs(const Settings& settings) {
+  return Campaign(settings, generate_network_case).run_all();
 }
 
 int fuzz_chain_programs(const Settings& settings) {

@@ -9,13 +9,14 @@ namespace {
 using namespace stridegen;
 
 constexpr const char* usage =
-    R"(usage: stridegen_fuzz [--vectors | --chains | --stencils | --reach | --checks | --sums |
-                       --sweep | --f64] [OPTION]...
+    R"(usage: stridegen_fuzz [--vectors | --chains | --stencils | --networks | --reach | --checks |
+                       --sums | --sweep | --f64] [OPTION]...
 
 Compares generated programs with the reference evaluator, and shrinks those that fail.
   --vectors     generate pixels, borders, fixed-point arithmetic and quantised products
   --chains      generate stages around contractions, as in attention
   --stencils    generate pipelines of stencils, resampling, windows and scans
+  --networks    generate the layers of convolutional networks
   --reach       instead, count the programs of --vectors that use each vector operation
   --checks      instead, compare the entry checks with brute force, on generated tensors
   --sums        instead, check the accuracy of long sums, on generated ranges, types and views
@@ -42,23 +43,16 @@ std::vector<std::string> cpu_levels() {
 }
 
 int run(int count, char** words) {
-  const option options[] = {{"checks", no_argument, nullptr, 'c'},
-                            {"sums", no_argument, nullptr, 'u'},
-                            {"sweep", no_argument, nullptr, 'w'},
-                            {"target", required_argument, nullptr, 't'},
-                            {"seed", required_argument, nullptr, 's'},
-                            {"count", required_argument, nullptr, 'n'},
-                            {"seconds", required_argument, nullptr, 'd'},
-                            {"shrink", required_argument, nullptr, 'k'},
-                            {"out", required_argument, nullptr, 'o'},
-                            {"show", no_argument, nullptr, 'p'},
-                            {"vectors", no_argument, nullptr, 'v'},
-                            {"chains", no_argument, nullptr, 'a'},
-                            {"reach", no_argument, nullptr, 'r'},
-                            {"f64", no_argument, nullptr, 'f'},
-                            {"stencils", no_argument, nullptr, 'e'},
-                            {"help", no_argument, nullptr, 'h'},
-                            {}};
+  const option options[] = {
+      {"checks", no_argument, nullptr, 'c'},        {"sums", no_argument, nullptr, 'u'},
+      {"sweep", no_argument, nullptr, 'w'},         {"target", required_argument, nullptr, 't'},
+      {"seed", required_argument, nullptr, 's'},    {"count", required_argument, nullptr, 'n'},
+      {"seconds", required_argument, nullptr, 'd'}, {"shrink", required_argument, nullptr, 'k'},
+      {"out", required_argument, nullptr, 'o'},     {"show", no_argument, nullptr, 'p'},
+      {"vectors", no_argument, nullptr, 'v'},       {"chains", no_argument, nullptr, 'a'},
+      {"reach", no_argument, nullptr, 'r'},         {"f64", no_argument, nullptr, 'f'},
+      {"stencils", no_argument, nullptr, 'e'},      {"networks", no_argument, nullptr, 'l'},
+      {"help", no_argument, nullptr, 'h'},          {}};
   fuzz::Settings settings;
   auto* mode = fuzz::fuzz_programs;
   uint64_t usual_count = 1000;
@@ -73,6 +67,7 @@ int run(int count, char** words) {
       case 'v': mode = fuzz::fuzz_vector_programs; break;
       case 'a': mode = fuzz::fuzz_chain_programs; break;
       case 'e': mode = fuzz::fuzz_stencil_programs; break;
+      case 'l': mode = fuzz::fuzz_network_programs; break;
       case 'r': mode = fuzz::count_vector_operations; break;
       case 'f':
         std::tie(mode, usual_count) = std::pair(&fuzz::sample_f64_functions, 10'000'000);

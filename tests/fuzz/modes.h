@@ -30,6 +30,8 @@ int fuzz_vector_programs(const Settings& settings);
 int fuzz_chain_programs(const Settings& settings);
 // The same for pipelines of stencils, resampling, windows and scans.
 int fuzz_stencil_programs(const Settings& settings);
+// The same for the layers of convolutional networks.
+int fuzz_network_programs(const Settings& settings);
 // Compiles the vector programs, and counts as a failure each vector operation that none of them
 // uses.
 int count_vector_operations(const Settings& settings);

@@ -2,7 +2,7 @@ if(NOT TARGET stridegen_driver)
   return()
 endif()
 
-set(vector_suites FixedPoint Fusion Pixels Quantized Tiles Tilings)
+set(vector_suites Elementwise FixedPoint Fusion Pixels Quantized Tiles Tilings)
 set(suites Accuracy Arithmetic Bounds Checks Constants Functions Language Layouts Schedules Strides
            Updates Variants Views Workloads ${vector_suites})
 list(TRANSFORM suites REPLACE "([a-z])([A-Z])" "\\1_\\2" OUTPUT_VARIABLE sources)

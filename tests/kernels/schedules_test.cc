@@ -166,6 +166,21 @@ TEST(SchedulesOnCpu, ReductionsStayBesideAProducerThatIsComputedInside) {
                      {"T.compute_at(Y, i)", "Y.vectorize(j) T.compute_at(Y, i)"});
 }
 
+// The sum is the same for each y, but reads a tensor that exists only inside Y's loop.
+TEST(SchedulesOnCpu, AnInvariantReductionStaysInAProducerThatIsComputedInside) {
+  expect_all_right(R"(
+    kernel f(X: i32[m, n], out Y: i32[m, n]) {
+      let A[y < m, x < n] = X[y, x] + 1
+      let B[y < m, x < n] = sum[t < m](A[t, x])
+      Y[y, x] = B[y, x]
+    }
+    schedule f on cpu {
+      A.compute_at(Y, y)
+      B.compute_at(Y, y)
+    })",
+                   {{{"m", 3}, {"n", 5}}});
+}
+
 TEST(SchedulesOnCpu, ProducerOfAProducerMayNameAnyOfItsLoops) {
   expect_right_under(R"(
     kernel @(X: i32[m, n], out Y: i32[m, n]) {

@@ -58,6 +58,42 @@ TEST(TilesOnCpu, ShrinkingThreeChannelsWithEachKindOfBorder) {
   }
 }
 
+TEST(TilesOnCpu, ContractionsAsProducersAndConsumers) {
+  const std::string source = R"(
+    kernel f(X: f32[h, w, 5], A: f32[5, r], K: f32[3, 3, r, 5], out Y: f32[h, w, 5]) {
+      let T[y < h, x < w, o < r] = max(sum[c < 5](X[y, x, c] * A[c, o]), 0)
+      Y[y, x, o] = sum[i < 3, j < 3, c < r](
+          K[i, j, c, o] * select(1 <= y + i <= h && 1 <= x + j <= w, T[y + i - 1, x + j - 1, c], 0))
+    })";
+  EXPECT_THAT(explained(source), HasSubstr("T, Y_padded, Y: rule tiles"));
+  for (const uint64_t seed : {0, 2, 3}) expect_right_on_views(compiled(source, seed)["f"], sizes);
+}
+
+// The intermediate would take 12 MiB, so the call runs the tiles at their real size.
+TEST(TilesOnCpu, LargeChainOfConvolutions) {
+  const std::string source = R"(
+    kernel f(X: f32[c, h + 1, w], A: f32[k, c], B: f32[2, k, 2], out Y: f32[2, h, w]) {
+      let T[o < k, y < h + 1, x < w] = max(sum[p < c](X[p, y, x] * A[o, p]), 0)
+      Y[o, y, x] = sum[p < k, i < 2](T[p, y + i, x] * B[o, p, i])
+    })";
+  EXPECT_THAT(explained(source), HasSubstr("T, Y: rule tiles"));
+  expect_all_right(source, {{{"h", 300}, {"w", 1500}, {"k", 7}, {"c", 1}}}, Data::coarse, 1);
+}
+
+TEST(TilesOnCpu, AMirrorOfAnyRadiusHasAPlainInterior) {
+  const std::string source = R"(
+    def mirror(i, n) = select(i < 0, -i, select(i >= n, 2 * n - 2 - i, i))
+    kernel f(r: i64, X: f32[h, w], out Y: f32[h, w + 2 * r]) {
+      require 0 <= r < w
+      Y[y, x] = X[y, mirror(x - r, w)]
+    })";
+  driver::Options options = target_options();
+  options.emit = {driver::Emit::tir};
+  EXPECT_THAT(driver::compile(source, options)[0].bytes,
+              Not(HasSubstr("shuffle(X[")));
+  expect_right_on_views(compiled(source)["f"], sizes);
+}
+
 TEST(TilesOnCpu, ACostVolumeReadsAPaddedCopy) {
   const std::string source = R"(
     kernel f(A: f32[r, h, w], B: f32[r, h, w], out Y: f32[3, 5, h, w]) {

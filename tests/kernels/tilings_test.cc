@@ -108,6 +108,52 @@ TEST(Tilings, ConvolutionsWithFusedAndDividedAxes) {
       {{{"c", 6}, {"k", 7}, {"h", 5}, {"w", 19}}, {{"c", 1}, {"k", 2}, {"h", 9}, {"w", 1}}});
 }
 
+// A filter of 8 x 7 has too many taps for a packed block.
+TEST(Tilings, ConvolutionsWithRunTimeSizesAndGroups) {
+  expect_each_tiling_right(R"(
+    kernel any_filter(s: i64, X: f32[k, h, w], W: f32[5, k, a, b], out Y: f32[5, h, w]) {
+      Y[o, y, x] = sum[c < k, i < a, j < b](W[o, c, i, j] *
+          select(0 <= y * s + i - 1 < h && 0 <= x * s + j - 1 < w, X[c, y * s + i - 1, x * s + j - 1], 0))
+    }
+    kernel grouped(X: f32[3 * k, h + 1, w + 1], W: f32[3 * k, k, 2, 2], out Y: f32[3 * k, h, w]) {
+      require k > 0
+      Y[o, y, x] = sum[c < k, i < 2, j < 2](X[o / k * k + c, y + i, x + j] * W[o, c, i, j])
+    }
+    kernel depthwise(X: f32[h + 3, w + 3, k], W: f32[4, 4, k], out Y: f32[h, w, k]) {
+      Y[y, x, c] = sum[i < 4, j < 4](X[y + i, x + j, c] * W[i, j, c])
+    })",
+                           {{{"k", 11}, {"h", 5}, {"w", 19}, {"a", 3}, {"b", 2}, {"s", 2}},
+                            {{"k", 1}, {"h", 9}, {"w", 3}, {"a", 8}, {"b", 7}, {"s", 1}}},
+                           3);
+}
+
+// The second size has a last group that is not whole.
+TEST(Tilings, GroupsOfARunTimeLength) {
+  expect_each_tiling_right(R"(
+    kernel scales(g: i64, W: i8[n, k], S: f32[n, k], out Y: f32[n]) {
+      require g > 0
+      Y[j] = sum[p < k](f32(W[j, p]) * S[j, p / g])
+    }
+    kernel patches(X: f32[n, g, g, 3], W: f32[n, g * g * 3], out Y: f32[n, n]) {
+      Y[t, o] = sum[e < g * g * 3](X[t, e / (g * 3), e / 3 % g, e % 3] * W[o, e])
+    })",
+                           {{{"n", 9}, {"k", 60}, {"g", 12}}, {{"n", 5}, {"k", 61}, {"g", 4}}});
+}
+
+TEST(Tilings, FieldsOfPackedBytesInEachSpelling) {
+  const std::string source = R"(
+    kernel one(W: u8[n, k, 16], X: i8[k, 32], out Y: i32[n]) {
+      Y[j] = sum[b < k, p < 32]((i32(FIELD) - 8) * i32(X[b, p]))
+    }
+    kernel many(W: u8[n, k, 16], X: i8[m, k, 32], out Y: i32[m, n]) {
+      Y[i, j] = sum[b < k, p < 32](i32(FIELD) * i32(X[i, b, p]))
+    })";
+  for (const char* field : {"select(p < 16, W[j, b, p] & 15, W[j, b, p - 16] >> 4)",
+                            "W[j, b, p % 8] >> u8(2 * (p / 8)) & 3"})
+    expect_each_tiling_right(replaced(source, "FIELD", field), {{{"m", 5}, {"n", 19}, {"k", 3}}},
+                             2);
+}
+
 TEST(Tilings, BlocksWithScalesAndPackedWeights) {
   expect_each_tiling_right(R"(
     kernel scaled(X: i8[m, k, 8], W: i8[n, k, 8], S: f32[n, k], out Y: f32[m, n]) {

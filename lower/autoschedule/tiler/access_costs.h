@@ -15,6 +15,7 @@ constexpr double mask_cycles = 1.5;            // a load whose predicate differs
 constexpr double copy_cycles = 1;              // one vector of a packed tile
 constexpr double transposing_copy_cycles = 4;  // the same, transposed in registers
 constexpr double loop_cycles = 4;              // starting and ending an inner loop
+constexpr double index_division_cycles = 8;    // dividing a subscript by a run-time value
 // Computing and waiting for memory overlap imperfectly: this share of the shorter one is added.
 constexpr double exposed_fraction = 0.25;
 // Decoding and executing overlap imperfectly too: this share of the time to decode is added.

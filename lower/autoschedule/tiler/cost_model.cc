@@ -101,6 +101,12 @@ class StepCounter {
     return (passes_nan ? 3 : 1) * tiling_.terms;
   }
 
+  // A subscript is divided by a run-time value one lane at a time.
+  [[nodiscard]] double division_operations(const AccessPattern& read, bool is_vector) const {
+    return read.divisions * index_division_cycles * capabilities_.throughput.operations *
+           (is_vector ? tiling_.lanes : 1);
+  }
+
   void count_in_loop(const TermNode& node) {
     const double copies = copies_of(node.loops) * narrowing_of(node);
     const Op op = node.expr.op();
@@ -111,6 +117,9 @@ class StepCounter {
         counts_.vector_loads[*node.read] = copies;
       counts_.load_lanes[*node.read] =
           tiling_.lanes * (tiling_.dot != nullptr ? tiling_.terms : 1) / narrowing_of(node);
+      counts_.operations +=
+          copies *
+          division_operations(read, tiling_.form != scalar && (read.loops & tiling_.columns) != 0);
       if (space_.reduces(read.predicated_by)) counts_.operations += 2 * copies;
     } else if (!node.expr->reads_memory || node.expr.scalar() == Scalar::index) {
       // Unrolling the terms that share an element makes constants of their shifts.
@@ -125,7 +134,8 @@ class StepCounter {
     if (node.read) counts_.packed_reads.push_back(*node.read);
     double& operations =
         (node.loops & tiling_.columns) != 0 ? counts_.panel_operations : counts_.row_operations;
-    operations += node.read ? 0 : info_of(node.expr.op()).cost;
+    operations += node.read ? division_operations(space_.reads[*node.read], true)
+                            : info_of(node.expr.op()).cost;
   }
 
   const IterationSpace& space_;

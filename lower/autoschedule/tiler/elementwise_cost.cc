@@ -16,7 +16,6 @@ using Kind = Movement::Kind;
 
 // Cycles, fitted on AMD's Zen 3.
 constexpr double pixel_cycles = 1.5;           // copying one pixel by itself
-constexpr double index_division_cycles = 8;    // dividing a subscript by a run-time value
 constexpr double tail_register_cycles = 4;     // each register of a row's last, partial step
 constexpr double scalar_operation_cycles = 2;  // of a row's own work, which little overlaps with
 // Tiles of hoisted parts take room in L1 and shorten the rows, which costs this factor.

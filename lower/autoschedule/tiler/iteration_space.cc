@@ -42,6 +42,10 @@ class Analyzer {
     AccessPattern pattern = {access, loops_in(access), loops_in(predicate_of(access))};
     const Expr address = simplify(address_of(access->buffer, indices_of(access)), inside_);
     for (const Var& loop : variables_) pattern.along.push_back(movement_of(access, address, loop));
+    for (const Op op : {Op::div, Op::mod}) {
+      for (const Expr& each : find_all(address, op))
+        pattern.divisions += !as_integer(each[1]) && space_.reduces(loops_in(each[0])) ? 1 : 0;
+    }
     return pattern;
   }
 

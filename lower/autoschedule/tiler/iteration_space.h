@@ -29,6 +29,7 @@ struct AccessPattern {
   Expr access;
   LoopSet loops = 0;          // those that it depends on
   LoopSet predicated_by = 0;  // those that its predicate depends on
+  int divisions = 0;          // of the reduction's loops by run-time values, in its subscripts
   std::vector<Movement> along;
 };
 
