@@ -41,6 +41,14 @@ FORCES = """(P: f32[n, 3], out Y: f32[n, 3]) {
   Y[i, c] = sum[j < n]((P[j, c] - P[i, c]) * rsqrt(1 + sum[d < 3](pow(P[j, d] - P[i, d], 2)))) }"""
 NIBBLES = """(X: f32[32 * b], W: u8[n, 16 * b], S: f32[n, b], out Y: f32[n]) {
   Y[j] = sum[p < 32 * b]((f32(W[j, p / 2] >> u8(p % 2 * 4) & 15) - 8) * S[j, p / 32] * X[p]) }"""
+DEPTHWISE = """(X: f32[h + 4, w + 4, c], W: f32[5, 5, c], out Y: f32[h, w, c]) {
+  Y[y, x, k] = sum[i < 5, j < 5](X[y + i, x + j, k] * W[i, j, k]) }"""
+STENCIL = """(X: f32[h + 2, w + 2], out Y: f32[h, w]) {
+  Y[y, x] = sum[i < 3, j < 3](X[y + i, x + j]) }"""
+NORMALISE = """(X: f32[m, n], M: f32[n], V: f32[n], G: f32[n], out Y: f32[m, n]) {
+  Y[i, j] = (X[i, j] - M[j]) * (G[j] / sqrt(abs(V[j]) + 1)) }"""
+PAIRS = """(A: f32[m, 2], B: f32[n, 2], out Y: f32[m, n]) {
+  Y[i, j] = abs(A[i, 0] - B[j, 0]) + abs(A[i, 1] - B[j, 1]) }"""
 
 CASES = {
     "product": (PRODUCT, {"m": 512, "n": 512, "k": 512}),
@@ -59,6 +67,11 @@ CASES = {
     "filter": (FILTER, {"n": 100_000, "k": 63}),
     "forces": (FORCES, {"n": 1024}),
     "nibbles": (NIBBLES, {"n": 4096, "b": 32}),
+    "depthwise": (DEPTHWISE, {"h": 28, "w": 28, "c": 96}),
+    "stencil": (STENCIL, {"h": 200, "w": 300}),
+    "normalise": (NORMALISE, {"m": 200, "n": 256}),
+    "normalise_large": (NORMALISE, {"m": 2000, "n": 1024}),
+    "pairs": (PAIRS, {"m": 100, "n": 1000}),
 }
 
 

@@ -115,7 +115,7 @@ class Tuner {
   // A schedule must not refuse calls that the automatic one takes.
   [[nodiscard]] bool still_runs_in_place(const Choice& choice) const {
     return std::ranges::includes(driver::in_place_pairs(source_with(choice), invocation_.options),
-                                 driver::in_place_pairs(source_, invocation_.options));
+                                 in_place_pairs_);
   }
 
   // Null if the compiler or the kernel refuses the schedule, as when a factor has grown too large.
@@ -183,6 +183,9 @@ class Tuner {
 
   Invocation invocation_;
   std::string_view source_;
+  // Under the automatic schedule.
+  std::vector<std::pair<size_t, size_t>> in_place_pairs_ =
+      driver::in_place_pairs(source_, invocation_.options);
   const te::Kernel& kernel_;
   Inputs& inputs_;
   const LoadedCall& automatic_;

@@ -72,19 +72,19 @@ Wide gathers_in(const Expr& term, const Stage& stage) {
   });
 }
 
-// Whether each tap loads a vector of weights as well as one of data, as in a depthwise convolution
-// with the channels last. Unrolled, every load would need a register for its address, and a
-// register tile shares the weights among several pixels.
-bool has_vectors_of_weights(const Expr& reduction, const Stage& stage) {
-  const Exprs loads = find_all(reduction, Op::load);
-  const auto is_weight = [&](const Expr& access) {
-    return access->buffer->rank() > 1 && indices_of(access).back() == stage.axes.back().var &&
-           contains_any(access, variables_of(ranges_of(reduction))) &&
-           !contains(access, stage.axes.rbegin()[1].var);
-  };
-  return stage.axes.size() >= 2 && !has_channels(stage.axes.back().extent) &&
-         is_float(reduction.scalar()) && std::ranges::any_of(loads, is_weight) &&
-         !std::ranges::all_of(loads, is_weight);
+// Whether the unrolled terms would need more general registers for their addresses than there are,
+// as the taps of a depthwise convolution do if the channels are last. A loop over them needs few.
+bool has_many_addresses(const Expr& reduction, const Stage& stage, const Facts& facts) {
+  constexpr Wide max_addresses = 16;
+  if (stage.axes.empty() || !is_float(reduction.scalar())) return false;
+  return std::ranges::any_of(find_all(reduction, Op::load), [&](const Expr& access) {
+    Wide addresses = 1;
+    for (const Range& range : ranges_of(reduction)) {
+      const auto stride = stride_of(access, range.var, facts);
+      if (stride && !as_integer(*stride)) addresses *= as_integer(range.extent).value_or(1);
+    }
+    return addresses > max_addresses && stride_of(access, stage.axes.back().var, facts) == Expr(1);
+  });
 }
 
 // The reduction as a chain of its terms, or unchanged if it is too long, or is better left a loop.
@@ -103,7 +103,7 @@ Expr unroll_reduction(const Expr& reduction, const Stage& stage, const Facts& fa
       gives_index(reduction->reducer) || reduction[0]->has_reduction ||
       is_contiguous_along_terms(reduction, stage, facts, taps) ||
       (terms > 4 && as_contraction(stage.axes, reduction)) ||
-      (terms > 9 && has_vectors_of_weights(reduction, stage))) {
+      has_many_addresses(reduction, stage, facts)) {
     return reduction;
   }
   // A float sum is one chain, so that each step is a multiply-add. Other reductions are grouped by
