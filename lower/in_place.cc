@@ -102,4 +102,13 @@ void allow_in_place(StageGraph& graph, const std::vector<Plan>& plans) {
   std::ranges::sort(graph.signature.in_place);
 }
 
+Expr is_out_of_place(const StageGraph& graph) {
+  Expr condition = make_bool(true);
+  for (const InPlaceCandidate& pair : graph.in_place_candidates) {
+    if (std::ranges::count(graph.signature.in_place, pair.params) != 0)
+      condition = condition && ne(first_element(pair.input), first_element(pair.output));
+  }
+  return condition;
+}
+
 }  // namespace stridegen::lower

@@ -17,4 +17,7 @@ bool steps_allow_in_place(const InPlaceCandidate& pair, const StageGraph& graph)
 //   Y[i] = X[n - 1 - i]    unchanged
 void allow_in_place(StageGraph& graph, const std::vector<Plan>& plans);
 
+// After allow_in_place: the condition that a call passes no input as an output.
+[[nodiscard]] Expr is_out_of_place(const StageGraph& graph);
+
 }  // namespace stridegen::lower

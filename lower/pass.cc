@@ -1,13 +1,23 @@
 #include "lower/pass.h"
 
 namespace stridegen::lower {
+namespace {
+
+void map_graphs(Compilation& unit, const std::function<StageGraph(StageGraph)>& pass) {
+  unit.graph = pass(std::move(unit.graph));
+  if (unit.permuted) unit.permuted->graph = pass(std::move(unit.permuted->graph));
+}
+
+}  // namespace
 
 Pass::Run on_graph(StageGraph (*pass)(StageGraph)) {
-  return [=](Compilation& unit) { unit.graph = pass(std::move(unit.graph)); };
+  return [=](Compilation& unit) { map_graphs(unit, pass); };
 }
 
 Pass::Run on_graph(StageGraph (*pass)(StageGraph, const Target&)) {
-  return [=](Compilation& unit) { unit.graph = pass(std::move(unit.graph), unit.target); };
+  return [=](Compilation& unit) {
+    map_graphs(unit, [&](StageGraph graph) { return pass(std::move(graph), unit.target); });
+  };
 }
 
 Pass::Run on_functions(Stmt (*pass)(const Stmt&)) {

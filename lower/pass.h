@@ -3,6 +3,7 @@
 
 #include <functional>
 
+#include "lower/graph/permute_axes.h"
 #include "lower/verify.h"
 #include "te/module.h"
 
@@ -16,6 +17,9 @@ struct Compilation {
   StageGraph graph;               // from infer_contract on
   std::vector<Plan> plans;        // from choose_schedules on: one for each of the target's levels
   Lowered lowered;                // from build_loops on
+  // From permute_axes on, for some kernels: a second version, which goes through the same passes.
+  std::optional<PermutedGraph> permuted;
+  std::vector<Plan> permuted_plans;
 
   [[nodiscard]] bool has_loops() const { return !lowered.bodies.empty(); }
 };

@@ -27,14 +27,34 @@ void run_infer_contract(Compilation& unit) {
   unit.graph = infer_contract(unit.source, unit.target);
 }
 
-void run_choose_schedules(Compilation& unit) {
-  unit.plans = choose_schedules(unit.graph, unit.target, unit.lists_candidates);
+void run_permute_axes(Compilation& unit) {
+  unit.permuted = permute_axes(unit.graph);
+  if (unit.permuted) {
+    unit.graph.notes.push_back("a second version, with permuted axes, runs if " +
+                               to_string(unit.permuted->condition));
+  }
 }
 
-void run_allow_in_place(Compilation& unit) { allow_in_place(unit.graph, unit.plans); }
+void run_choose_schedules(Compilation& unit) {
+  unit.plans = choose_schedules(unit.graph, unit.target, unit.lists_candidates);
+  if (unit.permuted)
+    unit.permuted_plans = choose_schedules(unit.permuted->graph, unit.target, false);
+}
+
+void run_allow_in_place(Compilation& unit) {
+  allow_in_place(unit.graph, unit.plans);
+  if (unit.permuted)
+    unit.permuted->condition = unit.permuted->condition && is_out_of_place(unit.graph);
+}
 
 void run_build_loops(Compilation& unit) {
-  unit.lowered = build_loops(unit.graph, unit.plans, unit.target);
+  std::vector<KernelVersion> versions = {{&unit.graph, &unit.plans}};
+  if (unit.permuted) {
+    versions[0].condition = !unit.permuted->condition;
+    versions.push_back(
+        {&unit.permuted->graph, &unit.permuted_plans, unit.permuted->condition, "_permuted"});
+  }
+  unit.lowered = build_loops(versions, unit.target);
   unit.lowered.kernel.entry.origins = {{unit.source.name, unit.source.span}};
 }
 
@@ -82,6 +102,7 @@ void run_expand_functions(Compilation& unit) {
 std::vector<Pass> cpu_passes() {
   return {
       {"infer_contract", run_infer_contract, &subscripts_of_other_types},
+      {"permute_axes", run_permute_axes},
       {"widen_halves", on_graph(widen_halves), &half_arithmetic},
       {"fuse_multiply_adds", on_graph(fuse_multiply_adds)},
       {"share_equal_sums", on_graph(share_equal_sums)},
@@ -94,6 +115,7 @@ std::vector<Pass> cpu_passes() {
       {"scan_into_views", on_graph(scan_into_views)},
       {"normalize_reductions", on_graph(normalize_reductions)},
       {"separate_reductions", on_graph(separate_reductions), &index_reductions},
+      {"transpose_weights", on_graph(transpose_weights)},
       {"pad_windows", on_graph(pad_windows)},
       {"subsample_last", on_graph(subsample_last)},
       {"online_softmax", on_graph(online_softmax)},
@@ -246,8 +268,12 @@ Kernel lower_kernel(const te::Kernel& source, const Target& target, const Option
       if (unit.has_loops()) {
         verify(assemble(unit.lowered), forbidden, pass.name);
       } else {
-        verify(unit.graph, forbidden, pass.name);
-        for (const Plan& plan : unit.plans) verify(unit.graph, plan, forbidden, pass.name);
+        const auto verify_version = [&](const StageGraph& graph, const std::vector<Plan>& plans) {
+          verify(graph, forbidden, pass.name);
+          for (const Plan& plan : plans) verify(graph, plan, forbidden, pass.name);
+        };
+        verify_version(unit.graph, unit.plans);
+        if (unit.permuted) verify_version(unit.permuted->graph, unit.permuted_plans);
       }
     }
     add_reports(unit, pass.name, options, result);

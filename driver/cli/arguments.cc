@@ -195,7 +195,7 @@ class Parser {
     command.add_flag("--variants", result_.options.explain_variants,
                      "List every variant, with its condition and schedule");
     command.add_flag("--candidates", result_.options.explain_candidates,
-                     "List the best tilings of each stage, with their predicted cycles");
+                     "List the best tilings of each definition, with predicted cycles");
     add_text(command, "--svg", result_.svg_path, "FILE",
              "Instead, draw where a small example's elements lie in memory");
     add_text(command, "--kernel", result_.call.kernel, "NAME", "Which kernel to draw");

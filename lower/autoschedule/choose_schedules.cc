@@ -294,8 +294,9 @@ class Planner {
     return group;
   }
 
-  // The fusion that takes the most stages from `first` on. The rules that are `declined` are left
-  // out. On the CPU, those that are made for one kind of group go first, and win a tie.
+  // The first fusion that matches from `first` on, leaving out the rules that are `declined`.
+  // There, `contraction` stands for tiles with contractions. Tiles also replace a match that they
+  // improve on.
   [[nodiscard]] std::optional<Match> best_fusion(size_t first,
                                                  const std::set<Rule>& declined) const {
     if (context_.capabilities.is_gpu())

@@ -209,7 +209,7 @@ Group with_canonical_axes(const Stage& original, const Canonical& canonical,
 }
 
 // The variants for a stage whose axes stay as they are: dense, and any strides.
-Group with_own_axes(const Stage& stage, bool has_short_rows, const RuleContext& context) {
+Group with_own_axes(const Stage& stage, const RuleContext& context) {
   const Capabilities& capabilities = context.capabilities;
   Group group = {.rule = Rule::elementwise};
   const Expr is_dense = context.views.dense({&stage, 1});
@@ -217,13 +217,6 @@ Group with_own_axes(const Stage& stage, bool has_short_rows, const RuleContext& 
   const Stage best =
       with_large_output_streamed(tile_elementwise(stage, dense, capabilities), capabilities);
   group.variants.push_back({is_true(is_dense) ? "" : "dense", is_dense, {best}});
-  const size_t rank = stage.axes.size();
-  if (rank >= 2 && !has_short_rows && context.views.is_free(stage.target->strides.back())) {
-    Stage reversed = stage;
-    std::ranges::reverse(reversed.axes);
-    group.variants.push_back(variant_for_view(
-        "column_major", context.views.unit_strides({&stage, 1}, rank - 1), reversed, context));
-  }
   group.variants.push_back(
       {"any",
        make_bool(true),
@@ -239,7 +232,7 @@ Group elementwise_on_cpu(const Stage& given, const RuleContext& context) {
   const int lanes = natural_lanes(stage, context.capabilities);
   const bool has_short_rows =
       !stage.axes.empty() && as_integer(stage.axes.back().extent).value_or(lanes) < lanes;
-  Group group = with_own_axes(stage, has_short_rows, context);
+  Group group = with_own_axes(stage, context);
   Stage written = group.variants[0].stages[0];
   const auto canonical = rows_share_loads(stage) || mixes_channels(stage)
                              ? std::nullopt
@@ -257,11 +250,13 @@ Group elementwise_on_cpu(const Stage& given, const RuleContext& context) {
     }
   }
   const bool has_pixel_vectors = has_short_rows && !has_channels(stage.axes.back().extent);
-  if (canonical &&
-      !(has_pixel_vectors && canonical->stage.axes.back().extent.op() == Op::variable)) {
-    group = with_canonical_axes(stage, *canonical, context);
-  } else {
-    for (const Expr& view : context.views.usual_channel_counts({&stage, 1}))
+  const bool is_canonical =
+      canonical && !(has_pixel_vectors && canonical->stage.axes.back().extent.op() == Op::variable);
+  if (is_canonical) group = with_canonical_axes(stage, *canonical, context);
+  // Without views, only a broadcast operand keeps the channels from merging with the pixels.
+  if (!is_canonical || (is_true(canonical->is_dense) && stage.axes.size() > 1 &&
+                        cost_of(stage.value) <= max_cheap_cost)) {
+    for (const Expr& view : context.views.usual_channel_counts({&given, 1}))
       first.push_back(variant_for_view("usual_channels", view, stage, context));
   }
   group.variants.insert(group.variants.begin(), first.begin(), first.end());

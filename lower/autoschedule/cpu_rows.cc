@@ -239,6 +239,13 @@ std::optional<Match> rows_on_cpu(const RuleContext& context, size_t first) {
   };
   if (!rows || (rows->fused_axes == 1 && std::ranges::any_of(rows->stages, filters_pictures)))
     return std::nullopt;
+  // A reduction whose producers give only a value for each row is better off with its own variants.
+  const auto has_one_value = [&](const Stage& stage) {
+    return loops_of(stage).size() == rows->fused_axes;
+  };
+  if (main_reduction(rows->stages.back()).defined() &&
+      std::all_of(rows->stages.begin(), rows->stages.end() - 1, has_one_value))
+    return std::nullopt;
   // This tells the tiler which stages are producers, and so have their own loops over the rows.
   for (Stage& producer : std::span(rows->stages).first(rows->stages.size() - 1))
     producer.fused_axes = rows->fused_axes;

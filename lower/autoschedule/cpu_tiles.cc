@@ -163,9 +163,13 @@ std::vector<Stage> longest_run(const RuleContext& context, size_t first, bool ta
   constexpr size_t max_stages = 12;
   std::vector<Stage> all = context.stages_from(first, max_stages);
   const Facts dense = context.graph.facts.with(context.views.dense(all));
+  // The tiling of an integer sum depends on the level's dot products, but the groups must not.
+  const auto takes = [&](const Stage& contraction) {
+    return takes_contractions && is_float(main_reduction(contraction).scalar());
+  };
   size_t count = 0;
   while (count < all.size() && can_run_in_tiles(all[count]) && !transposes(all[count], dense) &&
-         (takes_contractions || !is_contraction(all[count])) &&
+         (!is_contraction(all[count]) || takes(all[count])) &&
          only_reads_results(all[count], std::span(all).first(count)))
     ++count;
   all.resize(count);

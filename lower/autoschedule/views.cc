@@ -93,9 +93,8 @@ Expr Views::compact_planes(const Stage& stage) const {
 bool ends_in_channels(const Stage& stage) {
   return stage.axes.size() > 2 && std::ranges::all_of(accesses_of(stage), [&](const Expr& each) {
            const Var& last = stage.axes.back().var;
-           return !contains(each, last) ||
-                  (each->buffer->rank() > 0 && indices_of(each).back() == last &&
-                   !contains(predicate_of(each), last));
+           return !contains(each, last) || each->buffer->rank() < 3 ||
+                  (indices_of(each).back() == last && !contains(predicate_of(each), last));
          });
 }
 

@@ -46,7 +46,8 @@ class Views {
   const Exprs& free_strides_;
 };
 
-// Whether the stage's last axis is only ever a whole last subscript, as a picture's channel is.
+// Whether the stage's last axis is a whole last subscript, as a picture's channel is, wherever it
+// indexes more than a table.
 bool ends_in_channels(const Stage& stage);
 
 }  // namespace stridegen::lower

@@ -14,7 +14,8 @@ namespace {
 // Each sibling needs accumulators of its own in a register tile.
 constexpr size_t max_siblings = 4;
 
-// A sum is left out if it has a dot-product instruction, which a joint loop could not use.
+// A sum is left out if it has a dot-product instruction, which a joint loop could not use. So is a
+// product, since the tiler may compute a sum's chunks in a type that is too narrow for one.
 bool may_have_siblings(const Stage* stage, const std::set<std::string>& attached,
                        const Target& target) {
   const Expr reduction = is_automatic_definition(stage, attached) ? main_reduction(*stage) : Expr();
@@ -22,6 +23,7 @@ bool may_have_siblings(const Stage* stage, const std::set<std::string>& attached
     return best_dot_product(*stage, level) != nullptr;
   };
   return reduction.defined() && !reduction[0]->has_reduction &&
+         reduction->reducer != Reducer::prod &&
          std::ranges::none_of(target.levels, has_dot_product) &&
          reduction.scalar() != Scalar::boolean && is_rectangular(all_ranges(*stage), {}) &&
          is_true(split_guard(reduction).guard) && !has_operand_reuse(stage->axes, reduction);

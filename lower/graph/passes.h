@@ -92,6 +92,12 @@ constexpr Wide max_unrolled_terms = 49;  // a 7 x 7 filter
 // Needs: separate_reductions has run.
 [[nodiscard]] StageGraph pad_windows(StageGraph graph);
 
+// Stores a transposed copy of the weights of a reduction that is vectorized along their channels.
+//
+//   Y[x, c] = sum[r](X[x + r, c] * W[c, r])
+//   ->  T[r, c] = W[c, r];  Y[x, c] = sum[r](X[x + r, c] * T[r, c])
+[[nodiscard]] StageGraph transpose_weights(StageGraph graph);
+
 // Picking every second or third pixel of three narrow channels takes many shuffles for each load.
 // So a filter that shrinks such a picture runs at full width, and only its result is subsampled.
 //

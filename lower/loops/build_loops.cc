@@ -18,9 +18,10 @@ Expr has_level(const Target& target, size_t level) {
   return condition;
 }
 
-// A temporary takes no memory in the calls whose fused group does without it.
-Stmt allocation_of(const Buffer& temporary, const Plan& plan) {
-  Expr is_unstored = make_bool(false);
+// A temporary takes no memory in the calls whose fused group does without it, or that do not run
+// its version of the kernel.
+Stmt allocation_of(const Buffer& temporary, const Plan& plan, const Expr& runs) {
+  Expr is_unstored = make_bool(temporary->rank() > 0) && !runs;
   for (const Group& group : plan) {
     if (std::ranges::count(group.unstored, temporary) != 0)
       is_unstored = is_unstored || group.variants.back().condition;
@@ -46,18 +47,20 @@ std::vector<Origin> origins_of(const Stage& last, const Variant& variant) {
 
 class KernelBuilder {
  public:
-  KernelBuilder(const StageGraph& graph, const Target& target, Lowered& lowered)
-      : graph_(graph), target_(target), lowered_(lowered) {}
+  KernelBuilder(const KernelVersion& version, const Target& target, Lowered& lowered)
+      : version_(version), graph_(*version.graph), target_(target), lowered_(lowered) {}
 
-  // The body for a level and the levels that extend it.
-  Stmt build(const std::vector<Plan>& plans, size_t level) {
-    Stmts stmts;
+  // The statements for a level and the levels that extend it. Each group is a statement of its own,
+  // since plan_memory counts live ranges in those.
+  void add_body(Stmts& stmts, size_t level) {
+    const std::vector<Plan>& plans = *version_.plans;
     for (const Buffer& temporary : graph_.temporaries)
-      stmts.push_back(allocation_of(temporary, plans[level]));
-    for (size_t group = 0; group < plans[level].size(); ++group)
+      stmts.push_back(allocation_of(temporary, plans[level], version_.condition));
+    for (size_t group = 0; group < plans[level].size(); ++group) {
+      const Stmt code = build(plans[level][group], level);
       stmts.push_back(
-          build_extensions(plans, group, level, level, build(plans[level][group], level)));
-    return block(stmts);
+          branch(version_.condition, build_extensions(plans, group, level, level, code)));
+    }
   }
 
  private:
@@ -184,7 +187,7 @@ class KernelBuilder {
     if (!variant.name.empty()) name += "_" + variant.full_name();
     Kernel& kernel = lowered_.kernel;
     kernel.functions.push_back(
-        {.name = name,
+        {.name = name + version_.suffix,
          .body = body,
          .variant = fmt::format("{}/{}", to_string(rule), variant.short_name()),
          .origins = origins_of(stage, variant),
@@ -194,6 +197,7 @@ class KernelBuilder {
     return Invoke{kernel.functions.size() - 1, 1, simplify(le(min_parallel_work, work), facts)};
   }
 
+  const KernelVersion& version_;
   const StageGraph& graph_;
   const Target& target_;
   Lowered& lowered_;
@@ -209,13 +213,17 @@ Stmt by_level(const Lowered& lowered) {
   return body;
 }
 
-Lowered build_loops(const StageGraph& graph, const std::vector<Plan>& plans, const Target& target) {
+Lowered build_loops(const std::vector<KernelVersion>& versions, const Target& target) {
+  const StageGraph& graph = *versions[0].graph;
   Lowered lowered = {.kernel = {.signature = graph.signature}, .entry_facts = graph.facts};
   lowered.kernel.entry = {
       .name = graph.signature.name, .params = graph.params, .body = block(graph.contract)};
-  for (size_t level = 0; level < plans.size(); ++level) {
+  for (size_t level = 0; level < target.levels.size(); ++level) {
     if (target.levels[level].extends) continue;
-    lowered.bodies.push_back(KernelBuilder(graph, target, lowered).build(plans, level));
+    Stmts stmts;
+    for (const KernelVersion& version : versions)
+      KernelBuilder(version, target, lowered).add_body(stmts, level);
+    lowered.bodies.push_back(block(stmts));
     lowered.body_conditions.push_back(has_level(target, level));
   }
   return lowered;

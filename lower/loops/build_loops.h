@@ -22,9 +22,17 @@ struct Lowered {
 // Dispatches to the body for the best level that the processor supports.
 [[nodiscard]] Stmt by_level(const Lowered& lowered);
 
+// A stage graph, its plan for each of the target's levels, and the calls that run it.
+struct KernelVersion {
+  const StageGraph* graph = nullptr;
+  const std::vector<Plan>* plans = nullptr;
+  Expr condition = make_bool(true);
+  const char* suffix = "";  // of its functions' names
+};
+
 // Makes a function of each loop nest, and for each level a body that picks the variants and calls
-// their functions. `plans` has one entry for each of the target's levels. A level that extends
-// another gets functions of its own only for the groups in which it has a better dot product.
+// their functions. The first version has the contract. A level that extends another gets functions
+// of its own only for the groups in which it has a better dot product.
 //
 //   variant dense if s == 1: Y...;  variant any: Y...
 //   ->  if s == 1 { run k_Y_dense } else { run k_Y_any }
@@ -32,7 +40,6 @@ struct Lowered {
 //
 // Leaves: no reductions. Scratch memory is an Allocate of global scope, and functions have no
 //         parameters yet.
-[[nodiscard]] Lowered build_loops(const StageGraph& graph, const std::vector<Plan>& plans,
-                                  const Target& target);
+[[nodiscard]] Lowered build_loops(const std::vector<KernelVersion>& versions, const Target& target);
 
 }  // namespace stridegen::lower

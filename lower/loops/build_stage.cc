@@ -164,7 +164,7 @@ class StageBuilder {
     // A ragged range is read from memory, which is only safe for an element that exists.
     for (Expr& guard : nest_.guards) {
       if (!contains_any(guard, reducing)) continue;
-      guard = guard_loads(guard, is_element_);
+      guard = guard_loads(guard, at_start_of_other_loops(is_element_, guard, loops()));
       is_term_ = is_term_ && guard;
     }
     for (size_t position = 0; position < loops().size(); ++position) {

@@ -19,6 +19,11 @@ bool is_only_cut_short(const Loop& loop, const Exprs& guards, const Exprs& other
   });
 }
 
+bool bounds_a_loop(const Loop& loop, const std::vector<Loop>& loops) {
+  return std::ranges::any_of(loops,
+                             [&](const Loop& each) { return contains(each.extent, loop.var); });
+}
+
 }  // namespace
 
 Expr load_for_accumulators(const Expr& access, const Var& marker, const Expr& condition,
@@ -38,9 +43,7 @@ Expr load_for_accumulators(const Expr& access, const Var& marker, const Expr& co
     if (!contains(access, loop.var)) others.clear();
     // A row past the edge of a triangle has more terms than the last row, so it cannot borrow
     // those.
-    const bool bounds_a_loop = std::ranges::any_of(
-        loops, [&](const Loop& each) { return contains(each.extent, loop.var); });
-    if (!loop.is_unrolled_or_vectorized() || loop.reduces || bounds_a_loop ||
+    if (!loop.is_unrolled_or_vectorized() || loop.reduces || bounds_a_loop(loop, loops) ||
         !contains(condition, loop.var) ||
         (loop.kind == LoopKind::vectorized && contains(access, loop.var)) ||
         !is_only_cut_short(loop, guards, others))
@@ -49,6 +52,17 @@ Expr load_for_accumulators(const Expr& access, const Var& marker, const Expr& co
     clamped[loop.var] = min(loop.var, clipped_extent(loop, guards, {}) - 1);
   }
   return substitute(substitute(access, clamped), {{marker, substitute(condition, first)}});
+}
+
+Expr at_start_of_other_loops(const Expr& condition, const Expr& user,
+                             const std::vector<Loop>& loops) {
+  Substitution first;
+  for (const Loop& loop : loops) {
+    if (!contains(user, loop.var) && !bounds_a_loop(loop, loops) &&
+        is_only_cut_short(loop, conjuncts(condition), {}))
+      first[loop.var] = 0;
+  }
+  return substitute(condition, first);
 }
 
 Expr load_for_all_lanes(const Expr& access, const Var& marker, const Expr& condition,

@@ -13,6 +13,14 @@ namespace stridegen::lower {
 [[nodiscard]] Expr load_for_accumulators(const Expr& access, const Var& marker,
                                          const Expr& condition, const std::vector<Loop>& loops);
 
+// The condition at the first iteration of each loop that `user` does not depend on. Under it, the
+// loads of a ragged range do not depend on those loops either, and so can bound the loop over
+// terms.
+//
+//   t < Count[i if j + lane < n]   ->   t < Count[i if j < n]
+[[nodiscard]] Expr at_start_of_other_loops(const Expr& condition, const Expr& user,
+                                           const std::vector<Loop>& loops);
+
 // A load that all the lanes of a vector share is needed whenever the first lane is. It then stays a
 // scalar, and what is computed from it can be hoisted out of a masked tail too.
 //

@@ -389,6 +389,15 @@ test::Sizes generate_sizes(Program& program) {
   return sizes;
 }
 
+// Sometimes gives all the tensors one order of axes, which is what a permuted version needs.
+bool permute_all_alike(Choices& choices, Call& call) {
+  using enum test::Form;
+  if (!choices.chance(25)) return false;
+  call.forms = {
+      std::array{transposed, transposed_pitched, rotated, channels_last}[choices.below(4)]};
+  return true;
+}
+
 Call generate_call(Program& program) {
   Choices& choices = program.choices;
   Call call = {generate_sizes(program)};
@@ -396,6 +405,7 @@ Call generate_call(Program& program) {
   call.data_seed = choices.below(1000);
   call.in_place = choices.chance(30);
   const Choices::Part part(choices, "forms");
+  if (permute_all_alike(choices, call)) return call;
   for (int count = choices.weighted({0, 2, 1, 1, 1, 1, 1, 1}); count > 0; --count) {
     call.forms.push_back(choices.chance(70)
                              ? static_cast<test::Form>(choices.below(test::form_count))
@@ -411,6 +421,7 @@ Call call_with(Choices& choices, test::Sizes sizes, int edges_percent, int param
   call.data = choices.chance(edges_percent) ? test::Data::edges : test::Data::coarse;
   call.data_seed = choices.below(1000);
   call.in_place = choices.chance(20);
+  if (permute_all_alike(choices, call)) return call;
   for (int count = 0; count < parameters; ++count)
     call.forms.push_back(
         static_cast<test::Form>(choices.chance(50) ? choices.below(test::form_count) : 0));

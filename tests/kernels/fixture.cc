@@ -75,7 +75,7 @@ std::vector<Form> forms_of(int combination, size_t params) {
   for (size_t at = 0; at < params; ++at) {
     const int stride = combination % 2 == 0 ? 0 : 1 + combination / 2 % 4;
     forms.push_back(static_cast<Form>(
-        (combination / 2 * 4 + (at + 1) * stride * 3 + combination % 2) % form_count));
+        (combination / 2 * 5 + (at + 1) * stride * 3 + combination % 2) % form_count));
   }
   return forms;
 }

@@ -38,6 +38,41 @@ TEST(Strides, LargeViewsAreSharedAmongThreads) {
   expect_all_right(difference, {{{"m", 389}, {"n", 1283}}}, Data::coarse, 6);
 }
 
+// Calls whose tensors are all in one other order run a second version of these kernels.
+constexpr const char* order_dependent = R"(
+  kernel depthwise(X: f32[b, c, h, w] strided, W: f32[c, 5, 5], out Y: f32[b, c, h, w] strided) {
+    Y[n, k, y, x] = sum[r < 5, s < 5](W[k, r, s] *
+        select(0 <= y + r - 2 < h && 0 <= x + s - 2 < w, X[n, k, y + r - 2, x + s - 2], 0))
+  }
+  kernel blur(X: i32[c, h, w] strided, out Y: i32[c, h, w] strided) {
+    let T[k < c, y < h, x < w] = X[k, y, max(x - 1, 0)] + 2 * X[k, y, x] + X[k, y, min(x + 1, w - 1)]
+    Y[k, y, x] = T[k, max(y - 1, 0), x] - T[k, y, x] + T[k, min(y + 1, h - 1), x]
+  }
+  kernel centred(X: f32[h, w] strided, G: f32[w] strided, out Y: f32[h, w] strided, out M: f32[h]) {
+    M[i] = max[j < w](X[i, j])
+    let S[i < h] = sum[j < w](X[i, j] - M[i])
+    Y[i, j] = X[i, j] * G[j] - S[i]
+  })";
+
+TEST(StridesOnCpu, TensorsInOneOtherOrderOfAxes) {
+  const Library& library = compiled(order_dependent);
+  for (const Form form : {Form::channels_last, Form::rotated, Form::transposed_pitched}) {
+    for (const int64_t channels : {1, 3, 37}) {
+      expect_right(library["depthwise"],
+                   {random(f32, {2, channels, 6, 9}, form), random(f32, {channels, 5, 5}),
+                    random(f32, {2, channels, 6, 9}, form)});
+      const View picture = random(i32, {channels, 11, 23}, form);
+      expect_right(library["blur"], {picture, random(i32, picture.shape, form)});
+      expect_right(library["blur"], {picture, random(i32, picture.shape)});
+    }
+    const View x = random(f32, {45, 19}, form);
+    for (const View& gains : {random(f32, {19}), random(f32, {19}, Form::every_second)}) {
+      expect_right(library["centred"], {x, gains, random(f32, x.shape, form), random(f32, {45})});
+      expect_right(library["centred"], {x, gains, x, random(f32, {45})});
+    }
+  }
+}
+
 TEST(StridesOnCpu, LargeOutputsAreStreamedAtAnyAlignment) {
   const Library& library = compiled(R"(
     kernel transpose(X: i64[m, n] strided, out Y: i64[m, n] strided) { Y[i, j] = ~X[i, j] }

@@ -270,6 +270,41 @@ TEST(Tilings, SiblingReductionsShareALoopNest) {
                            3);
 }
 
+TEST(Tilings, ALargeProductBesideASumKeepsItsWidth) {
+  const LoadedKernel kernel = compiled(R"(
+    kernel f(X: i16[n], out S: i64[], out P: i64[]) {
+      S[] = sum[i < n](i64(X[i]))
+      P[] = prod[i < n](i64(X[i]))
+    })")["f"];
+  std::vector<long double> numbers(200'000, 1);
+  std::fill_n(numbers.begin(), 3, 2000);
+  const View product = random(i64, {});
+  expect_right(kernel, {vector_of(i16, numbers), random(i64, {}), product});
+  expect_numbers(product, {8e9});
+}
+
+TEST(Tilings, RangesFromDataWithVectorsAcrossAnotherAxis) {
+  const std::string source = R"(
+    kernel f(X: f32[n, d], Start: i32[s + 1], out Y: f32[s, d]) {
+      Y[i, j] = sum[t < Start[i + 1] - Start[i]](X[clamp(i64(Start[i]) + t, 0, n - 1), j])
+    })";
+  for (const uint64_t seed : {0, 1, 2, 5}) {
+    for (const int64_t columns : {0, 3, 70}) {
+      expect_right(compiled(source, seed)["f"],
+                   {random(f32, {30, columns}), vector_of(i32, {0, 4, 4, 21, 19, 30}),
+                    random(f32, {5, columns})});
+    }
+  }
+}
+
+TEST(Tilings, WeightsWithTheirChannelsFirst) {
+  expect_each_tiling_right(R"(
+    kernel f(X: f32[m + k - 1, n], W: f32[n, k], out Y: f32[m, n]) {
+      Y[t, c] = sum[r < k](X[t + r, c] * W[c, r])
+    })",
+                           product_sizes);
+}
+
 TEST(Tilings, DataChoosesTheMatrix) {
   expect_each_tiling_right(R"(
     kernel f(X: f32[m, k], Choice: i32[m], W: f32[3, n, k], out Y: f32[m, n]) {

@@ -253,6 +253,29 @@ TEST(SeparateWindows, OnlyAWindowWithoutWeightsTakesTwoPasses) {
   EXPECT_FALSE(has_two_passes("X[y + i, x + j] + W[i, j]"));
 }
 
+TEST(PermuteAxes, OnlyAKernelThatDependsOnTheOrderOfItsViewsGetsASecondVersion) {
+  const auto with_value = [](const std::string& value) {
+    return after("build_loops",
+                 "kernel f(X: f32[c, h, w] strided, out Y: f32[c, h, w] strided) { Y[k, y, x] = " +
+                     value + " }");
+  };
+  EXPECT_TRUE(with_value("X[k, y, max(x - 1, 0)] - X[k, max(y - 1, 0), x]").has("_permuted"));
+  EXPECT_FALSE(with_value("2 * X[k, y, x]").has("_permuted"));
+}
+
+TEST(TransposeWeights, ChannelsMoveLastOnlyIfTheInputHasThemLast) {
+  EXPECT_TRUE(after("transpose_weights", R"(
+    kernel f(X: f32[m + k, n], W: f32[n, k], out Y: f32[m, n]) {
+      Y[t, c] = sum[r < k](X[t + r, c] * W[c, r])
+    })")
+                  .has("W_transposed[r, c]"));
+  EXPECT_FALSE(after("transpose_weights", R"(
+    kernel f(X: f32[n, m + k], W: f32[n, k], out Y: f32[n, m]) {
+      Y[c, t] = sum[r < k](X[c, t + r] * W[c, r])
+    })")
+                   .has("W_transposed"));
+}
+
 TEST(PadWindows, AConvolutionReadsAPaddedCopyInItsInputsOrder) {
   const Listing ir = after("pad_windows", R"(
     def at(c, y, x) = select(0 <= y < h && 0 <= x < w, X[c, y, x], 0)

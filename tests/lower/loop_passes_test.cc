@@ -22,6 +22,17 @@ TEST(BuildLoops, AResultIsStoredOnceAfterItsReduction) {
   EXPECT_EQ(ir.count("Y["), 1);
 }
 
+TEST(BuildLoops, ARangeFromDataBoundsALoopAroundAMaskedVector) {
+  const Listing ir = after("build_loops", R"(
+    kernel k(X: f32[n, d], Count: i32[m], out Y: f32[m, d]) {
+      Y[i, j] = sum[t < Count[i]](X[clamp(t, 0, n - 1), j])
+    }
+    schedule k on cpu {
+      Y.split(j, jo, ji, 8).split(t, to, ti, 4).reorder(i, jo, to, ti, ji).vectorize(ji)
+    })");
+  EXPECT_TRUE(ir.has("for ti < min(4, index(Count["));
+}
+
 TEST(BuildLoops, AStridedInputGetsADenseVariant) {
   const Listing ir = after("simplify", R"(
     kernel k(X: f32[n] strided, out Y: f32[n]) { Y[i] = X[i] }

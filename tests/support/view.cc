@@ -198,6 +198,14 @@ Shape strides_of(Form form, const Shape& shape) {
       std::ranges::rotate(strides, strides.begin() + 1);
       break;
     }
+    case Form::channels_last: {
+      if (shape.size() < 3) break;
+      Shape in_memory = shape;
+      std::rotate(in_memory.begin() + 1, in_memory.begin() + 2, in_memory.end());
+      strides = row_major_strides(in_memory);
+      std::rotate(strides.begin() + 1, strides.end() - 1, strides.end());
+      break;
+    }
     case Form::every_second: return scaled(strides, 2);
     case Form::every_third: return scaled(strides, 3);
     case Form::first_reversed: strides.front() *= -1; break;

@@ -66,7 +66,8 @@ enum class Form : uint8_t {
   pitched,
   transposed,
   transposed_pitched,
-  rotated,  // the last axis is outermost in memory
+  rotated,        // the last axis is outermost in memory
+  channels_last,  // the second axis is innermost in memory
   every_second,
   every_third,
   first_reversed,
@@ -78,8 +79,8 @@ enum class Form : uint8_t {
   one_value,
   windows,
 };
-inline constexpr int form_count = 15;
-inline constexpr int writable_form_count = 11;
+inline constexpr int form_count = 16;
+inline constexpr int writable_form_count = 12;
 
 // A view in a parent of its own, which ends where the view does and is full of random values.
 View random_view(Random& random, Scalar type, const Shape& shape, const Shape& strides,
