@@ -240,6 +240,8 @@ Expr with_operands(const Expr& expr, Exprs operands) {
     case Op::cast: return cast(expr.scalar(), operands[0]);
     case Op::bitcast: return bitcast(expr.scalar(), operands[0]);
     case Op::truncate:
+    case Op::truncate_or_lowest:
+    case Op::round_or_lowest:
     case Op::saturating_cast:
     case Op::half_to_float:
     case Op::float_to_half:

@@ -23,6 +23,8 @@ const char* type_error(const Expr& expr) {
     case Op::field:
     case Op::cast:
     case Op::truncate:
+    case Op::truncate_or_lowest:
+    case Op::round_or_lowest:
     case Op::half_to_float:
     case Op::float_to_half:
     case Op::address:

@@ -62,7 +62,9 @@ Expr all_ones(const Expr& like) {
 // NaN, so only the other operand needs a test.
 Expr min_or_max(Op op, Expr a, Expr b, const Capabilities& capabilities) {
   const auto constant = [](const Expr& e) { return e.op() == Op::broadcast ? e[0] : e; };
-  if (constant(a).op() == Op::constant) std::swap(a, b);
+  // The test of a constant folds, and that of a broadcast may leave the loop.
+  if (constant(a).op() == Op::constant || (a.op() == Op::broadcast && b.op() != Op::broadcast))
+    std::swap(a, b);
   const auto beats = [&] { return op == Op::max ? lt(a, b) : lt(b, a); };
   Expr any_is_nan = broadcast(is_nan(constant(b)), b.lanes());
   // A driver may turn that pattern into its own max, which drops NaN, so both operands are tested.

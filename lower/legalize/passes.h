@@ -23,9 +23,11 @@ namespace stridegen::lower {
 [[nodiscard]] Stmt expand_functions(const Stmt& body, const Capabilities& capabilities,
                                     Span kernel);
 
-// Turns horizontal sums of narrow products into dot products. Expands each fixed-point operation
-// and lookup that the target has no instruction for.
+// Turns horizontal sums of narrow products into dot products, and casts of floats into x86's
+// conversions. Expands each fixed-point operation and lookup that the target has no instruction
+// for.
 //
+//   u8(round(x))                          ->  saturating_cast(u8, round_or_lowest(min(x, 255)))
 //   S + sum_of_lanes(i32(a) * i32(b), 4)  ->  dot_product(S, a, b)
 //   average(a, b)                         ->  (a & b) + shr(a ^ b, 1)      on x86
 [[nodiscard]] Stmt select_instructions(const Stmt& body, const Capabilities& capabilities);
@@ -56,6 +58,10 @@ namespace stridegen::lower {
 bool opencl_takes_vectors(Op op);
 
 // ---- Shared by these passes ----
+
+// A cast of an f32 vector to an integer, by the conversions that x86 has. Undefined for any other
+// node or target.
+Expr by_x86_conversion(const Expr& node, const Capabilities& capabilities);
 
 // Works around the drivers' bugs in one node, whose operands are legal already.
 Expr avoid_driver_bugs(const Expr& node, Device device);

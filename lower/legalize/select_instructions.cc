@@ -166,6 +166,8 @@ class Selector {
       const Expr product = as_multiply_add(make_int(0, expr.type()), expr);
       if (product.defined()) return (*this)(product);
     }
+    if (const Expr whole = by_x86_conversion(expr, capabilities_); whole.defined())
+      return (*this)(whole);
     Expr node = rewriter_.children(expr);
     if (node.op() == Op::select && !capabilities_.can_mask(Scalar::u8))
       return by_one_flag_first(node);
@@ -182,7 +184,10 @@ class Selector {
   }
 
   [[nodiscard]] bool has_instruction(const Expr& node) const {
-    return instruction_for(node, capabilities_) != nullptr;
+    const Instruction* instruction = instruction_for(node, capabilities_);
+    // A chain of packs pays only if all of its registers are full.
+    return instruction != nullptr && (node.op() != Op::saturating_cast || instruction->cost == 1 ||
+                                      node.lanes() % instruction->lanes == 0);
   }
 
   // `accumulators` plus a horizontal sum of products; undefined if no instruction helps.

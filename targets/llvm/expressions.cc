@@ -7,6 +7,7 @@
 #include <array>
 
 #include "targets/llvm/emitter.h"
+#include "targets/llvm/instructions.h"
 #include "tir/print.h"
 
 namespace stridegen::targets {
@@ -19,7 +20,6 @@ namespace {
 
 // values * 2^powers, by AVX-512's vscalef. LLVM 19 would scalarise llvm.ldexp into library calls.
 Value* scaled(llvm::IRBuilder<>& ir, Value* values, Value* powers, Type type) {
-  constexpr int current_rounding = 4;
   const int width = 64 / bytes(type.scalar);
   const Intrinsic::ID intrinsic = type.scalar == Scalar::f32
                                       ? Intrinsic::x86_avx512_mask_scalef_ps_512
@@ -31,7 +31,7 @@ Value* scaled(llvm::IRBuilder<>& ir, Value* values, Value* powers, Type type) {
     Value* part = ir.CreateShuffleVector(values, picked);
     parts.push_back(ir.CreateIntrinsic(intrinsic, {},
                                        {part, ir.CreateShuffleVector(powers, picked), part,
-                                        all_lanes, ir.getInt32(current_rounding)}));
+                                        all_lanes, ir.getInt32(x86_current_rounding)}));
   }
   return parts.size() == 1 ? parts[0] : llvm::concatenateVectors(ir, parts);
 }
@@ -284,8 +284,11 @@ Value* FunctionEmitter::compute(const Expr& expr) {
   if (is_comparison(op)) return comparison(expr);
   if (is_math_function(op)) return library_call(expr);
   if (has_class(op, OpClass::vector)) return vector_operation(expr);
-  if (has_class(op, OpClass::fixed_point) || op == Op::rsqrt_estimate) return by_instruction(expr);
+  if (has_class(op, OpClass::fixed_point)) return by_instruction(expr);
   switch (op) {
+    case Op::rsqrt_estimate:
+    case Op::truncate_or_lowest:
+    case Op::round_or_lowest: return by_instruction(expr);
     case Op::constant:
       return is_float(expr.scalar())
                  ? llvm::ConstantFP::get(builder_.type_of(expr.type()), expr->real)

@@ -1,5 +1,5 @@
 // An operation needs a row here only if LLVM would not find the instruction in its expansion. It
-// does find x86's saturating packs, and AArch64's uaddl, ld3 and st3.
+// does find x86's saturating packs to half the width, and AArch64's uaddl, ld3 and st3.
 //
 // The tables leave out the instructions that would change a result: vdpbf16ps and bfdot flush
 // subnormals to zero, and bfdot also rounds to odd.
@@ -82,6 +82,22 @@ Table x86_table() {
       {{16, sse, x86_sse2_pmulhu_w},
        {32, avx2, x86_avx2_pmulhu_w},
        {64, avx512, x86_avx512_pmulhu_w_512}});
+
+  add(table, {"cvttps2dq", Op::truncate_or_lowest, i32, f32, f32},
+      {{16, sse, x86_sse2_cvttps2dq},
+       {32, "+avx", x86_avx_cvtt_ps2dq_256},
+       {64, avx512, x86_avx512_mask_cvttps2dq_512}});
+  add(table, {"cvtps2dq", Op::round_or_lowest, i32, f32, f32},
+      {{16, sse, x86_sse2_cvtps2dq},
+       {32, "+avx", x86_avx_cvt_ps2dq_256},
+       {64, avx512, x86_avx512_mask_cvtps2dq_512}});
+  // LLVM would restore the order of the lanes after each of the three packs. To rule out AVX-512,
+  // its test of features needs all those that AVX-512 implies.
+  const char* only_avx2 = "+avx2,+fma,+f16c,-avx512f";
+  add(table, {"vpackssdw, vpackuswb, vpermd", Op::saturating_cast, u8, i32, i32, 0, 1, 4},
+      {{32, only_avx2, x86_avx2_packuswb}});
+  add(table, {"vpackssdw, vpacksswb, vpermd", Op::saturating_cast, i8, i32, i32, 0, 1, 4},
+      {{32, only_avx2, x86_avx2_packsswb}});
 
   // pmaddwd has no accumulator, so an addition follows it.
   add(table, {"pmaddwd", Op::dot_product, i32, i16, i16, 0, 2, 2},
@@ -210,6 +226,21 @@ std::vector<Value*> table_registers(llvm::IRBuilder<>& ir, Value* table, int lan
   return registers;
 }
 
+// Saturates 32 lanes of i32 to bytes. AVX2's packs work within 16-byte halves.
+Value* packed_to_bytes(llvm::IRBuilder<>& ir, ID last_pack, Value* words) {
+  const auto quarter = [&](unsigned which) {
+    return ir.CreateShuffleVector(words, llvm::createSequentialMask(8 * which, 8, 0));
+  };
+  const auto half = [&](unsigned which) {
+    return ir.CreateIntrinsic(x86_avx2_packssdw, {}, {quarter(2 * which), quarter(2 * which + 1)});
+  };
+  Value* first = half(0);
+  Value* bytes = ir.CreateIntrinsic(last_pack, {}, {first, half(1)});
+  Value* groups = ir.CreateBitCast(bytes, llvm::FixedVectorType::get(ir.getInt32Ty(), 8));
+  return ir.CreateBitCast(ir.CreateShuffleVector(groups, {0, 4, 1, 5, 2, 6, 3, 7}),
+                          bytes->getType());
+}
+
 }  // namespace
 
 std::vector<tir::Instruction> instructions_of(
@@ -242,6 +273,13 @@ Value* emit_instruction(llvm::IRBuilder<>& ir, const tir::Instruction& instructi
           llvm::Constant::getAllOnesValue(ir.getIntNTy(std::max(instruction.lanes, 8)));
       return call(ir, intrinsic, result, {operands[0], operands[0], all_lanes});
     }
+    case x86_avx512_mask_cvttps2dq_512:
+    case x86_avx512_mask_cvtps2dq_512:
+      return call(ir, intrinsic, result,
+                  {operands[0], llvm::Constant::getNullValue(result), ir.getInt16(UINT16_MAX),
+                   ir.getInt32(x86_current_rounding)});
+    case x86_avx2_packuswb:
+    case x86_avx2_packsswb: return packed_to_bytes(ir, intrinsic, operands[0]);
     case x86_sse2_pmadd_wd:
     case x86_avx2_pmadd_wd:
     case x86_avx512_pmaddw_d_512:

@@ -10,6 +10,9 @@
 
 namespace stridegen::targets {
 
+// The operand of an AVX-512 intrinsic that leaves the rounding mode as it is.
+constexpr int x86_current_rounding = 4;
+
 inline int lanes_of(const llvm::Value* vector) {
   return static_cast<int>(llvm::cast<llvm::FixedVectorType>(vector->getType())->getNumElements());
 }

@@ -67,11 +67,22 @@ class VectorProgram {
                          tir::to_string(tir::highest(type))));
   }
 
+  // A trip through f32. The scales are powers of two, so that ties are common and exact.
+  std::string requantized(const std::string& value) {
+    const std::string scaled = format("f32({}) * {}", value, pick({"0.5", "0.125", "-0.25", "4"}));
+    const std::string whole =
+        format(fmt::runtime(pick({"{}", "round({})", "round({}) + 128", "round({}) - 7"})), scaled);
+    const Scalar type = choices_.chance(80) ? narrow_type() : i32;
+    return format("i32({})", type != i32 && choices_.chance(50)
+                                 ? saturated(whole, type)
+                                 : format("{}({})", to_string(type), whole));
+  }
+
   std::string arithmetic(int depth, const std::function<std::string()>& leaf) {
     const Choices::Part part(choices_, "arithmetic");
     if (depth == 0) return leaf();
     const auto operand = [&] { return arithmetic(choices_.below(depth), leaf); };
-    const int kind = choices_.weighted({14, 3, 1, 1});
+    const int kind = choices_.weighted({14, 3, 1, 1, 2});
     if (kind == 1) {
       const std::string sum =
           fill_in(pick({"A + A", "A - A", "3 * A"}), [&](char) { return operand(); });
@@ -82,6 +93,7 @@ class VectorProgram {
       const std::string wrapped = operand();
       return format("i32({}({}))", to_string(narrow_type()), wrapped);
     }
+    if (kind == 4) return requantized(operand());
     const std::string pattern = pick({"(A + A)",
                                       "(A - A)",
                                       "(C * A)",

@@ -135,6 +135,35 @@ TEST(Arithmetic, FloatsSaturateIntoIntegers) {
   }
 }
 
+// Each is a stage of its own, so that its vectors are as wide as they are in a real kernel.
+TEST(ArithmeticOnCpu, QuantizationsRoundShiftAndSaturate) {
+  std::vector<long double> values = edges_of(f32);
+  for (const long double middle : {0.0L, 16.0L, 127.0L, 255.0L, 32767.0L, 0x1p24L, 0x1p31L}) {
+    for (int half = -4; half <= 4; ++half)
+      values.insert(values.end(), {middle + half / 2.0L, half / 2.0L - middle});
+  }
+  const View x = vector_of(f32, values);
+  const std::pair<Scalar, const char*> casts[] = {{u8, "x + 0.5"},
+                                                  {u8, "round(x) + 127"},
+                                                  {u8, "round(x) - 3"},
+                                                  {u8, "clamp(round(x), 16, 235)"},
+                                                  {u8, "min(max(x, 300), 7)"},
+                                                  {i8, "clamp(round(x) - 1, -127, 127)"},
+                                                  {i8, "5 + round(x)"},
+                                                  {i16, "round(x)"},
+                                                  {u16, "clamp(x, 0, 1023.5)"},
+                                                  {u16, "round(x) + 32768"},
+                                                  {i32, "round(x)"},
+                                                  {i32, "x"}};
+  for (const auto& [type, value] : casts) {
+    SCOPED_TRACE(value);
+    const std::string source = fmt::format(
+        "def value(x) = {1}\nkernel f(X: f32[n], out Y: {0}[n]) {{ Y[i] = {0}(value(X[i])) }}",
+        to_string(type), value);
+    expect_right(compiled(source)["f"], {x, random(type, {x.shape[0]})});
+  }
+}
+
 TEST(Arithmetic, IntegersConvertByWrappingAndByRoundingOnce) {
   for (const Scalar type : {i8, u32, i64, u64}) {
     expect_expressions(

@@ -176,6 +176,9 @@ class Enumerator {
     for (const int count : counts_for(only(axis), {2, 4, 8})) {
       tiling.rows = {only(axis), count};
       tiling.inner = {};
+      // Each row holds its packed numbers and their scale in registers for all the unrolled terms.
+      if (dot_ == nullptr && tiling.terms > 1 && 4 * count > capabilities_.vector_registers)
+        continue;
       if (fits(tiling, 2 * tiling.vectors + 1)) add(for_short_sums(tiling, axis));
       for (const size_t second : tileable_) {
         if (second == axis || !shares_work(axis, second) || count > 4) continue;

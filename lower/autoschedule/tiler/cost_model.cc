@@ -22,6 +22,8 @@ constexpr double latency_margin = 1.2;
 // A copy that gathers its lanes is this many times slower from beyond L2, on Zen 3.
 constexpr double uncached_gather_slowdown = 4;
 
+constexpr double page_bytes = 4096;
+
 // The instructions of one step of a tiling's inner loop.
 struct StepCounts {
   double operations = 0;
@@ -296,8 +298,15 @@ class Estimate {
     if (tiling_.form == unpacked) {
       // Each block adds its tile to the accumulators in memory.
       const auto depth = static_cast<double>(counts_.blocks.depth);
-      const Number blocks = if_at_most(largest_footprint(), machine_.caches.l2 / 2.0, 1,
-                                       blocks_of(call_.extents[innermost], 1.5 * depth));
+      Number blocks = 1;
+      for (size_t read = 0; read < space_.reads.size(); ++read) {
+        if (counts_.step.vector_loads[read] == 0) continue;
+        const Number& terms = call_.extents[innermost];
+        blocks = larger<Number>(blocks,
+                                if_at_most(call_.reads[read].footprint, machine_.caches.l2 / 2.0, 1,
+                                           if_pages_apart(read, innermost, blocks_of(terms, depth),
+                                                          blocks_of(terms, 2 * depth))));
+      }
       return blocks * (tile_cycles + 1.5 * tiling_.accumulators());
     }
     // The last vector of terms is masked, which is slow for one that is not contiguous.
@@ -350,13 +359,13 @@ class Estimate {
 
   // ---- Memory ----
 
-  [[nodiscard]] Number largest_footprint() const {
-    Number largest = 0;
-    for (size_t read = 0; read < space_.reads.size(); ++read) {
-      if (counts_.step.vector_loads[read] > 0)
-        largest = larger(largest, call_.reads[read].footprint);
-    }
-    return largest;
+  // Chooses by whether a read's rows along the loop are whole pages apart, and so share cache sets.
+  [[nodiscard]] Number if_pages_apart(size_t read, size_t loop, const Number& if_so,
+                                      const Number& otherwise) const {
+    const Number pitch =
+        call_.reads[read].strides[loop] * bytes(space_.reads[read].access.scalar());
+    return if_at_most(blocks_of(larger<Number>(pitch, 1), page_bytes) * page_bytes, pitch, if_so,
+                      otherwise);
   }
 
   [[nodiscard]] Number byte_cycles(const Number& working_set) const {
@@ -420,11 +429,8 @@ class Estimate {
     // are not contiguous fill the caches' sets unevenly, and their vectors straddle cache lines.
     // Those that are whole pages apart share a few sets, which overflow at about half their size.
     constexpr double uneven_use = 4;
-    constexpr double page_bytes = 4096;
-    const Number pitch = call_.reads[position].strides.back() * size;
-    const Number rounded = blocks_of(larger<Number>(pitch, 1), page_bytes) * page_bytes;
-    const Number row_bytes =
-        if_at_most(rounded, pitch, Number(2 * page_bytes), Number(step_bytes * uneven_use));
+    const Number row_bytes = if_pages_apart(position, space_.loops.size() - 1, 2.0 * page_bytes,
+                                            step_bytes * uneven_use);
     const Number between =
         tiling_.form == unpacked ? smaller<Number>(depth, 32) * step_bytes
         : tiling_.rows.loops == 0

@@ -47,8 +47,9 @@ struct Tiling {
   Expr condition = make_bool(true);
   bool assumes_strides = false;
   bool assumes_one_block = false;  // for `dots`: the sum needs no second level of accumulators
-  // For `dots` whose sums are only a few cache lines long: later rows are prefetched, and the last
-  // tile of rows is shifted inward to overlap the one before, so that no row's address is clamped.
+  // For `dots` whose sums are only a few cache lines long: later rows may be prefetched, and the
+  // last tile of rows is shifted inward to overlap the one before, so that no row's address is
+  // clamped.
   bool has_short_sums = false;
   int spread = 1;  // for `dots`: how far apart the rows of a tile are
 
