@@ -116,6 +116,21 @@ class TileWriter {
     return stage;
   }
 
+  // Masks are slow before AVX-512, so a row's last vector is shifted inward to overlap the one
+  // before. A stage that may read the element that it writes, as in place, keeps its masks.
+  [[nodiscard]] Stage with_last_vector_shifted(Stage stage, int lanes) const {
+    const auto may_be_output = [&](const Expr& each) {
+      return may_share_memory(each->buffer, stage.target) ||
+             (!stage.is_temporary && each->buffer->rank() == stage.target->rank() &&
+              std::ranges::count(graph_.temporaries, each->buffer) == 0);
+    };
+    if (std::ranges::any_of(loads_of(stage), may_be_output)) return stage;
+    const auto [var, extent] = stage.axes.back();
+    stage.axes.back().extent = select(lt(extent, lanes), extent, ceil_div(extent, lanes) * lanes);
+    const Expr first = max(min(var / lanes * lanes, extent - lanes), 0);
+    return with_substitution(stage, {{var, first + var % lanes}});
+  }
+
   // `usual` has the usual values of the variables in its extents.
   Stage scheduled(Stage stage, const Substitution& usual) {
     if (is_contraction(stage)) {
@@ -129,8 +144,10 @@ class TileWriter {
     } else if (!stage.ordered.empty()) {
       stage = in_order(std::move(stage), facts_, capabilities_);
     } else if (order_ == TileOrder::by_columns && stage.axes.size() > 1) {
+      const int lanes = natural_lanes(stage, capabilities_);
+      if (!capabilities_.can_mask(Scalar::u8)) stage = with_last_vector_shifted(stage, lanes);
       ScheduleWriter write(stage);
-      const auto columns = write.split(stage.axes.back().var, natural_lanes(stage, capabilities_));
+      const auto columns = write.split(stage.axes.back().var, lanes);
       write.reorder({columns.outer, stage.axes.rbegin()[1].var, columns.inner});
       write.vectorize(columns.inner);
     } else {
