@@ -30,7 +30,7 @@ void run_infer_contract(Compilation& unit) {
 void run_permute_axes(Compilation& unit) {
   unit.permuted = permute_axes(unit.graph);
   if (unit.permuted) {
-    unit.graph.notes.push_back("a second version, with permuted axes, runs if " +
+    unit.graph.notes.push_back("a second version, with permuted axes, runs out of place if " +
                                to_string(unit.permuted->condition));
   }
 }

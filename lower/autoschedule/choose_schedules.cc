@@ -295,8 +295,8 @@ class Planner {
   }
 
   // The first fusion that matches from `first` on, leaving out the rules that are `declined`.
-  // There, `contraction` stands for tiles with contractions. Tiles also replace a match that they
-  // improve on.
+  // Rule::contraction in that set declines only the tiles that have contractions among their
+  // stages. Tiles also replace a match that they improve on.
   [[nodiscard]] std::optional<Match> best_fusion(size_t first,
                                                  const std::set<Rule>& declined) const {
     if (context_.capabilities.is_gpu())

@@ -47,7 +47,7 @@ class Views {
 };
 
 // Whether the stage's last axis is a whole last subscript, as a picture's channel is, wherever it
-// indexes more than a table.
+// indexes a tensor of rank 3 or more.
 bool ends_in_channels(const Stage& stage);
 
 }  // namespace stridegen::lower

@@ -87,8 +87,8 @@ bool depends_on_order(const std::vector<Stage>& stages, bool has_windows) {
   return has_windows || (contractions == 0 && passes > 0 && passes + stages.size() > 2);
 }
 
-// Where the windows are tells which axis holds the channels, if any does.
-Order likely_order(const std::vector<bool>& has_window) {
+// Where the windows are, or a short last axis, tells which axis holds the channels, if any does.
+Order likely_order(const Buffer& tensor, const std::vector<bool>& has_window) {
   const size_t rank = has_window.size();
   Order order(rank);
   std::iota(order.begin(), order.end(), 0);
@@ -96,7 +96,7 @@ Order likely_order(const std::vector<bool>& has_window) {
   const bool is_spatial = has_window[*channel] && has_window[*channel + 1];
   if (rank == 2 || (is_spatial && has_window.back())) {
     std::ranges::reverse(order);  // column-major
-  } else if (is_spatial) {
+  } else if (is_spatial || has_channels(tensor->shape.back())) {
     std::rotate(channel, order.end() - 1, order.end());  // planes, viewed as pixels
   } else {
     std::rotate(channel, channel + 1, order.end());  // channels-last, viewed as planes
@@ -114,6 +114,8 @@ class Permuter {
       Depths& depths = depths_of_axes_[tensor->id] = Depths(order.size());
       for (size_t depth = 0; depth < order.size(); ++depth) depths[order[depth]] = depth;
     }
+    // Forward from the inputs, backward from the outputs, and forward again to the stages that
+    // only a temporary links with either.
     for (Stage& stage : stages_) propagate(stage);
     for (size_t i = stages_.size(); i-- > 0;) propagate(stages_[i]);
     for (Stage& stage : stages_) propagate(stage);
@@ -138,7 +140,7 @@ class Permuter {
   }
 
  private:
-  // For each axis, its place in the permuted tensors, where that is known.
+  // An axis's depth is its position in the new order, with 0 outermost. Not all are known.
   using Depths = std::vector<std::optional<size_t>>;
 
   struct Replacement {
@@ -216,9 +218,12 @@ class Permuter {
     });
     const auto& [target, order] = add_buffer(stage.target);
     stage.target = target;
+    const bool is_indexed_by_axes = stage.indices == variables_of(stage.axes);
     stage.indices = permuted(stage.indices, order);
-    // Writes that may collide keep their order.
-    if (stage.kind == Stage::Kind::scan || stage.ordered.empty()) {
+    // A definition's axes must stay its subscripts. Writes that may collide keep their order.
+    if (is_indexed_by_axes) {
+      stage.axes = permuted(stage.axes, order);
+    } else if (stage.ordered.empty()) {
       Depths depths;
       for (const Range& axis : stage.axes) depths.push_back(depths_of_loops_[axis.var]);
       stage.axes = permuted(stage.axes, order_of(depths));
@@ -255,7 +260,7 @@ std::optional<PermutedGraph> permute_axes(const StageGraph& graph) {
   if (!depends_on_order(stages, std::ranges::count(has_window, true) != 0) ||
       std::ranges::any_of(stages, keeps_its_order))
     return std::nullopt;
-  return Permuter(stages, graph).run(tensors, likely_order(has_window));
+  return Permuter(stages, graph).run(tensors, likely_order(tensors[0], has_window));
 }
 
 }  // namespace stridegen::lower

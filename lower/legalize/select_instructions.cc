@@ -185,7 +185,7 @@ class Selector {
 
   [[nodiscard]] bool has_instruction(const Expr& node) const {
     const Instruction* instruction = instruction_for(node, capabilities_);
-    // A chain of packs pays only if all of its registers are full.
+    // A saturating cast that costs several instructions pays only if all its registers are full.
     return instruction != nullptr && (node.op() != Op::saturating_cast || instruction->cost == 1 ||
                                       node.lanes() % instruction->lanes == 0);
   }

@@ -19,7 +19,7 @@ Expr has_level(const Target& target, size_t level) {
 }
 
 // A temporary takes no memory in the calls whose fused group does without it, or that do not run
-// its version of the kernel.
+// its version of the kernel. A scalar has no extent to make 0.
 Stmt allocation_of(const Buffer& temporary, const Plan& plan, const Expr& runs) {
   Expr is_unstored = make_bool(temporary->rank() > 0) && !runs;
   for (const Group& group : plan) {

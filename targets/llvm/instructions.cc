@@ -91,8 +91,8 @@ Table x86_table() {
       {{16, sse, x86_sse2_cvtps2dq},
        {32, "+avx", x86_avx_cvt_ps2dq_256},
        {64, avx512, x86_avx512_mask_cvtps2dq_512}});
-  // LLVM would restore the order of the lanes after each of the three packs. To rule out AVX-512,
-  // its test of features needs all those that AVX-512 implies.
+  // LLVM would restore the order of the lanes after each of the three packs. For `-avx512f` to
+  // match, checkFeatures() wants the features that AVX-512 implies to be listed too.
   const char* only_avx2 = "+avx2,+fma,+f16c,-avx512f";
   add(table, {"vpackssdw, vpackuswb, vpermd", Op::saturating_cast, u8, i32, i32, 0, 1, 4},
       {{32, only_avx2, x86_avx2_packuswb}});

@@ -73,6 +73,19 @@ TEST(StridesOnCpu, TensorsInOneOtherOrderOfAxes) {
   }
 }
 
+// U lies along the rows for one reader and along the columns for another.
+TEST(StridesOnCpu, AnIntermediateThatIsReadAlongTwoAxesInAnotherOrder) {
+  const Library& library = compiled(R"(
+    kernel f(X: f32[h, w] strided, V: f32[h + w], G: f32[h], out Y: f32[h, w] strided) {
+      let U[i < h + w] = V[i] * 2
+      let S[a < h, b < w] = U[a] - U[b]
+      let T[a < h, b < w] = G[a] - U[b]
+      Y[y, x] = X[y, max(x - 1, 0)] + S[y, x] + T[y, x] + U[y]
+    })");
+  expect_right(library["f"], {random(f32, {5, 21}, Form::transposed_pitched), random(f32, {26}),
+                              random(f32, {5}), random(f32, {5, 21}, Form::transposed_pitched)});
+}
+
 TEST(StridesOnCpu, LargeOutputsAreStreamedAtAnyAlignment) {
   const Library& library = compiled(R"(
     kernel transpose(X: i64[m, n] strided, out Y: i64[m, n] strided) { Y[i, j] = ~X[i, j] }

@@ -22,8 +22,6 @@ constexpr double latency_margin = 1.2;
 // A copy that gathers its lanes is this many times slower from beyond L2, on Zen 3.
 constexpr double uncached_gather_slowdown = 4;
 
-constexpr double page_bytes = 4096;
-
 // The instructions of one step of a tiling's inner loop.
 struct StepCounts {
   double operations = 0;

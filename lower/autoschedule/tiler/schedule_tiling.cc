@@ -395,7 +395,6 @@ class TilingWriter {
   // An unpacked tiling takes few rows of the operand at a time if it comes from memory: as many as
   // L1 has ways if they all map to one set, and otherwise twice that.
   ScheduleWriter::Parts split_into_blocks(const DepthBlocks& blocks) {
-    constexpr int64_t page_bytes = 4096;
     constexpr int64_t cached_depth = 1024;
     const LoopId loop = space_.loops[blocks.loop].var;
     Expr depth = 2 * blocks.depth;

@@ -79,6 +79,8 @@ constexpr int64_t lane_block_terms = 512;
 // Whether the float sum may have more terms than this in one accumulator.
 bool needs_blocks(const IterationSpace& space, size_t loop, int64_t block);
 
+// Rows that are a multiple of this apart map to the same set of L1.
+constexpr int page_bytes = 4096;
 // The most rows in one thread's task. Each task packs its own panels.
 constexpr int64_t max_task_rows = 528;
 // The most panels in one task, and the least bytes in a row of a panel.
