@@ -1,4 +1,6 @@
 // Reductions on a device.
+#include <algorithm>
+
 #include "lower/autoschedule/gpu_loops.h"
 #include "tir/arith/interval.h"
 #include "tir/arith/simplify.h"
@@ -49,6 +51,30 @@ Variant in_chunks(const Stage& given, const Expr& terms, bool by_groups, const E
           {stages[0].target}};
 }
 
+// Whether a range comes from data, as a row of a sparse matrix does, and has only a large constant
+// bound. That is usually its type's, and says nothing about the call's work.
+bool has_unknown_length(const Stage& stage) {
+  return std::ranges::any_of(ranges_of(main_reduction(stage)), [&](const Range& range) {
+    const Expr longest = interval_of(range.extent, intervals_of(stage.axes)).high;
+    return range.extent->reads_memory && as_integer(simplify(longest)) > thread_terms;
+  });
+}
+
+// A workgroup for each result. If there are too few of those to fill a device, each range is cut
+// into a fixed number of equal chunks.
+std::vector<Variant> for_unknown_lengths(const Stage& stage) {
+  constexpr int max_chunked_results = 512;
+  constexpr int chunks = 512;
+  const Stage flat = with_one_reduction_loop(stage);
+  const Expr length = max(ranges_of(main_reduction(flat))[0].extent, 0);
+  const std::vector<Stage> stages = factor_reduction(flat, chunks, ceil_div(length, chunks), false);
+  return {{"long",
+           le(product(extents_of(stage.axes)), max_chunked_results),
+           {group_for_each(stages[0]), group_for_each(stages[1])},
+           {stages[0].target}},
+          {"", make_bool(true), {group_for_each(stage)}}};
+}
+
 }  // namespace
 
 Group reduction_on_gpu(const Stage& stage, const RuleContext& context) {
@@ -57,6 +83,10 @@ Group reduction_on_gpu(const Stage& stage, const RuleContext& context) {
   const Expr bound = max_terms(stage);
   if (!bound.defined()) {
     group.variants.push_back({"", make_bool(true), {group_for_each(stage)}});
+    return group;
+  }
+  if (has_unknown_length(stage)) {
+    group.variants = for_unknown_lengths(stage);
     return group;
   }
   const Expr terms = simplify(bound, facts);

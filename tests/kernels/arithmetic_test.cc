@@ -435,6 +435,19 @@ TEST(ArithmeticOnDevices, ShadersAvoidTheRemaindersThatVulkanLeavesUndefined) {
   }
 }
 
+// The rows' lengths are bounded only by their type, which must not size any scratch memory.
+TEST(Arithmetic, RangesFromDataCostNoMoreThanTheirTerms) {
+  const Library& library = compiled(R"(
+    kernel f(X: f32[n, d], Start: i32[s + 1], out Y: f32[s, d]) {
+      Y[i, j] = sum[t < Start[i + 1] - Start[i]](X[clamp(i64(Start[i]) + t, 0, n - 1), j])
+    })");
+  const View starts = vector_of(i32, {0, 4, 4, 1021, 19, 30});
+  expect_right(library["f"], {random(f32, {30, 30}), starts, random(f32, {5, 30})});
+  // lavapipe ends long loops early, so it refuses a range that it cannot bound in one workgroup.
+  if (target_options().device == tir::Device::vulkan) return;
+  expect_right(library["f"], {random(f32, {30, 700}), starts, random(f32, {5, 700})});
+}
+
 TEST(Arithmetic, CastsKeepTheirMeaningWhenTheirOperandFoldsToAScalar) {
   const Library& library = compiled(R"(
     kernel f(p: i32, q: f32, X: i32[n], out Y: bool[n], out Z: i8[n]) {

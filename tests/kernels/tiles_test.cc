@@ -89,8 +89,7 @@ TEST(TilesOnCpu, AMirrorOfAnyRadiusHasAPlainInterior) {
     })";
   driver::Options options = target_options();
   options.emit = {driver::Emit::tir};
-  EXPECT_THAT(driver::compile(source, options)[0].bytes,
-              Not(HasSubstr("shuffle(X[")));
+  EXPECT_THAT(driver::compile(source, options)[0].bytes, Not(HasSubstr("shuffle(X[")));
   expect_right_on_views(compiled(source)["f"], sizes);
 }
 
@@ -223,7 +222,7 @@ TEST(TilesOnCpu, AConvolutionIsNotComputedUnderThePaddingOfTheNext) {
       let P[c < r, y < h + 2, x < w + 2] = select(1 <= y <= h && 1 <= x <= w, T[c, y - 1, x - 1], 0)
       Y[o, y, x] = sum[c < r, i < 3, j < 3](P[c, y + i, x + j] * W[o, c, i, j])
     })";
-  EXPECT_THAT(explained(source), HasSubstr("T: rule contraction"));
+  EXPECT_THAT(explained(source), HasSubstr("T is stored"));
   expect_right_on_views(compiled(source)["f"], {{{"h", 5}, {"w", 9}, {"r", 3}}}, Data::coarse, 1);
 }
 

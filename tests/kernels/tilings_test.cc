@@ -108,9 +108,10 @@ TEST(Tilings, ConvolutionsWithFusedAndDividedAxes) {
       {{{"c", 6}, {"k", 7}, {"h", 5}, {"w", 19}}, {{"c", 1}, {"k", 2}, {"h", 9}, {"w", 1}}});
 }
 
-// A filter of 8 x 7 has too many taps for a packed block.
+// A filter of 8 x 7 has too many taps for a packed block. Multiples of the last stride wrap.
 TEST(Tilings, ConvolutionsWithRunTimeSizesAndGroups) {
-  expect_each_tiling_right(R"(
+  expect_each_tiling_right(
+      R"(
     kernel any_filter(s: i64, X: f32[k, h, w], W: f32[5, k, a, b], out Y: f32[5, h, w]) {
       Y[o, y, x] = sum[c < k, i < a, j < b](W[o, c, i, j] *
           select(0 <= y * s + i - 1 < h && 0 <= x * s + j - 1 < w, X[c, y * s + i - 1, x * s + j - 1], 0))
@@ -122,9 +123,10 @@ TEST(Tilings, ConvolutionsWithRunTimeSizesAndGroups) {
     kernel depthwise(X: f32[h + 3, w + 3, k], W: f32[4, 4, k], out Y: f32[h, w, k]) {
       Y[y, x, c] = sum[i < 4, j < 4](X[y + i, x + j, c] * W[i, j, c])
     })",
-                           {{{"k", 11}, {"h", 5}, {"w", 19}, {"a", 3}, {"b", 2}, {"s", 2}},
-                            {{"k", 1}, {"h", 9}, {"w", 3}, {"a", 8}, {"b", 7}, {"s", 1}}},
-                           3);
+      {{{"k", 11}, {"h", 5}, {"w", 19}, {"a", 3}, {"b", 2}, {"s", 2}},
+       {{"k", 1}, {"h", 9}, {"w", 3}, {"a", 8}, {"b", 7}, {"s", 1}},
+       {{"k", 2}, {"h", 6}, {"w", 5}, {"a", 2}, {"b", 3}, {"s", int64_t{1} << 62}}},
+      3);
 }
 
 // The second size has a last group that is not whole.
