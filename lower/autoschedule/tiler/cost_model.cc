@@ -107,6 +107,13 @@ class StepCounter {
            (is_vector ? tiling_.lanes : 1);
   }
 
+  // Whether a filter's taps move the vector by single elements, so that it has every alignment.
+  [[nodiscard]] bool slides_along_vector(const AccessPattern& read) const {
+    const auto has_unit_stride = [](const Movement& each) { return is_integer(each.stride, 1); };
+    return has_unit_stride(read.along[tiling_.along]) &&
+           std::ranges::any_of(std::span(read.along).subspan(space_.rank()), has_unit_stride);
+  }
+
   void count_in_loop(const TermNode& node) {
     const double copies = copies_of(node.loops) * narrowing_of(node);
     const Op op = node.expr.op();
@@ -115,6 +122,11 @@ class StepCounter {
       const AccessPattern& read = space_.reads[*node.read];
       if (tiling_.form != scalar && (read.loops & tiling_.columns) != 0)
         counts_.vector_loads[*node.read] = copies;
+      // A vector that straddles two cache lines takes two loads. That shows only where each row of
+      // the tile has vectors of its own.
+      if (tiling_.form == registers && (read.loops & tiling_.rows.loops) != 0 &&
+          slides_along_vector(read))
+        counts_.loads += copies * tiling_.lanes * bytes(node.expr.scalar()) / cache_line;
       counts_.load_lanes[*node.read] =
           tiling_.lanes * (tiling_.dot != nullptr ? tiling_.terms : 1) / narrowing_of(node);
       counts_.operations +=
