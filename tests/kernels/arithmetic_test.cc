@@ -436,7 +436,7 @@ TEST(ArithmeticOnDevices, ShadersAvoidTheRemaindersThatVulkanLeavesUndefined) {
 }
 
 // The rows' lengths are bounded only by their type, which must not size any scratch memory.
-TEST(Arithmetic, RangesFromDataCostNoMoreThanTheirTerms) {
+TEST(Arithmetic, LargeBoundsOfRangesFromDataCostNothing) {
   const Library& library = compiled(R"(
     kernel f(X: f32[n, d], Start: i32[s + 1], out Y: f32[s, d]) {
       Y[i, j] = sum[t < Start[i + 1] - Start[i]](X[clamp(i64(Start[i]) + t, 0, n - 1), j])
