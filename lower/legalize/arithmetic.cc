@@ -61,12 +61,11 @@ Expr all_ones(const Expr& like) {
 // A float min or max that propagates NaN. x86's instructions return one fixed operand if either is
 // NaN, so only the other operand needs a test.
 Expr min_or_max(Op op, Expr a, Expr b, const Capabilities& capabilities) {
-  const auto constant = [](const Expr& e) { return e.op() == Op::broadcast ? e[0] : e; };
   // The test of a constant folds, and that of a broadcast may leave the loop.
-  if (constant(a).op() == Op::constant || (a.op() == Op::broadcast && b.op() != Op::broadcast))
+  if (as_scalar(a).op() == Op::constant || (a.op() == Op::broadcast && b.op() != Op::broadcast))
     std::swap(a, b);
   const auto beats = [&] { return op == Op::max ? lt(a, b) : lt(b, a); };
-  Expr any_is_nan = broadcast(is_nan(constant(b)), b.lanes());
+  Expr any_is_nan = broadcast(is_nan(as_scalar(b)), b.lanes());
   // A driver may turn that pattern into its own max, which drops NaN, so both operands are tested.
   if (capabilities.is_gpu()) return select(is_nan(a), a, select(any_is_nan || beats(), b, a));
   // A chain of them, as over a pooling window, collects its tests and applies them once.

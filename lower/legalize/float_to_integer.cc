@@ -12,7 +12,7 @@ namespace {
 // A constant that is a whole number, and small enough for f32 to add exactly to any 16-bit one.
 std::optional<Wide> as_small_whole_number(const Expr& expr) {
   constexpr double largest = 0x1p20;
-  const Expr& scalar = expr.op() == Op::broadcast ? expr[0] : expr;
+  const Expr scalar = as_scalar(expr);
   if (scalar.op() != Op::constant) return std::nullopt;
   const long double value = scalar->real;
   if (std::trunc(value) != value || std::abs(value) > largest) return std::nullopt;

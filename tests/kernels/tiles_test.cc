@@ -222,7 +222,7 @@ TEST(TilesOnCpu, AConvolutionIsNotComputedUnderThePaddingOfTheNext) {
       let P[c < r, y < h + 2, x < w + 2] = select(1 <= y <= h && 1 <= x <= w, T[c, y - 1, x - 1], 0)
       Y[o, y, x] = sum[c < r, i < 3, j < 3](P[c, y + i, x + j] * W[o, c, i, j])
     })";
-  EXPECT_THAT(explained(source), HasSubstr("T is stored"));
+  EXPECT_THAT(explained(source), HasSubstr("T is stored as a sliding window"));
   expect_right_on_views(compiled(source)["f"], {{{"h", 5}, {"w", 9}, {"r", 3}}}, Data::coarse, 1);
 }
 
