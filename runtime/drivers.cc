@@ -3,6 +3,9 @@
 #include <dlfcn.h>
 #include <link.h>
 
+#include <set>
+#include <string>
+
 #include "runtime/failure.h"
 
 namespace stridegen::runtime {
@@ -14,6 +17,17 @@ bool is_function(void* address) {
   void* entry = nullptr;
   if (dladdr1(address, &object, &entry, RTLD_DL_SYMENT) == 0 || entry == nullptr) return false;
   return ELF64_ST_TYPE(static_cast<const ElfW(Sym)*>(entry)->st_info) == STT_FUNC;
+}
+
+std::set<std::string> loaded_libraries() {
+  std::set<std::string> paths;
+  dl_iterate_phdr(
+      [](dl_phdr_info* library, size_t /*size*/, void* found) {
+        static_cast<std::set<std::string>*>(found)->insert(library->dlpi_name);
+        return 0;
+      },
+      &paths);
+  return paths;
 }
 
 [[noreturn, maybe_unused]] void left_out(const char* api) {
@@ -31,6 +45,14 @@ void* driver_function(const char* library, const char* name) {
   function = dlsym(loaded, name);
   if (function == nullptr) fail(SG_ERR_DRIVER, library, " lacks ", name);
   return function;
+}
+
+void keeping_new_libraries(const std::function<void()>& load) {
+  const std::set<std::string> before = loaded_libraries();
+  load();
+  for (const std::string& path : loaded_libraries()) {
+    if (!before.contains(path)) dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+  }
 }
 
 #ifndef STRIDEGEN_HAS_OPENCL

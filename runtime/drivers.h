@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -26,5 +27,8 @@ void* wrap_vulkan(Device& device, uint64_t object, const sg_memory_info& form);
 // comes first because its own loader made the queues that it hands us, and because tools such as
 // Oclgrind work by preloading.
 void* driver_function(const char* library, const char* name);
+
+// Runs `load`, and keeps the shared libraries that it loads in the process for good.
+void keeping_new_libraries(const std::function<void()>& load);
 
 }  // namespace stridegen::runtime

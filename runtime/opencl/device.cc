@@ -162,7 +162,7 @@ class OpenClDevice final : public Device {
   void copy(void* to_buffer, std::span<const Rows> rows, void* from_buffer) override {
     auto* to = static_cast<cl_mem>(to_buffer);
     auto* from = static_cast<cl_mem>(from_buffer);
-    enqueue_all(rows, "clEnqueueCopyBuffer", [&](const Rows& each) {
+    enqueue_all(rows, "clEnqueueCopyBuffer", [&](const Rows& each, bool /*is_last*/) {
       if (each.count == 1) {
         return cl().clEnqueueCopyBuffer(queue_.get(), from, to, each.other_offset, each.offset,
                                         each.bytes, 0, nullptr, nullptr);
@@ -355,25 +355,35 @@ class OpenClDevice final : public Device {
     if (earlier != nullptr) check(cl().clWaitForEvents(1, &earlier), "clWaitForEvents");
   }
 
-  // Waits even after a failure, since the earlier commands still use the caller's memory.
+  // Waits even after a failure, since the earlier commands still use the caller's memory. `enqueue`
+  // is also told whether its command is the last.
   template <class Enqueue>
   void enqueue_all(std::span<const Rows> rows, const char* call, const Enqueue& enqueue) {
     cl_int error = CL_SUCCESS;
     for (size_t i = 0; i < rows.size() && error == CL_SUCCESS; ++i) {
-      error = enqueue(rows[i]);
+      // NVIDIA refuses a rectangle unless the buffer also holds the gap after its last row. So
+      // that row gets a command of its own.
+      Rows leading = rows[i];
+      Rows last = rows[i];
+      leading.count -= 1;
+      last.count = 1;
+      last.offset += leading.count * last.pitch;
+      last.other_offset += leading.count * last.other_pitch;
+      if (leading.count > 0) error = enqueue(leading, false);
+      if (error == CL_SUCCESS) error = enqueue(last, i + 1 == rows.size());
       if (error == CL_SUCCESS && (i + 1) % kLaunchesPerMark == 0) finish();
     }
     finish();
-    if (error != CL_SUCCESS) check(error, text(call, rows[0].count > 1 ? "Rect" : "").c_str());
+    if (error != CL_SUCCESS) check(error, text(call, rows[0].count > 2 ? "Rect" : "").c_str());
   }
 
   template <class Plain, class Rectangle, class Byte>
   void transfer(Plain plain, Rectangle rectangle, const char* call, void* handle,
                 std::span<const Rows> rows, Byte* host) {
     auto* buffer = static_cast<cl_mem>(handle);
-    enqueue_all(rows, call, [&](const Rows& each) {
+    enqueue_all(rows, call, [&](const Rows& each, bool is_last) {
       // Blocking on the last one means that nothing uses `host` even if clFinish then fails.
-      const cl_bool blocking = &each == &rows.back() ? CL_TRUE : CL_FALSE;
+      const cl_bool blocking = is_last ? CL_TRUE : CL_FALSE;
       if (each.count == 1) {
         return plain(queue_.get(), buffer, blocking, each.offset, each.bytes,
                      host + each.other_offset, 0, nullptr, nullptr);

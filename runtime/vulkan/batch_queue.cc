@@ -87,7 +87,14 @@ void BatchQueue::submit() {
   batch.in_flight = number;
 }
 
+void BatchQueue::submit_early() {
+  if (used_.commands < early_commands_) return;
+  early_commands_ *= 2;
+  submit();
+}
+
 void BatchQueue::wait(uint64_t batch) {
+  if (batch + 1 >= open_) early_commands_ = 1;
   if (batch >= open_) submit();
   for (const std::unique_ptr<Batch>& each : ring_) {
     if (each && each->in_flight <= batch) await(*each);

@@ -36,6 +36,9 @@ class BatchQueue {
   [[nodiscard]] uint64_t open_batch() const { return open_; }
 
   void submit();
+  // Submits unless that would make a long stream of small batches, since each submission costs a
+  // discrete GPU tens of microseconds. After a wait, early batches have 1, 2, 4, ... commands.
+  void submit_early();
   // Until that batch and all before it are done, and the host sees what they wrote.
   void wait(uint64_t batch);
   // For destructors. If that loses work, the next `wait` fails.
@@ -71,6 +74,7 @@ class BatchQueue {
   std::array<std::unique_ptr<Batch>, 8> ring_;
   uint64_t open_ = 1;
   Usage used_;
+  uint32_t early_commands_ = 1;  // the fewest for the next early submission
   bool lost_work_ = false;
 };
 

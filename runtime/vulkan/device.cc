@@ -17,7 +17,7 @@ namespace {
 
 // Mesa's lavapipe silently ends an invocation's loops after this many iterations in all.
 constexpr int64_t kLavapipeLoopIterations = 65535;
-// A dispatch of this many invocations is worth a submission of its own, to start it at once.
+// A dispatch of this many invocations is worth starting before its batch is full.
 constexpr double kEagerInvocations = 1 << 20;
 constexpr VkDeviceSize kKeptStagingBytes = VkDeviceSize{16} << 20;
 constexpr size_t kRegionsPerCopy = 4096;
@@ -124,7 +124,7 @@ class VulkanDevice final : public Device {
         }
       }
     }
-    if (invocations >= kEagerInvocations) queue_.submit();
+    if (invocations >= kEagerInvocations) queue_.submit_early();
   }
 
   void flush() override { queue_.submit(); }
