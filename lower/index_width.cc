@@ -117,6 +117,13 @@ class IndexSizer {
   }
 
   Stmt sized(const Stmt& stmt) {
+    if (const auto* let = stmt.as<Let>(); let != nullptr && let->var.scalar() == Scalar::index) {
+      const Expr bound = magnitude(let->value);
+      magnitudes_[let->var] = bound;
+      if (bound.defined()) return Let{let->var, any_(let->value)};
+      const Expr value = wide(let->value);
+      return Let{renamed_[let->var] = make_var(let->var->name, Scalar::i64), value};
+    }
     const auto* nest = stmt.as<For>();
     if (nest == nullptr) {
       return map_children(map_own_exprs(stmt, std::ref(any_)),

@@ -81,6 +81,12 @@ void run_vectorize_accesses(Compilation& unit) {
   });
 }
 
+void run_use_machine_division(Compilation& unit) {
+  map_functions(unit.lowered, [&](const Stmt& body, const Facts& facts) {
+    return use_machine_division(body, facts, unit.target.device);
+  });
+}
+
 void run_shorten_compact_calls(Compilation& unit) {
   unit.lowered = shorten_compact_calls(std::move(unit.lowered), unit.graph.compact_call);
 }
@@ -140,7 +146,7 @@ std::vector<Pass> cpu_passes() {
       {"narrow_tails", on_all_code(narrow_tails)},
       {"unroll_loops", on_functions(unroll_and_simplify), &unrolled_loops},
       {"store_halves_as_bits", on_all_code(store_halves_as_bits), &half_types},
-      {"use_machine_division", on_functions(use_machine_division)},
+      {"use_machine_division", run_use_machine_division},
       {"vectorize", on_functions(vectorize), &vectorized_loops},
       {"group_accesses", on_all_code(group_accesses)},
       {"narrow_gathers", on_all_code(narrow_gathers)},
@@ -184,8 +190,7 @@ std::vector<Pass> gpu_passes() {
       {"vectorize", run_vectorize_accesses, &vectorized_loops},
       {"share_quads", on_functions(share_quads)},
       {"drop_idle_barriers", on_functions(drop_idle_barriers)},
-      {"share_totals", on_functions(share_totals)},
-      {"use_machine_division", on_functions(use_machine_division)},
+      {"use_machine_division", run_use_machine_division},
       {"split_host_device", on_kernel(split_host_device), &parallel_loops},
       {"plan_memory", on_kernel(plan_memory), &unplanned_scratch},
       {"expand_functions", run_expand_functions, &unexpanded_functions},

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "lower/index_width.h"
+#include "lower/loops/passes.h"
 #include "tir/arith/interval.h"
 #include "tir/arith/simplify.h"
 
@@ -82,6 +83,41 @@ std::vector<Access> bindings_of(const Stmt& body) {
   return bindings;
 }
 
+// Moves to the host the costly values that are the same for all threads: divisions, choices and
+// conversions of sizes to floats. index_width.h then knows each of them exactly, and f32(n) needs
+// no 64-bit integer in the shader. Adds the host's statements to `lets`.
+Stmt with_uniform_values_from_host(const Stmt& body, Stmts& lets) {
+  const std::vector<Var> free = free_variables(body);
+  const auto is_host_value = [&](const Expr& expr) {
+    const Op op = expr.op();
+    const bool is_costly_index =
+        expr.type() == Scalar::index &&
+        (op == Op::quotient || op == Op::remainder || op == Op::min || op == Op::max ||
+         op == Op::select || ((op == Op::div || op == Op::mod) && !as_integer(expr[1])));
+    const bool converts = op == Op::cast && expr.type() == Scalar::f32;
+    if (expr->reads_memory || !(is_costly_index || converts)) return false;
+    bool is_uniform = true;
+    walk(converts ? expr[0] : expr, [&](const Expr& node) {
+      is_uniform = is_uniform && !is_float(node.scalar()) &&
+                   (node.op() != Op::variable || is_among(node, free));
+      return is_uniform;
+    });
+    return is_uniform;
+  };
+  // The host computes the value outside any guard, so its divisor may be 0.
+  const auto with_total_division = [](const Expr& node) {
+    if (node.op() == Op::quotient) return node[0] / node[1];
+    return node.op() == Op::remainder ? node[0] % node[1] : node;
+  };
+  Rewriter rewriter([&](const Expr& expr, Rewriter& self) {
+    if (!is_host_value(expr)) return self.children(expr);
+    Var value = make_var("uniform", expr.type());
+    lets.emplace_back(Let{value, rewrite_up(expr, with_total_division)});
+    return value;
+  });
+  return map_exprs(body, std::ref(rewriter));
+}
+
 // Adds the shaders for a function, and returns the statements that build and launch the right one.
 Stmt launch(const Function& whole, const Facts& facts, std::vector<Function>& shaders) {
   if (whole.body.is_empty()) return {};
@@ -108,12 +144,14 @@ Stmt launch(const Function& whole, const Facts& facts, std::vector<Function>& sh
          Request{.service = Service::prepare, .operands = {iterations}, .function = id},
          Request{.service = Service::launch, .operands = simplify(groups, facts), .function = id}});
   };
-  const SizedBody narrow = with_32_bit_indices(whole.body);
-  const Expr& is_safe = narrow.is_safe;
+  Stmts stmts;
+  const Stmt body = hoist_divisions(with_uniform_values_from_host(whole.body, stmts));
+  const SizedBody narrow = with_32_bit_indices(body);
   const Stmt with_32_bits = add(narrow, "");
-  return is_true(is_safe)
-             ? with_32_bits
-             : branch(is_safe, with_32_bits, add(with_64_bit_indices(whole.body), "_index64"));
+  stmts.push_back(is_true(narrow.is_safe) ? with_32_bits
+                                          : branch(narrow.is_safe, with_32_bits,
+                                                   add(with_64_bit_indices(body), "_index64")));
+  return block(stmts);
 }
 
 bool is_request(const Stmt& stmt, Service service) {

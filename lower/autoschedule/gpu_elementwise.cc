@@ -1,5 +1,5 @@
 // The elementwise rule on a GPU, for stages without a reduction or a dependence: one thread for
-// each element or for each vec4.
+// each element or for each vector of 16 bytes.
 #include <algorithm>
 
 #include "lower/autoschedule/gpu_loops.h"
@@ -17,14 +17,13 @@ Stage tiled(Stage stage, const Exprs& transposed) {
   LoopList outer = ids_of(stage.axes);
   const auto columns = write.split(outer.back(), transposed.empty() ? 64 : transpose_tile_side);
   outer.pop_back();
-  const auto rows =
-      write.split(outer.back(), transposed.empty() ? group_threads / 64 : transpose_tile_side);
+  const auto rows = write.split(outer.back(), transposed.empty() ? 16 : transpose_tile_side);
   outer.pop_back();
   write.set_kind(write.fuse(outer), LoopKind::block_z);
   write.set_kind(rows.outer, LoopKind::block_y);
   write.set_kind(columns.outer, LoopKind::block_x);
   if (transposed.empty()) {
-    write.set_kind(rows.inner, LoopKind::thread_y);
+    write.set_kind(write.split(rows.inner, group_threads / 64).inner, LoopKind::thread_y);
     write.set_kind(columns.inner, LoopKind::thread_x);
     return stage;
   }
@@ -63,10 +62,14 @@ Group elementwise_on_gpu(const Stage& original, const RuleContext& context) {
         transposed.push_back(access);
       }
     }
-    // More tiles than this would not fit in the 16 KiB of shared memory that every device has.
-    if (!transposed.empty() &&
-        loads_of(stage).size() * bytes(Scalar::f64) / natural_lanes(stage, context.capabilities) <=
-            6) {
+    // A tile has a padded row of 32-bit or 64-bit words for each of its rows.
+    constexpr int64_t promised_shared_bytes = 16 << 10;
+    int64_t shared_bytes = 0;
+    for (const Expr& input : transposed) {
+      shared_bytes +=
+          transpose_tile_side * (transpose_tile_side + 1) * std::max(bytes(input.scalar()), 4);
+    }
+    if (!transposed.empty() && shared_bytes <= promised_shared_bytes) {
       // Where the tiles divide the axes, nothing needs a guard.
       const Expr is_whole = eq(stage.target->strides.back(), 1) &&
                             eq(rows % transpose_tile_side, 0) &&
@@ -93,10 +96,11 @@ Group elementwise_on_gpu(const Stage& original, const RuleContext& context) {
       line = with_substitution(line, {{stage.axes[axis].var, 0}});
     }
   }
-  if (rank >= 1 && stage.target->channels == 1) {
-    group.variants.push_back({"vec4",
-                              is_line && moves_vec4s(line, line.axes.back(), facts),
-                              {thread_for_each(line, vec4_lanes)}});
+  if (rank >= 1 && stage.target->channels == 1 && stage.kind == Stage::Kind::define) {
+    const VectorAccesses vectors =
+        vector_accesses(accesses_of(line), line.axes.back(), all_ranges(line), facts);
+    group.variants.push_back(
+        {"vectors", is_line && vectors.condition, {thread_for_each(line, vectors.lanes)}});
   }
   if (rank >= 2 && stage.target->channels == 1) {
     const Expr fills_tiles = le(4, stage.axes[rank - 2].extent) && le(48, stage.axes.back().extent);

@@ -1,5 +1,7 @@
 #include "lower/autoschedule/gpu_loops.h"
 
+#include <algorithm>
+
 #include "tir/arith/simplify.h"
 
 namespace stridegen::lower {
@@ -22,77 +24,103 @@ Stage thread_for_each(Stage stage, int lanes) {
   write.reorder(loops + serial + vector);
   write.vectorize(vector);
   if (loops.empty()) return stage;
-  const auto groups = write.split(write.fuse(loops), group_threads);
+  auto groups = write.split(write.fuse(loops), group_threads);
+  // A GPU starts only about one workgroup in a nanosecond. So in a large launch without vectors,
+  // each thread takes several elements.
+  if (!vector.exists() && serial.empty() && is_rectangular(stage.axes, {})) {
+    constexpr int64_t max_steps = 8;
+    const Expr steps = clamp(product(extents_of(stage.axes)) / (4 * device_threads), 1, max_steps);
+    groups.outer = write.split(groups.outer, max_steps, steps).outer;
+  }
   write.set_kind(groups.outer, LoopKind::block_x);
   write.set_kind(groups.inner, LoopKind::thread_x);
   return stage;
 }
 
-void distribute_loop(ScheduleWriter& write, LoopId loop, int lanes) {
-  if (lanes > 1) {
-    const auto vectors = write.split(loop, lanes);
-    write.vectorize(vectors.inner);
-    loop = vectors.outer;
-  }
-  write.set_kind(write.split(loop, group_threads / lanes).inner, LoopKind::thread_x);
+Expr named(Variant& variant, const char* name, const Expr& value, const Facts& facts) {
+  Expr simplest = simplify(value, facts);
+  if (as_integer(simplest)) return simplest;
+  Var var = make_var(name);
+  variant.prologue = block({variant.prologue, Let{var, simplest}});
+  return var;
 }
 
-void distribute_reduction(Stage& stage, int lanes) {
-  ScheduleWriter write(stage);
-  const Ranges reducing = ranges_of(main_reduction(stage));
-  if (is_rectangular(reducing, {})) {
-    distribute_loop(write, write.fuse(ids_of(reducing)), lanes);
-    return;
-  }
-  // A ragged range is never split into chunks by another stage, so a long f32 sum is blocked here.
-  const LoopId last = reducing.back().var;
-  in_summation_blocks(write, stage, {reducing.begin(), reducing.end() - 1});
-  const bool is_f32_sum = main_reduction(stage)->reducer == Reducer::sum &&
-                          main_reduction(stage).scalar() == Scalar::f32;
-  if (!is_f32_sum) {
-    distribute_loop(write, last, lanes);
-    return;
-  }
-  const auto blocks = write.split(last, thread_terms * group_threads);
-  const auto steps = write.split(blocks.inner, group_threads);
-  write.accumulate(steps.outer);
-  write.set_kind(steps.inner, LoopKind::thread_x);
-}
+VectorAccesses vector_accesses(const Exprs& accesses, const Range& along, const Ranges& loops,
+                               const Facts& facts, int max_lanes) try {
+  if (!is_rectangular(loops, {})) return {};
+  Exprs moving = accesses;
+  std::erase_if(moving, [&](const Expr& access) { return !contains(access, along.var); });
+  int widest = 1;
+  for (const Expr& access : moving) widest = std::max(widest, bytes(access.scalar()));
+  const int lanes = std::min(16 / widest, max_lanes);
+  if (lanes < vec4_lanes || moving.empty()) return {};
 
-Expr reduces_vec4s(const Stage& stage, const Facts& facts) {
-  const Ranges reducing = ranges_of(main_reduction(stage));
-  return reducing.size() == 1 ? moves_vec4s(stage, reducing[0], facts) : make_bool(false);
-}
-
-Expr moves_vec4s(const Stage& stage, const Range& along, const Facts& facts) {
-  return moves_vec4s(stage, accesses_of(stage), along, facts);
-}
-
-Expr moves_vec4s(const Stage& stage, const Exprs& accesses, const Range& along,
-                 const Facts& facts) try {
-  const Ranges loops = all_ranges(stage);
-  if (!is_rectangular(loops, {}) || stage.kind != Stage::Kind::define) return make_bool(false);
-  Expr all = eq(along.extent % vec4_lanes, 0);
-  for (const Expr& access : accesses) {
-    if (!contains(access, along.var)) continue;
+  Expr all = eq(along.extent % lanes, 0);
+  for (const Expr& access : moving) {
     const Expr address = simplify(address_of(access->buffer, indices_of(access)), facts);
     const auto stride = stride_along(address, along.var);
     if (!stride || !(is_integer(*stride, 1) || stride->op() == Op::variable) ||
         !is_known_before(*stride, variables_of(loops)) || address->reads_memory ||
-        bytes(access.scalar()) != 4 || access->buffer->scope != Scope::global) {
-      return make_bool(false);
+        contains(predicate_of(access), along.var) || access.scalar() == Scalar::boolean ||
+        access->buffer->scope != Scope::global) {
+      return {};
     }
     all = all && eq(*stride, 1);
     const Polynomial start = Polynomial::of(substitute(address, {{along.var, 0}}));
     for (Polynomial::Term term : start.terms()) {
       std::erase_if(term.atoms,
                     [&](const Expr& atom) { return contains_any(atom, variables_of(loops)); });
-      all = all && eq(Polynomial({term}).to_expr() % vec4_lanes, 0);
+      all = all && eq(Polynomial({term}).to_expr() % lanes, 0);
     }
   }
-  return simplify(all, facts);
+  all = simplify(all, facts);
+  return {is_false(all) ? 1 : lanes, all};
 } catch (const TooComplex&) {
-  return make_bool(false);
+  return {};
+}
+
+RowThreads divide_threads(Variant& variant, const Expr& rows, const Expr& length,
+                          int thread_elements, RowThreads form, const Facts& facts) {
+  // Adjacent threads should access adjacent memory: 32 to 64 bytes of a row, or 16 interleaved
+  // rows. Very short rows are adjacent themselves. Where interleaved rows are few, it matters more
+  // that there are enough workgroups.
+  const Expr min_threads = form.interleaves_rows ? Expr(1)
+                           : form.lanes > 1      ? 4
+                                                 : select(le(length, 16), 1, 8);
+  const Expr slots = max(rows / form.lanes_across(), 1);
+  const Expr max_threads =
+      form.interleaves_rows ? group_threads / clamp(slots / 64, 2, 16) : group_threads;
+  const Expr enough =
+      max(max(ceil_div(length, thread_elements), min_threads), device_threads / slots);
+  const Expr wanted = named(variant, "wanted_threads",
+                            min(min(enough, max_threads), length / form.lanes_along()), facts);
+  Expr threads = 1;
+  for (int64_t power = 1; power < group_threads; power *= 2)
+    threads = select(lt(power, wanted), 2 * power, threads);
+  form.threads_per_row = named(variant, "threads_per_row", threads, facts);
+  form.rows_per_group =
+      named(variant, "rows_per_group", group_threads / form.threads_per_row, facts);
+  return form;
+}
+
+bool has_countable_terms(const Stage& stage) {
+  const Expr reduction = main_reduction(stage);
+  if (stage.kind != Stage::Kind::define || !is_true(stage.predicate) || !stage.ordered.empty() ||
+      !is_rectangular(stage.axes, {}) || stage.target->channels > 1)
+    return false;
+  if (!reduction.defined()) return !stage.value->has_reduction;
+  const Ranges ranges = ranges_of(reduction);
+  return !reduction[0]->has_reduction && max_terms(stage).defined() && is_rectangular(ranges, {}) &&
+         is_rectangular({ranges.begin() + 1, ranges.end()}, variables_of(stage.axes));
+}
+
+Stage reducing_rows(Stage stage, Variant& variant, const RowThreads& form, const Facts& facts) {
+  constexpr int thread_elements = 32;
+  const Expr length = simplify(max_terms(stage), facts);
+  const RowThreads threads = divide_threads(variant, product(extents_of(stage.axes)), length,
+                                            thread_elements, form, facts);
+  const RowReduction parameters = {threads, stage.axes.size(), length};
+  return with_algorithm(std::move(stage), parameters);
 }
 
 }  // namespace stridegen::lower

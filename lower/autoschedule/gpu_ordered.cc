@@ -2,13 +2,14 @@
 #include <algorithm>
 
 #include "lower/autoschedule/gpu_loops.h"
+#include "tir/arith/simplify.h"
 
 namespace stridegen::lower {
 namespace {
 
 // Strip-mines the ordered axis across launches, `stretch` iterations in each. Returns the entry
 // point's loop over the launches.
-Range cut_into_launches(Stage& stage, int64_t stretch) {
+Range cut_into_launches(Stage& stage, const Expr& stretch) {
   Range& axis = *std::ranges::find(stage.axes, stage.ordered[0], &Range::var);
   Range launches = {make_var("stretch"), ceil_div(axis.extent, stretch)};
   const Expr start = launches.var * stretch;
@@ -61,10 +62,24 @@ Stage adding_atomically(Stage stage) {
   return stage;
 }
 
-// For a small target: each batch has a copy of it, and the copies are summed.
-Variant with_copy_for_each_batch(const Stage& given, const Expr& is_long) {
+// For a target of moderate size: each batch has a copy of it, and the copies are summed. The entry
+// point launches as many batches at a time as have room.
+Variant with_copy_for_each_batch(const Stage& given, const Expr& is_long, const Facts& facts) {
+  constexpr int64_t max_elements = 1 << 19;
+  constexpr int64_t room = 1 << 22;  // for all the copies, in elements
   Stage stage = with_one_ordered_axis(given, true);
-  const Range batch = {make_var("batch"), ceil_div(stage.axes[0].extent, batch_points)};
+  const Expr elements = product(stage.target->shape);
+  const Expr is_small =
+      le(elements, max_elements) ||
+      le(elements, batch_points * product(extents_of({stage.axes.begin() + 1, stage.axes.end()})));
+  Variant variant = {"copies", is_long && is_small};
+  const Expr batches = ceil_div(stage.axes[0].extent, batch_points);
+  const Range batch = {
+      make_var("batch"),
+      max(named(variant, "copies", min(batches, min(room / max(elements, 1), thread_terms)), facts),
+          1)};
+  variant.host_loops = {cut_into_launches(stage, batch.extent * batch_points)};
+
   Stage combined = {
       .name = stage.name, .target = stage.target, .condition = stage.condition, .span = stage.span};
   for (const Expr& extent : stage.target->shape)
@@ -80,17 +95,13 @@ Variant with_copy_for_each_batch(const Stage& given, const Expr& is_long) {
   const Expr added = reduce(Reducer::sum, {batch}, load(zero.target, variables_of(all)));
   // An element that no point names keeps its bits.
   combined.value = select(eq(added, 0), old, old + added);
-  const Expr is_small =
-      le(product(stage.target->shape),
-         batch_points * product(extents_of({stage.axes.begin() + 1, stage.axes.end()})));
   stage.name += "_batches";
   stage.target = zero.target;
   stage.indices.insert(stage.indices.begin(), stage.axes[0].var / batch_points);
-  return {
-      "copies",
-      is_long && is_small,
-      {thread_for_each(zero), thread_for_each(adding_atomically(stage)), thread_for_each(combined)},
-      {zero.target}};
+  variant.stages = {thread_for_each(zero), thread_for_each(adding_atomically(stage)),
+                    thread_for_each(combined)};
+  variant.temporaries = {zero.target};
+  return variant;
 }
 
 // For a large target: the entry point launches one batch at a time, and each touches only the
@@ -126,6 +137,29 @@ Variant batch_by_batch(const Stage& given, const Expr& is_long) {
            thread_for_each(adding), writing(stage.target, load(before, at) + load(added, at))},
           {before, added},
           {launches}};
+}
+
+// For a small target that many points add to: each workgroup has a copy of it in shared memory.
+std::optional<Variant> privatized(const Stage& stage, const Facts& facts) {
+  constexpr int64_t max_elements = 4096;  // fill the shared memory that every device has
+  const bool has_reduction = std::ranges::any_of(
+      expressions_of(stage), [](const Expr& each) { return each->has_reduction; });
+  if (bits(stage.target->element) != 32 || !is_rectangular(stage.axes, {}) || has_reduction ||
+      !is_true(stage.predicate) || stage.target->scope != Scope::global)
+    return std::nullopt;
+  const Expr elements = simplify(product(stage.target->shape), facts);
+  const Expr points = product(extents_of(stage.axes));
+  const auto capacity = static_cast<int64_t>(
+      std::clamp<Wide>(as_integer(elements).value_or(max_elements), 1, max_elements));
+  // The limits on the points keep a float's two levels of sums short, and so accurate.
+  Variant variant = {"privatized", all_positive(extents_of(stage.axes)) && le(elements, capacity) &&
+                                       le(16 * max(elements, group_threads), points) &&
+                                       le(points, batch_points * max_sequential_terms)};
+  const Expr wanted = max(points / (2 * device_threads), 4 * elements / group_threads);
+  const Expr points_per_thread =
+      named(variant, "points_per_thread", clamp(wanted, 8, batch_points / group_threads), facts);
+  variant.stages = {with_algorithm(stage, PrivatizedUpdate{capacity, points_per_thread})};
+  return variant;
 }
 
 // A colliding `=`, in three launches: clear a table, take the atomic maximum of the ranks of the
@@ -168,15 +202,24 @@ Group last_one_wins(Stage stage, const RuleContext& context) {
 }  // namespace
 
 Group ordered_on_gpu(const Stage& stage, const RuleContext& context) {
-  if (stage.kind == Stage::Kind::scan) return scan(stage);
+  if (stage.kind == Stage::Kind::scan) {
+    Group group = scan(stage);
+    const std::vector<Variant> parallel = associative_scan_on_gpu(stage, context);
+    group.variants.insert(group.variants.begin(), parallel.begin(), parallel.end());
+    return group;
+  }
   if (stage.kind == Stage::Kind::assign) return last_one_wins(stage, context);
   if (bits(stage.target->element) == 64) return one_at_a_time(stage);
   Group group = elementwise_on_gpu(adding_atomically(stage), context);
-  if (stage.target->element != Scalar::f32) return group;
-  const Expr is_long = stage.condition && all_positive(extents_of(stage.axes)) &&
-                       lt(max_sequential_terms, colliding_points(stage));
-  group.variants.insert(group.variants.begin(),
-                        {with_copy_for_each_batch(stage, is_long), batch_by_batch(stage, is_long)});
+  if (stage.target->element == Scalar::f32) {
+    const Expr is_long = stage.condition && all_positive(extents_of(stage.axes)) &&
+                         lt(max_sequential_terms, colliding_points(stage));
+    group.variants.insert(group.variants.begin(),
+                          {with_copy_for_each_batch(stage, is_long, context.graph.facts),
+                           batch_by_batch(stage, is_long)});
+  }
+  if (const auto variant = privatized(stage, context.graph.facts))
+    group.variants.insert(group.variants.begin(), *variant);
   return group;
 }
 

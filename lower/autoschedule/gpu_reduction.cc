@@ -2,53 +2,95 @@
 #include <algorithm>
 
 #include "lower/autoschedule/gpu_loops.h"
+#include "lower/workgroup/threads.h"
 #include "tir/arith/interval.h"
 #include "tir/arith/simplify.h"
 
 namespace stridegen::lower {
 namespace {
 
-Stage group_for_each(Stage stage, int lanes = 1) {
+// A workgroup for each result, by loop transformations. It takes any reduction: also one whose
+// ranges come from data or from each other, or whose term holds another.
+Stage group_for_each(Stage stage) {
   ScheduleWriter write(stage);
   write.set_kind(write.fuse(ids_of(stage.axes)), LoopKind::block_x);
-  distribute_reduction(stage, lanes);
+  const Expr reduction = main_reduction(stage);
+  const Ranges reducing = ranges_of(reduction);
+  LoopId last = reducing.back().var;
+  bool has_blocks = false;
+  if (is_rectangular(reducing, {})) {
+    last = write.fuse(ids_of(reducing));
+  } else {
+    // A ragged range may not be split into chunks by another stage, so a long f32 sum is blocked.
+    in_summation_blocks(write, stage, {reducing.begin(), reducing.end() - 1});
+    has_blocks = reduction->reducer == Reducer::sum && reduction.scalar() == Scalar::f32;
+    if (has_blocks) last = write.split(last, thread_terms * group_threads).inner;
+  }
+  const auto steps = write.split(last, group_threads);
+  if (has_blocks) write.accumulate(steps.outer);
+  write.set_kind(steps.inner, LoopKind::thread_x);
   return stage;
 }
 
-// All the reduction's loops as one, so that it can be cut anywhere.
-Stage with_one_reduction_loop(Stage stage) {
+// Several threads for each result.
+Stage threads_for_each(const Stage& stage, Variant& variant, const RowThreads& form,
+                       const Facts& facts) {
+  if (has_countable_terms(stage)) return reducing_rows(stage, variant, form, facts);
+  return form.interleaves_rows ? thread_for_each(stage) : group_for_each(stage);
+}
+
+Variant in_one_launch(const char* name, const Expr& condition, const Stage& stage,
+                      const RowThreads& form, const Facts& facts) {
+  Variant variant = {name, condition};
+  variant.stages = {threads_for_each(stage, variant, form, facts)};
+  return variant;
+}
+
+// All the reduction's loops as one, so that it can be cut anywhere. With several `lanes` it counts
+// vectors, and a second loop runs over the lanes.
+Stage with_one_reduction_loop(Stage stage, int lanes = 1) {
   const Expr reduction = main_reduction(stage);
   const Ranges ranges = ranges_of(reduction);
-  if (ranges.size() == 1 || !is_rectangular(ranges, {})) return stage;
-  const Range whole = {
-      make_var(ranges[0].var->name),
-      product(map_each(extents_of(ranges), [](const Expr& e) { return max(e, 0); }))};
-  Substitution parts;
-  Expr left = whole.var;
-  for (size_t i = ranges.size(); i-- > 0; left = left / ranges[i].extent) {
-    parts[ranges[i].var] = i == 0 ? left : left % ranges[i].extent;
-  }
-  stage.value = substitute(
-      stage.value,
-      {{reduction, reduce(reduction->reducer, {whole}, substitute(reduction[0], parts))}});
+  if ((ranges.size() == 1 && lanes == 1) || !is_rectangular(ranges, {})) return stage;
+  const Expr terms = product(map_each(extents_of(ranges), [](const Expr& e) { return max(e, 0); }));
+  Ranges flat = {{make_var(ranges[0].var->name), terms / lanes}, {make_var("lane"), lanes}};
+  const Expr term = substitute(reduction[0], unflatten(ranges, flat[0].var, lanes, flat[1].var));
+  if (lanes == 1) flat.pop_back();
+  stage.value = substitute(stage.value, {{reduction, reduce(reduction->reducer, flat, term)}});
   return stage;
 }
 
-// Two stages: many chunks, each by a workgroup or by a thread, then a workgroup for each result.
-Variant in_chunks(const Stage& given, const Expr& terms, bool by_groups, const Expr& condition) {
-  const Stage stage = with_one_reduction_loop(given);
+// Two launches, for a reduction that is too long for the threads of one workgroup, or that has too
+// few results to fill the device: many chunks, and then their results.
+Variant in_chunks(const char* name, const Expr& applies, const Stage& given, const Expr& terms,
+                  const RowThreads& form, const Facts& facts) {
+  const Stage stage = with_one_reduction_loop(given, form.lanes_along());
   const Ranges ranges = ranges_of(main_reduction(stage));
   const Expr longest = interval_of(ranges[0].extent, intervals_of(stage.axes)).high;
-  const int64_t least = by_groups ? 32 * group_threads : 256;
-  const Expr chunks =
-      max(min(min(ceil_div(terms, least), longest), thread_terms * group_threads), 1);
-  std::vector<Stage> stages =
-      factor_reduction(stage, chunks, ceil_div(longest, chunks), !by_groups);
-  return {by_groups ? "long" : "long_columns",
-          condition,
-          {by_groups ? group_for_each(stages[0]) : thread_for_each(stages[0]),
-           group_for_each(stages[1])},
-          {stages[0].target}};
+  const int64_t threads = !form.interleaves_rows       ? group_threads
+                          : has_countable_terms(stage) ? 8
+                                                       : 1;  // for a chunk
+  constexpr int64_t min_thread_terms = 8;
+  const Expr results = max(product(extents_of(stage.axes)) / form.lanes_across(), 1);
+  const Expr wanted = device_threads / (threads * results);
+  const Expr count = max(min(wanted, terms / (threads * min_thread_terms)),
+                         ceil_div(terms, threads * thread_terms));
+  // Interleaved rows have no variant of one launch, except that with a thread for each.
+  const Expr fills_device =
+      form.interleaves_rows && threads > 1
+          ? le(2 * threads * min_thread_terms, terms) && lt(results, device_threads)
+          : le(4, count);
+  const Expr pays = fills_device || lt((form.interleaves_rows ? 1 : threads) * thread_terms, terms);
+  Variant variant = {name, applies && pays};
+  const Expr wanted_size = ceil_div(longest, min(count, thread_terms * group_threads));
+  const Expr size = max(named(variant, "chunk_size", wanted_size, facts), 1);
+  const Expr chunks = max(named(variant, "chunks", ceil_div(longest, size), facts), 1);
+  const std::vector<Stage> stages = factor_reduction(stage, chunks, size, form.interleaves_rows);
+  variant.stages = {
+      threads_for_each(stages[0], variant, form, facts),
+      threads_for_each(stages[1], variant, {.interleaves_rows = form.interleaves_rows}, facts)};
+  variant.temporaries = {stages[0].target};
+  return variant;
 }
 
 // Whether a range comes from data, as a row of a sparse matrix does, and has only a large constant
@@ -75,6 +117,21 @@ std::vector<Variant> for_unknown_lengths(const Stage& stage) {
           {"", make_bool(true), {group_for_each(stage)}}};
 }
 
+// The calls in which the loads are dense along the reduction, and not along the output. Adjacent
+// threads go where they are dense.
+Expr runs_along_terms(const Stage& stage, const RuleContext& context) {
+  const auto holds_if = [&](const Expr& strides) {
+    return !is_among(best_vector_loop(stage, context.graph.facts.with(strides)),
+                     variables_of(stage.axes));
+  };
+  const Expr is_dense = context.views.unit_strides({&stage, 1}, 0);
+  const Expr has_dense_columns = context.views.unit_strides({&stage, 1}, 1);
+  const Expr is_turned = has_dense_columns && !is_dense;
+  const bool if_dense = holds_if(is_dense);
+  if (is_false(is_turned) || holds_if(has_dense_columns) == if_dense) return make_bool(if_dense);
+  return if_dense ? !is_turned : is_turned;
+}
+
 }  // namespace
 
 Group reduction_on_gpu(const Stage& stage, const RuleContext& context) {
@@ -91,33 +148,40 @@ Group reduction_on_gpu(const Stage& stage, const RuleContext& context) {
   }
   const Expr terms = simplify(bound, facts);
   const Expr outputs = product(extents_of(stage.axes));
-  if (const auto contraction = as_contraction(stage.axes, main_reduction(stage));
-      contraction && is_true(stage.predicate)) {
-    group.rule = Rule::contraction;
-    group.variants = contraction_on_gpu(stage, *contraction, terms, context);
+  group.variants = contraction_on_gpu(stage, context);
+  if (!group.variants.empty()) group.rule = Rule::contraction;
+  const Expr along_terms = runs_along_terms(stage, context);
+  // Shaders that know this can number the terms with plain divisions, or none.
+  Exprs fixed_extents = extents_of(ranges_of(main_reduction(stage)));
+  std::erase_if(fixed_extents,
+                [&](const Expr& extent) { return !is_known_before(extent, loops_of(stage)); });
+  const Expr has_terms = all_positive(fixed_extents);
+  const Ranges loops = all_ranges(stage);
+  const Exprs loads = find_all(main_reduction(stage), Op::load);
+  const bool is_countable = has_countable_terms(stage);
+  const Expr by_columns = has_terms && !along_terms;
+  const Expr by_groups = is_countable ? has_terms && along_terms && le(8, terms)
+                                      : (along_terms || lt(outputs, 32)) && le(64, terms);
+  const auto add = [&](const Variant& variant) { group.variants.push_back(variant); };
+
+  if (const VectorAccesses vectors = vector_accesses(loads, loops.back(), loops, facts);
+      is_countable && vectors.lanes > 1) {
+    const RowThreads form = {.lanes = vectors.lanes};
+    const Expr in_vectors = by_groups && vectors.condition;
+    add(in_chunks("long_vectors", in_vectors, stage, terms, form, facts));
+    add(in_one_launch("group_vectors", in_vectors, stage, form, facts));
   }
-  // Threads go where the loads are dense: along the reduction, or along the output.
-  const auto runs_along_terms = [&](const Expr& assumed) {
-    return !is_among(best_vector_loop(stage, facts.with(assumed)), variables_of(stage.axes));
-  };
-  const Expr is_turned =
-      context.views.unit_strides({&stage, 1}, 1) && !context.views.unit_strides({&stage, 1}, 0);
-  Expr by_groups = make_bool(runs_along_terms(context.views.unit_strides({&stage, 1}, 0)));
-  if (!is_false(is_turned) &&
-      runs_along_terms(context.views.unit_strides({&stage, 1}, 1)) != is_true(by_groups)) {
-    by_groups = is_true(by_groups) ? !is_turned : is_turned;
+  add(in_chunks("long", by_groups, stage, terms, {}, facts));
+  add(in_one_launch("groups", by_groups, stage, {}, facts));
+  // A transposed view is too rare for vectors of its own.
+  const Facts dense = facts.with(context.views.unit_strides({&stage, 1}, 0));
+  if (is_countable && !stage.axes.empty() && !is_true(simplify(along_terms, dense))) {
+    const VectorAccesses vectors = vector_accesses(loads, stage.axes.back(), loops, facts, 8);
+    add(in_chunks("column_vectors", by_columns && vectors.condition, stage, terms,
+                  {.interleaves_rows = true, .lanes = vectors.lanes}, facts));
   }
-  if (!is_true(by_groups)) by_groups = by_groups || lt(outputs, 32);
-  const Expr is_long = lt(thread_terms * group_threads, terms) ||
-                       (lt(outputs, 32) && lt(128 * group_threads, terms));
-  group.variants.push_back(in_chunks(stage, terms, true, by_groups && is_long));
-  group.variants.push_back({"group_vec4",
-                            by_groups && le(64, terms) && reduces_vec4s(stage, facts),
-                            {group_for_each(stage, vec4_lanes)}});
-  group.variants.push_back({"groups", by_groups && le(64, terms), {group_for_each(stage)}});
-  if (!is_true(by_groups))
-    group.variants.push_back(in_chunks(stage, terms, false, lt(thread_terms, terms)));
-  group.variants.push_back({"", make_bool(true), {thread_for_each(stage)}});
+  add(in_chunks("columns", by_columns, stage, terms, {.interleaves_rows = true}, facts));
+  add({"", make_bool(true), {thread_for_each(stage)}});
   return group;
 }
 

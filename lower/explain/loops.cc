@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "lower/explain/sections.h"
+#include "lower/workgroup/algorithms.h"
 #include "tir/arith/simplify.h"
 #include "tir/print.h"
 
@@ -80,6 +81,10 @@ class NestPrinter {
   }
 
   void print(const Stage& stage, size_t indent) {
+    if (stage.schedule.algorithm) {
+      report_.line(indent, stage.name + ": " + describe(*stage.schedule.algorithm));
+      return;
+    }
     const auto found = nests_.find(stage.name);
     if (found == nests_.end()) return;  // no call computes it
     const LoopNest& nest = found->second;

@@ -52,6 +52,8 @@ Exprs scratch_sizes(const Stmt& entry_body, const Facts& facts) {
 
 std::string storage_of(const Stage& stage, const Variant& variant) {
   const auto& at = stage.schedule.attachment;
+  if (at && !stage.is_materialized && !at->loop.exists())
+    return fmt::format("{} is kept in registers, for each row of {}", stage.name, at->consumer);
   if (at && !stage.is_materialized) {
     return fmt::format("{} is stored {}, in the loop {} of {}", stage.name,
                        at->slides ? "as a sliding window" : "a tile at a time", at->loop.name(),

@@ -185,7 +185,12 @@ class Legalizer {
                                      : node[0] * node[1] + node[2];
       case Op::rsqrt: return real(node, 1) / apply(Op::sqrt, {node[0]});
       case Op::half_to_float: return capabilities_.converts_f16 ? node : f16_to_f32(node[0]);
-      case Op::float_to_half: return capabilities_.converts_f16 ? node : f32_to_f16(node[0]);
+      case Op::float_to_half: {
+        // Vulkan's packHalf2x16 may round toward zero.
+        const bool rounds_to_nearest =
+            capabilities_.converts_f16 && capabilities_.device != Device::vulkan;
+        return rounds_to_nearest ? node : f32_to_f16(node[0]);
+      }
       case Op::fold_lanes:
         if (node->reducer == Reducer::all && node.lanes() == 1) return node;
         return reduce_lanes(node->reducer, node[0], node.lanes());

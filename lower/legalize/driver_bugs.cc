@@ -39,14 +39,29 @@ Expr from_bits(const Expr& node, const Expr& value, long double size) {
   return select(is_number, with_sign_of(real(value, size), sign), real(value, NAN));
 }
 
+// Vulkan defines an f32 division only for divisors up to 2^126. NVIDIA multiplies by the
+// reciprocal, which past that is flushed to 0, so that x / x is 0 and inf / x is NaN. Such operands
+// are scaled down first.
+Expr with_divisor_in_range(const Expr& node) {
+  constexpr double max_divisor = 0x1p126;
+  const Expr& divisor = node[1];
+  if (node.op() != Op::div || node.scalar() != Scalar::f32 ||
+      (divisor.op() == Op::constant && std::abs(divisor->real) <= max_divisor))
+    return node;
+  const Expr scale =
+      select(lt(real(node, max_divisor), abs(divisor)), real(node, 0.25), real(node, 1));
+  return node[0] * scale / (divisor * scale);
+}
+
 // lavapipe (Mesa 22.3) folds x - x, x * 0 and 0 / x to 0 even where they are `precise`, which loses
 // NaN and the sign of zero. It also treats x / 0 as undefined.
 Expr unfoldable(const Expr& node) {
   if (node.op() == Op::sub) return node[0] == node[1] ? from_bits(node, node[0], 0) : node;
-  if (!may_have_zero_operand(node)) return node;
+  const Expr plain = with_divisor_in_range(node);
+  if (!may_have_zero_operand(node)) return plain;
   const Expr by_zero = from_bits(node, node[0], node.op() == Op::div ? HUGE_VAL : 0);
   return select(is_known_zero(node[0]), from_bits(node, node[1], 0),
-                select(is_known_zero(node[1]), by_zero, node));
+                select(is_known_zero(node[1]), by_zero, plain));
 }
 
 // lavapipe (Mesa 22.3) compares a sign-extended int with a constant as if it were unsigned, so the

@@ -4,6 +4,7 @@
 
 #include "lower/loops/compute_at.h"
 #include "lower/loops/fuse_nests.h"
+#include "lower/workgroup/algorithms.h"
 #include "tir/arith/simplify.h"
 
 namespace stridegen::lower {
@@ -134,8 +135,11 @@ class KernelBuilder {
         work = 0;
         continue;
       }
-      const Stmt body = build_with_producers(stage, variant.stages, inside, target_.levels[level_],
-                                             lowered_.nests[&variant]);
+      NestsByStage& nests = lowered_.nests[&variant];
+      const Stmt body =
+          stage.schedule.algorithm
+              ? build_workgroup_algorithm(stage, variant.stages)
+              : build_with_producers(stage, variant.stages, inside, target_.levels[level_], nests);
       joined = fuse_nests(joined, body, Dependence::none);
       if (&stage != &variant.stages.back() && std::next(&stage)->joins_previous) continue;
       in_order.push_back(branch(runs, invoke(stage, rule, variant, std::exchange(joined, {}),

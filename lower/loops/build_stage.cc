@@ -298,7 +298,7 @@ class StageBuilder {
     const bool is_last_ordered =
         std::ranges::all_of(loops(), [&](const Loop& other) { return other.order <= own.order; });
     const bool carries = stage_.kind == Stage::Kind::scan && !own.order.empty() &&
-                         is_last_ordered && own.kind == LoopKind::serial && !capabilities_.is_gpu();
+                         is_last_ordered && own.kind == LoopKind::serial;
     return carries ? carry_in_registers(nest) : with_reductions_as_loops(nest);
   }
 

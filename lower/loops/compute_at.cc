@@ -70,21 +70,6 @@ Stmt without_prefetches_of(const Buffer& buffer, const Stmt& stmt) {
   });
 }
 
-// Loads a one-element buffer in shared memory, such as a row's sum, into a variable. A driver would
-// otherwise load it again for each element.
-Stmt with_single_value_read_once(const Buffer& buffer, const Stmt& reader) {
-  if (buffer->scope != Scope::shared || is_half(buffer->element) ||
-      buffer->element == Scalar::boolean || !is_integer(product(buffer->shape), 1))
-    return reader;
-  const Var value = make_var(buffer->name, buffer->element);
-  const auto named = [&](const Expr& node) {
-    const bool is_own = node.op() == Op::load && node->buffer == buffer;
-    return is_own ? select(predicate_of(node), value, make_int(0, node.type())) : node;
-  };
-  return block({Let{value, load(buffer, Exprs(buffer->rank(), 0))},
-                map_exprs(reader, [&](const Expr& expr) { return rewrite_up(expr, named); })});
-}
-
 bool is_unrolled(const Stage& stage, size_t axis) {
   return std::ranges::any_of(stage.schedule.transforms, [&](const Transform& each) {
     const auto* set = std::get_if<SetKind>(&each.action);
@@ -144,9 +129,7 @@ class NestBuilder {
         later = {block({own.memory, later.memory}),
                  fuse_nests(own.work, later.work, Dependence::none)};
         if (i > 0 && stages_[i].joins_previous && is_attached_at(i - 1, stage, site)) continue;
-        const Stmt fence =
-            capabilities_.is_gpu() && !later.work.is_empty() ? Stmt(Barrier{}) : Stmt();
-        body = block({later.memory, later.work, fence, body});
+        body = block({later.memory, later.work, body});
         later = {};
       }
       return body;
@@ -297,8 +280,7 @@ class NestBuilder {
     }
     const Stmt work = branch(producer.condition, build(tile, site.facts.with(producer.condition)));
     if (!is_private) return {{}, work};
-    body = with_single_value_read_once(
-        own, map_exprs(without_prefetches_of(producer.target, body), moved));
+    body = map_exprs(without_prefetches_of(producer.target, body), moved);
     if (!slides) return {Allocate{own}, work};
     rings_[{consumer.name, site.depth - 1}].emplace_back(Allocate{own});
     return {{}, block({window.held, work})};
@@ -306,10 +288,6 @@ class NestBuilder {
 
   [[nodiscard]] Buffer private_buffer(const Stage& producer, Exprs shape) const {
     const Scalar element = producer.target->element;
-    if (capabilities_.is_gpu()) {
-      return make_buffer(
-          {.name = producer.name, .element = element, .shape = shape, .scope = Scope::shared});
-    }
     // A row of symbolic length may be huge, so no more rows are allocated than the tensor has.
     const bool is_constant = as_integer(product(shape)).has_value();
     for (size_t axis = 0; axis < shape.size() && !is_constant; ++axis) {

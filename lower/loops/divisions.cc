@@ -38,7 +38,7 @@ Stmt with_named_divisions(const For& nest) {
 
 }  // namespace
 
-Stmt use_machine_division(const Stmt& body, const Facts& facts) {
+Stmt use_machine_division(const Stmt& body, const Facts& facts, Device device) {
   Rewriter rewriter([&](const Expr& expr, Rewriter& self) {
     Expr node = self.children(expr);
     const bool divides =
@@ -51,11 +51,15 @@ Stmt use_machine_division(const Stmt& body, const Facts& facts) {
     if (expr.op() == Op::div) return whole;
     // A fused loop needs the quotient as well, and a multiplication is cheaper than a second
     // division.
-    return as_integer(node[1]) ? apply(Op::remainder, node->operands) : node[0] - whole * node[1];
+    if (device == Device::cpu && !as_integer(node[1])) return node[0] - whole * node[1];
+    return apply(Op::remainder, node->operands);
   });
   // The children go first. Their facts come from this statement's floor divisions, which the prover
   // understands.
-  return map_own_exprs(map_children(body, facts, use_machine_division), std::ref(rewriter));
+  const Stmt inside = map_children(body, facts, [&](const Stmt& child, const Facts& known) {
+    return use_machine_division(child, known, device);
+  });
+  return map_own_exprs(inside, std::ref(rewriter));
 }
 
 Stmt hoist_divisions(const Stmt& body) {

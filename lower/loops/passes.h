@@ -54,15 +54,6 @@ inline int extent_of(const For& nest) { return static_cast<int>(as_integer(nest.
 // Removes each barrier that is directly followed by another one, or by the shader's end.
 [[nodiscard]] Stmt drop_idle_barriers(const Stmt& body);
 
-// Where one thread would finish a workgroup reduction and broadcast the result through shared
-// memory, lets each thread do that last step itself, which saves a barrier.
-//
-//   thread t { ...barrier; if t < 1 { S[0] = P[0] + P[1] } }  barrier; let s = S[0]
-//   ->  thread t { ...barrier }  let s = P[0] + P[1]
-//
-// Needs: drop_idle_barriers has run.
-[[nodiscard]] Stmt share_totals(const Stmt& body);
-
 // Replaces each unrolled loop with a copy of its body for each iteration.
 [[nodiscard]] Stmt unroll_loops(const Stmt& body);
 
@@ -79,7 +70,9 @@ inline int extent_of(const For& nest) { return static_cast<int>(as_integer(nest.
 // provably not negative.
 //
 //   f / n, f % n  ->  quotient(f, n), f - quotient(f, n) * n
-[[nodiscard]] Stmt use_machine_division(const Stmt& body, const Facts& facts);
+//
+// On a GPU the second is remainder(f, n), whose bound is plain to index_width.h.
+[[nodiscard]] Stmt use_machine_division(const Stmt& body, const Facts& facts, Device device);
 
 // Makes one parallel loop of several that lie directly inside each other. It is done late, so that
 // the passes before it see plain loop variables, and no divisions.
@@ -134,8 +127,8 @@ inline int extent_of(const For& nest) { return static_cast<int>(as_integer(nest.
 [[nodiscard]] Stmt narrow_gathers(const Stmt& body, const Capabilities& capabilities);
 
 // Vectorization for a GPU, whose arithmetic is scalar. The loop is unrolled, and only texels and
-// aligned runs of four 32-bit elements are loaded and stored as vectors. OpenCL's math functions
-// take vectors too.
+// aligned runs of elements are loaded and stored as vectors. A run of 8- or 16-bit elements moves
+// as 32-bit words. OpenCL's math functions take vectors too.
 //
 //   vectorized l < 4 { Y[4 * t + l] = 2 * X[4 * t + l] }
 //   ->  let X4 = X[ramp(4 * t, 1, 4)]  Y[ramp(4 * t, 1, 4)] = (2 * X4.x, ..., 2 * X4.w)

@@ -1,4 +1,6 @@
 // Vectorization for GPUs: scalar arithmetic between 128-bit loads and stores.
+#include <optional>
+
 #include "lower/legalize/passes.h"
 #include "lower/loops/passes.h"
 #include "tir/arith/simplify.h"
@@ -14,17 +16,99 @@ Exprs texel_of(Exprs indices, const Facts& facts) {
   return indices;
 }
 
-// The first index of an aligned run of four 32-bit elements, or undefined.
-Expr aligned_run(const Buffer& buffer, const Exprs& indices, const Expr& predicate, const For& nest,
-                 const Facts& facts) {
-  const auto stride = stride_along(indices.back(), nest.var);
-  if (extent_of(nest) != texel || bytes(buffer->element) != 4 || !stride ||
-      !is_integer(*stride, 1) || !is_true(predicate)) {
-    return {};
+// Adjacent elements, one for each lane, as the pieces in which they move: vec4s if they are aligned
+// for that, and otherwise 32-bit words. Elements of 8 or 16 bits are packed in words.
+class AlignedRun {
+ public:
+  // Nothing unless the lanes are adjacent, share their predicate, and gain by moving together.
+  static std::optional<AlignedRun> find(const Buffer& buffer, const Exprs& indices,
+                                        const Expr& predicate, const For& nest,
+                                        const Facts& facts) {
+    const auto stride = stride_along(indices.back(), nest.var);
+    const int size = bytes(buffer->element);
+    const bool may_move =
+        buffer->scope == Scope::global ||
+        (buffer->scope == Scope::shared && size == word_bytes && is_true(predicate));
+    if (!may_move || size > word_bytes || buffer->element == Scalar::boolean || !stride ||
+        !is_integer(*stride, 1) || contains(predicate, nest.var))
+      return std::nullopt;
+    const Expr first = simplify(substitute(indices.back(), {{nest.var, 0}}), facts);
+    const int in_word = word_bytes / size;
+    for (const int words : {texel, 1}) {
+      const int elements = words * in_word;
+      if (elements > 1 && extent_of(nest) % elements == 0 &&
+          facts.alignment(first, elements) == elements)
+        return AlignedRun(buffer, simplify(first / in_word, facts), words, extent_of(nest));
+    }
+    return std::nullopt;
   }
-  Expr first = simplify(substitute(indices.back(), {{nest.var, 0}}), facts);
-  return facts.alignment(first, texel) == texel ? first : Expr();
-}
+
+  // The lanes' values. `named` binds a load to a variable.
+  [[nodiscard]] Exprs read(const Expr& predicate, const ExprFunction& named) const {
+    Exprs lanes;
+    for (int piece = 0; piece < pieces_; ++piece) {
+      const Expr whole = named(load(memory_, {index_of(piece)}, predicate));
+      for (int word = 0; word < words_in_piece_; ++word)
+        unpack(words_in_piece_ == 1 ? whole : shuffle({whole}, {word}), lanes);
+    }
+    return lanes;
+  }
+
+  [[nodiscard]] Stmt write(const Exprs& lanes, const Expr& predicate) const {
+    Stmts stmts;
+    auto lane = lanes.begin();
+    for (int piece = 0; piece < pieces_; ++piece) {
+      Exprs words;
+      for (int word = 0; word < words_in_piece_; ++word, lane += in_word_)
+        words.push_back(packed({lane, lane + in_word_}));
+      stmts.emplace_back(Store{memory_, {index_of(piece)}, concat(words), predicate});
+    }
+    return block(stmts);
+  }
+
+ private:
+  static constexpr int word_bytes = 4;
+
+  AlignedRun(const Buffer& buffer, Expr first_word, int words_in_piece, int lanes)
+      : memory_(buffer),
+        element_(buffer->element),
+        first_word_(std::move(first_word)),
+        in_word_(word_bytes / bytes(element_)),
+        words_in_piece_(words_in_piece),
+        pieces_(lanes / in_word_ / words_in_piece) {
+    if (in_word_ == 1) return;
+    BufferInfo info = *buffer;
+    info.element = Scalar::u32;
+    memory_ = make_buffer(info);
+  }
+
+  [[nodiscard]] Expr index_of(int piece) const {
+    const Expr first = first_word_ + piece * words_in_piece_;
+    return words_in_piece_ == 1 ? first : ramp(first, 1, words_in_piece_);
+  }
+
+  void unpack(const Expr& word, Exprs& lanes) const {
+    for (int i = 0; i < in_word_; ++i)
+      lanes.push_back(cast(element_, i == 0 ? word : shift_right(word, i * bits(element_))));
+  }
+
+  [[nodiscard]] Expr packed(const Exprs& elements) const {
+    if (in_word_ == 1) return elements[0];
+    Expr word;
+    for (int i = 0; i < in_word_; ++i) {
+      const Expr own = cast(Scalar::u32, cast(integer_type(bits(element_), false), elements[i]));
+      word = i == 0 ? own : word | shift_left(own, i * bits(element_));
+    }
+    return word;
+  }
+
+  Buffer memory_;  // the buffer itself, or a view of it as words
+  Scalar element_;
+  Expr first_word_;
+  int in_word_;  // elements
+  int words_in_piece_;
+  int pieces_;
+};
 
 // Unrolls a vectorized loop, and merges the lanes' loads and stores where they are contiguous.
 Stmt lane_by_lane(const For& nest, const Facts& facts, Device device) {
@@ -65,19 +149,22 @@ Stmt lane_by_lane(const For& nest, const Facts& facts, Device device) {
     if (!contains(expr, nest.var)) return lanes;
     std::vector<Exprs> operands;
     for (const Expr& operand : expr->operands) operands.push_back(lanes_of(operand));
-    Expr whole;
     if (expr.op() == Op::load && expr->buffer->scope == Scope::global) {
-      const Expr first =
-          aligned_run(expr->buffer, indices_of(expr), predicate_of(expr), nest, facts);
-      if (first.defined()) whole = named(load(expr->buffer, {ramp(first, 1, texel)}));
-    } else if (device == Device::opencl && opencl_takes_vectors(expr.op()) &&
-               expr.scalar() == Scalar::f32 && lanes.size() == texel) {
-      whole = named(apply(expr.op(), {concat(operands[0])}));
+      const Expr& predicate = predicate_of(expr);
+      if (const auto run = AlignedRun::find(expr->buffer, indices_of(expr), predicate, nest, facts))
+        return done[expr] = run->read(predicate, named);
     }
+    const bool calls_on_vectors = device == Device::opencl && opencl_takes_vectors(expr.op()) &&
+                                  expr.scalar() == Scalar::f32 && lanes.size() % texel == 0;
+    Expr whole;
     for (int lane = 0; lane < extent_of(nest); ++lane) {
       Exprs own;
       for (const Exprs& operand : operands) own.push_back(operand[lane]);
-      lanes[lane] = whole.defined()    ? shuffle({whole}, {lane})
+      if (calls_on_vectors && lane % texel == 0) {
+        const auto first = operands[0].begin() + lane;
+        whole = named(apply(expr.op(), {concat({first, first + texel})}));
+      }
+      lanes[lane] = whole.defined()    ? shuffle({whole}, {lane % texel})
                     : expr == nest.var ? Expr(lane)
                                        : with_operands(expr, own);
     }
@@ -89,11 +176,10 @@ Stmt lane_by_lane(const For& nest, const Facts& facts, Device device) {
     return simplify(
         map_each(store->indices, [&](const Expr& index) { return lanes_of(index)[lane]; }), facts);
   };
-  const bool is_whole =
-      store->buffer->channels == texel ||
-      (store->mode == StoreMode::plain &&
-       (store->buffer->scope == Scope::global || store->buffer->scope == Scope::shared) &&
-       aligned_run(store->buffer, store->indices, store->predicate, nest, facts).defined());
+  const auto run = AlignedRun::find(store->buffer, store->indices, store->predicate, nest, facts);
+  if (run && store->mode == StoreMode::plain)
+    return block({block(stmts), run->write(values, predicates[0])});
+  const bool is_whole = store->buffer->channels == texel;
   for (int lane = 0; lane < (is_whole ? std::min(1, extent_of(nest)) : extent_of(nest)); ++lane) {
     const Exprs indices = indices_at(lane);
     stmts.emplace_back(Store{store->buffer, is_whole ? texel_of(indices, facts) : indices,

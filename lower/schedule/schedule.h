@@ -5,6 +5,7 @@
 // for people. Attachments link the schedules of a group's stages into a tree.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <variant>
@@ -95,6 +96,8 @@ struct Attachment {
   bool slides = false;  // an iteration computes only what the one before did not
 };
 
+struct WorkgroupAlgorithm;  // lower/workgroup/algorithms.h
+
 struct Schedule {
   // The loops that the stage starts with, one for each of its ranges. They keep their identity when
   // the ranges get new variables.
@@ -107,6 +110,8 @@ struct Schedule {
   std::vector<Prefetch> prefetches;
   Expr streams = make_bool(false);  // in which calls the stores are non-temporal
   std::optional<Attachment> attachment;
+  // On a GPU, in place of the transformations: an algorithm in which a workgroup cooperates.
+  std::shared_ptr<const WorkgroupAlgorithm> algorithm;
 
   [[nodiscard]] bool is_empty() const { return transforms.empty() && !attachment; }
 };

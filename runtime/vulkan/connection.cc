@@ -85,15 +85,15 @@ std::unique_ptr<Connection> create_instance() {
                                   .pApplicationInfo = &application};
   PFN_vkCreateInstance create = nullptr;
   load(create, system_loader()(nullptr, "vkCreateInstance"), "vkCreateInstance");
-  VkInstance instance = VK_NULL_HANDLE;
-  {
-    const std::scoped_lock lock(instance_mutex());
-    // The loader would unload each driver with its last instance. NVIDIA's takes more of the
-    // process's static thread-local storage at each load, and after 30 it cannot be loaded.
-    keeping_new_libraries([&] { check(create(&info, nullptr, &instance), "vkCreateInstance"); });
-  }
-  vk->instance = instance;
-  load_instance_functions(*vk, system_loader());
+  const std::scoped_lock lock(instance_mutex());
+  // The loader would unload each driver with its last instance. NVIDIA's takes more of the
+  // process's static thread-local storage at each load, and after 30 it cannot be loaded.
+  keeping_new_libraries([&] {
+    VkInstance instance = VK_NULL_HANDLE;
+    check(create(&info, nullptr, &instance), "vkCreateInstance");
+    vk->instance = instance;
+    load_instance_functions(*vk, system_loader());
+  });
   return vk;
 }
 

@@ -241,8 +241,11 @@ Machine find_machine(tir::Device device, const std::string& triple,
   if (machine.target.is_gpu()) {
     // The host only checks arguments and enqueues work, which any processor can do.
     machine.processors = {baseline_processor(machine.triple)};
-    machine.target.levels = {
-        {.name = to_string(device), .device = device, .has_fma = true, .rounds_floats = true}};
+    machine.target.levels = {{.name = to_string(device),
+                              .device = device,
+                              .has_fma = true,
+                              .converts_f16 = true,
+                              .rounds_floats = true}};
     return machine;
   }
   std::vector<tir::Capabilities>& levels = machine.target.levels;

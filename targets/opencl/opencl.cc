@@ -11,6 +11,34 @@ namespace {
 
 using namespace tir;
 
+// Without cl_khr_fp16, OpenCL converts a half only on its way to or from memory. Several shaders
+// may share a file.
+constexpr const char* half_conversions = R"(#ifndef SG_HALF_CONVERSIONS
+#define SG_HALF_CONVERSIONS
+float sg_half_to_float(uint bits) {
+  ushort stored = (ushort)bits;
+  return vload_half(0, (const half*)&stored);
+}
+uint sg_float_to_half(float value) {
+  ushort stored;
+  vstore_half_rte(value, 0, (half*)&stored);
+  return stored;
+}
+#endif
+)";
+
+// vload4 promises only an element's alignment, so NVIDIA's compiler makes four accesses of it. A
+// cast promises the whole vector's, which elsewhere a buffer in the user's own host memory may
+// lack.
+constexpr const char* vector_accesses = R"(#ifdef cl_nv_compiler_options
+#define SG_LOAD4(type, address) (*(__global const type*)(address))
+#define SG_STORE4(type, address, value) (*(__global type*)(address) = (value))
+#else
+#define SG_LOAD4(type, address) vload4(0, address)
+#define SG_STORE4(type, address, value) vstore4(value, 0, address)
+#endif
+)";
+
 const char* texel_suffix(const Buffer& image) {
   return is_float(image->element) ? "f" : is_signed(image->element) ? "i" : "ui";
 }
@@ -32,6 +60,7 @@ const Dialect& dialect() {
             return is_float(held) ? "float4" : is_signed(held) ? "int4" : "uint4";
           },
       .cast = "(({0}){1})",
+      .select = "({0} ? {1} : {2})",
       .make_vector = "({0})({1})",
       .temporary = "",
       .long_suffix = "L",
@@ -43,13 +72,17 @@ const Dialect& dialect() {
       .block_index = "get_group_id({0})",
       .thread_index = "get_local_id({0})",
       .barrier = "barrier(CLK_LOCAL_MEM_FENCE);",
+      .unroll_hint = "#pragma unroll",
       .compare_exchange = "atomic_cmpxchg(&{0}, {1}, {2})",
       .atomics = {{StoreMode::atomic_add, "atomic_add(&{0}, {1})"},
                   {StoreMode::atomic_min, "atomic_min(&{0}, {1})"},
                   {StoreMode::atomic_max, "atomic_max(&{0}, {1})"}},
-      .load_vector = "vload4(0, {0} + ({1}))",
-      .store_vector = "vstore4({2}, 0, {0} + ({1}))",
-      .functions = {{Op::abs, "fabs({0})"}, {Op::round, "rint({0})"}},
+      .load_vector = "SG_LOAD4({2}, {0} + ({1}))",
+      .store_vector = "SG_STORE4({3}, {0} + ({1}), {2})",
+      .functions = {{Op::abs, "fabs({0})"},
+                    {Op::round, "rint({0})"},
+                    {Op::half_to_float, "sg_half_to_float({0})"},
+                    {Op::float_to_half, "sg_float_to_half({0})"}},
       .bitcast =
           [](Scalar to, Scalar, const std::string& value) {
             return fmt::format("as_{}({})", dialect().types.at(to), value);
@@ -103,6 +136,10 @@ Shader opencl_shader(const Function& function, const std::string& name) {
   if ((shader.features & SG_FEATURE_IMAGE_3D_WRITES) != 0) {
     text += "#pragma OPENCL EXTENSION cl_khr_3d_image_writes : enable\n";
   }
+  if (body.find("sg_half_to_float(") != std::string::npos ||
+      body.find("sg_float_to_half(") != std::string::npos)
+    text += half_conversions;
+  if (!printer.read_as_vectors.empty()) text += vector_accesses;
   for (const Buffer& table : printer.tables) {
     text += fmt::format("__constant {} {}[] = {{{}}};\n", printer.value_type(table->element),
                         printer.name_of(table), printer.constants_of(table));

@@ -28,6 +28,16 @@ bool is_on_chip(const Buffer& buffer) {
   return buffer->scope != Scope::global && buffer->scope != Scope::texture;
 }
 
+// A short innermost loop is left for the driver to unroll, which keeps the shader's code small.
+bool is_worth_unrolling(const For& loop) {
+  constexpr Wide max_iterations = 16;
+  bool is_innermost = true;
+  walk(loop.body,
+       [&](const Stmt& stmt) { is_innermost = is_innermost && stmt.as<For>() == nullptr; });
+  return is_innermost && as_integer(loop.begin) &&
+         as_integer(loop.end).value_or(max_iterations + 1) <= max_iterations;
+}
+
 void add_once(std::vector<Buffer>& buffers, const Buffer& buffer) {
   const auto is_same = [&](const Buffer& each) {
     return each->handle == buffer->handle && each->element == buffer->element;
@@ -119,8 +129,9 @@ std::string CLikePrinter::constant(const Expr& expr) {
 std::string CLikePrinter::constants_of(const Buffer& table) {
   const auto listed = [&](const Expr& value) -> std::string {
     if (dialect_.has_constant_bitcasts || !is_float(value.scalar())) return bare(value);
-    if (std::isnan(value->real)) return "0.0f / 0.0f";  // a driver's NAN may be a bitcast
-    if (std::isinf(value->real)) return value->real < 0 ? "-INFINITY" : "INFINITY";
+    // A driver's NAN and INFINITY may be bitcasts, as NVIDIA's are.
+    if (std::isnan(value->real)) return "0.0f / 0.0f";
+    if (std::isinf(value->real)) return value->real < 0 ? "-1.0f / 0.0f" : "1.0f / 0.0f";
     return float_text(value->real, value.scalar()) +
            (value.scalar() == Scalar::f32 ? dialect_.float_suffix : dialect_.double_suffix);
   };
@@ -174,8 +185,9 @@ std::string CLikePrinter::read(const Expr& load) {
         dialect_.read_texel(buffer, name_of(buffer), texel_coordinates(buffer, indices_of(load)));
     if (load.lanes() == 1) text += ".x";
   } else if (load.lanes() > 1) {
-    text = fill(buffer->scope == Scope::shared ? load_element : dialect_.load_vector,
-                vector_buffer(buffer), vector_subscript(buffer, load[0][0]));
+    text =
+        fill(buffer->scope == Scope::shared ? load_element : dialect_.load_vector,
+             vector_buffer(buffer), vector_subscript(buffer, load[0][0]), value_type(load.type()));
   } else {
     text = name_of(buffer) + "[" + subscript(load[0]) + "]";
     if (!is_on_chip(buffer) && bits(buffer->element) < 32)
@@ -183,6 +195,7 @@ std::string CLikePrinter::read(const Expr& load) {
     if (!is_on_chip(buffer) && buffer->element == Scalar::boolean) text = "(" + text + " != 0u)";
   }
   if (is_true(predicate_of(load))) return text;
+  // workgroup/tiled_product.cc relies on the 0.
   std::string zero = constant(make_int(0, load.scalar()));
   if (load.lanes() > 1) zero = fill(dialect_.make_vector, value_type(load.type()), zero);
   return fmt::format("({} ? {} : {})", expression(predicate_of(load)), text, zero);
@@ -243,7 +256,7 @@ std::string CLikePrinter::operation(const Expr& expr) {
   };
   const Scalar operand_type = expr[0].scalar();
   switch (op) {
-    case Op::select: return fmt::format("({} ? {} : {})", parts[0], parts[1], parts[2]);
+    case Op::select: return fill(dialect_.select, parts[0], parts[1], parts[2]);
     case Op::logical_not: return "(!" + parts[0] + ")";
     case Op::shr_in_range: return infix(">>");
     case Op::shuffle:
@@ -388,6 +401,7 @@ void CLikePrinter::print_loop(const For& loop) {
   const std::string name = variables_[loop.var] = fresh(loop.var->name);
   if (loop.kind == LoopKind::serial) {
     const std::string begin = bare(loop.begin);
+    if (is_worth_unrolling(loop)) line(dialect_.unroll_hint);
     nested(fmt::format("for ({0} {1} = {2}; {1} < {3}; ++{1})", type, name, begin,
                        expression(loop.end)),
            loop.body);
@@ -435,7 +449,8 @@ void CLikePrinter::print_store(const Store& store) {
   }
   if (store.value.lanes() > 1) {
     line(fill(buffer->scope == Scope::shared ? store_element : dialect_.store_vector,
-              vector_buffer(buffer), vector_subscript(buffer, index[0]), value) +
+              vector_buffer(buffer), vector_subscript(buffer, index[0]), value,
+              value_type(store.value.type())) +
          ";");
     return;
   }

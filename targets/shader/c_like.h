@@ -19,6 +19,7 @@ struct Dialect {
   std::map<tir::Scalar, const char*> types;  // as held, and as stored
   const char* (*vector_type)(tir::Scalar held);
   const char* cast;         // type, value
+  const char* select;       // condition, if true, if false
   const char* make_vector;  // type, lanes
   const char* temporary;    // the qualifier of a float's declaration
   const char* long_suffix;  // of a 64-bit literal
@@ -30,10 +31,11 @@ struct Dialect {
   const char* block_index;     // axis number, axis letter
   const char* thread_index;    // the same
   const char* barrier;
+  const char* unroll_hint;                        // the line before a loop
   const char* compare_exchange;                   // element, expected, new
   std::map<tir::StoreMode, const char*> atomics;  // element, value
-  const char* load_vector;                        // global buffer, vector_subscript
-  const char* store_vector;                       // the same, value
+  const char* load_vector;                        // global buffer, vector_subscript, type
+  const char* store_vector;                       // the same, with the value before the type
   std::map<tir::Op, const char*> functions;       // where the language's own name will not do
   std::string (*bitcast)(tir::Scalar to, tir::Scalar from, const std::string& value);
   std::string (*read_texel)(const tir::Buffer& image, const std::string& name,

@@ -38,6 +38,7 @@ const Dialect& dialect() {
                                    : is_signed(held) ? "ivec4"
                                                      : "uvec4"; },
       .cast = "{0}({1})",
+      .select = "mix({2}, {1}, {0})",  // `?:` would become branches
       .make_vector = "{0}({1})",
       .temporary = "precise ",
       .long_suffix = "l",
@@ -49,13 +50,16 @@ const Dialect& dialect() {
       .block_index = "gl_WorkGroupID.{1} + scalars.first_group.{1}",
       .thread_index = "gl_LocalInvocationID.{1}",
       .barrier = "barrier();",
+      .unroll_hint = "[[unroll]]",
       .compare_exchange = "atomicCompSwap({0}, {1}, {2})",
       .atomics = {{StoreMode::atomic_add, "atomicAdd({0}, {1})"},
                   {StoreMode::atomic_min, "atomicMin({0}, {1})"},
                   {StoreMode::atomic_max, "atomicMax({0}, {1})"}},
       .load_vector = load_element,
       .store_vector = store_element,
-      .functions = {{Op::abs, "abs({0})"}, {Op::round, "roundEven({0})"}},
+      .functions = {{Op::abs, "abs({0})"},
+                    {Op::round, "roundEven({0})"},
+                    {Op::half_to_float, "unpackHalf2x16({0}).x"}},
       .bitcast = bitcast_text,
       .read_texel =
           [](const Buffer&, const std::string& name, const std::string& coordinates) {
@@ -73,7 +77,7 @@ const Dialect& dialect() {
 }
 
 std::string preamble(const Shader& shader, const Function& function) {
-  std::string text = "#version 450\n";
+  std::string text = "#version 450\n#extension GL_EXT_control_flow_attributes : require\n";
   const auto extension = [&](uint32_t features, const char* name) {
     if ((shader.features & features) != 0) text += fmt::format("#extension {} : require\n", name);
   };

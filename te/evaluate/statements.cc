@@ -7,6 +7,7 @@
 #include <map>
 
 #include "te/evaluate/arithmetic.h"
+#include "te/evaluate/running_sums.h"
 #include "te/evaluate/shapes.h"
 
 namespace stridegen::te::reference {
@@ -35,10 +36,15 @@ class Statements {
     const Scalar type = target.buffer->element;
     const bool carries = define.scan_axis && tir::is_half(type);
     if (carries) frame_.carry(target.buffer);
+    std::optional<RunningSums> sums;
+    if (define.scan_axis && tir::is_float(type) && frame_.device() != tir::Device::cpu)
+      sums.emplace(frame_, target.buffer);
     frame_.for_each_point(define.ranges, [&] {
-      const Estimate value =
-          carries ? frame_.evaluate_unrounded(define.value) : frame_.evaluate(define.value);
-      array.at(frame_.integers(indices)) = value;
+      Estimate& element = array.at(frame_.integers(indices));
+      const std::optional<Estimate> sum = sums ? sums->define(element, define.value) : std::nullopt;
+      element = sum       ? *sum
+                : carries ? frame_.evaluate_unrounded(define.value)
+                          : frame_.evaluate(define.value);
     });
     if (carries) {
       frame_.carry(nullptr);

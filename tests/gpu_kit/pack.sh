@@ -17,7 +17,7 @@ for program in stridegen kernels_test runtime_test; do
   strip -o "$kit/bin/$program" "$build/bin/$program"
 done
 cp "$(realpath "$(command -v ld.bfd)")" "$kit/bin/ld"
-cp "$here"/{run.sh,link.sh,kernels.te,checked_calls.txt,timed_calls.txt} "$kit"
+cp "$here"/{run.sh,link.sh,checked_calls.txt} "$here"/../../bench/gpu/*.{te,txt,py} "$kit"
 cp "$build"/tests/runtime/{*.spv,kernels.cl} "$kit/shaders"
 git -C "$here" describe --always --dirty >"$kit/revision.txt" 2>/dev/null ||
   echo unknown >"$kit/revision.txt"

@@ -116,7 +116,19 @@ run_tests() {
   filter=without_arrays for_each_call run "$kit/checked_calls.txt" "$api" --verify
 }
 
-run_bench() { for_each_call bench "$timed_calls" "$1" --seconds 0.3; }
+# Beside PyTorch, if the machine has one that sees a GPU.
+run_bench() {
+  local api=$1
+  if ! python3 -c 'import sys, torch; sys.exit(not torch.cuda.is_available())' &>/dev/null; then
+    for_each_call bench "$timed_calls" "$api" --seconds 0.3
+    return
+  fi
+  step "$api compile" stridegen compile "$kit/kernels.te" --target "$api" --emit shared -o "$work/$api"
+  mv "$work/$api/kernels.so" "$work/$api.so" || return 0
+  step "$api bench beside PyTorch" env "LD_LIBRARY_PATH=$libraries" python3 -B "$kit/race.py" \
+    "$kit"/lib/libstridegen_runtime.so* "$api=$work/$api.so" --calls "$timed_calls" \
+    ${only_kernel:+--kernel "$only_kernel"}
+}
 
 main() {
   local api half devices found=false

@@ -4,7 +4,7 @@ endif()
 
 set(vector_suites Elementwise FixedPoint Fusion Pixels Quantized Tiles Tilings)
 set(suites Accuracy Arithmetic Bounds Checks Constants Functions Language Layouts Schedules Strides
-           Updates Variants Views Workloads ${vector_suites})
+           Updates Variants Views Workgroups Workloads ${vector_suites})
 list(TRANSFORM suites REPLACE "([a-z])([A-Z])" "\\1_\\2" OUTPUT_VARIABLE sources)
 list(TRANSFORM sources TOLOWER)
 list(TRANSFORM sources APPEND _test.cc)
@@ -12,6 +12,12 @@ add_executable(kernels_test fixture.cc ${sources})
 target_link_libraries(kernels_test PRIVATE stridegen_test_harness GTest::gmock)
 # The work is in the libraries, and optimising the tests themselves only slows the build.
 target_compile_options(kernels_test PRIVATE -O0)
+
+add_executable(launches_test launches_test.cc)
+target_link_libraries(launches_test PRIVATE stridegen_test_harness GTest::gtest_main)
+target_compile_definitions(launches_test PRIVATE
+                           GPU_BENCH_KERNELS="${PROJECT_SOURCE_DIR}/bench/gpu/kernels.te")
+add_test(NAME kernels.launches COMMAND launches_test)
 
 set(targets cpu)
 set(further_levels native generic generic+dotprod)

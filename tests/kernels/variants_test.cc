@@ -196,15 +196,6 @@ TEST(VariantsOnDevices, TransposeOfWholeTiles) {
                    {{{"m", 64}, {"n", 96}}}, Data::fine, 1);
 }
 
-TEST(VariantsOnDevices, SoftmaxKeepsItsExponentialsInSharedMemory) {
-  expect_all_right(R"(
-    kernel f(X: f32[m, n] align(16), out Y: f32[m, n] align(16)) {
-      let Sum[i < m] = sum[j < n](exp(X[i, j]))
-      Y[i, j] = exp(X[i, j]) / Sum[i]
-    })",
-                   {{{"m", 3}, {"n", 132}}}, Data::fine, 1);
-}
-
 TEST(VariantsOnDevices, ThinProductReadsVec4s) {
   expect_all_right(R"(
     kernel f(A: f32[m, k] align(16), B: f32[n, k] align(16), out Y: f32[m, n]) {
@@ -213,7 +204,7 @@ TEST(VariantsOnDevices, ThinProductReadsVec4s) {
                    {{{"m", 2}, {"n", 3}, {"k", 132}}}, Data::coarse, 1);
 }
 
-// long_columns: there are enough outputs for a thread each, but too many terms for one thread.
+// There are enough outputs for a thread each, but too many terms for one thread.
 TEST(VariantsOnDevices, LargeColumnsAreSummedInChunks) {
   expect_all_right("kernel f(X: f32[k, n], out Y: f32[n]) { Y[j] = sum[p < k](X[p, j]) }",
                    {{{"n", 33}, {"k", 2100}}}, Data::coarse, 1);

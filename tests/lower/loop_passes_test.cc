@@ -75,13 +75,13 @@ TEST(BuildLoops, AllThreadsReachTheBarriersOfASharedReduction) {
   EXPECT_GE(ir.inside("for rows").count("barrier"), 2);
 }
 
-TEST(ShareTotals, SavesABarrierUnlessTheLastStepReadsATensor) {
+TEST(RowReduction, HasALastBarrierOnlyIfAResultReadsATensor) {
   const auto barriers_for = [](const std::string& addend) {
     const std::string source =
         "kernel k(X: f32[m, 101], out Y: f32[m, 101]) {\n"
         "let T[i < m] = sum[j < 101](X[i, j]) + " +
         addend + "\nY[i, j] = X[i, j] / T[i] }";
-    return after("share_totals", source, Device::vulkan)
+    return after("drop_idle_barriers", source, Device::vulkan)
         .inside("function k_Y_rows(")
         .count("barrier");
   };

@@ -1,0 +1,46 @@
+#include "lower/workgroup/algorithms.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace stridegen::lower {
+
+Stmt build_workgroup_algorithm(const Stage& stage, std::span<const Stage> stages) {
+  std::vector<Stage> fused;
+  std::ranges::copy_if(stages, std::back_inserter(fused), [&](const Stage& each) {
+    return &each == &stage ||
+           (each.schedule.attachment && each.schedule.attachment->consumer == stage.name);
+  });
+  return std::visit(
+      Overloaded{
+          [&](const RowReduction& each) { return build_row_reduction(each, fused); },
+          [&](const TiledProduct& each) { return build_tiled_product(each, stage); },
+          [&](const ParallelScan& each) { return build_parallel_scan(each, stage); },
+          [&](const PrivatizedUpdate& each) { return build_privatized_update(each, stage); }},
+      stage.schedule.algorithm->parameters);
+}
+
+std::string describe(const WorkgroupAlgorithm& algorithm) {
+  return std::visit(
+      Overloaded{
+          [](const RowReduction& each) {
+            return fmt::format("up to {} threads share each row{}", group_threads,
+                               each.vectors_in_registers > 0 ? ", and keep it in registers" : "");
+          },
+          [](const TiledProduct& each) {
+            return fmt::format(
+                "each workgroup computes {} x {} sums from tiles in shared memory, and each of its "
+                "threads {} x {}",
+                each.left.tile, each.right.tile, each.left.in_thread, each.right.in_thread);
+          },
+          [](const ParallelScan&) {
+            return fmt::format("up to {} threads scan each line together", group_threads);
+          },
+          [](const PrivatizedUpdate&) {
+            return std::string("each workgroup adds into a copy of the target in shared memory");
+          }},
+      algorithm.parameters);
+}
+
+}  // namespace stridegen::lower

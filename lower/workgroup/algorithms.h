@@ -1,0 +1,103 @@
+// The algorithms in which a GPU's workgroup cooperates, and their parameters. The automatic rules
+// (autoschedule/gpu_*.cc) choose one for a stage, and build_loops has its statements built here.
+//
+// Parameters that depend on a call's sizes are run-time values, which the host computes. One shader
+// then serves rows of any length and products of any depth.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <variant>
+
+#include "lower/stage.h"
+
+namespace stridegen::lower {
+
+// Threads in a workgroup: the most that every Vulkan device allows.
+constexpr int64_t group_threads = 128;
+
+// How a workgroup's threads are divided among rows. A row is the work for one element of a
+// reduction's result, or one line of a scan.
+struct RowThreads {
+  Expr threads_per_row;  // a power of two
+  Expr rows_per_group;   // group_threads / threads_per_row
+  // Adjacent threads take adjacent rows. Otherwise they take adjacent elements of one row.
+  bool interleaves_rows = false;
+  // Elements in one vector access. They lie along a row, and divide its length; or if rows are
+  // interleaved, they are of adjacent rows, and divide the last axis.
+  int lanes = 1;
+
+  [[nodiscard]] int lanes_along() const { return interleaves_rows ? 1 : lanes; }
+  [[nodiscard]] int lanes_across() const { return interleaves_rows ? lanes : 1; }
+};
+
+// Reductions along rows, and stages that map each row, as in a softmax. The stages share their
+// first `row_axes` axes, and none reads the result of a map.
+struct RowReduction {
+  RowThreads threads;
+  size_t row_axes = 0;
+  Expr max_length;  // of any row, in any of the stages
+  // If this is not 0, no thread has more vectors of a row. It then keeps in registers the values
+  // that several stages need.
+  int vectors_in_registers = 0;
+};
+
+// A sum of products as a matrix product, over the flattened axes of each kind. With a convolution's
+// subscripts in the factors, this is known as implicit GEMM. The term may also be another function
+// of the two factors, and the reducer any other.
+struct TiledProduct {
+  struct Operand {
+    Expr factor;
+    Ranges axes;            // that only this factor has
+    int tile = 0;           // how many elements of those a workgroup computes
+    int in_thread = 0;      // and each of its threads
+    Expr runs_along_terms;  // in memory. Adjacent threads then load adjacent terms
+    int lanes = 1;          // elements in one vector access
+    // A vector may run from one row of the last axis into the next, which follows it in memory.
+    // Otherwise the lanes divide the last axis.
+    bool lanes_cross_axes = false;
+  };
+  Operand left;   // its axes are the rows
+  Operand right;  // its axes are the columns
+  Ranges batch;
+  int depth = 0;  // the terms that are in shared memory at a time
+  bool stores_vectors = false;
+  // Split-K: with several chunks, each has workgroups of its own, which store their sums in
+  // `partial` at the chunk and the stage's axes. A later stage adds those.
+  Expr chunks;
+  Expr chunk_terms;  // a multiple of `depth`
+  Buffer partial;
+};
+
+// A scan whose step is associative: each element combines `start` and all terms up to its own. The
+// stage's predicate may cut off the end of a line.
+struct ParallelScan {
+  RowThreads threads;
+  Reducer reducer = Reducer::sum;
+  Expr term;
+  Expr start;  // the same for a whole line
+};
+
+// A `+=` into a small target. Each workgroup adds its points into a private copy in shared memory,
+// and then adds that copy to the target.
+struct PrivatizedUpdate {
+  int64_t capacity = 0;  // the most elements that the target may have
+  Expr points_per_thread;
+};
+
+struct WorkgroupAlgorithm {
+  std::variant<RowReduction, TiledProduct, ParallelScan, PrivatizedUpdate> parameters;
+};
+
+// The shader for a stage that has an algorithm. `stages` are its variant's, among which are the
+// producers that are attached to it.
+Stmt build_workgroup_algorithm(const Stage& stage, std::span<const Stage> stages);
+// One sentence, for `explain`.
+std::string describe(const WorkgroupAlgorithm& algorithm);
+
+Stmt build_row_reduction(const RowReduction& parameters, std::span<const Stage> stages);
+Stmt build_tiled_product(const TiledProduct& parameters, const Stage& stage);
+Stmt build_parallel_scan(const ParallelScan& parameters, const Stage& stage);
+Stmt build_privatized_update(const PrivatizedUpdate& parameters, const Stage& stage);
+
+}  // namespace stridegen::lower
