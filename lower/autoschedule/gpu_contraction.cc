@@ -20,11 +20,9 @@ constexpr Tile large_tile = {128, 64, 8, 8};
 constexpr Tile small_tile = {64, 64, 8, 4};
 constexpr Tile thin_tile = {16, 128, 4, 4};
 
-Expr count_of(const Ranges& ranges) { return product(extents_of(ranges)); }
-
 // Whether the factor's elements are closer together along the terms than along its own axes.
-Expr runs_along_terms(const TiledProduct::Operand& operand, const Range& terms,
-                      const RuleContext& context, const Facts& facts) {
+Expr is_dense_along_terms(const TiledProduct::Operand& operand, const Range& terms,
+                          const RuleContext& context, const Facts& facts) {
   constexpr int max_coalesced_stride = 4;
   for (const Expr& access : find_all(operand.factor, Op::load)) {
     if (!contains(access, terms.var) || !contains(access, operand.axes.back().var)) continue;
@@ -44,7 +42,8 @@ std::optional<TiledProduct> find_operands(const Stage& stage) {
   const Expr reduction = main_reduction(stage);
   std::optional<TiledProduct> found;
   walk(reduction[0], [&](const Expr& node) {
-    if (found || node->operands.size() != 2 || node.op() == Op::load ||
+    if (node.op() == Op::load || node.scalar() == Scalar::index) return false;
+    if (found || node->operands.size() != 2 || node[0].scalar() == Scalar::index ||
         node[0].type() != node[1].type() || node[0].scalar() == Scalar::boolean)
       return !found;
     const auto contraction = as_contraction(
@@ -116,7 +115,7 @@ class ProductPlanner {
   [[nodiscard]] TiledProduct with_directions(TiledProduct product, const Facts& facts) const {
     for (TiledProduct::Operand* operand : {&product.left, &product.right}) {
       operand->runs_along_terms =
-          runs_along_terms(*operand, ranges_of(reduction_).back(), context_, facts);
+          is_dense_along_terms(*operand, ranges_of(reduction_).back(), context_, facts);
     }
     return product;
   }

@@ -63,13 +63,12 @@ Group elementwise_on_gpu(const Stage& original, const RuleContext& context) {
       }
     }
     // A tile has a padded row of 32-bit or 64-bit words for each of its rows.
-    constexpr int64_t promised_shared_bytes = 16 << 10;
     int64_t shared_bytes = 0;
     for (const Expr& input : transposed) {
       shared_bytes +=
           transpose_tile_side * (transpose_tile_side + 1) * std::max(bytes(input.scalar()), 4);
     }
-    if (!transposed.empty() && shared_bytes <= promised_shared_bytes) {
+    if (!transposed.empty() && shared_bytes <= group_shared_bytes) {
       // Where the tiles divide the axes, nothing needs a guard.
       const Expr is_whole = eq(stage.target->strides.back(), 1) &&
                             eq(rows % transpose_tile_side, 0) &&

@@ -141,7 +141,7 @@ Variant batch_by_batch(const Stage& given, const Expr& is_long) {
 
 // For a small target that many points add to: each workgroup has a copy of it in shared memory.
 std::optional<Variant> privatized(const Stage& stage, const Facts& facts) {
-  constexpr int64_t max_elements = 4096;  // fill the shared memory that every device has
+  constexpr int64_t max_elements = group_shared_bytes / 4;
   const bool has_reduction = std::ranges::any_of(
       expressions_of(stage), [](const Expr& each) { return each->has_reduction; });
   if (bits(stage.target->element) != 32 || !is_rectangular(stage.axes, {}) || has_reduction ||

@@ -33,8 +33,8 @@ Stage group_for_each(Stage stage) {
 }
 
 // Several threads for each result.
-Stage threads_for_each(const Stage& stage, Variant& variant, const RowThreads& form,
-                       const Facts& facts) {
+Stage shared_by_threads(const Stage& stage, Variant& variant, const RowThreads& form,
+                        const Facts& facts) {
   if (has_countable_terms(stage)) return reducing_rows(stage, variant, form, facts);
   return form.interleaves_rows ? thread_for_each(stage) : group_for_each(stage);
 }
@@ -42,7 +42,7 @@ Stage threads_for_each(const Stage& stage, Variant& variant, const RowThreads& f
 Variant in_one_launch(const char* name, const Expr& condition, const Stage& stage,
                       const RowThreads& form, const Facts& facts) {
   Variant variant = {name, condition};
-  variant.stages = {threads_for_each(stage, variant, form, facts)};
+  variant.stages = {shared_by_threads(stage, variant, form, facts)};
   return variant;
 }
 
@@ -75,7 +75,8 @@ Variant in_chunks(const char* name, const Expr& applies, const Stage& given, con
   const Expr wanted = device_threads / (threads * results);
   const Expr count = max(min(wanted, terms / (threads * min_thread_terms)),
                          ceil_div(terms, threads * thread_terms));
-  // Interleaved rows have no variant of one launch, except that with a thread for each.
+  // For interleaved rows the only alternative is one thread for each result, so even a single chunk
+  // gains.
   const Expr fills_device =
       form.interleaves_rows && threads > 1
           ? le(2 * threads * min_thread_terms, terms) && lt(results, device_threads)
@@ -87,8 +88,8 @@ Variant in_chunks(const char* name, const Expr& applies, const Stage& given, con
   const Expr chunks = max(named(variant, "chunks", ceil_div(longest, size), facts), 1);
   const std::vector<Stage> stages = factor_reduction(stage, chunks, size, form.interleaves_rows);
   variant.stages = {
-      threads_for_each(stages[0], variant, form, facts),
-      threads_for_each(stages[1], variant, {.interleaves_rows = form.interleaves_rows}, facts)};
+      shared_by_threads(stages[0], variant, form, facts),
+      shared_by_threads(stages[1], variant, {.interleaves_rows = form.interleaves_rows}, facts)};
   variant.temporaries = {stages[0].target};
   return variant;
 }

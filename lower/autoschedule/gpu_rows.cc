@@ -27,6 +27,7 @@ Expr row_count(const Rows& rows) {
 // The vector accesses that all of the stages can make along their rows.
 VectorAccesses vectors_along(const Rows& rows, const Facts& facts) {
   VectorAccesses all = {16, make_bool(true)};
+  // The first round finds the fewest lanes of any stage, and the second the conditions for those.
   for (const bool knows_lanes : {false, true}) {
     for (const Stage& stage : rows.stages) {
       const Ranges along = along_row(stage, rows);
@@ -62,13 +63,21 @@ bool inline_row_maps(Rows& rows) {
   return true;
 }
 
-// A call in place is safe if only the last stage writes an output, and reads just its own element.
+// The calls in which no thread can overwrite an input that another has yet to read. In place, only
+// the last stage may write an output and must read just its own element, and the others may read
+// only their own row.
 Expr is_safe_in_place(const Rows& rows, const StageGraph& graph) {
   const Stage& last = rows.stages.back();
   const bool writes_early = !std::all_of(rows.stages.begin(), rows.stages.end() - 1,
                                          [](const Stage& each) { return each.is_temporary; });
   return is_safe_to_interleave(rows.stages, graph, [&](const Expr& access, const Stage& reader) {
-    return !writes_early && (&reader != &last || indices_of(access) == last.indices);
+    Exprs own = &reader == &last ? last.indices : variables_of(reader.axes);
+    Exprs read = indices_of(access);
+    if (&reader != &last) {
+      own.resize(rows.fused_axes);
+      read.resize(rows.fused_axes);
+    }
+    return !writes_early && read == own && last.indices == variables_of(last.axes);
   });
 }
 

@@ -297,8 +297,11 @@ class StageBuilder {
     const For nest = {own.var, begin, end, own.kind, body};
     const bool is_last_ordered =
         std::ranges::all_of(loops(), [&](const Loop& other) { return other.order <= own.order; });
+    // NVIDIA's Vulkan compiler (driver 580) crashes on bools that are carried for several steps.
+    const bool is_vulkan_bool =
+        capabilities_.device == Device::vulkan && stage_.target->element == Scalar::boolean;
     const bool carries = stage_.kind == Stage::Kind::scan && !own.order.empty() &&
-                         is_last_ordered && own.kind == LoopKind::serial;
+                         is_last_ordered && own.kind == LoopKind::serial && !is_vulkan_bool;
     return carries ? carry_in_registers(nest) : with_reductions_as_loops(nest);
   }
 

@@ -15,6 +15,8 @@ namespace stridegen::lower {
 
 // Threads in a workgroup: the most that every Vulkan device allows.
 constexpr int64_t group_threads = 128;
+// The same for its shared memory.
+constexpr int64_t group_shared_bytes = 16 << 10;
 
 // How a workgroup's threads are divided among rows. A row is the work for one element of a
 // reduction's result, or one line of a scan.

@@ -67,8 +67,8 @@ class ScanBuilder {
   }
 
   // Sets before_ to the total of all that precedes this thread's elements, and moves carry_ past
-  // the tile. Each of the two barriers also keeps the next tile from overwriting the other's
-  // buffer.
+  // the tile. The next tile needs no barrier before it: each buffer is read before one of these two
+  // barriers, and written again only after it.
   [[nodiscard]] Stmt scan_totals(const RowGrid& grid) const {
     const Expr total = load(own_, {thread_elements - 1});
     const Expr segment_start = grid.rank / segment_threads * segment_threads;

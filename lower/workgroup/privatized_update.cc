@@ -17,10 +17,10 @@ Stmt build_privatized_update(const PrivatizedUpdate& parameters, const Stage& st
   const Buffer copy = is_float(type) ? make_buffer(info) : words;
 
   Ranges target_axes;
-  Expr named = 0;  // the element that a point names, in row-major order
+  Expr bin = 0;  // the element that a point names, in row-major order
   for (size_t axis = 0; axis < stage.indices.size(); ++axis) {
     target_axes.push_back({make_var("axis"), stage.target->shape[axis]});
-    named = named * stage.target->shape[axis] + stage.indices[axis];
+    bin = bin * stage.target->shape[axis] + stage.indices[axis];
   }
   const Expr element = step * group_threads + thread;
   const auto for_each_element = [&](const Stmt& body) {
@@ -29,11 +29,11 @@ Stmt build_privatized_update(const PrivatizedUpdate& parameters, const Stage& st
                 branch(lt(element, size), body));
   };
 
-  const Expr steps = max(parameters.points_per_thread, 1);  // for the prover, which cannot see it
-  const Expr points = product(extents_of(stage.axes));
+  const Expr steps = known_positive(parameters.points_per_thread);
+  const Expr points = count_of(stage.axes);
   const Expr point = (group * steps + step) * group_threads + thread;
   const Stmt add =
-      substitute(Store{copy, {named}, stage.value, make_bool(true), StoreMode::atomic_add},
+      substitute(Store{copy, {bin}, stage.value, make_bool(true), StoreMode::atomic_add},
                  unflatten(stage.axes, point));
 
   // An element that no point names keeps its bits.

@@ -75,7 +75,7 @@ class RowBuilder {
     Substitution values = pair_up(variables_of(row_axes(stage)), rows);
     values.merge(unflatten(along, vector(), along_, lane_));
     Pass pass = {.stage = &stage, .indices = substitute(stage.indices, values)};
-    if (!along.empty()) pass.vectors = substitute(product(extents_of(along)), values) / along_;
+    if (!along.empty()) pass.vectors = substitute(count_of(along), values) / along_;
     if (reduction.defined()) {
       pass.total = make_var("total", reduction.type());
       pass.term = substitute(reduction[0], values);

@@ -28,8 +28,8 @@ Stmt for_each_lane(const Var& lane, int lanes, const Stmt& body) {
 }
 
 RowGrid::RowGrid(const RowThreads& threads, const Ranges& rows)
-    : threads_per_row(max(threads.threads_per_row, 1)) {  // for the prover, which cannot see it
-  const Expr rows_per_group = max(threads.rows_per_group, 1);
+    : threads_per_row(known_positive(threads.threads_per_row)) {
+  const Expr rows_per_group = known_positive(threads.rows_per_group);
   // The two counts multiply to group_threads. So a division by one of them is a multiplication by
   // the other, and a shift.
   const Expr& inner = threads.interleaves_rows ? rows_per_group : threads_per_row;
@@ -37,7 +37,7 @@ RowGrid::RowGrid(const RowThreads& threads, const Ranges& rows)
   const Expr quotient = thread * outer / group_threads;
   const Expr remainder = thread * outer % group_threads * inner / group_threads;
   const Expr slot = threads.interleaves_rows ? remainder : quotient;
-  const Expr count = product(extents_of(rows)) / threads.lanes_across();
+  const Expr count = count_of(rows) / threads.lanes_across();
   groups = ceil_div(count, rows_per_group);
   rank = threads.interleaves_rows ? quotient : remainder;
   row = group * rows_per_group + slot;

@@ -6,6 +6,11 @@
 
 namespace stridegen::lower {
 
+inline Expr count_of(const Ranges& ranges) { return product(extents_of(ranges)); }
+
+// A run-time count that is at least 1, in a form from which the prover can tell that.
+inline Expr known_positive(const Expr& count) { return max(count, 1); }
+
 // The values of the ranges' variables at a position in row-major order. With several `lanes`, which
 // divide the last extent, the position counts vectors and `lane` is the element within one.
 Substitution unflatten(const Ranges& ranges, const Expr& position, int lanes = 1,

@@ -21,8 +21,6 @@ Stmt unrolled(const Var& var, const Expr& extent, const Stmt& body) {
   return loop(var, extent, LoopKind::unrolled, body);
 }
 
-Expr count_of(const Ranges& ranges) { return product(extents_of(ranges)); }
-
 // In a shader, a load whose predicate is false gives 0. So a convolution's zero padding needs no
 // select, which would make the thread wait for its load.
 Expr without_zero_padding(const Expr& node) {
@@ -60,7 +58,7 @@ class ProductBuilder {
         stage_(stage),
         reduction_(main_reduction(stage)),
         terms_(ranges_of(reduction_)),
-        chunks_(max(parameters.chunks, 1)),  // for the prover, which cannot see it
+        chunks_(known_positive(parameters.chunks)),
         batch_values_(unflatten(parameters.batch, layer_ / chunks_)) {}
 
   Stmt run() {
@@ -79,7 +77,7 @@ class ProductBuilder {
     const Stmt zero = Store{sums, {row, column}, identity(reduction_->reducer, sums->element)};
 
     const Var panel = make_var("panel");
-    const Expr chunk_panels = max(parameters_.chunk_terms / parameters_.depth, 1);
+    const Expr chunk_panels = known_positive(parameters_.chunk_terms / parameters_.depth);
     const Expr first_panel = chunk() * chunk_panels;
     const Expr panels =
         min(chunk_panels, ceil_div(count_of(terms_), parameters_.depth) - first_panel);
@@ -94,11 +92,18 @@ class ProductBuilder {
         block({left_copy.fetch, right_copy.fetch, branch(lt(0, panel), multiplication), Barrier{},
                left_copy.publish, right_copy.publish, Barrier{}});
 
+    // The stores are in a loop, which keeps the shader small. They read a copy of the sums, so that
+    // those stay in registers even if a driver does not unroll it.
+    const Buffer results = make_registers(stage_.name + "_results", sums->element, sums->shape);
+    const Stmt keep = Store{results, {row, column}, load(sums, {row, column})};
+    const auto for_each_sum = [&](const Stmt& each) {
+      return unrolled(row, sums->shape[0], unrolled(column, sums->shape[1], each));
+    };
     Stmt body = block({Allocate{left.tile}, Allocate{right.tile}, Allocate{sums},
-                       unrolled(row, sums->shape[0], unrolled(column, sums->shape[1], zero)),
-                       loop(panel, panels + 1, LoopKind::serial, step),
-                       branch(eq(chunks_, 1), store_sums(left, right, sums, false),
-                              store_sums(left, right, sums, true))});
+                       for_each_sum(zero), loop(panel, panels + 1, LoopKind::serial, step),
+                       Allocate{results}, for_each_sum(keep),
+                       branch(eq(chunks_, 1), store_sums(left, right, results, false),
+                              store_sums(left, right, results, true))});
     body = loop(thread_, group_threads, LoopKind::thread_x, body);
     body = loop(column_tile_, tiles_of(right.operand), LoopKind::block_x, body);
     body = loop(row_tile_, tiles_of(left.operand), LoopKind::block_y, body);
@@ -229,7 +234,8 @@ class ProductBuilder {
     const Stmt own = substitute(store, values);
     const Stmt stores = lanes > 1 ? branch(exists, for_each_lane(lane, lanes, own))
                                   : unrolled(lane, run_length, branch(exists, own));
-    return unrolled(row, sums->shape[0], unrolled(run, sums->shape[1] / run_length, stores));
+    return loop(row, sums->shape[0], LoopKind::serial,
+                unrolled(run, sums->shape[1] / run_length, stores));
   }
 
   const TiledProduct& parameters_;

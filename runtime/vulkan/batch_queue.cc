@@ -19,7 +19,8 @@ constexpr VkAccessFlags kOurAccesses =
 
 }  // namespace
 
-VkCommandBuffer BatchQueue::next_command(uint32_t descriptors, uint32_t scalar_bytes) {
+VkCommandBuffer BatchQueue::next_command(uint32_t descriptors, uint32_t scalar_bytes,
+                                         uint64_t last_use) {
   if (used_.commands == kCommandsPerBatch || used_.descriptors + descriptors > kDescriptors ||
       used_.scalar_bytes + scalar_bytes > kScalarBytes) {
     submit();
@@ -29,7 +30,7 @@ VkCommandBuffer BatchQueue::next_command(uint32_t descriptors, uint32_t scalar_b
     // On an adopted queue, the earlier work may be the caller's, at any stage.
     barrier(VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, VK_ACCESS_MEMORY_WRITE_BIT, kOurStages,
             kOurAccesses);
-  } else {
+  } else if (last_use >= barriers_) {
     barrier(kOurStages, kOurWrites, kOurStages, kOurAccesses);
   }
   ++used_.commands;
@@ -163,6 +164,7 @@ void BatchQueue::await(Batch& batch) {
 
 void BatchQueue::barrier(VkPipelineStageFlags from_stages, VkAccessFlags from_access,
                          VkPipelineStageFlags to_stages, VkAccessFlags to_access) {
+  ++barriers_;
   const VkMemoryBarrier memory{VK_STRUCTURE_TYPE_MEMORY_BARRIER, nullptr, from_access, to_access};
   vk_.vkCmdPipelineBarrier(current().commands, from_stages, to_stages, 0, 1, &memory, 0, nullptr, 0,
                            nullptr);

@@ -1,5 +1,6 @@
 // Makes a Vulkan queue behave like an in-order stream. Commands are recorded into numbered
-// batches, each after a barrier, and a small ring of batches is reused, so memory stays flat.
+// batches, with barriers between those that share memory. A small ring of batches is reused, so
+// memory stays flat.
 #pragma once
 
 #include <array>
@@ -24,9 +25,12 @@ class BatchQueue {
   BatchQueue& operator=(const BatchQueue&) = delete;
   ~BatchQueue() { wait_quietly(open_batch()); }
 
-  // Where to record one command, which will see all that earlier ones wrote. Its batch has room
-  // for one set of `descriptors`, and for `scalar_bytes`.
-  VkCommandBuffer next_command(uint32_t descriptors = 0, uint32_t scalar_bytes = 0);
+  // Where to record one command, in a batch with room for one set of `descriptors` and for
+  // `scalar_bytes`. `last_use` is what barriers() gave after the latest command that used any of
+  // the same memory. If no barrier has been recorded since, one comes first.
+  VkCommandBuffer next_command(uint32_t descriptors = 0, uint32_t scalar_bytes = 0,
+                               uint64_t last_use = UINT64_MAX);
+  [[nodiscard]] uint64_t barriers() const { return barriers_; }  // how many were recorded so far
   VkDescriptorSet allocate_set(VkDescriptorSetLayout layout, uint32_t descriptors);
   VkDescriptorBufferInfo store_scalars(std::span<const std::byte> scalars);
   // Both are skipped where the batch already has them bound.
@@ -73,6 +77,7 @@ class BatchQueue {
   const Connection& vk_;
   std::array<std::unique_ptr<Batch>, 8> ring_;
   uint64_t open_ = 1;
+  uint64_t barriers_ = 0;
   Usage used_;
   uint32_t early_commands_ = 1;  // the fewest for the next early submission
   bool lost_work_ = false;

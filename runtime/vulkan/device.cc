@@ -83,6 +83,7 @@ class VulkanDevice final : public Device {
     }
     auto wrapped = std::make_unique<Resource>(queue_);
     wrapped->info = form;
+    wrapped->is_wrapped = true;
     wrapped->buffer = buffer;
     wrapped->range = static_cast<VkDeviceSize>(form.bytes);
     wrapped->image = image;
@@ -216,8 +217,16 @@ class VulkanDevice final : public Device {
     Resource& operator=(const Resource&) = delete;
     ~Resource() override { queue.wait_quietly(last_batch); }
 
+    // By the command that is being recorded.
+    void mark_used() {
+      last_batch = queue.open_batch();
+      last_use = queue.barriers();
+    }
+
     BatchQueue& queue;
     uint64_t last_batch = 0;
+    uint64_t last_use = 0;  // as BatchQueue::barriers counted then
+    bool is_wrapped = false;
     Buffer own_buffer;  // Both are empty if it is wrapped.
     Image own_image;
     VkBuffer buffer = VK_NULL_HANDLE;
@@ -315,9 +324,14 @@ class VulkanDevice final : public Device {
 
     const bool pushed = pushes_scalars(shader);
     const auto scalar_bytes = static_cast<uint32_t>(scalars_.size());
+    uint64_t last_use = 0;
+    for (const Resource* each : bound_) {
+      // The caller's own objects may be bound to the same memory as any other of them.
+      last_use = std::max(last_use, each->is_wrapped ? UINT64_MAX : each->last_use);
+    }
     VkCommandBuffer commands =
-        queue_.next_command(shader.binding_count + 1, pushed ? 0 : scalar_bytes);
-    for (Resource* each : bound_) each->last_batch = queue_.open_batch();
+        queue_.next_command(shader.binding_count + 1, pushed ? 0 : scalar_bytes, last_use);
+    for (Resource* each : bound_) each->mark_used();
     // Freeing a resource closes the batches that use it, so equal addresses are equal resources.
     if (!pushed || program.set_batch != queue_.open_batch() || program.set_resources != bound_) {
       program.set_batch = 0;
@@ -361,7 +375,7 @@ class VulkanDevice final : public Device {
 
   VkCommandBuffer transfer_command(std::initializer_list<Resource*> resources) {
     VkCommandBuffer commands = queue_.next_command();
-    for (Resource* each : resources) each->last_batch = queue_.open_batch();
+    for (Resource* each : resources) each->mark_used();
     staging_batch_ = queue_.open_batch();
     return commands;
   }

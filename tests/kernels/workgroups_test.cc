@@ -67,6 +67,25 @@ TEST(WorkgroupsOnDevices, FusedRowsInPlaceReadTheOldRow) {
   EXPECT_EQ(expect_right(mirror, {both, random(f32, {3, 301})}).launches, 1);
 }
 
+TEST(WorkgroupsOnDevices, RowsThatReadOtherRowsAreNotFusedInPlace) {
+  const LoadedKernel project = compiled(R"(
+    kernel f(X: f32[m, n], out Y: f32[m, n]) {
+      let S[i < m] = sum[j < n](X[i, j] * X[0, j])
+      Y[i, j] = X[i, j] - S[i]
+    })")["f"];
+  const View both = random(f32, {40, 301});
+  EXPECT_GT(expect_right(project, {both, both}).launches, 1);
+  EXPECT_EQ(expect_right(project, {both, random(f32, {40, 301})}).launches, 1);
+}
+
+TEST(WorkgroupsOnDevices, AProductThroughATable) {
+  expect_all_right(R"(
+    kernel f(A: u8[m, 40], B: u8[40, n], T: i32[511], out Y: i32[m, n]) {
+      Y[i, j] = sum[p < 40](T[i64(A[i, p]) + i64(B[p, j])])
+    })",
+                   matrices({{9, 11}}), Data::coarse, 1);
+}
+
 TEST(WorkgroupsOnDevices, ReductionsAlongRowsAndColumns) {
   const std::string source = R"(
     kernel rows(X: T[m, n] align(16), out Y: R[m]) { Y[i] = sum[j < n](R(X[i, j])) }
@@ -75,6 +94,16 @@ TEST(WorkgroupsOnDevices, ReductionsAlongRowsAndColumns) {
       matrices({{40, 9}, {19, 48}, {8, 160}, {3, 131}, {1, 4112}, {2, 4099}});
   expect_all_right("type T = f32\ntype R = f32\n" + source, sizes, Data::coarse, 1);
   expect_all_right("type T = i8\ntype R = i32\n" + source, sizes, Data::coarse, 1);
+}
+
+TEST(WorkgroupsOnDevices, FusedRowsWithBoolsAnd64BitValues) {
+  expect_all_right(R"(
+    kernel f(X: f32[m, n] align(16), out Y: f32[m, n] align(16)) {
+      let Any[i < m] = any[j < n](X[i, j] > 1)
+      let Best[i < m] = argmin[j < n](X[i, j])
+      Y[i, j] = select(X[i, j] > 1 || !Any[i], f32(Best[i]), 0)
+    })",
+                   matrices({{9, 4}, {3, 260}, {3, 77}}), Data::coarse, 1);
 }
 
 TEST(WorkgroupsOnDevices, ProductsInTilesOfEachShape) {
@@ -149,6 +178,16 @@ TEST(WorkgroupsOnDevices, AssociativeScans) {
   }
   const View both = random(f32, {1, 8200});
   EXPECT_EQ(expect_right(library["sums"], {both, both}).launches, 3);
+}
+
+// NVIDIA's Vulkan compiler crashes if these are kept in registers.
+TEST(WorkgroupsOnDevices, AScanOfBoolsCarriesSeveralSteps) {
+  expect_all_right(R"(
+    kernel f(X: bool[n], out Y: bool[n]) {
+      let S[i < n] scan(i, bool) = X[i] != select(i >= 3, S[i - 3], false)
+      Y[i] = S[i]
+    })",
+                   {{{"n", 7}}}, Data::coarse, 1);
 }
 
 TEST(WorkgroupsOnDevices, AScheduledRunningSumAddsInOrder) {

@@ -107,6 +107,25 @@ TEST(SharedFailure, IsReportedToEachThreadWhoseWorkWasLost) {
   EXPECT_EQ(download(y), Words{1});
 }
 
+TEST(SmallGpu, OnlyDispatchesThatShareMemoryHaveABarrierBetweenThem) {
+  interposer() = {.small_gpu = true};
+  const sg::Context ctx("vulkan");
+  const Array first = upload(ctx, {1});
+  const Array second = upload(ctx, {2});
+  const Shader fold = Shader::fold(ctx);
+  const auto barriers_before = [&](const Array& from, const Array& to) {
+    const int64_t so_far = interposer().barriers;
+    ctx.check(fold.run(ctx, {handle(from), handle(to)}, {1, 10}, {1, 1, 1}));
+    return interposer().barriers - so_far;
+  };
+  EXPECT_EQ(barriers_before(first, first), 1);  // it starts a batch
+  EXPECT_EQ(barriers_before(second, second), 0);
+  EXPECT_EQ(barriers_before(first, second), 1);
+  EXPECT_EQ(barriers_before(first, first), 1);
+  EXPECT_EQ(download(first), Words{121});
+  EXPECT_EQ(download(second), Words{231});
+}
+
 TEST(SmallGpu, CopiesAreStagedAndLongBuffersAreRefused) {
   interposer() = {.small_gpu = true};
   const sg::Context ctx("vulkan");

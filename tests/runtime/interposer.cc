@@ -84,6 +84,7 @@ void act_small(VkPhysicalDeviceMemoryProperties* memory) {
   }
 }
 void act_small(const VkBufferCopy* /*regions*/) { ++interposer().buffer_copies; }
+void act_small(const VkMemoryBarrier* /*barrier*/) { ++interposer().barriers; }
 void act_small(auto /*any other argument*/) {}
 
 // `kNumber` tells apart functions of one type.

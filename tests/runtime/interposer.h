@@ -15,6 +15,7 @@ struct Interposer {
   // Makes Vulkan look like a small discrete GPU: no cached host memory, and short buffer ranges.
   bool small_gpu = false;
   int64_t buffer_copies = 0;
+  int64_t barriers = 0;
 };
 
 inline constexpr uint32_t kSmallGpuBufferRange = 65536;
