@@ -125,7 +125,8 @@ std::optional<Match> rows_on_gpu(const RuleContext& context, size_t first) {
   // the device.
   constexpr int64_t max_in_registers = register_elements * group_threads;
   fits = fits && le(length, thread_terms * group_threads) &&
-         le(length, max_in_registers * max(row_count(*rows) / 4, 2));
+         (le(length, max_in_registers * max(row_count(*rows) / 16, 2)) ||
+          le(device_threads / 2, row_count(*rows) * group_threads));
 
   std::erase_if(rows->stages, [&, last = rows->stages.back().target](const Stage& stage) {
     return stage.axes.size() > rows->fused_axes && !stage.is_materialized && stage.target != last;

@@ -95,38 +95,56 @@ class RowBuilder {
 
   // Runs `store` for each of this thread's elements.
   [[nodiscard]] Stmt for_each_element(const Pass& pass, const Store& store) const {
-    const Expr exists = lt(vector(), pass.vectors);
-    // Under a predicate, unlike under a branch, the loads of several steps can be in flight at
-    // once.
-    Store guarded = store;
-    guarded.value = guard_tensor_loads(store.value, grid_.row_exists && exists);
-    if (const int steps = parameters_.vectors_in_registers; steps > 0) {
-      if (is_plain_fetch(store))
-        return loop(step_, steps, LoopKind::unrolled, for_each_lane(lane_, lanes_, guarded));
-      // The steps are nested, so that a short row skips all the rest with one branch.
-      Stmt rest;
-      for (int step = steps; step-- > 0;) {
-        const Substitution own = {{step_, step}};
-        rest = branch(substitute(exists, own),
-                      block({substitute(for_each_lane(lane_, lanes_, store), own), rest}));
-      }
-      return branch(grid_.row_exists, rest);
+    return parameters_.vectors_in_registers > 0 ? in_straight_line(pass, store)
+                                                : in_rounds(pass, store);
+  }
+
+  // The store of step_, with predicates for a vector that the row lacks. Unlike branches, those let
+  // the loads of several steps be in flight at once.
+  [[nodiscard]] Stmt predicated(const Pass& pass, Store store) const {
+    const Expr exists = grid_.row_exists && lt(vector(), pass.vectors);
+    const bool accumulates = contains(store.value, load(store.buffer, store.indices));
+    store.value = guard_tensor_loads(store.value, exists);
+    if (store.buffer->scope != Scope::local) {
+      store.predicate = exists;
+    } else if (accumulates) {
+      store.value = select(exists, store.value, load(store.buffer, store.indices));
     }
-    // All threads take the same number of steps, which the host can bound.
-    const Expr steps = ceil_div(parameters_.max_length / along_, grid_.threads_per_row);
-    if (store.buffer->scope == Scope::local) {
-      guarded.value = select(exists, guarded.value, load(store.buffer, store.indices));
-    } else {
-      guarded.predicate = exists;
+    return for_each_lane(lane_, lanes_, store);
+  }
+
+  [[nodiscard]] Stmt in_straight_line(const Pass& pass, const Store& store) const {
+    const int steps = parameters_.vectors_in_registers;
+    if (is_plain_fetch(store))
+      return loop(step_, steps, LoopKind::unrolled, predicated(pass, store));
+    // The steps are nested, so that a short row skips all the rest with one branch.
+    Stmt rest;
+    for (int step = steps; step-- > 0;) {
+      const Substitution own = {{step_, step}};
+      rest = branch(substitute(lt(vector(), pass.vectors), own),
+                    block({substitute(for_each_lane(lane_, lanes_, store), own), rest}));
     }
-    const Var round = make_var("round");
+    return branch(grid_.row_exists, rest);
+  }
+
+  // Whole rounds of several steps, and then one with predicates for the rest of the row.
+  [[nodiscard]] Stmt in_rounds(const Pass& pass, const Store& store) const {
+    const int round_steps = lanes_ > 1 ? 4 : 8;  // so that enough loads are in flight
+    const Expr round_vectors = grid_.threads_per_row * round_steps;
     const Var part = make_var("part");
-    const int unrolled = lanes_ > 1 ? 4 : 8;  // so that enough loads are in flight
-    const Stmt parts =
-        loop(part, unrolled, LoopKind::serial,
-             substitute(for_each_lane(lane_, lanes_, guarded), {{step_, round * unrolled + part}}));
+    const auto round_at = [&](const Expr& round, const Stmt& body) {
+      return loop(part, round_steps, LoopKind::serial,
+                  substitute(body, {{step_, round * round_steps + part}}));
+    };
+    // The limit changes nothing, but lets the host bound the loop.
+    const Expr whole_rounds =
+        min(max(pass.vectors, 0) / round_vectors, parameters_.max_length / along_ / round_vectors);
+    const Var round = make_var("round");
     return branch(grid_.row_exists,
-                  loop(round, ceil_div(steps, unrolled), LoopKind::serial, parts));
+                  block({loop(round, whole_rounds, LoopKind::serial,
+                              round_at(round, for_each_lane(lane_, lanes_, store))),
+                         branch(lt(whole_rounds * round_vectors, pass.vectors),
+                                round_at(whole_rounds, predicated(pass, store)))}));
   }
 
   // Which of a thread's sums lane_ adds to, and a loop over all of them.

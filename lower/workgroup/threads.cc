@@ -7,7 +7,7 @@ Substitution unflatten(const Ranges& ranges, const Expr& position, int lanes, co
   Expr rest = position;
   for (size_t i = ranges.size(); i-- > 0;) {
     const bool has_lanes = lanes > 1 && i + 1 == ranges.size();
-    const Expr extent = has_lanes ? ranges[i].extent / lanes : ranges[i].extent;
+    const Expr extent = has_lanes ? known_positive(ranges[i].extent / lanes) : ranges[i].extent;
     const Expr own = i == 0 ? rest : rest % extent;
     values[ranges[i].var] = has_lanes ? own * lanes + lane : own;
     rest = rest / extent;

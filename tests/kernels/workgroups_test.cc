@@ -64,7 +64,7 @@ TEST(WorkgroupsOnDevices, FusedRowsInPlaceReadTheOldRow) {
     })")["f"];
   const View both = random(f32, {3, 301});
   expect_right(mirror, {both, both});
-  EXPECT_EQ(expect_right(mirror, {both, random(f32, {3, 301})}).launches, 1);
+  EXPECT_EQ(expect_right(mirror, {random(f32, {3, 301}), both}).launches, 1);
 }
 
 TEST(WorkgroupsOnDevices, RowsThatReadOtherRowsAreNotFusedInPlace) {
@@ -75,7 +75,7 @@ TEST(WorkgroupsOnDevices, RowsThatReadOtherRowsAreNotFusedInPlace) {
     })")["f"];
   const View both = random(f32, {40, 301});
   EXPECT_GT(expect_right(project, {both, both}).launches, 1);
-  EXPECT_EQ(expect_right(project, {both, random(f32, {40, 301})}).launches, 1);
+  EXPECT_EQ(expect_right(project, {random(f32, {40, 301}), both}).launches, 1);
 }
 
 TEST(WorkgroupsOnDevices, AProductThroughATable) {

@@ -112,7 +112,7 @@ TEST(SmallGpu, OnlyDispatchesThatShareMemoryHaveABarrierBetweenThem) {
   const sg::Context ctx("vulkan");
   const Array first = upload(ctx, {1});
   const Array second = upload(ctx, {2});
-  const Shader fold = Shader::fold(ctx);
+  Shader fold = Shader::fold(ctx);
   const auto barriers_before = [&](const Array& from, const Array& to) {
     const int64_t so_far = interposer().barriers;
     ctx.check(fold.run(ctx, {handle(from), handle(to)}, {1, 10}, {1, 1, 1}));
