@@ -43,8 +43,10 @@ VectorAccesses vectors_along(const Rows& rows, const Facts& facts) {
 
 // Makes the later stages compute for themselves what an earlier one maps along the row. They then
 // need not wait for other threads, and a short row keeps that value in registers. The earlier stage
-// remains only if it must be stored. Returns false if its inputs may have changed by then.
+// remains only if it must be stored. Returns false if its inputs may have changed by then, or if
+// that repeats too much work, as in a chain of filters.
 bool inline_row_maps(Rows& rows) {
+  constexpr int64_t max_inlined_cost = 400;
   std::vector<Stage>& stages = rows.stages;
   for (auto map = stages.begin(); map + 1 != stages.end(); ++map) {
     if (map->axes.size() == rows.fused_axes) continue;
@@ -58,6 +60,7 @@ bool inline_row_maps(Rows& rows) {
         return guard_loads(substitute(map->value, pair_up(map->indices, indices_of(node))),
                            predicate_of(node));
       });
+      if (cost_of(later->value) > max_inlined_cost) return false;
     }
   }
   return true;

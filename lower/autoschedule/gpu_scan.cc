@@ -56,7 +56,8 @@ std::optional<AssociativeStep> associative_step(const Stage& stage, const Facts&
 Variant scanning_in_parallel(const char* name, const Expr& condition, const Stage& stage,
                              const AssociativeStep& step, const RowThreads& form,
                              const Facts& outside) {
-  constexpr int64_t tile = 1024;  // what a whole workgroup scans at a time
+  constexpr int64_t tile =
+      group_threads * ParallelScan::thread_elements;  // what a whole workgroup scans at a time
   const Facts facts = outside.with(condition);
   Variant variant = {name, condition};
   Ranges lines = stage.axes;
@@ -66,6 +67,7 @@ Variant scanning_in_parallel(const char* name, const Expr& condition, const Stag
 
   const int64_t line_threads = form.interleaves_rows ? 8 : group_threads;
   const Expr wanted = device_threads / (line_threads * product(extents_of(lines)));
+  // Chunks are long enough to pay for two more launches, and short enough for the watchdog.
   const Expr count = max(min(wanted / 2, along.extent / (32 * line_threads)),
                          ceil_div(along.extent, thread_terms * line_threads));
   const Expr chunk_tiles =
@@ -99,9 +101,10 @@ Variant scanning_in_parallel(const char* name, const Expr& condition, const Stag
   const Expr length = min(size, along.extent);
   scan.axes.push_back({along.var, length});
   scan.predicate = lt(shifted.at(along.var), along.extent);
-  const RowThreads threads =
-      divide_threads(variant, product(extents_of(lines)), ceil_div(length, 8) * form.lanes,
-                     form.lanes, form, facts);
+  // A thread takes its elements as if they were one vector, and should have only one turn.
+  const Expr turns = ceil_div(length, ParallelScan::thread_elements);
+  const RowThreads threads = divide_threads(variant, product(extents_of(lines)), turns * form.lanes,
+                                            form.lanes, form, facts);
   const Expr start =
       select(is_split, guard_loads(before, is_split), identity(step.reducer, term.scalar()));
   variant.stages.push_back(with_algorithm(scan, ParallelScan{threads, step.reducer, term, start}));
@@ -128,7 +131,8 @@ std::vector<Variant> associative_scan_on_gpu(const Stage& stage, const RuleConte
   }
   Exprs accesses = find_all(step->term, Op::load);
   accesses.push_back(load(stage.target, stage.indices));
-  const VectorAccesses vectors = vector_accesses(accesses, along, all_ranges(stage), facts, 8);
+  const VectorAccesses vectors =
+      vector_accesses(accesses, along, all_ranges(stage), facts, ParallelScan::thread_elements);
   std::vector<Variant> variants;
   if (vectors.lanes > 1) {
     variants.push_back(scanning_in_parallel("parallel_vectors", fits && vectors.condition, stage,

@@ -74,6 +74,7 @@ struct TiledProduct {
 // A scan whose step is associative: each element combines `start` and all terms up to its own. The
 // stage's predicate may cut off the end of a line.
 struct ParallelScan {
+  static constexpr int thread_elements = 8;  // adjacent ones, that a thread scans in registers
   RowThreads threads;
   Reducer reducer = Reducer::sum;
   Expr term;

@@ -8,7 +8,7 @@
 namespace stridegen::lower {
 namespace {
 
-constexpr int thread_elements = 8;
+constexpr int thread_elements = ParallelScan::thread_elements;
 constexpr int segment_threads = 8;
 
 class ScanBuilder {
