@@ -82,7 +82,8 @@ std::string to_string(const Schedule& schedule, bool as_source) {
     if (rows > 0 && (!as_source || is_true(predicate_of(element))))
       add_once(fmt::format(".prefetch({}, {})", element->buffer->name, rows));
   }
-  if (const auto& at = schedule.attachment)
+  // A stage inside a workgroup algorithm is attached to no loop, and no directive says that.
+  if (const auto& at = schedule.attachment; at && at->loop.exists())
     text += fmt::format(".{}({}, {})", at->slides ? "slide_at" : "compute_at", at->consumer,
                         at->loop.name());
   return text;

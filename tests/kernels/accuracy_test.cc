@@ -210,6 +210,7 @@ TEST(Accuracy, LargeScatteredSumsKeepTheirBound) {
   constexpr int64_t points = 600'000;
   for (const auto& [size, form] : {std::pair<int64_t, Form>{256, Form::compact},
                                    {256, Form::every_second},
+                                   {200'000, Form::compact},
                                    {2 * points, Form::compact}}) {
     const std::vector<double> found =
         results_of(bins, {uniform(f32, {points}, 0.1, form), uniform(u8, {points}, 7, form),

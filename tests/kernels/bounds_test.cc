@@ -169,7 +169,12 @@ TEST(Bounds, InPlaceIsRefusedWhereAnOldValueWouldBeGoneOrTheOutputIsUpdated) {
     })");
   for (const LoadedKernel& kernel : library.kernels()) {
     const View x = random(f32, {70, 80});
-    expect_refusal(kernel, "OVERLAP", "X Y", {x, x});
+    // A device does not fuse the rows of a call in place, so it reads them all first.
+    if (!on_cpu() && kernel.definition->name == "other_row") {
+      expect_right(kernel, {x, x});
+    } else {
+      expect_refusal(kernel, "OVERLAP", "X Y", {x, x});
+    }
   }
 }
 

@@ -27,7 +27,7 @@ def names_in_rules(folder: Path, kind: str) -> set[str]:
     names: set[str] = set()
     tiler = folder.glob("tiler/*.cc") if kind == "cpu" else ()
     for file in (*folder.glob(f"{kind}_*.cc"), *tiler):
-        code = re.sub(r'//.*|\b(make_var|named)\(\s*"\w+"', "", file.read_text())
+        code = re.sub(r'//.*|\b(make_var|named)\(\s*(variant,\s*)?"\w+"', "", file.read_text())
         names.update(re.findall(r'"([a-z]\w*)"', code))
     return names
 

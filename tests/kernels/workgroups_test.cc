@@ -129,6 +129,14 @@ TEST(WorkgroupsOnDevices, ProductsInTilesOfEachShape) {
   }
 }
 
+TEST(WorkgroupsOnDevices, ProductsTooSmallForTilesAreReductions) {
+  expect_all_right(R"(
+    kernel rows(A: f32[m, k] align(16), B: f32[n, k] align(16), out Y: f32[m, n]) { Y[i, j] = sum[p < k](A[i, p] * B[j, p]) }
+    kernel columns(A: f32[m, k], B: f32[k, n] align(16), out Y: f32[m, n]) { Y[i, j] = sum[p < k](A[i, p] * B[p, j]) })",
+                   {{{"m", 1}, {"n", 4}, {"k", 4100}}, {{"m", 1}, {"n", 4}, {"k", 4101}}},
+                   Data::coarse, 1);
+}
+
 // Past the last term, a tile holds copies of that term, which must not be added.
 TEST(WorkgroupsOnDevices, AnInfinityInTheLastTermStaysOne) {
   const LoadedKernel product = compiled(
