@@ -13,8 +13,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import torch
-from cases import CASES, Case
 from library import KernelError, Library
+from pytorch_cases import CASES, Case
 from torch import Tensor
 
 ROUND_SECONDS = 0.05  # waiting for a Vulkan queue takes 0.3 ms

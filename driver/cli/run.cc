@@ -127,7 +127,10 @@ void run(const Invocation& invocation, std::string_view source, const AfterFirst
   Inputs inputs = gather_inputs(kernel, options);
   check_files_to_save(invocation, kernel, inputs);
 
-  const LoadedCall loaded(invocation, source, kernel, inputs);
+  // The other kernels need no code, unless the user's own files may call them.
+  Invocation compiled = invocation;
+  if (invocation.link_arguments.empty()) compiled.options.only_kernel = kernel.name;
+  const LoadedCall loaded(compiled, source, kernel, inputs);
   loaded.call();
   loaded.context().sync();
   // What `tune` prints can be appended to the source.

@@ -62,7 +62,7 @@ Variant scanning_in_parallel(const char* name, const Expr& condition, const Stag
   Variant variant = {name, condition};
   Ranges lines = stage.axes;
   const auto ordered = std::ranges::find(lines, stage.ordered[0], &Range::var);
-  const Range along = *ordered;
+  const Range along = std::move(*ordered);
   lines.erase(ordered);
 
   const int64_t line_threads = form.interleaves_rows ? 8 : group_threads;

@@ -57,7 +57,7 @@ Expr with_divisor_in_range(const Expr& node) {
 // NaN and the sign of zero. It also treats x / 0 as undefined.
 Expr unfoldable(const Expr& node) {
   if (node.op() == Op::sub) return node[0] == node[1] ? from_bits(node, node[0], 0) : node;
-  const Expr plain = with_divisor_in_range(node);
+  Expr plain = with_divisor_in_range(node);
   if (!may_have_zero_operand(node)) return plain;
   const Expr by_zero = from_bits(node, node[0], node.op() == Op::div ? HUGE_VAL : 0);
   return select(is_known_zero(node[0]), from_bits(node, node[1], 0),

@@ -1,4 +1,4 @@
-"""For each kernel of kernels.te: its inputs, and the PyTorch code that a user would write for it."""
+"""For each kernel of kernels.te: its inputs, and the PyTorch code that a user would write."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
