@@ -58,11 +58,19 @@ Expr max_iterations(const Stmt& stmt, const Intervals& outer) {
     iterations = stmt.as<If>() != nullptr ? max(iterations, own) : iterations + own;
     return child;
   });
+  // lavapipe runs code that no lane needs under an empty mask, and counts one iteration for each
+  // loop in it. That happens on the side of a branch that is not taken, and in the pass that ends a
+  // loop.
+  int64_t idle = 0;
+  walk(stmt, [&](const Stmt& part) {
+    idle += part.as<For>() != nullptr && part.as<For>()->kind == LoopKind::serial ? 1 : 0;
+  });
+  if (stmt.as<If>() != nullptr) return iterations + idle;
   if (nest == nullptr || nest->kind != LoopKind::serial) return iterations;
   constexpr int64_t unbounded = INT32_MAX;
   const Expr& last = inside.at(nest->var).high;
   return min(
-      (last.defined() ? clamp(last + 1, 0, unbounded) : Expr(unbounded)) * (iterations + 1) + 1,
+      (last.defined() ? clamp(last + 1, 0, unbounded) : Expr(unbounded)) * (iterations + 1) + idle,
       unbounded);
 }
 

@@ -236,6 +236,18 @@ TEST(WorkgroupsOnDevices, NarrowElementsMoveInWords) {
                    matrices({{3, 48}, {2, 20}}), Data::fine, 4);
 }
 
+// At these sizes the loops run just under 65,535 times, and lavapipe counts just over that.
+TEST(WorkgroupsOnDevices, LargeNestedLoopsRunInFullOrAreRefused) {
+  const LoadedKernel serial = compiled(R"(
+    kernel f(X: f32[m, k, m], out Y: f32[1, m]) { Y[b, i] = sum[p < k, q < m](X[i, p, q]) }
+    schedule f on gpu { Y.bind(b, block_x) })")["f"];
+  const Outcome outcome = call(serial, {uniform(f32, {49, 25, 49}, 1), random(f32, {1, 49})});
+  EXPECT_EQ(outcome.failure, "");
+  EXPECT_TRUE(outcome.status == SG_OK ||
+              outcome.message.find("loop iterations") != std::string::npos)
+      << outcome.message;
+}
+
 // Eight tiles of 32-bit words would take twice the shared memory that a device must have.
 TEST(WorkgroupsOnDevices, ManyTransposedInputsDoWithoutTiles) {
   expect_all_right(R"(
