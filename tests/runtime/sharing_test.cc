@@ -139,6 +139,10 @@ TEST_P(SharedDevice, ThreadsMayBeTheFirstToUseOneDeferredArray) {
 }
 
 TEST(ForkedChild, UsesACpuContextThatOtherThreadsWereUsing) {
+#ifdef __SANITIZE_ADDRESS__
+  GTEST_SKIP() << "unlike the C library's allocator, that of GCC 12's AddressSanitizer stays "
+                  "locked in a child that is forked while another thread allocates";
+#endif
   const sg::Context ctx;
   ctx.set_threads(2);
   std::latch started(1);
