@@ -35,6 +35,7 @@ add_library(stridegen_runtime SHARED
   fork.cc
   host_memory.cc
   placement.cc
+  refusal.cc
   scratch_pool.cc
   strided_copy.cc
   tensor_copy.cc

@@ -47,13 +47,13 @@ sg_status acquire_memory(sg_context* ctx, const char* kernel, const sg_memory_in
 }
 
 void release_memory(sg_context* ctx, void* handle) {
-  if (self(ctx).device)
-    self(ctx).gate.pass_quietly([&] { self(ctx).device->release_scratch(handle); });
+  if (self(ctx).device && handle != nullptr)
+    self(ctx).gate.pass_quietly([&] { self(ctx).device->release(handle); });
 }
 
 sg_status prepare(sg_context* ctx, const sg_shader* shader, int64_t loop_iterations) {
   return with_device(ctx, shader->kernel,
-                     [&](Device& device) { device.prepare(*shader, loop_iterations); });
+                     [&](Device& device) { device.prepare(*shader, loop_iterations).check(); });
 }
 
 sg_status launch(sg_context* ctx, const sg_shader* shader, void* const* handles,
@@ -76,10 +76,34 @@ sg_status check_memory(sg_context* ctx, const char* kernel, const sg_memory_use*
       ctx, kernel, [&](Device& device) { device.check_uses({uses, static_cast<size_t>(count)}); });
 }
 
-constexpr sg_services kServices = {SG_SERVICES_VERSION, acquire_scratch, release_scratch,
-                                   parallel_for,        describe_memory, acquire_memory,
-                                   release_memory,      prepare,         launch,
-                                   set_error,           check_memory};
+sg_status describe_view(sg_context* ctx, const char* kernel, const char* param, void* handle,
+                        int64_t first, int64_t end, sg_memory_view* view) {
+  *view = {};
+  return with_device(ctx, kernel, [&](Device& device) {
+    *view = device.describe_view(handle, param, first, end);
+  });
+}
+
+sg_status try_prepare(sg_context* ctx, const sg_shader* shader, int64_t loop_iterations,
+                      int32_t* fits) {
+  *fits = 1;
+  return with_device(ctx, shader->kernel, [&](Device& device) {
+    if (device.prepare(*shader, loop_iterations)) *fits = 0;
+  });
+}
+
+sg_status constant_memory(sg_context* ctx, const char* kernel, const uint64_t* id, const void* data,
+                          int64_t bytes, void** handle) {
+  *handle = nullptr;
+  return with_device(ctx, kernel, [&](Device& device) {
+    *handle = device.constant_buffer({id[0], id[1]}, static_cast<const std::byte*>(data), bytes);
+  });
+}
+
+constexpr sg_services kServices = {
+    SG_SERVICES_VERSION, acquire_scratch, release_scratch, parallel_for,   describe_memory,
+    acquire_memory,      release_memory,  prepare,         launch,         set_error,
+    check_memory,        describe_view,   try_prepare,     constant_memory};
 
 }  // namespace
 

@@ -3,7 +3,6 @@
 #include "runtime/device.h"
 
 #include <algorithm>
-#include <string_view>
 #include <utility>
 
 #include "runtime/failure.h"
@@ -23,27 +22,7 @@ std::string size_text(const int64_t* extent, int64_t dimensions) {
   return dimensions == 3 ? text(plane, " x ", extent[2]) : plane;
 }
 
-void check_features(uint32_t needed, uint32_t offered) {
-  if (const uint32_t missing = needed & ~offered; missing != 0) {
-    fail(SG_ERR_LIMIT, "the device lacks the feature ", feature_names(missing));
-  }
-}
-
 }  // namespace
-
-std::string feature_names(uint32_t features) {
-  static constexpr std::array<std::string_view, 9> kNames = {
-      "int64",           "float64",         "storage_8bit",           "storage_16bit",
-      "images",          "image_3d_writes", "extended_image_formats", "float32_specials",
-      "float64_specials"};
-  std::string names;
-  for (size_t bit = 0; bit < 32; ++bit) {
-    if ((features >> bit & 1U) == 0) continue;
-    if (!names.empty()) names += ", ";
-    names += bit < kNames.size() ? text(kNames[bit]) : text("number ", bit);
-  }
-  return names;
-}
 
 DLDataType image_dtype(const sg_memory_info& image) {
   return {static_cast<uint8_t>(image.dtype % 256), static_cast<uint8_t>(image.dtype / 256), 1};
@@ -67,12 +46,6 @@ void refuse_image_type(const sg_memory_info& image) {
 void refuse_image_format(const sg_memory_info& image) {
   fail(SG_ERR_LIMIT, "the device lacks ", image.kind, "-D images of ", image_dtype(image), " with ",
        image.channels == 4 ? "4 channels" : "1 channel");
-}
-
-void check_limit(int64_t needed, int64_t limit, const char* what) {
-  if (needed > limit) {
-    fail(SG_ERR_LIMIT, "a shader needs ", needed, " ", what, ", but the device allows ", limit);
-  }
 }
 
 void* Device::allocate(const sg_memory_info& wanted) {
@@ -101,7 +74,9 @@ void* Device::add(std::unique_ptr<Memory> memory) {
 }
 
 void Device::check_image(const sg_memory_info& image) const {
-  check_features(SG_FEATURE_IMAGES, limits_.features);
+  Refusal refusal;
+  refusal.require_features(SG_FEATURE_IMAGES, limits_.features);
+  refusal.check();
   if (image.kind != SG_MEMORY_IMAGE_2D && image.kind != SG_MEMORY_IMAGE_3D) {
     fail(SG_ERR_ARGS, "an image must have 2 or 3 dimensions, but has ", image.kind);
   }
@@ -134,6 +109,18 @@ sg_memory_info Device::describe_bindable(void* handle, const char* name) {
          " bytes, but the device lets a shader reach only ", limits_.binding_bytes);
   }
   return info;
+}
+
+sg_memory_view Device::describe_view(void* handle, const char* name, int64_t first, int64_t end) {
+  const sg_memory_info info = describe(handle, name);
+  const bool is_inside = is_buffer(info) && 0 <= first && first < end && end <= info.bytes;
+  if (!is_inside || end <= limits_.windowless_bytes) return {info, nullptr, 0};
+  const int64_t start = first / SG_WINDOW_ALIGN_BYTES * SG_WINDOW_ALIGN_BYTES;
+  if (end - start > limits_.binding_bytes) {
+    fail(SG_ERR_LIMIT, name, " spans ", end - start,
+         " bytes of its buffer, but the device lets a shader reach only ", limits_.binding_bytes);
+  }
+  return {info, start > 0 ? acquire_window(handle, start) : nullptr, start};
 }
 
 void Device::check_uses(std::span<const sg_memory_use> uses) {
@@ -218,9 +205,13 @@ void Device::make_room_for_scratch(const sg_memory_info& wanted) {
   scratch_.erase(oldest);
 }
 
-void Device::release_scratch(void* handle) noexcept {
+void Device::release(void* handle) noexcept {
   const auto found = std::ranges::find(scratch_, handle, &Scratch::handle);
-  if (found != scratch_.end()) found->in_use = false;
+  if (found != scratch_.end()) {
+    found->in_use = false;
+  } else {
+    release_window(handle);
+  }
 }
 
 int64_t Device::scratch_bytes() const {
@@ -229,29 +220,47 @@ int64_t Device::scratch_bytes() const {
   return total;
 }
 
-void Device::prepare(const sg_shader& shader, int64_t loop_iterations) {
-  check_features(shader.features, limits_.features);
-  if (loop_iterations > limits_.loop_iterations) {
-    fail(SG_ERR_LIMIT, "one invocation may run ", loop_iterations,
-         " loop iterations, but the driver ends loops after ", limits_.loop_iterations);
+void* Device::constant_buffer(const CodeId& id, const std::byte* data, int64_t bytes) {
+  if (const auto found = constants_.find(id); found != constants_.end()) return found->second;
+  if (bytes > limits_.binding_bytes) {
+    fail(SG_ERR_LIMIT, "a table needs a buffer of ", bytes,
+         " bytes, but the device lets a shader reach only ", limits_.binding_bytes);
   }
-  build(shader);
+  void* handle = allocate({SG_MEMORY_BUFFER, bytes});
+  try {
+    const Rows whole{.bytes = bytes, .count = 1};
+    if (bytes > 0) write(handle, {&whole, 1}, data);
+    constants_.emplace(id, handle);
+  } catch (...) {
+    free(handle);
+    throw;
+  }
+  return handle;
 }
 
-void Device::check_sizes(const sg_shader& shader) const {
-  check_limit(shader.shared_bytes, limits_.shared_bytes, "bytes of shared memory");
-  int64_t invocations = 1;
+Refusal Device::prepare(const sg_shader& shader, int64_t loop_iterations) {
+  Refusal refusal;
+  refusal.require_features(shader.features, limits_.features);
+  refusal.require_loop_iterations(loop_iterations, limits_.loop_iterations);
+  return refusal ? refusal : build(shader);
+}
+
+Refusal Device::check_sizes(const sg_shader& shader) const {
+  Refusal refusal;
+  refusal.require(shader.shared_bytes, limits_.shared_bytes, "bytes of shared memory");
   for (size_t axis = 0; axis < 3; ++axis) {
-    check_limit(shader.group_size[axis], limits_.group_size[axis],
-                "invocations along a workgroup axis");
-    invocations *= shader.group_size[axis];
+    refusal.require(shader.group_size[axis], limits_.group_size[axis],
+                    "invocations along a workgroup axis");
   }
-  check_limit(invocations, limits_.group_invocations, "invocations in a workgroup");
+  if (refusal) return refusal;  // The product of the axes may overflow.
+  refusal.require(group_invocations(shader), limits_.group_invocations,
+                  "invocations in a workgroup");
   static constexpr std::array kBindingNames = {"buffers", "images to read", "images to write"};
   for (size_t kind = 0; kind < kBindingNames.size(); ++kind) {
-    check_limit(std::count(shader.bindings, shader.bindings + shader.binding_count, kind),
-                limits_.bindings[kind], kBindingNames[kind]);
+    refusal.require(std::count(shader.bindings, shader.bindings + shader.binding_count, kind),
+                    limits_.bindings[kind], kBindingNames[kind]);
   }
+  return refusal;
 }
 
 }  // namespace stridegen::runtime

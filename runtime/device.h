@@ -6,12 +6,15 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
 #include <unordered_map>
 #include <vector>
 
+#include "runtime/refusal.h"
+#include "runtime/shader_cache.h"
 #include "stridegen/runtime.h"
 
 namespace stridegen::runtime {
@@ -20,9 +23,6 @@ struct DeviceSummary {
   std::string description;
   uint32_t features = 0;
 };
-
-// "int64, float64" for SG_FEATURE_INT64 | SG_FEATURE_FLOAT64.
-std::string feature_names(uint32_t features);
 
 DLDataType image_dtype(const sg_memory_info& image);
 // Of a buffer, or of an image's elements.
@@ -35,8 +35,9 @@ inline int64_t partial_word_flag(int64_t bytes) {
 // For a type that no image can hold, and for a format that this device lacks.
 [[noreturn]] void refuse_image_type(const sg_memory_info& image);
 [[noreturn]] void refuse_image_format(const sg_memory_info& image);
-// Refuses a shader that needs more of something than the device has.
-void check_limit(int64_t needed, int64_t limit, const char* what);
+inline int64_t group_invocations(const sg_shader& shader) {
+  return int64_t{shader.group_size[0]} * shader.group_size[1] * shader.group_size[2];
+}
 
 // A 2-D transfer: rows of equal length in a buffer, and their offsets in host memory or in a second
 // buffer. If there are several rows, both pitches are at least `bytes`.
@@ -67,15 +68,20 @@ class Device {
   sg_memory_info describe(void* handle, const char* name);
   // The same, but refuses memory that a shader cannot be given.
   sg_memory_info describe_bindable(void* handle, const char* name);
+  // For a view in the bytes [first, end). Refuses only a view that is itself too long to bind.
+  sg_memory_view describe_view(void* handle, const char* name, int64_t first, int64_t end);
   // Refuses what the flags of the memory rule out for one call.
   void check_uses(std::span<const sg_memory_use> uses);
   // Whether two different handles name some of the same bytes, as far as the driver tells.
   virtual bool share_memory(void* /*first*/, void* /*second*/) { return false; }
 
   void* acquire_scratch(const sg_memory_info& wanted);
-  void release_scratch(void* handle) noexcept;
+  // Scratch memory or a window. Any other handle is ignored.
+  void release(void* handle) noexcept;
+  // Uploaded the first time that `id` is seen, and kept as long as the device.
+  void* constant_buffer(const CodeId& id, const std::byte* data, int64_t bytes);
 
-  void prepare(const sg_shader& shader, int64_t loop_iterations);
+  [[nodiscard]] Refusal prepare(const sg_shader& shader, int64_t loop_iterations);
   virtual void launch(const sg_shader& shader, void* const* handles, const std::byte* scalars,
                       const std::array<int64_t, 3>& groups) = 0;
   virtual void flush() = 0;
@@ -93,6 +99,8 @@ class Device {
     uint32_t features = 0;
     int64_t allocation_bytes = 0;
     int64_t binding_bytes = INT64_MAX;
+    // A view that ends past this needs a window. At most `binding_bytes`.
+    int64_t windowless_bytes = INT64_MAX;
     std::array<int64_t, 3> image_2d{};
     std::array<int64_t, 3> image_3d{};
     int64_t shared_bytes = 0;
@@ -119,13 +127,17 @@ class Device {
   virtual std::unique_ptr<Memory> create(const sg_memory_info& form) = 0;
   // For a handle that is not in the table of allocations.
   virtual sg_memory_info describe_foreign(void* handle, const char* name) = 0;
-  // Does nothing the second time.
-  virtual void build(const sg_shader& shader) = 0;
+  // Builds nothing the second time, even if what it built is refused.
+  virtual Refusal build(const sg_shader& shader) = 0;
+  // A handle for as much of the buffer from `start` on as a shader can reach. Only a device that
+  // sets `windowless_bytes` is asked for one.
+  virtual void* acquire_window(void* /*buffer*/, int64_t /*start*/) { return nullptr; }
+  virtual void release_window(void* /*any_handle*/) noexcept {}
 
   void* add(std::unique_ptr<Memory> memory);
   void check_image(const sg_memory_info& image) const;
   // Refuses a shader whose sizes are past the limits.
-  void check_sizes(const sg_shader& shader) const;
+  [[nodiscard]] Refusal check_sizes(const sg_shader& shader) const;
   // A small image for a binding whose tensor has no elements.
   void* placeholder_image(int64_t kind, int64_t dtype, int64_t channels);
 
@@ -149,6 +161,7 @@ class Device {
   std::vector<Scratch> scratch_;  // Oldest first.
   int64_t scratch_allocations_ = 0;
   std::vector<void*> placeholders_;
+  std::map<CodeId, void*> constants_;
 };
 
 }  // namespace stridegen::runtime

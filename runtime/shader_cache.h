@@ -43,11 +43,11 @@ class ShaderCache {
     return *built;
   }
 
-  void add(const sg_shader& shader, Built built) {
-    entries_[code_id(shader)].emplace(
-        shader.entry, Entry{{shader.bindings, shader.bindings + shader.binding_count},
-                            shader.scalar_bytes,
-                            std::move(built)});
+  Built& add(const sg_shader& shader, Built built) {
+    Entry entry{{shader.bindings, shader.bindings + shader.binding_count},
+                shader.scalar_bytes,
+                std::move(built)};
+    return entries_[code_id(shader)].emplace(shader.entry, std::move(entry))->second.built;
   }
 
  private:

@@ -189,6 +189,8 @@ class OpenClDevice final : public Device {
 
   struct Kernel {
     Owned<cl_kernel> object;
+    int64_t max_invocations = 0;  // Register pressure can make it less than the device's limit.
+    int64_t local_bytes = 0;      // The driver may add to what the shader declares.
     // The kernel arguments of the last launch, and the value of `additions_` then; -1 if unknown.
     std::vector<uint64_t> arguments;
     int64_t additions = -1;
@@ -297,22 +299,35 @@ class OpenClDevice final : public Device {
     return image;
   }
 
-  void build(const sg_shader& shader) override {
-    if (kernels_.find(shader) != nullptr) return;
-    check_sizes(shader);
-    check_limit(int64_t{8} * shader.binding_count + shader.scalar_bytes, argument_bytes_,
-                "bytes of arguments");
-    cl_int error = CL_SUCCESS;
-    Owned<cl_kernel> kernel(cl().clCreateKernel(program_for(shader), shader.entry, &error));
-    check(error, "clCreateKernel");
+  Refusal build(const sg_shader& shader) override {
+    Refusal refusal;
+    const Kernel* kernel = kernels_.find(shader);
+    if (kernel == nullptr) {
+      refusal = check_sizes(shader);
+      refusal.require(int64_t{8} * shader.binding_count + shader.scalar_bytes, argument_bytes_,
+                      "bytes of arguments");
+      if (refusal) return refusal;
+      kernel = &kernels_.add(shader, make_kernel(shader));
+    }
+    refusal.require(group_invocations(shader), kernel->max_invocations,
+                    "invocations in a workgroup");
+    refusal.require(kernel->local_bytes, limits_.shared_bytes, "bytes of shared memory");
+    return refusal;
+  }
 
-    // Register pressure can make this less than the device's own limit.
-    const auto allowed = query<size_t>(cl().clGetKernelWorkGroupInfo, "clGetKernelWorkGroupInfo",
-                                       kernel.get(), device_, CL_KERNEL_WORK_GROUP_SIZE);
-    check_limit(int64_t{shader.group_size[0]} * shader.group_size[1] * shader.group_size[2],
-                clamped(allowed), "invocations in a workgroup");
-    kernels_.add(shader, {std::move(kernel),
-                          std::vector<uint64_t>(shader.binding_count + shader.scalar_count)});
+  Kernel make_kernel(const sg_shader& shader) {
+    cl_int error = CL_SUCCESS;
+    Kernel kernel;
+    kernel.object.reset(cl().clCreateKernel(program_for(shader), shader.entry, &error));
+    check(error, "clCreateKernel");
+    const auto get = cl().clGetKernelWorkGroupInfo;
+    const char* call = "clGetKernelWorkGroupInfo";
+    kernel.max_invocations =
+        clamped(query<size_t>(get, call, kernel.object.get(), device_, CL_KERNEL_WORK_GROUP_SIZE));
+    kernel.local_bytes =
+        clamped(query<cl_ulong>(get, call, kernel.object.get(), device_, CL_KERNEL_LOCAL_MEM_SIZE));
+    kernel.arguments.resize(shader.binding_count + shader.scalar_count);
+    return kernel;
   }
 
   cl_program program_for(const sg_shader& shader) {

@@ -15,6 +15,8 @@ namespace vulkan {
 namespace {
 
 constexpr uint32_t kCoreFeatures = SG_FEATURE_IMAGES | SG_FEATURE_IMAGE_3D_WRITES;
+// A device that offers these has them, whatever it was created with.
+constexpr uint32_t kImplicitFeatures = kCoreFeatures | SG_FEATURE_SUBGROUP_SHUFFLE;
 
 // The loader loads, starts and unloads whole drivers with each instance. That is rare, so a mutex
 // serialises it, rather than relying on every driver's locking.
@@ -159,6 +161,7 @@ class Offer {
     if (take(VK_KHR_8BIT_STORAGE_EXTENSION_NAME)) link(storage8_);
     if (take(VK_KHR_SHADER_FLOAT16_INT8_EXTENSION_NAME)) link(narrow_arithmetic_);
     if (take(VK_KHR_SHADER_ATOMIC_INT64_EXTENSION_NAME)) link(atomics64_);
+    if (take(VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME)) link(dot_product_);
     vk.vkGetPhysicalDeviceFeatures2(device, &chain);
     // Not all the core features: robustBufferAccess, for one, costs time.
     const VkPhysicalDeviceFeatures core = chain.features;
@@ -167,11 +170,10 @@ class Offer {
                       .shaderInt64 = core.shaderInt64,
                       .shaderInt16 = core.shaderInt16};
 
-    if (take(VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME)) {
-      VkPhysicalDeviceProperties2 properties{
-          .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, .pNext = &float_controls_};
-      vk.vkGetPhysicalDeviceProperties2(device, &properties);
-    }
+    if (take(VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME)) subgroups_.pNext = &float_controls_;
+    VkPhysicalDeviceProperties2 properties{.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2,
+                                           .pNext = &subgroups_};
+    vk.vkGetPhysicalDeviceProperties2(device, &properties);
   }
   Offer(const Offer&) = delete;
   Offer& operator=(const Offer&) = delete;
@@ -180,8 +182,13 @@ class Offer {
   [[nodiscard]] uint32_t features() const {
     const auto bit = [](VkBool32 has, uint32_t feature) { return has != VK_FALSE ? feature : 0; };
     const VkPhysicalDeviceFeatures& core = chain.features;
-    return kCoreFeatures | bit(core.shaderInt64, SG_FEATURE_INT64) |
-           bit(core.shaderFloat64, SG_FEATURE_FLOAT64) |
+    constexpr VkSubgroupFeatureFlags kShuffle =
+        VK_SUBGROUP_FEATURE_BASIC_BIT | VK_SUBGROUP_FEATURE_SHUFFLE_BIT;
+    const bool shuffles = (subgroups_.supportedStages & VK_SHADER_STAGE_COMPUTE_BIT) != 0 &&
+                          (subgroups_.supportedOperations & kShuffle) == kShuffle;
+    return kCoreFeatures | (shuffles ? SG_FEATURE_SUBGROUP_SHUFFLE : 0) |
+           bit(dot_product_.shaderIntegerDotProduct, SG_FEATURE_INTEGER_DOT_PRODUCT) |
+           bit(core.shaderInt64, SG_FEATURE_INT64) | bit(core.shaderFloat64, SG_FEATURE_FLOAT64) |
            bit(storage8_.storageBuffer8BitAccess, SG_FEATURE_STORAGE_8BIT) |
            bit(storage16_.storageBuffer16BitAccess, SG_FEATURE_STORAGE_16BIT) |
            bit(core.shaderStorageImageExtendedFormats, SG_FEATURE_EXTENDED_IMAGE_FORMATS) |
@@ -201,6 +208,10 @@ class Offer {
       .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_FLOAT16_INT8_FEATURES};
   VkPhysicalDeviceShaderAtomicInt64Features atomics64_{
       .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_ATOMIC_INT64_FEATURES};
+  VkPhysicalDeviceShaderIntegerDotProductFeaturesKHR dot_product_{
+      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_FEATURES_KHR};
+  VkPhysicalDeviceSubgroupProperties subgroups_{
+      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_PROPERTIES};
   VkPhysicalDeviceFloatControlsProperties float_controls_{
       .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FLOAT_CONTROLS_PROPERTIES};
 };
@@ -272,7 +283,7 @@ std::unique_ptr<Connection> Connection::adopt(const sg_vulkan_device& theirs) {
   const auto listed = std::ranges::find(devices, vk->physical_device, &Candidate::handle);
   if (listed == devices.end()) fail(SG_ERR_DRIVER, "the device cannot compute with Vulkan 1.1");
   vk->index = static_cast<int>(listed - devices.begin());
-  vk->features = (theirs.features | kCoreFeatures) & Offer(*vk, vk->physical_device).features();
+  vk->features = (theirs.features | kImplicitFeatures) & Offer(*vk, vk->physical_device).features();
   load_device(*vk);
   return vk;
 }

@@ -20,6 +20,8 @@ constexpr int64_t kLavapipeLoopIterations = 65535;
 // A dispatch of this many invocations is worth starting before its batch is full.
 constexpr double kEagerInvocations = 1 << 20;
 constexpr VkDeviceSize kKeptStagingBytes = VkDeviceSize{16} << 20;
+// SPIR-V takes a subscript as signed, so a byte past this has none.
+constexpr int64_t kSignedSubscriptBytes = int64_t{1} << 31;
 constexpr size_t kRegionsPerCopy = 4096;
 
 using Grid = std::array<uint32_t, 3>;
@@ -46,6 +48,7 @@ class VulkanDevice final : public Device {
     limits_.allocation_bytes =
         static_cast<int64_t>(std::min<VkDeviceSize>(vk_.allocation_bytes, INT64_MAX)) / 4 * 4;
     limits_.binding_bytes = int64_t{limits.maxStorageBufferRange} / 4 * 4;
+    limits_.windowless_bytes = std::min(limits_.binding_bytes, kSignedSubscriptBytes);
     limits_.image_2d = {limits.maxImageDimension2D, limits.maxImageDimension2D, 1};
     limits_.image_3d.fill(limits.maxImageDimension3D);
     limits_.shared_bytes = limits.maxComputeSharedMemorySize;
@@ -85,7 +88,7 @@ class VulkanDevice final : public Device {
     wrapped->info = form;
     wrapped->is_wrapped = true;
     wrapped->buffer = buffer;
-    wrapped->range = static_cast<VkDeviceSize>(form.bytes);
+    wrapped->bytes = static_cast<VkDeviceSize>(form.bytes);
     wrapped->image = image;
     if (!is_buffer) {
       check_image(form);
@@ -99,7 +102,8 @@ class VulkanDevice final : public Device {
     Program& program = programs_.prepared(shader);
     bound_.clear();
     for (uint32_t i = 0; i < shader.binding_count; ++i) {
-      bound_.push_back(&resource(handles[i] != nullptr ? handles[i] : placeholder_for(shader, i)));
+      void* handle = handles[i] != nullptr ? handles[i] : placeholder_for(shader, i);
+      bound_.push_back(binding_of(resource(handle)));
     }
     scalars_.assign(scalars, scalars + shader.scalar_bytes);
     scalars_.resize(std::max<size_t>(round_up(shader.scalar_bytes, 4), SG_GROUP_BASE_BYTES));
@@ -223,6 +227,9 @@ class VulkanDevice final : public Device {
       last_use = queue.barriers();
     }
 
+    // What holds the memory, and so the record of its uses.
+    Resource& owner() { return parent != nullptr ? *parent : *this; }
+
     BatchQueue& queue;
     uint64_t last_batch = 0;
     uint64_t last_use = 0;  // as BatchQueue::barriers counted then
@@ -230,9 +237,21 @@ class VulkanDevice final : public Device {
     Buffer own_buffer;  // Both are empty if it is wrapped.
     Image own_image;
     VkBuffer buffer = VK_NULL_HANDLE;
-    VkDeviceSize range = 0;
+    VkDeviceSize bytes = 0;
     VkImage image = VK_NULL_HANDLE;
     Owned<VkImageView> view;
+    // A window has only these, and no parent while it is idle.
+    Resource* parent = nullptr;
+    VkDeviceSize offset = 0;
+  };
+
+  // What one descriptor names. It never refers to a window, which may serve another buffer next.
+  struct Binding {
+    Resource* owner;
+    VkDeviceSize offset;
+    VkDeviceSize range;
+
+    bool operator==(const Binding&) const = default;
   };
 
   struct Program {
@@ -240,7 +259,7 @@ class VulkanDevice final : public Device {
     // The latest descriptor set, which serves again within its batch for the same resources.
     VkDescriptorSet set = VK_NULL_HANDLE;
     uint64_t set_batch = 0;
-    std::vector<Resource*> set_resources;
+    std::vector<Binding> set_resources;
   };
 
   static Resource& resource(void* handle) { return *static_cast<Resource*>(handle); }
@@ -266,7 +285,7 @@ class VulkanDevice final : public Device {
     if (form.kind == SG_MEMORY_BUFFER) {
       made->own_buffer = make_buffer(vk_, static_cast<VkDeviceSize>(form.bytes), Home::kDevice);
       made->buffer = made->own_buffer.handle.get();
-      made->range = std::min<VkDeviceSize>(form.bytes, limits_.binding_bytes);
+      made->bytes = made->own_buffer.bytes;
       return made;
     }
     made->own_image = make_image(vk_, form);
@@ -293,18 +312,50 @@ class VulkanDevice final : public Device {
     fail(SG_ERR_DEVICE, name, " must be allocated or wrapped by this context, but is not");
   }
 
-  void build(const sg_shader& shader) override {
-    if (programs_.find(shader) != nullptr) return;
-    check_sizes(shader);
+  Refusal build(const sg_shader& shader) override {
+    if (programs_.find(shader) != nullptr) return {};
+    Refusal refusal = check_sizes(shader);
     if (!pushes_scalars(shader)) {
       const int64_t buffers =
           1 +
           std::count(shader.bindings, shader.bindings + shader.binding_count, SG_BINDING_BUFFER);
-      check_limit(buffers, limits_.bindings[SG_BINDING_BUFFER], "buffers");
-      check_limit(shader.scalar_bytes, BatchQueue::kScalarBytes, "bytes of scalars");
+      refusal.require(buffers, limits_.bindings[SG_BINDING_BUFFER], "buffers");
+      refusal.require(shader.scalar_bytes, BatchQueue::kScalarBytes, "bytes of scalars");
     }
+    refusal.require(int64_t{shader.binding_count} + (pushes_scalars(shader) ? 0 : 1),
+                    vk_.properties.limits.maxPerStageResources, "buffers and images");
+    if (refusal) return refusal;
     programs_.add(shader, Program{make_pipeline(vk_, shader)});
     ++builds_;
+    return {};
+  }
+
+  void* acquire_window(void* buffer, int64_t start) override {
+    auto idle = std::ranges::find(windows_, nullptr, &Resource::parent);
+    if (idle == windows_.end()) {
+      windows_.reserve(windows_.size() + 1);
+      windows_.push_back(&resource(add(std::make_unique<Resource>(queue_))));
+      idle = windows_.end() - 1;
+    }
+    Resource& source = resource(buffer);
+    Resource& window = **idle;
+    window.parent = &source.owner();
+    window.offset = source.offset + static_cast<VkDeviceSize>(start);
+    window.info = source.info;
+    window.info.bytes = std::min(source.info.bytes - start, limits_.binding_bytes);
+    window.info.flags &= partial_word_flag(window.info.bytes);
+    return window.handle;
+  }
+
+  void release_window(void* any_handle) noexcept override {
+    const auto found = std::ranges::find(windows_, any_handle, &Resource::handle);
+    if (found != windows_.end()) (*found)->parent = nullptr;
+  }
+
+  Binding binding_of(Resource& given) const {
+    Resource& owner = given.owner();
+    return {&owner, given.offset,
+            std::min<VkDeviceSize>(owner.bytes - given.offset, limits_.binding_bytes)};
   }
 
   void* placeholder_for(const sg_shader& shader, uint32_t binding) {
@@ -325,13 +376,13 @@ class VulkanDevice final : public Device {
     const bool pushed = pushes_scalars(shader);
     const auto scalar_bytes = static_cast<uint32_t>(scalars_.size());
     uint64_t last_use = 0;
-    for (const Resource* each : bound_) {
+    for (const Binding& each : bound_) {
       // The caller's own objects may be bound to the same memory as any other of them.
-      last_use = std::max(last_use, each->is_wrapped ? UINT64_MAX : each->last_use);
+      last_use = std::max(last_use, each.owner->is_wrapped ? UINT64_MAX : each.owner->last_use);
     }
     VkCommandBuffer commands =
         queue_.next_command(shader.binding_count + 1, pushed ? 0 : scalar_bytes, last_use);
-    for (Resource* each : bound_) each->mark_used();
+    for (const Binding& each : bound_) each.owner->mark_used();
     // Freeing a resource closes the batches that use it, so equal addresses are equal resources.
     if (!pushed || program.set_batch != queue_.open_batch() || program.set_resources != bound_) {
       program.set_batch = 0;
@@ -357,8 +408,9 @@ class VulkanDevice final : public Device {
       if (is_scalars) {
         targets_[i].buffer = queue_.store_scalars(scalars_);
       } else {
-        targets_[i] = {{bound_[i]->buffer, 0, bound_[i]->range},
-                       {VK_NULL_HANDLE, bound_[i]->view.get(), VK_IMAGE_LAYOUT_GENERAL}};
+        const auto& [owner, offset, range] = bound_[i];
+        targets_[i] = {{owner->buffer, offset, range},
+                       {VK_NULL_HANDLE, owner->view.get(), VK_IMAGE_LAYOUT_GENERAL}};
       }
       writes_[i] = {.sType = VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET,
                     .dstSet = set,
@@ -435,13 +487,14 @@ class VulkanDevice final : public Device {
   Buffer staging_;
   uint64_t staging_batch_ = 0;
   void* placeholder_buffer_ = nullptr;
+  std::vector<Resource*> windows_;  // As many as were ever in use together.
 
   // Of the launch under way. They are members so that a launch allocates nothing.
   struct Target {
     VkDescriptorBufferInfo buffer;
     VkDescriptorImageInfo image;
   };
-  std::vector<Resource*> bound_;
+  std::vector<Binding> bound_;
   std::vector<std::byte> scalars_;
   std::vector<Target> targets_;
   std::vector<VkWriteDescriptorSet> writes_;

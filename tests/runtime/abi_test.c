@@ -94,6 +94,14 @@ static void pin_layouts(void) {
   FIELD(sg_services, launch, 64, 8);
   FIELD(sg_services, set_error, 72, 8);
   FIELD(sg_services, check_memory, 80, 8);
+  FIELD(sg_services, describe_view, 88, 8);
+  FIELD(sg_services, try_prepare, 96, 8);
+  FIELD(sg_services, constant_memory, 104, 8);
+
+  FIELD(sg_memory_view, info, 0, 64);
+  FIELD(sg_memory_view, window, 64, 8);
+  FIELD(sg_memory_view, start, 72, 8);
+  PIN(sizeof(sg_memory_view), 80);
 
   FIELD(sg_device_info, name, 0, 8);
   FIELD(sg_device_info, description, 8, 8);
@@ -155,6 +163,8 @@ static void pin_constants(void) {
   PIN(SG_FEATURE_EXTENDED_IMAGE_FORMATS, 64);
   PIN(SG_FEATURE_FLOAT32_SPECIALS, 128);
   PIN(SG_FEATURE_FLOAT64_SPECIALS, 256);
+  PIN(SG_FEATURE_INTEGER_DOT_PRODUCT, 512);
+  PIN(SG_FEATURE_SUBGROUP_SHUFFLE, 1024);
 
   PIN(SG_MEMORY_BUFFER, 0);
   PIN(SG_MEMORY_IMAGE_2D, 2);
@@ -176,6 +186,7 @@ static void pin_constants(void) {
   PIN(SG_NOT_CONSTANT, INT64_MIN);
   PIN(SG_PUSH_CONSTANT_BYTES, 128);
   PIN(SG_GROUP_BASE_BYTES, 16);
+  PIN(SG_WINDOW_ALIGN_BYTES, 256);
 }
 
 int main(void) {

@@ -133,12 +133,78 @@ TEST_P(Devices, AShaderPastALimitIsRefusedWithBothSizes) {
   EXPECT_EQ(Shader::fold(ctx).prepare(ctx), SG_OK);
 }
 
+TEST_P(Devices, TryPrepareAnswersForALimitWithoutAMessage) {
+  Shader oversized = Shader::fold(ctx);
+  oversized.shader.group_size[0] = 1'000'000;
+  EXPECT_FALSE(oversized.fits(ctx));
+  Shader later = Shader::fold(ctx);
+  later.shader.features = 1U << 30U;
+  EXPECT_FALSE(later.fits(ctx));
+  EXPECT_STREQ(sg_context_error(ctx), "");
+  EXPECT_EQ(ctx.count(SG_COUNT_BUILDS), 0);
+
+  Shader fold = Shader::fold(ctx);
+  EXPECT_TRUE(fold.fits(ctx));
+  EXPECT_EQ(ctx.count(SG_COUNT_BUILDS), 1);
+  const bool ends_loops = fold.prepare(ctx, 1 << 20) == SG_ERR_LIMIT;
+  EXPECT_EQ(fold.fits(ctx, 1 << 20), !ends_loops);
+}
+
+TEST_P(Devices, ConstantMemoryIsUploadedOnceForEachId) {
+  const auto table = [&](uint64_t number, const Words& values) {
+    const std::array<uint64_t, 2> id = {7, number};
+    void* memory = nullptr;
+    ctx.check(services().constant_memory(ctx, "k", id.data(), values.data(),
+                                         static_cast<int64_t>(4 * values.size()), &memory));
+    return memory;
+  };
+  void* first = table(1, {1, 2, 3});
+  services().release_memory(ctx, first);  // The context owns it, so this does nothing.
+  EXPECT_EQ(table(1, {9, 9, 9}), first);
+  EXPECT_EQ(describe(first).bytes, 12);
+  const Array y = upload(ctx, Words(3));
+  Shader fold = Shader::fold(ctx);
+  ctx.check(fold.run(ctx, {first, handle(y)}, {3, 10}, {1, 1, 1}));
+  ctx.check(fold.run(ctx, {table(2, {4, 5, 6}), handle(y)}, {3, 10}, {1, 1, 1}));
+  ctx.check(fold.run(ctx, {table(3, {}), handle(y)}, {0, 10}, {1, 1, 1}));
+  EXPECT_EQ(download(y), (Words{14, 25, 36}));
+}
+
+TEST_P(Devices, AViewOfASmallBufferOrAnImageGetsNoWindow) {
+  const Array buffer = upload(ctx, Words(1000));
+  const BoundView view(ctx, handle(buffer), 3000, 4000);
+  EXPECT_EQ(view.info.bytes, 4000);
+  EXPECT_EQ(view.window, nullptr);
+  EXPECT_EQ(view.start, 0);
+  const Array picture = image({2, 3, 4}, kU32, {1});
+  const BoundView texels(ctx, handle(picture), int64_t{1} << 32, int64_t{1} << 33);
+  EXPECT_EQ(texels.info.kind, SG_MEMORY_IMAGE_2D);
+  EXPECT_EQ(texels.window, nullptr);
+  EXPECT_TRUE(throws([&] { BoundView(ctx, nullptr, 0, 4); }, SG_ERR_NULL, {"k: X"}));
+}
+
+// Past what lavapipe can bind. Other drivers need no window for it.
+TEST(Vulkan, SmallViewsAtBothEndsOfALongBufferCanBeBound) {
+  const sg::Context ctx("vulkan");
+  constexpr int64_t kWords = 33 << 20;
+  const Array whole(ctx, {kWords}, kU32);
+  whole.slice(0, 0, 2).copy_from({Words{1, 2}.data(), {2}});
+  whole.slice(0, kWords - 64, kWords - 62).copy_from({Words{3, 4}.data(), {2}});
+  const BoundView head(ctx, handle(whole), 0, 8);
+  EXPECT_EQ(head.window, nullptr);
+  const BoundView tail(ctx, handle(whole), 4 * kWords - 256, 4 * kWords - 248);
+  if (tail.window == nullptr) GTEST_SKIP() << "the device binds the whole buffer";
+  ctx.check(Shader::fold(ctx).run(ctx, {handle(whole), tail.window}, {2, 10}, {1, 1, 1}));
+  EXPECT_EQ(download(whole.slice(0, kWords - 64, kWords - 62)), (Words{31, 42}));
+}
+
 TEST(OpenCl, ABuildFailureComesWithItsLog) {
   const sg::Context ctx("opencl");
   Shader broken = Shader::fold(ctx);
   broken.set_code("kernel void fold() { no_such_name = 1; }");
   EXPECT_TRUE(refused(ctx, broken.prepare(ctx), SG_ERR_DRIVER,
                       {"fold: ", "CL_BUILD_PROGRAM_FAILURE", "no_such_name"}));
+  EXPECT_TRUE(throws([&] { broken.fits(ctx); }, SG_ERR_DRIVER, {"no_such_name"}));
   EXPECT_EQ(Shader::fold(ctx).prepare(ctx), SG_OK);
 }
 

@@ -34,7 +34,11 @@ void use_device_services(const sg::Context& ctx) {
   ctx.check(services.acquire_memory(ctx, "k", &wanted, &scratch));
   services.release_memory(ctx, scratch);
 
-  const Array y = upload(ctx, {1, 2});
+  const Array y = upload(ctx, {0, 0});
+  const std::array<uint64_t, 2> id = {1, 2};
+  void* table = nullptr;
+  ctx.check(services.constant_memory(ctx, "k", id.data(), Words{1, 2}.data(), 8, &table));
+  ctx.check(Shader::fold(ctx).run(ctx, {table, handle(y)}, {2, 0}, {1, 1, 1}));
   // The input is freed while its launch is still only recorded.
   ctx.check(
       Shader::fold(ctx).run(ctx, {handle(upload(ctx, {3, 4})), handle(y)}, {2, 10}, {1, 1, 1}));

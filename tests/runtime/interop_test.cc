@@ -161,6 +161,18 @@ TEST_F(AdoptedVulkan, OnlyTheFeaturesThatTheCallerEnabledCount) {
   EXPECT_EQ(shader.prepare(sg::Context("vulkan")), SG_OK);
 }
 
+TEST_F(AdoptedVulkan, ARefusalForSpecialFloatsNamesTheOptionThatDoesWithout) {
+  Shader shader = Shader::fold(ctx);
+  shader.shader.features = SG_FEATURE_FLOAT64 | SG_FEATURE_FLOAT64_SPECIALS;
+  EXPECT_TRUE(refused(ctx, shader.prepare(ctx), SG_ERR_LIMIT,
+                      {"--relaxed-floats does without float64_specials"}));
+  shader.shader.features = SG_FEATURE_FLOAT32_SPECIALS;
+  EXPECT_TRUE(refused(ctx, shader.prepare(ctx), SG_ERR_LIMIT, {"--relaxed-floats"}));
+  shader.shader.features = SG_FEATURE_INTEGER_DOT_PRODUCT;
+  EXPECT_EQ(shader.prepare(ctx), SG_ERR_LIMIT);
+  EXPECT_STREQ(sg_context_error(ctx), "fold: the device lacks the feature integer_dot_product");
+}
+
 TEST_F(AdoptedVulkan, AShaderReadsTheCallersImage) {
   VkImage picture = own.image(VK_FORMAT_R32G32B32A32_UINT, 2, 1, {.uint32 = {1, 2, 3, 4}});
   const sg_memory_info form{SG_MEMORY_IMAGE_2D, 0, {2, 1, 1}, 4, kDLUInt + 256 * 32};

@@ -75,8 +75,26 @@ Function* real_function(const char* library, const char* name) {
   return reinterpret_cast<Function*>(dlsym(dlopen(library, RTLD_NOW), name));
 }
 
+template <class Member>
+Member* find_in_chain(void* head, VkStructureType type) {
+  auto* member = static_cast<VkBaseOutStructure*>(head);
+  while (member != nullptr && member->sType != type) member = member->pNext;
+  return reinterpret_cast<Member*>(member);
+}
+
 void act_small(VkPhysicalDeviceProperties2* properties) {
-  properties->properties.limits.maxStorageBufferRange = kSmallGpuBufferRange;
+  const Interposer& state = interposer();
+  VkPhysicalDeviceLimits& limits = properties->properties.limits;
+  limits.maxStorageBufferRange =
+      state.buffer_range != 0 ? state.buffer_range : kSmallGpuBufferRange;
+  if (state.buffers_in_a_shader != 0) {
+    limits.maxPerStageDescriptorStorageBuffers = state.buffers_in_a_shader;
+  }
+  auto* subgroups = find_in_chain<VkPhysicalDeviceSubgroupProperties>(
+      properties, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_PROPERTIES);
+  if (subgroups != nullptr && state.subgroup_operations != 0) {
+    subgroups->supportedOperations = state.subgroup_operations;
+  }
 }
 void act_small(VkPhysicalDeviceMemoryProperties* memory) {
   for (VkMemoryType& type : memory->memoryTypes) {
@@ -158,6 +176,24 @@ extern "C" PFN_vkVoidFunction vkGetInstanceProcAddr(VkInstance instance, const c
 
 namespace test = stridegen::runtime_test;
 
+cl_int clGetKernelWorkGroupInfo(cl_kernel kernel, cl_device_id device,
+                                cl_kernel_work_group_info param_name, size_t param_value_size,
+                                void* param_value, size_t* param_value_size_ret) {
+  const char* call = "clGetKernelWorkGroupInfo";
+  static auto* const real =
+      test::real_function<decltype(clGetKernelWorkGroupInfo)>("libOpenCL.so.1", call);
+  const cl_int error = test::forward(call, real, kernel, device, param_name, param_value_size,
+                                     param_value, param_value_size_ret);
+  const test::Interposer& state = test::interposer();
+  if (param_name == CL_KERNEL_WORK_GROUP_SIZE && state.kernel_group_size != 0) {
+    *static_cast<size_t*>(param_value) = state.kernel_group_size;
+  }
+  if (param_name == CL_KERNEL_LOCAL_MEM_SIZE && state.kernel_local_bytes != 0) {
+    *static_cast<cl_ulong*>(param_value) = state.kernel_local_bytes;
+  }
+  return error;
+}
+
 // OpenCL has no lookup function, so each function is defined here, by its number of parameters.
 // NOLINTBEGIN(bugprone-macro-parentheses)
 #define PARAMETER(f, i) test::Parts<decltype(f)>::Arg<i> a##i
@@ -187,7 +223,7 @@ DEFINE(clEnqueueCopyBufferRect, 13) DEFINE(clEnqueueNDRangeKernel, 9) DEFINE(clE
 DEFINE(clEnqueueReadBufferRect, 14) DEFINE(clEnqueueReadImage, 11) DEFINE(clEnqueueWriteBuffer, 9)
 DEFINE(clEnqueueWriteBufferRect, 14) DEFINE(clEnqueueWriteImage, 11) DEFINE(clFinish, 1)
 DEFINE(clFlush, 1) DEFINE(clGetDeviceIDs, 5) DEFINE(clGetDeviceInfo, 5)
-DEFINE(clGetKernelWorkGroupInfo, 6) DEFINE(clGetPlatformIDs, 3) DEFINE(clReleaseCommandQueue, 1)
+DEFINE(clGetPlatformIDs, 3) DEFINE(clReleaseCommandQueue, 1)
 DEFINE(clReleaseContext, 1) DEFINE(clReleaseKernel, 1) DEFINE(clReleaseMemObject, 1)
 DEFINE(clReleaseProgram, 1) DEFINE(clSetKernelArg, 4)
 

@@ -16,6 +16,13 @@ struct Interposer {
   bool small_gpu = false;
   int64_t buffer_copies = 0;
   int64_t barriers = 0;
+  // For a small GPU: what it offers in place of the driver's own, where these are not 0.
+  uint32_t buffer_range = 0;
+  uint32_t buffers_in_a_shader = 0;
+  uint32_t subgroup_operations = 0;
+  // What OpenCL reports of a built kernel, where these are not 0.
+  uint64_t kernel_group_size = 0;
+  uint64_t kernel_local_bytes = 0;
 };
 
 inline constexpr uint32_t kSmallGpuBufferRange = 65536;

@@ -131,11 +131,22 @@ void Shader::set_code(std::string code) {
   shader.code_id[1] = shader.code_bytes = code_.size();
 }
 
-sg_status Shader::prepare(sg_context* ctx, int64_t loop_iterations) {
+const sg_shader* Shader::linked() {
   shader.code = code_.data();
   shader.bindings = bindings_.data();
   shader.scalar_sizes = scalar_sizes_.data();
-  return ctx->services->prepare(ctx, &shader, loop_iterations);
+  return &shader;
+}
+
+sg_status Shader::prepare(sg_context* ctx, int64_t loop_iterations) {
+  return ctx->services->prepare(ctx, linked(), loop_iterations);
+}
+
+bool Shader::fits(const sg::Context& ctx, int64_t loop_iterations) {
+  int32_t answer = -1;
+  ctx.check(ctx.get()->services->try_prepare(ctx, linked(), loop_iterations, &answer));
+  EXPECT_TRUE(answer == 0 || answer == 1) << answer;
+  return answer == 1;
 }
 
 sg_status Shader::run(sg_context* ctx, std::initializer_list<void*> handles, const Words& scalars,

@@ -80,6 +80,8 @@ class Shader {
   void set_code(std::string code);
 
   sg_status prepare(sg_context* ctx, int64_t loop_iterations = 0);
+  // What try_prepare says. Throws if that fails.
+  bool fits(const sg::Context& ctx, int64_t loop_iterations = 0);
   // Prepares, then launches. An 8-byte scalar gets its value in its upper half.
   sg_status run(sg_context* ctx, std::initializer_list<void*> handles, const Words& scalars,
                 const Grid& groups);
@@ -91,6 +93,8 @@ class Shader {
          std::vector<uint8_t> scalar_sizes, const std::string& variant = "",
          const std::string& macros = "");
 
+  const sg_shader* linked();
+
   std::string code_;
   std::vector<uint8_t> bindings_;
   std::vector<uint8_t> scalar_sizes_;
@@ -98,6 +102,21 @@ class Shader {
 };
 
 inline void* handle(const sg::Array& array) { return array.tensor().data; }
+
+// What describe_view gives for the bytes [first, end), until the window is released with it.
+class BoundView : public sg_memory_view {
+ public:
+  BoundView(const sg::Context& ctx, void* memory, int64_t first, int64_t end)
+      : sg_memory_view{}, ctx_(ctx) {
+    ctx.check(ctx_->services->describe_view(ctx_, "k", "X", memory, first, end, this));
+  }
+  BoundView(const BoundView&) = delete;
+  BoundView& operator=(const BoundView&) = delete;
+  ~BoundView() { ctx_->services->release_memory(ctx_, window); }
+
+ private:
+  sg_context* ctx_;
+};
 
 inline sg::Array upload(const sg::Context& ctx, const Words& values) {
   return sg::Array::upload(ctx, {values.data(), {static_cast<int64_t>(values.size())}});

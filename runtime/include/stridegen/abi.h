@@ -22,7 +22,7 @@ extern "C" {
 #endif
 
 #define SG_ABI_VERSION 1
-#define SG_SERVICES_VERSION 2
+#define SG_SERVICES_VERSION 3
 #define SG_ERROR_BYTES 1024
 #define SG_MAX_RANK 12
 /* DLPack's type code for bool, which its headers before 0.8 lack. */
@@ -110,7 +110,9 @@ enum {
   SG_FEATURE_IMAGE_3D_WRITES = 1 << 5,
   SG_FEATURE_EXTENDED_IMAGE_FORMATS = 1 << 6, /* Vulkan: one-channel 8- and 16-bit storage images */
   SG_FEATURE_FLOAT32_SPECIALS = 1 << 7,       /* NaN, infinities and signed zeros are kept */
-  SG_FEATURE_FLOAT64_SPECIALS = 1 << 8
+  SG_FEATURE_FLOAT64_SPECIALS = 1 << 8,
+  SG_FEATURE_INTEGER_DOT_PRODUCT = 1 << 9, /* Vulkan: shaderIntegerDotProduct */
+  SG_FEATURE_SUBGROUP_SHUFFLE = 1 << 10    /* Vulkan: the BASIC and SHUFFLE subgroup operations */
 };
 
 typedef struct sg_signature {
@@ -151,6 +153,16 @@ typedef struct sg_memory_use {
   int32_t writes;        /* 0 or 1 */
   int32_t updates_words; /* 0 or 1: its 8- or 16-bit elements are updated by 32-bit atomics */
 } sg_memory_use;
+
+/* A shader may reach only so many bytes of a buffer. A view that ends past those is bound through
+ * a window: a handle for the part of the buffer from `start` on. */
+typedef struct sg_memory_view {
+  sg_memory_info info; /* of the whole allocation */
+  void* window;        /* NULL if none is needed; else the kernel passes it to `release_memory` */
+  int64_t start;       /* a multiple of SG_WINDOW_ALIGN_BYTES, and 0 without a window */
+} sg_memory_view;
+
+#define SG_WINDOW_ALIGN_BYTES 256
 
 /* On Vulkan, binding i of set 0: a storage buffer, a sampled image or a storage image. */
 enum { SG_BINDING_BUFFER = 0, SG_BINDING_READ_IMAGE = 1, SG_BINDING_WRITE_IMAGE = 2 };
@@ -217,6 +229,20 @@ struct sg_services {
   /* From version 2. Needed only where `describe_memory` gave flags. */
   sg_status (*check_memory)(sg_context* ctx, const char* kernel, const sg_memory_use* uses,
                             int64_t count);
+
+  /* From version 3, as are the rest. As `describe_memory`, for a view that lies in the bytes
+   * [first, end) of its buffer, which may be of any size. An image, or a range that is not inside
+   * the buffer, gets no window. */
+  sg_status (*describe_view)(sg_context* ctx, const char* kernel, const char* param, void* handle,
+                             int64_t first, int64_t end, sg_memory_view* view);
+  /* As `prepare`, but where that would return SG_ERR_LIMIT, sets *fits to 0 and returns SG_OK with
+   * no message, so that the kernel can take other shaders. Otherwise it sets *fits to 1. */
+  sg_status (*try_prepare)(sg_context* ctx, const sg_shader* shader, int64_t loop_iterations,
+                           int32_t* fits);
+  /* A buffer with a copy of `data`, whose hash is `id`. Shaders only read it. The context makes it
+   * once, and owns it. */
+  sg_status (*constant_memory)(sg_context* ctx, const char* kernel, const uint64_t id[2],
+                               const void* data, int64_t bytes, void** handle);
 };
 
 #ifdef __cplusplus
