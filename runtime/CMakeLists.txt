@@ -80,4 +80,5 @@ endfunction()
 
 stridegen_runtime_add_driver(OPENCL CL/cl.h opencl/device.cc opencl/loader.cc)
 stridegen_runtime_add_driver(VULKAN vulkan/vulkan_core.h
-  vulkan/batch_queue.cc vulkan/connection.cc vulkan/device.cc vulkan/resources.cc)
+  vulkan/batch_queue.cc vulkan/connection.cc vulkan/device.cc vulkan/resources.cc
+  vulkan/rounding.cc)

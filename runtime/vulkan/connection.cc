@@ -196,6 +196,10 @@ class Offer {
            bit(float_controls_.shaderSignedZeroInfNanPreserveFloat64, SG_FEATURE_FLOAT64_SPECIALS);
   }
 
+  [[nodiscard]] const VkPhysicalDeviceFloatControlsProperties& float_controls() const {
+    return float_controls_;
+  }
+
   VkPhysicalDeviceFeatures2 chain{.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2};
   std::vector<const char*> extensions;
 
@@ -235,6 +239,7 @@ void create_device(Connection& vk) {
   check(vk.vkCreateDevice(vk.physical_device, &info, nullptr, &device), "vkCreateDevice");
   vk.device = device;
   vk.features = offer.features();
+  vk.float_controls = offer.float_controls();
 }
 
 }  // namespace
@@ -283,7 +288,12 @@ std::unique_ptr<Connection> Connection::adopt(const sg_vulkan_device& theirs) {
   const auto listed = std::ranges::find(devices, vk->physical_device, &Candidate::handle);
   if (listed == devices.end()) fail(SG_ERR_DRIVER, "the device cannot compute with Vulkan 1.1");
   vk->index = static_cast<int>(listed - devices.begin());
-  vk->features = (theirs.features | kImplicitFeatures) & Offer(*vk, vk->physical_device).features();
+  const Offer offer(*vk, vk->physical_device);
+  vk->features = (theirs.features | kImplicitFeatures) & offer.features();
+  // Either feature says that the caller enabled the extension.
+  if ((theirs.features & (SG_FEATURE_FLOAT32_SPECIALS | SG_FEATURE_FLOAT64_SPECIALS)) != 0) {
+    vk->float_controls = offer.float_controls();
+  }
   load_device(*vk);
   return vk;
 }

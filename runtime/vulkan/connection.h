@@ -105,6 +105,8 @@ struct Connection {
   uint32_t features = 0;  // SG_FEATURE_*, as enabled.
   VkPhysicalDeviceProperties properties{};
   VkPhysicalDeviceMemoryProperties memory{};
+  // All false unless VK_KHR_shader_float_controls is enabled.
+  VkPhysicalDeviceFloatControlsProperties float_controls{};
   VkDeviceSize allocation_bytes = 0;
 };
 

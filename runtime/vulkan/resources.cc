@@ -11,6 +11,7 @@
 
 #include "runtime/device.h"
 #include "runtime/failure.h"
+#include "runtime/vulkan/rounding.h"
 
 namespace stridegen::runtime::vulkan {
 namespace {
@@ -234,7 +235,8 @@ Pipeline make_pipeline(const Connection& vk, const sg_shader& shader) {
   pipeline.layout = vk.make(vk.vkCreatePipelineLayout, "vkCreatePipelineLayout", layout_info,
                             vk.vkDestroyPipelineLayout);
 
-  const std::vector<uint32_t> words = words_of(shader);
+  std::vector<uint32_t> words = words_of(shader);
+  declare_round_to_nearest_even(words, vk.float_controls);
   const VkShaderModuleCreateInfo module_info{.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
                                              .codeSize = words.size() * 4,
                                              .pCode = words.data()};

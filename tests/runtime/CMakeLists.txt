@@ -14,6 +14,8 @@ endfunction()
 foreach(name fold number pick spin)
   add_spirv(${name} ${name})
 endforeach()
+add_spirv(round32 round -DREAL=float)
+add_spirv(round64 round -DREAL=double -DSPECIALS)
 set(types 32f 16f 32i 32ui 8i 8ui)
 set(prefixes "" "" i u i u)
 foreach(type prefix IN ZIP_LISTS types prefixes)
@@ -39,7 +41,7 @@ add_executable(runtime_test
 target_link_libraries(runtime_test PRIVATE
   runtime_array_test runtime_test_support OpenCL::OpenCL Vulkan::Vulkan)
 
-add_executable(runtime_faults_test faults_test.cc interposer.cc limits_test.cc)
+add_executable(runtime_faults_test faults_test.cc interposer.cc limits_test.cc rounding_test.cc)
 target_link_libraries(runtime_faults_test PRIVATE runtime_test_support)
 set_target_properties(runtime_faults_test PROPERTIES ENABLE_EXPORTS ON)
 

@@ -198,6 +198,16 @@ TEST(Vulkan, SmallViewsAtBothEndsOfALongBufferCanBeBound) {
   EXPECT_EQ(download(whole.slice(0, kWords - 64, kWords - 62)), (Words{31, 42}));
 }
 
+TEST(Vulkan, FloatsRoundToNearestEven) {
+  const sg::Context ctx("vulkan");
+  constexpr uint32_t kBase = 1U << 24U;  // From here on an f32 holds only even numbers.
+  for (const int bits : {32, 64}) {
+    const Array y = upload(ctx, {kBase, kBase + 2});
+    ctx.check(Shader::round(ctx, bits).run(ctx, {handle(y)}, {1}, {2, 1, 1}));
+    EXPECT_EQ(download(y), (Words{kBase, kBase + 4})) << bits;
+  }
+}
+
 TEST(OpenCl, ABuildFailureComesWithItsLog) {
   const sg::Context ctx("opencl");
   Shader broken = Shader::fold(ctx);

@@ -173,6 +173,13 @@ TEST_F(AdoptedVulkan, ARefusalForSpecialFloatsNamesTheOptionThatDoesWithout) {
   EXPECT_STREQ(sg_context_error(ctx), "fold: the device lacks the feature integer_dot_product");
 }
 
+// The validation layer would report a rounding mode here, since the extension is not enabled.
+TEST_F(AdoptedVulkan, FloatShadersRunWithoutFloatControls) {
+  const Array y = upload(ctx, {5});
+  ctx.check(Shader::round(ctx, 32).run(ctx, {handle(y)}, {2}, {1, 1, 1}));
+  EXPECT_EQ(download(y), Words{7});
+}
+
 TEST_F(AdoptedVulkan, AShaderReadsTheCallersImage) {
   VkImage picture = own.image(VK_FORMAT_R32G32B32A32_UINT, 2, 1, {.uint32 = {1, 2, 3, 4}});
   const sg_memory_info form{SG_MEMORY_IMAGE_2D, 0, {2, 1, 1}, 4, kDLUInt + 256 * 32};

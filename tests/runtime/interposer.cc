@@ -18,6 +18,11 @@ Interposer& interposer() {
   return state;
 }
 
+std::vector<uint32_t>& latest_spirv() {
+  static thread_local std::vector<uint32_t> words;
+  return words;
+}
+
 namespace {
 
 thread_local bool inside_driver = false;
@@ -95,6 +100,14 @@ void act_small(VkPhysicalDeviceProperties2* properties) {
   if (subgroups != nullptr && state.subgroup_operations != 0) {
     subgroups->supportedOperations = state.subgroup_operations;
   }
+  auto* floats = find_in_chain<VkPhysicalDeviceFloatControlsProperties>(
+      properties, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FLOAT_CONTROLS_PROPERTIES);
+  if (floats != nullptr && state.rounding_widths != 0) {
+    floats->roundingModeIndependence = state.rounding_independence;
+    floats->shaderRoundingModeRTEFloat16 = state.rounding_widths / 16 % 2;
+    floats->shaderRoundingModeRTEFloat32 = state.rounding_widths / 32 % 2;
+    floats->shaderRoundingModeRTEFloat64 = state.rounding_widths / 64 % 2;
+  }
 }
 void act_small(VkPhysicalDeviceMemoryProperties* memory) {
   for (VkMemoryType& type : memory->memoryTypes) {
@@ -104,6 +117,11 @@ void act_small(VkPhysicalDeviceMemoryProperties* memory) {
 void act_small(const VkBufferCopy* /*regions*/) { ++interposer().buffer_copies; }
 void act_small(const VkMemoryBarrier* /*barrier*/) { ++interposer().barriers; }
 void act_small(auto /*any other argument*/) {}
+
+void note(const VkShaderModuleCreateInfo* info) {
+  latest_spirv().assign(info->pCode, info->pCode + info->codeSize / 4);
+}
+void note(auto /*any other argument*/) {}
 
 // `kNumber` tells apart functions of one type.
 template <int kNumber, class Function>
@@ -120,6 +138,7 @@ struct VulkanThunk<kNumber, Result (*)(Args...)> {
     } else if constexpr (std::is_same_v<Result, PFN_vkVoidFunction>) {
       return real(args...);
     } else {
+      (note(args), ...);
       return forward(name, real, args...);
     }
   }

@@ -2,7 +2,13 @@
 // for a driver's functions in the process first, so a program that links this needs no hook in it.
 #pragma once
 
+#define VK_NO_PROTOTYPES
+#include <vulkan/vulkan_core.h>
+
 #include <cstdint>
+#include <vector>
+
+#include "stridegen/runtime.h"
 
 namespace stridegen::runtime_test {
 
@@ -20,6 +26,8 @@ struct Interposer {
   uint32_t buffer_range = 0;
   uint32_t buffers_in_a_shader = 0;
   uint32_t subgroup_operations = 0;
+  uint32_t rounding_widths = 0;  // the bitwise or of those that may be declared to round to even
+  VkShaderFloatControlsIndependence rounding_independence{};  // with `rounding_widths`
   // What OpenCL reports of a built kernel, where these are not 0.
   uint64_t kernel_group_size = 0;
   uint64_t kernel_local_bytes = 0;
@@ -29,5 +37,13 @@ inline constexpr uint32_t kSmallGpuBufferRange = 65536;
 
 // Each thread has its own, so a driver's threads are never disturbed.
 Interposer& interposer();
+
+inline sg::Context open_with(const char* device, const Interposer& settings) {
+  interposer() = settings;
+  return sg::Context(device);
+}
+
+// The code of the thread's latest vkCreateShaderModule.
+std::vector<uint32_t>& latest_spirv();
 
 }  // namespace stridegen::runtime_test

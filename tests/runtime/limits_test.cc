@@ -1,6 +1,4 @@
 // Windows, refusals and features, on devices whose limits the interposer sets.
-#include <vulkan/vulkan_core.h>
-
 #include "tests/runtime/interposer.h"
 #include "tests/runtime/support.h"
 
@@ -10,11 +8,6 @@ namespace {
 using sg::Array;
 
 constexpr int64_t kRange = kSmallGpuBufferRange;
-
-sg::Context open_with(const char* device, const Interposer& settings) {
-  interposer() = settings;
-  return sg::Context(device);
-}
 
 // Whether the runtime neither allocates nor makes a driver call that could fail.
 template <class Action>

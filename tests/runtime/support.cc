@@ -112,6 +112,12 @@ Shader Shader::pick(const sg_context* ctx) {
 
 Shader Shader::spin(const sg_context* ctx) { return {ctx, "spin", {SG_BINDING_BUFFER}, {4}}; }
 
+Shader Shader::round(const sg_context* ctx, int bits) {
+  Shader made(ctx, "round", {SG_BINDING_BUFFER}, {4}, std::to_string(bits));
+  made.shader.features = bits == 64 ? SG_FEATURE_FLOAT64 | SG_FEATURE_FLOAT32_SPECIALS : 0;
+  return made;
+}
+
 Shader Shader::mirror(const sg_context* ctx, const ImageType& type, int channels, int dimensions) {
   std::string suffix = type.dtype.code == kDLInt ? "i" : "ui";
   if (type.dtype.code == kDLFloat && (type.dtype.bits == 32 || channels == 4)) suffix = "f";

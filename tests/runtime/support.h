@@ -74,6 +74,8 @@ class Shader {
   static Shader pick(const sg_context* ctx);
   // Y[0] = Y[0] * 3 + 1, as often as its scalar says.
   static Shader spin(const sg_context* ctx);
+  // Vulkan only. Y[i] += its scalar, for each group i, in 32 or 64 bits, and rounded to an f32.
+  static Shader round(const sg_context* ctx, int bits);
   // Reverses an image's axes and channels, and sets Ran[0]. Scalars: width, height, depth.
   static Shader mirror(const sg_context* ctx, const ImageType& type, int channels, int dimensions);
 
