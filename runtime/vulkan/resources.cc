@@ -20,6 +20,10 @@ constexpr VkMemoryPropertyFlags kLocal = VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
 constexpr VkMemoryPropertyFlags kMappable =
     VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
 constexpr VkMemoryPropertyFlags kCached = kMappable | VK_MEMORY_PROPERTY_HOST_CACHED_BIT;
+// These need features or usages that the runtime does not ask for.
+constexpr VkMemoryPropertyFlags kUnusable = VK_MEMORY_PROPERTY_PROTECTED_BIT |
+                                            VK_MEMORY_PROPERTY_LAZILY_ALLOCATED_BIT |
+                                            VK_MEMORY_PROPERTY_DEVICE_COHERENT_BIT_AMD;
 
 struct ImageFormat {
   int64_t dtype;
@@ -59,25 +63,32 @@ struct Allocation {
   VkMemoryPropertyFlags flags;
 };
 
-// Allocates from the first memory type with the preferred flags, trying the preferences in order.
+// Allocates from the first memory type that has room, trying the preferred flags in order.
 Allocation allocate(const Connection& vk, const VkMemoryRequirements& needs,
                     std::initializer_list<VkMemoryPropertyFlags> preferences) {
+  uint32_t untried = needs.memoryTypeBits;
+  VkResult result = VK_SUCCESS;
   for (const VkMemoryPropertyFlags wanted : preferences) {
     for (uint32_t index = 0; index < vk.memory.memoryTypeCount; ++index) {
       const VkMemoryType& type = vk.memory.memoryTypes[index];
-      if ((needs.memoryTypeBits >> index & 1U) == 0 || (type.propertyFlags & wanted) != wanted ||
+      if ((untried >> index & 1U) == 0 || (type.propertyFlags & wanted) != wanted ||
+          (type.propertyFlags & kUnusable) != 0 ||
           vk.memory.memoryHeaps[type.heapIndex].size < needs.size) {
         continue;
       }
+      untried &= ~(1U << index);
       const VkMemoryAllocateInfo info{.sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO,
                                       .allocationSize = needs.size,
                                       .memoryTypeIndex = index};
       VkDeviceMemory memory = VK_NULL_HANDLE;
-      check_allocation(vk.vkAllocateMemory(vk.device, &info, nullptr, &memory), "vkAllocateMemory",
-                       needs.size);
+      result = vk.vkAllocateMemory(vk.device, &info, nullptr, &memory);
+      if (result == VK_ERROR_OUT_OF_DEVICE_MEMORY || result == VK_ERROR_OUT_OF_HOST_MEMORY)
+        continue;
+      check_allocation(result, "vkAllocateMemory", needs.size);
       return {{vk.device, memory, vk.vkFreeMemory}, type.propertyFlags};
     }
   }
+  check_allocation(result, "vkAllocateMemory", needs.size);
   fail(SG_ERR_MEMORY, "cannot allocate ", needs.size, " bytes: the device has no heap for them");
 }
 

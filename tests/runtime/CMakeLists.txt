@@ -41,7 +41,8 @@ add_executable(runtime_test
 target_link_libraries(runtime_test PRIVATE
   runtime_array_test runtime_test_support OpenCL::OpenCL Vulkan::Vulkan)
 
-add_executable(runtime_faults_test faults_test.cc interposer.cc limits_test.cc rounding_test.cc)
+add_executable(runtime_faults_test
+  faults_test.cc interposer.cc limits_test.cc memory_test.cc rounding_test.cc)
 target_link_libraries(runtime_faults_test PRIVATE runtime_test_support)
 set_target_properties(runtime_faults_test PROPERTIES ENABLE_EXPORTS ON)
 

@@ -3,10 +3,12 @@
 #include <dlfcn.h>
 
 #include <cstring>
+#include <map>
 #include <new>
 #include <string_view>
 #include <tuple>
 #include <type_traits>
+#include <utility>
 
 #include "runtime/opencl/loader.h"
 #include "runtime/vulkan/connection.h"
@@ -26,6 +28,13 @@ std::vector<uint32_t>& latest_spirv() {
 namespace {
 
 thread_local bool inside_driver = false;
+
+struct DeviceMemory {
+  VkDeviceSize bytes;
+  bool is_local;
+};
+thread_local std::map<VkDeviceMemory, DeviceMemory> device_memories;
+thread_local VkPhysicalDeviceMemoryProperties shown_memory{};
 
 bool fails_now(const char* call) {
   Interposer& state = interposer();
@@ -95,6 +104,7 @@ void act_small(VkPhysicalDeviceProperties2* properties) {
   if (state.buffers_in_a_shader != 0) {
     limits.maxPerStageDescriptorStorageBuffers = state.buffers_in_a_shader;
   }
+  if (state.allocation_count != 0) limits.maxMemoryAllocationCount = state.allocation_count;
   auto* subgroups = find_in_chain<VkPhysicalDeviceSubgroupProperties>(
       properties, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_PROPERTIES);
   if (subgroups != nullptr && state.subgroup_operations != 0) {
@@ -113,6 +123,17 @@ void act_small(VkPhysicalDeviceMemoryProperties* memory) {
   for (VkMemoryType& type : memory->memoryTypes) {
     type.propertyFlags &= ~VkMemoryPropertyFlags{VK_MEMORY_PROPERTY_HOST_CACHED_BIT};
   }
+  if (interposer().local_bytes == 0) return;
+  for (uint32_t i = 0; i < memory->memoryTypeCount; ++i) {
+    VkMemoryType& twin = memory->memoryTypes[memory->memoryTypeCount + i] = memory->memoryTypes[i];
+    twin.propertyFlags &= ~VkMemoryPropertyFlags{VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT};
+  }
+  memory->memoryTypeCount *= 2;
+  shown_memory = *memory;
+}
+void act_small(VkMemoryRequirements* needs) {
+  if (interposer().local_bytes == 0) return;
+  needs->memoryTypeBits |= needs->memoryTypeBits << shown_memory.memoryTypeCount / 2;
 }
 void act_small(const VkBufferCopy* /*regions*/) { ++interposer().buffer_copies; }
 void act_small(const VkMemoryBarrier* /*barrier*/) { ++interposer().barriers; }
@@ -151,6 +172,32 @@ struct VulkanThunk<kNumber, Result (*)(Args...)> {
 };
 
 PFN_vkGetDeviceProcAddr real_device_lookup = nullptr;
+PFN_vkAllocateMemory real_allocate = nullptr;
+PFN_vkFreeMemory real_free = nullptr;
+
+VkResult allocate_memory(VkDevice device, const VkMemoryAllocateInfo* shown,
+                         const VkAllocationCallbacks* callbacks, VkDeviceMemory* memory) {
+  VkMemoryAllocateInfo info = *shown;
+  bool is_local = true;
+  if (const Interposer& state = interposer(); state.local_bytes != 0) {
+    is_local = (shown_memory.memoryTypes[info.memoryTypeIndex].propertyFlags &
+                VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT) != 0;
+    const MemoryHeld held = memory_held();
+    const uint64_t room =
+        is_local ? state.local_bytes - held.local_bytes : state.host_bytes - held.host_bytes;
+    if (info.allocationSize > room) return VK_ERROR_OUT_OF_DEVICE_MEMORY;
+    info.memoryTypeIndex %= shown_memory.memoryTypeCount / 2;
+  }
+  const VkResult result =
+      forward("vkAllocateMemory", real_allocate, device, &std::as_const(info), callbacks, memory);
+  if (result == VK_SUCCESS) device_memories[*memory] = {info.allocationSize, is_local};
+  return result;
+}
+
+void free_memory(VkDevice device, VkDeviceMemory memory, const VkAllocationCallbacks* callbacks) {
+  device_memories.erase(memory);
+  forward("vkFreeMemory", real_free, device, memory, callbacks);
+}
 
 #define INTERPOSE(function) \
   if (name == #function)    \
@@ -159,6 +206,14 @@ PFN_vkGetDeviceProcAddr real_device_lookup = nullptr;
 PFN_vkVoidFunction device_lookup(VkDevice device, const char* wanted) {
   const PFN_vkVoidFunction address = real_device_lookup(device, wanted);
   const std::string_view name = wanted;
+  if (name == "vkAllocateMemory") {
+    real_allocate = reinterpret_cast<PFN_vkAllocateMemory>(address);
+    return reinterpret_cast<PFN_vkVoidFunction>(&allocate_memory);
+  }
+  if (name == "vkFreeMemory") {
+    real_free = reinterpret_cast<PFN_vkFreeMemory>(address);
+    return reinterpret_cast<PFN_vkVoidFunction>(&free_memory);
+  }
   STRIDEGEN_VULKAN_DEVICE_FUNCTIONS(INTERPOSE)
   return address;
 }
@@ -183,6 +238,15 @@ struct Parts<Returned(Args...)> {
 };
 
 }  // namespace
+
+MemoryHeld memory_held() {
+  MemoryHeld held;
+  for (const auto& [handle, memory] : device_memories) {
+    ++held.objects;
+    (memory.is_local ? held.local_bytes : held.host_bytes) += memory.bytes;
+  }
+  return held;
+}
 
 extern "C" PFN_vkVoidFunction vkGetInstanceProcAddr(VkInstance instance, const char* name) {
   static const auto real = real_function<std::remove_pointer_t<PFN_vkGetInstanceProcAddr>>(

@@ -28,6 +28,11 @@ struct Interposer {
   uint32_t subgroup_operations = 0;
   uint32_t rounding_widths = 0;  // the bitwise or of those that may be declared to round to even
   VkShaderFloatControlsIndependence rounding_independence{};  // with `rounding_widths`
+  uint32_t allocation_count = 0;
+  // If not 0, the GPU has room for only so many bytes. Each of its memory types then has a twin in
+  // the host's memory, with room for `host_bytes`.
+  uint64_t local_bytes = 0;
+  uint64_t host_bytes = 0;
   // What OpenCL reports of a built kernel, where these are not 0.
   uint64_t kernel_group_size = 0;
   uint64_t kernel_local_bytes = 0;
@@ -42,6 +47,14 @@ inline sg::Context open_with(const char* device, const Interposer& settings) {
   interposer() = settings;
   return sg::Context(device);
 }
+
+// The VkDeviceMemory that the thread holds. Only with `local_bytes` is any of it the host's.
+struct MemoryHeld {
+  int64_t objects = 0;
+  uint64_t local_bytes = 0;
+  uint64_t host_bytes = 0;
+};
+MemoryHeld memory_held();
 
 // The code of the thread's latest vkCreateShaderModule.
 std::vector<uint32_t>& latest_spirv();
