@@ -80,5 +80,5 @@ endfunction()
 
 stridegen_runtime_add_driver(OPENCL CL/cl.h opencl/device.cc opencl/loader.cc)
 stridegen_runtime_add_driver(VULKAN vulkan/vulkan_core.h
-  vulkan/batch_queue.cc vulkan/connection.cc vulkan/device.cc vulkan/resources.cc
-  vulkan/rounding.cc)
+  vulkan/batch_queue.cc vulkan/connection.cc vulkan/deferred_frees.cc vulkan/device.cc
+  vulkan/free_ranges.cc vulkan/memory_pool.cc vulkan/resources.cc vulkan/rounding.cc)

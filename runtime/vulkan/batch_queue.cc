@@ -1,5 +1,6 @@
 #include "runtime/vulkan/batch_queue.h"
 
+#include <algorithm>
 #include <cstring>
 #include <utility>
 
@@ -50,7 +51,10 @@ VkDescriptorSet BatchQueue::allocate_set(VkDescriptorSetLayout layout, uint32_t 
 
 VkDescriptorBufferInfo BatchQueue::store_scalars(std::span<const std::byte> scalars) {
   Buffer& buffer = current().scalars;
-  if (buffer.mapped == nullptr) buffer = make_buffer(vk_, kScalarBytes, Home::kHost);
+  if (buffer.mapped == nullptr) {
+    // Making room could submit the batch in the middle of a command.
+    buffer = make_buffer(vk_, pool_, kScalarBytes, Purpose::kHostBuffer, {});
+  }
   const VkDeviceSize offset = used_.scalar_bytes;
   std::memcpy(buffer.mapped + offset, scalars.data(), scalars.size());
   used_.scalar_bytes =
@@ -103,6 +107,17 @@ void BatchQueue::wait(uint64_t batch) {
   if (std::exchange(lost_work_, false)) {
     fail(SG_ERR_DRIVER, "Vulkan reported an error for earlier calls, while memory was being freed");
   }
+}
+
+uint64_t BatchQueue::poll() noexcept {
+  for (uint64_t number = open_ - std::min<uint64_t>(open_ - 1, ring_.size()); number < open_;
+       ++number) {
+    Batch& batch = *ring_[number % ring_.size()];
+    if (batch.in_flight == 0) continue;
+    if (vk_.vkGetFenceStatus(vk_.device, batch.fence.get()) != VK_SUCCESS) return number - 1;
+    batch.in_flight = 0;
+  }
+  return open_ - 1;
 }
 
 void BatchQueue::wait_quietly(uint64_t batch) noexcept {

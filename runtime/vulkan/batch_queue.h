@@ -20,7 +20,7 @@ class BatchQueue {
   static constexpr uint32_t kDescriptors = 1024;
   static constexpr uint32_t kScalarBytes = 64 << 10;
 
-  explicit BatchQueue(const Connection& vk) : vk_(vk) {}
+  BatchQueue(const Connection& vk, MemoryPool& pool) : vk_(vk), pool_(pool) {}
   BatchQueue(const BatchQueue&) = delete;
   BatchQueue& operator=(const BatchQueue&) = delete;
   ~BatchQueue() { wait_quietly(open_batch()); }
@@ -45,6 +45,9 @@ class BatchQueue {
   void submit_early();
   // Until that batch and all before it are done, and the host sees what they wrote.
   void wait(uint64_t batch);
+  // The latest batch that is known to be done, with all before it. It does not wait, and leaves a
+  // driver's error for `wait` to report.
+  uint64_t poll() noexcept;
   // For destructors. If that loses work, the next `wait` fails.
   void wait_quietly(uint64_t batch) noexcept;
 
@@ -75,6 +78,7 @@ class BatchQueue {
                VkPipelineStageFlags to_stages, VkAccessFlags to_access);
 
   const Connection& vk_;
+  MemoryPool& pool_;
   std::array<std::unique_ptr<Batch>, 8> ring_;
   uint64_t open_ = 1;
   uint64_t barriers_ = 0;

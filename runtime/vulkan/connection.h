@@ -30,7 +30,8 @@ namespace stridegen::runtime::vulkan {
   X(vkDestroyDescriptorPool) X(vkDestroyDescriptorSetLayout) X(vkDestroyFence)                  \
   X(vkDestroyImage) X(vkDestroyImageView) X(vkDestroyPipeline) X(vkDestroyPipelineLayout)       \
   X(vkDestroyShaderModule) X(vkEndCommandBuffer) X(vkFreeMemory)                                \
-  X(vkGetBufferMemoryRequirements) X(vkGetDeviceQueue) X(vkGetImageMemoryRequirements)          \
+  X(vkGetBufferMemoryRequirements) X(vkGetDeviceQueue) X(vkGetFenceStatus)                      \
+  X(vkGetImageMemoryRequirements)                                                               \
   X(vkMapMemory) X(vkQueueSubmit) X(vkQueueWaitIdle) X(vkResetCommandPool)                      \
   X(vkResetDescriptorPool) X(vkResetFences) X(vkUpdateDescriptorSets) X(vkWaitForFences)
 // clang-format on

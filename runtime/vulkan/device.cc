@@ -10,6 +10,7 @@
 #include "runtime/failure.h"
 #include "runtime/shader_cache.h"
 #include "runtime/vulkan/batch_queue.h"
+#include "runtime/vulkan/deferred_frees.h"
 
 namespace stridegen::runtime {
 namespace vulkan {
@@ -22,6 +23,8 @@ constexpr double kEagerInvocations = 1 << 20;
 constexpr VkDeviceSize kKeptStagingBytes = VkDeviceSize{16} << 20;
 // SPIR-V takes a subscript as signed, so a byte past this has none.
 constexpr int64_t kSignedSubscriptBytes = int64_t{1} << 31;
+// While freed tensors hold more than this, an allocation waits for the calls that use them.
+constexpr VkDeviceSize kDeferredBytes = VkDeviceSize{256} << 20;
 constexpr size_t kRegionsPerCopy = 4096;
 
 using Grid = std::array<uint32_t, 3>;
@@ -41,7 +44,11 @@ void for_each_row(std::span<const Rows> rows, const Visit& visit) {
 class VulkanDevice final : public Device {
  public:
   explicit VulkanDevice(std::unique_ptr<Connection> connection)
-      : connection_(std::move(connection)), vk_(*connection_), queue_(vk_) {
+      : connection_(std::move(connection)),
+        vk_(*connection_),
+        pool_(vk_),
+        queue_(vk_, pool_),
+        deferred_(queue_) {
     id_ = {kDLVulkan, vk_.index};
     const VkPhysicalDeviceLimits& limits = vk_.properties.limits;
     limits_.features = vk_.features;
@@ -84,7 +91,7 @@ class VulkanDevice final : public Device {
       }
       fail(SG_ERR_ARGS, "the object is already wrapped, with another size or format");
     }
-    auto wrapped = std::make_unique<Resource>(queue_);
+    auto wrapped = std::make_unique<Resource>(*this);
     wrapped->info = form;
     wrapped->is_wrapped = true;
     wrapped->buffer = buffer;
@@ -92,7 +99,7 @@ class VulkanDevice final : public Device {
     wrapped->image = image;
     if (!is_buffer) {
       check_image(form);
-      wrapped->view = make_image_view(vk_, image, form);
+      wrapped->own.view = make_image_view(vk_, image, form);
     }
     return add(std::move(wrapped));
   }
@@ -133,11 +140,14 @@ class VulkanDevice final : public Device {
   }
 
   void flush() override { queue_.submit(); }
-  void finish() override { queue_.wait(queue_.open_batch()); }
+  void finish() override {
+    queue_.wait(queue_.open_batch());
+    deferred_.collect();
+  }
 
   void write(void* buffer, std::span<const Rows> rows, const std::byte* host) override {
     Resource& to = resource(buffer);
-    if (std::byte* mapped = to.own_buffer.mapped) {
+    if (std::byte* mapped = to.own.buffer.mapped) {
       queue_.wait(to.last_batch);
       for_each_row(rows, [&](size_t offset, size_t host_offset, size_t bytes) {
         std::memcpy(mapped + offset, host + host_offset, bytes);
@@ -158,7 +168,7 @@ class VulkanDevice final : public Device {
 
   void read(void* buffer, std::span<const Rows> rows, std::byte* host) override {
     Resource& from = resource(buffer);
-    if (const std::byte* mapped = from.own_buffer.mapped) {
+    if (const std::byte* mapped = from.own.buffer.mapped) {
       queue_.wait(from.last_batch);
       for_each_row(rows, [&](size_t offset, size_t host_offset, size_t bytes) {
         std::memcpy(host + host_offset, mapped + offset, bytes);
@@ -216,10 +226,18 @@ class VulkanDevice final : public Device {
  private:
   // A tensor's `data` points to one of these.
   struct Resource : Memory {
-    explicit Resource(BatchQueue& owner) : queue(owner) { handle = this; }
+    explicit Resource(VulkanDevice& of) : queue(of.queue_), deferred(of.deferred_) {
+      handle = this;
+    }
     Resource(const Resource&) = delete;
     Resource& operator=(const Resource&) = delete;
-    ~Resource() override { queue.wait_quietly(last_batch); }
+    ~Resource() override {
+      if (is_wrapped) {
+        queue.wait_quietly(last_batch);  // The caller may destroy its object next.
+      } else {
+        deferred.add(std::move(own), last_batch);
+      }
+    }
 
     // By the command that is being recorded.
     void mark_used() {
@@ -231,15 +249,14 @@ class VulkanDevice final : public Device {
     Resource& owner() { return parent != nullptr ? *parent : *this; }
 
     BatchQueue& queue;
+    DeferredFrees& deferred;
     uint64_t last_batch = 0;
     uint64_t last_use = 0;  // as BatchQueue::barriers counted then
     bool is_wrapped = false;
-    Buffer own_buffer;  // Both are empty if it is wrapped.
-    Image own_image;
+    TensorObjects own;  // If it is wrapped, at most a view.
     VkBuffer buffer = VK_NULL_HANDLE;
     VkDeviceSize bytes = 0;
     VkImage image = VK_NULL_HANDLE;
-    Owned<VkImageView> view;
     // A window has only these, and no parent while it is idle.
     Resource* parent = nullptr;
     VkDeviceSize offset = 0;
@@ -248,6 +265,8 @@ class VulkanDevice final : public Device {
   // What one descriptor names. It never refers to a window, which may serve another buffer next.
   struct Binding {
     Resource* owner;
+    VkBuffer buffer;
+    VkImageView view;
     VkDeviceSize offset;
     VkDeviceSize range;
 
@@ -276,21 +295,18 @@ class VulkanDevice final : public Device {
   }
 
   std::unique_ptr<Memory> create(const sg_memory_info& form) override {
-    // Each has a memory object of its own. Some are kept for staging and the batches' scalars.
-    if (const uint32_t limit = vk_.properties.limits.maxMemoryAllocationCount;
-        memories_.size() + 16 >= limit) {
-      fail(SG_ERR_LIMIT, "the device allows only ", limit, " allocations; use views of fewer");
-    }
-    auto made = std::make_unique<Resource>(queue_);
+    deferred_.shrink_to(kDeferredBytes);
+    auto made = std::make_unique<Resource>(*this);
     if (form.kind == SG_MEMORY_BUFFER) {
-      made->own_buffer = make_buffer(vk_, static_cast<VkDeviceSize>(form.bytes), Home::kDevice);
-      made->buffer = made->own_buffer.handle.get();
-      made->bytes = made->own_buffer.bytes;
+      made->own.buffer = make_buffer(vk_, pool_, static_cast<VkDeviceSize>(form.bytes),
+                                     Purpose::kDeviceBuffer, make_room_);
+      made->buffer = made->own.buffer.handle.get();
+      made->bytes = made->own.buffer.bytes;
       return made;
     }
-    made->own_image = make_image(vk_, form);
-    made->image = made->own_image.handle.get();
-    made->view = make_image_view(vk_, made->image, form);
+    made->own.image = make_image(vk_, pool_, form, make_room_);
+    made->image = made->own.image.handle.get();
+    made->own.view = make_image_view(vk_, made->image, form);
 
     const VkImageMemoryBarrier to_general{
         .sType = VK_STRUCTURE_TYPE_IMAGE_MEMORY_BARRIER,
@@ -334,7 +350,7 @@ class VulkanDevice final : public Device {
     auto idle = std::ranges::find(windows_, nullptr, &Resource::parent);
     if (idle == windows_.end()) {
       windows_.reserve(windows_.size() + 1);
-      windows_.push_back(&resource(add(std::make_unique<Resource>(queue_))));
+      windows_.push_back(&resource(add(std::make_unique<Resource>(*this))));
       idle = windows_.end() - 1;
     }
     Resource& source = resource(buffer);
@@ -354,7 +370,7 @@ class VulkanDevice final : public Device {
 
   Binding binding_of(Resource& given) const {
     Resource& owner = given.owner();
-    return {&owner, given.offset,
+    return {&owner, owner.buffer, owner.own.view.get(), given.offset,
             std::min<VkDeviceSize>(owner.bytes - given.offset, limits_.binding_bytes)};
   }
 
@@ -383,7 +399,7 @@ class VulkanDevice final : public Device {
     VkCommandBuffer commands =
         queue_.next_command(shader.binding_count + 1, pushed ? 0 : scalar_bytes, last_use);
     for (const Binding& each : bound_) each.owner->mark_used();
-    // Freeing a resource closes the batches that use it, so equal addresses are equal resources.
+    // Vulkan's objects outlive the batches that use them, so equal handles are equal objects.
     if (!pushed || program.set_batch != queue_.open_batch() || program.set_resources != bound_) {
       program.set_batch = 0;
       program.set = write_descriptors(shader, program.pipeline);
@@ -408,9 +424,8 @@ class VulkanDevice final : public Device {
       if (is_scalars) {
         targets_[i].buffer = queue_.store_scalars(scalars_);
       } else {
-        const auto& [owner, offset, range] = bound_[i];
-        targets_[i] = {{owner->buffer, offset, range},
-                       {VK_NULL_HANDLE, owner->view.get(), VK_IMAGE_LAYOUT_GENERAL}};
+        const auto& [owner, buffer, view, offset, range] = bound_[i];
+        targets_[i] = {{buffer, offset, range}, {VK_NULL_HANDLE, view, VK_IMAGE_LAYOUT_GENERAL}};
       }
       writes_[i] = {.sType = VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET,
                     .dstSet = set,
@@ -470,8 +485,8 @@ class VulkanDevice final : public Device {
     queue_.wait(staging_batch_);  // Only a failed transfer leaves it in use.
     if (staging_.bytes < bytes) {
       staging_ = {};
-      staging_ =
-          make_buffer(vk_, bytes < kKeptStagingBytes ? std::bit_ceil(bytes) : bytes, Home::kHost);
+      staging_ = make_buffer(vk_, pool_, bytes < kKeptStagingBytes ? std::bit_ceil(bytes) : bytes,
+                             Purpose::kHostBuffer, make_room_);
     }
     return staging_;
   }
@@ -482,7 +497,10 @@ class VulkanDevice final : public Device {
 
   std::unique_ptr<Connection> connection_;
   const Connection& vk_;
+  MemoryPool pool_;
   BatchQueue queue_;
+  DeferredFrees deferred_;
+  MakeRoom make_room_ = [this] { deferred_.shrink_to(0); };
   ShaderCache<Program> programs_;
   Buffer staging_;
   uint64_t staging_batch_ = 0;

@@ -1,10 +1,9 @@
-// Creates Vulkan buffers, images and compute pipelines, and chooses the memory type for each.
+// Creates Vulkan buffers, images and compute pipelines.
 #include "runtime/vulkan/resources.h"
 
 #include <algorithm>
 #include <array>
 #include <cstring>
-#include <initializer_list>
 #include <span>
 #include <unordered_map>
 #include <vector>
@@ -15,15 +14,6 @@
 
 namespace stridegen::runtime::vulkan {
 namespace {
-
-constexpr VkMemoryPropertyFlags kLocal = VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
-constexpr VkMemoryPropertyFlags kMappable =
-    VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
-constexpr VkMemoryPropertyFlags kCached = kMappable | VK_MEMORY_PROPERTY_HOST_CACHED_BIT;
-// These need features or usages that the runtime does not ask for.
-constexpr VkMemoryPropertyFlags kUnusable = VK_MEMORY_PROPERTY_PROTECTED_BIT |
-                                            VK_MEMORY_PROPERTY_LAZILY_ALLOCATED_BIT |
-                                            VK_MEMORY_PROPERTY_DEVICE_COHERENT_BIT_AMD;
 
 struct ImageFormat {
   int64_t dtype;
@@ -58,40 +48,6 @@ VkFormat format_of(const sg_memory_info& form) {
   refuse_image_type(form);
 }
 
-struct Allocation {
-  Owned<VkDeviceMemory> memory;
-  VkMemoryPropertyFlags flags;
-};
-
-// Allocates from the first memory type that has room, trying the preferred flags in order.
-Allocation allocate(const Connection& vk, const VkMemoryRequirements& needs,
-                    std::initializer_list<VkMemoryPropertyFlags> preferences) {
-  uint32_t untried = needs.memoryTypeBits;
-  VkResult result = VK_SUCCESS;
-  for (const VkMemoryPropertyFlags wanted : preferences) {
-    for (uint32_t index = 0; index < vk.memory.memoryTypeCount; ++index) {
-      const VkMemoryType& type = vk.memory.memoryTypes[index];
-      if ((untried >> index & 1U) == 0 || (type.propertyFlags & wanted) != wanted ||
-          (type.propertyFlags & kUnusable) != 0 ||
-          vk.memory.memoryHeaps[type.heapIndex].size < needs.size) {
-        continue;
-      }
-      untried &= ~(1U << index);
-      const VkMemoryAllocateInfo info{.sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO,
-                                      .allocationSize = needs.size,
-                                      .memoryTypeIndex = index};
-      VkDeviceMemory memory = VK_NULL_HANDLE;
-      result = vk.vkAllocateMemory(vk.device, &info, nullptr, &memory);
-      if (result == VK_ERROR_OUT_OF_DEVICE_MEMORY || result == VK_ERROR_OUT_OF_HOST_MEMORY)
-        continue;
-      check_allocation(result, "vkAllocateMemory", needs.size);
-      return {{vk.device, memory, vk.vkFreeMemory}, type.propertyFlags};
-    }
-  }
-  check_allocation(result, "vkAllocateMemory", needs.size);
-  fail(SG_ERR_MEMORY, "cannot allocate ", needs.size, " bytes: the device has no heap for them");
-}
-
 // An object file need not align the code.
 std::vector<uint32_t> words_of(const sg_shader& shader) {
   std::vector<uint32_t> words(shader.code_bytes / 4);
@@ -102,7 +58,8 @@ std::vector<uint32_t> words_of(const sg_shader& shader) {
 
 }  // namespace
 
-Buffer make_buffer(const Connection& vk, VkDeviceSize bytes, Home home) {
+Buffer make_buffer(const Connection& vk, MemoryPool& pool, VkDeviceSize bytes, Purpose purpose,
+                   const MakeRoom& make_room) {
   const VkBufferCreateInfo info{.sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
                                 .size = bytes,
                                 .usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT |
@@ -113,17 +70,11 @@ Buffer make_buffer(const Connection& vk, VkDeviceSize bytes, Home home) {
   buffer.handle = vk.make(vk.vkCreateBuffer, "vkCreateBuffer", info, vk.vkDestroyBuffer);
   VkMemoryRequirements needs{};
   vk.vkGetBufferMemoryRequirements(vk.device, buffer.handle.get(), &needs);
-  Allocation allocation = home == Home::kHost ? allocate(vk, needs, {kCached, kMappable})
-                                              : allocate(vk, needs, {kLocal | kCached, kLocal, 0});
-  buffer.memory = std::move(allocation.memory);
-  check_allocation(vk.vkBindBufferMemory(vk.device, buffer.handle.get(), buffer.memory.get(), 0),
+  buffer.memory = pool.allocate(needs, purpose, make_room);
+  check_allocation(vk.vkBindBufferMemory(vk.device, buffer.handle.get(), buffer.memory.memory(),
+                                         buffer.memory.offset()),
                    "vkBindBufferMemory", bytes);
-  if (home == Home::kHost || (allocation.flags & kCached) == kCached) {
-    void* mapped = nullptr;
-    check_allocation(vk.vkMapMemory(vk.device, buffer.memory.get(), 0, VK_WHOLE_SIZE, 0, &mapped),
-                     "vkMapMemory", bytes);
-    buffer.mapped = static_cast<std::byte*>(mapped);
-  }
+  buffer.mapped = buffer.memory.mapped();
   return buffer;
 }
 
@@ -132,7 +83,8 @@ VkExtent3D extent_of(const sg_memory_info& form) {
           static_cast<uint32_t>(form.extent[2])};
 }
 
-Image make_image(const Connection& vk, const sg_memory_info& form) {
+Image make_image(const Connection& vk, MemoryPool& pool, const sg_memory_info& form,
+                 const MakeRoom& make_room) {
   const VkFormat format = format_of(form);
   VkFormatProperties offered{};
   vk.vkGetPhysicalDeviceFormatProperties(vk.physical_device, format, &offered);
@@ -159,8 +111,9 @@ Image make_image(const Connection& vk, const sg_memory_info& form) {
   image.handle = vk.make(vk.vkCreateImage, "vkCreateImage", info, vk.vkDestroyImage);
   VkMemoryRequirements needs{};
   vk.vkGetImageMemoryRequirements(vk.device, image.handle.get(), &needs);
-  image.memory = allocate(vk, needs, {kLocal, 0}).memory;
-  check_allocation(vk.vkBindImageMemory(vk.device, image.handle.get(), image.memory.get(), 0),
+  image.memory = pool.allocate(needs, Purpose::kImage, make_room);
+  check_allocation(vk.vkBindImageMemory(vk.device, image.handle.get(), image.memory.memory(),
+                                        image.memory.offset()),
                    "vkBindImageMemory", needs.size);
   return image;
 }

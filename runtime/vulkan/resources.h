@@ -5,23 +5,22 @@
 #include <cstdint>
 
 #include "runtime/vulkan/connection.h"
+#include "runtime/vulkan/memory_pool.h"
 
 namespace stridegen::runtime::vulkan {
 
-enum class Home : uint8_t { kDevice, kHost };
-
 struct Buffer {
-  Owned<VkDeviceMemory> memory;
+  MemoryPool::Allocation memory;
   Owned<VkBuffer> handle;
   VkDeviceSize bytes = 0;
-  // Always set at Home::kHost; at Home::kDevice only where the host reads it at full speed.
-  std::byte* mapped = nullptr;
+  std::byte* mapped = nullptr;  // As `memory` has it.
 };
 
-Buffer make_buffer(const Connection& vk, VkDeviceSize bytes, Home home);
+Buffer make_buffer(const Connection& vk, MemoryPool& pool, VkDeviceSize bytes, Purpose purpose,
+                   const MakeRoom& make_room);
 
 struct Image {
-  Owned<VkDeviceMemory> memory;
+  MemoryPool::Allocation memory;
   Owned<VkImage> handle;
 };
 
@@ -29,7 +28,8 @@ inline constexpr VkImageSubresourceRange kWholeImage{VK_IMAGE_ASPECT_COLOR_BIT, 
 
 VkExtent3D extent_of(const sg_memory_info& form);
 // In the layout UNDEFINED.
-Image make_image(const Connection& vk, const sg_memory_info& form);
+Image make_image(const Connection& vk, MemoryPool& pool, const sg_memory_info& form,
+                 const MakeRoom& make_room);
 Owned<VkImageView> make_image_view(const Connection& vk, VkImage image, const sg_memory_info& form);
 
 // The kind, dtype and channels of an image that the shader accepts at this binding.

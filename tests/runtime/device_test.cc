@@ -2,6 +2,7 @@
 #include <malloc.h>
 
 #include <algorithm>
+#include <random>
 #include <thread>
 
 #include "tests/runtime/support.h"
@@ -196,6 +197,36 @@ TEST(Vulkan, SmallViewsAtBothEndsOfALongBufferCanBeBound) {
   if (tail.window == nullptr) GTEST_SKIP() << "the device binds the whole buffer";
   ctx.check(Shader::fold(ctx).run(ctx, {handle(whole), tail.window}, {2, 10}, {1, 1, 1}));
   EXPECT_EQ(download(whole.slice(0, kWords - 64, kWords - 62)), (Words{31, 42}));
+}
+
+TEST(Vulkan, TensorsThatShareAllocationsKeepTheirValuesAsOthersComeAndGo) {
+  const sg::Context ctx("vulkan");
+  Shader fold = Shader::fold(ctx);
+  std::mt19937 random(1);
+  std::vector<std::pair<Array, Words>> live;
+  const auto check_and_free = [&](size_t index) {
+    EXPECT_TRUE(download(live[index].first) == live[index].second);
+    live.erase(live.begin() + static_cast<std::ptrdiff_t>(index));
+  };
+  for (uint32_t step = 0; step < 400; ++step) {
+    const uint32_t count = 1 + random() % (step % 10 == 0 ? 100'000 : 300);
+    const Words values = count_from(step << 20U, count);
+    if (step % 7 == 0) {
+      const Words texels = count_from(step << 20U, size_t{4} * (1 + count % 50));
+      const sg::Shape shape = {1 + count % 50, 1, 4};
+      live.emplace_back(
+          Array::upload(ctx, {texels.data(), shape}, Form::separated({1}, SG_SCOPE_TEXTURE)),
+          texels);
+    } else {
+      // The input is freed while the launch is only recorded.
+      const Array y(ctx, {count}, kU32);
+      ctx.check(fold.run(ctx, {handle(upload(ctx, values)), handle(y)}, {count, 0},
+                         {(count + 63) / 64, 1, 1}));
+      live.emplace_back(y, values);
+    }
+    if (random() % 5 < 2) check_and_free(random() % live.size());
+  }
+  while (!live.empty()) check_and_free(random() % live.size());
 }
 
 TEST(Vulkan, FloatsRoundToNearestEven) {

@@ -154,6 +154,14 @@ TEST_F(AdoptedVulkan, OneBufferHasOneHandleUntilItsLastTensorIsFreed) {
                       SG_ERR_DEVICE, {"k: X "}));
 }
 
+TEST_F(AdoptedVulkan, FreeingAWrappedBufferWaitsForTheCallsThatUseIt) {
+  const OwnVulkan::Buffer buffer = own.buffer(8);
+  DLTensor tensor = wrap(buffer, 8);
+  ctx.check(Shader::number(ctx).run(ctx, {tensor.data}, {2, 1}, {2, 1, 1}));
+  sg_tensor_free(ctx, &tensor);
+  EXPECT_EQ(buffer.words[1], 1U);
+}
+
 TEST_F(AdoptedVulkan, OnlyTheFeaturesThatTheCallerEnabledCount) {
   Shader shader = Shader::fold(ctx);
   shader.shader.features = SG_FEATURE_FLOAT64 | SG_FEATURE_STORAGE_8BIT | SG_FEATURE_IMAGES;

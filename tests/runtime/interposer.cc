@@ -29,6 +29,8 @@ namespace {
 
 thread_local bool inside_driver = false;
 
+thread_local std::map<std::string_view, int64_t> call_counts;
+
 struct DeviceMemory {
   VkDeviceSize bytes;
   bool is_local;
@@ -63,6 +65,7 @@ int ownership_of(std::string_view call) {
 template <class Result, class... Args>
 Result forward(const char* call, Result (*real)(Args...), Args... args) {
   if (inside_driver) return real(args...);
+  ++call_counts[call];
   const int ownership = ownership_of(call);
   if constexpr (!std::is_void_v<Result>) {
     if (ownership >= 0 && fails_now(call)) {
@@ -238,6 +241,8 @@ struct Parts<Returned(Args...)> {
 };
 
 }  // namespace
+
+int64_t calls_of(std::string_view function) { return call_counts[function]; }
 
 MemoryHeld memory_held() {
   MemoryHeld held;

@@ -6,6 +6,7 @@
 #include <vulkan/vulkan_core.h>
 
 #include <cstdint>
+#include <string_view>
 #include <vector>
 
 #include "stridegen/runtime.h"
@@ -55,6 +56,9 @@ struct MemoryHeld {
   uint64_t host_bytes = 0;
 };
 MemoryHeld memory_held();
+
+// How often the runtime has called a driver's function on this thread.
+int64_t calls_of(std::string_view function);
 
 // The code of the thread's latest vkCreateShaderModule.
 std::vector<uint32_t>& latest_spirv();
