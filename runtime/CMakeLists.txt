@@ -26,6 +26,7 @@ endif()
 
 add_library(stridegen_runtime SHARED
   api.cc
+  cache_format.cc
   context.cc
   device.cc
   device_gate.cc
@@ -78,7 +79,8 @@ function(stridegen_runtime_add_driver api header)
   endif()
 endfunction()
 
-stridegen_runtime_add_driver(OPENCL CL/cl.h opencl/device.cc opencl/loader.cc)
+stridegen_runtime_add_driver(OPENCL CL/cl.h opencl/device.cc opencl/loader.cc opencl/programs.cc)
 stridegen_runtime_add_driver(VULKAN vulkan/vulkan_core.h
   vulkan/batch_queue.cc vulkan/connection.cc vulkan/deferred_frees.cc vulkan/device.cc
-  vulkan/free_ranges.cc vulkan/memory_pool.cc vulkan/resources.cc vulkan/rounding.cc)
+  vulkan/free_ranges.cc vulkan/memory_pool.cc vulkan/pipelines.cc vulkan/resources.cc
+  vulkan/rounding.cc)

@@ -1,9 +1,11 @@
 // The functions of <stridegen/runtime.h>. No exception leaves them.
 #include <charconv>
+#include <cstdlib>
 #include <cstring>
 #include <new>
 #include <string_view>
 
+#include "runtime/cache_format.h"
 #include "runtime/context.h"
 #include "runtime/drivers.h"
 #include "runtime/failure.h"
@@ -86,6 +88,11 @@ sg_status wrap(sg_context* head, const char* who, DLDeviceType type, DLTensor* t
     }
     ctx.tensors.wrap(*ctx.device, *tensor, make_handle(*ctx.device));
   });
+}
+
+// A CPU context has no shaders, but takes the same calls, so that callers need not tell it apart.
+std::string cache_identity(const Context& ctx) {
+  return ctx.device ? ctx.device->cache_identity() : "cpu";
 }
 
 bool suits(Context& ctx, const DLTensor* tensor, const sg_param& param) {
@@ -221,6 +228,35 @@ void sg_list_devices(void (*visit)(void* closure, const sg_device_info* device),
   });
   visit_all("opencl", kDLOpenCL, rt::list_opencl_devices);
   visit_all("vulkan", kDLVulkan, rt::list_vulkan_devices);
+}
+
+sg_status sg_shader_cache_export(sg_context* ctx, void** bytes, size_t* size) {
+  if (bytes != nullptr) *bytes = nullptr;
+  if (size != nullptr) *size = 0;
+  return rt::with_any_context(ctx, "sg_shader_cache_export", [&](rt::Context& context) {
+    if (bytes == nullptr || size == nullptr) {
+      rt::fail(SG_ERR_NULL, "the places for the bytes and their size must not be NULL");
+    }
+    const std::string sealed = rt::seal_cache(rt::cache_identity(context),
+                                              context.device ? context.device->export_cache() : "");
+    *bytes = std::malloc(sealed.size());
+    if (*bytes == nullptr) throw std::bad_alloc();
+    *size = sealed.copy(static_cast<char*>(*bytes), sealed.size());
+  });
+}
+
+sg_status sg_shader_cache_import(sg_context* ctx, const void* bytes, size_t size,
+                                 sg_cache_outcome* outcome) {
+  return rt::with_any_context(ctx, "sg_shader_cache_import", [&](rt::Context& context) {
+    if (bytes == nullptr && size > 0) rt::fail(SG_ERR_NULL, "the bytes are NULL");
+    rt::OpenedCache cache =
+        rt::open_cache({static_cast<const char*>(bytes), size}, rt::cache_identity(context));
+    if (cache.outcome == SG_CACHE_ACCEPTED && context.device &&
+        !context.device->import_cache(cache.payload)) {
+      cache.outcome = SG_CACHE_DAMAGED;
+    }
+    if (outcome != nullptr) *outcome = cache.outcome;
+  });
 }
 
 const sg_param* sg_find_param(const sg_signature* kernel, const char* name) {

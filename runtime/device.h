@@ -10,6 +10,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <string_view>
 #include <unordered_map>
 #include <vector>
 
@@ -57,7 +58,7 @@ class Device {
   virtual ~Device() = default;
 
   [[nodiscard]] DLDevice id() const { return id_; }
-  [[nodiscard]] int64_t builds() const { return builds_; }
+  [[nodiscard]] virtual int64_t builds() const = 0;
   [[nodiscard]] int64_t scratch_allocations() const { return scratch_allocations_; }
   [[nodiscard]] int64_t scratch_bytes() const;
 
@@ -86,6 +87,12 @@ class Device {
                       const std::array<int64_t, 3>& groups) = 0;
   virtual void flush() = 0;
   virtual void finish() = 0;
+
+  // The payload of a shader cache is used only by a device of the same identity.
+  [[nodiscard]] virtual std::string cache_identity() const = 0;
+  virtual std::string export_cache() = 0;
+  // False, with nothing taken, for a payload that is malformed.
+  virtual bool import_cache(std::string_view payload) = 0;
 
   // These are complete when they return, and touch no byte between the rows.
   virtual void write(void* buffer, std::span<const Rows> rows, const std::byte* host) = 0;
@@ -143,7 +150,6 @@ class Device {
 
   DLDevice id_{};
   Limits limits_;
-  int64_t builds_ = 0;
   int64_t additions_ = 0;  // To `memories_`.
   // A derived destructor clears this while its driver objects still live.
   std::unordered_map<void*, std::unique_ptr<Memory>> memories_;

@@ -1,14 +1,13 @@
 // The OpenCL device: buffers, images, transfers and launches on one in-order command queue, which
-// is either the runtime's own or adopted from the caller. Programs are built on first use and
-// cached.
+// is either the runtime's own or adopted from the caller.
 #include <algorithm>
 #include <cstring>
-#include <map>
 #include <utility>
 
 #include "runtime/drivers.h"
 #include "runtime/failure.h"
 #include "runtime/opencl/loader.h"
+#include "runtime/opencl/programs.h"
 #include "runtime/shader_cache.h"
 
 namespace stridegen::runtime {
@@ -96,7 +95,10 @@ class OpenClDevice final : public Device {
  public:
   OpenClDevice(Owned<cl_context> context, Owned<cl_command_queue> queue, cl_device_id device,
                int index)
-      : context_(std::move(context)), queue_(std::move(queue)), device_(device) {
+      : context_(std::move(context)),
+        queue_(std::move(queue)),
+        device_(device),
+        programs_(context_.get(), device) {
     id_ = {kDLOpenCL, index};
     read_limits();
   }
@@ -149,6 +151,11 @@ class OpenClDevice final : public Device {
     launches_since_mark_ = 0;
   }
 
+  [[nodiscard]] int64_t builds() const override { return programs_.builds(); }
+  [[nodiscard]] std::string cache_identity() const override { return programs_.cache_identity(); }
+  std::string export_cache() override { return programs_.export_cache(); }
+  bool import_cache(std::string_view payload) override { return programs_.import_cache(payload); }
+
   void write(void* buffer, std::span<const Rows> rows, const std::byte* host) override {
     transfer(cl().clEnqueueWriteBuffer, cl().clEnqueueWriteBufferRect, "clEnqueueWriteBuffer",
              buffer, rows, host);
@@ -194,6 +201,7 @@ class OpenClDevice final : public Device {
     // The kernel arguments of the last launch, and the value of `additions_` then; -1 if unknown.
     std::vector<uint64_t> arguments;
     int64_t additions = -1;
+    std::vector<void*> placeholders;  // By binding, once one is needed.
   };
 
   // Sets only the arguments that changed, since setting all is much of a small launch's cost.
@@ -213,7 +221,7 @@ class OpenClDevice final : public Device {
     while (index < shader.binding_count) {
       void* handle = handles[index];
       if (handle == nullptr && shader.bindings[index] != SG_BINDING_BUFFER) {
-        handle = placeholder_for(kernel.object.get(), index);
+        handle = placeholder_for(kernel, shader, index);
       }
       set(&handle, sizeof handle, known && memories_.contains(handles[index]));
     }
@@ -316,10 +324,8 @@ class OpenClDevice final : public Device {
   }
 
   Kernel make_kernel(const sg_shader& shader) {
-    cl_int error = CL_SUCCESS;
     Kernel kernel;
-    kernel.object.reset(cl().clCreateKernel(program_for(shader), shader.entry, &error));
-    check(error, "clCreateKernel");
+    kernel.object = programs_.make_kernel(shader);
     const auto get = cl().clGetKernelWorkGroupInfo;
     const char* call = "clGetKernelWorkGroupInfo";
     kernel.max_invocations =
@@ -330,36 +336,17 @@ class OpenClDevice final : public Device {
     return kernel;
   }
 
-  cl_program program_for(const sg_shader& shader) {
-    Owned<cl_program>& cached = programs_[code_id(shader)];
-    if (cached) return cached.get();
-
-    const auto* source = static_cast<const char*>(shader.code);
-    const size_t length = std::find(source, source + shader.code_bytes, '\0') - source;
-    cl_int error = CL_SUCCESS;
-    Owned<cl_program> program(
-        cl().clCreateProgramWithSource(context_.get(), 1, &source, &length, &error));
-    check(error, "clCreateProgramWithSource");
-    error = cl().clBuildProgram(program.get(), 1, &device_, "-cl-std=CL1.2 -cl-kernel-arg-info -w",
-                                nullptr, nullptr);
-    if (error == CL_BUILD_PROGRAM_FAILURE) {
-      fail(SG_ERR_DRIVER, "clBuildProgram reported ", error_name(error), ":\n",
-           query_text(cl().clGetProgramBuildInfo, "clGetProgramBuildInfo", program.get(), device_,
-                      CL_PROGRAM_BUILD_LOG));
-    }
-    check(error, "clBuildProgram");
-    ++builds_;
-    cached = std::move(program);
-    return cached.get();
-  }
-
   // A buffer argument may be NULL, but an image argument needs an image of its dimensions.
-  void* placeholder_for(cl_kernel kernel, cl_uint index) {
-    const std::string type = query_text(cl().clGetKernelArgInfo, "clGetKernelArgInfo", kernel,
-                                        index, CL_KERNEL_ARG_TYPE_NAME);
-    const bool is_3d = type.find("image3d") != std::string::npos;
-    return placeholder_image(is_3d ? SG_MEMORY_IMAGE_3D : SG_MEMORY_IMAGE_2D,
-                             kImageFormats[0].dtype, 4);
+  void* placeholder_for(Kernel& kernel, const sg_shader& shader, cl_uint index) {
+    kernel.placeholders.resize(shader.binding_count);
+    void*& placeholder = kernel.placeholders[index];
+    if (placeholder == nullptr) {
+      const bool is_3d =
+          programs_.argument_type(shader, index).find("image3d") != std::string::npos;
+      placeholder = placeholder_image(is_3d ? SG_MEMORY_IMAGE_3D : SG_MEMORY_IMAGE_2D,
+                                      kImageFormats[0].dtype, 4);
+    }
+    return placeholder;
   }
 
   void pass_mark(Owned<cl_event> mark) {
@@ -423,7 +410,7 @@ class OpenClDevice final : public Device {
   Owned<cl_command_queue> queue_;
   cl_device_id device_;
   int64_t argument_bytes_ = 0;
-  std::map<CodeId, Owned<cl_program>> programs_;
+  Programs programs_;
   ShaderCache<Kernel> kernels_;
   Owned<cl_event> mark_;
   int launches_since_mark_ = 0;

@@ -14,17 +14,18 @@
 namespace stridegen::runtime::opencl {
 
 // clang-format off
-#define STRIDEGEN_OPENCL_FUNCTIONS(X)                                                         \
-  X(clBuildProgram) X(clCreateBuffer) X(clCreateCommandQueue) X(clCreateContext)              \
-  X(clCreateImage) X(clCreateKernel) X(clCreateProgramWithSource) X(clEnqueueCopyBuffer)      \
-  X(clEnqueueCopyBufferRect) X(clEnqueueNDRangeKernel) X(clEnqueueReadBuffer)                 \
-  X(clEnqueueReadBufferRect) X(clEnqueueReadImage) X(clEnqueueWriteBuffer)                    \
-  X(clEnqueueWriteBufferRect) X(clEnqueueWriteImage) X(clFinish) X(clFlush)                   \
-  X(clGetCommandQueueInfo) X(clGetDeviceIDs) X(clGetDeviceInfo) X(clGetImageInfo)             \
-  X(clGetKernelArgInfo) X(clGetKernelWorkGroupInfo) X(clGetMemObjectInfo) X(clGetPlatformIDs) \
-  X(clGetProgramBuildInfo) X(clReleaseCommandQueue) X(clReleaseContext) X(clReleaseEvent)     \
-  X(clReleaseKernel) X(clReleaseMemObject) X(clReleaseProgram) X(clRetainCommandQueue)        \
-  X(clRetainContext) X(clRetainMemObject) X(clSetKernelArg) X(clWaitForEvents)
+#define STRIDEGEN_OPENCL_FUNCTIONS(X)                                                           \
+  X(clBuildProgram) X(clCreateBuffer) X(clCreateCommandQueue) X(clCreateContext)                \
+  X(clCreateImage) X(clCreateKernel) X(clCreateProgramWithBinary) X(clCreateProgramWithSource)  \
+  X(clEnqueueCopyBuffer) X(clEnqueueCopyBufferRect) X(clEnqueueNDRangeKernel)                   \
+  X(clEnqueueReadBuffer) X(clEnqueueReadBufferRect) X(clEnqueueReadImage)                       \
+  X(clEnqueueWriteBuffer) X(clEnqueueWriteBufferRect) X(clEnqueueWriteImage) X(clFinish)        \
+  X(clFlush) X(clGetCommandQueueInfo) X(clGetDeviceIDs) X(clGetDeviceInfo) X(clGetImageInfo)    \
+  X(clGetKernelArgInfo) X(clGetKernelWorkGroupInfo) X(clGetMemObjectInfo) X(clGetPlatformIDs)   \
+  X(clGetPlatformInfo) X(clGetProgramBuildInfo) X(clGetProgramInfo) X(clReleaseCommandQueue)    \
+  X(clReleaseContext) X(clReleaseEvent) X(clReleaseKernel) X(clReleaseMemObject)                \
+  X(clReleaseProgram) X(clRetainCommandQueue) X(clRetainContext) X(clRetainMemObject)           \
+  X(clSetKernelArg) X(clWaitForEvents)
 // clang-format on
 
 struct Functions {

@@ -10,6 +10,7 @@
 #include <span>
 
 #include "runtime/vulkan/connection.h"
+#include "runtime/vulkan/pipelines.h"
 #include "runtime/vulkan/resources.h"
 
 namespace stridegen::runtime::vulkan {

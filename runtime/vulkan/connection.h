@@ -26,13 +26,13 @@ namespace stridegen::runtime::vulkan {
   X(vkCmdDispatch) X(vkCmdPipelineBarrier) X(vkCmdPushConstants) X(vkCreateBuffer)              \
   X(vkCreateCommandPool) X(vkCreateComputePipelines) X(vkCreateDescriptorPool)                  \
   X(vkCreateDescriptorSetLayout) X(vkCreateFence) X(vkCreateImage) X(vkCreateImageView)         \
-  X(vkCreatePipelineLayout) X(vkCreateShaderModule) X(vkDestroyBuffer) X(vkDestroyCommandPool)  \
-  X(vkDestroyDescriptorPool) X(vkDestroyDescriptorSetLayout) X(vkDestroyFence)                  \
-  X(vkDestroyImage) X(vkDestroyImageView) X(vkDestroyPipeline) X(vkDestroyPipelineLayout)       \
-  X(vkDestroyShaderModule) X(vkEndCommandBuffer) X(vkFreeMemory)                                \
-  X(vkGetBufferMemoryRequirements) X(vkGetDeviceQueue) X(vkGetFenceStatus)                      \
-  X(vkGetImageMemoryRequirements)                                                               \
-  X(vkMapMemory) X(vkQueueSubmit) X(vkQueueWaitIdle) X(vkResetCommandPool)                      \
+  X(vkCreatePipelineCache) X(vkCreatePipelineLayout) X(vkCreateShaderModule) X(vkDestroyBuffer) \
+  X(vkDestroyCommandPool) X(vkDestroyDescriptorPool) X(vkDestroyDescriptorSetLayout)            \
+  X(vkDestroyFence) X(vkDestroyImage) X(vkDestroyImageView) X(vkDestroyPipeline)                \
+  X(vkDestroyPipelineCache) X(vkDestroyPipelineLayout) X(vkDestroyShaderModule)                 \
+  X(vkEndCommandBuffer) X(vkFreeMemory) X(vkGetBufferMemoryRequirements) X(vkGetDeviceQueue)    \
+  X(vkGetFenceStatus) X(vkGetImageMemoryRequirements) X(vkGetPipelineCacheData) X(vkMapMemory)  \
+  X(vkMergePipelineCaches) X(vkQueueSubmit) X(vkQueueWaitIdle) X(vkResetCommandPool)            \
   X(vkResetDescriptorPool) X(vkResetFences) X(vkUpdateDescriptorSets) X(vkWaitForFences)
 // clang-format on
 

@@ -48,7 +48,8 @@ class VulkanDevice final : public Device {
         vk_(*connection_),
         pool_(vk_),
         queue_(vk_, pool_),
-        deferred_(queue_) {
+        deferred_(queue_),
+        pipelines_(vk_) {
     id_ = {kDLVulkan, vk_.index};
     const VkPhysicalDeviceLimits& limits = vk_.properties.limits;
     limits_.features = vk_.features;
@@ -143,6 +144,14 @@ class VulkanDevice final : public Device {
   void finish() override {
     queue_.wait(queue_.open_batch());
     deferred_.collect();
+  }
+
+  [[nodiscard]] int64_t builds() const override { return pipelines_.builds(); }
+  [[nodiscard]] std::string cache_identity() const override { return pipelines_.cache_identity(); }
+  std::string export_cache() override { return pipelines_.export_cache(); }
+  bool import_cache(std::string_view payload) override {
+    pipelines_.import_cache(payload);
+    return true;
   }
 
   void write(void* buffer, std::span<const Rows> rows, const std::byte* host) override {
@@ -341,8 +350,7 @@ class VulkanDevice final : public Device {
     refusal.require(int64_t{shader.binding_count} + (pushes_scalars(shader) ? 0 : 1),
                     vk_.properties.limits.maxPerStageResources, "buffers and images");
     if (refusal) return refusal;
-    programs_.add(shader, Program{make_pipeline(vk_, shader)});
-    ++builds_;
+    programs_.add(shader, Program{pipelines_.build(shader)});
     return {};
   }
 
@@ -501,6 +509,7 @@ class VulkanDevice final : public Device {
   BatchQueue queue_;
   DeferredFrees deferred_;
   MakeRoom make_room_ = [this] { deferred_.shrink_to(0); };
+  PipelineBuilder pipelines_;
   ShaderCache<Program> programs_;
   Buffer staging_;
   uint64_t staging_batch_ = 0;

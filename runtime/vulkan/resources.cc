@@ -1,16 +1,15 @@
-// Creates Vulkan buffers, images and compute pipelines.
+// Creates Vulkan buffers and images.
 #include "runtime/vulkan/resources.h"
 
 #include <algorithm>
 #include <array>
-#include <cstring>
 #include <span>
 #include <unordered_map>
 #include <vector>
 
 #include "runtime/device.h"
 #include "runtime/failure.h"
-#include "runtime/vulkan/rounding.h"
+#include "runtime/vulkan/pipelines.h"
 
 namespace stridegen::runtime::vulkan {
 namespace {
@@ -46,14 +45,6 @@ VkFormat format_of(const sg_memory_info& form) {
     if (format.dtype == form.dtype && format.channels == form.channels) return format.vulkan;
   }
   refuse_image_type(form);
-}
-
-// An object file need not align the code.
-std::vector<uint32_t> words_of(const sg_shader& shader) {
-  std::vector<uint32_t> words(shader.code_bytes / 4);
-  if (words.empty()) fail(SG_ERR_DRIVER, "a shader has no code");
-  std::memcpy(words.data(), shader.code, words.size() * 4);
-  return words;
 }
 
 }  // namespace
@@ -164,60 +155,6 @@ sg_memory_info image_form_at(const sg_shader& shader, uint32_t binding) {
     return {kind, 0, {}, 4, texel[3] != 0 ? kI32 : kU32, 0};
   }
   return {SG_MEMORY_IMAGE_2D, 0, {}, 4, kF32, 0};  // The optimiser dropped it, so any will do.
-}
-
-VkDescriptorType descriptor_type(uint8_t binding) {
-  switch (binding) {
-    case SG_BINDING_BUFFER: return VK_DESCRIPTOR_TYPE_STORAGE_BUFFER;
-    case SG_BINDING_READ_IMAGE: return VK_DESCRIPTOR_TYPE_SAMPLED_IMAGE;
-    case SG_BINDING_WRITE_IMAGE: return VK_DESCRIPTOR_TYPE_STORAGE_IMAGE;
-    default: fail(SG_ERR_DRIVER, "a shader has a binding of the unknown kind ", int{binding});
-  }
-}
-
-Pipeline make_pipeline(const Connection& vk, const sg_shader& shader) {
-  std::vector<VkDescriptorSetLayoutBinding> bindings;
-  for (uint32_t i = 0; i < shader.binding_count + (pushes_scalars(shader) ? 0 : 1); ++i) {
-    const uint8_t kind = i < shader.binding_count ? shader.bindings[i] : uint8_t{SG_BINDING_BUFFER};
-    bindings.push_back({i, descriptor_type(kind), 1, VK_SHADER_STAGE_COMPUTE_BIT, nullptr});
-  }
-  Pipeline pipeline;
-  const VkDescriptorSetLayoutCreateInfo set_info{
-      .sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO,
-      .bindingCount = static_cast<uint32_t>(bindings.size()),
-      .pBindings = bindings.data()};
-  pipeline.set_layout = vk.make(vk.vkCreateDescriptorSetLayout, "vkCreateDescriptorSetLayout",
-                                set_info, vk.vkDestroyDescriptorSetLayout);
-
-  const VkPushConstantRange constants{VK_SHADER_STAGE_COMPUTE_BIT, 0, SG_PUSH_CONSTANT_BYTES};
-  const VkPipelineLayoutCreateInfo layout_info{
-      .sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
-      .setLayoutCount = 1,
-      .pSetLayouts = &pipeline.set_layout.get(),
-      .pushConstantRangeCount = pushes_scalars(shader) ? 1U : 0U,
-      .pPushConstantRanges = &constants};
-  pipeline.layout = vk.make(vk.vkCreatePipelineLayout, "vkCreatePipelineLayout", layout_info,
-                            vk.vkDestroyPipelineLayout);
-
-  std::vector<uint32_t> words = words_of(shader);
-  declare_round_to_nearest_even(words, vk.float_controls);
-  const VkShaderModuleCreateInfo module_info{.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
-                                             .codeSize = words.size() * 4,
-                                             .pCode = words.data()};
-  const Owned<VkShaderModule> module = vk.make(vk.vkCreateShaderModule, "vkCreateShaderModule",
-                                               module_info, vk.vkDestroyShaderModule);
-  const VkComputePipelineCreateInfo info{
-      .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
-      .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
-                .stage = VK_SHADER_STAGE_COMPUTE_BIT,
-                .module = module.get(),
-                .pName = shader.entry},
-      .layout = pipeline.layout.get()};
-  VkPipeline handle = VK_NULL_HANDLE;
-  check(vk.vkCreateComputePipelines(vk.device, VK_NULL_HANDLE, 1, &info, nullptr, &handle),
-        "vkCreateComputePipelines");
-  pipeline.handle = {vk.device, handle, vk.vkDestroyPipeline};
-  return pipeline;
 }
 
 }  // namespace stridegen::runtime::vulkan

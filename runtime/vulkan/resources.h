@@ -1,4 +1,4 @@
-// Buffers and images with their memory, and the pipelines that use them.
+// Buffers and images with their memory.
 #pragma once
 
 #include <cstddef>
@@ -34,19 +34,5 @@ Owned<VkImageView> make_image_view(const Connection& vk, VkImage image, const sg
 
 // The kind, dtype and channels of an image that the shader accepts at this binding.
 sg_memory_info image_form_at(const sg_shader& shader, uint32_t binding);
-
-VkDescriptorType descriptor_type(uint8_t binding);
-
-inline bool pushes_scalars(const sg_shader& shader) {
-  return shader.scalar_bytes <= SG_PUSH_CONSTANT_BYTES;
-}
-
-struct Pipeline {
-  Owned<VkDescriptorSetLayout> set_layout;
-  Owned<VkPipelineLayout> layout;
-  Owned<VkPipeline> handle;
-};
-
-Pipeline make_pipeline(const Connection& vk, const sg_shader& shader);
 
 }  // namespace stridegen::runtime::vulkan

@@ -37,12 +37,12 @@ target_link_libraries(runtime_array_test PRIVATE runtime_test_support)
 set_target_properties(runtime_array_test PROPERTIES CXX_STANDARD 17)
 
 add_executable(runtime_test
-  context_test.cc device_test.cc interop_test.cc sharing_test.cc tensor_test.cc)
+  cache_test.cc context_test.cc device_test.cc interop_test.cc sharing_test.cc tensor_test.cc)
 target_link_libraries(runtime_test PRIVATE
   runtime_array_test runtime_test_support OpenCL::OpenCL Vulkan::Vulkan)
 
 add_executable(runtime_faults_test
-  faults_test.cc interposer.cc limits_test.cc memory_test.cc rounding_test.cc)
+  cache_driver_test.cc faults_test.cc interposer.cc limits_test.cc memory_test.cc rounding_test.cc)
 target_link_libraries(runtime_faults_test PRIVATE runtime_test_support)
 set_target_properties(runtime_faults_test PROPERTIES ENABLE_EXPORTS ON)
 

@@ -182,6 +182,11 @@ static void pin_constants(void) {
   PIN(SG_COUNT_TENSOR_BYTES, 3);
   PIN(SG_COUNT_SCRATCH_BYTES, 4);
 
+  PIN(sizeof(sg_cache_outcome), 4);
+  PIN(SG_CACHE_ACCEPTED, 0);
+  PIN(SG_CACHE_DAMAGED, 1);
+  PIN(SG_CACHE_FOREIGN, 2);
+
   PIN(SG_DL_BOOL, 6);
   PIN(SG_NOT_CONSTANT, INT64_MIN);
   PIN(SG_PUSH_CONSTANT_BYTES, 128);

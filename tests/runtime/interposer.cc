@@ -25,6 +25,11 @@ std::vector<uint32_t>& latest_spirv() {
   return words;
 }
 
+std::string& latest_cache_data() {
+  static thread_local std::string bytes;
+  return bytes;
+}
+
 namespace {
 
 thread_local bool inside_driver = false;
@@ -108,6 +113,8 @@ void act_small(VkPhysicalDeviceProperties2* properties) {
     limits.maxPerStageDescriptorStorageBuffers = state.buffers_in_a_shader;
   }
   if (state.allocation_count != 0) limits.maxMemoryAllocationCount = state.allocation_count;
+  if (state.other_driver) ++properties->properties.driverVersion;
+  if (state.other_cache_uuid) ++properties->properties.pipelineCacheUUID[VK_UUID_SIZE - 1];
   auto* subgroups = find_in_chain<VkPhysicalDeviceSubgroupProperties>(
       properties, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_PROPERTIES);
   if (subgroups != nullptr && state.subgroup_operations != 0) {
@@ -144,6 +151,13 @@ void act_small(auto /*any other argument*/) {}
 
 void note(const VkShaderModuleCreateInfo* info) {
   latest_spirv().assign(info->pCode, info->pCode + info->codeSize / 4);
+}
+void note(const VkPipelineCacheCreateInfo* info) {
+  const auto* data = static_cast<const char*>(info->pInitialData);
+  latest_cache_data().assign(data, data + info->initialDataSize);
+}
+void note(VkPipelineCache cache) {
+  if (cache == VK_NULL_HANDLE) ++interposer().builds_without_a_cache;
 }
 void note(auto /*any other argument*/) {}
 
@@ -282,6 +296,19 @@ cl_int clGetKernelWorkGroupInfo(cl_kernel kernel, cl_device_id device,
   return error;
 }
 
+cl_int clGetDeviceInfo(cl_device_id device, cl_device_info param_name, size_t param_value_size,
+                       void* param_value, size_t* param_value_size_ret) {
+  const char* call = "clGetDeviceInfo";
+  static auto* const real = test::real_function<decltype(clGetDeviceInfo)>("libOpenCL.so.1", call);
+  const cl_int error = test::forward(call, real, device, param_name, param_value_size, param_value,
+                                     param_value_size_ret);
+  if (param_name == CL_DRIVER_VERSION && param_value != nullptr &&
+      test::interposer().other_driver) {
+    ++*static_cast<char*>(param_value);
+  }
+  return error;
+}
+
 // OpenCL has no lookup function, so each function is defined here, by its number of parameters.
 // NOLINTBEGIN(bugprone-macro-parentheses)
 #define PARAMETER(f, i) test::Parts<decltype(f)>::Arg<i> a##i
@@ -293,7 +320,8 @@ cl_int clGetKernelWorkGroupInfo(cl_kernel kernel, cl_device_id device,
 #define LIST4(M, f) LIST3(M, f), M(f, 3)
 #define LIST5(M, f) LIST4(M, f), M(f, 4)
 #define LIST6(M, f) LIST5(M, f), M(f, 5)
-#define LIST9(M, f) LIST6(M, f), M(f, 6), M(f, 7), M(f, 8)
+#define LIST7(M, f) LIST6(M, f), M(f, 6)
+#define LIST9(M, f) LIST7(M, f), M(f, 7), M(f, 8)
 #define LIST11(M, f) LIST9(M, f), M(f, 9), M(f, 10)
 #define LIST13(M, f) LIST11(M, f), M(f, 11), M(f, 12)
 #define LIST14(M, f) LIST13(M, f), M(f, 13)
@@ -310,9 +338,10 @@ DEFINE(clCreateProgramWithSource, 5) DEFINE(clEnqueueCopyBuffer, 9)
 DEFINE(clEnqueueCopyBufferRect, 13) DEFINE(clEnqueueNDRangeKernel, 9) DEFINE(clEnqueueReadBuffer, 9)
 DEFINE(clEnqueueReadBufferRect, 14) DEFINE(clEnqueueReadImage, 11) DEFINE(clEnqueueWriteBuffer, 9)
 DEFINE(clEnqueueWriteBufferRect, 14) DEFINE(clEnqueueWriteImage, 11) DEFINE(clFinish, 1)
-DEFINE(clFlush, 1) DEFINE(clGetDeviceIDs, 5) DEFINE(clGetDeviceInfo, 5)
+DEFINE(clFlush, 1) DEFINE(clGetDeviceIDs, 5)
 DEFINE(clGetPlatformIDs, 3) DEFINE(clReleaseCommandQueue, 1)
 DEFINE(clReleaseContext, 1) DEFINE(clReleaseKernel, 1) DEFINE(clReleaseMemObject, 1)
+DEFINE(clCreateProgramWithBinary, 7) DEFINE(clGetPlatformInfo, 5) DEFINE(clGetProgramInfo, 5)
 DEFINE(clReleaseProgram, 1) DEFINE(clSetKernelArg, 4)
 
 // These forward to the next definition, so that its operator delete, or a sanitizer's, still fits.

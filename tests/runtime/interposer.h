@@ -6,6 +6,7 @@
 #include <vulkan/vulkan_core.h>
 
 #include <cstdint>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -34,9 +35,14 @@ struct Interposer {
   // the host's memory, with room for `host_bytes`.
   uint64_t local_bytes = 0;
   uint64_t host_bytes = 0;
+  bool other_cache_uuid = false;
+  // Changes the driver's version: on OpenCL, and on a small GPU.
+  bool other_driver = false;
   // What OpenCL reports of a built kernel, where these are not 0.
   uint64_t kernel_group_size = 0;
   uint64_t kernel_local_bytes = 0;
+  // Of vkCreateComputePipelines.
+  int64_t builds_without_a_cache = 0;
 };
 
 inline constexpr uint32_t kSmallGpuBufferRange = 65536;
@@ -62,5 +68,7 @@ int64_t calls_of(std::string_view function);
 
 // The code of the thread's latest vkCreateShaderModule.
 std::vector<uint32_t>& latest_spirv();
+// The initial data of the thread's latest vkCreatePipelineCache.
+std::string& latest_cache_data();
 
 }  // namespace stridegen::runtime_test

@@ -5,6 +5,8 @@
 #ifndef STRIDEGEN_RUNTIME_H_
 #define STRIDEGEN_RUNTIME_H_
 
+#include <stddef.h>
+
 /* A generated header may have brought its own copy of the ABI, under the same guard. */
 #include "abi.h"
 
@@ -31,7 +33,7 @@ sg_status sg_sync(sg_context* ctx);
 enum {
   SG_COUNT_ALLOCATIONS = 0,  /* tensors and scratch blocks obtained so far */
   SG_COUNT_COPIES = 1,       /* successful calls of sg_tensor_copy that had elements */
-  SG_COUNT_BUILDS = 2,       /* OpenCL programs and Vulkan pipelines built */
+  SG_COUNT_BUILDS = 2,       /* OpenCL programs built from source, and Vulkan pipelines built */
   SG_COUNT_TENSOR_BYTES = 3, /* now held by tensors */
   SG_COUNT_SCRATCH_BYTES = 4 /* now held as scratch memory, in use or not */
 };
@@ -48,6 +50,23 @@ typedef struct sg_device_info {
 } sg_device_info;
 /* Visits the CPU, then each usable device. A missing or failing driver has no devices. */
 void sg_list_devices(void (*visit)(void* closure, const sg_device_info* device), void* closure);
+
+/* ---- Keeping built shaders between runs ---- */
+
+/* What the context has built or imported, as bytes that the caller passes to free(). On failure
+ * *bytes is NULL. */
+sg_status sg_shader_cache_export(sg_context* ctx, void** bytes, size_t* size);
+
+typedef enum sg_cache_outcome {
+  SG_CACHE_ACCEPTED = 0,
+  SG_CACHE_DAMAGED = 1, /* empty, cut short, changed, or no cache at all */
+  SG_CACHE_FOREIGN = 2  /* from another device, driver or version of the format */
+} sg_cache_outcome;
+/* Adds a copy of exported bytes to the context's cache. Bytes that it cannot use are ignored, with
+ * SG_OK, and shaders are then built as usual. `outcome`, which may be NULL, is set with SG_OK.
+ * The bytes hold machine code: trust them as you would a library. */
+sg_status sg_shader_cache_import(sg_context* ctx, const void* bytes, size_t size,
+                                 sg_cache_outcome* outcome);
 
 /* ---- Tensors ---- */
 
@@ -105,6 +124,7 @@ sg_status sg_tensor_wrap_vulkan_image(sg_context* ctx, DLTensor* tensor, uint64_
 #ifdef __cplusplus
 }
 
+#include <cstdlib>
 #include <memory>
 #include <stdexcept>
 #include <string>
@@ -167,6 +187,19 @@ class Context {
     check(sg_tensor_copy(get(), &from, &to));
   }
   int64_t count(int counter) const noexcept { return sg_context_count(get(), counter); }
+
+  std::string export_shader_cache() const {
+    void* bytes = nullptr;
+    size_t size = 0;
+    check(sg_shader_cache_export(get(), &bytes, &size));
+    const std::unique_ptr<void, void (*)(void*)> owner(bytes, std::free);
+    return {static_cast<const char*>(bytes), size};
+  }
+  sg_cache_outcome import_shader_cache(const std::string& bytes) const {
+    sg_cache_outcome outcome = SG_CACHE_DAMAGED;
+    check(sg_shader_cache_import(get(), bytes.data(), bytes.size(), &outcome));
+    return outcome;
+  }
 
   // Calls a kernel on scalars and Arrays. Defined in <stridegen/array.h>.
   template <class... Args>
