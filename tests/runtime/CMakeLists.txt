@@ -11,7 +11,7 @@ function(add_spirv name source)
   set(spirv_files ${spirv_files} ${output} PARENT_SCOPE)
 endfunction()
 
-foreach(name fold number pick spin)
+foreach(name dot fold number pick spin)
   add_spirv(${name} ${name})
 endforeach()
 add_spirv(round32 round -DREAL=float)

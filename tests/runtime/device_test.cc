@@ -229,6 +229,14 @@ TEST(Vulkan, TensorsThatShareAllocationsKeepTheirValuesAsOthersComeAndGo) {
   while (!live.empty()) check_and_free(random() % live.size());
 }
 
+// The validation layer would report it if the feature were offered but not enabled.
+TEST(Vulkan, IntegerDotProductsAreEnabled) {
+  const sg::Context ctx("vulkan");
+  const Array y = upload(ctx, {0x01020304});
+  ctx.check(Shader::dot(ctx).run(ctx, {handle(y)}, {0x05060708}, {1, 1, 1}));
+  EXPECT_EQ(download(y), Words{5 + 12 + 21 + 32});
+}
+
 TEST(Vulkan, FloatsRoundToNearestEven) {
   const sg::Context ctx("vulkan");
   constexpr uint32_t kBase = 1U << 24U;  // From here on an f32 holds only even numbers.

@@ -118,6 +118,12 @@ Shader Shader::round(const sg_context* ctx, int bits) {
   return made;
 }
 
+Shader Shader::dot(const sg_context* ctx) {
+  Shader made(ctx, "dot", {SG_BINDING_BUFFER}, {4});
+  made.shader.features = SG_FEATURE_INTEGER_DOT_PRODUCT;
+  return made;
+}
+
 Shader Shader::mirror(const sg_context* ctx, const ImageType& type, int channels, int dimensions) {
   std::string suffix = type.dtype.code == kDLInt ? "i" : "ui";
   if (type.dtype.code == kDLFloat && (type.dtype.bits == 32 || channels == 4)) suffix = "f";

@@ -76,6 +76,8 @@ class Shader {
   static Shader spin(const sg_context* ctx);
   // Vulkan only. Y[i] += its scalar, for each group i, in 32 or 64 bits, and rounded to an f32.
   static Shader round(const sg_context* ctx, int bits);
+  // Vulkan only. Y[0] = the dot product of its four bytes and its scalar's.
+  static Shader dot(const sg_context* ctx);
   // Reverses an image's axes and channels, and sets Ran[0]. Scalars: width, height, depth.
   static Shader mirror(const sg_context* ctx, const ImageType& type, int channels, int dimensions);
 
