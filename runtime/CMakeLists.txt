@@ -83,4 +83,4 @@ stridegen_runtime_add_driver(OPENCL CL/cl.h opencl/device.cc opencl/loader.cc op
 stridegen_runtime_add_driver(VULKAN vulkan/vulkan_core.h
   vulkan/batch_queue.cc vulkan/connection.cc vulkan/deferred_frees.cc vulkan/device.cc
   vulkan/free_ranges.cc vulkan/memory_pool.cc vulkan/pipelines.cc vulkan/resources.cc
-  vulkan/rounding.cc)
+  vulkan/rounding.cc vulkan/transfers.cc)

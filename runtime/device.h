@@ -51,6 +51,17 @@ struct Rows {
   int64_t other_pitch;
 };
 
+// A buffer or an image. Its destructor lets go of the driver's objects.
+struct Memory {
+  Memory() = default;
+  Memory(const Memory&) = delete;
+  Memory& operator=(const Memory&) = delete;
+  virtual ~Memory() = default;
+
+  void* handle = nullptr;  // The `data` of its tensors.
+  sg_memory_info info{};   // As it was asked for, which may be less than there is.
+};
+
 class Device {
  public:
   Device(const Device&) = delete;
@@ -115,17 +126,6 @@ class Device {
     std::array<int64_t, 3> group_size{};
     std::array<int64_t, 3> bindings{};  // By SG_BINDING_*.
     int64_t loop_iterations = INT64_MAX;
-  };
-
-  // A buffer or an image. Its destructor lets go of the driver's objects.
-  struct Memory {
-    Memory() = default;
-    Memory(const Memory&) = delete;
-    Memory& operator=(const Memory&) = delete;
-    virtual ~Memory() = default;
-
-    void* handle = nullptr;  // The `data` of its tensors.
-    sg_memory_info info{};   // As it was asked for, which may be less than there is.
   };
 
   Device() = default;

@@ -1,5 +1,5 @@
-// The Vulkan device. Launches and transfers are recorded into the batches of batch_queue.h. Memory
-// that the host cannot map is read and written through a staging buffer.
+// The Vulkan device. It makes tensors and windows, and records launches into the batches of
+// batch_queue.h.
 #include <algorithm>
 #include <bit>
 #include <cstring>
@@ -11,6 +11,8 @@
 #include "runtime/shader_cache.h"
 #include "runtime/vulkan/batch_queue.h"
 #include "runtime/vulkan/deferred_frees.h"
+#include "runtime/vulkan/tensor_memory.h"
+#include "runtime/vulkan/transfers.h"
 
 namespace stridegen::runtime {
 namespace vulkan {
@@ -20,26 +22,12 @@ namespace {
 constexpr int64_t kLavapipeLoopIterations = 65535;
 // A dispatch of this many invocations is worth starting before its batch is full.
 constexpr double kEagerInvocations = 1 << 20;
-constexpr VkDeviceSize kKeptStagingBytes = VkDeviceSize{16} << 20;
 // SPIR-V takes a subscript as signed, so a byte past this has none.
 constexpr int64_t kSignedSubscriptBytes = int64_t{1} << 31;
 // While freed tensors hold more than this, an allocation waits for the calls that use them.
 constexpr VkDeviceSize kDeferredBytes = VkDeviceSize{256} << 20;
-constexpr size_t kRegionsPerCopy = 4096;
 
 using Grid = std::array<uint32_t, 3>;
-
-// Calls visit(offset, other_offset, bytes) for each row.
-template <class Visit>
-void for_each_row(std::span<const Rows> rows, const Visit& visit) {
-  for (const Rows& each : rows) {
-    for (int64_t row = 0; row < each.count; ++row) {
-      visit(static_cast<size_t>(each.offset + row * each.pitch),
-            static_cast<size_t>(each.other_offset + row * each.other_pitch),
-            static_cast<size_t>(each.bytes));
-    }
-  }
-}
 
 class VulkanDevice final : public Device {
  public:
@@ -49,6 +37,7 @@ class VulkanDevice final : public Device {
         pool_(vk_),
         queue_(vk_, pool_),
         deferred_(queue_),
+        transfers_(vk_, pool_, queue_, make_room_),
         pipelines_(vk_) {
     id_ = {kDLVulkan, vk_.index};
     const VkPhysicalDeviceLimits& limits = vk_.properties.limits;
@@ -92,7 +81,7 @@ class VulkanDevice final : public Device {
       }
       fail(SG_ERR_ARGS, "the object is already wrapped, with another size or format");
     }
-    auto wrapped = std::make_unique<Resource>(*this);
+    auto wrapped = std::make_unique<Resource>(queue_, deferred_);
     wrapped->info = form;
     wrapped->is_wrapped = true;
     wrapped->buffer = buffer;
@@ -155,122 +144,22 @@ class VulkanDevice final : public Device {
   }
 
   void write(void* buffer, std::span<const Rows> rows, const std::byte* host) override {
-    Resource& to = resource(buffer);
-    if (std::byte* mapped = to.own.buffer.mapped) {
-      queue_.wait(to.last_batch);
-      for_each_row(rows, [&](size_t offset, size_t host_offset, size_t bytes) {
-        std::memcpy(mapped + offset, host + host_offset, bytes);
-      });
-      return;
-    }
-    const Buffer& staging = staging_for(total_bytes(rows));
-    BufferCopy copy(*this, staging.handle.get(), to.buffer, {&to});
-    size_t staged = 0;
-    for_each_row(rows, [&](size_t offset, size_t host_offset, size_t bytes) {
-      std::memcpy(staging.mapped + staged, host + host_offset, bytes);
-      copy.add({staged, offset, bytes});
-      staged += bytes;
-    });
-    copy.complete();
-    trim_staging();
+    transfers_.write(resource(buffer), rows, host);
   }
-
   void read(void* buffer, std::span<const Rows> rows, std::byte* host) override {
-    Resource& from = resource(buffer);
-    if (const std::byte* mapped = from.own.buffer.mapped) {
-      queue_.wait(from.last_batch);
-      for_each_row(rows, [&](size_t offset, size_t host_offset, size_t bytes) {
-        std::memcpy(host + host_offset, mapped + offset, bytes);
-      });
-      return;
-    }
-    const Buffer& staging = staging_for(total_bytes(rows));
-    BufferCopy copy(*this, from.buffer, staging.handle.get(), {&from});
-    size_t staged = 0;
-    for_each_row(rows, [&](size_t offset, size_t /*host_offset*/, size_t bytes) {
-      copy.add({offset, staged, bytes});
-      staged += bytes;
-    });
-    copy.complete();
-    staged = 0;
-    for_each_row(rows, [&](size_t /*offset*/, size_t host_offset, size_t bytes) {
-      std::memcpy(host + host_offset, staging.mapped + staged, bytes);
-      staged += bytes;
-    });
-    trim_staging();
+    transfers_.read(resource(buffer), rows, host);
   }
-
   void copy(void* to_buffer, std::span<const Rows> rows, void* from_buffer) override {
-    Resource& to = resource(to_buffer);
-    Resource& from = resource(from_buffer);
-    BufferCopy copy(*this, from.buffer, to.buffer, {&from, &to});
-    for_each_row(rows, [&](size_t to_offset, size_t from_offset, size_t bytes) {
-      copy.add({from_offset, to_offset, bytes});
-    });
-    copy.complete();
+    transfers_.copy(resource(to_buffer), rows, resource(from_buffer));
   }
-
   void write_image(void* image, const sg_memory_info& form, const std::byte* host) override {
-    const auto bytes = static_cast<size_t>(content_bytes(form));
-    const Buffer& staging = staging_for(bytes);
-    std::memcpy(staging.mapped, host, bytes);
-    const VkBufferImageCopy region = whole_image(form);
-    vk_.vkCmdCopyBufferToImage(transfer_command({&resource(image)}), staging.handle.get(),
-                               resource(image).image, VK_IMAGE_LAYOUT_GENERAL, 1, &region);
-    finish();
-    trim_staging();
+    transfers_.write_image(resource(image), form, host);
   }
-
   void read_image(void* image, const sg_memory_info& form, std::byte* host) override {
-    const auto bytes = static_cast<size_t>(content_bytes(form));
-    const Buffer& staging = staging_for(bytes);
-    const VkBufferImageCopy region = whole_image(form);
-    vk_.vkCmdCopyImageToBuffer(transfer_command({&resource(image)}), resource(image).image,
-                               VK_IMAGE_LAYOUT_GENERAL, staging.handle.get(), 1, &region);
-    finish();
-    std::memcpy(host, staging.mapped, bytes);
-    trim_staging();
+    transfers_.read_image(resource(image), form, host);
   }
 
  private:
-  // A tensor's `data` points to one of these.
-  struct Resource : Memory {
-    explicit Resource(VulkanDevice& of) : queue(of.queue_), deferred(of.deferred_) {
-      handle = this;
-    }
-    Resource(const Resource&) = delete;
-    Resource& operator=(const Resource&) = delete;
-    ~Resource() override {
-      if (is_wrapped) {
-        queue.wait_quietly(last_batch);  // The caller may destroy its object next.
-      } else {
-        deferred.add(std::move(own), last_batch);
-      }
-    }
-
-    // By the command that is being recorded.
-    void mark_used() {
-      last_batch = queue.open_batch();
-      last_use = queue.barriers();
-    }
-
-    // What holds the memory, and so the record of its uses.
-    Resource& owner() { return parent != nullptr ? *parent : *this; }
-
-    BatchQueue& queue;
-    DeferredFrees& deferred;
-    uint64_t last_batch = 0;
-    uint64_t last_use = 0;  // as BatchQueue::barriers counted then
-    bool is_wrapped = false;
-    TensorObjects own;  // If it is wrapped, at most a view.
-    VkBuffer buffer = VK_NULL_HANDLE;
-    VkDeviceSize bytes = 0;
-    VkImage image = VK_NULL_HANDLE;
-    // A window has only these, and no parent while it is idle.
-    Resource* parent = nullptr;
-    VkDeviceSize offset = 0;
-  };
-
   // What one descriptor names. It never refers to a window, which may serve another buffer next.
   struct Binding {
     Resource* owner;
@@ -292,20 +181,9 @@ class VulkanDevice final : public Device {
 
   static Resource& resource(void* handle) { return *static_cast<Resource*>(handle); }
 
-  static size_t total_bytes(std::span<const Rows> rows) {
-    int64_t total = 0;
-    for (const Rows& each : rows) total += each.bytes * each.count;
-    return static_cast<size_t>(total);
-  }
-
-  static VkBufferImageCopy whole_image(const sg_memory_info& form) {
-    return {.imageSubresource = {VK_IMAGE_ASPECT_COLOR_BIT, 0, 0, 1},
-            .imageExtent = extent_of(form)};
-  }
-
   std::unique_ptr<Memory> create(const sg_memory_info& form) override {
     deferred_.shrink_to(kDeferredBytes);
-    auto made = std::make_unique<Resource>(*this);
+    auto made = std::make_unique<Resource>(queue_, deferred_);
     if (form.kind == SG_MEMORY_BUFFER) {
       made->own.buffer = make_buffer(vk_, pool_, static_cast<VkDeviceSize>(form.bytes),
                                      Purpose::kDeviceBuffer, make_room_);
@@ -326,9 +204,9 @@ class VulkanDevice final : public Device {
         .dstQueueFamilyIndex = VK_QUEUE_FAMILY_IGNORED,
         .image = made->image,
         .subresourceRange = kWholeImage};
-    vk_.vkCmdPipelineBarrier(transfer_command({made.get()}), VK_PIPELINE_STAGE_TOP_OF_PIPE_BIT,
-                             VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, 0, 0, nullptr, 0, nullptr, 1,
-                             &to_general);
+    vk_.vkCmdPipelineBarrier(transfers_.next_command({made.get()}),
+                             VK_PIPELINE_STAGE_TOP_OF_PIPE_BIT, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT,
+                             0, 0, nullptr, 0, nullptr, 1, &to_general);
     queue_.submit();  // Now, so that no image outlives a dropped batch in the wrong layout.
     return made;
   }
@@ -358,7 +236,7 @@ class VulkanDevice final : public Device {
     auto idle = std::ranges::find(windows_, nullptr, &Resource::parent);
     if (idle == windows_.end()) {
       windows_.reserve(windows_.size() + 1);
-      windows_.push_back(&resource(add(std::make_unique<Resource>(*this))));
+      windows_.push_back(&resource(add(std::make_unique<Resource>(queue_, deferred_))));
       idle = windows_.end() - 1;
     }
     Resource& source = resource(buffer);
@@ -448,71 +326,15 @@ class VulkanDevice final : public Device {
     return set;
   }
 
-  VkCommandBuffer transfer_command(std::initializer_list<Resource*> resources) {
-    VkCommandBuffer commands = queue_.next_command();
-    for (Resource* each : resources) each->mark_used();
-    staging_batch_ = queue_.open_batch();
-    return commands;
-  }
-
-  // Gathers regions into few commands.
-  class BufferCopy {
-   public:
-    BufferCopy(VulkanDevice& device, VkBuffer from, VkBuffer to,
-               std::initializer_list<Resource*> resources)
-        : device_(device), from_(from), to_(to) {
-      regions_.reserve(kRegionsPerCopy);
-      commands_ = device.transfer_command(resources);
-    }
-
-    void add(const VkBufferCopy& region) {
-      if (regions_.size() == kRegionsPerCopy) record();
-      regions_.push_back(region);
-    }
-
-    void complete() {
-      record();
-      device_.finish();
-    }
-
-   private:
-    void record() {
-      device_.vk_.vkCmdCopyBuffer(commands_, from_, to_, static_cast<uint32_t>(regions_.size()),
-                                  regions_.data());
-      regions_.clear();
-    }
-
-    VulkanDevice& device_;
-    VkBuffer from_;
-    VkBuffer to_;
-    VkCommandBuffer commands_;
-    std::vector<VkBufferCopy> regions_;
-  };
-
-  const Buffer& staging_for(VkDeviceSize bytes) {
-    queue_.wait(staging_batch_);  // Only a failed transfer leaves it in use.
-    if (staging_.bytes < bytes) {
-      staging_ = {};
-      staging_ = make_buffer(vk_, pool_, bytes < kKeptStagingBytes ? std::bit_ceil(bytes) : bytes,
-                             Purpose::kHostBuffer, make_room_);
-    }
-    return staging_;
-  }
-
-  void trim_staging() {
-    if (staging_.bytes > kKeptStagingBytes) staging_ = {};
-  }
-
   std::unique_ptr<Connection> connection_;
   const Connection& vk_;
   MemoryPool pool_;
   BatchQueue queue_;
   DeferredFrees deferred_;
   MakeRoom make_room_ = [this] { deferred_.shrink_to(0); };
+  Transfers transfers_;
   PipelineBuilder pipelines_;
   ShaderCache<Program> programs_;
-  Buffer staging_;
-  uint64_t staging_batch_ = 0;
   void* placeholder_buffer_ = nullptr;
   std::vector<Resource*> windows_;  // As many as were ever in use together.
 
