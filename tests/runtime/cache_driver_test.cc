@@ -1,5 +1,4 @@
 // What of an imported shader cache reaches the driver, and what happens when the driver fails.
-#include <optional>
 #include <set>
 
 #include "tests/runtime/interposer.h"
@@ -43,27 +42,36 @@ TEST(CacheAndDriver, AnotherOpenClDriverIsGivenNoBinary) {
   EXPECT_EQ(calls_of("clCreateProgramWithBinary"), binaries);
 }
 
+// Imports, prepares and exports in a new context, with one call made to fail. True if one did, yet
+// all three succeeded by building the shader.
+bool builds_from_source_after_a_failure(const char* device, const std::string& cache,
+                                        int64_t failing_call) {
+  const sg::Context ctx = open_with(device, {});
+  Interposer& state = interposer();
+  state.countdown = failing_call;
+  bool built = false;
+  try {
+    EXPECT_EQ(ctx.import_shader_cache(cache), SG_CACHE_ACCEPTED);
+    EXPECT_GE(cache_with_fold(ctx).size(), cache.size() / 2);
+    built = ctx.count(SG_COUNT_BUILDS) == 1;
+  } catch (const sg::Error& error) {
+    EXPECT_NE(state.failed_call, nullptr) << error.what();
+  }
+  state.countdown = -1;
+  EXPECT_EQ(Shader::fold(ctx).prepare(ctx), SG_OK);
+  return built && state.failed_call != nullptr;
+}
+
 // Fails each of the runtime's allocations and driver calls in turn, as faults_test.cc does.
 TEST(CacheAndDriver, AFailureLeaksNothingAndARejectedBinaryIsBuiltFromSource) {
   std::set<std::string> survived;
   for (const char* device : {"opencl", "vulkan"}) {
     const std::string cache = cache_with_fold(open_with(device, {}));
-    Interposer& state = interposer();
+    const Interposer& state = interposer();
     for (int64_t failing_call = 0;; ++failing_call) {
-      std::optional<sg::Context> ctx = open_with(device, {});
-      state.countdown = failing_call;
-      try {
-        EXPECT_EQ(ctx->import_shader_cache(cache), SG_CACHE_ACCEPTED);
-        EXPECT_GE(cache_with_fold(*ctx).size(), cache.size() / 2);
-        if (state.failed_call != nullptr && ctx->count(SG_COUNT_BUILDS) == 1) {
-          survived.insert(state.failed_call);
-        }
-      } catch (const sg::Error& error) {
-        ASSERT_NE(state.failed_call, nullptr) << error.what();
+      if (builds_from_source_after_a_failure(device, cache, failing_call)) {
+        survived.insert(state.failed_call);
       }
-      state.countdown = -1;
-      EXPECT_EQ(Shader::fold(*ctx).prepare(*ctx), SG_OK);
-      ctx.reset();
       if (state.failed_call == nullptr) break;
       ASSERT_EQ(state.live_objects, 0) << "after " << state.failed_call << " failed";
     }
