@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <link.h>
 
+#include <new>
 #include <set>
 #include <string>
 
@@ -21,12 +22,16 @@ bool is_function(void* address) {
 
 std::set<std::string> loaded_libraries() {
   std::set<std::string> paths;
-  dl_iterate_phdr(
-      [](dl_phdr_info* library, size_t /*size*/, void* found) {
-        static_cast<std::set<std::string>*>(found)->insert(library->dlpi_name);
-        return 0;
-      },
-      &paths);
+  // No exception may pass through dl_iterate_phdr, which is C and holds the loader's lock.
+  const auto add = [](dl_phdr_info* library, size_t /*size*/, void* found) noexcept {
+    try {
+      static_cast<std::set<std::string>*>(found)->insert(library->dlpi_name);
+      return 0;
+    } catch (const std::bad_alloc&) {
+      return 1;
+    }
+  };
+  if (dl_iterate_phdr(add, &paths) != 0) throw std::bad_alloc();
   return paths;
 }
 
