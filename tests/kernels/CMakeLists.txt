@@ -60,6 +60,16 @@ foreach(suite IN LISTS suites)
   set(checked ${CMAKE_CURRENT_SOURCE_DIR}/under_checker.sh)
   add_test(NAME kernels.oclgrind.${suite} COMMAND ${checked} oclgrind ${run} --target=opencl --small)
   add_test(NAME kernels.validation.${suite} COMMAND ${checked} validation ${run} --target=vulkan --small)
+  foreach(driver swiftshader new_lavapipe least_vulkan small_pocl)
+    set(api vulkan)
+    if(driver STREQUAL small_pocl)
+      set(api opencl)
+    endif()
+    add_test(NAME kernels.${driver}.${suite}
+             COMMAND ${PROJECT_SOURCE_DIR}/tests/devices/on_driver.sh ${PROJECT_BINARY_DIR} ${driver}
+                     ${run} --target=${api} --small)
+    set_tests_properties(kernels.${driver}.${suite} PROPERTIES LABELS full FIXTURES_REQUIRED ${driver})
+  endforeach()
 endforeach()
 
 add_test(NAME kernels.variants

@@ -7,6 +7,8 @@
 #include <set>
 #include <sstream>
 
+#include "tests/support/wide_types.h"
+
 namespace stridegen::test {
 namespace {
 
@@ -80,6 +82,20 @@ std::vector<Form> forms_of(int combination, size_t params) {
   return forms;
 }
 
+// Ends a test. GoogleTest takes its base class for a result that is already recorded.
+struct Skipped : testing::AssertionException {
+  Skipped() : AssertionException({testing::TestPartResult::kSkip, nullptr, -1, ""}) {}
+};
+
+void skip_for_wide_types(const LoadedKernel& kernel, const Outcome& outcome) {
+  if (outcome.status != SG_ERR_LIMIT) return;
+  const uint32_t named = (has_word(outcome.message, "int64") ? SG_FEATURE_INT64 : 0) |
+                         (has_word(outcome.message, "float64") ? SG_FEATURE_FLOAT64 : 0);
+  if ((named & wide_features(*kernel.definition)) == 0) return;
+  [&] { GTEST_SKIP() << outcome.message; }();
+  throw Skipped();
+}
+
 // So that a test gets the same data alone as among the others.
 class RestartRandom : public testing::EmptyTestEventListener {
   void OnTestStart(const testing::TestInfo& /*test*/) override { shared_random().seed(); }
@@ -129,8 +145,12 @@ void expect_right_on_views(const LoadedKernel& kernel, const std::vector<Sizes>&
       for (const Argument& argument : arguments)
         views += argument.view() != nullptr ? argument.view()->describe() : "";
       if (!tried.insert(views).second) continue;
-      const Outcome outcome = expect_right(kernel, arguments, location);
-      if (outcome.status != SG_OK || !outcome.failure.empty()) return;
+      try {
+        const Outcome outcome = expect_right(kernel, arguments, location);
+        if (outcome.status != SG_OK || !outcome.failure.empty()) return;
+      } catch (const Skipped&) {
+        return;  // Nothing depends on these results, so the test can go on to its other kernels.
+      }
     }
   }
 }
@@ -220,6 +240,7 @@ int main(int count, char** words) {
                              (on_cpu() ? "*OnDevices.*" : "*OnCpu.*") + left_out +
                              (target_name == "aarch64" ? ":*Directly" : ""));
   testing::UnitTest::GetInstance()->listeners().Append(new RestartRandom);
+  on_refusal = skip_for_wide_types;
   const int status = RUN_ALL_TESTS();
   record_variants();
   return testing::UnitTest::GetInstance()->test_to_run_count() == 0 && !GTEST_FLAG_GET(list_tests)

@@ -1,7 +1,8 @@
 // The assertions of the kernel tests. One program runs them all on the target that `--target=`
 // names. Suites named ...OnCpu and ...OnDevices run there alone, and tests named ...Large... are
 // left out under the slow checkers. Those named ...Directly call a kernel themselves, so they
-// cannot be emulated.
+// cannot be emulated. A test is skipped if the device refuses a kernel for lack of a 64-bit type
+// that its source needs.
 #pragma once
 
 #include <gtest/gtest.h>

@@ -3,7 +3,8 @@ add_library(stridegen_test_data STATIC arguments.cc functions.cc view.cc)
 target_link_libraries(stridegen_test_data PUBLIC stridegen_te)
 
 if(TARGET stridegen_driver)
-  add_library(stridegen_test_harness STATIC call.cc emulator.cc library.cc serial_workers.cc)
+  add_library(stridegen_test_harness STATIC
+    call.cc emulator.cc library.cc serial_workers.cc wide_types.cc)
   target_link_libraries(stridegen_test_harness PUBLIC
     stridegen_test_data stridegen_driver stridegen_runtime ${CMAKE_DL_LIBS})
 

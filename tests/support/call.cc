@@ -154,6 +154,8 @@ class Trial {
     for (const auto& [parent, mirror] : on_device_) mirror.read_into(after_.at(parent));
     for (const RuntimeCopy& image : images_) image.read_into(after_.at(image.view().parent));
     if (outcome.failure.empty()) outcome.failure = find_stray_write(outcome.status);
+    if (outcome.status != SG_OK && outcome.failure.empty() && on_refusal != nullptr)
+      on_refusal(kernel_, outcome);
     return outcome;
   }
 
@@ -318,6 +320,8 @@ class Trial {
 };
 
 }  // namespace
+
+void (*on_refusal)(const LoadedKernel&, const Outcome&) = nullptr;
 
 Outcome call(const LoadedKernel& kernel, const Arguments& arguments) {
   Trial first(kernel, arguments, Side::front);

@@ -30,6 +30,9 @@ Outcome call(const LoadedKernel& kernel, const Arguments& arguments);
 // The same once, without the evaluator, for calls too large for it. The caller checks the results.
 Outcome call_without_reference(const LoadedKernel& kernel, const Arguments& arguments);
 
+// If set, both call it with each refusal that wrote nothing. It may throw.
+extern void (*on_refusal)(const LoadedKernel& kernel, const Outcome& outcome);
+
 std::string status_name(sg_status status);
 
 }  // namespace stridegen::test
