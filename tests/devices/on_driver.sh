@@ -1,4 +1,4 @@
-#!/bin/sh
+#!/usr/bin/env bash
 # Runs a command with another driver in place of the system's.
 #   on_driver.sh BUILD_FOLDER swiftshader|new_lavapipe|least_vulkan|small_pocl COMMAND...
 set -eu
@@ -16,7 +16,11 @@ use_vulkan_driver() {
 }
 
 case $driver in
-  swiftshader) use_vulkan_driver "$cache/chromium-common/usr/lib/chromium/vk_swiftshader_icd.json" ;;
+  swiftshader)
+    use_vulkan_driver "$cache/chromium-common/usr/lib/chromium/vk_swiftshader_icd.json"
+    # Its compiler can take all of a machine's memory for a shader with many branches in a row.
+    ulimit -d $((2 << 20)) # KiB
+    ;;
   new_lavapipe) use_vulkan_driver "$cache/lavapipe/share/vulkan/icd.d/lvp_icd.$(uname -m).json" ;;
   least_vulkan)
     use_vulkan_driver "/usr/share/vulkan/icd.d/lvp_icd.$(uname -m).json"
