@@ -6,6 +6,8 @@ if(CMAKE_CURRENT_SOURCE_DIR STREQUAL CMAKE_SOURCE_DIR)
   project(stridegen_bench LANGUAGES CXX)
   set(CMAKE_CXX_STANDARD 20)
   add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
+else()
+  add_subdirectory(counts)
 endif()
 
 find_package(fmt 9 CONFIG REQUIRED)

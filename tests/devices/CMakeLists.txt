@@ -1,4 +1,4 @@
-# What lets tests/kernels run on further drivers.
+# What lets tests/kernels run on further drivers, and the limits on bench/counts.
 if(NOT TARGET stridegen_driver)
   return()
 endif()
@@ -26,3 +26,8 @@ expect_device(new_lavapipe vulkan "^llvmpipe .*, Vulkan 1.[4-9]")
 expect_device(least_vulkan vulkan
               "^llvmpipe .*: images, .*: invocations=128 shared_bytes=16384 buffers=4 range_bytes=134217728\n")
 expect_device(small_pocl opencl "PoCL.*: invocations=32\n")
+
+add_test(NAME devices.counts COMMAND /usr/bin/python3 -B -m counts)
+add_test(NAME devices.known_counts COMMAND /usr/bin/python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/counts_test.py)
+set_tests_properties(devices.counts devices.known_counts PROPERTIES LABELS full
+  ENVIRONMENT "PYTHONPATH=${PROJECT_SOURCE_DIR}/bench;STRIDEGEN_BUILD=${PROJECT_BINARY_DIR}")
