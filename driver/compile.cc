@@ -72,6 +72,8 @@ void check_options(const Options& options) {
   if (options.tvm_ffi && options.device != tir::Device::cpu) {
     throw UsageError("--tvm-ffi needs --target cpu");
   }
+  if (options.relaxed_floats && options.device != tir::Device::vulkan)
+    throw UsageError("--relaxed-floats needs --target vulkan");
   if (!targets::is_identifier(options.prefix + "a")) {
     throw UsageError(fmt::format("the prefix {} cannot start a C name", options.prefix));
   }
@@ -92,7 +94,11 @@ void check_options(const Options& options) {
 
 targets::Machine machine_for(const Options& options) try {
   targets::Machine machine = targets::find_machine(options.device, options.triple, options.cpus);
-  for (tir::Capabilities& level : machine.target.levels) level.tiling_seed = options.tiling_seed;
+  if (options.only_portable && machine.target.is_gpu()) machine.target.levels.resize(1);
+  for (tir::Capabilities& level : machine.target.levels) {
+    level.tiling_seed = options.tiling_seed;
+    level.shaders.keeps_float_specials = !options.relaxed_floats;
+  }
   return machine;
 } catch (const std::invalid_argument& error) {
   throw UsageError(error.what());
@@ -141,9 +147,10 @@ std::vector<targets::Shaders> build_shaders(const tir::Program& program,
     for (size_t i = 0; program.target.is_gpu() && i < kernel.functions.size(); ++i) {
       const tir::Function& function = kernel.functions[i];
       const std::string name = names.fresh(targets::shader_identifier(prefix + function.name));
-      shaders.push_back(program.target.device == tir::Device::opencl
-                            ? targets::opencl_shader(function, name)
-                            : targets::vulkan_shader(function, name));
+      const tir::Capabilities& level = program.target.levels[function.level];
+      shaders.push_back(level.device == tir::Device::opencl
+                            ? targets::opencl_shader(function, name, level)
+                            : targets::vulkan_shader(function, name, level));
     }
   }
   return all;

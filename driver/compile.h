@@ -38,6 +38,7 @@ struct Options {
   std::vector<std::string> cpus;  // none: the triple's default
   std::string triple;             // empty: the host's
   bool relax_offsets = false;
+  bool relaxed_floats = false;  // shaders do not ask the device to keep NaN and infinities
   bool tvm_ffi = false;
   std::string tir_after;          // a pass, whose output Emit::tir shows instead of the last one's
   bool verify_each_pass = false;  // the last one is always verified
@@ -47,10 +48,11 @@ struct Options {
   // With a path, the object has a line table that refers to that file. A relative path starts from
   // the working directory.
   std::string debug_path;
-  bool time_groups = false;  // for `bench`: see targets::HostOptions
-  std::string only_kernel;   // unless it is empty, the other kernels get no code
-  uint64_t tiling_seed = 0;  // for tests: see tir::Capabilities
-  bool count_calls = false;  // for tests: see targets::HostOptions
+  bool time_groups = false;    // for `bench`: see targets::HostOptions
+  std::string only_kernel;     // unless it is empty, the other kernels get no code
+  uint64_t tiling_seed = 0;    // for tests: see tir::Capabilities
+  bool only_portable = false;  // for tests: every call on a device runs the portable shaders
+  bool count_calls = false;    // for tests: see targets::HostOptions
 };
 
 struct File {

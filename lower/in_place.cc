@@ -25,16 +25,13 @@ bool has_store_subscripts(const Expr& access, const Stage& stage, size_t axes,
 // Producers that are computed at a consumer's loop run interleaved with it, so the input may be
 // read after part of the output has been written. That is safe if the stages are fused row by row
 // and each reads only its own row of the input, or if all of them read only their own element.
-// A variant with shared loops has no such producers. Its rule has tested for calls in place itself,
-// as has that of a GPU's fused rows.
+// A variant with shared loops has no such producers. Its rule has tested for calls in place itself.
 bool variant_allows(const InPlaceCandidate& pair, const Variant& variant, const Facts& facts) {
   const std::vector<Stage>& stages = variant.stages;
   const auto writer = std::ranges::find_if(
       stages, [&](const Stage& stage) { return may_share_memory(stage.target, pair.output); });
   const auto is_attached = [](const Stage& stage) { return stage.schedule.attachment.has_value(); };
-  if (writer == stages.end() || std::ranges::none_of(stages, is_attached) ||
-      stages.back().schedule.algorithm)
-    return true;
+  if (writer == stages.end() || std::ranges::none_of(stages, is_attached)) return true;
   size_t fused_axes = 0;
   for (const Stage& stage : stages) fused_axes = std::max(fused_axes, stage.fused_axes);
   const auto others_read = [&](const Stage& stage) {

@@ -39,10 +39,21 @@ void run_choose_schedules(Compilation& unit) {
   unit.plans = choose_schedules(unit.graph, unit.target, unit.lists_candidates);
   if (unit.permuted)
     unit.permuted_plans = choose_schedules(unit.permuted->graph, unit.target, false);
+  if (!unit.target.is_gpu() || attached_stages(unit.graph).empty()) return;
+  // A GPU has room only for small tiles of a constant size. Building the loops finds that out.
+  try {
+    std::vector<Plan> plans = choose_schedules(unit.graph, unit.target, false, true);
+    std::ignore = build_loops({{&unit.graph, &plans}}, unit.target);
+    unit.plans = std::move(plans);
+  } catch (const CompileError& error) {
+    unit.graph.notes.push_back(fmt::format("compute_at has no effect, as {}", error.what()));
+  }
 }
 
 void run_allow_in_place(Compilation& unit) {
-  allow_in_place(unit.graph, unit.plans);
+  // The tuned level of a GPU leaves to the portable one the calls in place that it cannot run.
+  allow_in_place(unit.graph,
+                 unit.target.is_gpu() ? std::vector<Plan>(1, unit.plans[0]) : unit.plans);
   if (unit.permuted)
     unit.permuted->condition = unit.permuted->condition && is_out_of_place(unit.graph);
 }
@@ -188,6 +199,7 @@ std::vector<Pass> gpu_passes() {
       {"expand_atomics", on_functions(expand_atomics), &missing_atomics},
       {"store_halves_as_bits", on_all_code(store_halves_as_bits), &half_types},
       {"vectorize", run_vectorize_accesses, &vectorized_loops},
+      {"access_narrow_elements_in_words", on_all_code(access_narrow_elements_in_words)},
       {"share_quads", on_functions(share_quads)},
       {"drop_idle_barriers", on_functions(drop_idle_barriers)},
       {"use_machine_division", run_use_machine_division},

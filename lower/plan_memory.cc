@@ -91,10 +91,14 @@ class MemoryPlanner {
       return {};
     }
     if (const auto* choice = stmt.as<If>()) {
-      const Stmt then_case = gather(choice->then_case, path && choice->condition);
+      // A side that only some iterations of a loop take counts as taken.
+      const Expr varies = make_bool(!counters_.empty() &&
+                                    contains_any(substitute(choice->condition, lets_), counters_));
+      const Stmt then_case = gather(choice->then_case, path && (varies || choice->condition));
       return branch(choice->condition, then_case,
-                    gather(choice->else_case, path && !choice->condition));
+                    gather(choice->else_case, path && (varies || !choice->condition)));
     }
+    if (const auto* nest = stmt.as<For>()) counters_.push_back(nest->var);
     if (const auto* let = stmt.as<Let>()) {
       lets_[let->var] = substitute(let->value, lets_);
       if (let->var.type() == Scalar::handle) parents_[let->var] = free_variables(stmt);
@@ -234,6 +238,7 @@ class MemoryPlanner {
   const Target& target_;
   std::vector<Allocation> allocations_;
   Substitution lets_;
+  Exprs counters_;                     // of the entry point's loops
   ExprMap<std::vector<Var>> parents_;  // for a view's handle, the handles that it points into
   size_t position_ = 0;
 };

@@ -10,10 +10,7 @@ namespace stridegen::lower {
 //   function f() { parallel i < n { ... } }
 //   ->  task f() { for begin <= i < end { ... } }     called by: run f over n
 //
-// On a GPU, each function becomes a shader and its call a launch. Unless 32-bit indices are always
-// enough, there is a second shader with 64-bit indices for the other calls.
-//
-// Leaves: on a GPU, all that can fail, the building of shaders included, precedes the first launch.
+// On a GPU, each function becomes a shader: see shaders/launch_shaders.h.
 [[nodiscard]] Lowered split_host_device(Lowered lowered, const Target& target);
 
 }  // namespace stridegen::lower

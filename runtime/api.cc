@@ -45,6 +45,7 @@ sg_status create_context(sg_context** result, const char* who, const Open& open)
     const DLDevice id = ctx->device ? ctx->device->id() : DLDevice{kDLCPU, 0};
     ctx->device_type = id.device_type;
     ctx->device_id = id.device_id;
+    ctx->device_features = ctx->device ? ctx->device->features() : 0;
   });
 }
 

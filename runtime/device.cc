@@ -128,7 +128,7 @@ void Device::check_uses(std::span<const sg_memory_use> uses) {
     if (use.handle == nullptr) continue;
     const sg_memory_info info = describe(use.handle, use.name);
     if (use.updates_words != 0 && (info.flags & SG_MEMORY_FLAG_PARTIAL_WORD) != 0) {
-      fail(SG_ERR_BOUNDS, use.name, " is updated in 32-bit words, so the size of its buffer must ",
+      fail(SG_ERR_BOUNDS, use.name, " is accessed in 32-bit words, so the size of its buffer must ",
            "be a multiple of 4 bytes, but it is ", info.bytes);
     }
     if ((info.flags & SG_MEMORY_FLAG_SHARED) == 0) continue;

@@ -69,6 +69,7 @@ class Device {
   virtual ~Device() = default;
 
   [[nodiscard]] DLDevice id() const { return id_; }
+  [[nodiscard]] uint32_t features() const { return limits_.features; }
   [[nodiscard]] virtual int64_t builds() const = 0;
   [[nodiscard]] int64_t scratch_allocations() const { return scratch_allocations_; }
   [[nodiscard]] int64_t scratch_bytes() const;

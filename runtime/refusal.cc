@@ -8,7 +8,7 @@
 namespace stridegen::runtime {
 
 std::string feature_names(uint32_t features) {
-  static constexpr std::array<std::string_view, 11> kNames = {"int64",
+  static constexpr std::array<std::string_view, 10> kNames = {"int64",
                                                               "float64",
                                                               "storage_8bit",
                                                               "storage_16bit",
@@ -17,8 +17,7 @@ std::string feature_names(uint32_t features) {
                                                               "extended_image_formats",
                                                               "float32_specials",
                                                               "float64_specials",
-                                                              "integer_dot_product",
-                                                              "subgroup_shuffle"};
+                                                              "integer_dot_product"};
   std::string names;
   for (size_t bit = 0; bit < 32; ++bit) {
     if ((features >> bit & 1U) == 0) continue;

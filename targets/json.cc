@@ -21,6 +21,12 @@ Json texts(const Exprs& exprs) {
   return list;
 }
 
+std::string hexadecimal(const std::string& data) {
+  std::string text;
+  for (const char byte : data) text += fmt::format("{:02x}", static_cast<uint8_t>(byte));
+  return text;
+}
+
 Json describe(const Param& param) {
   constexpr std::array kinds = {"scalar", "in", "out", "inout"};
   Json entry = {{"name", param.name},
@@ -43,6 +49,23 @@ Json describe(const Param& param) {
   return entry;
 }
 
+// The entry point for a caller who has no runtime, and so binds whole allocations and uses no
+// optional instructions.
+Stmt without_runtime(const Stmt& body) {
+  Substitution fields = {{field(Field::context_has_dot_products), 0}};
+  const Stmt plain = rewrite_up(body, [&](const Stmt& stmt) -> Stmt {
+    const auto* request = stmt.as<Request>();
+    if (request != nullptr && request->service == Service::check_words) return {};
+    if (request == nullptr || request->service != Service::describe_view) return stmt;
+    const Expr& handle = request->operands[0];
+    fields[field(Field::window_handle, request->result)] = handle;
+    fields[field(Field::window_start, request->result)] = 0;
+    return branch(request->operands[3],
+                  Request{Service::describe_memory, request->result, {handle}});
+  });
+  return substitute(plain, fields);
+}
+
 // The entry point as a list of steps, over one set of names.
 class HostWriter {
  public:
@@ -53,6 +76,13 @@ class HostWriter {
         if ((param.type() == Scalar::handle) == tensors) text_.of(param);
       }
     }
+  }
+
+  Json all_steps() {
+    Json list = steps(without_runtime(kernel_.entry.body));
+    if (!shaders_.empty())
+      list.insert(list.begin(), Json::object({{"let", fits_}, {"value", "1"}}));
+    return list;
   }
 
   Json steps(const Stmt& body) {
@@ -124,6 +154,16 @@ class HostWriter {
     switch (request.service) {
       case Service::prepare:
         return {{"prepare", shaders_[request.function].name}, {"loop_turns", operands[0]}};
+      case Service::try_prepare:
+        return {{"prepare", shaders_[request.function].name},
+                {"loop_turns", operands[0]},
+                {"or_clear", fits_}};
+      case Service::decline: return {{"let", fits_}, {"value", "0"}};
+      case Service::constant_memory:
+        return {{"constants", text_.of(request.result)},
+                {"hex", hexadecimal(constant_bytes(request.table))}};
+      case Service::describe_view:
+      case Service::check_words: throw InternalError("a step needs the runtime");
       case Service::launch:
         return {{"launch", shaders_[request.function].name}, {"groups", operands}};
       case Service::describe_memory:
@@ -151,6 +191,7 @@ class HostWriter {
   const Kernel& kernel_;
   const Shaders& shaders_;
   ExprText text_;
+  std::string fits_ = to_string(field(Field::shaders_fit));
 };
 
 }  // namespace
@@ -168,7 +209,7 @@ std::string json(const Program& program, const std::vector<Shaders>& shaders,
           {{"input", signature.params[input].name}, {"output", signature.params[output].name}});
     }
     HostWriter writer(kernel, shaders[kernels.size()]);
-    const Json steps = writer.steps(kernel.entry.body);
+    const Json steps = writer.all_steps();
     kernels.push_back({{"name", signature.name},
                        {"symbol", prefix + signature.name},
                        {"params", params},

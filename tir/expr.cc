@@ -73,6 +73,13 @@ int compare(const Expr& a, const Expr& b) {
   return three_way(a->immediates, b->immediates);
 }
 
+Buffer view_as(const Buffer& buffer, Scalar element) {
+  if (buffer->element == element) return buffer;
+  BufferInfo info = *buffer;
+  info.element = element;
+  return make_buffer(info);
+}
+
 Exprs compact_strides(const Exprs& shape) {
   Exprs strides(shape.size(), Expr(1));
   for (size_t axis = shape.size(); axis-- > 1;) {

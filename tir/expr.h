@@ -27,8 +27,12 @@ enum class Field : uint8_t {
   byte_offset,
   // Of device memory, as the `describe_memory` request found it.
   memory_kind, memory_bytes, image_extent, image_channels, image_dtype,
+  // From `describe_view` only: the handle for shaders to bind, and the byte at which it starts.
+  window_handle, window_start,
   // Of the context, with no operand.
   context_device_type, context_device_id, context_threads,
+  context_has_dot_products,  // 1 if the device has integer dot products
+  shaders_fit,               // 1 until a `try_prepare` fails, or a `decline` request is made
   cpu_level,  // the best of the target's levels that the processor supports
   cpu_prefetches_short_streams,  // 1 if many short runs of memory load as fast as a few long ones
   cpu_has_slow_l3,  // 1 if stores that miss L2 are nearly as slow in L3 as in memory
@@ -141,6 +145,7 @@ struct BufferInfo {
 
   // After flatten_buffers: strides or an offset give it other addresses than those below its shape.
   bool has_gaps = false;
+  Buffer unflattened;  // after flatten_buffers: the buffer with its shape, strides and offset
   uint64_t id = 0;
 
   [[nodiscard]] size_t rank() const { return shape.size(); }
@@ -148,6 +153,9 @@ struct BufferInfo {
 
 // Gives the buffer an identity and, where it has none, a handle and compact strides.
 Buffer make_buffer(BufferInfo info);
+// The same memory with another type of element, for a buffer that has been flattened or whose
+// elements are of the same size.
+Buffer view_as(const Buffer& buffer, Scalar element);
 Exprs compact_strides(const Exprs& shape);
 bool may_share_memory(const Buffer& a, const Buffer& b);
 

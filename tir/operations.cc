@@ -221,8 +221,8 @@ Expr reduce(Reducer reducer, const Ranges& ranges, const Expr& body) {
 }
 
 Expr field(Field which, const Expr& handle, int axis) {
-  const bool is_pointer =
-      which == Field::data || which == Field::shape_pointer || which == Field::strides_pointer;
+  const bool is_pointer = which == Field::data || which == Field::shape_pointer ||
+                          which == Field::strides_pointer || which == Field::window_handle;
   return Expr({.op = Op::field,
                .type = is_pointer ? Scalar::handle : Scalar::index,
                .operands = handle.defined() ? Exprs{handle} : Exprs{},

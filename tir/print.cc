@@ -36,11 +36,14 @@ int precedence(Op op) {
 constexpr int unary_precedence = 10;
 
 constexpr std::array field_names = {
-    "data",           "device_type", "device_id", "ndim",
-    "dtype",          "shape",       "strides",   "shape",
-    "strides",        "byte_offset", "kind",      "bytes",
-    "extent",         "channels",    "dtype",     "ctx.device_type",
-    "ctx.device_id",  "ctx.threads", "cpu_level", "cpu_prefetches_short_streams",
+    "data",           "device_type",  "device_id",
+    "ndim",           "dtype",        "shape",
+    "strides",        "shape",        "strides",
+    "byte_offset",    "kind",         "bytes",
+    "extent",         "channels",     "dtype",
+    "window",         "window_start", "ctx.device_type",
+    "ctx.device_id",  "ctx.threads",  "ctx.has_dot_products",
+    "shaders_fit",    "cpu_level",    "cpu_prefetches_short_streams",
     "cpu_has_slow_l3"};
 
 std::string constant(const Expr& expr) {
@@ -116,7 +119,8 @@ class Printer {
   }
   void print(const Store& store) {
     constexpr std::array signs = {"=",         "streams",     "prefetch L1", "prefetch L2",
-                                  "atomic +=", "atomic min=", "atomic max=", "atomic ="};
+                                  "atomic +=", "atomic min=", "atomic max=", "atomic &=",
+                                  "atomic |=", "atomic ="};
     const std::string element = exprs_.access(store.buffer, store.indices, store.predicate);
     if (is_prefetch(store.mode)) return line(name_in(signs, store.mode) + " " + element);
     line(fmt::format("{} {} {}", element, name_in(signs, store.mode), exprs_.of(store.value)));
@@ -133,10 +137,11 @@ class Printer {
     line(fmt::format("check {} else {} \"{}\"", condition, to_string(check.status), check.message));
   }
   void print(const Request& request) {
-    constexpr std::array services = {"scratch", "device_memory", "describe_memory", "prepare",
-                                     "launch"};
+    constexpr std::array services = {
+        "scratch",     "device_memory", "constant_memory", "describe_memory", "describe_view",
+        "check_words", "prepare",       "try_prepare",     "decline",         "launch"};
     std::string call = name_in(services, request.service);
-    if (!request.result.defined()) call += " " + function_name(request.function);
+    if (request.names_shader()) call += " " + function_name(request.function);
     call += "(" + exprs_.list(request.operands) + ")";
     line(request.result.defined() ? "let " + exprs_.of(request.result) + " = " + call : call);
   }

@@ -46,6 +46,11 @@ struct Origin {
   Span span;
 };
 
+// Whether a shader reaches the buffer through a binding.
+inline bool is_bound(const Buffer& buffer) {
+  return buffer->scope == Scope::global || buffer->scope == Scope::texture;
+}
+
 // Code that the entry point runs. Its parameters are variables of its caller.
 struct Function {
   std::string name;
@@ -54,15 +59,17 @@ struct Function {
   std::string variant;  // the schedule rule and variant that it belongs to: "elementwise/dense"
   std::vector<Origin> origins;  // for an entry point, the kernel itself
 
+  size_t level = 0;  // an index into Target::levels
+
   // On the CPU.
-  size_t level = 0;            // an index into Target::levels
   std::vector<Var> may_alias;  // handles whose memory another parameter may write
   struct Task {
     Var begin, end, worker;
   };
   std::optional<Task> task;
 
-  // On a device, where `params` are the scalars and an `index` has 32 bits.
+  // On a device, where `params` are the scalars and an `index` has 32 bits. On Vulkan, the views of
+  // one handle with different types share a binding.
   std::vector<Access> bindings;
   std::array<int, 3> group_size = {1, 1, 1};
 };

@@ -86,6 +86,8 @@ enum class StoreMode : uint8_t {
   atomic_add,
   atomic_min,
   atomic_max,
+  atomic_and,
+  atomic_or,
   compare_exchange,  // a compare-and-swap loop: the value reads the element that it replaces
 };
 inline bool is_prefetch(StoreMode mode) {
@@ -116,9 +118,15 @@ struct Check {
 enum class Service : uint8_t {
   scratch,          // (bytes): host memory, 64-byte aligned, until the kernel returns
   device_memory,    // (kind, bytes, width, height, depth, channels, dtype): the same on a device
+  constant_memory,  // (): a buffer on the device that holds the constants of `table`
   describe_memory,  // (handle): what the memory_* and image_* fields read
-  prepare,          // (loop iterations): builds shader `function`
-  launch,           // (groups x, y, z): runs shader `function` on the values of its parameters
+  // (handle, first byte, end, whether there are any): the same, and the window_* fields
+  describe_view,
+  check_words,  // (): refuses a buffer of 8- or 16-bit elements that ends inside a 32-bit word
+  prepare,      // (loop iterations): builds shader `function`
+  try_prepare,  // the same, but a shader that is past the device's limits only clears shaders_fit
+  decline,      // (): clears shaders_fit
+  launch,       // (groups x, y, z): runs shader `function` on the values of its parameters
 };
 struct Request {
   Service service = Service::scratch;
@@ -126,6 +134,12 @@ struct Request {
   Exprs operands;
   std::string subject;  // the parameter that a message names
   size_t function = 0;
+  Buffer table;
+
+  [[nodiscard]] bool names_shader() const {
+    return service == Service::prepare || service == Service::try_prepare ||
+           service == Service::launch;
+  }
 };
 
 // Runs a CPU function of the same kernel on the values of its parameters. A task is run over

@@ -51,6 +51,18 @@ struct Throughput {
   double memory_bytes = 16;  // read in a cycle from beyond L2, in a stream that is prefetched
 };
 
+// What the shaders of one level may ask of a device.
+struct ShaderLimits {
+  int group_threads = 128;
+  int shared_bytes = 16 << 10;
+  std::optional<int> max_buffers;    // that one shader binds
+  bool has_narrow_storage = true;    // it can load and store 8- and 16-bit elements
+  bool keeps_float_specials = true;  // NaN, infinities and signed zeros
+  // The level is for the calls that the other one cannot run: on a device with low limits, or with
+  // indices past 32 bits. It has few variants, and no tuned ones.
+  bool is_portable = false;
+};
+
 struct Capabilities {
   std::string name;  // the CPU level's, as --cpu takes it, or the device API's
   Device device = Device::cpu;
@@ -58,6 +70,7 @@ struct Capabilities {
   int vector_registers = 16;
   Caches caches;
   Throughput throughput;
+  ShaderLimits shaders;
   bool has_fma = false;
   bool converts_f16 = false;   // to and from f32, in one instruction
   bool rounds_floats = false;  // floor, ceil and round, in one instruction
@@ -84,7 +97,8 @@ struct Capabilities {
 struct Target {
   Device device = Device::cpu;
   // The processor levels, from the lowest. A kernel's body is compiled for each, and a call runs
-  // the highest one that the processor supports (function multiversioning).
+  // the highest one that the processor supports (function multiversioning). A GPU has two: the
+  // portable level and the tuned one.
   std::vector<Capabilities> levels;
 
   [[nodiscard]] bool is_gpu() const { return device != Device::cpu; }

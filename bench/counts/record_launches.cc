@@ -65,7 +65,7 @@ sg_status record(sg_context* context, const sg_shader* shader, void* const* hand
 }
 
 constexpr sg_services services = {
-    .version = 1,
+    .version = SG_SERVICES_VERSION,
     .describe_memory =
         [](sg_context*, const char*, const char*, void* handle, sg_memory_info* info) {
           *info = {.kind = SG_MEMORY_BUFFER, .bytes = bytes_of(handle)};
@@ -78,7 +78,19 @@ constexpr sg_services services = {
         },
     .release_memory = [](sg_context*, void*) {},
     .prepare = [](sg_context*, const sg_shader*, int64_t) { return SG_OK; },
-    .launch = record};
+    .launch = record,
+    .describe_view =
+        [](sg_context*, const char*, const char*, void* handle, int64_t, int64_t,
+           sg_memory_view* view) {
+          *view = {.info = {.kind = SG_MEMORY_BUFFER, .bytes = bytes_of(handle)}};
+          return SG_OK;
+        },
+    .try_prepare = [](sg_context*, const sg_shader*, int64_t, int32_t*) { return SG_OK; },
+    .constant_memory =
+        [](sg_context*, const char*, const uint64_t*, const void*, int64_t bytes, void** handle) {
+          *handle = &recording.buffers.emplace_back(bytes);
+          return SG_OK;
+        }};
 
 std::vector<std::pair<std::string, int64_t>> parse_sizes(std::string text) {
   std::ranges::replace(text, '=', ' ');

@@ -70,9 +70,23 @@ CASES = {
     "box_blur": Case(
         lambda h, w: floats((h + 4, w + 4)), lambda x: functional.avg_pool2d(x[None], 5, 1)[0]
     ),
+    "sharpen": Case(
+        lambda h, w: floats((h + 10, w + 10)),
+        lambda x: 2 * x[5:-5, 5:-5] - functional.avg_pool2d(x[None], 11, 1)[0],
+    ),
     "attention": Case(
         lambda h, n, t, d: floats((h, n, d), (h, t, d), (h, t, d)),
         lambda q, k, v: functional.scaled_dot_product_attention(q[None], k[None], v[None])[0],
+    ),
+    "causal_attention": Case(
+        lambda h, n: floats((h, n, 64), (h, n, 64), (h, n, 64)),
+        lambda q, k, v: functional.scaled_dot_product_attention(
+            q[None], k[None], v[None], is_causal=True
+        )[0],
+    ),
+    "linear_i8": Case(
+        lambda m, n, k: [pixels(rows, k)[0].view(torch.int8) for rows in (m, n)],
+        lambda x, w: torch._int_mm(x, w.T),
     ),
     "cumsum": Case(lambda m, n: floats((m, n)), lambda x: x.cumsum(1)),
     "histogram": Case(lambda n: pixels(n), lambda x: torch.histc(x.float(), 256, 0, 256).int()),

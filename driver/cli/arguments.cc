@@ -161,6 +161,8 @@ class Parser {
     add_text(command, "--triple", options.triple, "T", "Compile for another system");
     command.add_flag("--relax-offsets", options.relax_offsets,
                      "Let elem_offset(0) parameters take any aligned offset");
+    command.add_flag("--relaxed-floats", options.relaxed_floats,
+                     "Let a Vulkan device lose NaN, infinities and the sign of zero");
     command.add_flag("-g", has_lines_, "Let profilers and debuggers show the .te file's lines");
     command.add_flag("--verify-passes", options.verify_each_pass,
                      "Verify the compiler's own IR after every pass");

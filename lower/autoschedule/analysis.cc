@@ -190,7 +190,12 @@ std::optional<Rows> find_rows(const RuleContext& context, size_t first) {
       if (axis != last.axes.end())
         max_fused = std::min<size_t>(max_fused, axis - last.axes.begin());
     }
-    if (fused == 0 || fused > max_fused || (!is_connected && !reduction.defined())) break;
+    // On a GPU a whole tensor may be the one row, and a workgroup cannot reduce several for a row.
+    const bool is_gpu = context.capabilities.is_gpu();
+    if (is_gpu && reduction.defined() && last.axes.size() > fused) break;
+    if ((fused == 0 && !(is_gpu && stages[0].axes.empty())) || fused > max_fused ||
+        (!is_connected && !reduction.defined()))
+      break;
     // The last stage has loops of its own, so it cannot be one that shares them.
     const bool is_sibling =
         last.joins_previous || (count < stages.size() && stages[count].joins_previous);

@@ -35,8 +35,11 @@ void block_unscheduled_sum(Stage& stage, const std::vector<Stage>& group) {
 
 class Planner {
  public:
-  Planner(StageGraph graph, const Capabilities& capabilities, bool lists_candidates)
-      : graph_(std::move(graph)), context_{graph_, capabilities, lists_candidates} {}
+  Planner(StageGraph graph, const Capabilities& capabilities, bool lists_candidates,
+          bool attaches_on_gpu)
+      : graph_(std::move(graph)),
+        context_{graph_, capabilities, lists_candidates},
+        attaches_on_gpu_(attaches_on_gpu && !capabilities.shaders.is_portable) {}
 
   Plan run() {
     Names names;
@@ -57,6 +60,9 @@ class Planner {
       } else if (consumers_.contains(i)) {
         ++i;
       } else if (stage->is_user_scheduled) {
+        // Interleaved stages could overwrite their input.
+        if (context_.capabilities.is_gpu() && is_consumer(i))
+          plan.push_back({.condition = runs_in_place(), .prologue = Request{Service::decline}});
         plan.push_back(schedule_as_written(i++));
       } else {
         i += add_automatic(plan, i, {});
@@ -101,9 +107,11 @@ class Planner {
            "layout, axis separators or a view",
            stage->name);
     }
-    // compute_at is not implemented on GPUs: the producer is stored whole, and scheduled
-    // automatically.
-    if (context_.capabilities.is_gpu()) {
+    // On a GPU, a producer is stored whole if the level is the portable one, or its consumer has no
+    // grid of its own.
+    const Stage& reader = *stage_at(consumer);
+    if (context_.capabilities.is_gpu() &&
+        (!attaches_on_gpu_ || attachment_of(reader) != nullptr || !has_loop_directives(reader))) {
       stage->directives.clear();
       stage->is_user_scheduled = false;
       return;
@@ -114,6 +122,13 @@ class Planner {
   [[nodiscard]] bool is_consumer(size_t position) const {
     return std::ranges::any_of(consumers_,
                                [&](const auto& entry) { return entry.second == position; });
+  }
+
+  [[nodiscard]] Expr runs_in_place() const {
+    Expr condition = make_bool(false);
+    for (const InPlaceCandidate& pair : graph_.in_place_candidates)
+      condition = condition || eq(first_element(pair.input), first_element(pair.output));
+    return condition;
   }
 
   // The outermost stage that this one is computed inside, or itself.
@@ -198,6 +213,8 @@ class Planner {
       });
     };
     for (Stage& stage : stages) {
+      // A GPU's threads share a producer's tile in a way that only build_loops knows.
+      if (context_.capabilities.is_gpu() && attachment_of(stage) != nullptr) continue;
       if (!has_loop_directives(stage) && !consumes(stage)) {
         vectorize_attached(stage, graph_.facts, context_.capabilities);
         continue;
@@ -214,8 +231,9 @@ class Planner {
       const te::Directive* at = attachment_of(stage);
       if (at == nullptr) continue;
       const Stage& consumer = *std::ranges::find(stages, at->names[0], &Stage::name);
-      stage.schedule.attachment = {consumer.name, loop_named(consumer, at->names[1], at->span),
-                                   at->span, at->primitive == Primitive::slide_at};
+      stage.schedule.attachment = {
+          consumer.name, loop_named(consumer, at->names[1], at->span), at->span,
+          at->primitive == Primitive::slide_at && !context_.capabilities.is_gpu()};
     }
   }
 
@@ -299,8 +317,13 @@ class Planner {
   // stages. Tiles also replace a match that they improve on.
   [[nodiscard]] std::optional<Match> best_fusion(size_t first,
                                                  const std::set<Rule>& declined) const {
-    if (context_.capabilities.is_gpu())
-      return declined.empty() ? rows_on_gpu(context_, first) : std::nullopt;
+    if (context_.capabilities.is_gpu()) {
+      std::optional<Match> match;
+      for (const auto rule : {attention_on_gpu, rows_on_gpu, tiles_on_gpu}) {
+        if (!match && declined.empty() && !context_.is_portable()) match = rule(context_, first);
+      }
+      return match;
+    }
     std::optional<Match> match = folded_scan_on_cpu(context_, first);
     if (!match && !declined.contains(Rule::blocks)) match = blocks_on_cpu(context_, first);
     if (!match && !declined.contains(Rule::contraction))
@@ -326,6 +349,7 @@ class Planner {
       declined.insert(match->group.rule == Rule::tiles && contracts ? Rule::contraction
                                                                     : match->group.rule);
       const size_t fallbacks = plan.size();
+      if (match->leaves_rest_to_portable) plan.push_back({.prologue = Request{Service::decline}});
       const size_t end = std::exchange(context_.end, first + match->stages);
       for (size_t i = first; match->is_partial && i < first + match->stages;)
         i += add_automatic(plan, i, declined);
@@ -342,6 +366,7 @@ class Planner {
 
   StageGraph graph_;
   RuleContext context_;
+  bool attaches_on_gpu_;
   std::map<size_t, size_t> consumers_;  // for each stage with a compute_at, its consumer's position
 };
 
@@ -379,7 +404,7 @@ bool RuleContext::outlives(const Stage& stage, size_t position) const {
 }
 
 std::vector<Plan> choose_schedules(const StageGraph& graph, const Target& target,
-                                   bool lists_candidates) {
+                                   bool lists_candidates, bool attaches_on_gpu) {
   std::vector<Plan> plans;
   for (const Capabilities& level : target.levels) {
     const auto has_dot_product = [&](const Step& step) {
@@ -390,7 +415,7 @@ std::vector<Plan> choose_schedules(const StageGraph& graph, const Target& target
       plans.push_back(Plan(plans[*level.extends]));
       continue;
     }
-    Plan plan = Planner(graph, level, lists_candidates).run();
+    Plan plan = Planner(graph, level, lists_candidates, attaches_on_gpu).run();
     expect(!level.extends || plan.size() == plans[*level.extends].size(),
            "dot products changed the groups");
     for (size_t i = 0; i < plan.size(); ++i) {

@@ -15,7 +15,10 @@ namespace stridegen::lower {
 // Returns a plan for each of the target's levels. A level that extends another has that one's
 // groups, except where it has a better dot product. With `lists_candidates`, the groups keep the
 // tilings that were not chosen.
+//
+// Without `attaches_on_gpu`, a GPU stores each producer whole, whatever its compute_at says.
 [[nodiscard]] std::vector<Plan> choose_schedules(const StageGraph& graph, const Target& target,
-                                                 bool lists_candidates);
+                                                 bool lists_candidates,
+                                                 bool attaches_on_gpu = false);
 
 }  // namespace stridegen::lower

@@ -2,7 +2,7 @@
 // and into how many chunks the sum is split.
 #include <algorithm>
 
-#include "lower/autoschedule/gpu_loops.h"
+#include "lower/autoschedule/gpu_operands.h"
 #include "lower/workgroup/threads.h"
 #include "tir/arith/simplify.h"
 
@@ -20,44 +20,23 @@ constexpr Tile large_tile = {128, 64, 8, 8};
 constexpr Tile small_tile = {64, 64, 8, 4};
 constexpr Tile thin_tile = {16, 128, 4, 4};
 
-// Whether the factor's elements are closer together along the terms than along its own axes.
-Expr is_dense_along_terms(const TiledProduct::Operand& operand, const Range& terms,
-                          const RuleContext& context, const Facts& facts) {
-  constexpr int max_coalesced_stride = 4;
-  for (const Expr& access : find_all(operand.factor, Op::load)) {
-    if (!contains(access, terms.var) || !contains(access, operand.axes.back().var)) continue;
-    const auto own_stride = stride_of(access, operand.axes.back().var, facts);
-    const auto term_stride = stride_of(access, terms.var, facts);
-    if (own_stride && as_integer(abs(*own_stride)).value_or(INT32_MAX) <= max_coalesced_stride)
-      break;
-    if (term_stride && is_integer(*term_stride, 1)) return make_bool(true);
-    if (own_stride && context.views.is_free(*own_stride)) return ne(*own_stride, 1);
-  }
-  return make_bool(false);
-}
-
 // The two operands and the kinds of axes, if the term depends on the stage's loops only through two
-// such values. It may do anything with them: multiply, or square their difference.
+// such values.
 std::optional<TiledProduct> find_operands(const Stage& stage) {
   const Expr reduction = main_reduction(stage);
-  std::optional<TiledProduct> found;
-  walk(reduction[0], [&](const Expr& node) {
-    if (node.op() == Op::load || node.scalar() == Scalar::index) return false;
-    if (found || node->operands.size() != 2 || node[0].scalar() == Scalar::index ||
-        node[0].type() != node[1].type() || node[0].scalar() == Scalar::boolean)
-      return !found;
-    const auto contraction = as_contraction(
+  const auto as_product = [&](const Expr& node) {
+    return as_contraction(
         stage.axes, reduce(Reducer::sum, ranges_of(reduction), apply(Op::mul, node->operands)));
-    const Var hidden = make_var("operand", node[0].type());
-    const Expr rest = substitute(reduction[0], {{node[0], hidden}, {node[1], hidden}});
-    if (!contraction || contains_any(rest, loops_of(stage))) return true;
-    found = {.left = {node[contraction->right_is_first ? 1 : 0], contraction->rows},
-             .right = {node[contraction->right_is_first ? 0 : 1]}};
-    for (const Range& axis : contraction->others)
-      (contains(found->left.factor, axis.var) ? found->batch : found->right.axes).push_back(axis);
-    found->right.axes.push_back(stage.axes.back());
-    return false;
-  });
+  };
+  const Expr node = find_operation(reduction[0], loops_of(stage),
+                                   [&](const Expr& each) { return as_product(each).has_value(); });
+  const auto contraction = node.defined() ? as_product(node) : std::nullopt;
+  if (!contraction) return std::nullopt;
+  TiledProduct found = {.left = {node[contraction->right_is_first ? 1 : 0], contraction->rows},
+                        .right = {node[contraction->right_is_first ? 0 : 1]}};
+  for (const Range& axis : contraction->others)
+    (contains(found.left.factor, axis.var) ? found.batch : found.right.axes).push_back(axis);
+  found.right.axes.push_back(stage.axes.back());
   return found;
 }
 
@@ -87,7 +66,9 @@ class ProductPlanner {
 
     Expr in_vectors = context_.views.unit_strides({&stage_, 1}, 0);
     const TiledProduct dense = with_vectors(in_vectors);
-    const TiledProduct any = with_directions(plain_, context_.graph.facts);
+    TiledProduct any = plain_;
+    for (ProductOperand* operand : {&any.left, &any.right})
+      choose_direction(*operand, ranges_of(reduction_), context_, context_.graph.facts);
     std::vector<Variant> variants;
     const auto add = [&](const char* name, const Expr& condition, const TiledProduct& product,
                          const Tile& tile) {
@@ -112,44 +93,20 @@ class ProductPlanner {
            ceil_div(count_of(plain_.right.axes), tile.columns);
   }
 
-  [[nodiscard]] TiledProduct with_directions(TiledProduct product, const Facts& facts) const {
-    for (TiledProduct::Operand* operand : {&product.left, &product.right}) {
-      operand->runs_along_terms =
-          is_dense_along_terms(*operand, ranges_of(reduction_).back(), context_, facts);
-    }
-    return product;
-  }
-
   // Uses vector accesses wherever some call allows them, and adds what they need to `condition`.
   [[nodiscard]] TiledProduct with_vectors(Expr& condition) const {
     const Facts facts = context_.graph.facts.with(condition);
-    TiledProduct product = with_directions(plain_, facts);
-    const auto use = [&](const VectorAccesses& vectors) {
-      if (vectors.lanes > 1) condition = condition && vectors.condition;
-      return vectors.lanes;
-    };
     const Ranges loops = all_ranges(stage_);
-    for (TiledProduct::Operand* operand : {&product.left, &product.right}) {
-      if (!as_integer(operand->runs_along_terms)) continue;
-      const Ranges along =
-          is_true(operand->runs_along_terms) ? ranges_of(reduction_) : operand->axes;
-      const Range flat = {make_var("position"), count_of(along)};
-      Ranges flat_loops = loops;
-      flat_loops.push_back(flat);
-      const Exprs flat_loads =
-          find_all(substitute(operand->factor, unflatten(along, flat.var)), Op::load);
-      operand->lanes = use(vector_accesses(
-          flat_loads, flat, flat_loops, facts.with(all_positive(extents_of(along))), vec4_lanes));
-      operand->lanes_cross_axes = operand->lanes > 1;
-      if (operand->lanes_cross_axes) continue;
-      operand->lanes = use(vector_accesses(find_all(operand->factor, Op::load), along.back(), loops,
-                                           facts, vec4_lanes));
-    }
+    TiledProduct product = plain_;
+    for (ProductOperand* operand : {&product.left, &product.right})
+      condition =
+          condition && choose_vectors(*operand, ranges_of(reduction_), loops, context_, facts);
     // Where the columns are several axes, the last is often too short or odd for vectors.
     if (product.right.axes.size() == 1 && product.right.lanes > 1) {
-      product.stores_vectors =
-          use(vector_accesses({load(stage_.target, stage_.indices)}, stage_.axes.back(), loops,
-                              facts, vec4_lanes)) > 1;
+      const VectorAccesses stores = vector_accesses({load(stage_.target, stage_.indices)},
+                                                    stage_.axes.back(), loops, facts, vec4_lanes);
+      product.stores_vectors = stores.lanes > 1;
+      if (product.stores_vectors) condition = condition && stores.condition;
     }
     return product;
   }
@@ -189,7 +146,8 @@ class ProductPlanner {
         substitute(total.value, {{reduction_, reduce(reduction_->reducer, {chunk},
                                                      load(product.partial, variables_of(axes)))}});
     total =
-        reducing_rows(with_distinct_loop_names(total), variant, {.interleaves_rows = true}, facts);
+        reducing_rows(with_distinct_loop_names(total), variant,
+                      {.group_threads = context_.group_threads(), .interleaves_rows = true}, facts);
     variant.stages = {with_algorithm(stage_, product), total};
     variant.temporaries = {product.partial};
     return variant;
@@ -204,8 +162,23 @@ class ProductPlanner {
 }  // namespace
 
 std::vector<Variant> contraction_on_gpu(const Stage& stage, const RuleContext& context) {
-  const auto operands = has_countable_terms(stage) ? find_operands(stage) : std::nullopt;
-  return operands ? ProductPlanner(stage, *operands, context).variants() : std::vector<Variant>();
+  const auto variants_of = [&](const Stage& each) {
+    const auto operands = has_countable_terms(each) ? find_operands(each) : std::nullopt;
+    return operands ? ProductPlanner(each, *operands, context).variants() : std::vector<Variant>();
+  };
+  std::vector<Variant> variants;
+  if (const auto words = with_dot_products(stage, context)) {
+    variants = variants_of(words->stage);
+    for (Variant& variant : variants) {
+      variant.detail = "dot";
+      variant.condition = words->condition && variant.condition;
+    }
+  }
+  std::vector<Variant> plain = variants_of(stage);
+  // Few calls are left for these, so the general one is enough.
+  if (!variants.empty() && !plain.empty()) plain = {plain.back()};
+  variants.insert(variants.end(), plain.begin(), plain.end());
+  return variants;
 }
 
 }  // namespace stridegen::lower

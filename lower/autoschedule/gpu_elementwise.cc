@@ -12,7 +12,7 @@ constexpr int64_t transpose_tile_side = 32;  // of a tile that is transposed thr
 // A 2-D grid over the last two axes, which spares each thread a division. The `transposed` inputs
 // are first loaded into shared memory along their contiguous axis, so that loads and stores both
 // coalesce.
-Stage tiled(Stage stage, const Exprs& transposed) {
+Stage tiled(Stage stage, const Exprs& transposed, int group_threads) {
   ScheduleWriter write(stage);
   LoopList outer = ids_of(stage.axes);
   const auto columns = write.split(outer.back(), transposed.empty() ? 64 : transpose_tile_side);
@@ -40,6 +40,11 @@ Stage tiled(Stage stage, const Exprs& transposed) {
 
 Group elementwise_on_gpu(const Stage& original, const RuleContext& context) {
   Group group = {.rule = Rule::elementwise};
+  // The portable level has vectors only for narrow elements, which it otherwise stores slowly.
+  if (context.is_portable() && bytes(original.target->element) >= 4) {
+    group.variants = {{.stages = {thread_for_each(original, context)}}};
+    return group;
+  }
   Stage stage = original;
   Expr is_transposed = make_bool(false);
   if (const auto canonical = original.kind == Stage::Kind::define
@@ -51,7 +56,8 @@ Group elementwise_on_gpu(const Stage& original, const RuleContext& context) {
     is_transposed = canonical->is_transposed;
   }
   const size_t rank = stage.axes.size();
-  if (rank >= 2 && stage.target->channels == 1) {
+  const bool has_tiles = rank >= 2 && stage.target->channels == 1 && !context.is_portable();
+  if (has_tiles) {
     const Expr& rows = stage.axes[rank - 2].extent;
     const Expr& columns = stage.axes[rank - 1].extent;
     Exprs transposed;
@@ -68,7 +74,7 @@ Group elementwise_on_gpu(const Stage& original, const RuleContext& context) {
       shared_bytes +=
           transpose_tile_side * (transpose_tile_side + 1) * std::max(bytes(input.scalar()), 4);
     }
-    if (!transposed.empty() && shared_bytes <= group_shared_bytes) {
+    if (!transposed.empty() && shared_bytes <= context.capabilities.shaders.shared_bytes) {
       // Where the tiles divide the axes, nothing needs a guard.
       const Expr is_whole = eq(stage.target->strides.back(), 1) &&
                             eq(rows % transpose_tile_side, 0) &&
@@ -78,10 +84,10 @@ Group elementwise_on_gpu(const Stage& original, const RuleContext& context) {
                                      : make_bool(true);
       group.variants.push_back({"transposed_whole",
                                 is_transposed && is_whole && has_one_input,
-                                {tiled(stage, transposed)}});
+                                {tiled(stage, transposed, context.group_threads())}});
       group.variants.push_back({"transposed",
                                 is_transposed && le(16, rows) && le(16, columns),
-                                {tiled(stage, transposed)}});
+                                {tiled(stage, transposed, context.group_threads())}});
     }
   }
   const Facts& facts = context.graph.facts;
@@ -99,13 +105,13 @@ Group elementwise_on_gpu(const Stage& original, const RuleContext& context) {
     const VectorAccesses vectors =
         vector_accesses(accesses_of(line), line.axes.back(), all_ranges(line), facts);
     group.variants.push_back(
-        {"vectors", is_line && vectors.condition, {thread_for_each(line, vectors.lanes)}});
+        {"vectors", is_line && vectors.condition, {thread_for_each(line, context, vectors.lanes)}});
   }
-  if (rank >= 2 && stage.target->channels == 1) {
+  if (has_tiles) {
     const Expr fills_tiles = le(4, stage.axes[rank - 2].extent) && le(48, stage.axes.back().extent);
-    group.variants.push_back({"tiled", fills_tiles, {tiled(stage, {})}});
+    group.variants.push_back({"tiled", fills_tiles, {tiled(stage, {}, context.group_threads())}});
   }
-  group.variants.push_back({"", make_bool(true), {thread_for_each(stage)}});
+  group.variants.push_back({"", make_bool(true), {thread_for_each(stage, context)}});
   return group;
 }
 

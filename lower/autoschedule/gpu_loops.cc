@@ -2,11 +2,12 @@
 
 #include <algorithm>
 
+#include "lower/workgroup/threads.h"
 #include "tir/arith/simplify.h"
 
 namespace stridegen::lower {
 
-Stage thread_for_each(Stage stage, int lanes) {
+Stage thread_for_each(Stage stage, const RuleContext& context, int lanes) {
   ScheduleWriter write(stage);
   LoopList loops;
   LoopList serial;
@@ -24,12 +25,12 @@ Stage thread_for_each(Stage stage, int lanes) {
   write.reorder(loops + serial + vector);
   write.vectorize(vector);
   if (loops.empty()) return stage;
-  auto groups = write.split(write.fuse(loops), group_threads);
+  auto groups = write.split(write.fuse(loops), context.group_threads());
   // A GPU starts only about one workgroup in a nanosecond. So in a large launch without vectors,
   // each thread takes several elements.
   if (!vector.exists() && serial.empty() && is_rectangular(stage.axes, {})) {
     constexpr int64_t max_steps = 8;
-    const Expr steps = clamp(product(extents_of(stage.axes)) / (4 * device_threads), 1, max_steps);
+    const Expr steps = clamp(count_of(stage.axes) / (4 * device_threads), 1, max_steps);
     groups.outer = write.split(groups.outer, max_steps, steps).outer;
   }
   write.set_kind(groups.outer, LoopKind::block_x);
@@ -84,10 +85,11 @@ RowThreads divide_threads(Variant& variant, const Expr& rows, const Expr& length
   // Adjacent threads should access adjacent memory: 32 to 64 bytes of a row, or 16 interleaved
   // rows. Very short rows are adjacent themselves. Where interleaved rows are few, it matters more
   // that there are enough workgroups.
+  const int group_threads = form.group_threads;
   const Expr min_threads = form.interleaves_rows ? Expr(1)
                            : form.lanes > 1      ? 4
                                                  : select(le(length, 16), 1, 8);
-  const Expr slots = max(rows / form.lanes_across(), 1);
+  const Expr slots = known_positive(rows / form.lanes_across());
   const Expr max_threads =
       form.interleaves_rows ? group_threads / clamp(slots / 64, 2, 16) : group_threads;
   const Expr enough =
@@ -117,10 +119,16 @@ bool has_countable_terms(const Stage& stage) {
 Stage reducing_rows(Stage stage, Variant& variant, const RowThreads& form, const Facts& facts) {
   constexpr int thread_elements = 32;
   const Expr length = simplify(max_terms(stage), facts);
-  const RowThreads threads = divide_threads(variant, product(extents_of(stage.axes)), length,
-                                            thread_elements, form, facts);
+  const RowThreads threads =
+      divide_threads(variant, count_of(stage.axes), length, thread_elements, form, facts);
   const RowReduction parameters = {threads, stage.axes.size(), length};
   return with_algorithm(std::move(stage), parameters);
+}
+
+void add_fused_launch(Variant& variant, std::vector<Stage> stages, const RowReduction& parameters) {
+  stages.back() = with_algorithm(stages.back(), parameters);
+  attach_rows(stages, parameters.row_axes, {});
+  variant.stages.insert(variant.stages.end(), stages.begin(), stages.end());
 }
 
 }  // namespace stridegen::lower

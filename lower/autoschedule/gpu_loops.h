@@ -16,7 +16,7 @@ constexpr int64_t thread_terms = 2048;
 constexpr int64_t device_threads = 1 << 17;
 
 // One thread for each element, or for each `lanes` of them.
-Stage thread_for_each(Stage stage, int lanes = 1);
+Stage thread_for_each(Stage stage, const RuleContext& context, int lanes = 1);
 
 template <class Parameters>
 Stage with_algorithm(Stage stage, Parameters parameters) {
@@ -48,6 +48,8 @@ RowThreads divide_threads(Variant& variant, const Expr& rows, const Expr& length
 bool has_countable_terms(const Stage& stage);
 // Schedules such a reduction as a RowReduction of its own.
 Stage reducing_rows(Stage stage, Variant& variant, const RowThreads& form, const Facts& facts);
+// Adds the stages as one RowReduction, in which the last has the others attached.
+void add_fused_launch(Variant& variant, std::vector<Stage> stages, const RowReduction& parameters);
 
 // The variants with tiles in shared memory, for a reduction whose term combines a value of its row
 // with one of its column; none for any other.

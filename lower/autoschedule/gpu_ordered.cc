@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "lower/autoschedule/gpu_loops.h"
+#include "lower/workgroup/threads.h"
 #include "tir/arith/simplify.h"
 
 namespace stridegen::lower {
@@ -21,33 +22,28 @@ Range cut_into_launches(Stage& stage, const Expr& stretch) {
 
 // One thread for each line. A long line takes several launches, to stay clear of the GPU's
 // watchdog.
-Group scan(Stage stage) {
+Group scan(Stage stage, const RuleContext& context) {
   const Range launches = cut_into_launches(stage, 4 * thread_terms);
   return {.rule = Rule::scan,
-          .variants = {{.stages = {thread_for_each(stage)}, .host_loops = {launches}}}};
+          .variants = {{.stages = {thread_for_each(stage, context)}, .host_loops = {launches}}}};
 }
 
 // Fuses an update's ordered axes into one, which becomes the first or the last axis.
 Stage with_one_ordered_axis(Stage stage, bool goes_first) {
   const auto is_ordered = [&](const Range& axis) { return is_among(axis.var, stage.ordered); };
-  Range all = {make_var("point"), 1};
-  Substitution parts;
-  for (size_t i = stage.axes.size(); i-- > 0;) {
-    const Range& axis = stage.axes[i];
-    if (!is_ordered(axis)) continue;
-    parts[axis.var] = all.var / all.extent % axis.extent;
-    all.extent = all.extent * axis.extent;
-  }
+  Ranges ordered;
+  std::ranges::copy_if(stage.axes, std::back_inserter(ordered), is_ordered);
+  const Range all = {make_var("point"), count_of(ordered)};
   std::erase_if(stage.axes, is_ordered);
   stage.axes.insert(goes_first ? stage.axes.begin() : stage.axes.end(), all);
   stage.ordered = {all.var};
-  stage = with_substitution(stage, parts);
+  stage = with_substitution(stage, unflatten(ordered, all.var));
   return with_distinct_loop_names(stage);
 }
 
 // Not every device has 64-bit atomics, so such a `+=` runs serially along its colliding axes.
-Group one_at_a_time(const Stage& stage) {
-  Group group = scan(with_one_ordered_axis(stage, false));
+Group one_at_a_time(const Stage& stage, const RuleContext& context) {
+  Group group = scan(with_one_ordered_axis(stage, false), context);
   group.condition = all_positive(extents_of(stage.axes));
   return group;
 }
@@ -64,7 +60,8 @@ Stage adding_atomically(Stage stage) {
 
 // For a target of moderate size: each batch has a copy of it, and the copies are summed. The entry
 // point launches as many batches at a time as have room.
-Variant with_copy_for_each_batch(const Stage& given, const Expr& is_long, const Facts& facts) {
+Variant with_copy_for_each_batch(const Stage& given, const Expr& is_long,
+                                 const RuleContext& context) {
   constexpr int64_t max_elements = 1 << 19;
   constexpr int64_t room = 1 << 22;  // for all the copies, in elements
   Stage stage = with_one_ordered_axis(given, true);
@@ -76,7 +73,8 @@ Variant with_copy_for_each_batch(const Stage& given, const Expr& is_long, const 
   const Expr batches = ceil_div(stage.axes[0].extent, batch_points);
   const Range batch = {
       make_var("batch"),
-      max(named(variant, "copies", min(batches, min(room / max(elements, 1), thread_terms)), facts),
+      max(named(variant, "copies", min(batches, min(room / max(elements, 1), thread_terms)),
+                context.graph.facts),
           1)};
   variant.host_loops = {cut_into_launches(stage, batch.extent * batch_points)};
 
@@ -98,8 +96,9 @@ Variant with_copy_for_each_batch(const Stage& given, const Expr& is_long, const 
   stage.name += "_batches";
   stage.target = zero.target;
   stage.indices.insert(stage.indices.begin(), stage.axes[0].var / batch_points);
-  variant.stages = {thread_for_each(zero), thread_for_each(adding_atomically(stage)),
-                    thread_for_each(combined)};
+  variant.stages = {thread_for_each(zero, context),
+                    thread_for_each(adding_atomically(stage), context),
+                    thread_for_each(combined, context)};
   variant.temporaries = {zero.target};
   return variant;
 }
@@ -107,7 +106,7 @@ Variant with_copy_for_each_batch(const Stage& given, const Expr& is_long, const 
 // For a large target: the entry point launches one batch at a time, and each touches only the
 // elements that it names. In the stages that are not atomic, colliding points all write the same
 // value.
-Variant batch_by_batch(const Stage& given, const Expr& is_long) {
+Variant batch_by_batch(const Stage& given, const Expr& is_long, const RuleContext& context) {
   Stage stage = with_one_ordered_axis(given, true);
   const Range launches = cut_into_launches(stage, batch_points);
   const auto like_target = [&](const char* suffix) {
@@ -125,30 +124,34 @@ Variant batch_by_batch(const Stage& given, const Expr& is_long) {
     write.target = target;
     write.value = value;
     write.ordered.clear();
-    return thread_for_each(write);
+    return thread_for_each(write, context);
   };
   Stage adding = adding_atomically(stage);
   adding.name += "_batch";
   adding.target = added;
   const Exprs& at = stage.indices;
-  return {"batches",
-          is_long,
-          {writing(before, load(stage.target, at)), writing(added, make_float(-0.0L, Scalar::f32)),
-           thread_for_each(adding), writing(stage.target, load(before, at) + load(added, at))},
-          {before, added},
-          {launches}};
+  return {
+      "batches",
+      is_long,
+      {writing(before, load(stage.target, at)), writing(added, make_float(-0.0L, Scalar::f32)),
+       thread_for_each(adding, context), writing(stage.target, load(before, at) + load(added, at))},
+      {before, added},
+      {launches}};
 }
 
 // For a small target that many points add to: each workgroup has a copy of it in shared memory.
-std::optional<Variant> privatized(const Stage& stage, const Facts& facts) {
-  constexpr int64_t max_elements = group_shared_bytes / 4;
+std::optional<Variant> privatized(const Stage& stage, const RuleContext& context) {
+  const Facts& facts = context.graph.facts;
+  const int group_threads = context.group_threads();
+  const int64_t max_elements = context.capabilities.shaders.shared_bytes / 4;
   const bool has_reduction = std::ranges::any_of(
       expressions_of(stage), [](const Expr& each) { return each->has_reduction; });
-  if (bits(stage.target->element) != 32 || !is_rectangular(stage.axes, {}) || has_reduction ||
-      !is_true(stage.predicate) || stage.target->scope != Scope::global)
+  if (context.is_portable() || bits(stage.target->element) != 32 ||
+      !is_rectangular(stage.axes, {}) || has_reduction || !is_true(stage.predicate) ||
+      stage.target->scope != Scope::global)
     return std::nullopt;
   const Expr elements = simplify(product(stage.target->shape), facts);
-  const Expr points = product(extents_of(stage.axes));
+  const Expr points = count_of(stage.axes);
   const auto capacity = static_cast<int64_t>(
       std::clamp<Wide>(as_integer(elements).value_or(max_elements), 1, max_elements));
   // The limits on the points keep a float's two levels of sums short, and so accurate.
@@ -158,7 +161,8 @@ std::optional<Variant> privatized(const Stage& stage, const Facts& facts) {
   const Expr wanted = max(points / (2 * device_threads), 4 * elements / group_threads);
   const Expr points_per_thread =
       named(variant, "points_per_thread", clamp(wanted, 8, batch_points / group_threads), facts);
-  variant.stages = {with_algorithm(stage, PrivatizedUpdate{capacity, points_per_thread})};
+  variant.stages = {
+      with_algorithm(stage, PrivatizedUpdate{group_threads, capacity, points_per_thread})};
   return variant;
 }
 
@@ -194,31 +198,31 @@ Group last_one_wins(Stage stage, const RuleContext& context) {
   return {.rule = Rule::update,
           .condition = all_positive(extents_of(stage.axes)),
           .prologue = fits,
-          .variants = {
-              {.stages = {thread_for_each(clear), thread_for_each(claim), thread_for_each(stage)},
-               .temporaries = {ranks}}}};
+          .variants = {{.stages = {thread_for_each(clear, context), thread_for_each(claim, context),
+                                   thread_for_each(stage, context)},
+                        .temporaries = {ranks}}}};
 }
 
 }  // namespace
 
 Group ordered_on_gpu(const Stage& stage, const RuleContext& context) {
   if (stage.kind == Stage::Kind::scan) {
-    Group group = scan(stage);
+    Group group = scan(stage, context);
     const std::vector<Variant> parallel = associative_scan_on_gpu(stage, context);
     group.variants.insert(group.variants.begin(), parallel.begin(), parallel.end());
     return group;
   }
   if (stage.kind == Stage::Kind::assign) return last_one_wins(stage, context);
-  if (bits(stage.target->element) == 64) return one_at_a_time(stage);
+  if (bits(stage.target->element) == 64) return one_at_a_time(stage, context);
   Group group = elementwise_on_gpu(adding_atomically(stage), context);
   if (stage.target->element == Scalar::f32) {
     const Expr is_long = stage.condition && all_positive(extents_of(stage.axes)) &&
                          lt(max_sequential_terms, colliding_points(stage));
     group.variants.insert(group.variants.begin(),
-                          {with_copy_for_each_batch(stage, is_long, context.graph.facts),
-                           batch_by_batch(stage, is_long)});
+                          {with_copy_for_each_batch(stage, is_long, context),
+                           batch_by_batch(stage, is_long, context)});
   }
-  if (const auto variant = privatized(stage, context.graph.facts))
+  if (const auto variant = privatized(stage, context))
     group.variants.insert(group.variants.begin(), *variant);
   return group;
 }

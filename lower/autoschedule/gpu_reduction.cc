@@ -11,7 +11,8 @@ namespace {
 
 // A workgroup for each result, by loop transformations. It takes any reduction: also one whose
 // ranges come from data or from each other, or whose term holds another.
-Stage group_for_each(Stage stage) {
+Stage group_for_each(Stage stage, const RuleContext& context) {
+  const int group_threads = context.group_threads();
   ScheduleWriter write(stage);
   write.set_kind(write.fuse(ids_of(stage.axes)), LoopKind::block_x);
   const Expr reduction = main_reduction(stage);
@@ -34,15 +35,15 @@ Stage group_for_each(Stage stage) {
 
 // Several threads for each result.
 Stage shared_by_threads(const Stage& stage, Variant& variant, const RowThreads& form,
-                        const Facts& facts) {
-  if (has_countable_terms(stage)) return reducing_rows(stage, variant, form, facts);
-  return form.interleaves_rows ? thread_for_each(stage) : group_for_each(stage);
+                        const RuleContext& context) {
+  if (has_countable_terms(stage)) return reducing_rows(stage, variant, form, context.graph.facts);
+  return form.interleaves_rows ? thread_for_each(stage, context) : group_for_each(stage, context);
 }
 
 Variant in_one_launch(const char* name, const Expr& condition, const Stage& stage,
-                      const RowThreads& form, const Facts& facts) {
+                      const RowThreads& form, const RuleContext& context) {
   Variant variant = {name, condition};
-  variant.stages = {shared_by_threads(stage, variant, form, facts)};
+  variant.stages = {shared_by_threads(stage, variant, form, context)};
   return variant;
 }
 
@@ -63,7 +64,9 @@ Stage with_one_reduction_loop(Stage stage, int lanes = 1) {
 // Two launches, for a reduction that is too long for the threads of one workgroup, or that has too
 // few results to fill the device: many chunks, and then their results.
 Variant in_chunks(const char* name, const Expr& applies, const Stage& given, const Expr& terms,
-                  const RowThreads& form, const Facts& facts) {
+                  const RowThreads& form, const RuleContext& context) {
+  const Facts& facts = context.graph.facts;
+  const int group_threads = form.group_threads;
   const Stage stage = with_one_reduction_loop(given, form.lanes_along());
   const Ranges ranges = ranges_of(main_reduction(stage));
   const Expr longest = interval_of(ranges[0].extent, intervals_of(stage.axes)).high;
@@ -71,7 +74,7 @@ Variant in_chunks(const char* name, const Expr& applies, const Stage& given, con
                           : has_countable_terms(stage) ? 8
                                                        : 1;  // for a chunk
   constexpr int64_t min_thread_terms = 8;
-  const Expr results = max(product(extents_of(stage.axes)) / form.lanes_across(), 1);
+  const Expr results = known_positive(count_of(stage.axes) / form.lanes_across());
   const Expr wanted = device_threads / (threads * results);
   const Expr count = max(min(wanted, terms / (threads * min_thread_terms)),
                          ceil_div(terms, threads * thread_terms));
@@ -84,12 +87,14 @@ Variant in_chunks(const char* name, const Expr& applies, const Stage& given, con
   const Expr pays = fills_device || lt((form.interleaves_rows ? 1 : threads) * thread_terms, terms);
   Variant variant = {name, applies && pays};
   const Expr wanted_size = ceil_div(longest, min(count, thread_terms * group_threads));
-  const Expr size = max(named(variant, "chunk_size", wanted_size, facts), 1);
-  const Expr chunks = max(named(variant, "chunks", ceil_div(longest, size), facts), 1);
+  const Expr size = known_positive(named(variant, "chunk_size", wanted_size, facts));
+  const Expr chunks = known_positive(named(variant, "chunks", ceil_div(longest, size), facts));
   const std::vector<Stage> stages = factor_reduction(stage, chunks, size, form.interleaves_rows);
   variant.stages = {
-      shared_by_threads(stages[0], variant, form, facts),
-      shared_by_threads(stages[1], variant, {.interleaves_rows = form.interleaves_rows}, facts)};
+      shared_by_threads(stages[0], variant, form, context),
+      shared_by_threads(stages[1], variant,
+                        {.group_threads = group_threads, .interleaves_rows = form.interleaves_rows},
+                        context)};
   variant.temporaries = {stages[0].target};
   return variant;
 }
@@ -105,17 +110,17 @@ bool has_unknown_length(const Stage& stage) {
 
 // A workgroup for each result. If there are too few of those to fill a device, each range is cut
 // into a fixed number of equal chunks.
-std::vector<Variant> for_unknown_lengths(const Stage& stage) {
+std::vector<Variant> for_unknown_lengths(const Stage& stage, const RuleContext& context) {
   constexpr int max_chunked_results = 512;
   constexpr int chunks = 512;
   const Stage flat = with_one_reduction_loop(stage);
   const Expr length = max(ranges_of(main_reduction(flat))[0].extent, 0);
   const std::vector<Stage> stages = factor_reduction(flat, chunks, ceil_div(length, chunks), false);
   return {{"long",
-           le(product(extents_of(stage.axes)), max_chunked_results),
-           {group_for_each(stages[0]), group_for_each(stages[1])},
+           le(count_of(stage.axes), max_chunked_results),
+           {group_for_each(stages[0], context), group_for_each(stages[1], context)},
            {stages[0].target}},
-          {"", make_bool(true), {group_for_each(stage)}}};
+          {"", make_bool(true), {group_for_each(stage, context)}}};
 }
 
 // The calls in which the loads are dense along the reduction, and not along the output. Adjacent
@@ -140,23 +145,32 @@ Group reduction_on_gpu(const Stage& stage, const RuleContext& context) {
   const Facts& facts = context.graph.facts;
   const Expr bound = max_terms(stage);
   if (!bound.defined()) {
-    group.variants.push_back({"", make_bool(true), {group_for_each(stage)}});
+    group.variants.push_back({"", make_bool(true), {group_for_each(stage, context)}});
     return group;
   }
   if (has_unknown_length(stage)) {
-    group.variants = for_unknown_lengths(stage);
+    group.variants = for_unknown_lengths(stage, context);
     return group;
   }
   const Expr terms = simplify(bound, facts);
-  const Expr outputs = product(extents_of(stage.axes));
-  group.variants = contraction_on_gpu(stage, context);
-  if (!group.variants.empty()) group.rule = Rule::contraction;
+  const Expr outputs = count_of(stage.axes);
   const Expr along_terms = runs_along_terms(stage, context);
   // Shaders that know this can number the terms with plain divisions, or none.
   Exprs fixed_extents = extents_of(ranges_of(main_reduction(stage)));
   std::erase_if(fixed_extents,
                 [&](const Expr& extent) { return !is_known_before(extent, loops_of(stage)); });
   const Expr has_terms = all_positive(fixed_extents);
+  const RowThreads along = {.group_threads = context.group_threads()};
+  const Variant one_by_one = {.stages = {thread_for_each(stage, context)}};
+  if (context.is_portable()) {
+    group.variants = {in_chunks("long", make_bool(true), stage, terms, along, context), one_by_one};
+    group.variants[0].condition =
+        has_terms &&
+        (lt(thread_terms, terms) || (lt(64, terms) && (along_terms || lt(outputs, 4096))));
+    return group;
+  }
+  group.variants = contraction_on_gpu(stage, context);
+  if (!group.variants.empty()) group.rule = Rule::contraction;
   const Ranges loops = all_ranges(stage);
   const Exprs loads = find_all(main_reduction(stage), Op::load);
   const bool is_countable = has_countable_terms(stage);
@@ -167,22 +181,25 @@ Group reduction_on_gpu(const Stage& stage, const RuleContext& context) {
 
   if (const VectorAccesses vectors = vector_accesses(loads, loops.back(), loops, facts);
       is_countable && vectors.lanes > 1) {
-    const RowThreads form = {.lanes = vectors.lanes};
+    const RowThreads form = {.group_threads = along.group_threads, .lanes = vectors.lanes};
     const Expr in_vectors = by_groups && vectors.condition;
-    add(in_chunks("long_vectors", in_vectors, stage, terms, form, facts));
-    add(in_one_launch("group_vectors", in_vectors, stage, form, facts));
+    add(in_chunks("long_vectors", in_vectors, stage, terms, form, context));
+    add(in_one_launch("group_vectors", in_vectors, stage, form, context));
   }
-  add(in_chunks("long", by_groups, stage, terms, {}, facts));
-  add(in_one_launch("groups", by_groups, stage, {}, facts));
+  add(in_chunks("long", by_groups, stage, terms, along, context));
+  add(in_one_launch("groups", by_groups, stage, along, context));
   // A transposed view is too rare for vectors of its own.
   const Facts dense = facts.with(context.views.unit_strides({&stage, 1}, 0));
   if (is_countable && !stage.axes.empty() && !is_true(simplify(along_terms, dense))) {
     const VectorAccesses vectors = vector_accesses(loads, stage.axes.back(), loops, facts, 8);
-    add(in_chunks("column_vectors", by_columns && vectors.condition, stage, terms,
-                  {.interleaves_rows = true, .lanes = vectors.lanes}, facts));
+    add(in_chunks(
+        "column_vectors", by_columns && vectors.condition, stage, terms,
+        {.group_threads = along.group_threads, .interleaves_rows = true, .lanes = vectors.lanes},
+        context));
   }
-  add(in_chunks("columns", by_columns, stage, terms, {.interleaves_rows = true}, facts));
-  add({"", make_bool(true), {thread_for_each(stage)}});
+  add(in_chunks("columns", by_columns, stage, terms,
+                {.group_threads = along.group_threads, .interleaves_rows = true}, context));
+  add(one_by_one);
   return group;
 }
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "lower/autoschedule/gpu_loops.h"
+#include "lower/workgroup/threads.h"
 #include "tir/arith/simplify.h"
 
 namespace stridegen::lower {
@@ -56,8 +57,9 @@ std::optional<AssociativeStep> associative_step(const Stage& stage, const Facts&
 Variant scanning_in_parallel(const char* name, const Expr& condition, const Stage& stage,
                              const AssociativeStep& step, const RowThreads& form,
                              const Facts& outside) {
-  constexpr int64_t tile =
-      group_threads * ParallelScan::thread_elements;  // what a whole workgroup scans at a time
+  const int group_threads = form.group_threads;
+  // What a whole workgroup scans at a time.
+  const int64_t tile = int64_t{group_threads} * ParallelScan::thread_elements;
   const Facts facts = outside.with(condition);
   Variant variant = {name, condition};
   Ranges lines = stage.axes;
@@ -66,13 +68,13 @@ Variant scanning_in_parallel(const char* name, const Expr& condition, const Stag
   lines.erase(ordered);
 
   const int64_t line_threads = form.interleaves_rows ? 8 : group_threads;
-  const Expr wanted = device_threads / (line_threads * product(extents_of(lines)));
+  const Expr wanted = device_threads / (line_threads * count_of(lines));
   // Chunks are long enough to pay for two more launches, and short enough for the watchdog.
   const Expr count = max(min(wanted / 2, along.extent / (32 * line_threads)),
                          ceil_div(along.extent, thread_terms * line_threads));
   const Expr chunk_tiles =
       named(variant, "chunk_tiles", ceil_div(along.extent, count * tile), facts);
-  const Expr size = max(chunk_tiles, 1) * tile;
+  const Expr size = known_positive(chunk_tiles) * tile;
   const Range chunk = {make_var("chunk"),
                        named(variant, "chunks", ceil_div(along.extent, size), facts)};
   const Expr is_split = lt(1, chunk.extent);
@@ -93,8 +95,8 @@ Variant scanning_in_parallel(const char* name, const Expr& condition, const Stag
   };
   const Expr total = add_reduction("_totals", inside, term, form);
   const Range earlier = {make_var("earlier"), chunk.var};
-  const Expr before =
-      add_reduction("_before", earlier, substitute(total, {{chunk.var, earlier.var}}), {});
+  const Expr before = add_reduction("_before", earlier,
+                                    substitute(total, {{chunk.var, earlier.var}}), {group_threads});
 
   Stage scan = with_substitution(stage, shifted);
   scan.axes = lines;
@@ -103,8 +105,8 @@ Variant scanning_in_parallel(const char* name, const Expr& condition, const Stag
   scan.predicate = lt(shifted.at(along.var), along.extent);
   // A thread takes its elements as if they were one vector, and should have only one turn.
   const Expr turns = ceil_div(length, ParallelScan::thread_elements);
-  const RowThreads threads = divide_threads(variant, product(extents_of(lines)), turns * form.lanes,
-                                            form.lanes, form, facts);
+  const RowThreads threads =
+      divide_threads(variant, count_of(lines), turns * form.lanes, form.lanes, form, facts);
   const Expr start =
       select(is_split, guard_loads(before, is_split), identity(step.reducer, term.scalar()));
   variant.stages.push_back(with_algorithm(scan, ParallelScan{threads, step.reducer, term, start}));
@@ -115,8 +117,9 @@ Variant scanning_in_parallel(const char* name, const Expr& condition, const Stag
 
 std::vector<Variant> associative_scan_on_gpu(const Stage& stage, const RuleContext& context) {
   const Facts& facts = context.graph.facts;
-  if (!is_true(stage.predicate) || !is_rectangular(stage.axes, {}) || stage.value->has_reduction ||
-      stage.target->scope != Scope::global || is_half(stage.target->element))
+  if (context.is_portable() || !is_true(stage.predicate) || !is_rectangular(stage.axes, {}) ||
+      stage.value->has_reduction || stage.target->scope != Scope::global ||
+      is_half(stage.target->element))
     return {};
   const auto step = associative_step(stage, facts);
   if (!step) return {};
@@ -125,9 +128,10 @@ std::vector<Variant> associative_scan_on_gpu(const Stage& stage, const RuleConte
   const Expr fits = all_positive(extents_of(stage.axes)) && le(min_length, along.extent);
   if (along.var != stage.axes.back().var) {
     // With this many lines side by side, a thread for each fills the device.
-    const Expr has_few_lines = lt(product(extents_of(stage.axes)), device_threads * along.extent);
-    return {scanning_in_parallel("parallel_columns", fits && has_few_lines, stage, *step,
-                                 {.interleaves_rows = true}, facts)};
+    const Expr has_few_lines = lt(count_of(stage.axes), device_threads * along.extent);
+    return {scanning_in_parallel(
+        "parallel_columns", fits && has_few_lines, stage, *step,
+        {.group_threads = context.group_threads(), .interleaves_rows = true}, facts)};
   }
   Exprs accesses = find_all(step->term, Op::load);
   accesses.push_back(load(stage.target, stage.indices));
@@ -135,10 +139,12 @@ std::vector<Variant> associative_scan_on_gpu(const Stage& stage, const RuleConte
       vector_accesses(accesses, along, all_ranges(stage), facts, ParallelScan::thread_elements);
   std::vector<Variant> variants;
   if (vectors.lanes > 1) {
-    variants.push_back(scanning_in_parallel("parallel_vectors", fits && vectors.condition, stage,
-                                            *step, {.lanes = vectors.lanes}, facts));
+    variants.push_back(scanning_in_parallel(
+        "parallel_vectors", fits && vectors.condition, stage, *step,
+        {.group_threads = context.group_threads(), .lanes = vectors.lanes}, facts));
   }
-  variants.push_back(scanning_in_parallel("parallel", fits, stage, *step, {}, facts));
+  variants.push_back(
+      scanning_in_parallel("parallel", fits, stage, *step, {context.group_threads()}, facts));
   return variants;
 }
 

@@ -21,6 +21,9 @@ struct RuleContext {
   Views views = Views(graph.free_strides);
   size_t end = SIZE_MAX;  // a rule takes no step from this position on
 
+  [[nodiscard]] int group_threads() const { return capabilities.shaders.group_threads; }
+  [[nodiscard]] bool is_portable() const { return capabilities.shaders.is_portable; }
+
   // Up to `limit` consecutive stages from `first` on, ending before any that the user has
   // scheduled.
   [[nodiscard]] std::vector<Stage> stages_from(size_t first, size_t limit) const;
@@ -33,6 +36,8 @@ struct Match {
   Group group;
   size_t stages = 1;
   bool is_partial = false;  // a call that meets no variant's condition runs the later rules' groups
+  // On a GPU: such a call is rare, and runs the portable level, so that it needs no more shaders.
+  bool leaves_rest_to_portable = false;
 };
 
 // ---- Shared by the rules ----
@@ -126,6 +131,8 @@ Group ordered_on_cpu(const Stage& stage, const RuleContext& context);  // scans 
 
 // ---- GPUs ----
 
+std::optional<Match> attention_on_gpu(const RuleContext& context, size_t first);
+std::optional<Match> tiles_on_gpu(const RuleContext& context, size_t first);
 std::optional<Match> rows_on_gpu(const RuleContext& context, size_t first);
 Group reduction_on_gpu(const Stage& stage, const RuleContext& context);
 Group elementwise_on_gpu(const Stage& stage, const RuleContext& context);

@@ -20,8 +20,12 @@ Expr is_set(const Expr& handle) { return ne(convert(Op::address, Scalar::index, 
 
 class EntryBuilder {
  public:
-  EntryBuilder(const Target& target, Contract& contract, StageGraph& graph)
-      : target_(target), contract_(contract), graph_(graph) {}
+  // An extern must be given the caller's own handles.
+  EntryBuilder(const Target& target, bool calls_externs, Contract& contract, StageGraph& graph)
+      : target_(target),
+        binds_windows_(target.device == Device::vulkan && !calls_externs),
+        contract_(contract),
+        graph_(graph) {}
 
   Frame run(const te::Kernel& kernel) {
     check_context();
@@ -164,6 +168,7 @@ class EntryBuilder {
     const te::TensorInfo& param = *argument.param;
     const std::string& name = param.name();
     const Scope scope = scope_on(target_, param);
+    const bool has_window = binds_windows_ && scope == Scope::global;
     const int size = bytes(param.buffer->element);
     const Expr has_elements = simplify(all_positive(shape), contract_.facts());
     contract_.require_in_range(product(shape) * size, "the size of " + name, param.span,
@@ -187,7 +192,7 @@ class EntryBuilder {
                        .align_bytes = param.align_bytes,
                        .channels = channels_of(scope, shape)};
     if (target_.is_gpu() || scope == Scope::paged) {
-      info.handle = contract_.let(name, data);
+      info.handle = contract_.let(has_window ? name + "_data" : name, data);
       if (scope != Scope::texture) info.elem_offset = given.byte_offset / size;
       if (scope != Scope::paged) given.address = given.byte_offset;
     } else {
@@ -200,11 +205,46 @@ class EntryBuilder {
     binding.buffer = make_buffer(info);
     binding.descriptor = {shape, strides, param.is_relaxed ? Expr(0) : given.byte_offset,
                           given.address};
-    frame_.bindings.emplace(param.buffer->id, binding);
     Footprint footprint = check_footprint(argument.param, binding, data, contract_);
     if (scope == Scope::paged) check_rows(footprint, given.byte_offset);
-    if (target_.is_gpu()) check_allocation(footprint);
+    if (has_window) {
+      binding.buffer = footprint.buffer = in_window(footprint);
+    } else if (target_.is_gpu()) {
+      const Var memory = make_var(name + "_memory", Scalar::handle);
+      contract_.add(branch(footprint.has_elements,
+                           block({Request{Service::describe_memory, memory, {info.handle}, name},
+                                  allocation_checks(footprint, memory)})));
+    }
+    frame_.bindings.emplace(param.buffer->id, binding);
     return footprint;
+  }
+
+  // A Vulkan shader reaches only so many bytes of a buffer. For a view beyond those, the runtime
+  // gives a window that starts just before it. Returns the buffer as shaders address it.
+  Buffer in_window(const Footprint& footprint) {
+    constexpr int64_t window_align = 256;  // SG_WINDOW_ALIGN_BYTES
+    BufferInfo info = *footprint.buffer;
+    const Expr& offset = footprint.address;
+    const Var memory = make_var(info.name + "_memory", Scalar::handle);
+    const Expr tame = clamp(offset, -1, int64_t{1} << 60);  // so that the sums cannot overflow
+    contract_.add(
+        Request{Service::describe_view,
+                memory,
+                {info.handle, tame + footprint.low, tame + footprint.high, footprint.has_elements},
+                info.name});
+    contract_.add(branch(footprint.has_elements, allocation_checks(footprint, memory)));
+    info.handle = contract_.let(info.name, field(Field::window_handle, memory));
+    if (!contract_.facts().proves(lt(offset, window_align))) {
+      const Var moved =
+          contract_.let(info.name + "_window_offset", offset - field(Field::window_start, memory));
+      // This always holds. It gives the prover the same alignment as the offset has.
+      contract_.require(eq(moved % contract_.facts().alignment(offset, window_align), 0),
+                        Status::align, {"the window on " + info.name + " is not aligned"},
+                        footprint.param->span);
+      info.elem_offset = moved / bytes(info.element);
+    }
+    info.align_bytes = std::min(info.align_bytes, window_align);
+    return make_buffer(info);
   }
 
   // Checks each row pointer of a paged buffer.
@@ -230,11 +270,10 @@ class EntryBuilder {
   }
 
   // On a device, checks that the view lies inside its buffer or image.
-  void check_allocation(const Footprint& footprint) {
+  [[nodiscard]] Stmt allocation_checks(const Footprint& footprint, const Var& memory) const {
     const Buffer& buffer = footprint.buffer;
     const std::string& name = buffer->name;
-    const Var memory = make_var(name + "_memory", Scalar::handle);
-    Stmts checks = {Request{Service::describe_memory, memory, {buffer->handle}, name}};
+    Stmts checks;
     const auto check = [&](const Expr& condition, Status status, const Message& message) {
       checks.emplace_back(contract_.make_check(condition, status, message));
     };
@@ -269,10 +308,11 @@ class EntryBuilder {
                {wanted[axis], extent}});
       }
     }
-    contract_.add(If{footprint.has_elements, block(checks), {}});
+    return block(checks);
   }
 
   const Target& target_;
+  bool binds_windows_;
   Contract& contract_;
   StageGraph& graph_;
   Frame frame_;
@@ -280,9 +320,9 @@ class EntryBuilder {
 
 }  // namespace
 
-Frame enter_kernel(const te::Kernel& kernel, const Target& target, Contract& contract,
-                   StageGraph& graph) {
-  return EntryBuilder(target, contract, graph).run(kernel);
+Frame enter_kernel(const te::Kernel& kernel, const Target& target, bool calls_externs,
+                   Contract& contract, StageGraph& graph) {
+  return EntryBuilder(target, calls_externs, contract, graph).run(kernel);
 }
 
 }  // namespace stridegen::lower

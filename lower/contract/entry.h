@@ -7,8 +7,8 @@
 namespace stridegen::lower {
 
 // Adds those checks, sets the graph's parameters, and returns the kernel's frame.
-Frame enter_kernel(const te::Kernel& kernel, const Target& target, Contract& contract,
-                   StageGraph& graph);
+Frame enter_kernel(const te::Kernel& kernel, const Target& target, bool calls_externs,
+                   Contract& contract, StageGraph& graph);
 
 // The range of bytes that a parameter covers, relative to its first element.
 struct Footprint {

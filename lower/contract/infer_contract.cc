@@ -388,7 +388,9 @@ StageGraph infer_contract(const te::Kernel& kernel, const Target& target) {
                           .calls_externs = demands.calls_externs,
                           .temporary_align_bytes = demands.align_bytes};
   builder.graph.signature = signature_of(kernel, target);
-  KernelTranslator(kernel, enter_kernel(kernel, target, builder.contract, builder.graph), builder)
+  KernelTranslator(
+      kernel, enter_kernel(kernel, target, demands.calls_externs, builder.contract, builder.graph),
+      builder)
       .run();
 
   StageGraph graph = std::move(builder.graph);

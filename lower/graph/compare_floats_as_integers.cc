@@ -1,8 +1,8 @@
 // Computes f32 max and min reductions on order-preserving integer keys. See passes.h.
+#include "lower/graph/integer_keys.h"
 #include "lower/graph/passes.h"
 
 namespace stridegen::lower {
-namespace {
 
 Expr reduce_integer_keys(const Expr& node) {
   if (node.scalar() != Scalar::f32 ||
@@ -21,8 +21,6 @@ Expr reduce_integer_keys(const Expr& node) {
   const Expr term = ordered(bitcast(Scalar::i32, node[0])) + bias;
   return bitcast(Scalar::f32, ordered(reduce(node->reducer, ranges_of(node), term) - bias));
 }
-
-}  // namespace
 
 StageGraph compare_floats_as_integers(StageGraph graph) {
   for (Step& step : graph.steps) {

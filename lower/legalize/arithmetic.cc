@@ -181,6 +181,8 @@ class Legalizer {
                                                               : rounded_by_adding(op, node[0]);
       }
       case Op::mul_add:
+        // Only an OpenCL driver knows whether its device has the instruction.
+        if (capabilities_.device == Device::opencl && node.type() == Scalar::f32) return node;
         return capabilities_.has_fma ? legalize(apply(Op::fma, node->operands))
                                      : node[0] * node[1] + node[2];
       case Op::rsqrt: return real(node, 1) / apply(Op::sqrt, {node[0]});

@@ -77,6 +77,14 @@ Expr widened_with_zeros(const Expr& node) {
   return cast(node.scalar(), cast(Scalar::u32, value) ^ offset) - offset;
 }
 
+// Mesa 26 makes one conversion of f64(f32(x)), which loses the rounding. It does not look through
+// an operation on the bits, here one that changes only the payload of a NaN.
+Expr widened_as_rounded(const Expr& node) {
+  const Expr& value = node[0];
+  if (node.scalar() != Scalar::f64 || value.op() == Op::load) return node;
+  return cast(Scalar::f64, bitcast(Scalar::f32, bits_of(value) | cast(Scalar::u32, is_nan(value))));
+}
+
 // Oclgrind 21.10 converts a 64-bit integer to f32 by way of f64, which rounds twice. Collapsing the
 // bits that f64 lacks into a sticky bit makes the first conversion exact.
 Expr rounded_once(const Expr& node) {
@@ -97,7 +105,8 @@ Expr avoid_driver_bugs(const Expr& node, Device device) {
   const Op op = node.op();
   if (device == Device::opencl && op == Op::cast) return rounded_once(node);
   if (device != Device::vulkan) return node;
-  if (op == Op::cast) return widened_with_zeros(node);
+  if (op == Op::cast)
+    return is_float(node[0].scalar()) ? widened_as_rounded(node) : widened_with_zeros(node);
   if (op == Op::fma && may_have_zero_operand(node)) return unfoldable(node[0] * node[1]) + node[2];
   const bool may_fold = op == Op::sub || op == Op::mul || op == Op::div;
   return may_fold && is_float(node.scalar()) ? unfoldable(node) : node;

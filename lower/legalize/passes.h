@@ -12,6 +12,15 @@ namespace stridegen::lower {
 //   Y[i] atomic += x  ->  Words[i] atomic = bits(float(Words[i]) + x), retried until it succeeds
 [[nodiscard]] Stmt expand_atomics(const Stmt& body);
 
+// For a level without 8- and 16-bit storage: loads such an element from its 32-bit word, and stores
+// it by two atomic operations, which leave its neighbours to other threads.
+//
+//   Y[i] = x  ->  Words[i / 4] atomic &= ~(255 << s);  Words[i / 4] atomic |= x << s
+//
+// Needs: halves are bits, and no access of such elements is a vector.
+[[nodiscard]] Stmt access_narrow_elements_in_words(const Stmt& body,
+                                                   const Capabilities& capabilities);
+
 // Replaces f16 and bf16 with u16, and the casts to and from them with explicit conversions.
 //
 //   f32(X[i])  ->  half_to_float(X[i]) for f16,  bitcast(f32, u32(X[i]) << 16) for bf16

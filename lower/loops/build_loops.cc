@@ -10,8 +10,11 @@
 namespace stridegen::lower {
 namespace {
 
-// The condition that the processor's best level is this one, or extends it.
+// The condition that the processor's best level is this one, or extends it. A GPU runs the tuned
+// level if all the shaders of the call fit the device.
 Expr has_level(const Target& target, size_t level) {
+  if (target.is_gpu())
+    return eq(field(Field::shaders_fit), target.levels[level].shaders.is_portable ? 0 : 1);
   Expr condition = eq(field(Field::cpu_level), static_cast<int64_t>(level));
   for (size_t higher = level + 1; higher < target.levels.size(); ++higher) {
     if (target.levels[higher].extends == level) condition = condition || has_level(target, higher);
@@ -123,9 +126,13 @@ class KernelBuilder {
       Expr has_elements = make_bool(false);
       for (const Stage& member : variant.stages) {
         if (!member.schedule.attachment && &member != &stage) continue;
-        work = work + work_of(member);
+        if (!target_.is_gpu()) work = work + work_of(member);
         if (&member == &stage || !member.is_temporary || member.is_materialized) {
-          has_elements = has_elements || all_positive(extents_of(member.axes));
+          Exprs extents = extents_of(member.axes);
+          std::erase_if(extents, [&](const Expr& each) {
+            return contains_any(each, variables_of(member.axes));
+          });
+          has_elements = has_elements || all_positive(extents);
         }
       }
       const Facts outside = facts.with(variant.host_loops);
@@ -164,13 +171,15 @@ class KernelBuilder {
       } else {
         stmts.push_back(own);
       }
+      if (target_.is_gpu()) stmts.emplace_back(Barrier{});
     }
     const auto serial = shared.begin() + static_cast<ptrdiff_t>(variant.parallel_loops);
     Stmts task;
     for (const Buffer& tile : variant.tiles) task.emplace_back(Allocate{tile});
     task.push_back(wrap_in_loops({serial, shared.end()}, block(stmts)));
     const Stmt body = with_largest_tiles(
-        wrap_in_loops({shared.begin(), serial}, block(task), LoopKind::parallel));
+        wrap_in_loops({shared.begin(), serial}, block(task),
+                      target_.is_gpu() ? LoopKind::block_x : LoopKind::parallel));
     const Expr work =
         variant.work.defined()
             ? variant.work
@@ -189,6 +198,8 @@ class KernelBuilder {
     constexpr int64_t min_parallel_work = 1 << 18;
     std::string name = graph_.signature.name + "_" + stage.name;
     if (!variant.name.empty()) name += "_" + variant.full_name();
+    const bool is_portable = target_.levels[level_].shaders.is_portable;
+    if (is_portable) name += "_portable";
     Kernel& kernel = lowered_.kernel;
     kernel.functions.push_back(
         {.name = name + version_.suffix,

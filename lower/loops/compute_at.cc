@@ -1,10 +1,12 @@
 #include "lower/loops/compute_at.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "lower/loops/build_stage.h"
 #include "lower/loops/fuse_nests.h"
 #include "lower/loops/software_pipeline.h"
+#include "lower/schedule/writer.h"
 #include "lower/sliding_window.h"
 #include "tir/arith/simplify.h"
 #include "tir/arith/uniform_bound.h"
@@ -106,6 +108,38 @@ TileAxis tile_axis(const Expr& wanted, const Expr& whole, const Expr& origin, co
       side.extent, facts, side.extent == whole ? largest_whole_side : largest_tile_side);
   side.capacity = bound ? Expr(std::max<int64_t>(*bound, 1)) : whole;
   return side;
+}
+
+// A GPU's loops over threads, if the site is outside all of them. A whole workgroup then computes
+// one tile.
+std::vector<Loop> threads_inside(const Site& site) {
+  std::vector<Loop> threads;
+  for (size_t position = 0; position < site.nest.loops.size(); ++position) {
+    const Loop& loop = site.nest.loops[position];
+    if (!is_thread(loop.kind)) continue;
+    if (position < site.depth) return {};
+    threads.push_back(loop);
+  }
+  std::ranges::sort(threads, std::ranges::greater(), &Loop::kind);
+  return threads;
+}
+
+// Deals the elements of a tile of this constant shape to the threads in turn.
+Stage among_threads(Stage tile, const Exprs& shape, const std::vector<Loop>& threads) {
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    Range& range = tile.axes[axis];
+    tile.predicate = tile.predicate && lt(range.var, std::exchange(range.extent, shape[axis]));
+  }
+  if (tile.axes.empty()) tile.axes = {{make_var("only"), 1}};
+  tile.schedule = {};
+  ScheduleWriter write(tile);
+  LoopId rest = write.fuse(ids_of(tile.axes));
+  for (const Loop& loop : std::views::reverse(threads)) {
+    const auto parts = write.split(rest, static_cast<int64_t>(as_integer(loop.extent).value()));
+    write.set_kind(parts.inner, loop.kind);
+    rest = parts.outer;
+  }
+  return tile;
 }
 
 // Builds a stage, and recursively the producers that are computed at its loops.
@@ -254,7 +288,10 @@ class NestBuilder {
     tile.predicate = tile.predicate && simplify(is_inside, site.facts.with(tile.axes));
 
     const bool is_private = producer.is_temporary && !producer.is_materialized;
-    const Buffer own = is_private ? private_buffer(producer, shape) : producer.target;
+    const std::vector<Loop> threads = threads_inside(site);
+    const Buffer own = !threads.empty() ? shared_buffer(producer, shape)
+                       : is_private     ? private_buffer(producer, shape)
+                                        : producer.target;
     const auto moved = [&](const Expr& expr) {
       return redirect_loads(expr, producer.target, own, [&](Exprs indices) {
         for (size_t axis = 0; axis < indices.size(); ++axis)
@@ -278,12 +315,26 @@ class NestBuilder {
           (main_reduction(simpler).defined() || !main_reduction(tile).defined()))
         tile = simpler;
     }
-    const Stmt work = branch(producer.condition, build(tile, site.facts.with(producer.condition)));
+    if (!threads.empty()) tile = among_threads(tile, shape, threads);
+    Stmt work = branch(producer.condition, build(tile, site.facts.with(producer.condition)));
+    // Such a site runs once in a workgroup, so the tile is never written again.
+    if (!threads.empty()) work = block({work, Barrier{}});
     if (!is_private) return {{}, work};
     body = map_exprs(without_prefetches_of(producer.target, body), moved);
     if (!slides) return {Allocate{own}, work};
     rings_[{consumer.name, site.depth - 1}].emplace_back(Allocate{own});
     return {{}, block({window.held, work})};
+  }
+
+  [[nodiscard]] Buffer shared_buffer(const Stage& producer, const Exprs& shape) {
+    const int room = capabilities_.shaders.shared_bytes;
+    const Scalar element = producer.target->element;
+    shared_bytes_ += as_integer(product(shape)).value_or(room) * std::max(bytes(element), 4);
+    if (shared_bytes_ > room)
+      fail(producer.span, "the tile of {} may not fit in {} bytes of shared memory", producer.name,
+           room);
+    return make_buffer(
+        {.name = producer.name, .element = element, .shape = shape, .scope = Scope::shared});
   }
 
   [[nodiscard]] Buffer private_buffer(const Stage& producer, Exprs shape) const {
@@ -303,7 +354,8 @@ class NestBuilder {
   const Capabilities& capabilities_;
   NestsByStage& nests_;
   uint64_t first_loop_id_ = make_var("marker")->id;  // older variables are known on entry
-  Exprs held_counts_;                                // of the sliding windows so far
+  Wide shared_bytes_ = 0;
+  Exprs held_counts_;  // of the sliding windows so far
   // The windows' memory, by the consumer and the depth at which it is allocated.
   std::map<std::pair<std::string, size_t>, Stmts> rings_;
 };

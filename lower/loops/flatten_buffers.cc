@@ -38,6 +38,7 @@ Stmt flatten_buffers(const Stmt& body) {
         buffer->shape, has_physical_axes(buffer) ? buffer->separators : std::vector<int>());
     info.has_gaps =
         !is_integer(info.elem_offset, 0) || info.strides != compact_strides(buffer->shape);
+    info.unflattened = buffer;
     info.strides.clear();
     if (!is_integer(info.elem_offset, 0)) info.align_bytes = bytes(info.element);
     info.elem_offset = 0;

@@ -70,17 +70,12 @@ class AlignedRun {
   static constexpr int word_bytes = 4;
 
   AlignedRun(const Buffer& buffer, Expr first_word, int words_in_piece, int lanes)
-      : memory_(buffer),
+      : memory_(bytes(buffer->element) < word_bytes ? view_as(buffer, Scalar::u32) : buffer),
         element_(buffer->element),
         first_word_(std::move(first_word)),
         in_word_(word_bytes / bytes(element_)),
         words_in_piece_(words_in_piece),
-        pieces_(lanes / in_word_ / words_in_piece) {
-    if (in_word_ == 1) return;
-    BufferInfo info = *buffer;
-    info.element = Scalar::u32;
-    memory_ = make_buffer(info);
-  }
+        pieces_(lanes / in_word_ / words_in_piece) {}
 
   [[nodiscard]] Expr index_of(int piece) const {
     const Expr first = first_word_ + piece * words_in_piece_;

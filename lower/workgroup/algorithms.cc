@@ -2,20 +2,17 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
 namespace stridegen::lower {
 
 Stmt build_workgroup_algorithm(const Stage& stage, std::span<const Stage> stages) {
-  std::vector<Stage> fused;
-  std::ranges::copy_if(stages, std::back_inserter(fused), [&](const Stage& each) {
-    return &each == &stage ||
-           (each.schedule.attachment && each.schedule.attachment->consumer == stage.name);
-  });
+  const Stage* first = &stage;
+  while (first != stages.data() && std::prev(first)->schedule.attachment) --first;
+  const std::span<const Stage> fused(first, &stage + 1);
   return std::visit(
       Overloaded{
           [&](const RowReduction& each) { return build_row_reduction(each, fused); },
           [&](const TiledProduct& each) { return build_tiled_product(each, stage); },
+          [&](const SoftmaxProduct& each) { return build_softmax_product(each, stage); },
           [&](const ParallelScan& each) { return build_parallel_scan(each, stage); },
           [&](const PrivatizedUpdate& each) { return build_privatized_update(each, stage); }},
       stage.schedule.algorithm->parameters);
@@ -25,7 +22,7 @@ std::string describe(const WorkgroupAlgorithm& algorithm) {
   return std::visit(
       Overloaded{
           [](const RowReduction& each) {
-            return fmt::format("up to {} threads share each row{}", group_threads,
+            return fmt::format("up to {} threads share each row{}", each.threads.group_threads,
                                each.vectors_in_registers > 0 ? ", and keep it in registers" : "");
           },
           [](const TiledProduct& each) {
@@ -34,8 +31,15 @@ std::string describe(const WorkgroupAlgorithm& algorithm) {
                 "threads {} x {}",
                 each.left.tile, each.right.tile, each.left.in_thread, each.right.in_thread);
           },
-          [](const ParallelScan&) {
-            return fmt::format("up to {} threads scan each line together", group_threads);
+          [](const SoftmaxProduct& each) {
+            return fmt::format(
+                "each workgroup takes {} rows through their scores, {} at a time, by the online "
+                "softmax",
+                each.queries.tile, each.keys.tile);
+          },
+          [](const ParallelScan& each) {
+            return fmt::format("up to {} threads scan each line together",
+                               each.threads.group_threads);
           },
           [](const PrivatizedUpdate&) {
             return std::string("each workgroup adds into a copy of the target in shared memory");

@@ -10,17 +10,14 @@
 #include <variant>
 
 #include "lower/stage.h"
+#include "tir/arith/interval.h"
 
 namespace stridegen::lower {
-
-// Threads in a workgroup: the most that every Vulkan device allows.
-constexpr int64_t group_threads = 128;
-// The same for its shared memory.
-constexpr int64_t group_shared_bytes = 16 << 10;
 
 // How a workgroup's threads are divided among rows. A row is the work for one element of a
 // reduction's result, or one line of a scan.
 struct RowThreads {
+  int group_threads = 0;
   Expr threads_per_row;  // a power of two
   Expr rows_per_group;   // group_threads / threads_per_row
   // Adjacent threads take adjacent rows. Otherwise they take adjacent elements of one row.
@@ -44,23 +41,25 @@ struct RowReduction {
   int vectors_in_registers = 0;
 };
 
+// One factor of a matrix product, and how a workgroup loads it.
+struct ProductOperand {
+  Expr factor;
+  Ranges axes;            // that only this factor has
+  int tile = 0;           // how many elements of those a workgroup computes
+  int in_thread = 0;      // and each of its threads
+  Expr runs_along_terms;  // in memory. Adjacent threads then load adjacent terms
+  int lanes = 1;          // elements in one vector access
+  // A vector may run from one row of the last axis into the next, which follows it in memory.
+  // Otherwise the lanes divide the last axis.
+  bool lanes_cross_axes = false;
+};
+
 // A sum of products as a matrix product, over the flattened axes of each kind. With a convolution's
 // subscripts in the factors, this is known as implicit GEMM. The term may also be another function
 // of the two factors, and the reducer any other.
 struct TiledProduct {
-  struct Operand {
-    Expr factor;
-    Ranges axes;            // that only this factor has
-    int tile = 0;           // how many elements of those a workgroup computes
-    int in_thread = 0;      // and each of its threads
-    Expr runs_along_terms;  // in memory. Adjacent threads then load adjacent terms
-    int lanes = 1;          // elements in one vector access
-    // A vector may run from one row of the last axis into the next, which follows it in memory.
-    // Otherwise the lanes divide the last axis.
-    bool lanes_cross_axes = false;
-  };
-  Operand left;   // its axes are the rows
-  Operand right;  // its axes are the columns
+  ProductOperand left;   // its axes are the rows
+  ProductOperand right;  // its axes are the columns
   Ranges batch;
   int depth = 0;  // the terms that are in shared memory at a time
   bool stores_vectors = false;
@@ -69,6 +68,35 @@ struct TiledProduct {
   Expr chunks;
   Expr chunk_terms;  // a multiple of `depth`
   Buffer partial;
+
+  [[nodiscard]] int group_threads() const {
+    return left.tile / left.in_thread * (right.tile / right.in_thread);
+  }
+};
+
+// A sum that is weighted by a softmax of scores, as in attention:
+//
+//   sum[key](exp(score - the largest score) * value),  where score = f(sum[term](query * key))
+//
+// A workgroup takes a tile of rows through one chunk of the keys, by the online softmax, so no
+// score is stored (FlashAttention). A later stage combines the chunks.
+struct SoftmaxProduct {
+  Ranges batch;
+  ProductOperand queries;  // its one axis is the row
+  ProductOperand keys;     // its one axis has the length of a row, which may grow with the row
+  ProductOperand values;   // its axes are the columns
+  Expr product;            // the reduction of the queries and the keys
+  Expr score;              // in terms of `product`
+  // Bounds the keys, for the rows from `first_row` on, outside which the score ignores `product`.
+  Var first_row;
+  Interval needed_keys;
+  Expr chunks;
+  Expr chunk_keys;  // a multiple of keys.tile
+  // For each chunk, batch and row: the largest score, and the sum of the weights. The stage's
+  // target gets the weighted sums, at those subscripts and the columns.
+  Buffer peaks;
+  Buffer totals;
+  bool keeps_nan_peaks = true;  // otherwise a NaN score shows only in the sums
 };
 
 // A scan whose step is associative: each element combines `start` and all terms up to its own. The
@@ -84,22 +112,25 @@ struct ParallelScan {
 // A `+=` into a small target. Each workgroup adds its points into a private copy in shared memory,
 // and then adds that copy to the target.
 struct PrivatizedUpdate {
+  int group_threads = 0;
   int64_t capacity = 0;  // the most elements that the target may have
   Expr points_per_thread;
 };
 
 struct WorkgroupAlgorithm {
-  std::variant<RowReduction, TiledProduct, ParallelScan, PrivatizedUpdate> parameters;
+  std::variant<RowReduction, TiledProduct, SoftmaxProduct, ParallelScan, PrivatizedUpdate>
+      parameters;
 };
 
-// The shader for a stage that has an algorithm. `stages` are its variant's, among which are the
-// producers that are attached to it.
+// The shader for a stage that has an algorithm. `stages` are its variant's, in which the
+// producers that are attached to it come just before it.
 Stmt build_workgroup_algorithm(const Stage& stage, std::span<const Stage> stages);
 // One sentence, for `explain`.
 std::string describe(const WorkgroupAlgorithm& algorithm);
 
 Stmt build_row_reduction(const RowReduction& parameters, std::span<const Stage> stages);
 Stmt build_tiled_product(const TiledProduct& parameters, const Stage& stage);
+Stmt build_softmax_product(const SoftmaxProduct& parameters, const Stage& stage);
 Stmt build_parallel_scan(const ParallelScan& parameters, const Stage& stage);
 Stmt build_privatized_update(const PrivatizedUpdate& parameters, const Stage& stage);
 

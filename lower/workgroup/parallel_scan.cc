@@ -62,8 +62,7 @@ class ScanBuilder {
   }
   [[nodiscard]] Stmt add_to(const Buffer& sum, const Expr& term, const Expr& condition) const {
     const Expr so_far = load(sum, {0});
-    return Store{
-        sum, {0}, select(condition, combined(so_far, guard_loads(term, condition)), so_far)};
+    return Store{sum, {0}, select(condition, combined(so_far, term), so_far)};
   }
 
   // Sets before_ to the total of all that precedes this thread's elements, and moves carry_ past
@@ -75,10 +74,14 @@ class ScanBuilder {
     const Expr place = grid.rank % segment_threads;
     Stmts stmts = {Store{thread_totals_, {grid.thread}, total}, Barrier{}, Allocate{before_},
                    Store{before_, {0}, nothing()}};
+    // Every thread loads within the buffers, since a branch around each load costs more.
+    const auto shared_at = [&](const Buffer& totals, const Expr& rank) {
+      return load(totals, {grid.thread_at(min(rank, grid.threads_per_row - 1))});
+    };
     const Var i = make_var("i");
-    stmts.push_back(loop(
-        i, segment_threads - 1, LoopKind::serial,
-        add_to(before_, load(thread_totals_, {grid.thread_at(segment_start + i)}), lt(i, place))));
+    stmts.push_back(
+        loop(i, segment_threads - 1, LoopKind::serial,
+             add_to(before_, shared_at(thread_totals_, segment_start + i), lt(i, place))));
     const Expr ends_segment =
         eq(place, segment_threads - 1) || eq(grid.rank + 1, grid.threads_per_row);
     stmts.insert(stmts.end(), {Store{segment_totals_,
@@ -88,9 +91,9 @@ class ScanBuilder {
                                Barrier{}});
     const Var segment = make_var("segment");
     const Expr start = segment * segment_threads;
-    stmts.push_back(loop(segment, group_threads / segment_threads, LoopKind::serial,
+    stmts.push_back(loop(segment, grid.group_threads / segment_threads, LoopKind::serial,
                          block({add_to(before_, load(carry_, {0}), eq(segment_start, start)),
-                                add_to(carry_, load(segment_totals_, {grid.thread_at(start)}),
+                                add_to(carry_, shared_at(segment_totals_, start),
                                        lt(start, grid.threads_per_row))})));
     return block(stmts);
   }
@@ -103,8 +106,10 @@ class ScanBuilder {
   Buffer own_ = make_registers(stage_.name + "_own", type_, {thread_elements});
   Buffer before_ = make_registers(stage_.name + "_before", type_, {1});
   Buffer carry_ = make_registers(stage_.name + "_carry", type_, {1});
-  Buffer thread_totals_ = make_shared(stage_.name + "_threads", type_, {group_threads});
-  Buffer segment_totals_ = make_shared(stage_.name + "_segments", type_, {group_threads});
+  Buffer thread_totals_ =
+      make_shared(stage_.name + "_threads", type_, {parameters_.threads.group_threads});
+  Buffer segment_totals_ =
+      make_shared(stage_.name + "_segments", type_, {parameters_.threads.group_threads});
 };
 
 }  // namespace

@@ -6,15 +6,14 @@ namespace stridegen::lower {
 
 Stmt build_privatized_update(const PrivatizedUpdate& parameters, const Stage& stage) {
   const Scalar type = stage.target->element;
+  const int group_threads = parameters.group_threads;
   const Var group = make_var("group");
   const Var thread = make_var("thread");
   const Var step = make_var("step");
   // A float is added by compare-and-swap on its bits, so those are what the copy is declared as.
   const Buffer words =
       make_shared(stage.name + "_copy", is_float(type) ? Scalar::u32 : type, {parameters.capacity});
-  BufferInfo info = *words;
-  info.element = type;
-  const Buffer copy = is_float(type) ? make_buffer(info) : words;
+  const Buffer copy = view_as(words, type);
 
   Ranges target_axes;
   Expr bin = 0;  // the element that a point names, in row-major order

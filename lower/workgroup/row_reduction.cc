@@ -60,6 +60,7 @@ class RowBuilder {
     Var total;     // stands for the reduction in `result`
     Expr result;   // of a stage that has one for each row
     Exprs indices;
+    Expr is_stored;  // the stage's predicate, which only one that has a result may have
   };
 
   [[nodiscard]] Ranges row_axes(const Stage& stage) const {
@@ -74,7 +75,9 @@ class RowBuilder {
     const Ranges along(all.begin() + static_cast<ptrdiff_t>(parameters_.row_axes), all.end());
     Substitution values = pair_up(variables_of(row_axes(stage)), rows);
     values.merge(unflatten(along, vector(), along_, lane_));
-    Pass pass = {.stage = &stage, .indices = substitute(stage.indices, values)};
+    Pass pass = {.stage = &stage,
+                 .indices = substitute(stage.indices, values),
+                 .is_stored = substitute(stage.predicate, values)};
     if (!along.empty()) pass.vectors = substitute(count_of(along), values) / along_;
     if (reduction.defined()) {
       pass.total = make_var("total", reduction.type());
@@ -203,12 +206,12 @@ class RowBuilder {
                                 const Expr& needs_total) const {
     const Reducer reducer = main_reduction(*pass.stage)->reducer;
     const Buffer partial =
-        make_shared(pass.stage->name + "_partial", sum->element, {across_, group_threads});
+        make_shared(pass.stage->name + "_partial", sum->element, {across_, grid_.group_threads});
     const Expr so_far = load(sum, {own_row()});
     const Stmt publish = for_each_row(Store{partial, {own_row(), grid_.thread}, so_far});
     const Stmt first_level =
         block({combine_ranks(reducer, sum, partial, grid_.rank, first_level_threads,
-                             group_threads / first_level_threads),
+                             grid_.group_threads / first_level_threads),
                publish});
     return block(
         {Allocate{sum}, Allocate{partial},
@@ -234,7 +237,7 @@ class RowBuilder {
       return block({block(stmts), for_each_element(pass, {stage.target, pass.indices, pass.term})});
     }
 
-    const Expr stores_result = grid_.row_exists && eq(grid_.rank, 0);
+    const Expr stores_result = grid_.row_exists && eq(grid_.rank, 0) && pass.is_stored;
     const Expr needs_result = is_last ? stores_result : make_bool(true);
     Expr result = is_last ? pass.result : guard_tensor_loads(pass.result, grid_.row_exists);
     const bool reads_tensors = std::ranges::any_of(find_all(result, Op::load), [](const Expr& e) {

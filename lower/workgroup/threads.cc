@@ -28,7 +28,8 @@ Stmt for_each_lane(const Var& lane, int lanes, const Stmt& body) {
 }
 
 RowGrid::RowGrid(const RowThreads& threads, const Ranges& rows)
-    : threads_per_row(known_positive(threads.threads_per_row)) {
+    : group_threads(threads.group_threads),
+      threads_per_row(known_positive(threads.threads_per_row)) {
   const Expr rows_per_group = known_positive(threads.rows_per_group);
   // The two counts multiply to group_threads. So a division by one of them is a multiplication by
   // the other, and a shift.

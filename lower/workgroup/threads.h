@@ -19,6 +19,10 @@ Substitution unflatten(const Ranges& ranges, const Expr& position, int lanes = 1
 Buffer make_registers(const std::string& name, Scalar element, const Exprs& shape);
 Buffer make_shared(const std::string& name, Scalar element, const Exprs& shape);
 
+inline Stmt unrolled(const Var& var, const Expr& extent, const Stmt& body) {
+  return loop(var, extent, LoopKind::unrolled, body);
+}
+
 // A loop over the lanes of one access.
 Stmt for_each_lane(const Var& lane, int lanes, const Stmt& body);
 
@@ -33,6 +37,7 @@ struct RowGrid {
 
   Var group = make_var("group");
   Var thread = make_var("thread");
+  int group_threads;
   Expr groups;
   Expr threads_per_row;
   Expr rank;  // of this thread among those of its row

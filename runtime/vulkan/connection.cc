@@ -15,8 +15,6 @@ namespace vulkan {
 namespace {
 
 constexpr uint32_t kCoreFeatures = SG_FEATURE_IMAGES | SG_FEATURE_IMAGE_3D_WRITES;
-// A device that offers these has them, whatever it was created with.
-constexpr uint32_t kImplicitFeatures = kCoreFeatures | SG_FEATURE_SUBGROUP_SHUFFLE;
 
 // The loader loads, starts and unloads whole drivers with each instance. That is rare, so a mutex
 // serialises it, rather than relying on every driver's locking.
@@ -170,9 +168,9 @@ class Offer {
                       .shaderInt64 = core.shaderInt64,
                       .shaderInt16 = core.shaderInt16};
 
-    if (take(VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME)) subgroups_.pNext = &float_controls_;
+    if (!take(VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME)) return;
     VkPhysicalDeviceProperties2 properties{.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2,
-                                           .pNext = &subgroups_};
+                                           .pNext = &float_controls_};
     vk.vkGetPhysicalDeviceProperties2(device, &properties);
   }
   Offer(const Offer&) = delete;
@@ -182,11 +180,7 @@ class Offer {
   [[nodiscard]] uint32_t features() const {
     const auto bit = [](VkBool32 has, uint32_t feature) { return has != VK_FALSE ? feature : 0; };
     const VkPhysicalDeviceFeatures& core = chain.features;
-    constexpr VkSubgroupFeatureFlags kShuffle =
-        VK_SUBGROUP_FEATURE_BASIC_BIT | VK_SUBGROUP_FEATURE_SHUFFLE_BIT;
-    const bool shuffles = (subgroups_.supportedStages & VK_SHADER_STAGE_COMPUTE_BIT) != 0 &&
-                          (subgroups_.supportedOperations & kShuffle) == kShuffle;
-    return kCoreFeatures | (shuffles ? SG_FEATURE_SUBGROUP_SHUFFLE : 0) |
+    return kCoreFeatures |
            bit(dot_product_.shaderIntegerDotProduct, SG_FEATURE_INTEGER_DOT_PRODUCT) |
            bit(core.shaderInt64, SG_FEATURE_INT64) | bit(core.shaderFloat64, SG_FEATURE_FLOAT64) |
            bit(storage8_.storageBuffer8BitAccess, SG_FEATURE_STORAGE_8BIT) |
@@ -214,8 +208,6 @@ class Offer {
       .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_ATOMIC_INT64_FEATURES};
   VkPhysicalDeviceShaderIntegerDotProductFeaturesKHR dot_product_{
       .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_FEATURES_KHR};
-  VkPhysicalDeviceSubgroupProperties subgroups_{
-      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_PROPERTIES};
   VkPhysicalDeviceFloatControlsProperties float_controls_{
       .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FLOAT_CONTROLS_PROPERTIES};
 };
@@ -289,7 +281,7 @@ std::unique_ptr<Connection> Connection::adopt(const sg_vulkan_device& theirs) {
   if (listed == devices.end()) fail(SG_ERR_DRIVER, "the device cannot compute with Vulkan 1.1");
   vk->index = static_cast<int>(listed - devices.begin());
   const Offer offer(*vk, vk->physical_device);
-  vk->features = (theirs.features | kImplicitFeatures) & offer.features();
+  vk->features = (theirs.features | kCoreFeatures) & offer.features();
   // Either feature says that the caller enabled the extension.
   if ((theirs.features & (SG_FEATURE_FLOAT32_SPECIALS | SG_FEATURE_FLOAT64_SPECIALS)) != 0) {
     vk->float_controls = offer.float_controls();

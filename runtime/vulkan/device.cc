@@ -233,16 +233,23 @@ class VulkanDevice final : public Device {
   }
 
   void* acquire_window(void* buffer, int64_t start) override {
+    Resource& source = resource(buffer);
+    const VkDeviceSize offset = source.offset + static_cast<VkDeviceSize>(start);
+    for (Resource* window : windows_) {
+      if (window->parent != &source.owner() || window->offset != offset) continue;
+      ++window->holders;
+      return window->handle;
+    }
     auto idle = std::ranges::find(windows_, nullptr, &Resource::parent);
     if (idle == windows_.end()) {
       windows_.reserve(windows_.size() + 1);
       windows_.push_back(&resource(add(std::make_unique<Resource>(queue_, deferred_))));
       idle = windows_.end() - 1;
     }
-    Resource& source = resource(buffer);
     Resource& window = **idle;
     window.parent = &source.owner();
-    window.offset = source.offset + static_cast<VkDeviceSize>(start);
+    window.offset = offset;
+    window.holders = 1;
     window.info = source.info;
     window.info.bytes = std::min(source.info.bytes - start, limits_.binding_bytes);
     window.info.flags &= partial_word_flag(window.info.bytes);
@@ -251,7 +258,7 @@ class VulkanDevice final : public Device {
 
   void release_window(void* any_handle) noexcept override {
     const auto found = std::ranges::find(windows_, any_handle, &Resource::handle);
-    if (found != windows_.end()) (*found)->parent = nullptr;
+    if (found != windows_.end() && --(*found)->holders == 0) (*found)->parent = nullptr;
   }
 
   Binding binding_of(Resource& given) const {

@@ -46,6 +46,7 @@ struct Resource : Memory {
   // A window has only these, and no parent while it is idle.
   Resource* parent = nullptr;
   VkDeviceSize offset = 0;
+  int holders = 0;
 };
 
 }  // namespace stridegen::runtime::vulkan

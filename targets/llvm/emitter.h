@@ -108,12 +108,21 @@ class FunctionEmitter {
   Value* call_service(size_t offset, llvm::Type* result, std::vector<Value*> arguments);
   Value* acquire_scratch(Value* bytes);
   void confirm_threads(Value* scratch);
-  void check_memory(const tir::Request& request, Value* info);
-  Value* launch(const tir::Request& request, Value* groups);
   Value* cleared_slot(const std::string& name);
   Value* tensor_for(const tir::CallExtern::Argument& argument);
   Value* array_of(const std::vector<Value*>& values, llvm::Type* element);
   void release_all();
+
+  // ---- device_services.cc ----
+  void test_runtime();
+  Value* describe_view(const tir::Request& request, const std::vector<Value*>& operands);
+  void note_memory_use(const tir::Request& request, Value* handle, Value* info);
+  void check_memory_uses();
+  void check_words();
+  Value* try_prepare(const tir::Request& request, Value* iterations);
+  Value* constant_memory(const tir::Request& request);
+  void emit_device_request(const tir::Request& request, std::vector<Value*> operands);
+  Value* launch(const tir::Request& request, Value* groups);
 
   ModuleBuilder& builder_;
   const KernelParts& parts_;
@@ -138,6 +147,7 @@ class FunctionEmitter {
   // Stack slots: an sg_memory_use for each parameter, and all the flags of their memory so far.
   Value* memory_uses_ = nullptr;
   Value* memory_flags_ = nullptr;
+  Value* shaders_fit_ = nullptr;  // a stack slot for that field
   bool has_streamed_ = false;
 };
 

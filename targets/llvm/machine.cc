@@ -241,11 +241,18 @@ Machine find_machine(tir::Device device, const std::string& triple,
   if (machine.target.is_gpu()) {
     // The host only checks arguments and enqueues work, which any processor can do.
     machine.processors = {baseline_processor(machine.triple)};
-    machine.target.levels = {{.name = to_string(device),
-                              .device = device,
-                              .has_fma = true,
-                              .converts_f16 = true,
-                              .rounds_floats = true}};
+    const tir::Capabilities tuned = {.name = to_string(device),
+                                     .device = device,
+                                     .has_fma = true,
+                                     .converts_f16 = true,
+                                     .rounds_floats = true};
+    tir::Capabilities portable = tuned;
+    portable.shaders = {.group_threads = 32, .is_portable = true};
+    if (device == tir::Device::vulkan) {
+      portable.shaders.max_buffers = 4;
+      portable.shaders.has_narrow_storage = false;
+    }
+    machine.target.levels = {portable, tuned};
     return machine;
   }
   std::vector<tir::Capabilities>& levels = machine.target.levels;

@@ -1,8 +1,6 @@
-// Emits all code that depends on the layout of abi.h's structs: reads of DLTensor and sg_context
-// fields, and calls through the context's table of services, for memory and for shader launches.
+// Emits the reads of DLTensor and sg_context fields, and the calls through the context's table of
+// services for the CPU's scratch memory. Those for a device are in device_services.cc.
 #include <stridegen/abi.h>
-
-#include <algorithm>
 
 #include "targets/llvm/emitter.h"
 
@@ -10,32 +8,6 @@ namespace stridegen::targets {
 
 using namespace tir;
 using llvm::Value;
-
-namespace {
-
-// Whether a shader has a compare-and-swap on the memory of `handle`, or of a view of it.
-bool swaps_words_in(const Kernel& kernel, const Expr& handle) {
-  Exprs aliases = {handle};
-  const auto is_alias = [&](const Expr& expr) {
-    return std::ranges::any_of(aliases, [&](const Expr& alias) { return contains(expr, alias); });
-  };
-  walk(kernel.entry.body, [&](const Stmt& stmt) {
-    const auto* let = stmt.as<Let>();
-    if (let != nullptr && let->var.type() == Scalar::handle && is_alias(let->value))
-      aliases.push_back(let->var);
-  });
-  bool found = false;
-  for (const Function& function : kernel.functions) {
-    walk(function.body, [&](const Stmt& stmt) {
-      const auto* store = stmt.as<Store>();
-      found = found || (store != nullptr && store->mode == StoreMode::compare_exchange &&
-                        is_alias(store->buffer->handle));
-    });
-  }
-  return found;
-}
-
-}  // namespace
 
 Value* FunctionEmitter::at_offset(Value* base, size_t bytes) {
   return ir_.CreateConstGEP1_64(ir_.getInt8Ty(), base, bytes);
@@ -123,6 +95,15 @@ Value* FunctionEmitter::read_field(const Expr& expr) {
     case Field::image_extent: return read(word, offsetof(sg_memory_info, extent) + axis_offset);
     case Field::image_channels: return read(word, offsetof(sg_memory_info, channels));
     case Field::image_dtype: return read(word, offsetof(sg_memory_info, dtype));
+    case Field::window_handle: return read(ir_.getPtrTy(), offsetof(sg_memory_view, window));
+    case Field::window_start: return read(word, offsetof(sg_memory_view, start));
+    case Field::context_has_dot_products:
+      return ir_.CreateZExt(
+          ir_.CreateIsNotNull(ir_.CreateAnd(of_context(offsetof(sg_context, device_features)),
+                                            SG_FEATURE_INTEGER_DOT_PRODUCT)),
+          word);
+    case Field::shaders_fit:
+      return ir_.CreateZExt(ir_.CreateLoad(ir_.getInt32Ty(), shaders_fit_), word);
     case Field::context_device_type: return if_served(offsetof(sg_context, device_type));
     case Field::context_device_id: return of_context(offsetof(sg_context, device_id));
     case Field::context_threads: return if_served(offsetof(sg_context, threads));
@@ -248,107 +229,14 @@ void FunctionEmitter::release_all() {
   });
 }
 
-// Only the driver knows whether two handles share memory, or where a buffer really ends. Once one
-// tensor's memory is flagged for that, the runtime is shown all the tensors described so far.
-void FunctionEmitter::check_memory(const Request& request, Value* info) {
-  const Kernel& kernel = parts_.kernel;
-  const std::vector<Param>& params = kernel.signature.params;
-  const auto param = std::ranges::find(params, request.subject, &Param::name);
-  expect(param != params.end(), "the memory of an unknown parameter is described");
-  llvm::Type* word = ir_.getInt64Ty();
-  if (memory_uses_ == nullptr) {
-    const size_t size = params.size() * sizeof(sg_memory_use);
-    memory_uses_ = stack_slot(llvm::ArrayType::get(word, size / sizeof(int64_t)), "memory_uses");
-    memory_flags_ = stack_slot(word, "memory_flags");
-    llvm::IRBuilder<> at_start(prologue_->getTerminator());
-    at_start.CreateMemSet(memory_uses_, ir_.getInt8(0), size, llvm::Align(alignof(sg_memory_use)));
-    at_start.CreateStore(ir_.getInt64(0), memory_flags_);
-  }
-  const auto put = [&](size_t offset, Value* value) {
-    const auto position = static_cast<size_t>(param - params.begin());
-    ir_.CreateStore(value, at_offset(memory_uses_, position * sizeof(sg_memory_use) + offset));
-  };
-  const Expr& handle = request.operands[0];
-  const bool updates_words = bytes(param->type) < 4 && swaps_words_in(kernel, handle);
-  put(offsetof(sg_memory_use, name), builder_.text(param->name));
-  put(offsetof(sg_memory_use, handle), value_of(handle));
-  put(offsetof(sg_memory_use, writes), ir_.getInt32(param->kind != ParamKind::in ? 1 : 0));
-  put(offsetof(sg_memory_use, updates_words), ir_.getInt32(updates_words ? 1 : 0));
-  Value* flags =
-      ir_.CreateOr(ir_.CreateLoad(word, memory_flags_),
-                   ir_.CreateLoad(word, at_offset(info, offsetof(sg_memory_info, flags))));
-  ir_.CreateStore(flags, memory_flags_);
-
-  const auto fine = [&] { return ir_.getInt32(SG_OK); };
-  const auto ask = [&] {
-    return call_service(
-        offsetof(sg_services, check_memory), ir_.getInt32Ty(),
-        {builder_.text(kernel.signature.name), memory_uses_, ir_.getInt64(params.size())});
-  };
-  const auto ask_if_offered = [&] {
-    Value* services = context_field(ir_.getPtrTy(), offsetof(sg_context, services));
-    Value* version = ir_.CreateLoad(word, at_offset(services, offsetof(sg_services, version)));
-    return either(ir_.CreateICmpUGE(version, ir_.getInt64(2)), ask, fine);
-  };
-  Value* status = either(ir_.CreateIsNotNull(flags), ask_if_offered, fine, true);
-  leave_if(ir_.CreateIsNotNull(status), status);
-}
-
-Value* FunctionEmitter::launch(const Request& request, Value* groups) {
-  const Function& function = parts_.kernel.functions[request.function];
-  const Shader& shader = parts_.shaders[request.function];
-  builder_.instrumentation.count_call(ir_, function);
-  std::vector<Value*> handles;
-  for (const Access& binding : function.bindings)
-    handles.push_back(value_of(binding.buffer->handle));
-  Value* scalars =
-      spill_slot(llvm::ArrayType::get(ir_.getInt64Ty(), shader.scalar_bytes / sizeof(int64_t) + 1));
-  for (size_t i = 0; i < function.params.size(); ++i) {
-    const Var& param = function.params[i];
-    llvm::Type* type = builder_.type_of(shader.scalars[i].type);
-    Value* value = is_float(param.scalar())
-                       ? value_of(param)
-                       : ir_.CreateIntCast(value_of(param), type, is_signed(param.scalar()));
-    ir_.CreateStore(value, at_offset(scalars, shader.scalars[i].offset));
-  }
-  return call_service(offsetof(sg_services, launch), ir_.getInt32Ty(),
-                      {parts_.shader_records[request.function], array_of(handles, ir_.getPtrTy()),
-                       scalars, groups});
-}
-
 void FunctionEmitter::emit_node(const Request& request) {
   std::vector<Value*> operands;
   for (const Expr& operand : request.operands) operands.push_back(value_of(operand));
-  constexpr size_t info_words = sizeof(sg_memory_info) / sizeof(int64_t);
-  const std::string& kernel = parts_.kernel.signature.name;
-  Value* status = nullptr;
-  switch (request.service) {
-    case Service::scratch: bind(request.result, acquire_scratch(operands[0])); return;
-    case Service::device_memory: {
-      operands.resize(info_words, ir_.getInt64(0));
-      Value* slot = device_slots_.emplace_back(cleared_slot(request.subject));
-      status = call_service(offsetof(sg_services, acquire_memory), ir_.getInt32Ty(),
-                            {builder_.text(kernel), array_of(operands, ir_.getInt64Ty()), slot});
-      bind(request.result, ir_.CreateLoad(ir_.getPtrTy(), slot));
-      break;
-    }
-    case Service::describe_memory: {
-      Value* info = spill_slot(llvm::ArrayType::get(ir_.getInt64Ty(), info_words));
-      status =
-          call_service(offsetof(sg_services, describe_memory), ir_.getInt32Ty(),
-                       {builder_.text(kernel), builder_.text(request.subject), operands[0], info});
-      bind(request.result, info);
-      leave_if(ir_.CreateIsNotNull(status), status);
-      check_memory(request, info);
-      return;
-    }
-    case Service::prepare:
-      status = call_service(offsetof(sg_services, prepare), ir_.getInt32Ty(),
-                            {parts_.shader_records[request.function], operands[0]});
-      break;
-    case Service::launch: status = launch(request, array_of(operands, ir_.getInt64Ty())); break;
+  if (request.service == Service::scratch) {
+    bind(request.result, acquire_scratch(operands[0]));
+  } else {
+    emit_device_request(request, operands);
   }
-  leave_if(ir_.CreateIsNotNull(status), status);
 }
 
 }  // namespace stridegen::targets

@@ -173,6 +173,7 @@ void FunctionEmitter::emit_body(const Function& source) {
   exit_ = llvm::BasicBlock::Create(builder_.context, "exit");
   status_ = llvm::IRBuilder<>(exit_).CreatePHI(ir_.getInt32Ty(), 0, "status");
   test_processor();
+  if (capabilities_.is_gpu()) test_runtime();
   const Expr threads = field(Field::context_threads);
   bind(threads, value_of(threads));
   emit(body);

@@ -1,13 +1,13 @@
 ; Generated from tvm_ffi.c by tvm_ffi.sh. Do not edit.
 
-%struct.sg_services = type { i64, ptr, ptr, ptr, ptr, ptr, ptr, ptr, ptr, ptr, ptr }
+%struct.sg_services = type { i64, ptr, ptr, ptr, ptr, ptr, ptr, ptr, ptr, ptr, ptr, ptr, ptr, ptr }
 %struct.sg_value = type { i32, i32, %union.anon }
 %union.anon = type { i64 }
 %struct.sg_context = type { [1024 x i8], ptr, i32, i32, i32, i32, [5 x ptr] }
 %struct.sg_loop = type { i64, i64, i64, ptr, ptr }
 %struct.sg_worker = type { ptr, i64 }
 
-@sg_own_services = internal constant %struct.sg_services { i64 1, ptr @sg_acquire_scratch, ptr @sg_release_scratch, ptr @sg_parallel_for, ptr null, ptr null, ptr null, ptr null, ptr null, ptr null, ptr null }, align 8
+@sg_own_services = internal constant %struct.sg_services { i64 1, ptr @sg_acquire_scratch, ptr @sg_release_scratch, ptr @sg_parallel_for, ptr null, ptr null, ptr null, ptr null, ptr null, ptr null, ptr null, ptr null, ptr null, ptr null }, align 8
 @.str = private unnamed_addr constant [29 x i8] c"TVMFFIErrorSetRaisedFromCStr\00", align 1
 @.str.1 = private unnamed_addr constant [10 x i8] c"TypeError\00", align 1
 @.str.2 = private unnamed_addr constant [12 x i8] c"MemoryError\00", align 1

@@ -39,6 +39,34 @@ constexpr const char* vector_accesses = R"(#ifdef cl_nv_compiler_options
 #endif
 )";
 
+// A device that lacks the instruction emulates fma slowly, as it must round once. The language
+// allows two roundings, so there the driver may choose.
+constexpr const char* multiply_add = R"(#ifndef SG_MUL_ADD
+#if defined(FP_FAST_FMAF) || defined(cl_nv_compiler_options)
+#define SG_MUL_ADD fma
+#else
+#define SG_MUL_ADD sg_mul_add
+float sg_mul_add(float a, float b, float c) {
+#pragma OPENCL FP_CONTRACT ON
+  return a * b + c;
+}
+#endif
+#endif
+)";
+
+// A driver that lacks the built-in may still find the instruction in the expansion.
+constexpr const char* dot_products = R"(#ifndef SG_DOT
+#ifdef __opencl_c_integer_dot_product_input_4x8bit
+#define SG_DOT(a, b) dot(a, b)
+#else
+#define SG_DOT(a, b) (a.x * b.x + a.y * b.y + a.z * b.z + a.w * b.w)
+#endif
+uint sg_dot_signed(uint a, uint b) { return SG_DOT(as_char4(a), as_char4(b)); }
+uint sg_dot_mixed(uint a, uint b) { return SG_DOT(as_uchar4(b), as_char4(a)); }
+uint sg_dot_unsigned(uint a, uint b) { return SG_DOT(as_uchar4(a), as_uchar4(b)); }
+#endif
+)";
+
 const char* texel_suffix(const Buffer& image) {
   return is_float(image->element) ? "f" : is_signed(image->element) ? "i" : "ui";
 }
@@ -81,6 +109,10 @@ const Dialect& dialect() {
       .store_vector = "SG_STORE4({3}, {0} + ({1}), {2})",
       .functions = {{Op::abs, "fabs({0})"},
                     {Op::round, "rint({0})"},
+                    {Op::dot_signed, "sg_dot_signed({0})"},
+                    {Op::dot_mixed, "sg_dot_mixed({0})"},
+                    {Op::dot_unsigned, "sg_dot_unsigned({0})"},
+                    {Op::mul_add, "SG_MUL_ADD({0})"},
                     {Op::half_to_float, "sg_half_to_float({0})"},
                     {Op::float_to_half, "sg_float_to_half({0})"}},
       .bitcast =
@@ -117,8 +149,8 @@ std::string parameter(const Access& binding, const Function& function, CLikePrin
 
 }  // namespace
 
-Shader opencl_shader(const Function& function, const std::string& name) {
-  Shader shader = describe_shader(function, name, Device::opencl);
+Shader opencl_shader(const Function& function, const std::string& name, const Capabilities& level) {
+  Shader shader = describe_shader(function, name, level);
   CLikePrinter printer(dialect(), name);
   std::vector<std::string> params;
   for (const Access& binding : function.bindings)
@@ -139,6 +171,8 @@ Shader opencl_shader(const Function& function, const std::string& name) {
   if (body.find("sg_half_to_float(") != std::string::npos ||
       body.find("sg_float_to_half(") != std::string::npos)
     text += half_conversions;
+  if (body.find("sg_dot_") != std::string::npos) text += dot_products;
+  if (body.find("SG_MUL_ADD(") != std::string::npos) text += multiply_add;
   if (!printer.read_as_vectors.empty()) text += vector_accesses;
   for (const Buffer& table : printer.tables) {
     text += fmt::format("__constant {} {}[] = {{{}}};\n", printer.value_type(table->element),

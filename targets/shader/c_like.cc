@@ -24,10 +24,6 @@ std::string fill(const char* pattern, const Args&... args) {
   return fmt::vformat(pattern, fmt::make_format_args(args...));
 }
 
-bool is_on_chip(const Buffer& buffer) {
-  return buffer->scope != Scope::global && buffer->scope != Scope::texture;
-}
-
 // A short innermost loop is left for the driver to unroll, which keeps the shader's code small.
 bool is_worth_unrolling(const For& loop) {
   constexpr Wide max_iterations = 16;
@@ -190,9 +186,9 @@ std::string CLikePrinter::read(const Expr& load) {
              vector_buffer(buffer), vector_subscript(buffer, load[0][0]), value_type(load.type()));
   } else {
     text = name_of(buffer) + "[" + subscript(load[0]) + "]";
-    if (!is_on_chip(buffer) && bits(buffer->element) < 32)
+    if (is_bound(buffer) && bits(buffer->element) < 32)
       text = cast_to(held_type(buffer->element), text);
-    if (!is_on_chip(buffer) && buffer->element == Scalar::boolean) text = "(" + text + " != 0u)";
+    if (is_bound(buffer) && buffer->element == Scalar::boolean) text = "(" + text + " != 0u)";
   }
   if (is_true(predicate_of(load))) return text;
   // workgroup/tiled_product.cc relies on the 0.
@@ -454,9 +450,9 @@ void CLikePrinter::print_store(const Store& store) {
          ";");
     return;
   }
-  if (!is_on_chip(buffer) && buffer->element == Scalar::boolean)
+  if (is_bound(buffer) && buffer->element == Scalar::boolean)
     value = expression(store.value) + " ? 1u : 0u";
-  if (!is_on_chip(buffer) && bits(buffer->element) < 32)
+  if (is_bound(buffer) && bits(buffer->element) < 32)
     value = cast_to(buffer->element, "(" + value + ")");
   const std::string element = name_of(buffer) + "[" + subscript(index) + "]";
   const auto atomic = dialect_.atomics.find(store.mode);

@@ -10,13 +10,17 @@ namespace {
 
 using namespace tir;
 
-uint32_t features_of(const Function& function, Device device) {
-  const bool is_vulkan = device == Device::vulkan;
+bool is_byte_dot_product(Op op) {
+  return op == Op::dot_signed || op == Op::dot_mixed || op == Op::dot_unsigned;
+}
+
+uint32_t features_of(const Function& function, const Capabilities& level) {
+  const bool is_vulkan = level.device == Device::vulkan;
   uint32_t features = 0;
   const auto add_type = [&](Scalar type) {
     if (type == Scalar::i64 || type == Scalar::u64) features |= SG_FEATURE_INT64;
     if (type == Scalar::f64) features |= SG_FEATURE_FLOAT64;
-    if (is_vulkan && is_float(type)) {
+    if (is_vulkan && is_float(type) && level.shaders.keeps_float_specials) {
       features |= type == Scalar::f64 ? SG_FEATURE_FLOAT64_SPECIALS : SG_FEATURE_FLOAT32_SPECIALS;
     }
   };
@@ -25,6 +29,7 @@ uint32_t features_of(const Function& function, Device device) {
     for (const Expr& expr : own_exprs(stmt)) {
       walk(expr, [&](const Expr& node) {
         add_type(node.scalar());
+        if (is_vulkan && is_byte_dot_product(node.op())) features |= SG_FEATURE_INTEGER_DOT_PRODUCT;
         // The test for NaN is done on the bits, as an integer.
         if (node.op() == Op::is_nan && node[0].scalar() == Scalar::f64) add_type(Scalar::u64);
         return true;
@@ -35,7 +40,8 @@ uint32_t features_of(const Function& function, Device device) {
   for (const Var& param : function.params) {
     if (bits(held_type(param.scalar())) == 64) add_type(param.scalar());
   }
-  for (const auto& [buffer, writes] : function.bindings) {
+  for (const auto& [buffer, writes] : accesses_of(function.body)) {
+    if (!is_bound(buffer)) continue;
     const int size = buffer->has_f16_texels ? 2 : bytes(buffer->element);
     if (buffer->scope == Scope::texture) {
       features |= SG_FEATURE_IMAGES;
@@ -58,14 +64,15 @@ Scalar held_type(Scalar type) {
   return bits(type) < 32 ? integer_type(32, is_signed(type)) : type;
 }
 
-Shader describe_shader(const Function& function, const std::string& name, Device device) {
-  Shader shader = {.name = name, .entry = name, .features = features_of(function, device)};
+Shader describe_shader(const Function& function, const std::string& name,
+                       const Capabilities& level) {
+  Shader shader = {.name = name, .entry = name, .features = features_of(function, level)};
   for (const auto& [buffer, writes] : function.bindings) {
     shader.bindings.push_back(buffer->scope != Scope::texture ? SG_BINDING_BUFFER
                               : writes                        ? SG_BINDING_WRITE_IMAGE
                                                               : SG_BINDING_READ_IMAGE);
   }
-  shader.scalar_bytes = device == Device::vulkan ? SG_GROUP_BASE_BYTES : 0;
+  shader.scalar_bytes = level.device == Device::vulkan ? SG_GROUP_BASE_BYTES : 0;
   for (const Var& param : function.params) {
     const Scalar type = held_type(param.scalar());
     const auto size = static_cast<uint32_t>(bytes(type));
@@ -84,11 +91,28 @@ Shader describe_shader(const Function& function, const std::string& name, Device
   return shader;
 }
 
+std::string constant_bytes(const Buffer& table) {
+  std::string data;
+  for (const Expr& value : table->constants) {
+    const Wide pattern =
+        is_float(value.scalar()) ? Wide{float_bits(value->real, value.scalar())} : value->integer;
+    for (int byte = 0; byte < bytes(table->element); ++byte)
+      data += static_cast<char>(pattern >> (8 * byte));
+  }
+  return data;
+}
+
 std::vector<std::string> feature_names(uint32_t features) {
-  constexpr std::array all = {
-      "int64",           "float64",         "storage_8bit",           "storage_16bit",
-      "images",          "image_3d_writes", "extended_image_formats", "float32_specials",
-      "float64_specials"};
+  constexpr std::array all = {"int64",
+                              "float64",
+                              "storage_8bit",
+                              "storage_16bit",
+                              "images",
+                              "image_3d_writes",
+                              "extended_image_formats",
+                              "float32_specials",
+                              "float64_specials",
+                              "integer_dot_product"};
   std::vector<std::string> names;
   for (size_t bit = 0; bit < all.size(); ++bit) {
     if ((features >> bit & 1) != 0) names.emplace_back(all.at(bit));

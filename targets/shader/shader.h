@@ -29,10 +29,13 @@ struct Shader {
 using Shaders = std::vector<Shader>;  // one for each function of a kernel
 
 // Fills in all but the code: the required features, the bindings and the layout of the scalars.
-Shader describe_shader(const tir::Function& function, const std::string& name, tir::Device device);
+Shader describe_shader(const tir::Function& function, const std::string& name,
+                       const tir::Capabilities& level);
 
 // The type in which a shader computes a value: 32 bits for smaller integers, bools and indices.
 tir::Scalar held_type(tir::Scalar type);
+// A table's constants as a device's buffer holds them. Its elements have 32 or 64 bits.
+std::string constant_bytes(const tir::Buffer& table);
 std::vector<std::string> feature_names(uint32_t features);
 
 }  // namespace stridegen::targets

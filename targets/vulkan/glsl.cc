@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <stridegen/abi.h>
 
+#include <algorithm>
+
 #include "targets/shader/c_like.h"
 #include "targets/vulkan/vulkan.h"
 
@@ -54,11 +56,17 @@ const Dialect& dialect() {
       .compare_exchange = "atomicCompSwap({0}, {1}, {2})",
       .atomics = {{StoreMode::atomic_add, "atomicAdd({0}, {1})"},
                   {StoreMode::atomic_min, "atomicMin({0}, {1})"},
-                  {StoreMode::atomic_max, "atomicMax({0}, {1})"}},
+                  {StoreMode::atomic_max, "atomicMax({0}, {1})"},
+                  {StoreMode::atomic_and, "atomicAnd({0}, {1})"},
+                  {StoreMode::atomic_or, "atomicOr({0}, {1})"}},
       .load_vector = load_element,
       .store_vector = store_element,
       .functions = {{Op::abs, "abs({0})"},
                     {Op::round, "roundEven({0})"},
+                    // The 0 says that each word is four bytes.
+                    {Op::dot_signed, "sg_dot_signed({0}, 0)"},
+                    {Op::dot_mixed, "sg_dot_mixed({0}, 0)"},
+                    {Op::dot_unsigned, "sg_dot_unsigned({0}, 0)"},
                     {Op::half_to_float, "unpackHalf2x16({0}).x"}},
       .bitcast = bitcast_text,
       .read_texel =
@@ -85,7 +93,20 @@ std::string preamble(const Shader& shader, const Function& function) {
   extension(SG_FEATURE_STORAGE_8BIT, "GL_EXT_shader_8bit_storage");
   extension(SG_FEATURE_STORAGE_16BIT, "GL_EXT_shader_16bit_storage");
   extension(SG_FEATURE_IMAGES, "GL_EXT_samplerless_texture_functions");
-  extension(SG_FEATURE_FLOAT32_SPECIALS | SG_FEATURE_FLOAT64_SPECIALS, "GL_EXT_spirv_intrinsics");
+  extension(
+      SG_FEATURE_FLOAT32_SPECIALS | SG_FEATURE_FLOAT64_SPECIALS | SG_FEATURE_INTEGER_DOT_PRODUCT,
+      "GL_EXT_spirv_intrinsics");
+  if ((shader.features & SG_FEATURE_INTEGER_DOT_PRODUCT) != 0) {
+    // OpSDot, OpUDot and OpSUDot, with the capabilities DotProduct and DotProductInput4x8BitPacked.
+    for (const auto& [kind, opcode] :
+         {std::pair("signed", 4450), {"unsigned", 4451}, {"mixed", 4452}}) {
+      text += fmt::format(
+          "spirv_instruction(extensions = [\"SPV_KHR_integer_dot_product\"], capabilities = [6019, "
+          "6018], id = {})\n"
+          "uint sg_dot_{}(uint a, uint b, spirv_literal int format);\n",
+          opcode, kind);
+    }
+  }
   for (const int width : {32, 64}) {
     if ((shader.features &
          (width == 32 ? SG_FEATURE_FLOAT32_SPECIALS : SG_FEATURE_FLOAT64_SPECIALS)) == 0)
@@ -118,24 +139,45 @@ std::string image_declaration(const Access& binding, size_t number, const std::s
                      kind, image->rank(), name);
 }
 
+// Declares the binding once for each type that the shader views it as.
+std::string buffer_declarations(const Function& function, size_t number, CLikePrinter& printer) {
+  const auto& [bound, writes] = function.bindings[number];
+  std::vector<Buffer> views;
+  for (const Access& access : accesses_of(function.body)) {
+    if (access.buffer->handle == bound->handle &&
+        std::ranges::count(views, access.buffer->element, &BufferInfo::element) == 0)
+      views.push_back(access.buffer);
+  }
+  // A thread must see its own atomic writes, which may bypass its cache.
+  bool merges_words = false;
+  walk(function.body, [&](const Stmt& stmt) {
+    merges_words = merges_words ||
+                   (stmt.as<Store>() != nullptr && stmt.as<Store>()->mode == StoreMode::atomic_and);
+  });
+  const char* access = !writes ? "readonly " : merges_words ? "coherent " : "";
+  std::string text;
+  int count = 0;
+  const auto declare = [&](const std::string& type, const std::string& name) {
+    text +=
+        fmt::format("layout(binding = {0}, std430) {1}buffer Binding{0}_{2} {{ {3} {4}[]; }};\n",
+                    number, access, count++, type, name);
+  };
+  for (const Buffer& view : views)
+    declare(printer.stored_type(view->element), printer.name_of(view));
+  for (const Buffer& view : printer.read_as_vectors) {
+    if (view->handle == bound->handle)
+      declare(printer.value_type({view->element, 4}), printer.name_of(view, true));
+  }
+  return text;
+}
+
 std::string bindings_text(const Function& function, CLikePrinter& printer) {
   std::string text;
   for (size_t number = 0; number < function.bindings.size(); ++number) {
-    const auto& [buffer, writes] = function.bindings[number];
-    if (buffer->scope == Scope::texture) {
-      text += image_declaration(function.bindings[number], number, printer.name_of(buffer));
-      continue;
-    }
-    const char* access = writes ? "" : "readonly ";
-    text +=
-        fmt::format("layout(binding = {0}, std430) {1}buffer Binding{0} {{ {2} {3}[]; }};\n",
-                    number, access, printer.stored_type(buffer->element), printer.name_of(buffer));
-    for (const Buffer& other : printer.read_as_vectors) {
-      if (other->handle != buffer->handle || other->element != buffer->element) continue;
-      text += fmt::format("layout(binding = {0}, std430) {1}buffer Vectors{0} {{ {2} {3}[]; }};\n",
-                          number, access, printer.value_type({buffer->element, 4}),
-                          printer.name_of(buffer, true));
-    }
+    const Access& binding = function.bindings[number];
+    text += binding.buffer->scope == Scope::texture
+                ? image_declaration(binding, number, printer.name_of(binding.buffer))
+                : buffer_declarations(function, number, printer);
   }
   return text;
 }
@@ -167,8 +209,8 @@ std::string scalar_copies(const Shader& shader, const Function& function, CLikeP
 
 }  // namespace
 
-Shader vulkan_shader(const Function& function, const std::string& name) {
-  Shader shader = describe_shader(function, name, Device::vulkan);
+Shader vulkan_shader(const Function& function, const std::string& name, const Capabilities& level) {
+  Shader shader = describe_shader(function, name, level);
   shader.entry = "main";
   CLikePrinter printer(dialect(), "table");
   const std::string scalars = scalars_text(shader, function, printer);

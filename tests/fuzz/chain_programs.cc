@@ -12,9 +12,10 @@ using fmt::format;
 // a length or a shift that the caller gives.
 class ChainProgram {
  public:
-  explicit ChainProgram(Choices& choices)
+  // Vulkan has no math functions for f64.
+  ChainProgram(Choices& choices, tir::Device device)
       : choices_(choices),
-        type_(pick({"f32", "f32", "f32", "f64"})),
+        type_(pick({"f32", "f32", "f32", device == tir::Device::vulkan ? "f32" : "f64"})),
         columns_(pick({"n", "m"})),
         depth_(pick({"k", "k", "8", "20"})),
         has_heads_(choices.chance(35)) {}
@@ -173,8 +174,8 @@ Call generate_call(Choices& choices) {
 
 }  // namespace
 
-Case generate_chain_case(Choices& choices, tir::Device /*device*/) {
-  Case generated = {ChainProgram(choices).generate()};
+Case generate_chain_case(Choices& choices, tir::Device device) {
+  Case generated = {ChainProgram(choices, device).generate()};
   for (int count = 0; count < 3; ++count) generated.calls.push_back(generate_call(choices));
   return generated;
 }

@@ -131,6 +131,7 @@ Verdict run_here(const Case& generated, const std::string& target,
     progress("while compiling");
     driver::Options options = test::options_for(target);
     options.tiling_seed = generated.tiling_seed;
+    options.only_portable = generated.tiling_seed % 5 == 2;
     const test::Library library(generated.source, options);
     const test::LoadedKernel kernel = library.kernels().back();
     for (const Call& call : generated.calls) {

@@ -16,6 +16,8 @@ from pathlib import Path
 
 # Its condition tests the processor's vendor, which a test cannot choose.
 INTEL_ONLY = {"elementwise/transposed_short"}
+# Comments, and the literals that name a variable or the detail of a variant.
+NO_VARIANT_NAMES = r'//.*|\b(make_var\(|named\(\s*(variant,\s*)?|detail = )\s*"\w+"'
 
 
 def names_in_rules(folder: Path, kind: str) -> set[str]:
@@ -27,7 +29,7 @@ def names_in_rules(folder: Path, kind: str) -> set[str]:
     names: set[str] = set()
     tiler = folder.glob("tiler/*.cc") if kind == "cpu" else ()
     for file in (*folder.glob(f"{kind}_*.cc"), *tiler):
-        code = re.sub(r'//.*|\b(make_var|named)\(\s*(variant,\s*)?"\w+"', "", file.read_text())
+        code = re.sub(NO_VARIANT_NAMES, "", file.read_text())
         names.update(re.findall(r'"([a-z]\w*)"', code))
     return names
 

@@ -15,6 +15,7 @@ namespace {
 std::string target_name = "cpu";
 int max_combinations = INT32_MAX;
 std::string variants_file;  // where to record the variants' call counts; empty for nowhere
+bool has_low_limits = false;
 
 // By source text. Never destroyed, as a driver may be unloaded first at exit.
 std::map<std::string, Library>& libraries() {
@@ -132,6 +133,16 @@ Outcome expect_right(const LoadedKernel& kernel, const Arguments& arguments, Loc
   return outcome;
 }
 
+void expect_launches(const Outcome& outcome, int64_t count, Location location) {
+  if (has_low_limits) return;
+  EXPECT_EQ(outcome.launches, count) << "line " << location.line();
+}
+
+void expect_scratch_under(const Outcome& outcome, int64_t bytes, Location location) {
+  if (has_low_limits) return;
+  EXPECT_LT(outcome.scratch_bytes, bytes) << "line " << location.line();
+}
+
 void expect_right_on_views(const LoadedKernel& kernel, const std::vector<Sizes>& sizes, Data data,
                            int combinations, Location location) {
   const te::Kernel& definition = *kernel.definition;
@@ -221,12 +232,14 @@ int main(int count, char** words) {
       target_name = word.substr(word.find('=') + 1);
     } else if (word.starts_with("--record-variants=")) {
       variants_file = word.substr(word.find('=') + 1);
+    } else if (word == "--low-limits") {
+      has_low_limits = true;
     } else if (word == "--small") {
       max_combinations = 2;
       left_out = ":*Large*";
     } else {
       std::cerr << "usage: kernels_test [--target=cpu|LEVEL|aarch64|opencl|vulkan] [--small] "
-                   "[--record-variants=FILE] [--gtest_...]\n";
+                   "[--low-limits] [--record-variants=FILE] [--gtest_...]\n";
       return 2;
     }
   }

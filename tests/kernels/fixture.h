@@ -29,8 +29,14 @@ const Library& compiled(const std::string& source, uint64_t tiling_seed = 0);
 Outcome expect_right(const LoadedKernel& kernel, const Arguments& arguments,
                      Location location = Location::current());
 
-// The same for generated arguments, once for each set of sizes and for up to `combinations` of the
-// views that the parameters allow.
+// These two hold for the tuned shaders, so --low-limits turns them off.
+void expect_launches(const Outcome& outcome, int64_t count,
+                     Location location = Location::current());
+void expect_scratch_under(const Outcome& outcome, int64_t bytes,
+                          Location location = Location::current());
+
+// The same as expect_right for generated arguments, once for each set of sizes and for up to
+// `combinations` of the views that the parameters allow.
 void expect_right_on_views(const LoadedKernel& kernel, const std::vector<Sizes>& sizes,
                            Data data = Data::coarse, int combinations = 2 * form_count,
                            Location location = Location::current());

@@ -38,7 +38,7 @@ sg_status record_launch(sg_context* context, const sg_shader* shader, void* cons
 }
 
 constexpr sg_services recording_services = {
-    .version = 1,
+    .version = SG_SERVICES_VERSION,
     .describe_memory =
         [](sg_context*, const char*, const char*, void*, sg_memory_info* info) {
           *info = {.kind = SG_MEMORY_BUFFER, .bytes = int64_t{1} << 40};
@@ -51,7 +51,8 @@ constexpr sg_services recording_services = {
         },
     .release_memory = [](sg_context*, void*) {},
     .prepare = [](sg_context*, const sg_shader*, int64_t) { return SG_OK; },
-    .launch = record_launch};
+    .launch = record_launch,
+    .try_prepare = [](sg_context*, const sg_shader*, int64_t, int32_t*) { return SG_OK; }};
 
 const Library& kernels() {
   static const Library library = [] {
@@ -112,7 +113,7 @@ constexpr Expectation expectations[] = {
     {"softmax m=4096 n=4096", 1},
     {"softmax m=65536 n=32", 1},
     {"softmax m=65536 n=5", 1},
-    {"softmax m=1 n=50257", 5},
+    {"softmax m=1 n=50257", 3},
     {"layernorm m=16384 n=768", 1},
     {"rmsnorm m=4096 n=4096", 1},
     {"matvec m=4096 k=4096", 1},
@@ -125,8 +126,8 @@ constexpr Expectation expectations[] = {
     {"conv b=1 c=64 o=64 h=56 w=56", 2},
     {"conv b=1 c=256 o=256 h=14 w=14", 2},
     {"conv b=1 c=512 o=512 h=7 w=7", 2},
-    {"attention h=8 n=512 t=512 d=64", 4},
-    {"attention h=8 n=1 t=4096 d=64", 8},
+    {"attention h=8 n=512 t=512 d=64", 2},
+    {"attention h=8 n=1 t=4096 d=64", 2},
     {"cumsum m=1024 n=4096", 1},
     {"cumsum m=1 n=4194304", 3},
     {"histogram n=16777216", 2},

@@ -256,7 +256,7 @@ TEST(SchedulesOnCpu, LaidOutStageNamesItsStoredAxes) {
 
 TEST(SchedulesOnDevices, LoopsBindToBlocksAndThreads) {
   expect_right_under(product,
-                     {R"(C.split(i, io, ii, 4).split(j, jo, ji, 16).reorder(io, jo, ii, ji)
+                     {R"(C.split(i, io, ii, 4).split(j, jo, ji, 8).reorder(io, jo, ii, ji)
           .bind(io, block_x).bind(jo, block_z).bind(ii, thread_z).bind(ji, thread_x))",
                       R"(C.fuse(i, j, f).split(f, fo, fi, 32).split(k, ko, ki, 3).bind(fo, block_x)
           .bind(fi, thread_x).unroll(ki))",

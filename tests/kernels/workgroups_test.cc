@@ -26,7 +26,7 @@ TEST(WorkgroupsOnDevices, FusedRowsOfAnyLength) {
       matrices({{70, 1}, {70, 4}, {35, 7}, {35, 32}, {5, 132}, {3, 1001}, {1, 4096}, {1, 4100}}),
       Data::fine, 1);
   const View both = random(f32, {9, 260});
-  EXPECT_EQ(expect_right(softmax, {both, both}).launches, 1);
+  expect_launches(expect_right(softmax, {both, both}), 1);
 }
 
 TEST(WorkgroupsOnDevices, FusedRowsOfHalvesWithAResultThatReadsTheRow) {
@@ -50,7 +50,7 @@ TEST(WorkgroupsOnDevices, FusedRowsStoreWhatLaterStagesOrTheCallerNeed) {
   for (const int64_t length : {132, 77}) {
     const auto matrix = [&] { return random(f32, {5, length}); };
     const View x = matrix();
-    EXPECT_EQ(expect_right(norm, {x, matrix(), matrix(), random(f32, {5}), matrix()}).launches, 1);
+    expect_launches(expect_right(norm, {x, matrix(), matrix(), random(f32, {5}), matrix()}), 1);
     expect_right(norm, {x, matrix(), x, random(f32, {5}), matrix()});
   }
 }
@@ -64,7 +64,7 @@ TEST(WorkgroupsOnDevices, FusedRowsInPlaceReadTheOldRow) {
     })")["f"];
   const View both = random(f32, {3, 301});
   expect_right(mirror, {both, both});
-  EXPECT_EQ(expect_right(mirror, {random(f32, {3, 301}), both}).launches, 1);
+  expect_launches(expect_right(mirror, {random(f32, {3, 301}), both}), 1);
 }
 
 TEST(WorkgroupsOnDevices, RowsThatReadOtherRowsAreNotFusedInPlace) {
@@ -75,7 +75,7 @@ TEST(WorkgroupsOnDevices, RowsThatReadOtherRowsAreNotFusedInPlace) {
     })")["f"];
   const View both = random(f32, {40, 301});
   EXPECT_GT(expect_right(project, {both, both}).launches, 1);
-  EXPECT_EQ(expect_right(project, {random(f32, {40, 301}), both}).launches, 1);
+  expect_launches(expect_right(project, {random(f32, {40, 301}), both}), 1);
 }
 
 TEST(WorkgroupsOnDevices, AProductThroughATable) {
@@ -126,6 +126,33 @@ TEST(WorkgroupsOnDevices, ProductsInTilesOfEachShape) {
                            {{"m", 4}, {"n", 132}, {"k", 36}},
                            {{"m", 65}, {"n", 9}, {"k", 35}}},
                           Data::coarse, 1);
+  }
+}
+
+TEST(WorkgroupsOnDevices, ProductsOfBytesByDotProducts) {
+  const std::string source = R"(
+    kernel f(A: LEFT[m, k], B: RIGHT, out Y: i32[m, n]) { Y[i, j] = sum[p < k](i32(A[i, p]) * i32(ELEMENT)) })";
+  for (const auto& [left, right, element] : {std::array{"i8", "i8[n, k]", "B[j, p]"},
+                                             {"u8", "i8[k, n]", "B[p, j]"},
+                                             {"u8", "u8[n, k]", "B[j, p]"}}) {
+    const LoadedKernel kernel = compiled(replaced(
+        replaced(replaced(source, "LEFT", left), "RIGHT", right), "ELEMENT", element))["f"];
+    expect_right_on_views(kernel,
+                          {{{"m", 9}, {"n", 20}, {"k", 80}},
+                           {{"m", 35}, {"n", 9}, {"k", 68}},
+                           {{"m", 9}, {"n", 9}, {"k", 7}}},
+                          Data::edges, 1);
+  }
+}
+
+TEST(WorkgroupsOnDevices, TablesPastADevicesConstantMemory) {
+  std::string numbers = "0";
+  for (int i = 1; i < 20000; ++i) numbers += ", " + std::to_string(i % 251 - 125);
+  for (const char* type : {"f32", "i8", "f16"}) {
+    const std::string source = replaced("const T: TYPE[20000] = [" + numbers + R"(]
+      kernel f(X: u16[n], out Y: TYPE[n]) { Y[i] = T[X[i] % 20000] })",
+                                        "TYPE", type);
+    expect_right_on_views(compiled(source)["f"], {{{"n", 300}}}, Data::coarse, 1);
   }
 }
 
@@ -185,7 +212,7 @@ TEST(WorkgroupsOnDevices, AssociativeScans) {
                           Data::fine, 1);
   }
   const View both = random(f32, {1, 8200});
-  EXPECT_EQ(expect_right(library["sums"], {both, both}).launches, 3);
+  expect_launches(expect_right(library["sums"], {both, both}), 3);
 }
 
 // NVIDIA's Vulkan compiler crashes if these are kept in registers.
@@ -204,7 +231,7 @@ TEST(WorkgroupsOnDevices, AScheduledRunningSumAddsInOrder) {
       let S[y < m, x < n] scan(x, f32) = X[y, x] + select(x > 0, S[y, x - 1], 0)
       Y[y, x] = S[y, x]
     }
-    schedule f on gpu { S.split(y, yo, yi, 64).bind(yo, block_x).bind(yi, thread_x) })")["f"];
+    schedule f on gpu { S.split(y, yo, yi, 32).bind(yo, block_x).bind(yi, thread_x) })")["f"];
   // Each 1 is lost by itself, and would not be in a sum of several.
   std::vector<long double> terms(100, 1);
   terms[0] = 0x1p24;

@@ -16,7 +16,12 @@ using tir::Device;
 using Lines = std::vector<std::string>;
 
 inline tir::Target target_of(Device device) {
-  return {device, {{.name = "test", .device = device, .vector_bytes = 32, .has_fma = true}}};
+  const tir::Capabilities level = {
+      .name = "test", .device = device, .vector_bytes = 32, .has_fma = true};
+  if (device == Device::cpu) return {device, {level}};
+  tir::Capabilities portable = level;
+  portable.shaders.is_portable = true;
+  return {device, {portable, level}};
 }
 
 inline te::Module module_of(const std::string& source) { return te::check(te::parse_file(source)); }

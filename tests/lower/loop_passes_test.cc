@@ -280,11 +280,17 @@ constexpr const char* chain = R"(
   schedule k on gpu { A.compute_root()  B.compute_root()  C.compute_root() })";
 
 TEST(SplitHostDevice, AllThatCanFailComesBeforeTheFirstLaunch) {
-  const Listing launches = after("plan_memory", chain, Device::vulkan).from("launch ");
-  EXPECT_TRUE(launches.has("launch k_Y("));
-  EXPECT_TRUE(launches.has("launch k_Y_index64("));
+  const Listing ir = after("plan_memory", chain, Device::vulkan);
+  // The tuned shaders are tried before either level runs, and the portable ones are built only
+  // then.
+  const Listing levels = ir.from("shaders_fit == 1");
+  EXPECT_FALSE(levels.has("try_prepare "));
+  EXPECT_LT(levels.first("device_memory("), levels.first("launch "));
+  EXPECT_LT(levels.first("launch k_Y("), levels.first("prepare "));
+  const Listing portable = levels.from("launch k_A_portable");
+  EXPECT_TRUE(portable.has("launch k_Y_portable_index64("));
   for (const char* step : {"check ", "prepare ", "device_memory("}) {
-    EXPECT_FALSE(launches.has(step)) << step;
+    EXPECT_FALSE(portable.has(step)) << step;
   }
 }
 

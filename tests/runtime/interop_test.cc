@@ -169,12 +169,6 @@ TEST_F(AdoptedVulkan, OnlyTheFeaturesThatTheCallerEnabledCount) {
   EXPECT_EQ(shader.prepare(sg::Context("vulkan")), SG_OK);
 }
 
-TEST_F(AdoptedVulkan, SubgroupShufflesNeedNoEnabling) {
-  Shader shader = Shader::fold(ctx);
-  shader.shader.features = SG_FEATURE_SUBGROUP_SHUFFLE;
-  EXPECT_TRUE(shader.fits(ctx));
-}
-
 TEST_F(AdoptedVulkan, ARefusalForSpecialFloatsNamesTheOptionThatDoesWithout) {
   Shader shader = Shader::fold(ctx);
   shader.shader.features = SG_FEATURE_FLOAT64 | SG_FEATURE_FLOAT64_SPECIALS;

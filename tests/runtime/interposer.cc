@@ -115,11 +115,6 @@ void act_small(VkPhysicalDeviceProperties2* properties) {
   if (state.allocation_count != 0) limits.maxMemoryAllocationCount = state.allocation_count;
   if (state.other_driver) ++properties->properties.driverVersion;
   if (state.other_cache_uuid) ++properties->properties.pipelineCacheUUID[VK_UUID_SIZE - 1];
-  auto* subgroups = find_in_chain<VkPhysicalDeviceSubgroupProperties>(
-      properties, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_PROPERTIES);
-  if (subgroups != nullptr && state.subgroup_operations != 0) {
-    subgroups->supportedOperations = state.subgroup_operations;
-  }
   auto* floats = find_in_chain<VkPhysicalDeviceFloatControlsProperties>(
       properties, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FLOAT_CONTROLS_PROPERTIES);
   if (floats != nullptr && state.rounding_widths != 0) {

@@ -27,7 +27,6 @@ struct Interposer {
   // For a small GPU: what it offers in place of the driver's own, where these are not 0.
   uint32_t buffer_range = 0;
   uint32_t buffers_in_a_shader = 0;
-  uint32_t subgroup_operations = 0;
   uint32_t rounding_widths = 0;  // the bitwise or of those that may be declared to round to even
   VkShaderFloatControlsIndependence rounding_independence{};  // with `rounding_widths`
   uint32_t allocation_count = 0;

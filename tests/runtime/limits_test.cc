@@ -51,6 +51,12 @@ TEST_F(Windows, OnlyAViewThatIsItselfTooLongIsRefused) {
                      {"k: X spans 65537", "65536"}));
 }
 
+TEST_F(Windows, EqualViewsShareOneUntilBothLetGo) {
+  const BoundView first(ctx, handle(whole), kRange, kRange + 4);
+  EXPECT_EQ(BoundView(ctx, handle(whole), kRange, kRange + 4).window, first.window);
+  EXPECT_NE(BoundView(ctx, handle(whole), kRange + 256, kRange + 260).window, first.window);
+}
+
 TEST_F(Windows, OneServesAsABufferOfItsOwn) {
   const sg_services& services = *ctx.get()->services;
   const BoundView middle(ctx, handle(whole), kRange, kRange + 4);
@@ -139,21 +145,6 @@ TEST(Limits, ARefusalThatTookABuildIsRemembered) {
     EXPECT_TRUE(refused(ctx, fold.prepare(ctx), SG_ERR_LIMIT, {words}));
     EXPECT_EQ(ctx.count(SG_COUNT_BUILDS), 1);
   }
-}
-
-TEST(Limits, SubgroupShuffleNeedsBothKindsOfOperation) {
-  const auto offers = [](const char* device, uint32_t operations) {
-    const sg::Context ctx =
-        open_with(device, {.small_gpu = true, .subgroup_operations = operations});
-    Shader fold = Shader::fold(ctx);
-    fold.shader.features = SG_FEATURE_SUBGROUP_SHUFFLE;
-    return fold.fits(ctx);
-  };
-  constexpr uint32_t kBoth = VK_SUBGROUP_FEATURE_BASIC_BIT | VK_SUBGROUP_FEATURE_SHUFFLE_BIT;
-  EXPECT_TRUE(offers("vulkan", kBoth));
-  EXPECT_FALSE(offers("vulkan", VK_SUBGROUP_FEATURE_BASIC_BIT));
-  EXPECT_FALSE(offers("vulkan", VK_SUBGROUP_FEATURE_SHUFFLE_BIT));
-  EXPECT_FALSE(offers("opencl", kBoth));
 }
 
 }  // namespace

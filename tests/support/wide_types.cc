@@ -21,7 +21,10 @@ uint32_t features_of(const tir::Expr& expr, bool is_subscript) {
     const bool is_data = is_load
                              ? !node->buffer->constants.empty()
                              : node.op() == tir::Op::cast && node->reads_memory && !is_subscript;
-    if (node.scalar() != Scalar::i64 || is_data) features |= features_of_type(node.scalar());
+    const bool gives_i64 = (node.op() == tir::Op::reduce) ||
+                           (node.op() == tir::Op::cast && is_float(node[0].scalar()));
+    if (node.scalar() != Scalar::i64 || is_data || gives_i64)
+      features |= features_of_type(node.scalar());
     if (!is_load) return true;
     for (const tir::Expr& subscript : node->operands) features |= features_of(subscript, true);
     return false;
@@ -38,7 +41,7 @@ uint32_t wide_features(const te::Kernel& kernel) {
   }
   for (const te::Statement& statement : kernel.body) {
     if (const auto* define = std::get_if<te::Define>(&statement)) {
-      features |= features_of(define->value, false);
+      features |= features_of(define->value, false) | features_of_type(define->value.scalar());
     } else if (const auto* update = std::get_if<te::Update>(&statement)) {
       features |= features_of(update->value, false);
       for (const tir::Expr& subscript : update->indices) features |= features_of(subscript, true);

@@ -8,7 +8,8 @@
 namespace stridegen::test {
 
 // SG_FEATURE_FLOAT64 for any f64. SG_FEATURE_INT64 for any u64, for a tensor of i64 that is an
-// argument, a view or a table, and for data that is cast to i64 outside a subscript. Sizes and
+// argument, an intermediate, a view or a table, for data that is cast to i64 outside a subscript,
+// for a float that is cast to it, and for a reduction that gives one, as argmax does. Sizes and
 // indices are i64 in the language, but do not count: small ones fit in 32 bits.
 uint32_t wide_features(const te::Kernel& kernel);
 

@@ -6,14 +6,14 @@
 spirv_execution_mode(extensions = ["SPV_KHR_float_controls"], capabilities = [4466], 4461, 32);
 layout(local_size_x = 128, local_size_y = 1, local_size_z = 1) in;
 
-layout(binding = 0, std430) readonly buffer Binding0 { float X[]; };
-layout(binding = 1, std430) buffer Binding1 { float Y[]; };
+layout(binding = 0, std430) readonly buffer Binding0_0 { float X[]; };
+layout(binding = 1, std430) buffer Binding1_0 { float Y[]; };
 layout(push_constant, std430) uniform Scalars {
   uvec4 first_group;
   float a;
   int n;
-  int X_byte_offset_;
-  int Y_byte_offset_;
+  int X_window_offset_;
+  int Y_window_offset_;
   int uniform_;
   int uniform2_;
 } scalars;
@@ -21,8 +21,8 @@ layout(push_constant, std430) uniform Scalars {
 void main() {
   const float a = scalars.a;
   const int n = scalars.n;
-  const int X_byte_offset_ = scalars.X_byte_offset_;
-  const int Y_byte_offset_ = scalars.Y_byte_offset_;
+  const int X_window_offset_ = scalars.X_window_offset_;
+  const int Y_window_offset_ = scalars.Y_window_offset_;
   const int uniform_ = scalars.uniform_;
   const int uniform2_ = scalars.uniform2_;
   int ioo_ = int(gl_WorkGroupID.x + scalars.first_group.x);
@@ -30,7 +30,7 @@ void main() {
   for (int ioi_ = 0; ioi_ < min(uniform_, ((-(uniform_ * ioo_)) + (((n - ii) + 127) >> 7))); ++ioi_) {
     int t_1 = (128 * uniform_) * ioo_;
     int t_2 = 128 * ioi_;
-    precise float t_3 = a * X[(((X_byte_offset_ >> 2) + t_1) + ii) + t_2];
-    Y[(((Y_byte_offset_ >> 2) + t_1) + ii) + t_2] = t_3;
+    precise float t_3 = a * X[(((X_window_offset_ >> 2) + t_1) + ii) + t_2];
+    Y[(((Y_window_offset_ >> 2) + t_1) + ii) + t_2] = t_3;
   }
 }

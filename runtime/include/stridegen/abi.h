@@ -56,8 +56,8 @@ typedef struct sg_context {
   const sg_services* services; /* NULL in a zeroed context */
   int32_t device_type;         /* a DLDeviceType; 0 counts as kDLCPU */
   int32_t device_id;
-  int32_t threads; /* an upper bound on parallel_for's workers; 0 counts as 1 */
-  int32_t reserved0;
+  int32_t threads;          /* an upper bound on parallel_for's workers; 0 counts as 1 */
+  uint32_t device_features; /* SG_FEATURE_* */
   void* reserved[5];
 } sg_context;
 
@@ -111,8 +111,7 @@ enum {
   SG_FEATURE_EXTENDED_IMAGE_FORMATS = 1 << 6, /* Vulkan: one-channel 8- and 16-bit storage images */
   SG_FEATURE_FLOAT32_SPECIALS = 1 << 7,       /* NaN, infinities and signed zeros are kept */
   SG_FEATURE_FLOAT64_SPECIALS = 1 << 8,
-  SG_FEATURE_INTEGER_DOT_PRODUCT = 1 << 9, /* Vulkan: shaderIntegerDotProduct */
-  SG_FEATURE_SUBGROUP_SHUFFLE = 1 << 10    /* Vulkan: the BASIC and SHUFFLE subgroup operations */
+  SG_FEATURE_INTEGER_DOT_PRODUCT = 1 << 9 /* Vulkan: shaderIntegerDotProduct */
 };
 
 typedef struct sg_signature {
@@ -151,11 +150,12 @@ typedef struct sg_memory_use {
   const char* name;
   void* handle;          /* NULL for none */
   int32_t writes;        /* 0 or 1 */
-  int32_t updates_words; /* 0 or 1: its 8- or 16-bit elements are updated by 32-bit atomics */
+  int32_t updates_words; /* 0 or 1: its 8- or 16-bit elements are accessed in 32-bit words */
 } sg_memory_use;
 
 /* A shader may reach only so many bytes of a buffer. A view that ends past those is bound through
- * a window: a handle for the part of the buffer from `start` on. */
+ * a window: a handle for the part of the buffer from `start` on. While it is held, the same
+ * buffer and start give the same handle, by which a kernel tells that it runs in place. */
 typedef struct sg_memory_view {
   sg_memory_info info; /* of the whole allocation */
   void* window;        /* NULL if none is needed; else the kernel passes it to `release_memory` */

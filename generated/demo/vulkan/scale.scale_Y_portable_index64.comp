@@ -5,18 +5,18 @@
 #extension GL_EXT_spirv_intrinsics : require
 // SignedZeroInfNanPreserve
 spirv_execution_mode(extensions = ["SPV_KHR_float_controls"], capabilities = [4466], 4461, 32);
-layout(local_size_x = 128, local_size_y = 1, local_size_z = 1) in;
+layout(local_size_x = 32, local_size_y = 1, local_size_z = 1) in;
 
-layout(binding = 0, std430) readonly buffer Binding0 { float X[]; };
-layout(binding = 1, std430) buffer Binding1 { float Y[]; };
+layout(binding = 0, std430) readonly buffer Binding0_0 { float X[]; };
+layout(binding = 1, std430) buffer Binding1_0 { float Y[]; };
 layout(push_constant, std430) uniform Scalars {
   uvec4 first_group;
   float a;
   int64_t uniform_;
   int64_t uniform2_;
   int64_t n;
-  int64_t Y_byte_offset_;
-  int64_t X_byte_offset_;
+  int64_t Y_window_offset_;
+  int64_t X_window_offset_;
 } scalars;
 
 void main() {
@@ -24,14 +24,14 @@ void main() {
   const int64_t uniform_ = scalars.uniform_;
   const int64_t uniform2_ = scalars.uniform2_;
   const int64_t n = scalars.n;
-  const int64_t Y_byte_offset_ = scalars.Y_byte_offset_;
-  const int64_t X_byte_offset_ = scalars.X_byte_offset_;
+  const int64_t Y_window_offset_ = scalars.Y_window_offset_;
+  const int64_t X_window_offset_ = scalars.X_window_offset_;
   int64_t ioo_ = int64_t(gl_WorkGroupID.x + scalars.first_group.x);
   int64_t ii = int64_t(gl_LocalInvocationID.x);
-  for (int64_t ioi_ = 0l; ioi_ < min(uniform2_, ((-(uniform2_ * ioo_)) + (((n - ii) + 127l) >> 7l))); ++ioi_) {
-    int64_t t_1 = (128l * uniform2_) * ioo_;
-    int64_t t_2 = 128l * ioi_;
-    precise float t_3 = a * X[uint(((((X_byte_offset_ >> 2l) + t_1) + ii) + t_2))];
-    Y[uint(((((Y_byte_offset_ >> 2l) + t_1) + ii) + t_2))] = t_3;
+  for (int64_t ioi_ = 0l; ioi_ < min(uniform2_, ((-(uniform2_ * ioo_)) + (((n - ii) + 31l) >> 5l))); ++ioi_) {
+    int64_t t_1 = (32l * uniform2_) * ioo_;
+    int64_t t_2 = 32l * ioi_;
+    precise float t_3 = a * X[uint(((((X_window_offset_ >> 2l) + t_1) + ii) + t_2))];
+    Y[uint(((((Y_window_offset_ >> 2l) + t_1) + ii) + t_2))] = t_3;
   }
 }
