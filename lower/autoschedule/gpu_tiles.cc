@@ -1,6 +1,7 @@
 // Fusion by overlapped tiles on a GPU: a chain of stencils in one launch. A workgroup computes each
 // stage's part of one tile into shared memory, with the halo that the later stages read.
 #include <algorithm>
+#include <numeric>
 
 #include "lower/autoschedule/gpu_loops.h"
 #include "lower/autoschedule/tile_groups.h"
@@ -50,19 +51,17 @@ std::optional<double> cost_per_element(const FusedStages& fused, const Lengths& 
 // repeated work. Nothing if the halos more than double the work.
 std::optional<Lengths> choose_lengths(const FusedStages& fused, const RuleContext& context) {
   constexpr int64_t min_row = 32;
-  constexpr int elements_per_thread = 4;
+  constexpr int64_t points_per_thread = 4;
   const int room = context.capabilities.shaders.shared_bytes;
   Lengths lengths;
   for (const TileableAxis& axis : fused.axes) lengths.push_back(axis.period);
   lengths.back() *= (min_row + lengths.back() - 1) / lengths.back();
-  const auto elements = [&] {
-    return as_integer(
-               product(tile_shape(fused, fused.stages.size() - 1, lengths, context.graph.facts)))
-        .value_or(0);
+  const auto points = [&] {
+    return std::reduce(lengths.begin(), lengths.end(), int64_t{1}, std::multiplies<>());
   };
   std::optional<double> cost = cost_per_element(fused, lengths, room, context.graph.facts);
   for (bool grows = cost.has_value();
-       grows && elements() < Wide{elements_per_thread} * context.group_threads();) {
+       grows && points() < points_per_thread * context.group_threads();) {
     Lengths best;
     for (size_t axis = 0; axis < lengths.size(); ++axis) {
       Lengths longer = lengths;
@@ -76,7 +75,7 @@ std::optional<Lengths> choose_lengths(const FusedStages& fused, const RuleContex
   // Beside a huge tile, the halos are nothing.
   const auto least =
       cost_per_element(fused, Lengths(lengths.size(), 256), INT64_MAX, context.graph.facts);
-  if (!cost || !least || *cost > 2 * *least || elements() < context.group_threads())
+  if (!cost || !least || *cost > 2 * *least || points() < context.group_threads())
     return std::nullopt;
   return lengths;
 }
@@ -96,7 +95,8 @@ Variant write_tiles(const FusedStages& fused, const Lengths& lengths, const Rule
   };
   Substitution placed;
   for (size_t i = 0; i < lengths.size(); ++i) {
-    placed[fused.axes[i].start] = bound("tile_number", tile_numbers.at(tiles[i].var)) * lengths[i];
+    placed[fused.axes[i].start] =
+        bound(tiles[i].var->name + "_number", tile_numbers.at(tiles[i].var)) * lengths[i];
     placed[fused.axes[i].length] = lengths[i];
   }
 

@@ -72,9 +72,11 @@ class NestPrinter {
 
   // Returns the indentation inside them.
   size_t print_shared_loops(size_t indent) {
+    const bool is_on_gpu = !variant_.tiles.empty() && variant_.tiles[0]->scope == Scope::shared;
+    const LoopKind parallel = is_on_gpu ? LoopKind::block_x : LoopKind::parallel;
     for (size_t i = 0; i < variant_.shared_loops.size(); ++i) {
       const auto& [var, extent] = variant_.shared_loops[i];
-      const LoopKind kind = i < variant_.parallel_loops ? LoopKind::parallel : LoopKind::serial;
+      const LoopKind kind = i < variant_.parallel_loops ? parallel : LoopKind::serial;
       report_.line(indent++, loop_text({var, extent, kind}, facts_, known_));
     }
     return indent;

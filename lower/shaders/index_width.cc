@@ -248,8 +248,9 @@ class IndexSizer {
     }
     Expr bound = magnitude(nest->end);
     if (bound.defined() && nest->end.op() == Op::min) {
-      const Exprs sides = {magnitude(nest->end[0]), magnitude(nest->end[1])};
-      bound = select(lt(sides[0], sides[1]), sides[0], sides[1]);
+      Exprs sides = {magnitude(nest->end[0]), magnitude(nest->end[1])};
+      std::erase(sides, any_i32());
+      if (!sides.empty()) bound = select(lt(sides[0], sides.back()), sides[0], sides.back());
     }
     // Two loops may share a variable, so each gets a fresh one with a bound of its own.
     const Var own = make_var(nest->var->name);

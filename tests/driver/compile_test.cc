@@ -227,6 +227,27 @@ TEST_F(Compile, TvmFfiEntryIsExportedOnRequest) {
   EXPECT_TRUE(fails(2, "stridegen compile scale.te --tvm-ffi --target vulkan", {"--target cpu"}));
 }
 
+TEST_F(Compile, RelaxedFloatsAskNoVulkanDeviceToKeepNan) {
+  const std::string compile = "stridegen compile scale.te --target vulkan --emit json,spvasm";
+  EXPECT_TRUE(succeeds(compile + "; cat scale.json scale.*.spvasm",
+                       {"float32_specials", "SignedZeroInfNanPreserve"}));
+  EXPECT_TRUE(succeeds(compile +
+                       " --relaxed-floats; ! grep 'specials\\|InfNan' scale.json scale.*.spvasm"));
+  EXPECT_TRUE(
+      succeeds("stridegen run scale.te gain=2 n=9 --target vulkan --relaxed-floats --verify"));
+  EXPECT_TRUE(fails(2, "stridegen compile scale.te --relaxed-floats", {"--target vulkan"}));
+}
+
+TEST_F(Compile, JsonHasTheBytesOfALargeTable) {
+  std::string numbers = "258";
+  for (int i = 1; i < 65; ++i) numbers += ", 3";
+  write("table.te", "const T: u16[65] = [" + numbers +
+                        "]\nkernel f(X: u8[n], out Y: u16[n]) { Y[i] = T[X[i] % 65] }");
+  EXPECT_TRUE(succeeds(
+      "stridegen compile table.te --target vulkan --emit json; cat table.json",
+      {R"("constants": "T")", R"("hex": "0201000003000000)", R"("or_clear": "shaders_fit")"}));
+}
+
 TEST_F(Compile, TirAfterShowsAnEarlierPass) {
   EXPECT_TRUE(succeeds(R"(
     stridegen compile scale.te -o last --emit tir

@@ -54,6 +54,9 @@ TEST(PortableOnDevices, IndexArithmeticAndGathersIn32Bits) {
     })");
   expect_right_on_views(library["f"], {{{"m", 5}, {"n", 40}}}, Data::edges, 1);
   expect_right_on_views(library["f"], {{{"m", 9}, {"n", 40}}}, Data::small, 1);
+  const Library divisions = portable(R"(
+    kernel f(At: i32[n], out Y: i32[n]) { Y[i] = i32(i64(At[i]) / 7 + i64(At[i]) % 5 + (i64(At[i]) >> 40)) })");
+  expect_right_on_views(divisions["f"], {{{"n", 200}}}, Data::edges, 1);
 }
 
 // Past the 128 MiB that a Vulkan shader may be able to reach.
