@@ -61,7 +61,7 @@ Stmt access_narrow_elements_in_words(const Stmt& body, const Capabilities& capab
   // Such a device binds at most 2^32 bytes, so a subscript needs only its low 32 bits.
   Rewriter loads([](const Expr& expr, Rewriter& self) {
     if (!expr->reads_memory) return expr;
-    const Expr node = self.children(expr);
+    Expr node = self.children(expr);
     if (node.op() != Op::load || !is_narrow(node->buffer)) return node;
     return BitField(node->buffer, cast(Scalar::u32, node[0])).read(predicate_of(node));
   });
