@@ -4,14 +4,15 @@ include_guard(GLOBAL)
 cmake_policy(VERSION 3.25)
 
 # stridegen_add_kernels(name [SOURCES file.te...] [GENERATOR file.cc...] [TARGET t] [CPU name...]
-#                       [DEFINES NAME=VALUE...] [PREFIX p] [EMIT kind...] [OPTIONS flag...])
+#                       [DEFINES NAME=VALUE...] [IMPORT_DIRS folder...] [PREFIX p] [EMIT kind...]
+#                       [OPTIONS flag...])
 function(stridegen_add_kernels name)
   set(caller "stridegen_add_kernels(${name})")
   if(name MATCHES "^(SOURCES|GENERATOR)$")
     message(FATAL_ERROR "stridegen_add_kernels: the first argument must be the library's name")
   endif()
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "TARGET;PREFIX"
-                        "SOURCES;GENERATOR;CPU;DEFINES;EMIT;OPTIONS")
+                        "SOURCES;GENERATOR;CPU;DEFINES;IMPORT_DIRS;EMIT;OPTIONS")
   if(NOT arg_SOURCES AND NOT arg_GENERATOR)
     message(FATAL_ERROR "${caller}: needs SOURCES or GENERATOR")
   endif()
@@ -54,6 +55,7 @@ function(stridegen_add_kernels name)
               "-DDEFINES=${arg_DEFINES}" -P "${scripts}/compile.cmake"
       COMMAND "${CMAKE_COMMAND}" -E copy_if_different "${output}/${stem}.h" "${header}"
       DEPENDS "${source}" "$<TARGET_FILE:stridegen::stridegen>" "${scripts}/compile.cmake"
+      DEPFILE "${output}/imports.d"
       COMMENT "Generating kernels ${name}/${stem}"
       VERBATIM)
   endforeach()
@@ -80,11 +82,12 @@ function(stridegen_add_kernels name)
 endfunction()
 
 # stridegen_add_golden_test(name SOURCE file.te GOLDEN folder [TARGET t] [CPU name...]
-#                           [DEFINES NAME=VALUE...] [PREFIX p] [EMIT kind...] [OPTIONS flag...])
+#                           [DEFINES NAME=VALUE...] [IMPORT_DIRS folder...] [PREFIX p]
+#                           [EMIT kind...] [OPTIONS flag...])
 function(stridegen_add_golden_test name)
   set(caller "stridegen_add_golden_test(${name})")
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "SOURCE;GOLDEN;TARGET;PREFIX"
-                        "CPU;DEFINES;EMIT;OPTIONS")
+                        "CPU;DEFINES;IMPORT_DIRS;EMIT;OPTIONS")
   if(NOT arg_SOURCE OR NOT arg_GOLDEN)
     message(FATAL_ERROR "${caller}: needs SOURCE and GOLDEN")
   endif()
@@ -147,6 +150,10 @@ function(_stridegen_compile_options result)
       list(JOIN arg_${keyword} "," value)
       list(APPEND options --${option} "${value}")
     endif()
+  endforeach()
+  foreach(folder IN LISTS arg_IMPORT_DIRS)
+    cmake_path(ABSOLUTE_PATH folder NORMALIZE)
+    list(APPEND options -I "${folder}")
   endforeach()
   set(${result} ${options} ${arg_OPTIONS} PARENT_SCOPE)
 endfunction()

@@ -20,7 +20,6 @@
 #include "targets/opencl/opencl.h"
 #include "targets/vulkan/vulkan.h"
 #include "te/check/check.h"
-#include "te/parse/parser.h"
 #include "tir/print.h"
 
 namespace stridegen::driver {
@@ -105,13 +104,16 @@ targets::Machine machine_for(const Options& options) try {
 }
 
 te::Module checked_module(std::string_view source, const Options& options) {
-  te::syntax::File file = te::parse_file(source);
+  std::vector<te::ParsedFile> files = te::parse_with_imports(source, options.imports);
+  te::syntax::File& file = files[0].syntax;
   for (const auto& [name, value] : options.defines) {
     if (te::override_definition(file, name, value)) continue;
     throw UsageError(fmt::format("-D {0}: the file has no const or type named {0}{1}", name,
                                  suggest(name, te::overridable_names(file))));
   }
-  const te::Module module = te::check(file);
+  const te::Module module = te::check(files);
+  if (options.warnings_are_errors && !module.warnings.empty()) throw CompileError(module.warnings);
+  if (options.on_warning) std::ranges::for_each(module.warnings, options.on_warning);
   return options.relax_offsets ? lower::relax_offsets(module) : module;
 }
 
@@ -196,7 +198,8 @@ targets::HostOptions host_options(std::string_view source, const Options& option
           .time_groups = options.time_groups,
           .line_table = has_lines,
           .source = {options.debug_path, has_lines ? std::filesystem::current_path().string() : "",
-                     [source](Span span) { return line_at(source, span.offset); }}};
+                     // Line 0 stands for code that has no line in this file.
+                     [source](Span span) { return te::file_of(span) == 0 ? line_at(source, span.offset) : 0; }}};
 }
 
 std::vector<File> compile_here(std::string_view source, const Options& options) {

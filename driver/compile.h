@@ -1,6 +1,7 @@
 // The whole compiler as one function from text to files.
 #pragma once
 
+#include <functional>
 #include <set>
 #include <stdexcept>
 #include <string>
@@ -8,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "te/imports.h"
 #include "te/module.h"
 #include "tir/target.h"
 
@@ -34,6 +36,9 @@ struct Options {
   tir::Device device = tir::Device::cpu;
   std::set<Emit> emit = {Emit::obj, Emit::header};
   std::vector<std::pair<std::string, std::string>> defines;
+  te::ImportOptions imports;
+  std::function<void(const Diagnostic&)> on_warning;
+  bool warnings_are_errors = false;
   std::string prefix;
   std::vector<std::string> cpus;  // none: the triple's default
   std::string triple;             // empty: the host's

@@ -119,6 +119,7 @@ void run_expand_functions(Compilation& unit) {
 std::vector<Pass> cpu_passes() {
   return {
       {"infer_contract", run_infer_contract, &subscripts_of_other_types},
+      {"expand_sorts", on_graph(expand_sorts), &sorts_in_expressions},
       {"permute_axes", run_permute_axes},
       {"widen_halves", on_graph(widen_halves), &half_arithmetic},
       {"fuse_multiply_adds", on_graph(fuse_multiply_adds)},
@@ -146,6 +147,7 @@ std::vector<Pass> cpu_passes() {
       {"narrow_arithmetic", on_graph(narrow_arithmetic)},
       {"accumulate_nested_reductions", on_graph(accumulate_nested_reductions)},
       {"group_sibling_reductions", on_graph(group_sibling_reductions)},
+      {"fold_recurrences", on_graph(fold_recurrences)},
       {"choose_schedules", run_choose_schedules},
       {"allow_in_place", run_allow_in_place},
 
@@ -178,6 +180,7 @@ std::vector<Pass> cpu_passes() {
 std::vector<Pass> gpu_passes() {
   return {
       {"infer_contract", run_infer_contract, &subscripts_of_other_types},
+      {"expand_sorts", on_graph(expand_sorts), &sorts_in_expressions},
       {"widen_halves", on_graph(widen_halves), &half_arithmetic},
       {"fuse_multiply_adds", on_graph(fuse_multiply_adds)},
       {"share_equal_sums", on_graph(share_equal_sums)},
@@ -187,6 +190,7 @@ std::vector<Pass> gpu_passes() {
       {"separate_reductions", on_graph(separate_reductions), &index_reductions},
       {"widen_accumulators", on_graph(widen_accumulators)},
       {"compare_floats_as_integers", on_graph(compare_floats_as_integers)},
+      {"fold_recurrences", on_graph(fold_recurrences)},
       {"choose_schedules", run_choose_schedules},
       {"allow_in_place", run_allow_in_place},
 

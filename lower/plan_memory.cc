@@ -74,31 +74,38 @@ class MemoryPlanner {
     allocations_.push_back({buffer, handle, substitute(select(path, bytes, 0), lets_)});
   }
 
-  // Memory is obtained before any data is read. So a count that data decides, such as the terms
-  // that a mask leaves, gets its largest value.
-  [[nodiscard]] Expr for_any_data(const Expr& count) const {
+  // Memory is obtained before any data is read, and before the entry point's loops. So a count that
+  // either decides, such as the terms that a mask leaves, gets its largest value.
+  [[nodiscard]] Expr at_most(const Expr& count) const {
     const Expr on_entry = substitute(count, lets_);
-    const Expr largest = on_entry->reads_memory ? interval_of(on_entry, {}).high : count;
+    const bool varies = on_entry->reads_memory || contains_any(on_entry, variables_of(loops_));
+    const Expr largest = varies ? interval_of(on_entry, intervals_of(loops_)).high : count;
     expect(largest.defined(), "a tile of scratch memory has no largest size");
     return largest;
+  }
+
+  [[nodiscard]] Expr most_bytes_of(const Buffer& buffer) const {
+    BufferInfo largest = *buffer;
+    for (Expr& extent : largest.shape) extent = at_most(extent);
+    return bytes_of(make_buffer(largest), facts_);
   }
 
   // Removes the allocations from a statement of the entry point, and records them and their uses.
   Stmt gather(const Stmt& stmt, const Expr& path) {
     if (is_scratch(stmt)) {
       const Buffer& buffer = stmt.as<Allocate>()->buffer;
-      add_allocation(buffer, buffer->handle, bytes_of(buffer, facts_), path);
+      add_allocation(buffer, buffer->handle, most_bytes_of(buffer), path);
       return {};
     }
     if (const auto* choice = stmt.as<If>()) {
       // A side that only some iterations of a loop take counts as taken.
-      const Expr varies = make_bool(!counters_.empty() &&
-                                    contains_any(substitute(choice->condition, lets_), counters_));
+      const Expr varies = make_bool(!loops_.empty() &&
+                                    contains_any(substitute(choice->condition, lets_), variables_of(loops_)));
       const Stmt then_case = gather(choice->then_case, path && (varies || choice->condition));
       return branch(choice->condition, then_case,
                     gather(choice->else_case, path && (varies || !choice->condition)));
     }
-    if (const auto* nest = stmt.as<For>()) counters_.push_back(nest->var);
+    if (const auto* nest = stmt.as<For>()) loops_.push_back({nest->var, substitute(nest->end, lets_)});
     if (const auto* let = stmt.as<Let>()) {
       lets_[let->var] = substitute(let->value, lets_);
       if (let->var.type() == Scalar::handle) parents_[let->var] = free_variables(stmt);
@@ -134,15 +141,13 @@ class MemoryPlanner {
       }
       if (!is_scratch(stmt)) return stmt;
       const Buffer& buffer = stmt.as<Allocate>()->buffer;
-      BufferInfo largest = *buffer;
-      for (Expr& extent : largest.shape) extent = for_any_data(extent);
-      const Expr each = bytes_of(make_buffer(largest), facts_);
+      const Expr each = most_bytes_of(buffer);
       const Var all = make_var(buffer->name + "_scratch", Scalar::handle);
       Expr copies = 1;
       Expr own_copy = 0;
       if (function.task) {
         const Expr threads = field(Field::context_threads);
-        copies = for_any_data(select(call.in_parallel, min(threads, max(max_tasks, 1)), 1));
+        copies = at_most(select(call.in_parallel, min(threads, max(max_tasks, 1)), 1));
         // Index the copies by worker. With fewer iterations than threads there is only one copy for
         // each iteration, and a worker's number could exceed that, so index by the range's first
         // iteration.
@@ -238,7 +243,7 @@ class MemoryPlanner {
   const Target& target_;
   std::vector<Allocation> allocations_;
   Substitution lets_;
-  Exprs counters_;                     // of the entry point's loops
+  Ranges loops_;  // the entry point's
   ExprMap<std::vector<Var>> parents_;  // for a view's handle, the handles that it points into
   size_t position_ = 0;
 };

@@ -310,6 +310,8 @@ Expr colliding_points(const Stage& update) {
 
 Expr work_of(const Stage& stage) {
   Expr work = product(extents_of(stage.axes)) * (cost_of(stage.value) + 1);
+  constexpr int64_t moves_of_each_key = 16;
+  if (stage.sorts()) return work * moves_of_each_key;
   const Expr reduction = main_reduction(stage);
   if (!reduction.defined()) return work;
   const Intervals loops = intervals_of(ranges_of(reduction), intervals_of(stage.axes));

@@ -38,9 +38,14 @@ constexpr int64_t summation_block = 1 << 13;
 struct Stage {
   enum class Kind : uint8_t {
     define,      // every element once, or once for each point of the ordered axes
-    scan,        // the same, but `value` reads earlier elements along the one ordered axis
+    scan,        // the same, but `value` reads at constant lags along the one ordered axis
+    recurrence,  // a general scan: it reads any elements that are earlier in the ordered axes
     assign,      // some elements; of several writes to one, the last wins
-    accumulate,  // some elements, with +=
+    accumulate,  // some elements, combined with their old values by `reducer`
+    // Sorts along the last axis the unsigned keys that `value` loads, and stores as many of the
+    // smallest, or of their indices, as the target has room for.
+    sort,
+    argsort,
   };
 
   std::string name;
@@ -52,8 +57,9 @@ struct Stage {
   Expr predicate = make_bool(true);  // of each store
   Expr condition = make_bool(true);  // of the whole stage; known at entry
   // The axes that carry a dependence: their iterations read each other's results, or may write the
-  // same element.
+  // same element. Those of a recurrence are listed from the outermost.
   std::vector<Var> ordered;
+  Reducer reducer = Reducer::sum;
   StoreMode mode = StoreMode::plain;
   // The stage is a prefix sum, `term + select(x > 0, S[x - 1], 0)`, of which only differences are
   // read. So a tile may start it anew.
@@ -74,6 +80,9 @@ struct Stage {
   bool joins_previous = false;
   // For the tiler: how many such stages this one stands for. Each has its own accumulators.
   int joint_reductions = 1;
+
+  [[nodiscard]] bool reads_itself() const { return kind == Kind::scan || kind == Kind::recurrence; }
+  [[nodiscard]] bool sorts() const { return kind == Kind::sort || kind == Kind::argsort; }
 };
 
 // A stage, or a statement that the entry point runs itself: an extern's call, or a Let.

@@ -152,6 +152,10 @@ const Forbidden index_reductions = {.description = "an argmax or argmin is left"
                                       return expr.op() == Op::reduce && gives_index(expr->reducer);
                                     }};
 
+const Forbidden sorts_in_expressions = {
+    .description = "a sort is left in an expression",
+    .in_expr = [](const Expr& expr) { return expr.op() == Op::reduce && sorts(expr->reducer); }};
+
 const Forbidden reductions = {.description = "a reduction was not made a loop",
                               .in_expr = [](const Expr& expr) { return expr.op() == Op::reduce; }};
 
@@ -169,9 +173,9 @@ const Forbidden unrolled_loops = {
     .in_stmt = [](const Stmt& stmt) { return is_loop(stmt, LoopKind::unrolled); }};
 
 const Forbidden missing_atomics = {
-    .description = "an atomic addition is not of 32-bit integers", .in_stmt = [](const Stmt& stmt) {
+    .description = "an atomic update is not of 32-bit integers", .in_stmt = [](const Stmt& stmt) {
       const auto* store = stmt.as<Store>();
-      return store != nullptr && store->mode == StoreMode::atomic_add &&
+      return store != nullptr && atomic_reducer(store->mode) &&
              !(is_integer(store->buffer->element) && bits(store->buffer->element) == 32);
     }};
 
@@ -218,8 +222,11 @@ void verify(const StageGraph& graph, const Plan& plan, std::span<const Forbidden
             std::string_view pass) {
   Stmts stmts = preamble_of(graph);
   for (const Group& group : plan) {
-    stmts.push_back(group.prologue);
-    for (const Variant& variant : group.variants) stmts.push_back(as_loops(variant));
+    for (const Buffer& temporary : group.temporaries) stmts.emplace_back(Allocate{temporary});
+    Stmts own = {group.prologue};
+    for (const Variant& variant : group.variants) own.push_back(as_loops(variant));
+    if (!group.steps.empty()) own = {wrap_in_loops(group.steps, block(own))};
+    stmts.insert(stmts.end(), own.begin(), own.end());
   }
   check_code(block(stmts), graph.params, forbidden, pass);
 }

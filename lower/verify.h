@@ -22,6 +22,7 @@ struct Forbidden {
 extern const Forbidden subscripts_of_other_types;
 extern const Forbidden half_arithmetic;
 extern const Forbidden inline_directives;
+extern const Forbidden sorts_in_expressions;
 extern const Forbidden index_reductions;
 
 // In the loops.

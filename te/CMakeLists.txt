@@ -1,6 +1,17 @@
+# The standard library is carried inside the compiler, as raw string literals.
+file(GLOB standard_files CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" std/*.te)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${standard_files})
+set(rows "")
+foreach(file IN LISTS standard_files)
+  file(READ "${file}" text)
+  string(APPEND rows "{\"${file}\", R\"embedded(${text})embedded\", true},\n")
+endforeach()
+file(CONFIGURE OUTPUT embedded/standard_library.inc CONTENT "@rows@" @ONLY)
+
 file(GLOB sources CONFIGURE_DEPENDS *.cc api/*.cc check/*.cc evaluate/*.cc parse/*.cc)
 add_library(stridegen_te STATIC ${sources})
 target_include_directories(stridegen_te PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+target_include_directories(stridegen_te PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 target_link_libraries(stridegen_te PUBLIC stridegen_tir dlpack::dlpack)
 stridegen_precompile(stridegen_te)
 list(FILTER sources EXCLUDE REGEX "/evaluate/[^/]*$")

@@ -42,6 +42,9 @@ struct TensorInfo {
   int64_t align_bytes = 1;  // as declared, or the default
   std::optional<Layout> layout;
   tir::Expr pad_value;
+  // Of an intermediate such as `P[-2 <= x < w]`: the subscripts of its first element, which the
+  // checker has subtracted from those of each load. Empty if all are 0.
+  tir::Exprs origin;
 
   [[nodiscard]] const std::string& name() const { return buffer->name; }
   [[nodiscard]] bool is_written() const { return role == Role::output || role == Role::inout; }
@@ -71,14 +74,18 @@ struct Define {
   Tensor target;
   tir::Ranges ranges;  // one for each logical axis
   tir::Expr value;
-  std::optional<size_t> scan_axis;  // `value` may read the target at earlier indices along it
+  // Of a scan: `value` may read the elements of the target that come earlier in the order of these
+  // axes. A downward scan is checked as an upward one, and a second definition that reverses it.
+  std::vector<size_t> scan_axes;
+  // It has one such axis, and reads only `x - c` along it, with its other subscripts unchanged.
+  bool has_constant_lags = false;
   Span span;
 };
 struct Update {
   Tensor target;
   tir::Ranges ranges;
   tir::Exprs indices;
-  bool accumulates = false;
+  std::optional<tir::Reducer> reducer;  // of +=, max= and min=
   tir::Expr value;
   Span span;
 };
@@ -94,7 +101,9 @@ struct Slice {
   struct Axis {
     tir::Expr start;
     tir::Expr stop;  // undefined for a plain index, which drops the axis
-    int64_t step = 1;
+    tir::Expr step;  // a constant other than 0, or a size that must be positive
+
+    [[nodiscard]] bool is_reversed() const { return as_integer(step).value_or(1) < 0; }
   };
   Tensor target;
   Tensor source;
@@ -127,7 +136,10 @@ struct Kernel {
 };
 
 struct Module {
-  std::vector<std::shared_ptr<const Kernel>> kernels;  // externs too, in source order
+  // Those that get a symbol, and the externs, in source order. Imported kernels and the instances of
+  // templates are reached only through calls.
+  std::vector<std::shared_ptr<const Kernel>> kernels;
+  std::vector<Diagnostic> warnings;
 };
 
 }  // namespace stridegen::te

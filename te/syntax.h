@@ -29,7 +29,10 @@ enum class Kind : uint8_t {
   chain,      // operands[0] names[0] operands[1] names[1] ...: one comparison or more
   call,       // `text`(operands): also casts, bitcast(type, x), view(X, type[shape], bytes)
   subscript,  // `text`[operands]
-  reduction,  // `text`[names[0] < operands[0], ...](operands.back())
+  reduction,  // `text`[operands[0], ...](operands.back()); each of `names` has a chain as its range
+  local,      // let names[0] = operands[0] in operands[1]
+  list,       // [operands]; only as the first operand of a pick
+  pick,       // operands[0][operands[1]]: one item of a list, or of a sort
   slice,      // operands[0]:operands[1]:operands[2], each perhaps null; only as a subscript
 };
 
@@ -46,9 +49,19 @@ struct Node {
 Expr make(Kind kind, std::string text, std::vector<Expr> operands = {},
           std::vector<Name> names = {}, Span span = {});
 
+// `i < n`, `i <= n`, `lo <= i < hi` and so on, as the chain of comparisons that it is written as.
 struct Range {
-  Name var;
-  Expr extent;
+  Expr chain;
+
+  [[nodiscard]] Name var() const {
+    const Node& name = *chain->operands[chain->operands.size() - 2];
+    return {name.text, name.span};
+  }
+  // Null for a range that counts from 0.
+  [[nodiscard]] Expr start() const { return chain->names.size() == 2 ? chain->operands[0] : nullptr; }
+  [[nodiscard]] const Expr& end() const { return chain->operands.back(); }
+  [[nodiscard]] bool includes_start() const { return chain->names.front().text == "<="; }
+  [[nodiscard]] bool includes_end() const { return chain->names.back().text == "<="; }
 };
 
 // name, name(arguments), or layout(indices -> arguments) with `|` before each of `separators`.
@@ -94,15 +107,20 @@ struct Declare {  // let T: type[shape] attributes
   std::vector<Expr> shape;
   Attributes attributes;
 };
-struct Call {
-  Name callee;
+// A kernel's name, or for an instance of a template, name<arguments>.
+struct KernelName {
+  Name name;
   std::vector<Expr> arguments;
 };
-struct Update {  // update[ranges] target[indices] = value, or +=
+struct Call {
+  KernelName callee;
+  std::vector<Expr> arguments;
+};
+struct Update {  // update[ranges] target[indices] sign value
   std::vector<Range> ranges;
   Name target;
   std::vector<Expr> indices;
-  bool accumulates = false;
+  std::string sign = "=";  // or +=, max= or min=
   Expr value;
 };
 using Statement = std::variant<Require, Define, LetTensor, LetValue, Declare, Call, Update>;
@@ -114,6 +132,15 @@ struct Kernel {
   Linkage linkage = Linkage::defined;
   std::vector<Param> params;
   std::vector<Statement> body;
+  std::vector<Name> template_params;
+};
+
+struct Export {  // export name = kernel
+  Name name;
+  KernelName kernel;
+};
+struct Import {
+  Name path;  // without the quotes
 };
 
 struct Const {
@@ -151,7 +178,8 @@ struct Schedule {
   std::vector<Directive> directives;
 };
 
-using Item = std::variant<Const, TypeAlias, Def, NamedAttributes, Table, Kernel, Schedule>;
+using Item =
+    std::variant<Const, TypeAlias, Def, NamedAttributes, Table, Kernel, Schedule, Export, Import>;
 
 struct File {
   std::vector<Item> items;

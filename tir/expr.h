@@ -39,14 +39,20 @@ enum class Field : uint8_t {
 };
 // clang-format on
 
-enum class Reducer : uint8_t { sum, prod, max, min, any, all, argmax, argmin };
+// `sort` and `argsort` give the last of the k smallest terms. Their first range is that of the
+// terms, and the extent of their second is k.
+enum class Reducer : uint8_t { sum, prod, max, min, any, all, argmax, argmin, sort, argsort };
+// Those that take no rank.
 inline constexpr std::array reducers = {Reducer::sum,    Reducer::prod,  Reducer::max,
                                         Reducer::min,    Reducer::any,   Reducer::all,
                                         Reducer::argmax, Reducer::argmin};
 
 // Whether the reducer's result is the index of a term, not a value of the terms' type.
 inline bool gives_index(Reducer reducer) {
-  return reducer == Reducer::argmax || reducer == Reducer::argmin;
+  return reducer == Reducer::argmax || reducer == Reducer::argmin || reducer == Reducer::argsort;
+}
+inline bool sorts(Reducer reducer) {
+  return reducer == Reducer::sort || reducer == Reducer::argsort;
 }
 
 enum class Scope : uint8_t {
@@ -181,6 +187,8 @@ Expr bitcast(Scalar to, const Expr& value);
 Expr select(const Expr& condition, const Expr& if_true, const Expr& if_false);
 Expr load(Buffer buffer, Exprs indices, const Expr& predicate = make_bool(true), Span span = {});
 Expr reduce(Reducer reducer, const Ranges& ranges, const Expr& body);
+// For Reducer::sort and Reducer::argsort: the term of this rank, which counts from 0, or its index.
+Expr ranked(Reducer reducer, const Range& range, const Expr& key, const Expr& rank);
 Expr field(Field which, const Expr& handle = {}, int axis = 0);
 
 // ---- Operations on lanes (vector_operations.cc). operations.def gives their meanings. ----
@@ -238,7 +246,7 @@ Expr product(const Exprs& factors);
 Expr all_of(const Exprs& conditions);
 Expr all_positive(const Exprs& extents);
 
-// Not for argmax and argmin.
+// Not for the reducers that give an index, or that sort.
 Expr combine(Reducer reducer, const Expr& a, const Expr& b);
 Expr identity(Reducer reducer, Scalar type);
 
@@ -252,6 +260,7 @@ bool is_false(const Expr& expr);
 Exprs indices_of(const Expr& load);
 const Expr& predicate_of(const Expr& load);
 Ranges ranges_of(const Expr& reduction);
+Expr rank_of(const Expr& sort);
 Exprs variables_of(const Ranges& ranges);
 Exprs extents_of(const Ranges& ranges);
 Exprs conjuncts(const Expr& condition);

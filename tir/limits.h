@@ -16,6 +16,9 @@ inline constexpr int64_t vector_lanes = 256;
 inline constexpr int64_t split_factor = 1 << 30;
 inline constexpr int64_t align_bytes = 1 << 21;
 inline constexpr int64_t table_elements = 1 << 16;
+inline constexpr int files = 256;       // a source and all that it imports
+inline constexpr int instances = 1024;  // of all templates
+inline constexpr int instance_depth = 64;
 inline constexpr int errors = 20;
 
 }  // namespace stridegen::limits

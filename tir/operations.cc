@@ -220,6 +220,15 @@ Expr reduce(Reducer reducer, const Ranges& ranges, const Expr& body) {
                .reducer = reducer});
 }
 
+Expr ranked(Reducer reducer, const Range& range, const Expr& key, const Expr& rank) {
+  return reduce(reducer, {range, {make_var("rank", rank.type()), rank + 1}}, key);
+}
+
+Expr rank_of(const Expr& sort) {
+  const Expr count = ranges_of(sort)[1].extent;
+  return count.op() == Op::add && is_integer(count[1], 1) ? count[0] : count - 1;
+}
+
 Expr field(Field which, const Expr& handle, int axis) {
   const bool is_pointer = which == Field::data || which == Field::shape_pointer ||
                           which == Field::strides_pointer || which == Field::window_handle;

@@ -223,6 +223,12 @@ std::string ExprText::field_text(const Expr& expr) {
 }
 
 std::string ExprText::reduction(const Expr& expr) {
+  if (sorts(expr->reducer)) {
+    const Ranges both = ranges_of(expr);
+    const std::string name = names_.of(both[0].var);
+    return fmt::format("{}[{} < {}]({})[{}]", to_string(expr->reducer), name, of(both[0].extent),
+                       of(expr[0]), of(rank_of(expr)));
+  }
   std::vector<std::string> ranges;
   for (const Range& range : ranges_of(expr)) {
     const std::string name = names_.of(range.var);
@@ -294,7 +300,7 @@ std::string to_string(const Kernel& kernel) {
 std::string to_string(Op op) { return std::string(info_of(op).spelling); }
 
 std::string to_string(Reducer reducer) {
-  return name_in(std::array{"sum", "prod", "max", "min", "any", "all", "argmax", "argmin"},
+  return name_in(std::array{"sum", "prod", "max", "min", "any", "all", "argmax", "argmin", "sort", "argsort"},
                  reducer);
 }
 

@@ -93,6 +93,12 @@ enum class StoreMode : uint8_t {
 inline bool is_prefetch(StoreMode mode) {
   return mode == StoreMode::prefetch_l1 || mode == StoreMode::prefetch_l2;
 }
+// What an atomic store combines its value with the old one by, if that is a sum, a max or a min.
+inline std::optional<Reducer> atomic_reducer(StoreMode mode) {
+  if (mode == StoreMode::atomic_add) return Reducer::sum;
+  if (mode == StoreMode::atomic_max) return Reducer::max;
+  return mode == StoreMode::atomic_min ? std::optional(Reducer::min) : std::nullopt;
+}
 struct Store {
   Buffer buffer;
   Exprs indices;

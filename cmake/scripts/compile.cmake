@@ -23,5 +23,5 @@ foreach(define IN LISTS DEFINES)
 endforeach()
 
 file(REMOVE_RECURSE "${OUTPUT}")  # or the shaders of a deleted kernel would stay
-run_compiler(compile "${SOURCE}" -o "${OUTPUT}" ${OPTIONS})
+run_compiler(compile "${SOURCE}" -o "${OUTPUT}" --depfile "${OUTPUT}/imports.d" ${OPTIONS})
 file(WRITE "${OUTPUT}/declared.txt" "${declared}")

@@ -154,6 +154,8 @@ class Parser {
     command.add_option("FILE", result_.source_path, "The .te source")->type_name("")->required();
     add_text(command, "--target", target_, "TARGET", "cpu (the default), opencl or vulkan");
     add_list(command, "-D", defines_, "NAME=VALUE", "Override a const or a type");
+    add_list(command, "-I", options.imports.folders, "DIR", "Also search this folder for imports");
+    command.add_flag("--werror", options.warnings_are_errors, "Make warnings errors");
     add_text(command, "--prefix", options.prefix, "P", "Put P before each kernel's C name");
     add_list(command, "--cpu", options.cpus, "NAME,",
              "LLVM's processor names with any +FEATURE, or native; a call uses the best")
@@ -181,6 +183,8 @@ class Parser {
              "obj, header (the default two), shared, explain, loops, tir,\n"
              "llvm, asm, json, opencl, glsl, spirv, spvasm")
         ->delimiter(',');
+    add_text(command, "--depfile", result_.depfile_path, "FILE",
+             "Write a Makefile rule that lists the source and its imports");
     add_link_option(command);
     add_text(command, "--tir-after", result_.options.tir_after, "PASS",
              "Emit tir as this pass leaves it");
@@ -242,6 +246,7 @@ class Parser {
     driver::Options& options = result_.options;
     if (result_.output_folder.empty()) wrong_usage("-o needs a folder's name");
     options.stem = std::filesystem::path(result_.source_path).stem().string();
+    options.imports.source_path = result_.source_path;
     if (has_lines_) options.debug_path = result_.source_path;
     options.defines = split_assignments(defines_, "-D NAME=VALUE");
     if (!target_.empty()) options.device = device_named("--target", target_);

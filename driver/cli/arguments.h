@@ -34,6 +34,7 @@ struct Invocation {
   std::string output_folder = ".";
   bool emit_shared = false;
   std::vector<std::string> link_arguments;
+  std::string depfile_path;
   std::string svg_path;
   CallOptions call;
 };

@@ -43,6 +43,7 @@ double flops_in_loops(const tir::Ranges& ranges, const tir::Expr& body, double m
       each += flops_of(node);
       return true;
     }
+    if (sorts(node->reducer)) each = unknown;
     each += flops_in_loops(ranges_of(node), node[0], is_float(node[0].scalar()) ? 1 : 0, symbols);
     return false;
   });
@@ -57,7 +58,7 @@ std::optional<double> count_flops(const te::Kernel& kernel, const Symbols& symbo
     if (const auto* define = std::get_if<te::Define>(&statement)) {
       flops += flops_in_loops(define->ranges, define->value, 0, symbols);
     } else if (const auto* update = std::get_if<te::Update>(&statement)) {
-      const bool adds = update->accumulates && is_float(update->value.scalar());
+      const bool adds = update->reducer && is_float(update->value.scalar());
       flops += flops_in_loops(update->ranges, update->value, adds ? 1 : 0, symbols);
     } else if (std::holds_alternative<te::Call>(statement)) {
       flops = unknown;

@@ -6,6 +6,7 @@
 #include <string>
 #include <utility>
 
+#include "driver/cli/depfile.h"
 #include "driver/cli/files.h"
 #include "tir/diagnostic.h"
 
@@ -72,6 +73,7 @@ FileKind kind_of_compiled(std::string_view path) {
 }
 
 bool is_of_kind(const std::filesystem::path& path, FileKind kind) {
+  if (kind == FileKind::depfile) return is_depfile(read_file(path));
   return std::ranges::any_of(marks, [&](const Mark& mark) {
     if (mark.kind != kind || read_file(path, mark.start.size()) != mark.start) return false;
     const std::string text = mark.further[0].empty() ? "" : read_file(path);
@@ -96,6 +98,7 @@ const char* describe(FileKind kind) {
     case FileKind::json: return "JSON that stridegen generated";
     case FileKind::opencl:
     case FileKind::glsl: return "device code that stridegen generated";
+    case FileKind::depfile: return "a depfile that stridegen generated";
     case FileKind::svg: return "a drawing that stridegen generated";
   }
   throw InternalError("a kind of file has no description");

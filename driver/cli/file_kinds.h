@@ -11,6 +11,7 @@ namespace stridegen::cli {
 enum class FileKind : uint8_t {
   elf, spirv, npy,
   header, abi_header, dlpack_header, explanation, tir, llvm, assembly, json, opencl, glsl, spvasm, svg,
+  depfile,
 };
 // clang-format on
 

@@ -6,9 +6,11 @@
 #include <csignal>
 #include <cstdio>
 #include <new>
+#include <set>
 
 #include "driver/cli/arguments.h"
 #include "driver/cli/bench.h"
+#include "driver/cli/depfile.h"
 #include "driver/cli/draw_buffers.h"
 #include "driver/cli/failure.h"
 #include "driver/cli/files.h"
@@ -29,11 +31,25 @@ namespace {
 constexpr int input_error_status = 1;
 constexpr int usage_error_status = 2;
 
-Source read_source(const std::string& path) {
-  return {path, read_file(path, limits::file_bytes + 1)};
+using Source = te::SourceFile;
+
+// Reads the source, and has the compiler add its imports to `sources` and print its warnings. A
+// command may compile several times, and still prints each warning once.
+void open_source(Invocation& invocation, Sources& sources) {
+  sources = {{invocation.source_path, read_file(invocation.source_path, limits::file_bytes + 1)}};
+  invocation.options.imports.on_import = [&sources](size_t number, const Source& file) {
+    if (number == sources.size()) sources.push_back(file);
+  };
+  invocation.options.on_warning = [&sources, size = sources[0].text.size(),
+                                   shown = std::make_shared<std::set<uint32_t>>()](const Diagnostic& warning) {
+    // `tune` appends schedules to the source, and those are not the user's.
+    if (te::file_of(warning.span) == 0 && warning.span.offset >= size) return;
+    if (shown->size() < limits::errors && shown->insert(warning.span.offset).second)
+      std::fputs(render(warning, Severity::warning, sources, errors_take_colour()).c_str(), stderr);
+  };
 }
 
-void compile_to_folder(const Invocation& invocation, const Source& source) {
+void compile_to_folder(const Invocation& invocation, const Source& source, const Sources& all) {
   driver::Options options = invocation.options;
   const bool keeps_object = options.emit.contains(driver::Emit::obj);
   if (invocation.emit_shared) options.emit.insert(driver::Emit::obj);
@@ -50,6 +66,11 @@ void compile_to_folder(const Invocation& invocation, const Source& source) {
   std::vector<Output> outputs;
   for (const driver::File& file : files) {
     outputs.push_back({path_in(invocation.output_folder, file.path), kind_of_compiled(file.path)});
+  }
+  if (!invocation.depfile_path.empty()) {
+    files.push_back({std::filesystem::absolute(invocation.depfile_path).string(),
+                     depfile(outputs, all)});
+    outputs.push_back({invocation.depfile_path, FileKind::depfile});
   }
   check_outputs(outputs, input_files(invocation));
   write_files(invocation.output_folder, files);
@@ -87,12 +108,13 @@ void list_devices() {
   sg_list_devices(print, nullptr);
 }
 
-void run_command(const Invocation& invocation, const Source& source) {
+void run_command(const Invocation& invocation, const Sources& sources) {
+  const Source source = sources[0];  // a copy, since compiling adds to the list
   if (source.text.size() > limits::file_bytes) {
     fail({}, "the file is larger than the limit of {} MiB", limits::file_bytes >> 20);
   }
   switch (invocation.command) {
-    case Command::compile: compile_to_folder(invocation, source); break;
+    case Command::compile: compile_to_folder(invocation, source, sources); break;
     case Command::check: check(invocation.options, source); break;
     case Command::list_defines: list_defines(source); break;
     case Command::explain: explain(invocation, source); break;
@@ -109,27 +131,27 @@ int report_error(std::string_view message, int status) {
   return status;
 }
 
-int report_error(const CompileError& error, const Source& source) {
+int report_error(const CompileError& error, const Sources& sources) {
   const size_t shown = std::min<size_t>(error.diagnostics.size(), limits::errors);
   for (size_t index = 0; index < shown; ++index) {
-    std::fputs(render(error.diagnostics[index], source, errors_take_colour()).c_str(), stderr);
+    std::fputs(render(error.diagnostics[index], Severity::error, sources, errors_take_colour()).c_str(), stderr);
   }
   return input_error_status;
 }
 
 int run_program(int count, const char* const* words) {
-  Source source;
+  Sources sources(1);
   try {
-    if (const std::optional<Invocation> invocation = parse_arguments(count, words)) {
-      if (invocation->command != Command::devices) source = read_source(invocation->source_path);
-      run_command(*invocation, source);
+    if (std::optional<Invocation> invocation = parse_arguments(count, words)) {
+      if (invocation->command != Command::devices) open_source(*invocation, sources);
+      run_command(*invocation, sources);
     }
     if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
       give_up("cannot write to standard output");
     }
     return 0;
   } catch (const CompileError& error) {
-    return report_error(error, source);
+    return report_error(error, sources);
   } catch (const driver::UsageError& error) {
     return report_error(fmt::format("{}\nSee `stridegen --help`.", error.what()),
                         usage_error_status);

@@ -119,21 +119,27 @@ std::string excerpt(const Position& position, size_t marked_bytes, bool colour) 
                      std::string(display_width(left), ' '), paint(marks, "1;32", colour));
 }
 
-std::string headline(std::string_view location, bool is_error, std::string_view message,
+std::string label(Severity severity, bool colour) {
+  if (severity == Severity::error) return paint("error:", "1;31", colour);
+  return severity == Severity::warning ? paint("warning:", "1;35", colour) : paint("note:", "1;36", colour);
+}
+
+std::string headline(std::string_view location, Severity severity, std::string_view message,
                      bool colour) {
   const std::string_view kept = first_characters(message, message_characters);
   return fmt::format("{} {} {}{}\n", paint(printable(location) + ":", "1", colour),
-                     is_error ? paint("error:", "1;31", colour) : paint("note:", "1;36", colour),
+                     label(severity, colour),
                      printable(kept, true), kept.size() < message.size() ? "..." : "");
 }
 
-std::string render_at(const Source& source, Span span, bool is_error, std::string_view message,
+std::string render_at(const Sources& sources, Span span, Severity severity, std::string_view message,
                       bool colour) {
-  if (span.length == 0) return headline(source.path, is_error, message, colour);
-  const Position position = locate(source.text, span.offset);
+  const te::SourceFile& source = sources.at(te::file_of(span));
+  if (span.length == 0) return headline(source.path, severity, message, colour);
+  const Position position = locate(source.text, te::offset_in_file(span));
   const std::string location =
       fmt::format("{}:{}:{}", source.path, position.line, count_characters(position.before) + 1);
-  return headline(location, is_error, message, colour) + excerpt(position, span.length, colour);
+  return headline(location, severity, message, colour) + excerpt(position, span.length, colour);
 }
 
 }  // namespace
@@ -148,16 +154,16 @@ bool errors_take_colour() {
   return errors_go_to_terminal() && (refusal == nullptr || *refusal == '\0');
 }
 
-std::string render(const Diagnostic& diagnostic, const Source& source, bool colour) {
-  std::string text = render_at(source, diagnostic.span, true, diagnostic.message, colour);
+std::string render(const Diagnostic& diagnostic, Severity severity, const Sources& sources, bool colour) {
+  std::string text = render_at(sources, diagnostic.span, severity, diagnostic.message, colour);
   for (const Diagnostic::Note& note : diagnostic.notes) {
-    text += render_at(source, note.span, false, note.message, colour);
+    text += render_at(sources, note.span, Severity::note, note.message, colour);
   }
   return text;
 }
 
 std::string render(std::string_view message, bool colour) {
-  return headline("stridegen", true, message, colour);
+  return headline("stridegen", Severity::error, message, colour);
 }
 
 }  // namespace stridegen::cli

@@ -59,6 +59,10 @@ class Planner {
         plan.push_back({.prologue = std::get<Stmt>(graph_.steps[i++])});
       } else if (consumers_.contains(i)) {
         ++i;
+      } else if (stage->kind == Stage::Kind::recurrence) {
+        add_recurrence(plan, *stage_at(i++));
+      } else if (stage->sorts()) {
+        add_sort(plan, *stage_at(i++));
       } else if (stage->is_user_scheduled) {
         // Interleaved stages could overwrite their input.
         if (context_.capabilities.is_gpu() && is_consumer(i))
@@ -292,10 +296,38 @@ class Planner {
     stage.directives.push_back({Primitive::vectorize, stage.name, {channel}});
   }
 
+  void add_recurrence(Plan& plan, const Stage& stage) {
+    if (stage.is_user_scheduled) {
+      fail(stage.directives.empty() ? stage.span : stage.directives[0].span,
+           "{} takes no schedule: only a scan along one axis, with constant lags, does", stage.name);
+    }
+    const Recurrence recurrence = analyse_recurrence(stage, context_);
+    if (!is_false(recurrence.is_serial)) {
+      plan.push_back(automatic(recurrence.serial));
+      plan.back().condition = plan.back().condition && recurrence.is_serial;
+    }
+    const Expr runs = stage.condition && !recurrence.is_serial && all_positive(extents_of(stage.axes));
+    for (const auto& [steps, graph] : recurrence.parts) {
+      Plan own = Planner(graph, context_.capabilities, false, false).run();
+      plan.push_back({.condition = runs, .temporaries = graph.temporaries});
+      for (Group& group : own) {
+        group.steps = steps;
+        group.has_steps = runs;
+        plan.push_back(std::move(group));
+      }
+    }
+  }
+
+  void add_sort(Plan& plan, const Stage& stage) const {
+    const Plan own = context_.capabilities.is_gpu()
+                         ? sort_on_gpu(stage, context_)
+                         : Plan{{.rule = Rule::sort, .variants = {{.stages = {stage}}}}};
+    plan.insert(plan.end(), own.begin(), own.end());
+  }
+
   Group automatic(const Stage& stage) {
     if (context_.capabilities.is_gpu()) {
-      if (stage.kind != Stage::Kind::scan && main_reduction(stage).defined())
-        return reduction_on_gpu(stage, context_);
+      if (main_reduction(stage).defined()) return reduction_on_gpu(stage, context_);
       return stage.ordered.empty() ? elementwise_on_gpu(stage, context_)
                                    : ordered_on_gpu(stage, context_);
     }
@@ -393,7 +425,7 @@ std::vector<Stage> RuleContext::stages_from(size_t first, size_t limit) const {
   std::vector<Stage> stages;
   for (size_t i = first; i < std::min(end, graph.steps.size()) && stages.size() < limit; ++i) {
     const auto* stage = std::get_if<Stage>(&graph.steps[i]);
-    if (stage == nullptr || stage->is_user_scheduled || !stage->directives.empty()) break;
+    if (stage == nullptr || stage->is_user_scheduled || !stage->directives.empty() || stage->kind == Stage::Kind::recurrence || stage->sorts()) break;
     stages.push_back(*stage);
   }
   return stages;

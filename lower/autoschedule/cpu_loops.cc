@@ -169,7 +169,7 @@ int elementwise_lanes(const Stage& stage, const Capabilities& capabilities) {
 
 bool unroll_short_scatter(Stage& stage) {
   constexpr Wide max_points = 16;
-  if (stage.kind == Stage::Kind::scan || stage.value->has_reduction) return false;
+  if (stage.reads_itself() || stage.value->has_reduction) return false;
   Wide points = 1;
   for (const Range& axis : stage.axes | std::views::drop(1) | std::views::reverse) {
     if (!is_among(axis.var, stage.ordered) || !has_channels(axis.extent) ||

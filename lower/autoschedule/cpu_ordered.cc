@@ -22,8 +22,10 @@ Variant with_private_copies(const Stage& stage, const Facts& facts,
   const Range copy = {make_var("copy"), copies};
   Ranges all = whole;
   all.insert(all.begin(), copy);
-  // The identity is -0, since adding 0 would change a -0 that no update touches.
-  const Expr identity_value = is_float(element) ? make_float(-0.0L, element) : make_int(0, element);
+  // A sum's identity is -0, since adding 0 would change a -0 that no update touches.
+  const Expr identity_value = is_float(element) && stage.reducer == Reducer::sum
+                                  ? make_float(-0.0L, element)
+                                  : identity(stage.reducer, element);
   Stage zero = make_temporary_stage(stage.name + "_copies", all, identity_value, stage.span);
   zero.condition = stage.condition;
 
@@ -44,7 +46,7 @@ Variant with_private_copies(const Stage& stage, const Facts& facts,
 
   Expr combined = load(stage.target, variables_of(whole));
   for (int64_t i = 0; i < copies; ++i) {
-    combined = combined + substitute(load(zero.target, variables_of(all)), {{copy.var, i}});
+    combined = combine(stage.reducer, combined, substitute(load(zero.target, variables_of(all)), {{copy.var, i}}));
   }
   const Stage sum = {.name = stage.name,
                      .target = stage.target,
@@ -119,7 +121,7 @@ Stage in_order(Stage stage, const Facts& facts, const Capabilities& capabilities
   const int natural = natural_lanes(stage, capabilities);
   const Range& last_free = *std::ranges::find(stage.axes, free.back(),
                                               [](const Range& axis) { return LoopId(axis.var); });
-  const bool is_scan = stage.kind == Stage::Kind::scan;
+  const bool is_scan = stage.reads_itself();
   if (has_channels(last_free.extent)) {
     // A few independent channels are done together, and a scan keeps them in registers.
     free.pop_back();
@@ -152,9 +154,9 @@ Group ordered_on_cpu(const Stage& stage, const RuleContext& context) {
   const Capabilities& capabilities = context.capabilities;
   const Expr is_dense = context.views.dense({&stage, 1});
   const Facts dense = context.graph.facts.with(is_dense);
-  Group group = {.rule = stage.kind == Stage::Kind::scan ? Rule::scan : Rule::update,
+  Group group = {.rule = stage.reads_itself() ? Rule::scan : Rule::update,
                  .condition = stage.condition};
-  if (stage.kind == Stage::Kind::accumulate && !stage.ordered.empty()) {
+  if (stage.kind == Stage::Kind::accumulate && !stage.ordered.empty() && !is_half(stage.target->element)) {
     Variant copies = with_private_copies(stage, dense, capabilities);
     copies.condition = copies.condition && is_dense;
     group.variants.push_back(copies);

@@ -23,7 +23,14 @@ Range cut_into_launches(Stage& stage, const Expr& stretch) {
 // One thread for each line. A long line takes several launches, to stay clear of the GPU's
 // watchdog.
 Group scan(Stage stage, const RuleContext& context) {
-  const Range launches = cut_into_launches(stage, 4 * thread_terms);
+  Expr stretch = 4 * thread_terms;
+  if (stage.kind == Stage::Kind::recurrence) {
+    stretch = stretch / longest_reduction(stage);
+    for (const Range& axis : stage.axes) {
+      if (axis.var != stage.ordered[0] && is_among(axis.var, stage.ordered)) stretch = stretch / max(axis.extent, 1);
+    }
+  }
+  const Range launches = cut_into_launches(stage, max(stretch, 1));
   return {.rule = Rule::scan,
           .variants = {{.stages = {thread_for_each(stage, context)}, .host_loops = {launches}}}};
 }
@@ -41,7 +48,15 @@ Stage with_one_ordered_axis(Stage stage, bool goes_first) {
   return with_distinct_loop_names(stage);
 }
 
-// Not every device has 64-bit atomics, so such a `+=` runs serially along its colliding axes.
+Stage atomically(Stage stage) {
+  stage.ordered.clear();
+  stage.mode = stage.reducer == Reducer::sum   ? StoreMode::atomic_add
+               : stage.reducer == Reducer::max ? StoreMode::atomic_max
+                                               : StoreMode::atomic_min;
+  return stage;
+}
+
+// Not every device has 64-bit atomics, so such an update runs serially along its colliding axes.
 Group one_at_a_time(const Stage& stage, const RuleContext& context) {
   Group group = scan(with_one_ordered_axis(stage, false), context);
   group.condition = all_positive(extents_of(stage.axes));
@@ -51,12 +66,6 @@ Group one_at_a_time(const Stage& stage, const RuleContext& context) {
 // ---- Blocked summation for a long f32 `+=`: each batch has accumulators of its own ----
 
 constexpr int64_t batch_points = max_sequential_terms / 2;
-
-Stage adding_atomically(Stage stage) {
-  stage.ordered.clear();
-  stage.mode = StoreMode::atomic_add;
-  return stage;
-}
 
 // For a target of moderate size: each batch has a copy of it, and the copies are summed. The entry
 // point launches as many batches at a time as have room.
@@ -97,7 +106,7 @@ Variant with_copy_for_each_batch(const Stage& given, const Expr& is_long,
   stage.target = zero.target;
   stage.indices.insert(stage.indices.begin(), stage.axes[0].var / batch_points);
   variant.stages = {thread_for_each(zero, context),
-                    thread_for_each(adding_atomically(stage), context),
+                    thread_for_each(atomically(stage), context),
                     thread_for_each(combined, context)};
   variant.temporaries = {zero.target};
   return variant;
@@ -126,7 +135,7 @@ Variant batch_by_batch(const Stage& given, const Expr& is_long, const RuleContex
     write.ordered.clear();
     return thread_for_each(write, context);
   };
-  Stage adding = adding_atomically(stage);
+  Stage adding = atomically(stage);
   adding.name += "_batch";
   adding.target = added;
   const Exprs& at = stage.indices;
@@ -212,9 +221,11 @@ Group ordered_on_gpu(const Stage& stage, const RuleContext& context) {
     group.variants.insert(group.variants.begin(), parallel.begin(), parallel.end());
     return group;
   }
+  if (stage.kind == Stage::Kind::recurrence) return scan(stage, context);
   if (stage.kind == Stage::Kind::assign) return last_one_wins(stage, context);
   if (bits(stage.target->element) == 64) return one_at_a_time(stage, context);
-  Group group = elementwise_on_gpu(adding_atomically(stage), context);
+  Group group = elementwise_on_gpu(atomically(stage), context);
+  if (stage.reducer != Reducer::sum) return group;
   if (stage.target->element == Scalar::f32) {
     const Expr is_long = stage.condition && all_positive(extents_of(stage.axes)) &&
                          lt(max_sequential_terms, colliding_points(stage));

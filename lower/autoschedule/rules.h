@@ -25,7 +25,7 @@ struct RuleContext {
   [[nodiscard]] bool is_portable() const { return capabilities.shaders.is_portable; }
 
   // Up to `limit` consecutive stages from `first` on, ending before any that the user has
-  // scheduled.
+  // scheduled, a general scan or a sort.
   [[nodiscard]] std::vector<Stage> stages_from(size_t first, size_t limit) const;
   // Whether the stage's result is still needed at this step or later.
   [[nodiscard]] bool outlives(const Stage& stage, size_t position) const;
@@ -82,6 +82,22 @@ struct Canonical {
 // Nothing if the stage uses an axis other than linearly in subscripts.
 std::optional<Canonical> canonicalize_axes(const Stage& stage, const RuleContext& context);
 
+// The two ways to run a general scan (recurrences.cc). Where a step has little work, `serial` runs
+// it all in one loop nest. Otherwise the entry point loops over the steps, and each is a stage graph
+// that is scheduled like any other.
+struct Recurrence {
+  struct Part {
+    Ranges steps;  // none for a first step that has been peeled
+    StageGraph graph;
+  };
+  Expr is_serial;
+  Stage serial;
+  std::vector<Part> parts;
+};
+Recurrence analyse_recurrence(const Stage& stage, const RuleContext& context);
+// An upper bound on the terms of the longest reduction in a stage's value, or a guess if data decides.
+Expr longest_reduction(const Stage& stage);
+
 // ---- CPU ----
 
 // Vectorizes a stage that is computed inside another's loop, and so gets no threads.
@@ -136,6 +152,7 @@ std::optional<Match> tiles_on_gpu(const RuleContext& context, size_t first);
 std::optional<Match> rows_on_gpu(const RuleContext& context, size_t first);
 Group reduction_on_gpu(const Stage& stage, const RuleContext& context);
 Group elementwise_on_gpu(const Stage& stage, const RuleContext& context);
+Plan sort_on_gpu(const Stage& stage, const RuleContext& context);
 Group ordered_on_gpu(const Stage& stage, const RuleContext& context);
 
 }  // namespace stridegen::lower

@@ -106,7 +106,7 @@ class KernelTranslator {
     for (const size_t position : own_stages_) {
       Stage& stage = std::get<Stage>(builder_.graph.steps[position]);
       if (std::ranges::count(known, stage.name) != 0) continue;
-      stage.is_nameable = frame_.context.empty();
+      stage.is_nameable = frame_.context.empty() && stage.kind != Stage::Kind::recurrence;
       known.push_back(stage.name);
       nameable.push_back(&stage);
     }
@@ -216,10 +216,11 @@ class KernelTranslator {
   void add(const te::Define& define) {
     const te::TensorInfo& tensor = *define.target;
     is_bound_ = false;
-    if (!frame_.bindings.contains(tensor.buffer->id)) declare(tensor, define.scan_axis.has_value());
+    if (!frame_.bindings.contains(tensor.buffer->id)) declare(tensor, !define.scan_axes.empty());
     is_bound_ = true;
-    const Assignment checked =
-        prove_bounds({define.ranges, {}, define.value}, nullptr, define.span, frame_, builder_);
+    Assignment source = {define.ranges, {}, define.value};
+    if (!define.has_constant_lags) source.scan = {tensor.buffer, define.scan_axes};
+    const Assignment checked = prove_bounds(source, nullptr, define.span, frame_, builder_);
     const TensorBinding& binding = frame_.bindings.at(tensor.buffer->id);
     Stage stage = {.name = tensor.name(),
                    .target = binding.buffer,
@@ -227,7 +228,7 @@ class KernelTranslator {
                    .indices = variables_of(checked.axes),
                    .value = checked.value,
                    .span = define.span};
-    if (!define.scan_axis) {
+    if (define.scan_axes.empty()) {
       append(binding.layout ? over_stored_axes(stage, binding, tensor) : stage);
       return;
     }
@@ -237,9 +238,9 @@ class KernelTranslator {
       padding.value = substitute(tensor.pad_value, frame_.scalars);
       append(over_stored_axes(padding, binding, tensor));
     }
-    stage.kind = Stage::Kind::scan;
+    stage.kind = define.has_constant_lags ? Stage::Kind::scan : Stage::Kind::recurrence;
     stage.indices = binding.buffer_indices(stage.indices);
-    stage.ordered = {checked.axes[*define.scan_axis].var};
+    for (const size_t axis : define.scan_axes) stage.ordered.push_back(checked.axes[axis].var);
     append(stage);
   }
 
@@ -251,12 +252,13 @@ class KernelTranslator {
     contract_.require_in_range(product(extents_of(checked.axes)), "the size of an update's ranges",
                                update.span, all_positive(extents_of(checked.axes)));
     append({.name = update.target->name(),
-            .kind = update.accumulates ? Stage::Kind::accumulate : Stage::Kind::assign,
+            .kind = update.reducer ? Stage::Kind::accumulate : Stage::Kind::assign,
             .target = binding.buffer,
             .axes = checked.axes,
             .indices = binding.buffer_indices(checked.indices),
             .value = checked.value,
             .ordered = colliding_axes(checked),
+            .reducer = update.reducer.value_or(Reducer::sum),
             .span = update.span});
   }
 
@@ -363,21 +365,25 @@ class KernelTranslator {
   bool is_bound_ = false;  // the tensor being defined is bound, so later statements can be checked
 };
 
+int64_t count_calls(const te::Kernel& kernel, std::map<const te::Kernel*, int64_t>& counts) {
+  if (const auto found = counts.find(&kernel); found != counts.end()) return found->second;
+  int64_t count = 0;
+  for (const te::Statement& statement : kernel.body) {
+    const auto* call = std::get_if<te::Call>(&statement);
+    if (call == nullptr) continue;
+    count += 1 + count_calls(*call->callee, counts);
+    if (count > limits::stages)
+      fail(call->span, "with its calls joined, {} makes more than {} calls", kernel.name,
+           limits::stages);
+  }
+  return counts[&kernel] = count;
+}
+
 }  // namespace
 
 void check_call_counts(const te::Module& module) {
-  std::map<std::string, int64_t> counts;
-  for (const auto& kernel : module.kernels) {
-    int64_t& count = counts[kernel->name];
-    for (const te::Statement& statement : kernel->body) {
-      const auto* call = std::get_if<te::Call>(&statement);
-      if (call == nullptr) continue;
-      count += 1 + counts[call->callee->name];
-      if (count > limits::stages)
-        fail(call->span, "with its calls joined, {} makes more than {} calls", kernel->name,
-             limits::stages);
-    }
-  }
+  std::map<const te::Kernel*, int64_t> counts;
+  for (const auto& kernel : module.kernels) count_calls(*kernel, counts);
 }
 
 StageGraph infer_contract(const te::Kernel& kernel, const Target& target) {

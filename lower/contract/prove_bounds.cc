@@ -47,6 +47,15 @@ bool has_bit_operations(const Expr& index) {
                              [&](Op op) { return !find_all(index, op).empty(); });
 }
 
+// Whether the table lists 0, 1, 2 and so on, as that of a list's positions does.
+bool is_identity_table(const Buffer& buffer) {
+  if (buffer->scope != Scope::table || buffer->rank() != 1 || buffer->element != Scalar::i64)
+    return false;
+  Wide position = 0;
+  return std::ranges::all_of(buffer->constants,
+                             [&](const Expr& value) { return is_integer(value, position++); });
+}
+
 struct Proof {
   Assignment assignment;
   std::vector<Obligation> obligations;
@@ -72,6 +81,8 @@ class Translator {
   Assignment run(const Assignment& source, const Ranges& axes, const Buffer& target) {
     Context& outside = new_context(contract_.facts(), nullptr);
     Context& root = inside(outside, variables_of(source.axes), axes);
+    scan_ = source.scan;
+    axes_ = axes;
     Assignment result = {axes};
     if (target) result.indices = subscripts(target, source.indices, root, span_).first;
     result.value = translate(source.value, root);
@@ -303,6 +314,57 @@ class Translator {
     return {indices, needs_guard};
   }
 
+  // A scan's read of itself must come earlier in the lexicographic order of its axes. A lag that is
+  // known at entry, such as a scalar, may be left to an entry check.
+  void prove_earlier(const Expr& read, const Exprs& indices, Context& context) {
+    const std::string text =
+        fmt::format("{}{}[{}]", frame_.context, read->buffer->name, to_string(indices_of(read)));
+    for (const size_t axis : scan_.axes) {
+      const Range& own = axes_[axis];
+      const Expr lag = simplify(own.var - indices[axis], context.facts);
+      const auto is_at_least = [&](int least) {
+        return context.facts.proves(le(least, lag)) ||
+               is_true(within(lag, least, own.extent, context, true));
+      };
+      if (is_at_least(1)) return;
+      if (axis != scan_.axes.back() && is_at_least(0)) continue;
+      if (!as_integer(lag) && site_of(context).is_entry_value(lag)) {
+        obligations.push_back({nonnegative_at(lag - 1, site_of(context)), Status::bounds,
+                               with_values({text + " would not be an earlier element of the scan"}, {lag}),
+                               read->span});
+        return;
+      }
+      fail(read->span,
+           "the scan {0} may read only its earlier elements, and this one may not come before the "
+           "current {1}; use an earlier subscript such as {1} - 1, limit it with a range, a guard or "
+           "a min, or reverse the scan with a minus sign before {1}",
+           read->buffer->name, own.var->name);
+    }
+  }
+
+  // A sort's rank is bounded like the subscript of a tensor that has `count` elements.
+  Expr checked_rank(const Expr& sort, const Expr& count, Context& context) {
+    const Expr written = rank_of(sort);
+    const std::string name = to_string(sort->reducer) + "[...]";
+    uses_guard_ = uses_guard_ || context.unguarded != &context;
+    if (site_of(context).is_entry_value(count)) {
+      const Buffer sorted = make_buffer({.name = name, .shape = {ranges_of(sort)[0].extent}});
+      frame_.bindings.emplace(sorted->id, TensorBinding{.buffer = sorted, .shape = {count}});
+      return subscripts(sorted, {written}, context, span_).first[0];
+    }
+    Expr rank = context.lifter->value(translate(written, context));
+    const ProofSite site = site_of(context);
+    const Expr condition = nonnegative_at(rank, site) && nonnegative_at(count - 1 - rank, site);
+    const std::string text = fmt::format("{}{}[{}]", frame_.context, name, to_string(written));
+    if (is_false(condition)) {
+      fail(span_, "{0} may be out of range; write `select(0 <= {1} < {2}, ..., 0)` around it", text,
+           to_string(written), to_string(ranges_of(sort)[0].extent));
+    }
+    obligations.push_back({condition, Status::bounds,
+                           with_values({text + " would leave the sort's range"}, {condition}), span_});
+    return rank;
+  }
+
   // The end of the message for a subscript that leaves its axis: the usual boundary conditions.
   [[nodiscard]] std::string edge_advice(const Buffer& source, const Exprs& written, size_t axis,
                                         const Expr& index, const Facts& facts, Span span) const {
@@ -323,6 +385,7 @@ class Translator {
       return fmt::format("; a negative subscript does not count from the end, so write `{} + ({})`",
                          to_string(declared), to_string(written[axis]));
     }
+    if (source->name.ends_with("]")) return "; limit it with a clamp, a % or a guard";  // no tensor
     const bool is_store = span.offset == span_.offset;
     if (is_store) return "; shorten the range of the update";
     return fmt::format(
@@ -390,9 +453,13 @@ class Translator {
     switch (expr.op()) {
       case Op::variable: return frame_.scalars.at(expr);
       case Op::load: {
-        const auto [indices, needs_guard] =
-            subscripts(expr->buffer, indices_of(expr), context, expr->span);
+        auto [indices, needs_guard] = subscripts(expr->buffer, indices_of(expr), context, expr->span);
+        if (expr->buffer == scan_.tensor) {
+          prove_earlier(expr, indices, context);
+          needs_guard = needs_guard || context.unguarded != &context;
+        }
         uses_guard_ = uses_guard_ || needs_guard;
+        if (is_identity_table(expr->buffer)) return cast(Scalar::i64, indices[0]);
         const TensorBinding& binding = binding_of(expr->buffer, frame_);
         return load(binding.buffer, binding.buffer_indices(indices),
                     needs_guard ? context.guard : make_bool(true), expr->span);
@@ -486,6 +553,10 @@ class Translator {
       }
       ranges.push_back({make_var(range.var->name), extent});
       context = &inside(*context, {range.var}, {ranges.back()});
+      if (!sorts(expr->reducer)) continue;
+      // Where its guards fail, the rank could be anything. Its range must not be empty even there.
+      const Expr rank = max(checked_rank(expr, extent, outer), 0);
+      return ranked(expr->reducer, ranges[0], translate(expr[0], *context), rank);
     }
     return reduce(expr->reducer, ranges, translate(expr[0], *context));
   }
@@ -495,6 +566,8 @@ class Translator {
   const std::vector<Step>& steps_;
   bool trusts_scalars_;
   Span span_;
+  Ranges axes_;
+  Assignment::Scan scan_;
   std::deque<Context> contexts_;
   Exprs lengths_;  // the scalars that decide the extents of the reductions so far
   bool uses_guard_ = false;

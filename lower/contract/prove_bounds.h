@@ -15,6 +15,11 @@ struct Assignment {
   Ranges axes;
   Exprs indices;  // logical
   Expr value;
+  // The reads of this tensor must also be proved to come earlier in the order of these axes.
+  struct Scan {
+    Buffer tensor;
+    std::vector<size_t> axes;
+  } scan;
 };
 
 // `target` and `source.indices` are those of an update, or null and empty.

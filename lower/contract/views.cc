@@ -189,20 +189,29 @@ TensorBinding bind_slice(const te::Slice& slice, Frame& frame, GraphBuilder& bui
   TensorBinding binding = {.buffer = source.buffer, .window = IndexMap()};
   Exprs indices;
   for (size_t axis = 0; axis < slice.axes.size(); ++axis) {
-    const auto& [first, stop, step] = slice.axes[axis];
+    const te::Slice::Axis& cut = slice.axes[axis];
+    const Expr& stop = cut.stop;
     const Expr extent = simplify(max(source.shape[axis], 0), contract.facts());
-    const Expr start = size_in(frame, first, contract, span);
+    const Expr start = size_in(frame, cut.start, contract, span);
     const Expr end = stop.defined() ? size_in(frame, stop, contract, span) : start + 1;
-    if (as_integer(start).value_or(0) < 0 || as_integer(end).value_or(0) < 0) {
+    const Expr step = stop.defined() ? size_in(frame, cut.step, contract, span) : Expr(1);
+    const bool is_reversed = stop.defined() && cut.is_reversed();
+    const Expr low = is_reversed ? end + 1 : start;
+    const Expr high = is_reversed ? start + 1 : end;
+    if (as_integer(low).value_or(0) < 0 || as_integer(high).value_or(0) < 0) {
       fail(span, "the slice {} has a negative index, and those do not count from the end",
            slice.target->name());
     }
-    contract.require(
-        le(0, start) && le(start, end) && le(end, extent), Status::bounds,
-        {fmt::format("{}the slice {} takes {{}}:{{}} of axis {} of {}, whose extent is {{}}",
-                     frame.context, slice.target->name(), axis, slice.source->name()),
-         {start, end, extent}},
-        span);
+    const std::string subject = fmt::format("{}the slice {}", frame.context, slice.target->name());
+    if (!is_reversed) {
+      contract.require(lt(0, step), Status::bounds,
+                       {subject + " needs a positive step, but it is {}", {step}}, span);
+    }
+    contract.require(le(0, low) && le(low, high) && le(high, extent), Status::bounds,
+                     {fmt::format("{} takes {{}}:{{}} of axis {} of {}, whose extent is {{}}", subject,
+                                  axis, slice.source->name()),
+                      {start, end, extent}},
+                     span);
     indices.push_back(start);
     if (has_strides) {
       const Expr skipped = start * source_strides[axis] * bytes(source.buffer->element);

@@ -7,13 +7,19 @@
 namespace stridegen::lower {
 namespace {
 
+std::string sign_of(const Stage& stage) {
+  if (stage.sorts()) return stage.kind == Stage::Kind::sort ? "= sort" : "= argsort";
+  if (stage.kind != Stage::Kind::accumulate) return "=";
+  return stage.reducer == Reducer::sum ? "+=" : to_string(stage.reducer) + "=";
+}
+
 std::string stage_text(const Stage& stage) {
   std::vector<std::string> ranges;
   for (const Range& axis : stage.axes)
     ranges.push_back(axis.var->name + " < " + to_string(axis.extent));
   std::string text = fmt::format(
       "[{}] {}[{}] {} {}", fmt::join(ranges, ", "), stage.target->name, to_string(stage.indices),
-      stage.kind == Stage::Kind::accumulate ? "+=" : "=", to_string(stage.value));
+      sign_of(stage), to_string(stage.value));
   if (!is_true(stage.predicate && stage.condition))
     text += " if " + to_string(stage.condition && stage.predicate);
   return text;

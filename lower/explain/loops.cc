@@ -21,6 +21,7 @@ const char* reason_for(Rule rule) {
       return "rule tiles, since a tile of the last stage needs only a part of the others";
     case Rule::scan: return "rule scan, since it reads its own earlier elements";
     case Rule::update: return "rule update, since it writes only the elements that it names";
+    case Rule::sort: return "rule sort, since its keys are too many for a sorting network";
     case Rule::contraction:
       return "rule contraction, since it reduces two operands that are both reused";
     case Rule::reduction:
@@ -87,6 +88,10 @@ class NestPrinter {
       report_.line(indent, stage.name + ": " + describe(*stage.schedule.algorithm));
       return;
     }
+    if (stage.sorts()) {
+      report_.line(indent, stage.name + ": a radix sort of each row, or of the keys that can be among the first");
+      return;
+    }
     const auto found = nests_.find(stage.name);
     if (found == nests_.end()) return;  // no call computes it
     const LoopNest& nest = found->second;
@@ -150,12 +155,14 @@ void add_loops(Report& report, const StageGraph& graph, const Plan& plan, const 
     const auto nests = lowered.nests.find(variant);
     if (nests == lowered.nests.end()) continue;
 
-    const bool is_atomic = variant->stages.back().mode == StoreMode::atomic_add;
+    const bool is_atomic = atomic_reducer(variant->stages.back().mode).has_value();
     report.line(
         2, fmt::format("{}: {}", stage_names(*variant),
                        is_atomic
-                           ? "rule elementwise, with atomic additions since its points may collide"
+                           ? "rule elementwise, with atomic updates since its points may collide"
                            : reason_for(group.rule)));
+    for (const Range& step : group.steps)
+      report.line(3, fmt::format("once for each {} < {:.40}", step.var->name, to_string(step.extent)));
     if (group.has_merged_axes) report.line(3, "on entry, the axes are sorted by stride and merged");
     if (const size_t count = choices_of(group, graph.facts).size(); count > 1) {
       report.line(3, fmt::format("this is the {} variant, one of {} that --variants lists",

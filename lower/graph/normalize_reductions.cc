@@ -20,7 +20,7 @@ Expr merge_nested(const Expr& node) {
   return reduce(node->reducer, ranges, node[0][0]);
 }
 
-// An update that adds many points into each element of its whole target, as a definition.
+// An update that combines many points into each element of its whole target, as a definition.
 void sum_colliding_points(Stage& stage, const Facts& facts) {
   if (stage.kind != Stage::Kind::accumulate || stage.ordered.empty() ||
       is_half(stage.target->element) || stage.target->element == Scalar::boolean ||
@@ -40,8 +40,8 @@ void sum_colliding_points(Stage& stage, const Facts& facts) {
   if (terms.empty()) return;
   stage.kind = Stage::Kind::define;
   stage.condition = stage.condition && all_positive(extents_of(terms));
-  stage.value = load(stage.target, stage.indices) +
-                with_fresh_reductions(reduce(Reducer::sum, terms, stage.value));
+  stage.value = combine(stage.reducer, load(stage.target, stage.indices),
+                        with_fresh_reductions(reduce(stage.reducer, terms, stage.value)));
   stage.axes = axes;
   stage.ordered.clear();
   stage.is_materialized = true;

@@ -190,6 +190,21 @@ constexpr Wide max_unrolled_terms = 49;  // a 7 x 7 filter
 // Needs: separate_reductions has run.
 [[nodiscard]] StageGraph accumulate_nested_reductions(StageGraph graph);
 
+// Gives each sort a stage for its keys, as unsigned integers of the same order, and one that sorts
+// them. A sort of few keys becomes a sorting network in its expression instead.
+//
+//   Y[i, r] = sort[j < n](X[i, j])[r]
+//   ->  K[i, j] = ordered(X[i, j]);  S[i, r] = the r-th smallest K[i, j];  Y[i, r] = unordered(S[i, r])
+//
+// Leaves: no `sort` or `argsort` in an expression.
+[[nodiscard]] StageGraph expand_sorts(StageGraph graph);
+
+// Storage folding for a general scan: it keeps only the steps that are still read, in a ring.
+//
+//   H[t, j] = f(H[t - 1, p]);  Y[j] = H[n - 1, j]
+//   ->  H[t % 2, j] = f(H[(t - 1) % 2, p]);  Y[j] = H[(n - 1) % 2, j]
+[[nodiscard]] StageGraph fold_recurrences(StageGraph graph);
+
 // Computes a scan directly in an output that is a shifted copy of it, as for an exclusive prefix
 // sum or a summed-area table.
 //

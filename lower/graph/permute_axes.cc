@@ -27,7 +27,7 @@ std::vector<Stage> free_stages(const StageGraph& graph) {
   for (const Step& step : graph.steps) {
     const auto* stage = std::get_if<Stage>(&step);
     if (stage == nullptr || !stage->directives.empty() || stage->is_materialized ||
-        !is_rectangular(stage->axes, {}))
+        stage->kind == Stage::Kind::recurrence || !is_rectangular(stage->axes, {}))
       return {};
     stages.push_back(*stage);
   }

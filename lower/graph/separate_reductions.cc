@@ -118,7 +118,7 @@ class Separator {
   [[nodiscard]] bool can_move(const Expr& reduction, const Stage& stage,
                               const Ranges& around) const {
     const auto exists_only_inside = [&](const Expr& access) {
-      if (access->buffer == stage.target) return stage.kind == Stage::Kind::scan;
+      if (access->buffer == stage.target) return stage.reads_itself();
       return !names_parts_ && attached_.contains(access->buffer->id);
     };
     return is_rectangular(around, {}) &&

@@ -165,7 +165,7 @@ StageGraph widen_halves(StageGraph graph) {
     };
     if (stage == nullptr) {
       graph.steps.emplace_back(map_exprs(std::get<Stmt>(steps[step]), widen));
-    } else if (stage->kind == Stage::Kind::scan && is_half(stage->target->element)) {
+    } else if (stage->reads_itself() && is_half(stage->target->element)) {
       add_carrying_scan(*stage, is_rounded, graph);
     } else {
       HalfWidener widener(is_rounded);

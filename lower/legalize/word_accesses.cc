@@ -46,11 +46,14 @@ bool is_narrow(const Buffer& buffer) {
 Stmt expand_atomics(const Stmt& body) {
   return rewrite_up(body, [](const Stmt& stmt) -> Stmt {
     const auto* store = stmt.as<Store>();
-    if (store == nullptr || store->mode != StoreMode::atomic_add) return stmt;
+    const std::optional<Reducer> reducer = store != nullptr ? atomic_reducer(store->mode) : std::nullopt;
+    if (!reducer) return stmt;
     const Scalar element = store->buffer->element;
     if (is_integer(element) && bits(element) == 32) return stmt;
     const BitField field(store->buffer, store->indices[0]);
-    Expr word = field.placed(field.read() + store->value);
+    const Scalar held = is_half(element) ? Scalar::f32 : element;
+    const Expr combined = combine(*reducer, cast(held, field.read()), cast(held, store->value));
+    Expr word = field.placed(is_half(element) ? cast(element, combined) : combined);
     if (bits(element) < 32) word = word | (load(field.words, {field.word}) & field.other_bits());
     return Store{field.words, {field.word}, word, store->predicate, StoreMode::compare_exchange};
   });

@@ -4,6 +4,7 @@
 
 #include "lower/loops/compute_at.h"
 #include "lower/loops/fuse_nests.h"
+#include "lower/sort/radix_sort.h"
 #include "lower/workgroup/algorithms.h"
 #include "tir/arith/simplify.h"
 
@@ -60,10 +61,15 @@ class KernelBuilder {
     const std::vector<Plan>& plans = *version_.plans;
     for (const Buffer& temporary : graph_.temporaries)
       stmts.push_back(allocation_of(temporary, plans[level], version_.condition));
-    for (size_t group = 0; group < plans[level].size(); ++group) {
-      const Stmt code = build(plans[level][group], level);
-      stmts.push_back(
-          branch(version_.condition, build_extensions(plans, group, level, level, code)));
+    const Plan& plan = plans[level];
+    Stmts in_step;
+    for (size_t group = 0; group < plan.size(); ++group) {
+      for (const Buffer& temporary : plan[group].temporaries)
+        stmts.push_back(allocation_of(temporary, plan, version_.condition && plan[group].condition));
+      in_step.push_back(build_extensions(plans, group, level, level, build(plan[group], level)));
+      if (group + 1 < plan.size() && plan[group].shares_steps_with(plan[group + 1])) continue;
+      stmts.push_back(branch(version_.condition && simplify(plan[group].has_steps, graph_.facts),
+                             wrap_in_loops(plan[group].steps, block(std::exchange(in_step, {})))));
     }
   }
 
@@ -97,7 +103,7 @@ class KernelBuilder {
     level_ = level;
     const Expr runs = simplify(group.condition, graph_.facts);
     if (is_false(runs)) return {};
-    Facts facts = graph_.facts.with(group.condition);
+    Facts facts = graph_.facts.with(group.has_steps).with(group.steps).with(group.condition);
     std::vector<std::pair<Expr, Stmt>> choices;
     for (const Variant& variant : group.variants) {
       const Expr condition = simplify(variant.condition, facts);
@@ -144,7 +150,8 @@ class KernelBuilder {
       }
       NestsByStage& nests = lowered_.nests[&variant];
       const Stmt body =
-          stage.schedule.algorithm
+          stage.sorts() ? build_radix_sort(stage, target_.levels[level_])
+          : stage.schedule.algorithm
               ? build_workgroup_algorithm(stage, variant.stages)
               : build_with_producers(stage, variant.stages, inside, target_.levels[level_], nests);
       joined = fuse_nests(joined, body, Dependence::none);

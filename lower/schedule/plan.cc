@@ -10,6 +10,7 @@ const char* to_string(Rule rule) {
     case Rule::tiles: return "tiles";
     case Rule::scan: return "scan";
     case Rule::update: return "update";
+    case Rule::sort: return "sort";
     case Rule::contraction: return "contraction";
     case Rule::reduction: return "reduction";
     case Rule::elementwise: return "elementwise";

@@ -14,6 +14,7 @@ Stmt build_workgroup_algorithm(const Stage& stage, std::span<const Stage> stages
           [&](const TiledProduct& each) { return build_tiled_product(each, stage); },
           [&](const SoftmaxProduct& each) { return build_softmax_product(each, stage); },
           [&](const ParallelScan& each) { return build_parallel_scan(each, stage); },
+          [&](const MergePass& each) { return build_merge_pass(each, stage); },
           [&](const PrivatizedUpdate& each) { return build_privatized_update(each, stage); }},
       stage.schedule.algorithm->parameters);
 }
@@ -40,6 +41,9 @@ std::string describe(const WorkgroupAlgorithm& algorithm) {
           [](const ParallelScan& each) {
             return fmt::format("up to {} threads scan each line together",
                                each.threads.group_threads);
+          },
+          [](const MergePass&) {
+            return std::string("in each pass of a merge sort, a thread places one key by a binary search");
           },
           [](const PrivatizedUpdate&) {
             return std::string("each workgroup adds into a copy of the target in shared memory");

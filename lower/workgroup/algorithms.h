@@ -117,8 +117,18 @@ struct PrivatizedUpdate {
   Expr points_per_thread;
 };
 
+// One pass of a merge sort, which merges each pair of adjacent runs. The stage's axes are the rows
+// and the position in one. Its target is indexed by [side, part, rows..., position], where part 0 has
+// the keys, and part 1, if there is one, their indices.
+struct MergePass {
+  int group_threads = 0;
+  Expr pass;    // it reads the side pass % 2, and writes the other
+  Expr run;     // the length of a run, which is 2^pass
+  Expr wanted;  // only this many keys at the start of each run matter
+};
+
 struct WorkgroupAlgorithm {
-  std::variant<RowReduction, TiledProduct, SoftmaxProduct, ParallelScan, PrivatizedUpdate>
+  std::variant<RowReduction, TiledProduct, SoftmaxProduct, ParallelScan, PrivatizedUpdate, MergePass>
       parameters;
 };
 
@@ -132,6 +142,7 @@ Stmt build_row_reduction(const RowReduction& parameters, std::span<const Stage> 
 Stmt build_tiled_product(const TiledProduct& parameters, const Stage& stage);
 Stmt build_softmax_product(const SoftmaxProduct& parameters, const Stage& stage);
 Stmt build_parallel_scan(const ParallelScan& parameters, const Stage& stage);
+Stmt build_merge_pass(const MergePass& parameters, const Stage& stage);
 Stmt build_privatized_update(const PrivatizedUpdate& parameters, const Stage& stage);
 
 }  // namespace stridegen::lower

@@ -66,7 +66,6 @@ syntax::Name Internals::name(const std::string& text) {
   return {text};
 }
 
-// A reduction's ranges come as comparisons.
 Expr Internals::expr(Kind kind, std::string text, const Exprs& operands,
                      std::vector<syntax::Name> names) {
   int64_t printed_nodes = 1;
@@ -78,10 +77,8 @@ Expr Internals::expr(Kind kind, std::string text, const Exprs& operands,
         limits::expansion));
   }
   std::vector<syntax::Expr> parts = syntax_of(operands);
-  for (size_t at = 0; kind == Kind::reduction && at + 1 < parts.size(); ++at) {
-    names.push_back({parts[at]->operands[0]->text});
-    parts[at] = parts[at]->operands[1];
-  }
+  for (size_t at = 0; kind == Kind::reduction && at + 1 < parts.size(); ++at)
+    names.push_back(syntax::Range{parts[at]}.var());
   try {
     Expr result;
     result.node_ = std::make_shared<Expr::Node>(Expr::Node{
@@ -96,6 +93,18 @@ Expr Internals::absent() {
   Expr result;
   result.node_ = std::make_shared<Expr::Node>();
   return result;
+}
+
+Expr Internals::slice(const Tensor& source, const std::vector<Cut>& axes) {
+  Exprs subscripts;
+  bool keeps_an_axis = false;
+  for (const Cut& axis : axes) {
+    subscripts.push_back(axis.form_);
+    keeps_an_axis |= syntax_of(axis.form_)->kind == Kind::slice;
+  }
+  if (!keeps_an_axis)
+    throw Error("a slice of " + source.name_ + " keeps no axis; use let() for an element");
+  return source(subscripts);
 }
 
 Attribute Internals::attribute(syntax::Attribute syntax) {
@@ -120,6 +129,8 @@ void Expr::set_literal(int64_t value) {
 Var::Var(const std::string& name) : Expr(Internals::expr(Kind::name, Internals::name(name).text)) {}
 
 Range::Range(const Var& index, const Expr& extent) : Expr(comparison("<", index, extent)) {}
+Range::Range(const Expr& start, const Var& index, const Expr& end)
+    : Expr(Internals::expr(Kind::chain, "", {start, index, end}, {{"<="}, {"<"}})) {}
 Range operator<(const Var& index, const Expr& extent) { return {index, extent}; }
 
 Expr operator-(const Expr& a) { return unary("-", a); }
@@ -169,6 +180,21 @@ Expr any(const Ranges& ranges, const Expr& term) { return reduction("any", range
 Expr all(const Ranges& ranges, const Expr& term) { return reduction("all", ranges, term); }
 Expr argmax(const Range& range, const Expr& term) { return reduction("argmax", {range}, term); }
 Expr argmin(const Range& range, const Expr& term) { return reduction("argmin", {range}, term); }
+
+Expr mean(const Ranges& ranges, const Expr& term) { return reduction("mean", ranges, term); }
+Expr sort(const Range& range, const Expr& key, const Expr& rank) {
+  return Internals::expr(Kind::pick, "", {reduction("sort", {range}, key), rank});
+}
+Expr argsort(const Range& range, const Expr& key, const Expr& rank) {
+  return Internals::expr(Kind::pick, "", {reduction("argsort", {range}, key), rank});
+}
+
+Expr let(const Var& name, const Expr& value, const Expr& body) {
+  return Internals::expr(Kind::local, "", {value, body}, {Internals::syntax_of(name)});
+}
+Expr pick(const Exprs& items, const Expr& position) {
+  return Internals::expr(Kind::pick, "", {Internals::expr(Kind::list, "", items), position});
+}
 
 Expr Function::operator()(const Exprs& arguments) const { return call(name_, arguments); }
 
@@ -223,6 +249,10 @@ Cut::Cut(const std::optional<Expr>& start, const std::optional<Expr>& stop,
                            step.value_or(Internals::absent())})) {}
 
 CallArgument::CallArgument(const Tensor& tensor) : form_(Var(Internals::syntax_of(tensor).text)) {}
+CallArgument::CallArgument(const Tensor& tensor, const std::vector<Cut>& axes)
+    : form_(Internals::slice(tensor, axes)) {}
+
+TemplateArgument::TemplateArgument(const Type& type) : form_(Var(Internals::syntax_of(type).text)) {}
 
 }  // namespace v1
 }  // namespace stridegen::te

@@ -24,6 +24,7 @@ struct Kernel::State {
   syntax::Kernel syntax;
   std::vector<syntax::Directive> on_cpu;
   std::vector<syntax::Directive> on_gpu;
+  bool is_imported = false;
 };
 
 struct Stage::State {
@@ -38,19 +39,17 @@ struct Internals {
                    std::vector<syntax::Name> names = {});
   // Stands for a part of a slice that is left out.
   static Expr absent();
+  static Expr slice(const Tensor& source, const std::vector<Cut>& axes);
   static Attribute attribute(syntax::Attribute syntax);
 
   static const syntax::Expr& syntax_of(const Expr& expr) { return expr.node_->syntax; }
-  static const Expr& form_of(const Cut& cut) { return cut.form_; }
   static const syntax::Expr& syntax_of(const CallArgument& given) { return syntax_of(given.form_); }
   static syntax::Name syntax_of(const Var& var) { return {var.node_->syntax->text}; }
   static syntax::Name syntax_of(const Type& type) { return {type.name_}; }
   static syntax::Name syntax_of(const Tensor& tensor) { return {tensor.name_}; }
   static const syntax::Attribute& syntax_of(const Attribute& given) { return given.node_->syntax; }
-  static syntax::Range syntax_of(const Range& range) {
-    const std::vector<syntax::Expr>& sides = range.node_->syntax->operands;
-    return {{sides[0]->text}, sides[1]};
-  }
+  static const syntax::Expr& syntax_of(const TemplateArgument& given) { return syntax_of(given.form_); }
+  static syntax::Range syntax_of(const Range& range) { return {range.node_->syntax}; }
   template <class Handle>
   static auto syntax_of(const std::vector<Handle>& handles) {
     std::vector<std::remove_cvref_t<decltype(syntax_of(handles[0]))>> list;

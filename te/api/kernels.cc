@@ -32,6 +32,8 @@ void add_statement(const Kernel& kernel, syntax::Statement statement) {
   if (target.linkage != syntax::Linkage::defined) {
     throw Error(target.name.text + " is an extern, so it cannot have statements");
   }
+  if (Internals::state_of(kernel).is_imported)
+    throw Error(target.name.text + " is imported, so it cannot get statements");
   target.body.push_back(std::move(statement));
 }
 
@@ -45,6 +47,12 @@ Tensor add_buffer(const Kernel& kernel, syntax::Access access, const std::string
 Tensor add_view(const Kernel& kernel, const std::string& name, const Expr& form) {
   add_statement(kernel, syntax::LetValue{name_of(name), syntax_of(form)});
   return tensor_named(name);
+}
+
+void add_update(const Kernel& kernel, const Ranges& ranges, const Tensor& target,
+                const Exprs& subscripts, const char* sign, const Expr& value) {
+  add_statement(kernel, syntax::Update{syntax_of(ranges), syntax_of(target), syntax_of(subscripts),
+                                       sign, syntax_of(value)});
 }
 
 Exprs tile_arguments(const Tensor& source, const Var& loop, const Vars& tile_loops) {
@@ -137,9 +145,16 @@ Tensor Kernel::compute(const std::string& name, const Ranges& ranges, const Expr
 Tensor Kernel::scan(const std::string& name, const Ranges& ranges, const Var& axis,
                     const Type& type, const std::function<Expr(const Tensor&)>& value,
                     const Attributes& attributes) {
+  return scan(name, ranges, Exprs{axis}, type, value, attributes);
+}
+
+Tensor Kernel::scan(const std::string& name, const Ranges& ranges, const Exprs& axes,
+                    const Type& type, const std::function<Expr(const Tensor&)>& value,
+                    const Attributes& attributes) {
+  Exprs arguments = axes;
+  arguments.push_back(Var(syntax_of(type).text));
   Attributes with_scan = attributes;
-  with_scan.push_back(
-      Internals::attribute({{"scan"}, syntax_of(Exprs{axis, Var(syntax_of(type).text)})}));
+  with_scan.push_back(Internals::attribute({{"scan"}, syntax_of(arguments)}));
   return compute(name, ranges, value(tensor_named(name)), with_scan);
 }
 
@@ -150,14 +165,22 @@ Var Kernel::let(const std::string& name, const Expr& value) {
 
 void Kernel::update(const Ranges& ranges, const Tensor& target, const Exprs& subscripts,
                     const Expr& value) {
-  add_statement(*this, syntax::Update{syntax_of(ranges), syntax_of(target), syntax_of(subscripts),
-                                      false, syntax_of(value)});
+  add_update(*this, ranges, target, subscripts, "=", value);
 }
 
 void Kernel::update_add(const Ranges& ranges, const Tensor& target, const Exprs& subscripts,
-                        const Expr& value) {
-  add_statement(*this, syntax::Update{syntax_of(ranges), syntax_of(target), syntax_of(subscripts),
-                                      true, syntax_of(value)});
+                    const Expr& value) {
+  add_update(*this, ranges, target, subscripts, "+=", value);
+}
+
+void Kernel::update_max(const Ranges& ranges, const Tensor& target, const Exprs& subscripts,
+                    const Expr& value) {
+  add_update(*this, ranges, target, subscripts, "max=", value);
+}
+
+void Kernel::update_min(const Ranges& ranges, const Tensor& target, const Exprs& subscripts,
+                    const Expr& value) {
+  add_update(*this, ranges, target, subscripts, "min=", value);
 }
 
 Tensor Kernel::view(const std::string& name, const Tensor& source, const Type& type,
@@ -168,14 +191,7 @@ Tensor Kernel::view(const std::string& name, const Tensor& source, const Type& t
 }
 
 Tensor Kernel::slice(const std::string& name, const Tensor& source, const std::vector<Cut>& axes) {
-  Exprs subscripts;
-  bool keeps_an_axis = false;
-  for (const Cut& axis : axes) {
-    subscripts.push_back(Internals::form_of(axis));
-    keeps_an_axis |= syntax_of(subscripts.back())->kind == Kind::slice;
-  }
-  if (!keeps_an_axis) throw Error("the slice " + name + " keeps no axis; use let() for an element");
-  return add_view(*this, name, source(subscripts));
+  return add_view(*this, name, Internals::slice(source, axes));
 }
 
 Tensor Kernel::ensure_compact(const std::string& name, const Tensor& source) {
@@ -195,7 +211,12 @@ Tensor Kernel::declare(const std::string& name, const Type& type, const Exprs& s
 }
 
 void Kernel::call(const Kernel& callee, const std::vector<CallArgument>& arguments) {
-  add_statement(*this, syntax::Call{callee.state_->syntax.name, syntax_of(arguments)});
+  call(callee, {}, arguments);
+}
+
+void Kernel::call(const Kernel& callee, const TemplateArguments& instance,
+                  const std::vector<CallArgument>& arguments) {
+  add_statement(*this, syntax::Call{{callee.state_->syntax.name, syntax_of(instance)}, syntax_of(arguments)});
 }
 
 Stage Kernel::on_cpu(const Tensor& stage) {
@@ -210,6 +231,7 @@ Stage Kernel::on_gpu(const Tensor& stage) {
 struct Module::State {
   syntax::File definitions;
   std::vector<Kernel> kernels;
+  std::vector<syntax::Export> exports;
 
   Kernel add_kernel(const std::string& name, syntax::Linkage linkage) {
     return kernels.emplace_back(Internals::with_state<Kernel>({{name_of(name), linkage}}));
@@ -257,16 +279,39 @@ Kernel Module::extern_function(const std::string& name) {
   return state_->add_kernel(name, syntax::Linkage::extern_function);
 }
 
+Kernel Module::kernel_template(const std::string& name, const std::vector<std::string>& params) {
+  Kernel added = kernel(name);
+  for (const std::string& param : params)
+    Internals::state_of(added).syntax.template_params.push_back(name_of(param));
+  return added;
+}
+
+void Module::export_as(const std::string& name, const Kernel& kernel, const TemplateArguments& instance) {
+  state_->exports.push_back({name_of(name), {Internals::state_of(kernel).syntax.name, syntax_of(instance)}});
+}
+
+void Module::import_file(const std::string& path) {
+  if (path.find_first_of("\"\r\n") != std::string::npos)
+    throw Error("an imported path cannot have a quote or a line end in it: " + path);
+  state_->definitions.items.emplace_back(syntax::Import{{path}});
+}
+Function Module::imported_def(const std::string& name) { return Internals::named<Function>(name); }
+Tensor Module::imported_table(const std::string& name) { return tensor_named(name); }
+Kernel Module::imported_kernel(const std::string& name) {
+  return Internals::with_state<Kernel>({.syntax = {name_of(name)}, .is_imported = true});
+}
+
 std::string Module::source() const {
   syntax::File file = state_->definitions;
   for (const Kernel& kernel : state_->kernels) {
-    const auto& [definition, on_cpu, on_gpu] = Internals::state_of(kernel);
+    const auto& [definition, on_cpu, on_gpu, is_imported] = Internals::state_of(kernel);
     file.items.emplace_back(definition);
     if (!on_cpu.empty())
       file.items.emplace_back(syntax::Schedule{definition.name, {"cpu"}, on_cpu});
     if (!on_gpu.empty())
       file.items.emplace_back(syntax::Schedule{definition.name, {"gpu"}, on_gpu});
   }
+  file.items.insert(file.items.end(), state_->exports.begin(), state_->exports.end());
   // Checking the text, not the syntax, gives each error a line to quote.
   std::string text = syntax::to_source(file);
   if (const std::string errors = describe_errors(text); !errors.empty()) throw Error(errors);

@@ -35,6 +35,7 @@ Level level_of(const Node& node) {
     case Kind::binary: return binary.at(node.text);
     case Kind::chain: return comparison;
     case Kind::unary: return prefix;
+    case Kind::local: return loosest;
     default: return atom;
   }
 }
@@ -62,9 +63,13 @@ std::string print(const std::vector<Name>& names) {
 }
 
 std::string print(const std::vector<Range>& ranges) {
-  return join(ranges, ", ", [](const Range& range) {
-    return range.var.text + " < " + above(comparison, range.extent);
-  });
+  return join(ranges, ", ", [](const Range& range) { return to_source(range.chain); });
+}
+
+std::string print(const KernelName& kernel) {
+  const auto argument = [](const Expr& expr) { return above(comparison, expr); };
+  return kernel.name.text +
+         (kernel.arguments.empty() ? "" : "<" + join(kernel.arguments, ", ", argument) + ">");
 }
 
 std::string print(const Attribute& attribute) {
@@ -109,19 +114,19 @@ std::string print(const Declare& let) {
          print(let.attributes);
 }
 std::string print(const Call& call) {
-  return "call " + call.callee.text + "(" + print(call.arguments) + ")";
+  return "call " + print(call.callee) + "(" + print(call.arguments) + ")";
 }
 std::string print(const Update& update) {
   return "update" + (update.ranges.empty() ? "" : "[" + print(update.ranges) + "]") + " " +
          update.target.text + "[" + print(update.indices) + "]" +
-         (update.accumulates ? " += " : " = ") + to_source(update.value);
+         " " + update.sign + " " + to_source(update.value);
 }
 
 std::string print(const Kernel& kernel) {
   const std::string head = (kernel.linkage == Linkage::defined         ? "kernel "
                             : kernel.linkage == Linkage::extern_kernel ? "extern kernel "
                                                                        : "extern function ") +
-                           kernel.name.text + "(";
+                           kernel.name.text + (kernel.template_params.empty() ? "" : "<" + print(kernel.template_params) + ">") + "(";
   const auto print_param = [](const Param& param) { return print(param); };
   std::string text = head + join(kernel.params, ", ", print_param) + ")";
   if (text.size() + 2 > line_width) {
@@ -135,6 +140,10 @@ std::string print(const Kernel& kernel) {
   return text + "}";
 }
 
+std::string print(const Export& item) {
+  return "export " + item.name.text + " = " + print(item.kernel);
+}
+std::string print(const Import& item) { return "import \"" + item.path.text + "\""; }
 std::string print(const Const& item) {
   return "const " + item.name.text + " = " + to_source(item.value);
 }
@@ -195,12 +204,14 @@ std::string to_source(const Expr& expr) {
     }
     case Kind::call: return node.text + "(" + print(operands) + ")";
     case Kind::subscript: return node.text + "[" + print(operands) + "]";
-    case Kind::reduction: {
-      std::vector<Range> ranges;
-      for (size_t at = 0; at < node.names.size(); ++at)
-        ranges.push_back({node.names[at], operands[at]});
-      return node.text + "[" + print(ranges) + "](" + to_source(operands.back()) + ")";
-    }
+    case Kind::reduction:
+      return node.text + "[" + print(std::vector(operands.begin(), operands.end() - 1)) + "](" +
+             to_source(operands.back()) + ")";
+    case Kind::local:
+      return "let " + node.names[0].text + " = " + to_source(operands[0]) + " in " +
+             to_source(operands[1]);
+    case Kind::list: return "[" + print(operands) + "]";
+    case Kind::pick: return to_source(operands[0]) + "[" + to_source(operands[1]) + "]";
     case Kind::slice: {
       const auto part = [&](size_t at) { return operands[at] ? to_source(operands[at]) : ""; };
       return part(0) + ":" + part(1) + (operands[2] ? ":" + part(2) : "");

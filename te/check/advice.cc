@@ -61,12 +61,12 @@ struct FreeIndices {
 FreeIndices free_indices(const syntax::Expr& value, Names bound, const Scope& scope) {
   FreeIndices free;
   for (const syntax::Expr& node : find_nodes(value, [](const syntax::Node&) { return true; })) {
-    if (node->kind == Kind::reduction) {
+    if (node->kind == Kind::reduction || node->kind == Kind::local) {
       for (const syntax::Name& index : node->names) bound.insert(index.text);
     }
     const Value* read = node->kind == Kind::subscript ? scope.find_local(node->text) : nullptr;
     const auto* table =
-        node->kind == Kind::subscript ? scope.globals().find<syntax::Table>(node->text) : nullptr;
+        node->kind == Kind::subscript ? scope.globals().find<syntax::Table>({node->text, node->span}) : nullptr;
     std::vector<std::string> extents;
     if (read != nullptr && read->tensor) {
       for (const tir::Expr& each : read->tensor->buffer->shape) extents.push_back(to_string(each));
@@ -135,7 +135,7 @@ bool advise_reducer(Diagnostic& error, const syntax::Define& define, const Names
 
 Names variables_of(const std::vector<syntax::Range>& ranges) {
   Names names;
-  for (const syntax::Range& range : ranges) names.insert(range.var.text);
+  for (const syntax::Range& range : ranges) names.insert(range.var().text);
   return names;
 }
 
@@ -201,8 +201,8 @@ bool advise_scan(Diagnostic& error, const syntax::Define& define, const TensorIn
     return false;
   if (looks_back_diagonally(*reads[0])) {
     error.message +=
-        ". Either way it reads old values: a recurrence must be a scan, which runs along one axis "
-        "only";
+        ". Either way it reads old values: a recurrence must be a scan, such as "
+        "let D[i < m, j < n] scan(i, j, f32) = ...";
     return true;
   }
   const std::optional<size_t> axis = recurrence_axis(*reads[0], define.indices);
@@ -260,7 +260,7 @@ void add_advice(Diagnostic& error, const syntax::LetTensor& statement, const Sco
   if (reads.empty() || !error.message.starts_with(statement.name.text + " is not declared"))
     return advise_sum(error, statement.value, variables_of(statement.ranges), scope);
   std::vector<syntax::Name> indices;
-  for (const syntax::Range& range : statement.ranges) indices.push_back(range.var);
+  for (const syntax::Range& range : statement.ranges) indices.push_back(range.var());
   if (const std::optional<size_t> axis = recurrence_axis(*reads[0], indices)) {
     error.message = fmt::format(
         "{} reads its own earlier elements, which only a scan may do; put `scan({}, f32)` before "
@@ -288,8 +288,7 @@ void add_advice(Diagnostic& error, const syntax::Update& statement, const Scope&
                    variables_of(statement.ranges), scope);
   if (!free.cause(error)) return;
   std::vector<std::string> ranges;
-  for (const syntax::Range& range : statement.ranges)
-    ranges.push_back(range.var.text + " < " + to_source(range.extent));
+  for (const syntax::Range& range : statement.ranges) ranges.push_back(to_source(range.chain));
   ranges.insert(ranges.end(), free.ranges.begin(), free.ranges.end());
   append(error, fmt::format("an update lists the range of each index, so write `update[{}]`",
                             fmt::join(ranges, ", ")));

@@ -19,7 +19,7 @@ void expand_into(const syntax::Attributes& attributes, Globals& globals,
   constexpr size_t max_attributes = 64;
   for (const syntax::Attribute& attribute : attributes) {
     const syntax::Name& name = attribute.name;
-    const auto* named = globals.find<syntax::NamedAttributes>(name.text);
+    const auto* named = globals.find<syntax::NamedAttributes>(name);
     if (named == nullptr || !attribute.arguments.empty()) {
       expanded.push_back(attribute);
       continue;
@@ -27,7 +27,7 @@ void expand_into(const syntax::Attributes& attributes, Globals& globals,
     if (std::ranges::find(open, name.text) != open.end()) {
       fail(name.span, "{} is defined in terms of itself", name.text);
     }
-    if (open.size() + expanded.size() > max_attributes || ++globals.expansion > limits::expansion) {
+    if (open.size() + expanded.size() > max_attributes || ++globals.state.expansion > limits::expansion) {
       fail(name.span, "{} expands to too many attributes", name.text);
     }
     open.push_back(name.text);
@@ -252,6 +252,15 @@ Tensor make_tensor(const syntax::Name& name, Role role, Scalar element, tir::Exp
     }
   }
   return builder.finish();
+}
+
+tir::Exprs shape_of(const std::vector<syntax::Expr>& extents, Scope& scope) {
+  tir::Exprs shape;
+  for (const syntax::Expr& extent : extents) {
+    if (shape.size() == limits::rank) fail(extent->span, "the highest rank is {}", limits::rank);
+    shape.push_back(scope.size_of(extent, "a shape"));
+  }
+  return shape;
 }
 
 int64_t alignment_of(const syntax::Expr& bytes, const std::string& tensor, Scope& scope) {

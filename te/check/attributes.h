@@ -14,6 +14,7 @@ syntax::Attributes expand_attributes(const syntax::Attributes& attributes, Globa
 Tensor make_tensor(const syntax::Name& name, Role role, tir::Scalar element, tir::Exprs shape,
                    const syntax::Attributes& attributes, Scope& scope);
 
+tir::Exprs shape_of(const std::vector<syntax::Expr>& extents, Scope& scope);
 int64_t alignment_of(const syntax::Expr& bytes, const std::string& tensor, Scope& scope);
 
 }  // namespace stridegen::te

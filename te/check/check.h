@@ -4,12 +4,14 @@
 #include <string>
 #include <vector>
 
+#include "te/imports.h"
 #include "te/module.h"
-#include "te/syntax.h"
 
 namespace stridegen::te {
 
 // Throws a CompileError with every independent error that it finds.
+Module check(const std::vector<ParsedFile>& files);
+// For a file whose imports, if it has any, are to be ignored.
 Module check(const syntax::File& file);
 
 // The `const`s and `type`s, which -D may override.

@@ -7,9 +7,12 @@
 
 #include <algorithm>
 
+#include "te/api/print.h"
 #include "te/check/advice.h"
 #include "te/check/attributes.h"
 #include "te/check/order.h"
+#include "te/check/scans.h"
+#include "te/check/views.h"
 #include "tir/limits.h"
 #include "tir/print.h"
 #include "tir/rewrite.h"
@@ -23,21 +26,23 @@ using tir::Scalar;
 
 class KernelChecker {
  public:
-  KernelChecker(Globals& globals, const KernelsByName& earlier, ErrorList& errors)
-      : scope_(globals), earlier_(earlier), errors_(errors) {}
+  KernelChecker(Scope scope, const FindCallee& find_callee)
+      : scope_(std::move(scope)), find_callee_(find_callee) {}
 
-  std::shared_ptr<Kernel> run(const syntax::Kernel& source) {
-    kernel_ = {.name = source.name.text, .span = source.name.span, .linkage = source.linkage};
+  std::shared_ptr<Kernel> run(const syntax::Kernel& source, const std::string& name) {
+    kernel_ = {.name = name, .span = source.name.span, .linkage = source.linkage};
     attempt([&] { add_params(source.params); });
-    if (failed_) return nullptr;
+    errors_.throw_if_any();
     for (const syntax::Statement& statement : source.body) {
       std::visit([&](const auto& each) { add_or_recover(each); }, statement);
-      if (scope_.globals().expansion > limits::expansion) return nullptr;
+      if (scope_.state().expansion > limits::expansion) break;
     }
     if (!failed_ && source.linkage == Linkage::defined) {
-      attempt([&] { order_.check_complete(); });
+      order_.check_complete();
       kernel_.in_place = order_.in_place_pairs(kernel_.params);
+      warn_of_unused_names(source);
     }
+    errors_.throw_if_any();
     return failed_ ? nullptr : std::make_shared<Kernel>(std::move(kernel_));
   }
 
@@ -82,26 +87,26 @@ class KernelChecker {
     }
   }
 
-  void declare(const syntax::Name& name, const Tensor& tensor, const Tensor& source = nullptr) {
-    order_.declare(tensor, source);
+  void warn_of_unused_names(const syntax::Kernel& source) const {
+    for (const syntax::Param& param : source.params) scope_.warn_if_unused(param.name, "the parameter");
+    for (const syntax::Statement& statement : source.body) {
+      std::visit(
+          [&](const auto& each) {
+            if constexpr (requires { each.name; }) scope_.warn_if_unused(each.name, "the let");
+          },
+          statement);
+    }
+  }
+
+  void declare(const syntax::Name& name, const Tensor& tensor) {
+    order_.declare(tensor);
     scope_.declare(name, {.tensor = tensor});
-    if (source && source->buffer->element == tensor->buffer->element)
-      narrow_sum_in(tensor) = narrow_sum_in(source);
   }
 
   Tensor tensor_with(const syntax::Name& name, Role role, Scalar element, tir::Exprs shape,
                      const syntax::Attributes& attributes = {}) {
     return make_tensor(name, role, element, std::move(shape),
                        expand_attributes(attributes, scope_.globals()), scope_);
-  }
-
-  tir::Exprs shape_of(const std::vector<syntax::Expr>& extents) {
-    tir::Exprs shape;
-    for (const syntax::Expr& extent : extents) {
-      if (shape.size() == limits::rank) fail(extent->span, "the highest rank is {}", limits::rank);
-      shape.push_back(scope_.size_of(extent, "a shape"));
-    }
-    return shape;
   }
 
   // ---- Parameters ----
@@ -139,7 +144,7 @@ class KernelChecker {
     std::vector<tir::Exprs> shapes(params.size());
     scope_.collect_symbols(&symbols);
     for (size_t i = 0; i < params.size(); ++i) {
-      if (params[i].shape) attempt([&] { shapes[i] = shape_of(*params[i].shape); });
+      if (params[i].shape) attempt([&] { shapes[i] = shape_of(*params[i].shape, scope_); });
     }
     for (size_t i = 0; i < params.size() && !failed_; ++i) {
       const syntax::Param& param = params[i];
@@ -180,33 +185,45 @@ class KernelChecker {
   }
 
   std::optional<NarrowSum>& narrow_sum_in(const Tensor& tensor) {
-    return scope_.globals().narrow_sums[tensor->buffer->id];
+    return scope_.state().narrow_sums[tensor->buffer->id];
   }
 
-  void reject_own_indices(const syntax::Expr& extent, const Scope& inside) const {
-    if (!extent || extent->kind == Kind::reduction) return;
-    if (extent->kind == Kind::name && inside.knows(extent->text) && !scope_.knows(extent->text)) {
-      fail(extent->span,
+  void reject_own_indices(const syntax::Expr& end, const Scope& inside) const {
+    if (!end || end->kind == Kind::reduction) return;
+    if (end->kind == Kind::name && inside.knows(end->text) && !scope_.knows(end->text)) {
+      fail(end->span,
            "only a reduction's range may depend on the index {}; use the whole range, and a select",
-           extent->text);
+           end->text);
     }
-    for (const syntax::Expr& operand : extent->operands) reject_own_indices(operand, inside);
+    for (const syntax::Expr& operand : end->operands) reject_own_indices(operand, inside);
   }
 
-  tir::Ranges ranges_in(const std::vector<syntax::Range>& sources, Scope& inside) {
+  // The ranges, counting from 0, and where each starts in the source.
+  std::pair<tir::Ranges, tir::Exprs> ranges_in(const std::vector<syntax::Range>& sources,
+                                               Scope& inside) {
+    const auto end_of = [&](const syntax::Expr& end) {
+      reject_own_indices(end, inside);
+      return end ? scope_.size_of(end, "a range") : tir::Expr();
+    };
     tir::Ranges ranges;
-    for (const syntax::Range& range : sources) {
+    tir::Exprs starts;
+    for (const syntax::Range& source : sources) {
       if (ranges.size() == limits::rank)
-        fail(range.var.span, "the highest rank is {}", limits::rank);
-      reject_own_indices(range.extent, inside);
-      ranges.push_back({inside.declare_index(range.var), scope_.size_of(range.extent, "a range")});
+        fail(source.var().span, "the highest rank is {}", limits::rank);
+      const tir::Expr first = end_of(source.start());
+      const auto [range, start] = inside.declare_range(source, first, end_of(source.end()));
+      ranges.push_back(range);
+      starts.push_back(start);
     }
-    return ranges;
+    return {ranges, starts};
   }
 
   template <class Checked>
   void append(Checked statement) {
     order_.check(statement);
+    TensorRanges& ranges = scope_.state().tensor_ranges;
+    if constexpr (std::is_same_v<Checked, Define>) note_range(statement, ranges);
+    if constexpr (std::is_same_v<Checked, Update>) ranges.erase(statement.target->buffer->id);
     kernel_.body.emplace_back(std::move(statement));
   }
 
@@ -222,7 +239,7 @@ class KernelChecker {
     for (const syntax::Name& index : source.indices) {
       const Value* outer = scope_.find_local(index.text);
       if ((outer != nullptr && !outer->tensor) ||
-          scope_.globals().find<syntax::Const>(index.text) != nullptr) {
+          scope_.globals().find<syntax::Const>(index) != nullptr) {
         fail(index.span,
              "{0} is already a scalar, but a definition covers all of {1}; use another name, or "
              "update to write only at {0}",
@@ -236,42 +253,49 @@ class KernelChecker {
 
   void add(const syntax::LetTensor& source) {
     Scope inside = scope_.nested();
-    Define define = {.ranges = ranges_in(source.ranges, inside), .span = source.name.span};
+    const auto [ranges, origin] = ranges_in(source.ranges, inside);
+    Define define = {.ranges = ranges, .span = source.name.span};
     syntax::Attributes attributes = expand_attributes(source.attributes, scope_.globals());
     const auto scan = std::ranges::find(
         attributes, "scan", [](const syntax::Attribute& each) { return each.name.text; });
-    Scalar element = Scalar::f32;
+    std::optional<ScanForm> form;
     Value value;
     if (scan != attributes.end()) {
-      if (scan->arguments.size() != 2) fail(scan->name.span, "write scan(index, type)");
-      const syntax::Node& index = *scan->arguments[0];
-      const auto axis = std::ranges::find(source.ranges, index.text,
-                                          [](const syntax::Range& each) { return each.var.text; });
-      if (index.kind != Kind::name || axis == source.ranges.end()) {
-        fail(index.span, "{} is not an index variable of {}", index.text, source.name.text);
-      }
-      define.scan_axis = axis - source.ranges.begin();
-      element = scope_.type_named({scan->arguments[1]->text, scan->arguments[1]->span});
+      form = scan_form(*scan, source, scope_);
       attributes.erase(scan);
     } else {
       value = inside.value_of(source.value);
       define.value = settle(value);
-      element = define.value.scalar();
     }
-    define.target = tensor_with(source.name, Role::intermediate, element, extents_of(define.ranges),
-                                attributes);
+    define.target = with_origin(
+        tensor_with(source.name, Role::intermediate, form ? form->element : define.value.scalar(),
+                    extents_of(ranges), attributes),
+        origin);
     declare(source.name, define.target);
     narrow_sum_in(define.target) = value.narrow_sum;
-    if (define.scan_axis) {
-      define.value = element_value(source.value, inside, define.target);
+    if (!form) return append(define);
+    define.value = element_value(source.value, inside, define.target);
+    for (const Define& each : scan_definitions(define, *form)) {
+      if (each.target != define.target) order_.declare(each.target);
+      append(each);
     }
-    append(define);
+  }
+
+  static Tensor with_origin(const Tensor& tensor, const tir::Exprs& origin) {
+    if (std::ranges::all_of(origin, [](const tir::Expr& each) { return is_integer(each, 0); }))
+      return tensor;
+    if (tensor->layout) {
+      fail(tensor->span, "{} has a layout, so its ranges must start at 0", tensor->name());
+    }
+    TensorInfo shifted = *tensor;
+    shifted.origin = origin;
+    return std::make_shared<const TensorInfo>(std::move(shifted));
   }
 
   void add(const syntax::Declare& source) {
     const Tensor tensor =
         tensor_with(source.name, Role::intermediate, scope_.type_named(source.type),
-                    shape_of(source.shape), source.attributes);
+                    shape_of(source.shape, scope_), source.attributes);
     declare(source.name, tensor);
     kernel_.body.emplace_back(Declare{tensor});
   }
@@ -279,42 +303,70 @@ class KernelChecker {
   void add(const syntax::Update& source) {
     Scope inside = scope_.nested();
     Update update = {.target = scope_.tensor_named(source.target),
-                     .ranges = ranges_in(source.ranges, inside),
-                     .accumulates = source.accumulates,
+                     .ranges = ranges_in(source.ranges, inside).first,
                      .span = source.target.span};
-    const Scalar element = update.target->buffer->element;
+    if (source.sign != "=") {
+      update.reducer = source.sign == "+="     ? tir::Reducer::sum
+                       : source.sign == "max=" ? tir::Reducer::max
+                                               : tir::Reducer::min;
+    }
     update.indices = inside.subscripts_of(update.target, source.indices, update.span);
     update.value = element_value(source.value, inside, update.target);
-    if (update.accumulates && element == Scalar::boolean) {
-      fail(update.span, "+= is for numbers only, but {} holds bool", source.target.text);
+    if (update.reducer && update.target->buffer->element == Scalar::boolean) {
+      fail(update.span, "{} is for numbers only, but {} holds bool", source.sign, source.target.text);
     }
     append(update);
   }
 
   void add(const syntax::Call& source) {
-    const auto found = earlier_.find(source.callee.text);
-    if (found == earlier_.end()) {
-      std::vector<std::string> known;
-      for (const auto& entry : earlier_) known.push_back(entry.first);
-      fail(source.callee.span, "{} is not an earlier kernel or extern{}", source.callee.text,
-           suggest(source.callee.text, known));
-    }
-    if (!found->second) throw AlreadyReported();
-    Call call = {.callee = found->second, .span = source.callee.span};
+    Call call = {.callee = find_callee_(source.callee, scope_), .span = source.callee.name.span};
     const std::vector<Operand>& params = call.callee->params;
     if (source.arguments.size() != params.size()) {
       fail(call.span, "{} has {} parameters, but the number of arguments is {}", call.callee->name,
            params.size(), source.arguments.size());
     }
+    std::vector<Update> copies_back;
     for (size_t i = 0; i < params.size(); ++i) {
-      call.arguments.push_back(argument_for(params[i], source.arguments[i], *call.callee));
+      const syntax::Expr& argument = source.arguments[i];
+      const Value value = is_slice(*argument) && params[i].tensor
+                              ? slice_argument(argument, params[i].tensor->role, copies_back)
+                              : scope_.value_of(argument);
+      call.arguments.push_back(argument_for(params[i], value, argument->span, *call.callee));
     }
     append(call);
+    for (const Update& update : copies_back) append(update);
   }
 
-  Operand argument_for(const Operand& param, const syntax::Expr& source, const Kernel& callee) {
-    Value value = scope_.value_of(source);
-    const Span span = source->span;
+  // A slice that the callee writes is a temporary, which an update then copies into its tensor.
+  // Lowering inlines the temporary where it can.
+  Value slice_argument(const syntax::Expr& source, Role role, std::vector<Update>& copies_back) {
+    const Tensor whole = scope_.tensor_named({source->text, source->span});
+    if (role != Role::input) order_.check_updatable(whole, source->span);
+    const Slice slice =
+        check_slice({to_source(source), source->span}, whole, source->operands, source->span, scope_);
+    add_view_statement(slice);
+    if (role == Role::input) return {.tensor = slice.target};
+
+    const tir::Buffer& part = slice.target->buffer;
+    const Tensor held = tensor_with({whole->name() + "_slice", source->span}, Role::intermediate,
+                                    part->element, part->shape);
+    order_.declare(held);
+    kernel_.body.emplace_back(Declare{held});
+    tir::Ranges ranges;
+    for (const tir::Expr& extent : part->shape)
+      ranges.push_back({tir::make_var(fmt::format("i{}", ranges.size()), Scalar::i64), extent});
+    const tir::Exprs at = variables_of(ranges);
+    if (role == Role::inout)
+      append(Define{.target = held, .ranges = ranges, .value = load(part, at), .span = source->span});
+    copies_back.push_back({.target = whole,
+                           .ranges = ranges,
+                           .indices = source_indices(slice, at),
+                           .value = load(held->buffer, at),
+                           .span = source->span});
+    return {.tensor = held};
+  }
+
+  Operand argument_for(const Operand& param, const Value& value, Span span, const Kernel& callee) {
     if (!param.tensor) {
       const tir::Expr scalar = settle(value, param.scalar.scalar());
       if (scalar.type() != param.scalar.type()) {
@@ -331,6 +383,7 @@ class KernelChecker {
            to_string(wanted->element), param.tensor->stored_rank(), value.tensor->name(),
            to_string(value.tensor->buffer->element), value.tensor->stored_rank());
     }
+    if (param.tensor->is_written()) scope_.state().tensor_ranges.erase(value.tensor->buffer->id);
     return {.tensor = value.tensor, .span = span};
   }
 
@@ -358,23 +411,21 @@ class KernelChecker {
 
   void add(const syntax::LetValue& source) {
     const syntax::Node& node = *source.value;
-    const auto is_slice = [](const syntax::Expr& each) { return each->kind == Kind::slice; };
-    if (node.kind == Kind::subscript && std::ranges::any_of(node.operands, is_slice)) {
-      add_slice(source.name, scope_.tensor_named({node.text, node.span}), node.operands, node.span);
-      return;
+    if (is_slice(node)) {
+      const Tensor whole = scope_.tensor_named({node.text, node.span});
+      return add_named_view(source.name, check_slice(source.name, whole, node.operands, node.span, scope_));
     }
-    if (node.kind == Kind::call && !scope_.globals().items.contains(node.text)) {
-      if (node.text == "view") return add_view(source.name, node);
-      if (node.text == "ensure_compact" || node.text == "ensure_aligned") {
-        return add_ensure(source.name, node);
-      }
+    if (node.kind == Kind::call && !scope_.globals().knows(node.text)) {
+      if (node.text == "view") return add_named_view(source.name, check_view(source.name, node, scope_));
+      if (node.text == "ensure_compact" || node.text == "ensure_aligned")
+        return add_named_view(source.name, check_ensure(source.name, node, scope_));
     }
     Value value = scope_.value_of(source.value);
     if (value.tensor) {
-      const syntax::Expr all = make(Kind::slice, "", {nullptr, nullptr, nullptr});
-      add_slice(source.name, value.tensor, std::vector(value.tensor->buffer->rank(), all),
-                node.span);
-      return;
+      const std::vector all(value.tensor->buffer->rank(), make(Kind::slice, "", {nullptr, nullptr, nullptr}));
+      Slice alias = check_slice(source.name, value.tensor, all, node.span, scope_);
+      alias.target = with_origin(alias.target, value.tensor->origin);
+      return add_named_view(source.name, alias);
     }
     const auto once = [&](const tir::Expr& expr) {
       return materialise_scalar(source.name.text, expr, source.name.span);
@@ -387,95 +438,24 @@ class KernelChecker {
     scope_.declare(source.name, value);
   }
 
-  // ---- Views ----
-
-  Tensor tensor_argument(const syntax::Node& call, size_t min_arguments, size_t max_arguments,
-                         const char* usage) {
-    if (call.operands.size() < min_arguments || call.operands.size() > max_arguments ||
-        call.operands[0]->kind != Kind::name) {
-      fail(call.span, "write {}", usage);
-    }
-    return scope_.tensor_named({call.operands[0]->text, call.operands[0]->span});
-  }
-
-  void add_view(const syntax::Name& name, const syntax::Node& call) {
-    const char* usage = "view(tensor, type[shape]) or view(tensor, type[shape], bytes)";
-    View view = {.source = tensor_argument(call, 2, 3, usage)};
-    const syntax::Node& form = *call.operands[1];
-    if (form.kind != Kind::subscript) fail(form.span, "write {}", usage);
-    view.target = tensor_with(name, Role::view, scope_.type_named({form.text, form.span}),
-                              shape_of(form.operands));
-    view.byte_offset = call.operands.size() == 3
-                           ? scope_.size_of(call.operands[2], "a view's offset")
-                           : tir::make_int(0, Scalar::i64);
-    if (view.source->strided || !view.source->strides.empty()) {
-      fail(call.span, "{0} may not be compact, so it has no view; view ensure_compact({0}) instead",
-           view.source->name());
-    }
-    declare(name, view.target, view.source);
+  // For a View, a Slice or an Ensure.
+  template <class Checked>
+  void add_view_statement(const Checked& view) {
+    order_.declare(view.target, view.source);
+    if (view.source->buffer->element == view.target->buffer->element)
+      narrow_sum_in(view.target) = narrow_sum_in(view.source);
     kernel_.body.emplace_back(view);
   }
 
-  void add_ensure(const syntax::Name& name, const syntax::Node& call) {
-    const bool aligns = call.text == "ensure_aligned";
-    const Tensor source = aligns ? tensor_argument(call, 2, 2, "ensure_aligned(tensor, bytes)")
-                                 : tensor_argument(call, 1, 1, "ensure_compact(tensor)");
-    TensorInfo target =
-        *tensor_with(name, Role::view, source->buffer->element, source->buffer->shape);
-    if (aligns) {
-      target.align_bytes =
-          std::max(target.align_bytes, alignment_of(call.operands[1], name.text, scope_));
-    }
-    const Ensure ensure = {std::make_shared<const TensorInfo>(target), source};
-    declare(name, ensure.target, source);
-    kernel_.body.emplace_back(ensure);
-  }
-
-  void add_slice(const syntax::Name& name, const Tensor& source,
-                 const std::vector<syntax::Expr>& subscripts, Span span) {
-    const tir::Exprs& whole = source->buffer->shape;
-    if (subscripts.size() != whole.size()) {
-      fail(span, "{} has rank {}, but the number of subscripts is {}", source->name(), whole.size(),
-           subscripts.size());
-    }
-    Slice slice = {.source = source};
-    tir::Exprs shape;
-    const tir::Expr zero = tir::make_int(0, Scalar::i64);
-    for (const syntax::Expr& subscript : subscripts) {
-      if (subscript->kind != Kind::slice) {
-        slice.axes.push_back({.start = scope_.size_of(subscript, "a slice's index")});
-        continue;
-      }
-      const auto& parts = subscript->operands;
-      // The range of an intermediate may be negative, and is then empty.
-      const tir::Expr& extent = whole[slice.axes.size()];
-      const tir::Expr end = source->role == Role::intermediate ? max(extent, zero) : extent;
-      const Slice::Axis axis = {parts[0] ? scope_.size_of(parts[0], "a slice's start") : zero,
-                                parts[1] ? scope_.size_of(parts[1], "a slice's stop") : end,
-                                parts[2] ? scope_.constant_of(parts[2], "a slice's step") : 1};
-      if (axis.step < 1) {
-        fail(parts[2]->span, "a slice's step must be positive, but it is {}{}", axis.step,
-             axis.step < 0 ? "; to reverse, index a let, as in `let V[i < n] = X[n - 1 - i]`" : "");
-      }
-      const tir::Expr length = axis.stop - axis.start;
-      shape.push_back(axis.step == 1 ? length : (length - 1) / axis.step + 1);
-      if (as_integer(length).value_or(0) < 0) {
-        fail(subscript->span, "this slice of {} stops before it starts{}", source->name(),
-             as_integer(axis.stop).value_or(0) < 0
-                 ? fmt::format("; a negative stop does not count from the end, so write `{} - {}`",
-                               to_string(extent), tir::to_string(-*as_integer(axis.stop)))
-                 : "");
-      }
-      slice.axes.push_back(axis);
-    }
-    slice.target = tensor_with(name, Role::view, source->buffer->element, shape);
-    declare(name, slice.target, source);
-    kernel_.body.emplace_back(slice);
+  template <class Checked>
+  void add_named_view(const syntax::Name& name, const Checked& view) {
+    add_view_statement(view);
+    scope_.declare(name, {.tensor = view.target});
   }
 
   Scope scope_;
-  const KernelsByName& earlier_;
-  ErrorList& errors_;
+  const FindCallee& find_callee_;
+  ErrorList errors_;
   OrderChecker order_;
   Kernel kernel_;
   bool failed_ = false;
@@ -483,10 +463,9 @@ class KernelChecker {
 
 }  // namespace
 
-std::shared_ptr<Kernel> check_kernel(const syntax::Kernel& source, Globals& globals,
-                                     const KernelsByName& earlier, ErrorList& errors) {
-  globals.expansion = 0;
-  return KernelChecker(globals, earlier, errors).run(source);
+std::shared_ptr<Kernel> check_kernel(const syntax::Kernel& source, const std::string& name,
+                                     const Scope& outer, const FindCallee& find_callee) {
+  return KernelChecker(outer, find_callee).run(source, name);
 }
 
 }  // namespace stridegen::te

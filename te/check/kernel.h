@@ -1,17 +1,18 @@
 // Checks the parameters and statements of one kernel.
 #pragma once
 
-#include <map>
+#include <functional>
 
 #include "te/check/scope.h"
 
 namespace stridegen::te {
 
-// A kernel that had errors maps to null.
-using KernelsByName = std::map<std::string, std::shared_ptr<Kernel>>;
+// Finds the kernel that a `call` names. Throws AlreadyReported if that has errors.
+using FindCallee = std::function<std::shared_ptr<const Kernel>(const syntax::KernelName&, Scope&)>;
 
-// Returns null if the kernel has errors, which are added to `errors`.
-std::shared_ptr<Kernel> check_kernel(const syntax::Kernel& source, Globals& globals,
-                                     const KernelsByName& earlier, ErrorList& errors);
+// `outer` has a template's arguments, and `name` includes them. Throws a CompileError with every
+// independent error, and returns null if only a callee has errors.
+std::shared_ptr<Kernel> check_kernel(const syntax::Kernel& source, const std::string& name,
+                                     const Scope& outer, const FindCallee& find_callee);
 
 }  // namespace stridegen::te

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "tir/arith/simplify.h"
 #include "tir/rewrite.h"
 
 namespace stridegen::te {
@@ -20,25 +19,6 @@ bool same_layout(const TensorInfo& a, const TensorInfo& b) {
   return a.buffer->shape == b.buffer->shape &&
          substitute(a.layout->stored, pair_up(a.layout->indices, b.layout->indices)) ==
              b.layout->stored;
-}
-
-// Whether a scan's read of itself is legal: `x - c` with c > 0 along the scanned axis, and the
-// definition's own indices along the others.
-bool looks_back(const Expr& read, const Define& define) {
-  for (size_t axis = 0; axis < define.ranges.size(); ++axis) {
-    const Var& var = define.ranges[axis].var;
-    if (axis != define.scan_axis) {
-      if (read[axis] != var) return false;
-      continue;
-    }
-    if (read[axis].scalar() != Scalar::i64) return false;
-    const auto step = as_integer(simplify(rewrite_up(var - read[axis], [](const Expr& node) {
-      const bool is_leaf = node.op() == Op::variable || node.op() == Op::constant;
-      return is_leaf && node.scalar() == Scalar::i64 ? cast(Scalar::index, node) : node;
-    })));
-    if (step.value_or(0) <= 0) return false;
-  }
-  return true;
 }
 
 }  // namespace
@@ -105,12 +85,16 @@ void OrderChecker::check_writable(const Tensor& tensor, Span span) {
     case Role::inout:
     case Role::intermediate: break;
   }
+}
+
+void OrderChecker::note_write(const Tensor& tensor) {
   State& own = state(tensor->buffer);
   if (own.writes++ == 0) own.first_write = statement_;
 }
 
 void OrderChecker::define(const Tensor& tensor, Span span) {
   check_writable(tensor, span);
+  note_write(tensor);
   if (std::exchange(state(tensor->buffer).is_defined, true)) {
     fail(span, "{} is already defined; to change some of its elements, use update", tensor->name());
   }
@@ -122,13 +106,8 @@ void OrderChecker::check(const Define& definition) {
   for (const Expr& each : find_all(definition.value, Op::load)) {
     const Buffer& source = each->buffer;
     if (source->scope == Scope::table) continue;
-    if (source == target && definition.scan_axis) {
-      if (looks_back(each, definition)) continue;
-      fail(each->span,
-           "the scan {0} may read itself only at {1} - c, for a constant c > 0, with its other "
-           "indices unchanged",
-           target->name, definition.ranges[*definition.scan_axis].var->name);
-    }
+    // The bounds proof shows that a scan reads only its earlier elements.
+    if (source == target && !definition.scan_axes.empty()) continue;
     const bool is_elementwise = indices_of(each) == variables_of(definition.ranges);
     read(source, each->span, is_elementwise ? std::vector{target->id} : std::vector<uint64_t>());
     if (state(source).root != target->id || (source == target && is_elementwise)) continue;
@@ -149,17 +128,21 @@ void OrderChecker::check(const Update& update) {
   const Tensor& target = update.target;
   for (const Expr& index : update.indices) read_all(index, target, "may not be read by its update");
   read_all(update.value, target,
-           "may not be read by its update; += adds to it, and a recurrence needs a scan");
-  check_writable(target, update.span);
+           "may not be read by its update; +=, max= and min= combine with it, and a recurrence needs a scan");
+  check_updatable(target, update.span);
+  note_write(target);
+  state(target->buffer).is_updated = true;
+}
+
+void OrderChecker::check_updatable(const Tensor& target, Span span) {
+  check_writable(target, span);
   if (target->buffer->scope == Scope::texture) {
-    fail(update.span, "{} is a texture, which cannot be updated", target->name());
+    fail(span, "{} is a texture, which cannot be updated", target->name());
   }
   if (target->role != Role::inout && !state(target->buffer).is_defined) {
-    fail(update.span,
-         "{} is updated before it is defined; define all of it first, or declare it inout",
+    fail(span, "{} is updated before it is defined; define all of it first, or declare it inout",
          target->name());
   }
-  state(target->buffer).is_updated = true;
 }
 
 void OrderChecker::check(const Call& call) {
@@ -196,6 +179,7 @@ void OrderChecker::check(const Call& call) {
       define(argument.tensor, argument.span);
     } else {
       check_writable(argument.tensor, argument.span);
+      note_write(argument.tensor);
       state(argument.tensor->buffer).is_updated = true;
     }
   }

@@ -17,6 +17,7 @@ class OrderChecker {
   void check(const Define& define);
   void check(const Update& update);
   void check(const Call& call);
+  void check_updatable(const Tensor& target, Span span);
   void check_complete() const;
   // For error recovery: marks the tensor as defined, after its definition failed to check.
   void assume_defined(const Tensor& tensor);
@@ -46,7 +47,8 @@ class OrderChecker {
   State& state(const tir::Buffer& buffer) { return states_.at(buffer->id); }
   void read(const tir::Buffer& buffer, Span span, std::vector<uint64_t> elementwise_for = {});
   void read_all(const tir::Expr& expr, const Tensor& written, const char* reason);
-  void check_writable(const Tensor& tensor, Span span);
+  static void check_writable(const Tensor& tensor, Span span);
+  void note_write(const Tensor& tensor);
   void define(const Tensor& tensor, Span span);
 
   int statement_ = 0;

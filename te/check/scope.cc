@@ -1,7 +1,7 @@
 // Resolves names and types expressions, from syntax::Expr to Value.
 //
-// A name is looked up in the local scopes, then among the file's items, then among the built-in
-// names. A def is expanded at each use, like a macro. The typing rules themselves are in value.cc.
+// A name is looked up in the local scopes, then among the file's items and those that it imports,
+// and then among the built-in names. A def is expanded at each use, like a macro. The typing rules themselves are in value.cc.
 #include "te/check/scope.h"
 
 #include <fmt/format.h>
@@ -56,6 +56,46 @@ void check_arity(const syntax::Node& call, size_t wanted) {
 
 }  // namespace
 
+void fail_as_ambiguous(const syntax::Name& use, Span first, Span second) {
+  throw CompileError({{use.span,
+                       fmt::format("two imported files declare {}; rename one, or declare your own",
+                                   use.text),
+                       {{first, "one is here"}, {second, "the other is here"}}}});
+}
+
+Globals* Globals::home_of(const syntax::Name& name) {
+  if (items.contains(name.text)) return this;
+  const auto declaration = [&](const Globals* file) {
+    return std::visit(
+        [](const auto& item) {
+          if constexpr (requires { item.name; }) return item.name.span;
+          return Span();
+        },
+        *file->items.at(name.text));
+  };
+  Globals* home = nullptr;
+  for (Globals* imported : imports) {
+    if (imported == home || !imported->items.contains(name.text)) continue;
+    if (home != nullptr) fail_as_ambiguous(name, declaration(home), declaration(imported));
+    home = imported;
+  }
+  return home;
+}
+
+bool Globals::knows(const std::string& name) const {
+  const auto declares = [&](const Globals* file) { return file->items.contains(name); };
+  return declares(this) || std::ranges::any_of(imports, declares);
+}
+
+std::vector<std::string> Globals::names() const {
+  std::vector<std::string> all;
+  for (const auto& entry : items) all.push_back(entry.first);
+  for (const Globals* imported : imports) {
+    for (const auto& entry : imported->items) all.push_back(entry.first);
+  }
+  return all;
+}
+
 Scope Scope::nested() {
   Scope inner(globals_);
   inner.outer_ = this;
@@ -78,17 +118,32 @@ tir::Var Scope::declare_index(const syntax::Name& name) {
   return var;
 }
 
+ShiftedRange Scope::declare_range(const syntax::Range& source, tir::Expr start, tir::Expr end) {
+  if (source.includes_end()) end = end + 1;
+  if (!start.defined()) return {{declare_index(source.var()), end}, tir::make_int(0, Scalar::i64)};
+  if (!source.includes_start()) start = start + 1;
+  const tir::Var var = tir::make_var(source.var().text, Scalar::i64);
+  declare(source.var(), typed_value(var + start, source.var().span));
+  return {{var, end - start}, start};
+}
+
+void Scope::warn_if_unused(const syntax::Name& name, std::string_view what) const {
+  if (used_.contains(name.text) || name.text.starts_with('_')) return;
+  state().warnings.push_back(
+      {name.span, fmt::format("nothing uses {0} {1}; delete it, or if that is meant, name it _{1}",
+                              what, name.text)});
+}
+
 const Value* Scope::find_local(const std::string& name) const {
   if (const auto found = names_.find(name); found != names_.end()) return &found->second;
   return outer_ != nullptr ? outer_->find_local(name) : nullptr;
 }
 
 void Scope::unknown(const syntax::Name& name) const {
-  std::vector<std::string> known;
+  std::vector<std::string> known = globals_.names();
   for (const Scope* scope = this; scope != nullptr; scope = scope->outer_) {
     for (const auto& entry : scope->names_) known.push_back(entry.first);
   }
-  for (const auto& entry : globals_.items) known.push_back(entry.first);
   const std::string advice = advice_for_value(name.text);
   fail(name.span, "{} is not declared{}", name.text,
        advice.empty() ? suggest(name.text, known) : advice);
@@ -96,6 +151,7 @@ void Scope::unknown(const syntax::Name& name) const {
 
 Value Scope::value_of(const syntax::Name& name) {
   const auto here = [&](Value value) {
+    if (value.type) fail(name.span, "{} is the type {}, not a value", name.text, to_string(*value.type));
     if (!value.is_typed() && !value.untyped && !value.tensor) throw AlreadyReported();
     value.span = name.span;
     return value;
@@ -103,10 +159,13 @@ Value Scope::value_of(const syntax::Name& name) {
   if (name.text == "true" || name.text == "false") {
     return typed_value(tir::make_bool(name.text == "true"), name.span);
   }
-  if (const Value* local = find_local(name.text)) return here(*local);
-  if (const auto item = globals_.items.find(name.text); item != globals_.items.end()) {
-    return here(global_value(name, *item->second));
+  for (Scope* scope = this; scope != nullptr; scope = scope->outer_) {
+    const auto found = scope->names_.find(name.text);
+    if (found == scope->names_.end()) continue;
+    scope->used_.insert(name.text);
+    return here(found->second);
   }
+  if (Globals* home = globals_.home_of(name)) return here(Scope(*home).global_value(name));
   if (name.text == "inf") return special_float(HUGE_VAL, name.span);
   if (name.text == "nan") return special_float(NAN, name.span);
   if (use_site_ != nullptr) return use_site_->value_of(name);
@@ -114,7 +173,9 @@ Value Scope::value_of(const syntax::Name& name) {
   return new_symbols_->emplace_back(typed_value(declare_index(name), name.span));
 }
 
-Value Scope::global_value(const syntax::Name& name, const syntax::Item& item) {
+// In a scope of the file that declares it.
+Value Scope::global_value(const syntax::Name& name) {
+  const syntax::Item& item = *globals_.items.at(name.text);
   if (const auto found = globals_.values.find(name.text); found != globals_.values.end()) {
     return found->second;
   }
@@ -122,8 +183,7 @@ Value Scope::global_value(const syntax::Name& name, const syntax::Item& item) {
   const auto* table = std::get_if<syntax::Table>(&item);
   if (constant == nullptr && table == nullptr) fail(name.span, "{} is not a value", name.text);
   const InProgress mark(globals_, name);
-  Scope file(globals_);
-  Value value = table != nullptr ? file.table_value(*table) : file.value_of(constant->value);
+  Value value = table != nullptr ? table_value(*table) : value_of(constant->value);
   // A value from the command line has no source position, so its errors point to the name.
   if (value.untyped && value.untyped->span.length == 0) {
     Untyped located = *value.untyped;
@@ -173,16 +233,25 @@ Tensor Scope::tensor_named(const syntax::Name& name) {
   return value.tensor;
 }
 
-std::optional<Scalar> Scope::find_type(const std::string& name) {
-  const auto* alias = globals_.find<syntax::TypeAlias>(name);
-  if (alias == nullptr || globals_.in_progress.contains(name)) return tir::scalar_named(name);
-  const InProgress mark(globals_, alias->name);
-  return type_named(alias->type);
+std::optional<Scalar> Scope::find_type(const std::string& name, Span span) {
+  if (const Value* local = find_local(name); local != nullptr && local->type) return local->type;
+  const auto* alias = globals_.find<syntax::TypeAlias>({name, span});
+  if (alias == nullptr) {
+    // As with values, a def finds a template's types where it is used.
+    const Value* given = use_site_ != nullptr ? use_site_->find_local(name) : nullptr;
+    return given != nullptr && given->type ? given->type : tir::scalar_named(name);
+  }
+  Globals& home = *globals_.home_of({name, span});
+  if (home.in_progress.contains(name)) return tir::scalar_named(name);
+  const InProgress mark(home, alias->name);
+  return Scope(home).type_named(alias->type);
 }
 
 Scalar Scope::type_named(const syntax::Name& name) {
-  if (const auto type = find_type(name.text)) return *type;
-  if (globals_.find<syntax::TypeAlias>(name.text) != nullptr) {
+  if (const auto type = find_type(name.text, name.span)) return *type;
+  if (const Value* local = find_local(name.text); local != nullptr && local->untyped)
+    fail(name.span, "{} is a number here, but a type such as f32 is needed", name.text);
+  if (globals_.find<syntax::TypeAlias>(name) != nullptr) {
     fail(name.span, "the type {} is defined in terms of itself", name.text);
   }
   if (const std::string advice = advice_for_type(name.text); !advice.empty())
@@ -217,25 +286,27 @@ tir::Exprs Scope::subscripts_of(const Tensor& tensor, const std::vector<syntax::
   }
   tir::Exprs indices;
   for (const syntax::Expr& subscript : subscripts) {
-    indices.push_back(as_integer_expr(value_of(subscript), "a subscript"));
+    const tir::Expr index = as_integer_expr(value_of(subscript), "a subscript");
+    const bool is_shifted = !tensor->origin.empty() && !is_integer(tensor->origin[indices.size()], 0);
+    indices.push_back(is_shifted ? cast(Scalar::i64, index) - tensor->origin[indices.size()] : index);
   }
   return indices;
 }
 
 Value Scope::value_of(const syntax::Expr& expr) {
-  if (++globals_.expansion > limits::expansion) {
+  if (++state().expansion > limits::expansion) {
     fail(expr->span, "with its defs expanded, this has more than {} operations", limits::expansion);
   }
-  if (globals_.depth > 2 * limits::nesting) {
+  if (state().depth > 2 * limits::nesting) {
     fail(expr->span, "defs and consts nest more than {} operations deep", 2 * limits::nesting);
   }
-  const int depth = globals_.depth++;
+  const int depth = state().depth++;
   try {
     Value value = evaluate_node(*expr);
-    globals_.depth = depth;
+    state().depth = depth;
     return value;
   } catch (...) {
-    globals_.depth = depth;
+    state().depth = depth;
     throw;
   }
 }
@@ -249,11 +320,11 @@ Value Scope::evaluate_node(const syntax::Node& node) {
     case Kind::unary: {
       const bool is_literal = operands[0]->kind == Kind::integer || operands[0]->kind == Kind::real;
       if (node.text == "-" && is_literal) return literal_value(*operands[0], true, node.span);
-      return apply_operation(tir::operator_named(node.text, 1).value(), {value_of(operands[0])},
+      return operation(tir::operator_named(node.text, 1).value(), {value_of(operands[0])},
                              node.span);
     }
     case Kind::binary:
-      return apply_operation(tir::operator_named(node.text, 2).value(),
+      return operation(tir::operator_named(node.text, 2).value(),
                              {value_of(operands[0]), value_of(operands[1])}, node.span);
     case Kind::chain: return chain(node);
     case Kind::call: return call(node);
@@ -262,13 +333,24 @@ Value Scope::evaluate_node(const syntax::Node& node) {
       const tir::Exprs indices = subscripts_of(tensor, operands, node.span);
       Value element =
           typed_value(load(tensor->buffer, indices, tir::make_bool(true), node.span), node.span);
-      element.narrow_sum = globals_.narrow_sums[tensor->buffer->id];
+      element.narrow_sum = state().narrow_sums[tensor->buffer->id];
       return element;
     }
     case Kind::reduction: return reduction(node);
+    case Kind::local: return local(node);
+    case Kind::pick:
+      return operands[0]->kind == Kind::list ? list_item(*operands[0], operands[1], node.span)
+                                             : sorted_item(*operands[0], operands[1], node.span);
+    case Kind::list:
     case Kind::slice: break;
   }
   fail(node.span, "a slice needs a name of its own: let V = X[start:stop]");
+}
+
+Value Scope::operation(Op op, const std::vector<Value>& operands, Span span) {
+  Value result = apply_operation(op, operands, span);
+  follow_wrapping(op, operands, result, state().tensor_ranges, state().warnings);
+  return result;
 }
 
 Value Scope::chain(const syntax::Node& node) {
@@ -283,18 +365,24 @@ Value Scope::chain(const syntax::Node& node) {
       std::swap(sides[0], sides[1]);
     }
     const Op op = tir::operator_named(sign, 2).value();
-    all = typed_value(all && apply_operation(op, sides, node.span).typed, node.span).typed;
+    all = typed_value(all && operation(op, sides, node.span).typed, node.span).typed;
   }
   return typed_value(all, node.span);
 }
 
 Value Scope::call(const syntax::Node& node) {
-  if (const auto* def = globals_.find<syntax::Def>(node.text)) return expand(*def, node);
-  if (const auto type = find_type(node.text)) {
+  const Value* local = find_local(node.text);
+  const bool is_template_type = local != nullptr && local->type;
+  if (const auto* def = is_template_type ? nullptr : globals_.find<syntax::Def>({node.text, node.span}))
+    return expand(*def, node);
+  if (const auto type = find_type(node.text, node.span)) {
     check_arity(node, 1);
-    return apply_cast(*type, value_of(node.operands[0]), node.span);
+    const Value operand = value_of(node.operands[0]);
+    Value result = apply_cast(*type, operand, node.span);
+    follow_wrapping(Op::cast, {operand}, result, state().tensor_ranges, state().warnings);
+    return result;
   }
-  if (const Value* local = find_local(node.text); local != nullptr && local->tensor) {
+  if (local != nullptr && local->tensor) {
     fail(node.span, "{0} is a tensor here, so it is read as {0}[...]", node.text);
   }
   std::vector<std::string> known = function_names();
@@ -303,10 +391,12 @@ Value Scope::call(const syntax::Node& node) {
     fail(node.span, "{0}(...) needs a name of its own: let V = {0}(...)", node.text);
   }
   if (node.text == "sum" || node.text == "prod" || node.text == "any" || node.text == "all" ||
-      node.text == "argmax" || node.text == "argmin") {
+      node.text == "argmax" || node.text == "argmin" || node.text == "mean") {
     fail(node.span, "a reduction names its range, as in `{}[j < n](X[j])`", node.text);
   }
-  for (const auto& entry : globals_.items) known.push_back(entry.first);
+  if (node.text == "sort" || node.text == "argsort")
+    fail(node.span, "a sort names its range and a rank, as in `{}[j < n](X[j])[r]`", node.text);
+  for (std::string& name : globals_.names()) known.push_back(std::move(name));
   std::string advice = advice_for_function(node.text);
   if (advice.empty()) advice = suggest(node.text, known);
   if (advice.empty())
@@ -337,20 +427,21 @@ Value Scope::built_in_call(const syntax::Node& node) {
   if (name == "select") return apply_select(given[0], given[1], given[2], node.span);
   if (name == "clamp") {
     common_type(given, name, node.span);
-    const Value raised = apply_operation(Op::max, {given[0], given[1]}, node.span);
+    const Value raised = operation(Op::max, {given[0], given[1]}, node.span);
     return apply_operation(Op::min, {raised, given[2]}, node.span);
   }
-  return apply_operation(op.value(), given, node.span);
+  return operation(op.value(), given, node.span);
 }
 
 Value Scope::expand(const syntax::Def& def, const syntax::Node& node) {
   check_arity(node, def.params.size());
-  Scope body(globals_);
+  Globals& home = *globals_.home_of({node.text, node.span});
+  Scope body(home);
   body.use_site_ = use_site_ != nullptr ? use_site_ : this;
   for (size_t i = 0; i < def.params.size(); ++i) {
     body.declare(def.params[i], value_of(node.operands[i]));
   }
-  const InProgress mark(globals_, {node.text, node.span});
+  const InProgress mark(home, {node.text, node.span});
   try {
     Value value = body.value_of(def.body);
     value.span = node.span;
@@ -362,31 +453,12 @@ Value Scope::expand(const syntax::Def& def, const syntax::Node& node) {
   }
 }
 
-Value Scope::reduction(const syntax::Node& node) {
-  std::vector<std::string> names;
-  for (const tir::Reducer each : tir::reducers) names.push_back(to_string(each));
-  const auto found = std::ranges::find(names, node.text);
-  if (found == names.end()) {
-    std::string advice = advice_for_reducer(node.text);
-    if (advice.empty()) advice = suggest(node.text, names);
-    if (advice.empty()) advice = fmt::format("; the reducers are {}", fmt::join(names, ", "));
-    fail(node.span, "{} is not a reducer{}", node.text, advice);
-  }
-  const tir::Reducer reducer = tir::reducers.at(found - names.begin());
-  const size_t max_ranges = gives_index(reducer) ? 1 : limits::rank;
-  if (node.names.empty() || node.names.size() > max_ranges) {
-    fail(node.span, "{} takes {}, but it is given {}", node.text,
-         gives_index(reducer) ? "one range" : fmt::format("1 to {} ranges", max_ranges),
-         node.names.size());
-  }
-
-  Scope inside = nested();
-  tir::Ranges ranges;
-  for (size_t i = 0; i < node.names.size(); ++i) {
-    const tir::Expr extent = as_integer_expr(inside.value_of(node.operands[i]), "a range");
-    ranges.push_back({inside.declare_index(node.names[i]), cast(Scalar::i64, extent)});
-  }
-  return apply_reduction(reducer, ranges, inside.value_of(node.operands.back()), node.span);
+Value Scope::local(const syntax::Node& node) {
+  Scope body = nested();
+  body.declare(node.names[0], value_of(node.operands[0]));
+  Value value = body.value_of(node.operands[1]);
+  body.warn_if_unused(node.names[0], "the local name");
+  return value;
 }
 
 }  // namespace stridegen::te

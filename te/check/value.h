@@ -16,13 +16,15 @@ struct NarrowSum {
   Span span;
 };
 
-// Exactly one of the first three is set.
+// Exactly one of the first four is set.
 struct Value {
   tir::Expr typed;
   UntypedPtr untyped;
   Tensor tensor;
+  std::optional<tir::Scalar> type;  // a template's argument
   Span span;
   std::optional<NarrowSum> narrow_sum;  // one that the value is computed from
+  std::optional<Span> wrapping;         // 8- or 16-bit arithmetic in it that may wrap
 
   [[nodiscard]] bool is_typed() const { return typed.defined(); }
 };

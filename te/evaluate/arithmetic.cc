@@ -398,6 +398,8 @@ void Accumulator::add(Estimate term) {
     case Reducer::min:
     case Reducer::argmax:
     case Reducer::argmin: add_candidate(term); break;
+    case Reducer::sort:
+    case Reducer::argsort: throw InternalError("a sort does not accumulate");
   }
   ++count_;
 }

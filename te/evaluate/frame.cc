@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "te/evaluate/arithmetic.h"
+#include "te/evaluate/sorted_keys.h"
 #include "tir/limits.h"
 
 namespace stridegen::te::reference {
@@ -64,6 +65,9 @@ struct Frame::Node {
   bool is_index = false;         // a variable that a range binds
   Estimate value;                // in the compute type
   uint64_t time = 0;             // when `value` was computed or assigned; 0 for never
+  // Of a sort: its keys, which serve every rank until a variable of theirs changes.
+  std::optional<SortedKeys> sorted;
+  uint64_t sorted_time = 0;
 };
 
 namespace {
@@ -228,7 +232,7 @@ Estimate Frame::recompute(Node& node) {
     case Op::cast:
     case Op::bitcast: return cast(node);
     case Op::load: return load(node);
-    case Op::reduce: return reduce(node);
+    case Op::reduce: return tir::sorts(expr.reducer) ? sort(node) : reduce(node);
     case Op::select: {
       const Estimate condition = operand(0);
       return condition.is_known() ? operand(condition.bits != 0 ? 1 : 2) : unknown_value;
@@ -298,6 +302,32 @@ Estimate Frame::reduce(Node& node) {
   const bool is_known =
       iterate(std::span(node.operands).subspan(1), [&] { accumulator.add(term()); });
   return is_known ? accumulator.result() : unknown_value;
+}
+
+Estimate Frame::sort(Node& node) {
+  Node& key = *node.operands[0];
+  const Scalar type = key.expr.scalar();
+  const auto is_unchanged = [&](const Node* variable) {
+    return variable == node.operands[1] || variable->time <= node.sorted_time;
+  };
+  if (node.sorted_time < memory_changed_ || !std::ranges::all_of(key.free_variables, is_unchanged) ||
+      !std::ranges::all_of(node.operands[2]->free_variables, is_unchanged)) {
+    std::vector<Estimate> keys;
+    const bool is_known = iterate(std::span(node.operands).subspan(1, 2), [&] {
+      keys.push_back(widened(narrowed(value_of(key), type), type));
+    });
+    node.sorted.reset();
+    if (is_known) node.sorted.emplace(std::move(keys), compute_type(type));
+    node.sorted_time = clock_;
+  }
+  const Estimate count = value_of(*node.operands[4]);
+  if (!node.sorted || !count.is_known()) return unknown_value;
+  const auto rank = static_cast<int64_t>(count.bits - 1);
+  if (rank < 0 || rank >= node.sorted->size()) {
+    refuse(Refusal::Cause::bounds,
+           fmt::format("a sort of {} keys has no rank {}", node.sorted->size(), rank));
+  }
+  return gives_index(node.expr->reducer) ? node.sorted->index_at(rank) : node.sorted->key_at(rank);
 }
 
 // `ranges` holds a variable, its extent, the next variable, and so on.

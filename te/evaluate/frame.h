@@ -95,6 +95,7 @@ class Frame {
   Estimate cast(Node& node);
   Estimate load(Node& node);
   Estimate reduce(Node& node);
+  Estimate sort(Node& node);
   bool iterate(std::span<Node* const> ranges, const std::function<void()>& visit);
   void assign(Node& variable, Estimate value);
 

@@ -31,15 +31,20 @@ class Statements {
     if (target.role == Role::intermediate) allocate(target);
     const Array& array = frame_.array(target.buffer);
     if (target.layout) fill_padding(target, array);
-    // Row-major order also suits a scan, which reads at smaller indices along one axis.
+    // A scan's axes are the outer loops, in their order.
+    tir::Ranges loops;
+    for (const size_t axis : define.scan_axes) loops.push_back(define.ranges[axis]);
+    for (size_t axis = 0; axis < define.ranges.size(); ++axis) {
+      if (std::ranges::count(define.scan_axes, axis) == 0) loops.push_back(define.ranges[axis]);
+    }
     const tir::Exprs indices = tir::variables_of(define.ranges);
     const Scalar type = target.buffer->element;
-    const bool carries = define.scan_axis && tir::is_half(type);
+    const bool carries = !define.scan_axes.empty() && tir::is_half(type);
     if (carries) frame_.carry(target.buffer);
     std::optional<RunningSums> sums;
-    if (define.scan_axis && tir::is_float(type) && frame_.device() != tir::Device::cpu)
+    if (define.has_constant_lags && tir::is_float(type) && frame_.device() != tir::Device::cpu)
       sums.emplace(frame_, target.buffer);
-    frame_.for_each_point(define.ranges, [&] {
+    frame_.for_each_point(loops, [&] {
       Estimate& element = array.at(frame_.integers(indices));
       const std::optional<Estimate> sum = sums ? sums->define(element, define.value) : std::nullopt;
       element = sum       ? *sum
@@ -62,11 +67,11 @@ class Statements {
       for (const tir::Expr& index : update.indices) is_known &= frame_.evaluate(index).is_known();
       if (!is_known) return;
       Estimate& element = array.at(frame_.integers(update.indices));
-      if (!update.accumulates) {
+      if (!update.reducer) {
         element = frame_.evaluate(update.value);
         return;
       }
-      const auto [entry, is_new] = accumulators.try_emplace(&element, tir::Reducer::sum,
+      const auto [entry, is_new] = accumulators.try_emplace(&element, *update.reducer,
                                                             compute_type(type), frame_.device());
       if (is_new) entry->second.add(widened(element, type));
       entry->second.add(perhaps_rounded(frame_.evaluate_unrounded(update.value), type));
@@ -112,6 +117,7 @@ class Statements {
   void operator()(const Slice& slice) {
     const Array& source = frame_.array(slice.source->buffer);
     Shape first;
+    Shape steps;
     Shape strides;
     int64_t elem_offset = source.storage->elem_offset;
     for (size_t at = 0; at < slice.axes.size(); ++at) {
@@ -119,16 +125,21 @@ class Statements {
       const int64_t start = frame_.integer(axis.start);
       const int64_t extent = source.shape[at];
       const int64_t stop = axis.stop.defined() ? frame_.integer(axis.stop) : start;
-      if (start < 0 || stop < 0 || std::max(start, stop) > extent - (axis.stop.defined() ? 0 : 1)) {
+      const int64_t step = axis.stop.defined() ? frame_.integer(axis.step) : 1;
+      // The ends of a reversed slice are one lower, and an index has no stop beyond it.
+      const int64_t lowest = axis.stop.defined() && axis.is_reversed() ? -1 : 0;
+      const int64_t highest = axis.stop.defined() ? extent + lowest : extent - 1;
+      if (std::min(start, stop) < lowest || std::max(start, stop) > highest || (lowest == 0 && step < 1)) {
         refuse(Cause::bounds,
                fmt::format("the slice {} leaves {}", slice.target->name(), source.name));
       }
       first.push_back(start);
+      steps.push_back(step);
       if (slice.source->layout) continue;
       // Unsigned, as the stride of a unit axis may be anything.
       const auto stride = static_cast<uint64_t>(source.storage->strides[at]);
       elem_offset = static_cast<int64_t>(elem_offset + start * stride);
-      if (axis.stop.defined()) strides.push_back(static_cast<int64_t>(axis.step * stride));
+      if (axis.stop.defined()) strides.push_back(static_cast<int64_t>(step * stride));
     }
     Storage& storage = allocate(*slice.target);
     storage.elem_offset = elem_offset;
@@ -139,7 +150,7 @@ class Statements {
       Shape source_index = first;
       size_t kept = 0;
       for (size_t at = 0; at < source_index.size(); ++at) {
-        if (slice.axes[at].stop.defined()) source_index[at] += index[kept++] * slice.axes[at].step;
+        if (slice.axes[at].stop.defined()) source_index[at] += index[kept++] * steps[at];
       }
       target.at(index) = source.at(source_index);
     });

@@ -109,7 +109,11 @@ class Tokens {
     if (name && is(*name + 1, {":"}) && is(*name + 3, {"["})) return items(*name + 3);
     if (!name || !is(*name + 1, {"["})) return std::nullopt;
     std::vector<Run> ranges = items(*name + 1);
-    for (Run& range : ranges) range.first += 2;  // skip `i <`
+    for (Run& range : ranges) {
+      Position sign = range.end;
+      while (sign > range.first && !is(sign - 1, {"<", "<="})) --sign;
+      range.first = sign;
+    }
     return ranges;
   }
   // "p < k", where k is the extent of the first axis that has `index` as its subscript in `scope`.
@@ -209,10 +213,11 @@ std::string keyword(const Tokens& tokens, Position at) {
            "elements with Y[i] = ...";
   }
   if (tokens.is(at, {"let"}) && tokens.is(at - 1, {"=", "(", ","})) {
-    return "`let` is a reserved word that starts a statement; to name part of an expression, use "
-           "a def, or a tensor such as `let t[i < n] = X[i] * 2` above this statement";
+    return "`let` is a reserved word; inside an expression it names a scalar, as in "
+           "`let t = X[i] in t * t`";
   }
-  if (tokens.is(at, {"import", "from", "include"})) return std::string(no_imports);
+  if (tokens.is(at, {"from", "include"}))
+    return "to use another file's items, write `import \"std/math.te\"` with its path";
   return "";
 }
 
@@ -279,7 +284,7 @@ std::string compound_assignment(const Tokens& tokens, Position at) {
   if (is_other) {
     return fmt::format(
         "there is no {1}= operator; to change an inout buffer, write `{0} = {0} {1} {2}`. An "
-        "update takes only = and +=",
+        "update takes only =, +=, max= and min=",
         tokens.text(element), tokens[at], tokens.operand(value));
   }
   const std::vector<std::string_view> outer = tokens.free_indices(element);
@@ -316,21 +321,7 @@ std::string assignment_to_name(const Tokens& tokens, Position at) {
                      tokens[at]);
 }
 
-// -1 <= d < 2, or with an inclusive upper end
-std::string range_with_lower_bound(const Tokens& tokens, Run range) {
-  Position sign = range.first;
-  while (sign < range.end && !tokens.is(sign, {"<="})) ++sign;
-  if (sign + 3 >= range.end || !tokens.is_name(sign + 1) || !tokens.is(sign + 2, {"<", "<="}))
-    return "";
-  const bool is_negated = tokens.is(range.first, {"-"}) && sign == range.first + 2;
-  const std::string low = tokens.operand({range.first + (is_negated ? 1 : 0), sign});
-  return fmt::format(
-      "a range counts from 0; write `{0} < {1} {2} {3}{4}`, and use `({0} {5} {3})` for {0}",
-      tokens[sign + 1], tokens.operand({sign + 3, range.end}), is_negated ? '+' : '-', low,
-      tokens.is(sign + 2, {"<="}) ? " + 1" : "", is_negated ? '-' : '+');
-}
-
-// let T[i, j] = ..., sum[p](...), sum[d <= i](...), sum[p in range(k)](...)
+// let T[i, j] = ..., sum[p](...), sum[p in range(k)](...)
 std::string malformed_range(const Tokens& tokens, Position at) {
   const Position open = tokens.enclosing(at);
   if (!tokens.is(open, {"["})) return "";
@@ -342,26 +333,24 @@ std::string malformed_range(const Tokens& tokens, Position at) {
   const std::vector<Run> items = tokens.items(open);
   const auto range = std::ranges::find_if(items, [&](Run item) { return at <= item.end; });
   if (range == items.end()) return "";
-  if (std::string advice = range_with_lower_bound(tokens, *range); !advice.empty()) return advice;
   if (at != range->first + 1 || !tokens.is_name(range->first)) return "";
-  if (tokens.is(at, {"<="})) {
-    return fmt::format("a range excludes its end; write `{} < {} + 1`", tokens[range->first],
-                       tokens.operand({at + 1, range->end}));
-  }
   const Position body = close + (is_let ? 2 : 1);
   const Run uses = {body, tokens.closing(is_reduction ? body : tokens.enclosing(open))};
   if (items.size() > limits::rank) return "";
   std::vector<std::string> mended;
   for (const Run item : items) {
-    const bool is_right = tokens.is(item.first + 1, {"<"});
+    const bool is_right = tokens.text(item).find('<') != std::string::npos;
     const bool is_python = tokens.text({item.first + 1, item.first + 4}) == "in range(";
     const std::vector<Run> ends = is_python ? tokens.items(item.first + 3) : std::vector<Run>();
     if (ends.size() == 1) {
       mended.push_back(fmt::format("{} < {}", tokens[item.first], tokens.text(ends[0])));
+    } else if (ends.size() == 2) {
+      mended.push_back(fmt::format("{} <= {} < {}", tokens.text(ends[0]), tokens[item.first],
+                                   tokens.text(ends[1])));
     } else if (is_right || item.is_one_token()) {
       mended.push_back(is_right ? tokens.text(item) : tokens.range(tokens[item.first], uses));
     } else {
-      return fmt::format("a range counts from 0, and is written {} < n", tokens[item.first]);
+      return fmt::format("a range is written {0} < n, or lo <= {0} < hi", tokens[item.first]);
     }
   }
   return fmt::format("each index needs a range; write `{}[{}]`", tokens[open - 1],
@@ -381,18 +370,12 @@ std::string keyword_argument(const Tokens& tokens, Position at) {
                      tokens.range(tokens[at + 1], term), tokens.text(term));
 }
 
-// def f(X: f32[n]):, kernel f<T>(...), kernel f(float* X)
+// def f(X: f32[n]):, kernel f(float* X)
 std::string signature(const Tokens& tokens, Position at) {
   const Position open = tokens.enclosing(tokens.is(at - 1, {")"}) ? at - 1 : at);
   if (tokens.is(at, {":", "{"}) && tokens.is(open - 2, {"def", "kernel"})) {
     return "a kernel is written kernel f(X: f32[n], out Y: f32[n]) { ... }, and a def only names "
            "an expression, as in `def twice(x) = 2 * x`";
-  }
-  if (tokens.is(at, {"<"}) && tokens.is(at - 2, {"kernel"}) && tokens.is_name(at + 1)) {
-    return fmt::format(
-        "a kernel has no type parameters; add `type {0} = f32` to the file, and compile it for "
-        "another type with -D {0}=f16",
-        tokens[at + 1]);
   }
   if (tokens.is(open - 2, {"kernel"}) && tokens.is_name(at - 1) && tokens.is(at - 2, {"(", ","}))
     return "a parameter is written with its name first, as in `X: f32[n]` or `gain: f32`";

@@ -17,7 +17,7 @@ bool starts_name(char c) { return c == '_' || ((c | 0x20) >= 'a' && (c | 0x20) <
 
 class Lexer {
  public:
-  explicit Lexer(std::string_view text) : text_(text) {}
+  Lexer(std::string_view text, uint32_t first_offset) : text_(text), first_offset_(first_offset) {}
 
   std::vector<Token> run() {
     check_encoding();
@@ -26,7 +26,8 @@ class Lexer {
     std::vector<size_t> open_brackets;
     for (skip_space(); at_ < text_.size(); skip_space()) {
       start_ = at_;
-      const Token::Kind kind = scan();
+      const bool is_path = peek() == '"' && !tokens.empty() && tokens.back().text == "import";
+      const Token::Kind kind = is_path ? path() : scan();
       tokens.push_back({kind, text_.substr(start_, at_ - start_), span()});
       if (tokens.back().text == "[") open_brackets.push_back(tokens.size() - 1);
       if (tokens.back().text == "]" && !open_brackets.empty()) {
@@ -34,7 +35,7 @@ class Lexer {
         open_brackets.pop_back();
       }
     }
-    tokens.push_back({Token::end, "", tokens.empty() ? Span{0, 1} : tokens.back().span});
+    tokens.push_back({Token::end, "", tokens.empty() ? Span{first_offset_, 1} : tokens.back().span});
     return tokens;
   }
 
@@ -43,7 +44,7 @@ class Lexer {
     return at_ + ahead < text_.size() ? text_[at_ + ahead] : '\0';
   }
   [[nodiscard]] Span span() const {
-    return {static_cast<uint32_t>(start_),
+    return {first_offset_ + static_cast<uint32_t>(start_),
             static_cast<uint32_t>(std::max<size_t>(at_ - start_, 1))};
   }
   template <class Test>
@@ -94,6 +95,14 @@ class Lexer {
     return Token::sign;
   }
 
+  Token::Kind path() {
+    ++at_;
+    skip([](char c) { return c != '"' && static_cast<unsigned char>(c) >= ' '; });
+    if (peek() != '"') fail(span(), "this path has no closing \"");
+    ++at_;
+    return Token::string;
+  }
+
   Token::Kind number() {
     const bool is_hex = peek() == '0' && (peek(1) | 0x20) == 'x';
     at_ += is_hex ? 2 : 0;
@@ -117,7 +126,7 @@ class Lexer {
            is_complete ? fmt::format("; write `{:.40}`", digits) : "");
     }
     if (digits.ends_with('.') && peek() == '.')
-      fail(span(), "there is no a..b; a range counts from 0, and is written as in `p < k`");
+      fail(span(), "there is no a..b; a range is written as in `p < k` or `1 <= p < k`");
     if (!is_complete || peek() == '.') fail(span(), "this number is malformed");
     if (!is_hex && !is_real && text_[start_] == '0' && at_ - start_ > 1) {
       fail(span(), "an integer may not start with 0, which C would read as octal");
@@ -130,9 +139,8 @@ class Lexer {
     if (first == '?') fail(span(), "there is no ?: operator; write select(c, a, b)");
     if (first == '@')
       fail(span(), "there is no @ operator or decorator{}", advice_for_function("matmul"));
-    if (first == '"' && text_.substr(0, start_).ends_with("import "))
-      fail(span(), "{}", no_imports);
-    if (first == '"' || first == '\'') fail(span(), "the language has no quotes or strings");
+    if (first == '"' || first == '\'')
+      fail(span(), "the only quotes are the double ones of a path, as in `import \"std/math.te\"`");
     if (first > ' ' && first < 0x7F) fail(span(), "unexpected character {}", text_[start_]);
     const int more_bytes = first >= 0xF0 ? 3 : first >= 0xE0 ? 2 : first >= 0xC2 ? 1 : 0;
     uint32_t code = first & (0x3F >> more_bytes);
@@ -146,19 +154,22 @@ class Lexer {
     if (code == 0xA0 || code == 0x202F) hint = "a non-breaking space; use a plain space";
     if (code >= 0x2000 && code <= 0x200A) hint = "a typographic space; use a plain space";
     if ((code >= 0x200B && code <= 0x200F) || code == 0xFEFF) hint = "invisible; delete it";
-    if (code >= 0x2018 && code <= 0x201F) hint = "a curly quote; the language has no quotes";
+    if (code >= 0x2018 && code <= 0x201F) hint = "a curly quote; a path takes plain \" quotes";
     if ((code >= 0x2010 && code <= 0x2015) || code == 0x2212) hint = "a typographic dash; write -";
     if (code == 0xD7 || code == 0xB7) hint = "a multiplication sign; write *";
     fail(span(), "unexpected character U+{:04X} ({})", code, hint);
   }
 
   std::string_view text_;
+  uint32_t first_offset_;
   size_t start_ = 0;
   size_t at_ = 0;
 };
 
 }  // namespace
 
-std::vector<Token> tokenize(std::string_view text) { return Lexer(text).run(); }
+std::vector<Token> tokenize(std::string_view text, uint32_t first_offset) {
+  return Lexer(text, first_offset).run();
+}
 
 }  // namespace stridegen::te

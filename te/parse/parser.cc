@@ -139,7 +139,7 @@ class Parser {
     nesting_ = 0;
     for (at_ = std::max(at_, first + 1); peek().kind != Token::end; ++at_) {
       const bool starts_item =
-          sees("kernel") || sees("extern") || sees("schedule") || sees("def") || sees("const");
+          sees("kernel") || sees("extern") || sees("schedule") || sees("def") || sees("const") || sees("export");
       if (starts_item && peek(1).kind == Token::name && !sees("[", 2)) return;
     }
   }
@@ -182,7 +182,36 @@ class Parser {
     return parsed;
   }
 
+  // let t = value in body
+  Expr local() {
+    const Span first = take().span;
+    Name local = name();
+    if (!accept("=")) expected("`=`, as in `let t = X[i] in t * t`");
+    const Expr value = expression();
+    if (!accept("in")) expected(fmt::format("`in` and the expression that uses {}", local.text));
+    return make(Kind::local, "", {value, expression()}, {std::move(local)}, since(first));
+  }
+
+  // A list or a sort, with its one subscript.
+  Expr pick(const Expr& items) {
+    consume("[");
+    const Expr position = expression();
+    consume("]");
+    return make(Kind::pick, "", {items, position}, {}, since(items->span));
+  }
+
   Expr primary() {
+    if (sees("let") && peek(1).kind == Token::name && sees("=", 2)) return local();
+    if (sees("[")) {
+      const Span first = peek().span;
+      std::vector<Expr> items = expressions("[", "]");
+      if (!sees("[")) {
+        fail(since(first),
+             "a list needs a subscript, as in `[r, g, b][c]`; a table needs a type, as in "
+             "`const TAPS: f32[3] = [1, 2, 1]`");
+      }
+      return pick(make(Kind::list, "", std::move(items), {}, since(first)));
+    }
     if (accept("(")) {
       Expr inner = expression();
       consume(")");
@@ -203,8 +232,8 @@ class Parser {
     } else if (sees("[") && peek().partner != 0 && tokens_[peek().partner + 1].text == "(") {
       kind = Kind::reduction;
       for (const Range& range : ranges()) {
-        variables.push_back(range.var);
-        operands.push_back(range.extent);
+        variables.push_back(range.var());
+        operands.push_back(range.chain);
       }
       consume("(");
       operands.push_back(expression());
@@ -213,7 +242,9 @@ class Parser {
       kind = Kind::subscript;
       operands = list("]", [&] { return subscript(); });
     }
-    return make(kind, word.text, std::move(operands), std::move(variables), since(word.span));
+    Expr parsed =
+        make(kind, word.text, std::move(operands), std::move(variables), since(word.span));
+    return kind == Kind::reduction && sees("[") ? pick(parsed) : parsed;
   }
 
   Expr subscript() {
@@ -228,11 +259,24 @@ class Parser {
 
   std::vector<Range> ranges() {
     consume("[");
-    return list("]", [&] {
-      Name var = name("an index variable");
-      if (!accept("<")) expected(fmt::format("a range such as `{} < n`", var.text));
-      return Range{std::move(var), expression()};
-    });
+    return list("]", [&] { return range(); });
+  }
+
+  Range range() {
+    const Span first = peek().span;
+    std::vector<Expr> operands = {expression(comparison_level + 1)};
+    std::vector<Name> signs;
+    while (signs.size() < 2 && (sees("<") || sees("<="))) {
+      signs.push_back(take());
+      operands.push_back(expression(comparison_level + 1));
+    }
+    if (signs.empty()) expected("a range such as `i < n` or `1 <= i < n`");
+    const Node& index = *operands[operands.size() - 2];
+    if (index.kind != Kind::name || index.text == "true" || index.text == "false") {
+      fail(since(first),
+           "a range has its index variable just before its end, as in `i < n` or `1 <= i < n`");
+    }
+    return {make(Kind::chain, "", std::move(operands), std::move(signs), since(first))};
   }
 
   // ---- Declarations ----
@@ -308,9 +352,19 @@ class Parser {
     if (sees("[")) parsed.ranges = ranges();
     parsed.target = name("the tensor to update");
     parsed.indices = expressions("[", "]");
-    parsed.accumulates = accept("+=");
-    if (!parsed.accumulates && !accept("=")) expected("`=` or `+=`");
+    if ((sees("max") || sees("min")) && sees("=", 1)) parsed.sign = take().text + "=";
+    if (accept("+=")) {
+      parsed.sign = "+=";
+    } else if (!accept("=")) {
+      expected("`=`, `+=`, `max=` or `min=`");
+    }
     parsed.value = expression();
+    return parsed;
+  }
+
+  KernelName kernel_name() {
+    KernelName parsed = {name("a kernel's name")};
+    if (accept("<")) parsed.arguments = list(">", [&] { return expression(comparison_level + 1); });
     return parsed;
   }
 
@@ -319,7 +373,7 @@ class Parser {
     if (accept("let")) return let();
     if (accept("update")) return update();
     if (accept("call")) {
-      Name callee = name("a kernel's name");
+      KernelName callee = kernel_name();
       return Call{std::move(callee), expressions("(", ")")};
     }
     if (peek().kind != Token::name || !sees("[", 1)) expected("a statement or `}`");
@@ -339,6 +393,10 @@ class Parser {
 
   Kernel kernel(Linkage linkage) {
     Kernel parsed = {name("the kernel's name"), linkage};
+    if (linkage == Linkage::defined && accept("<")) {
+      if (sees(">")) expected("the name of a type or a constant, as in `kernel f<T, N>`");
+      parsed.template_params = names(">");
+    }
     consume("(");
     parsed.params = list(")", [&] { return param(); });
     if (linkage != Linkage::defined) return parsed;
@@ -382,6 +440,16 @@ class Parser {
     if (accept("kernel")) return kernel(Linkage::defined);
     if (accept("schedule")) return schedule();
     if (accept("const")) return constant();
+    if (accept("import")) {
+      if (peek().kind != Token::string) expected("a path in quotes, as in `import \"std/math.te\"`");
+      const Name quoted = take();
+      return Import{{quoted.text.substr(1, quoted.text.size() - 2), quoted.span}};
+    }
+    if (accept("export")) {
+      Name symbol = name();
+      if (!accept("=")) expected("`=`, as in `export scale_f32 = scale<f32>`");
+      return Export{std::move(symbol), kernel_name()};
+    }
     if (accept("extern")) {
       if (accept("kernel")) return kernel(Linkage::extern_kernel);
       if (!accept("function")) expected("`kernel` or `function`");
@@ -400,7 +468,7 @@ class Parser {
       parsed.body = expression();
       return parsed;
     }
-    if (!accept("attributes")) expected("kernel, extern, schedule, const, type, def or attributes");
+    if (!accept("attributes")) expected("kernel, extern, schedule, const, type, def, attributes, import or export");
     NamedAttributes parsed = {name()};
     consume("=");
     consume("(");
@@ -417,7 +485,9 @@ class Parser {
 
 }  // namespace
 
-File parse_file(std::string_view text) { return Parser(tokenize(text)).file(); }
+File parse_file(std::string_view text, uint32_t first_offset) {
+  return Parser(tokenize(text, first_offset)).file();
+}
 
 syntax::Expr parse_expression(std::string_view text) {
   std::vector<Token> tokens = tokenize(text);

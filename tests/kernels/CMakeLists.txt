@@ -4,8 +4,8 @@ endif()
 
 set(vector_suites Elementwise FixedPoint Fusion Pixels Quantized Tiles Tilings)
 set(device_suites DeviceFusion Portable Workgroups)
-set(suites Accuracy Arithmetic Bounds Checks Constants Functions Language Layouts Schedules Strides
-           Updates Variants Views Workloads ${vector_suites} ${device_suites})
+set(suites Accuracy Arithmetic Bounds Checks Constants Forms Functions Language Layouts Recurrences
+           Schedules Sorts Strides Updates Variants Views Workloads ${vector_suites} ${device_suites})
 list(TRANSFORM suites REPLACE "([a-z])([A-Z])" "\\1_\\2" OUTPUT_VARIABLE sources)
 list(TRANSFORM sources TOLOWER)
 list(TRANSFORM sources APPEND _test.cc)

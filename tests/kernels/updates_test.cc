@@ -57,6 +57,24 @@ TEST(Updates, CollidingWritesActAsIfInOrder) {
   }
 }
 
+constexpr const char* extremes = R"(
+  kernel peaks(At: u8[n], X: TYPE[n] strided, inout Y: TYPE[7] strided, inout Z: TYPE[2]) {
+    update[i < n] Y[At[i] % 7] max= X[i]
+    update[i < n, k < 2] Z[k] min= X[i]
+  })";
+
+TEST(Updates, MaxAndMinPassNanOn) {
+  for (const char* type : {"f32", "i32", "u32", "i8", "f16", "i64"}) {
+    SCOPED_TRACE(type);
+    for (const Data data : {Data::edges, Data::coarse})
+      expect_all_right(replaced(extremes, "TYPE", type), {{{"n", 0}}, {{"n", 9}}, {{"n", 300}}}, data, 3);
+  }
+}
+
+TEST(Updates, LargeMaxUsesPrivateCopies) {
+  expect_all_right(replaced(extremes, "TYPE", "f32"), {{{"n", 70000}}}, Data::fine, 2);
+}
+
 TEST(Updates, LargeCollidingWritesAreSharedAmongThreads) {
   expect_all_right(collisions, {{{"m", 613}, {"n", 517}}}, Data::coarse, 2);
 }

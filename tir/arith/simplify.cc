@@ -92,7 +92,7 @@ class Simplifier {
       range.extent = simplify(range.extent, inside);
       inside = inside.with(Ranges{range});
     }
-    if (inside.is_contradictory() && !gives_index(expr->reducer)) {
+    if (inside.is_contradictory() && !gives_index(expr->reducer) && !sorts(expr->reducer)) {
       return identity(expr->reducer, expr.scalar());
     }
     return reduce(expr->reducer, ranges,

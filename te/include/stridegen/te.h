@@ -83,6 +83,8 @@ using Vars = std::vector<Var>;
 class Range : public Expr {
  public:
   Range(const Var& index, const Expr& extent);
+  // start <= index < end
+  Range(const Expr& start, const Var& index, const Expr& end);
 };
 using Ranges = std::vector<Range>;
 Range operator<(const Var& index, const Expr& extent);
@@ -131,6 +133,15 @@ Expr any(const Ranges& ranges, const Expr& term);
 Expr all(const Ranges& ranges, const Expr& term);
 Expr argmax(const Range& range, const Expr& term);
 Expr argmin(const Range& range, const Expr& term);
+Expr mean(const Ranges& ranges, const Expr& term);
+// sort[range](key)[rank]
+Expr sort(const Range& range, const Expr& key, const Expr& rank);
+Expr argsort(const Range& range, const Expr& key, const Expr& rank);
+
+// let name = value in body
+Expr let(const Var& name, const Expr& value, const Expr& body);
+// [items][position]
+Expr pick(const Exprs& items, const Expr& position);
 
 // What Module::def gives.
 class Function {
@@ -225,6 +236,8 @@ class Cut {
 class CallArgument {
  public:
   CallArgument(const Tensor& tensor);
+  // A slice of the tensor.
+  CallArgument(const Tensor& tensor, const std::vector<Cut>& axes);
   template <std::convertible_to<Expr> Scalar>
   CallArgument(const Scalar& scalar) : form_(scalar) {}
 
@@ -232,6 +245,19 @@ class CallArgument {
   friend Internals;
   Expr form_;
 };
+
+// A template's argument: a type, or an integer constant.
+class TemplateArgument {
+ public:
+  TemplateArgument(const Type& type);
+  template <std::convertible_to<Expr> Constant>
+  TemplateArgument(const Constant& constant) : form_(constant) {}
+
+ private:
+  friend Internals;
+  Expr form_;
+};
+using TemplateArguments = std::vector<TemplateArgument>;
 
 // ---- Schedules ----
 
@@ -291,12 +317,19 @@ class Kernel {
   // `value` gets the tensor itself, to read at earlier indices along `axis`.
   Tensor scan(const std::string& name, const Ranges& ranges, const Var& axis, const Type& type,
               const std::function<Expr(const Tensor&)>& value, const Attributes& attributes = {});
+  // The same along several axes, or downward: {i, j} or {-t}.
+  Tensor scan(const std::string& name, const Ranges& ranges, const Exprs& axes, const Type& type,
+              const std::function<Expr(const Tensor&)>& value, const Attributes& attributes = {});
   // let s = value
   Var let(const std::string& name, const Expr& value);
-  // update[ranges] target[subscripts] = value, and +=
+  // update[ranges] target[subscripts] = value, and +=, max= and min=
   void update(const Ranges& ranges, const Tensor& target, const Exprs& subscripts,
               const Expr& value);
   void update_add(const Ranges& ranges, const Tensor& target, const Exprs& subscripts,
+                  const Expr& value);
+  void update_max(const Ranges& ranges, const Tensor& target, const Exprs& subscripts,
+                  const Expr& value);
+  void update_min(const Ranges& ranges, const Tensor& target, const Exprs& subscripts,
                   const Expr& value);
 
   Tensor view(const std::string& name, const Tensor& source, const Type& type, const Exprs& shape,
@@ -308,6 +341,8 @@ class Kernel {
   Tensor declare(const std::string& name, const Type& type, const Exprs& shape,
                  const Attributes& attributes = {});
   void call(const Kernel& callee, const std::vector<CallArgument>& arguments);
+  void call(const Kernel& callee, const TemplateArguments& instance,
+            const std::vector<CallArgument>& arguments);
 
   Stage on_cpu(const Tensor& stage);
   Stage on_gpu(const Tensor& stage);
@@ -336,9 +371,20 @@ class Module {
   Kernel kernel(const std::string& name);
   Kernel extern_kernel(const std::string& name);
   Kernel extern_function(const std::string& name);
+  // In its body, a parameter is a Type or a Var of that name.
+  Kernel kernel_template(const std::string& name, const std::vector<std::string>& params);
+  // export name = kernel<instance>
+  void export_as(const std::string& name, const Kernel& kernel, const TemplateArguments& instance = {});
+
+  // An imported const is a Var of its name, and a type a Type. These three give the other items.
+  void import_file(const std::string& path);
+  static Function imported_def(const std::string& name);
+  static Tensor imported_table(const std::string& name);
+  static Kernel imported_kernel(const std::string& name);
 
   // The module as .te text. Throws an Error that quotes each line where its names, types or
-  // order of statements are wrong. Bounds and schedules are checked when the text is compiled.
+  // order of statements are wrong. Bounds and schedules are checked when the text is compiled,
+  // and so is all of a module that imports a file from outside the standard library.
   [[nodiscard]] std::string source() const;
 
  private:

@@ -1,0 +1,135 @@
+// Prepares a general scan for the rules: as one serial loop nest, and as a stage graph for each step.
+#include <algorithm>
+
+#include "lower/autoschedule/rules.h"
+#include "lower/graph/passes.h"
+#include "tir/arith/interval.h"
+#include "tir/arith/simplify.h"
+
+namespace stridegen::lower {
+namespace {
+
+// Up to this many terms in a step of one line, its own calls or launches would cost more than it.
+constexpr int64_t max_serial_terms_on_cpu = 48;
+constexpr int64_t max_serial_terms_on_gpu = 256;
+
+Range range_of(const Stage& stage, const Var& var) {
+  return *std::ranges::find(stage.axes, var, &Range::var);
+}
+
+// The free axes along which an element reads others. The rest are lines that never meet.
+Ranges coupled_axes(const Stage& stage, const Facts& facts) {
+  Ranges coupled;
+  for (const Range& axis : stage.axes) {
+    const auto position = static_cast<size_t>(std::ranges::find(stage.indices, axis.var) - stage.indices.begin());
+    const auto stays_in_line = [&](const Expr& read) {
+      return read->buffer != stage.target ||
+             (position < stage.indices.size() && facts.proves(eq(read[position], axis.var)));
+    };
+    if (!is_among(axis.var, stage.ordered) && !std::ranges::all_of(loads_of(stage), stays_in_line))
+      coupled.push_back(axis);
+  }
+  return coupled;
+}
+
+// The coupled axes become the innermost ordered ones. A loop nest takes the order from the axes.
+Stage in_one_nest(Stage stage, const Ranges& coupled) {
+  for (const Range& axis : coupled) stage.ordered.push_back(axis.var);
+  Ranges axes = stage.axes;
+  auto next = stage.ordered.begin();
+  for (Range& axis : axes) {
+    if (is_among(axis.var, stage.ordered)) axis = range_of(stage, *next++);
+  }
+  stage.axes = axes;
+  return stage;
+}
+
+// A GPU's rules size their launches and their memory by a reduction's length, so that must not
+// change from step to step. It gets its largest value, and the terms a guard.
+Expr with_constant_lengths(const Expr& value, const Ranges& steps) {
+  return rewrite_up(value, [&](const Expr& node) {
+    if (node.op() != Op::reduce) return node;
+    Ranges ranges = ranges_of(node);
+    Expr guard = make_bool(true);
+    for (Range& range : ranges) {
+      if (range.extent->reads_memory || !contains_any(range.extent, variables_of(steps))) continue;
+      const Expr longest = interval_of(range.extent, intervals_of(steps)).high;
+      if (longest.defined()) guard = guard && lt(range.var, std::exchange(range.extent, longest));
+    }
+    const Expr term = select(guard, guard_loads(node[0], guard), identity(node->reducer, node.scalar()));
+    return reduce(node->reducer, ranges, term);
+  });
+}
+
+// `at` gives the ordered axes their values, in terms of `steps`.
+Recurrence::Part part_for(const Stage& scan, const Ranges& steps, const Substitution& at,
+                          const Expr& runs, const RuleContext& context) {
+  StageGraph graph = context.graph;
+  graph.facts = graph.facts.with(runs).with(steps);
+  graph.temporaries.clear();
+  graph.in_place_candidates.clear();
+
+  Stage step = scan;
+  std::erase_if(step.axes, [&](const Range& axis) { return is_among(axis.var, scan.ordered); });
+  Substitution renamed = at;
+  const Ranges given = std::exchange(step.axes, fresh_ranges(step.axes));
+  renamed.merge(pair_up(variables_of(given), variables_of(step.axes)));
+  step = map_expressions(step, [&](const Expr& expr) {
+    const Expr own = with_fresh_reductions(substitute(expr, renamed));
+    return simplify(context.capabilities.is_gpu() ? with_constant_lengths(own, steps) : own,
+                    graph.facts.with(step.axes));
+  });
+  step.kind = Stage::Kind::assign;
+  step.ordered.clear();
+  step.is_materialized = true;
+  graph.steps = {step};
+  graph = separate_reductions(std::move(graph));
+  if (context.capabilities.is_gpu()) graph = compare_floats_as_integers(std::move(graph));
+  return {steps, std::move(graph)};
+}
+
+}  // namespace
+
+Expr longest_reduction(const Stage& stage) {
+  constexpr int assumed_extent = 16;
+  Expr longest = 1;
+  for (const Expr& reduction : find_all(stage.value, Op::reduce)) {
+    const Intervals loops = intervals_of(ranges_of(reduction), intervals_of(stage.axes));
+    Expr terms = 1;
+    for (const Range& range : ranges_of(reduction)) {
+      const Expr last = loops.at(range.var).high;
+      const auto is_inner = [&](const Expr& other) { return contains_any(last, variables_of(ranges_of(other))); };
+      const bool is_known = last.defined() && !range.extent->reads_memory &&
+                            std::ranges::none_of(find_all(stage.value, Op::reduce), is_inner);
+      terms = terms * (is_known ? clamp(last + 1, 1, 1 << 15) : Expr(assumed_extent));
+      terms = min(terms, 1 << 15);
+    }
+    longest = max(longest, terms);
+  }
+  return longest;
+}
+
+Recurrence analyse_recurrence(const Stage& stage, const RuleContext& context) {
+  const Facts& facts = context.graph.facts;
+  const Ranges coupled = coupled_axes(stage, facts.with(stage.axes));
+  const int64_t limit = context.capabilities.is_gpu() ? max_serial_terms_on_gpu : max_serial_terms_on_cpu;
+  const Expr is_serial =
+      simplify(le(product(extents_of(coupled)), limit / longest_reduction(stage)), facts);
+  Recurrence recurrence = {is_serial, in_one_nest(stage, coupled)};
+  if (is_true(is_serial)) return recurrence;
+
+  const Expr runs = stage.condition && !is_serial && all_positive(extents_of(stage.axes));
+  Ranges steps;
+  for (const Var& var : stage.ordered) steps.push_back({make_var(var->name), range_of(stage, var).extent});
+  Substitution at = pair_up(stage.ordered, variables_of(steps));
+  // The first step has nothing to read. Peeling it takes that test out of the others' loops.
+  if (steps.size() == 1) {
+    recurrence.parts.push_back(part_for(stage, {}, {{stage.ordered[0], 0}}, runs, context));
+    steps[0].extent = steps[0].extent - 1;
+    at[stage.ordered[0]] = steps[0].var + 1;
+  }
+  recurrence.parts.push_back(part_for(stage, steps, at, runs, context));
+  return recurrence;
+}
+
+}  // namespace stridegen::lower

@@ -1,0 +1,117 @@
+#include "te/check/warnings.h"
+
+#include <algorithm>
+
+#include "tir/arith/interval.h"
+#include "tir/rewrite.h"
+
+namespace stridegen::te {
+namespace {
+
+using namespace tir;
+
+bool is_narrow(Scalar type) { return is_integer(type) && bits(type) <= 16; }
+
+RangeAnalysis analysis_with(const TensorRanges& ranges) {
+  return RangeAnalysis([&ranges](const Expr& expr) -> std::optional<ValueRange> {
+    if (expr.op() != Op::load) return std::nullopt;
+    if (const auto found = ranges.find(expr->buffer->id); found != ranges.end()) return found->second;
+    const Interval table = expr->buffer->scope == Scope::table ? table_range(expr) : Interval();
+    if (!table.low.defined()) return std::nullopt;
+    return ValueRange{table.low->integer, table.high->integer};
+  });
+}
+
+// As in max(a, b) - min(a, b), which interval arithmetic cannot tell from any other difference.
+bool is_ordered_difference(const Expr& expr) {
+  if (expr.op() != Op::sub || is_signed(expr.scalar())) return false;
+  const auto bounds = [](const Expr& side, Op op) {
+    Exprs found = {side};
+    if (side.op() == op) found.insert(found.end(), side->operands.begin(), side->operands.end());
+    return found;
+  };
+  const Exprs below_left = bounds(expr[0], Op::max);
+  return std::ranges::any_of(bounds(expr[1], Op::min),
+                             [&](const Expr& each) { return is_among(each, below_left); });
+}
+
+// What needs more than the low bits of its operands, or null.
+const char* needs_whole_value(Op op, Scalar from, Scalar to) {
+  if (op == Op::div || op == Op::mod || op == Op::shr) return "divided";
+  if (op == Op::lt || op == Op::le || op == Op::min || op == Op::max) return "compared";
+  return op == Op::cast && (is_float(to) || bits(to) > bits(from)) ? "widened" : nullptr;
+}
+
+}  // namespace
+
+void note_range(const Define& definition, TensorRanges& ranges) {
+  const Buffer& target = definition.target->buffer;
+  if (is_integer(target->element)) ranges[target->id] = analysis_with(ranges)(definition.value);
+}
+
+void follow_wrapping(Op op, const std::vector<Value>& operands, Value& result,
+                     const TensorRanges& ranges, std::vector<Diagnostic>& warnings) {
+  if (!result.is_typed()) return;
+  const Expr& expr = result.typed;
+  const bool keeps_low_bits = op == Op::add || op == Op::sub || op == Op::mul || op == Op::shl;
+  for (const Value& operand : operands) {
+    if (!operand.wrapping) continue;
+    if (keeps_low_bits) result.wrapping = operand.wrapping;
+    const Scalar type = operand.typed.scalar();
+    const char* use = needs_whole_value(op, type, expr.scalar());
+    if (use == nullptr) continue;
+    warnings.push_back(
+        {*operand.wrapping,
+         fmt::format("this {0} arithmetic may wrap before it is {1}; write {2}(...) around each "
+                     "operand, or {0}(...) around the result to wrap on purpose",
+                     to_string(type), use, bits(type) == 8 && op != Op::cast ? "i16" : "i32"),
+         {{result.span, fmt::format("it is {} here", use)}}});
+  }
+  if (!keeps_low_bits || result.wrapping || !is_narrow(expr.scalar()) || is_ordered_difference(expr))
+    return;
+  // The analysis takes time in proportion to the expression, so a very deep one goes without.
+  constexpr int max_depth = 200;
+  if (expr->depth > max_depth) return;
+  const ValueRange exact = analysis_with(ranges).without_wrapping(expr);
+  if (exact.low < lowest(expr.scalar()) || exact.high > highest(expr.scalar()))
+    result.wrapping = result.span;
+}
+
+void warn_of_scalar_loops(const Kernel& kernel, std::vector<Diagnostic>& warnings) {
+  for (const Statement& statement : kernel.body) {
+    const auto* define = std::get_if<Define>(&statement);
+    if (define == nullptr || !define->scan_axes.empty()) continue;
+    const Directive* arranges = nullptr;
+    bool has_vectors = false;
+    for (const Directive& each : kernel.on_cpu) {
+      using enum Primitive;
+      if (each.stage != define->target->name()) continue;
+      has_vectors = has_vectors || each.primitive == vectorize;
+      const bool is_about_loops = each.primitive == split || each.primitive == reorder ||
+                                  each.primitive == fuse || each.primitive == parallel;
+      if (is_about_loops && arranges == nullptr) arranges = &each;
+    }
+    if (arranges == nullptr || has_vectors) continue;
+    bool is_costly = define->value->has_reduction;
+    walk(define->value, [&](const Expr& node) {
+      is_costly = is_costly || is_math_function(node.op());
+      return !is_costly;
+    });
+    if (!is_costly) continue;
+    warnings.push_back(
+        {arranges->span,
+         fmt::format("this schedule gives {0} no vectors, which the automatic one does; split an "
+                     "inner loop and vectorize it, or leave {0} out of the schedule",
+                     arranges->stage)});
+  }
+}
+
+std::vector<Diagnostic> without_repeats(std::vector<Diagnostic> warnings) {
+  const auto place = [](const Diagnostic& each) { return each.span.offset; };
+  std::ranges::stable_sort(warnings, {}, place);
+  const auto repeats = std::ranges::unique(warnings, {}, place);
+  warnings.erase(repeats.begin(), repeats.end());
+  return warnings;
+}
+
+}  // namespace stridegen::te
