@@ -199,7 +199,9 @@ targets::HostOptions host_options(std::string_view source, const Options& option
           .line_table = has_lines,
           .source = {options.debug_path, has_lines ? std::filesystem::current_path().string() : "",
                      // Line 0 stands for code that has no line in this file.
-                     [source](Span span) { return te::file_of(span) == 0 ? line_at(source, span.offset) : 0; }}};
+                     [source](Span span) {
+                       return te::file_of(span) == 0 ? line_at(source, span.offset) : 0;
+                     }}};
 }
 
 std::vector<File> compile_here(std::string_view source, const Options& options) {

@@ -99,13 +99,15 @@ class MemoryPlanner {
     }
     if (const auto* choice = stmt.as<If>()) {
       // A side that only some iterations of a loop take counts as taken.
-      const Expr varies = make_bool(!loops_.empty() &&
-                                    contains_any(substitute(choice->condition, lets_), variables_of(loops_)));
+      const Expr varies =
+          make_bool(!loops_.empty() &&
+                    contains_any(substitute(choice->condition, lets_), variables_of(loops_)));
       const Stmt then_case = gather(choice->then_case, path && (varies || choice->condition));
       return branch(choice->condition, then_case,
                     gather(choice->else_case, path && (varies || !choice->condition)));
     }
-    if (const auto* nest = stmt.as<For>()) loops_.push_back({nest->var, substitute(nest->end, lets_)});
+    if (const auto* nest = stmt.as<For>())
+      loops_.push_back({nest->var, substitute(nest->end, lets_)});
     if (const auto* let = stmt.as<Let>()) {
       lets_[let->var] = substitute(let->value, lets_);
       if (let->var.type() == Scalar::handle) parents_[let->var] = free_variables(stmt);
@@ -243,7 +245,7 @@ class MemoryPlanner {
   const Target& target_;
   std::vector<Allocation> allocations_;
   Substitution lets_;
-  Ranges loops_;  // the entry point's
+  Ranges loops_;                       // the entry point's
   ExprMap<std::vector<Var>> parents_;  // for a view's handle, the handles that it points into
   size_t position_ = 0;
 };

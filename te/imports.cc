@@ -90,7 +90,8 @@ class Importer {
     const size_t number = entry->second;
     if (const auto first = std::ranges::find(open_, number); first != open_.end()) {
       std::string cycle;
-      for (auto each = first; each != open_.end(); ++each) cycle += files_[*each].path + " imports ";
+      for (auto each = first; each != open_.end(); ++each)
+        cycle += files_[*each].path + " imports ";
       fail(written.span, "these imports form a cycle: {}{}; move what they share to a new file",
            cycle, files_[number].path);
     }

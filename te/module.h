@@ -136,8 +136,8 @@ struct Kernel {
 };
 
 struct Module {
-  // Those that get a symbol, and the externs, in source order. Imported kernels and the instances of
-  // templates are reached only through calls.
+  // Those that get a symbol, and the externs, in source order. Imported kernels and the instances
+  // of templates are reached only through calls.
   std::vector<std::shared_ptr<const Kernel>> kernels;
   std::vector<Diagnostic> warnings;
 };

@@ -58,7 +58,9 @@ struct Range {
     return {name.text, name.span};
   }
   // Null for a range that counts from 0.
-  [[nodiscard]] Expr start() const { return chain->names.size() == 2 ? chain->operands[0] : nullptr; }
+  [[nodiscard]] Expr start() const {
+    return chain->names.size() == 2 ? chain->operands[0] : nullptr;
+  }
   [[nodiscard]] const Expr& end() const { return chain->operands.back(); }
   [[nodiscard]] bool includes_start() const { return chain->names.front().text == "<="; }
   [[nodiscard]] bool includes_end() const { return chain->names.back().text == "<="; }

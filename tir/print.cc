@@ -300,8 +300,9 @@ std::string to_string(const Kernel& kernel) {
 std::string to_string(Op op) { return std::string(info_of(op).spelling); }
 
 std::string to_string(Reducer reducer) {
-  return name_in(std::array{"sum", "prod", "max", "min", "any", "all", "argmax", "argmin", "sort", "argsort"},
-                 reducer);
+  return name_in(
+      std::array{"sum", "prod", "max", "min", "any", "all", "argmax", "argmin", "sort", "argsort"},
+      reducer);
 }
 
 std::string to_string(Scope scope) {

@@ -41,7 +41,8 @@ void open_source(Invocation& invocation, Sources& sources) {
     if (number == sources.size()) sources.push_back(file);
   };
   invocation.options.on_warning = [&sources, size = sources[0].text.size(),
-                                   shown = std::make_shared<std::set<uint32_t>>()](const Diagnostic& warning) {
+                                   shown = std::make_shared<std::set<uint32_t>>()](
+                                      const Diagnostic& warning) {
     // `tune` appends schedules to the source, and those are not the user's.
     if (te::file_of(warning.span) == 0 && warning.span.offset >= size) return;
     if (shown->size() < limits::errors && shown->insert(warning.span.offset).second)
@@ -68,8 +69,8 @@ void compile_to_folder(const Invocation& invocation, const Source& source, const
     outputs.push_back({path_in(invocation.output_folder, file.path), kind_of_compiled(file.path)});
   }
   if (!invocation.depfile_path.empty()) {
-    files.push_back({std::filesystem::absolute(invocation.depfile_path).string(),
-                     depfile(outputs, all)});
+    files.push_back(
+        {std::filesystem::absolute(invocation.depfile_path).string(), depfile(outputs, all)});
     outputs.push_back({invocation.depfile_path, FileKind::depfile});
   }
   check_outputs(outputs, input_files(invocation));
@@ -134,7 +135,9 @@ int report_error(std::string_view message, int status) {
 int report_error(const CompileError& error, const Sources& sources) {
   const size_t shown = std::min<size_t>(error.diagnostics.size(), limits::errors);
   for (size_t index = 0; index < shown; ++index) {
-    std::fputs(render(error.diagnostics[index], Severity::error, sources, errors_take_colour()).c_str(), stderr);
+    std::fputs(
+        render(error.diagnostics[index], Severity::error, sources, errors_take_colour()).c_str(),
+        stderr);
   }
   return input_error_status;
 }

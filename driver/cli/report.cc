@@ -121,19 +121,20 @@ std::string excerpt(const Position& position, size_t marked_bytes, bool colour) 
 
 std::string label(Severity severity, bool colour) {
   if (severity == Severity::error) return paint("error:", "1;31", colour);
-  return severity == Severity::warning ? paint("warning:", "1;35", colour) : paint("note:", "1;36", colour);
+  return severity == Severity::warning ? paint("warning:", "1;35", colour)
+                                       : paint("note:", "1;36", colour);
 }
 
 std::string headline(std::string_view location, Severity severity, std::string_view message,
                      bool colour) {
   const std::string_view kept = first_characters(message, message_characters);
   return fmt::format("{} {} {}{}\n", paint(printable(location) + ":", "1", colour),
-                     label(severity, colour),
-                     printable(kept, true), kept.size() < message.size() ? "..." : "");
+                     label(severity, colour), printable(kept, true),
+                     kept.size() < message.size() ? "..." : "");
 }
 
-std::string render_at(const Sources& sources, Span span, Severity severity, std::string_view message,
-                      bool colour) {
+std::string render_at(const Sources& sources, Span span, Severity severity,
+                      std::string_view message, bool colour) {
   const te::SourceFile& source = sources.at(te::file_of(span));
   if (span.length == 0) return headline(source.path, severity, message, colour);
   const Position position = locate(source.text, te::offset_in_file(span));
@@ -154,7 +155,8 @@ bool errors_take_colour() {
   return errors_go_to_terminal() && (refusal == nullptr || *refusal == '\0');
 }
 
-std::string render(const Diagnostic& diagnostic, Severity severity, const Sources& sources, bool colour) {
+std::string render(const Diagnostic& diagnostic, Severity severity, const Sources& sources,
+                   bool colour) {
   std::string text = render_at(sources, diagnostic.span, severity, diagnostic.message, colour);
   for (const Diagnostic::Note& note : diagnostic.notes) {
     text += render_at(sources, note.span, Severity::note, note.message, colour);

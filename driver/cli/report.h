@@ -1,4 +1,5 @@
-// Errors and warnings as text for people. No byte of the input reaches a terminal as a control code.
+// Errors and warnings as text for people. No byte of the input reaches a terminal as a control
+// code.
 #pragma once
 
 #include <string>
@@ -20,7 +21,8 @@ bool errors_go_to_terminal();
 bool errors_take_colour();
 
 // FILE:LINE:COLUMN: error: ..., the line and a caret; then the same for each note.
-std::string render(const Diagnostic& diagnostic, Severity severity, const Sources& sources, bool colour);
+std::string render(const Diagnostic& diagnostic, Severity severity, const Sources& sources,
+                   bool colour);
 // stridegen: error: ...
 std::string render(std::string_view message, bool colour);
 

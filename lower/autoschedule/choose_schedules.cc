@@ -299,14 +299,16 @@ class Planner {
   void add_recurrence(Plan& plan, const Stage& stage) {
     if (stage.is_user_scheduled) {
       fail(stage.directives.empty() ? stage.span : stage.directives[0].span,
-           "{} takes no schedule: only a scan along one axis, with constant lags, does", stage.name);
+           "{} takes no schedule: only a scan along one axis, with constant lags, does",
+           stage.name);
     }
     const Recurrence recurrence = analyse_recurrence(stage, context_);
     if (!is_false(recurrence.is_serial)) {
       plan.push_back(automatic(recurrence.serial));
       plan.back().condition = plan.back().condition && recurrence.is_serial;
     }
-    const Expr runs = stage.condition && !recurrence.is_serial && all_positive(extents_of(stage.axes));
+    const Expr runs =
+        stage.condition && !recurrence.is_serial && all_positive(extents_of(stage.axes));
     for (const auto& [steps, graph] : recurrence.parts) {
       Plan own = Planner(graph, context_.capabilities, false, false).run();
       plan.push_back({.condition = runs, .temporaries = graph.temporaries});
@@ -425,7 +427,9 @@ std::vector<Stage> RuleContext::stages_from(size_t first, size_t limit) const {
   std::vector<Stage> stages;
   for (size_t i = first; i < std::min(end, graph.steps.size()) && stages.size() < limit; ++i) {
     const auto* stage = std::get_if<Stage>(&graph.steps[i]);
-    if (stage == nullptr || stage->is_user_scheduled || !stage->directives.empty() || stage->kind == Stage::Kind::recurrence || stage->sorts()) break;
+    if (stage == nullptr || stage->is_user_scheduled || !stage->directives.empty() ||
+        stage->kind == Stage::Kind::recurrence || stage->sorts())
+      break;
     stages.push_back(*stage);
   }
   return stages;

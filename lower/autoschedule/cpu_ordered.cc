@@ -46,7 +46,8 @@ Variant with_private_copies(const Stage& stage, const Facts& facts,
 
   Expr combined = load(stage.target, variables_of(whole));
   for (int64_t i = 0; i < copies; ++i) {
-    combined = combine(stage.reducer, combined, substitute(load(zero.target, variables_of(all)), {{copy.var, i}}));
+    combined = combine(stage.reducer, combined,
+                       substitute(load(zero.target, variables_of(all)), {{copy.var, i}}));
   }
   const Stage sum = {.name = stage.name,
                      .target = stage.target,
@@ -156,7 +157,8 @@ Group ordered_on_cpu(const Stage& stage, const RuleContext& context) {
   const Facts dense = context.graph.facts.with(is_dense);
   Group group = {.rule = stage.reads_itself() ? Rule::scan : Rule::update,
                  .condition = stage.condition};
-  if (stage.kind == Stage::Kind::accumulate && !stage.ordered.empty() && !is_half(stage.target->element)) {
+  if (stage.kind == Stage::Kind::accumulate && !stage.ordered.empty() &&
+      !is_half(stage.target->element)) {
     Variant copies = with_private_copies(stage, dense, capabilities);
     copies.condition = copies.condition && is_dense;
     group.variants.push_back(copies);

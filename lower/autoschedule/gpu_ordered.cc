@@ -27,7 +27,8 @@ Group scan(Stage stage, const RuleContext& context) {
   if (stage.kind == Stage::Kind::recurrence) {
     stretch = stretch / longest_reduction(stage);
     for (const Range& axis : stage.axes) {
-      if (axis.var != stage.ordered[0] && is_among(axis.var, stage.ordered)) stretch = stretch / max(axis.extent, 1);
+      if (axis.var != stage.ordered[0] && is_among(axis.var, stage.ordered))
+        stretch = stretch / max(axis.extent, 1);
     }
   }
   const Range launches = cut_into_launches(stage, max(stretch, 1));
@@ -105,8 +106,7 @@ Variant with_copy_for_each_batch(const Stage& given, const Expr& is_long,
   stage.name += "_batches";
   stage.target = zero.target;
   stage.indices.insert(stage.indices.begin(), stage.axes[0].var / batch_points);
-  variant.stages = {thread_for_each(zero, context),
-                    thread_for_each(atomically(stage), context),
+  variant.stages = {thread_for_each(zero, context), thread_for_each(atomically(stage), context),
                     thread_for_each(combined, context)};
   variant.temporaries = {zero.target};
   return variant;

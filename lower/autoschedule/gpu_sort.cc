@@ -50,20 +50,22 @@ Plan sort_on_gpu(const Stage& stage, const RuleContext& context) {
   merge.indices = in_work(1 - pass % 2, 0);
   merge.value = load(work, in_work(pass % 2, 0));
 
-  Stage finish = {.name = stage.name,
-                  .kind = Stage::Kind::assign,
-                  .target = stage.target,
-                  .axes = stage.axes,
-                  .indices = variables_of(stage.axes),
-                  .value = cast(stage.target->element, load(work, in_work(pass_count % 2, part.extent - 1))),
-                  .is_temporary = true,
-                  .span = stage.span};
+  Stage finish = {
+      .name = stage.name,
+      .kind = Stage::Kind::assign,
+      .target = stage.target,
+      .axes = stage.axes,
+      .indices = variables_of(stage.axes),
+      .value = cast(stage.target->element, load(work, in_work(pass_count % 2, part.extent - 1))),
+      .is_temporary = true,
+      .span = stage.span};
   finish.axes.back().extent = wanted;
 
-  Plan plan = {{.prologue = Let{pass_count, passes}, .temporaries = {work}},
-               group_of(thread_for_each(start, context)),
-               group_of(with_algorithm(merge, MergePass{context.group_threads(), pass, run_length, wanted})),
-               group_of(thread_for_each(finish, context))};
+  Plan plan = {
+      {.prologue = Let{pass_count, passes}, .temporaries = {work}},
+      group_of(thread_for_each(start, context)),
+      group_of(with_algorithm(merge, MergePass{context.group_threads(), pass, run_length, wanted})),
+      group_of(thread_for_each(finish, context))};
   plan[2].steps = {{pass, pass_count}};
   plan[2].prologue = Let{run_length, run};
   return plan;

@@ -1,4 +1,5 @@
-// Prepares a general scan for the rules: as one serial loop nest, and as a stage graph for each step.
+// Prepares a general scan for the rules: as one serial loop nest, and as a stage graph for each
+// step.
 #include <algorithm>
 
 #include "lower/autoschedule/rules.h"
@@ -21,7 +22,8 @@ Range range_of(const Stage& stage, const Var& var) {
 Ranges coupled_axes(const Stage& stage, const Facts& facts) {
   Ranges coupled;
   for (const Range& axis : stage.axes) {
-    const auto position = static_cast<size_t>(std::ranges::find(stage.indices, axis.var) - stage.indices.begin());
+    const auto position =
+        static_cast<size_t>(std::ranges::find(stage.indices, axis.var) - stage.indices.begin());
     const auto stays_in_line = [&](const Expr& read) {
       return read->buffer != stage.target ||
              (position < stage.indices.size() && facts.proves(eq(read[position], axis.var)));
@@ -56,7 +58,8 @@ Expr with_constant_lengths(const Expr& value, const Ranges& steps) {
       const Expr longest = interval_of(range.extent, intervals_of(steps)).high;
       if (longest.defined()) guard = guard && lt(range.var, std::exchange(range.extent, longest));
     }
-    const Expr term = select(guard, guard_loads(node[0], guard), identity(node->reducer, node.scalar()));
+    const Expr term =
+        select(guard, guard_loads(node[0], guard), identity(node->reducer, node.scalar()));
     return reduce(node->reducer, ranges, term);
   });
 }
@@ -98,7 +101,9 @@ Expr longest_reduction(const Stage& stage) {
     Expr terms = 1;
     for (const Range& range : ranges_of(reduction)) {
       const Expr last = loops.at(range.var).high;
-      const auto is_inner = [&](const Expr& other) { return contains_any(last, variables_of(ranges_of(other))); };
+      const auto is_inner = [&](const Expr& other) {
+        return contains_any(last, variables_of(ranges_of(other)));
+      };
       const bool is_known = last.defined() && !range.extent->reads_memory &&
                             std::ranges::none_of(find_all(stage.value, Op::reduce), is_inner);
       terms = terms * (is_known ? clamp(last + 1, 1, 1 << 15) : Expr(assumed_extent));
@@ -112,7 +117,8 @@ Expr longest_reduction(const Stage& stage) {
 Recurrence analyse_recurrence(const Stage& stage, const RuleContext& context) {
   const Facts& facts = context.graph.facts;
   const Ranges coupled = coupled_axes(stage, facts.with(stage.axes));
-  const int64_t limit = context.capabilities.is_gpu() ? max_serial_terms_on_gpu : max_serial_terms_on_cpu;
+  const int64_t limit =
+      context.capabilities.is_gpu() ? max_serial_terms_on_gpu : max_serial_terms_on_cpu;
   const Expr is_serial =
       simplify(le(product(extents_of(coupled)), limit / longest_reduction(stage)), facts);
   Recurrence recurrence = {is_serial, in_one_nest(stage, coupled)};
@@ -120,7 +126,8 @@ Recurrence analyse_recurrence(const Stage& stage, const RuleContext& context) {
 
   const Expr runs = stage.condition && !is_serial && all_positive(extents_of(stage.axes));
   Ranges steps;
-  for (const Var& var : stage.ordered) steps.push_back({make_var(var->name), range_of(stage, var).extent});
+  for (const Var& var : stage.ordered)
+    steps.push_back({make_var(var->name), range_of(stage, var).extent});
   Substitution at = pair_up(stage.ordered, variables_of(steps));
   // The first step has nothing to read. Peeling it takes that test out of the others' loops.
   if (steps.size() == 1) {

@@ -83,8 +83,8 @@ struct Canonical {
 std::optional<Canonical> canonicalize_axes(const Stage& stage, const RuleContext& context);
 
 // The two ways to run a general scan (recurrences.cc). Where a step has little work, `serial` runs
-// it all in one loop nest. Otherwise the entry point loops over the steps, and each is a stage graph
-// that is scheduled like any other.
+// it all in one loop nest. Otherwise the entry point loops over the steps, and each is a stage
+// graph that is scheduled like any other.
 struct Recurrence {
   struct Part {
     Ranges steps;  // none for a first step that has been peeled
@@ -95,7 +95,8 @@ struct Recurrence {
   std::vector<Part> parts;
 };
 Recurrence analyse_recurrence(const Stage& stage, const RuleContext& context);
-// An upper bound on the terms of the longest reduction in a stage's value, or a guess if data decides.
+// An upper bound on the terms of the longest reduction in a stage's value, or a guess if data
+// decides.
 Expr longest_reduction(const Stage& stage);
 
 // ---- CPU ----

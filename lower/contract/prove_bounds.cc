@@ -329,14 +329,16 @@ class Translator {
       if (is_at_least(1)) return;
       if (axis != scan_.axes.back() && is_at_least(0)) continue;
       if (!as_integer(lag) && site_of(context).is_entry_value(lag)) {
-        obligations.push_back({nonnegative_at(lag - 1, site_of(context)), Status::bounds,
-                               with_values({text + " would not be an earlier element of the scan"}, {lag}),
-                               read->span});
+        obligations.push_back(
+            {nonnegative_at(lag - 1, site_of(context)), Status::bounds,
+             with_values({text + " would not be an earlier element of the scan"}, {lag}),
+             read->span});
         return;
       }
       fail(read->span,
            "the scan {0} may read only its earlier elements, and this one may not come before the "
-           "current {1}; use an earlier subscript such as {1} - 1, limit it with a range, a guard or "
+           "current {1}; use an earlier subscript such as {1} - 1, limit it with a range, a guard "
+           "or "
            "a min, or reverse the scan with a minus sign before {1}",
            read->buffer->name, own.var->name);
     }
@@ -361,7 +363,8 @@ class Translator {
            to_string(written), to_string(ranges_of(sort)[0].extent));
     }
     obligations.push_back({condition, Status::bounds,
-                           with_values({text + " would leave the sort's range"}, {condition}), span_});
+                           with_values({text + " would leave the sort's range"}, {condition}),
+                           span_});
     return rank;
   }
 
@@ -453,7 +456,8 @@ class Translator {
     switch (expr.op()) {
       case Op::variable: return frame_.scalars.at(expr);
       case Op::load: {
-        auto [indices, needs_guard] = subscripts(expr->buffer, indices_of(expr), context, expr->span);
+        auto [indices, needs_guard] =
+            subscripts(expr->buffer, indices_of(expr), context, expr->span);
         if (expr->buffer == scan_.tensor) {
           prove_earlier(expr, indices, context);
           needs_guard = needs_guard || context.unguarded != &context;
@@ -545,7 +549,8 @@ class Translator {
     for (const Range& range : ranges_of(expr)) {
       const Expr written = translate(range.extent, *context);
       note_length(context->unguarded->lifter->subscript(written));
-      Expr extent = context->unguarded->lifter->value(written);
+      const Expr count = context->unguarded->lifter->value(written);
+      Expr extent = count;
       // Where its guards fail, an extent that comes from data could be anything.
       if (extent->reads_memory && !is_true(context->guard)) {
         extent = select(context->guard, extent, 0);
@@ -555,7 +560,7 @@ class Translator {
       context = &inside(*context, {range.var}, {ranges.back()});
       if (!sorts(expr->reducer)) continue;
       // Where its guards fail, the rank could be anything. Its range must not be empty even there.
-      const Expr rank = max(checked_rank(expr, extent, outer), 0);
+      const Expr rank = max(checked_rank(expr, count, outer), 0);
       return ranked(expr->reducer, ranges[0], translate(expr[0], *context), rank);
     }
     return reduce(expr->reducer, ranges, translate(expr[0], *context));

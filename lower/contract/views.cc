@@ -208,8 +208,8 @@ TensorBinding bind_slice(const te::Slice& slice, Frame& frame, GraphBuilder& bui
                        {subject + " needs a positive step, but it is {}", {step}}, span);
     }
     contract.require(le(0, low) && le(low, high) && le(high, extent), Status::bounds,
-                     {fmt::format("{} takes {{}}:{{}} of axis {} of {}, whose extent is {{}}", subject,
-                                  axis, slice.source->name()),
+                     {fmt::format("{} takes {{}}:{{}} of axis {} of {}, whose extent is {{}}",
+                                  subject, axis, slice.source->name()),
                       {start, end, extent}},
                      span);
     indices.push_back(start);

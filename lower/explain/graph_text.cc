@@ -17,9 +17,8 @@ std::string stage_text(const Stage& stage) {
   std::vector<std::string> ranges;
   for (const Range& axis : stage.axes)
     ranges.push_back(axis.var->name + " < " + to_string(axis.extent));
-  std::string text = fmt::format(
-      "[{}] {}[{}] {} {}", fmt::join(ranges, ", "), stage.target->name, to_string(stage.indices),
-      sign_of(stage), to_string(stage.value));
+  std::string text = fmt::format("[{}] {}[{}] {} {}", fmt::join(ranges, ", "), stage.target->name,
+                                 to_string(stage.indices), sign_of(stage), to_string(stage.value));
   if (!is_true(stage.predicate && stage.condition))
     text += " if " + to_string(stage.condition && stage.predicate);
   return text;

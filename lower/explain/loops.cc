@@ -89,7 +89,9 @@ class NestPrinter {
       return;
     }
     if (stage.sorts()) {
-      report_.line(indent, stage.name + ": a radix sort of each row, or of the keys that can be among the first");
+      report_.line(
+          indent,
+          stage.name + ": a radix sort of each row, or of the keys that can be among the first");
       return;
     }
     const auto found = nests_.find(stage.name);
@@ -157,12 +159,13 @@ void add_loops(Report& report, const StageGraph& graph, const Plan& plan, const 
 
     const bool is_atomic = atomic_reducer(variant->stages.back().mode).has_value();
     report.line(
-        2, fmt::format("{}: {}", stage_names(*variant),
-                       is_atomic
-                           ? "rule elementwise, with atomic updates since its points may collide"
-                           : reason_for(group.rule)));
+        2,
+        fmt::format("{}: {}", stage_names(*variant),
+                    is_atomic ? "rule elementwise, with atomic updates since its points may collide"
+                              : reason_for(group.rule)));
     for (const Range& step : group.steps)
-      report.line(3, fmt::format("once for each {} < {:.40}", step.var->name, to_string(step.extent)));
+      report.line(3,
+                  fmt::format("once for each {} < {:.40}", step.var->name, to_string(step.extent)));
     if (group.has_merged_axes) report.line(3, "on entry, the axes are sorted by stride and merged");
     if (const size_t count = choices_of(group, graph.facts).size(); count > 1) {
       report.line(3, fmt::format("this is the {} variant, one of {} that --variants lists",

@@ -16,9 +16,9 @@ namespace {
 constexpr int64_t max_sorted_keys = int64_t{1} << 30;
 
 bool has_sort(const Expr& expr) {
-  return expr->has_reduction && std::ranges::any_of(find_all(expr, Op::reduce), [](const Expr& each) {
-           return sorts(each->reducer);
-         });
+  return expr->has_reduction &&
+         std::ranges::any_of(find_all(expr, Op::reduce),
+                             [](const Expr& each) { return sorts(each->reducer); });
 }
 
 class SortExpander {
@@ -63,14 +63,16 @@ class SortExpander {
     return is_known ? simplify(high, graph_.facts) : Expr();
   }
 
-  // The stage of the keys. Its axes are the loops that they depend on, and then the sort's own. Rows
-  // of different lengths are padded with the largest key, which a stable sort leaves at the end.
-  // `rows` gets those loops' variables.
+  // The stage of the keys. Its axes are the loops that they depend on, and then the sort's own.
+  // Rows of different lengths are padded with the largest key, which a stable sort leaves at the
+  // end. `rows` gets those loops' variables.
   Stage stage_of_keys(const Expr& sort, const Stage& stage, const Ranges& around, Exprs& rows) {
     const auto [var, length] = ranges_of(sort)[0];
     const Expr longest = largest(length, around);
     if (!longest.defined() || (length->reads_memory && as_integer(longest) > max_sorted_keys)) {
-      fail(stage.span, "the length of a sort in {} comes from data, so it needs a limit, as in `j < min(i64(Length[i]), n)`",
+      fail(stage.span,
+           "the length of a sort in {} comes from data, so it needs a limit, as in `j < "
+           "min(i64(Length[i]), n)`",
            stage.name);
     }
     Expr key = to_key(sort[0], gives_index(sort->reducer));
@@ -82,7 +84,9 @@ class SortExpander {
     for (const Range& loop : around | std::views::reverse) {
       const bool is_regular = is_rectangular({loop}, variables_of(around));
       if (contains(key, loop.var) && !is_regular) {
-        fail(stage.span, "the keys of a sort in {} depend on {}, whose range varies; sort them in a let over the whole range",
+        fail(stage.span,
+             "the keys of a sort in {} depend on {}, whose range varies; sort them in a let over "
+             "the whole range",
              stage.name, loop.var->name);
       }
       if (contains(key, loop.var)) {
@@ -96,7 +100,9 @@ class SortExpander {
     if (stage.reads_itself() && std::ranges::any_of(find_all(key, Op::load), [&](const Expr& each) {
           return each->buffer == stage.target;
         })) {
-      fail(stage.span, "the scan {} sorts its own elements, which needs a constant rank and a constant length of at most 49",
+      fail(stage.span,
+           "the scan {} sorts its own elements, which needs a constant rank and a constant length "
+           "of at most 49",
            stage.name);
     }
     rows = variables_of({axes.begin(), axes.end() - 1});
@@ -112,11 +118,14 @@ class SortExpander {
     const Stage keys = stage_of_keys(sort, stage, around, at);
     const Expr length = keys.axes.back().extent;
     const Expr is_short_enough = simplify(
-        le(length, max_sorted_keys) || !(keys.condition && all_positive(extents_of(keys.axes))), graph_.facts);
+        le(length, max_sorted_keys) || !(keys.condition && all_positive(extents_of(keys.axes))),
+        graph_.facts);
     if (!is_true(is_short_enough)) {
       graph_.contract.emplace_back(
-          Check{is_short_enough, Status::limit,
-                fmt::format("{}: a sort in {} has {{}} keys, and the limit is 2^30", graph_.signature.name, stage.name),
+          Check{is_short_enough,
+                Status::limit,
+                fmt::format("{}: a sort in {} has {{}} keys, and the limit is 2^30",
+                            graph_.signature.name, stage.name),
                 {length}});
     }
     graph_.temporaries.push_back(keys.target);
@@ -124,7 +133,8 @@ class SortExpander {
 
     const Expr rank = rank_of(sort);
     const Expr last = largest(rank, around);
-    const Expr count = simplify(max(last.defined() ? min(last, length - 1) + 1 : length, 1), graph_.facts);
+    const Expr count =
+        simplify(max(last.defined() ? min(last, length - 1) + 1 : length, 1), graph_.facts);
     const bool wants_index = gives_index(sort->reducer);
     Exprs shape = keys.target->shape;
     shape.back() = count;
@@ -136,17 +146,18 @@ class SortExpander {
     const Ranges axes = fresh_ranges(keys.axes);
     Exprs indices = variables_of(axes);
     indices.back() = min(indices.back(), count - 1);
-    graph_.steps.emplace_back(Stage{.name = sorted->name,
-                                    .kind = wants_index ? Stage::Kind::argsort : Stage::Kind::sort,
-                                    .target = sorted,
-                                    .axes = axes,
-                                    .indices = indices,
-                                    .value = cast(sorted->element, load(keys.target, variables_of(axes))),
-                                    .condition = keys.condition,
-                                    .ordered = {axes.back().var},
-                                    .is_temporary = true,
-                                    .is_materialized = true,
-                                    .span = stage.span});
+    graph_.steps.emplace_back(
+        Stage{.name = sorted->name,
+              .kind = wants_index ? Stage::Kind::argsort : Stage::Kind::sort,
+              .target = sorted,
+              .axes = axes,
+              .indices = indices,
+              .value = cast(sorted->element, load(keys.target, variables_of(axes))),
+              .condition = keys.condition,
+              .ordered = {axes.back().var},
+              .is_temporary = true,
+              .is_materialized = true,
+              .span = stage.span});
     // Under a guard that fails, the rank may be too large.
     at.push_back(min(rank, count - 1));
     const Expr found = load(sorted, at);

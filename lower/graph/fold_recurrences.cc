@@ -14,7 +14,8 @@ std::optional<int64_t> live_steps(const Stage& scan, size_t axis, const StageGra
   Wide longest = 0;
   for (const Step& step : graph.steps) {
     const auto* stage = std::get_if<Stage>(&step);
-    if (stage != &scan && (writes(step, scan.target) || (stage == nullptr && reads(step, scan.target))))
+    if (stage != &scan &&
+        (writes(step, scan.target) || (stage == nullptr && reads(step, scan.target))))
       return std::nullopt;
     if (stage == nullptr) continue;
     const Expr newest = stage == &scan ? scan.axes[axis].var : scan.axes[axis].extent - 1;
@@ -29,8 +30,8 @@ std::optional<int64_t> live_steps(const Stage& scan, size_t axis, const StageGra
 }
 
 void fold(Stage& scan, StageGraph& graph) {
-  const auto axis = static_cast<size_t>(
-      std::ranges::find(scan.axes, scan.ordered[0], &Range::var) - scan.axes.begin());
+  const auto axis = static_cast<size_t>(std::ranges::find(scan.axes, scan.ordered[0], &Range::var) -
+                                        scan.axes.begin());
   const std::optional<int64_t> steps = live_steps(scan, axis, graph);
   if (!steps || as_integer(scan.axes[axis].extent).value_or(INT32_MAX) <= *steps) return;
   const Buffer whole = scan.target;

@@ -137,8 +137,7 @@ Expr sink_addition(const Expr& node) {
 
 StageGraph fuse_multiply_adds(StageGraph graph) {
   for (Step& step : graph.steps) {
-    if (auto* stage = std::get_if<Stage>(&step);
-        stage != nullptr && stage->reads_itself())
+    if (auto* stage = std::get_if<Stage>(&step); stage != nullptr && stage->reads_itself())
       stage->value = rewrite_up(stage->value, sink_addition);
   }
   const Patterns patterns(graph.steps);

@@ -265,10 +265,9 @@ class Inliner {
   bool try_scanning_into(size_t position, size_t next) {
     Stage* scan = stage_at(position);
     const Stage* copy = stage_at(next);
-    if (scan == nullptr || copy == nullptr || !scan->reads_itself() ||
-        !scan->is_temporary || scan->is_materialized || copy->kind != Stage::Kind::define ||
-        !copy->directives.empty() || !scan->directives.empty() ||
-        copy->value != load(scan->target, copy->indices) ||
+    if (scan == nullptr || copy == nullptr || !scan->reads_itself() || !scan->is_temporary ||
+        scan->is_materialized || copy->kind != Stage::Kind::define || !copy->directives.empty() ||
+        !scan->directives.empty() || copy->value != load(scan->target, copy->indices) ||
         !is_true(copy->predicate && copy->condition) || copy->target->scope != Scope::global ||
         extents_of(scan->axes) != extents_of(copy->axes) ||
         reads(graph_.steps[position], copy->target) ||

@@ -136,7 +136,8 @@ StageGraph widen_accumulators(StageGraph graph, const Target& target) {
   for (size_t position = 0; position < steps.size(); ++position) {
     const Step& step = steps[position];
     const auto* stage = std::get_if<Stage>(&step);
-    if (stage == nullptr || stage->kind != Stage::Kind::accumulate || stage->ordered.empty() || stage->reducer != Reducer::sum) {
+    if (stage == nullptr || stage->kind != Stage::Kind::accumulate || stage->ordered.empty() ||
+        stage->reducer != Reducer::sum) {
       graph.steps.push_back(step);
       continue;
     }

@@ -46,7 +46,8 @@ bool is_narrow(const Buffer& buffer) {
 Stmt expand_atomics(const Stmt& body) {
   return rewrite_up(body, [](const Stmt& stmt) -> Stmt {
     const auto* store = stmt.as<Store>();
-    const std::optional<Reducer> reducer = store != nullptr ? atomic_reducer(store->mode) : std::nullopt;
+    const std::optional<Reducer> reducer =
+        store != nullptr ? atomic_reducer(store->mode) : std::nullopt;
     if (!reducer) return stmt;
     const Scalar element = store->buffer->element;
     if (is_integer(element) && bits(element) == 32) return stmt;

@@ -65,7 +65,8 @@ class KernelBuilder {
     Stmts in_step;
     for (size_t group = 0; group < plan.size(); ++group) {
       for (const Buffer& temporary : plan[group].temporaries)
-        stmts.push_back(allocation_of(temporary, plan, version_.condition && plan[group].condition));
+        stmts.push_back(
+            allocation_of(temporary, plan, version_.condition && plan[group].condition));
       in_step.push_back(build_extensions(plans, group, level, level, build(plan[group], level)));
       if (group + 1 < plan.size() && plan[group].shares_steps_with(plan[group + 1])) continue;
       stmts.push_back(branch(version_.condition && simplify(plan[group].has_steps, graph_.facts),

@@ -300,8 +300,8 @@ class StageBuilder {
     // NVIDIA's Vulkan compiler (driver 580) crashes on bools that are carried for several steps.
     const bool is_vulkan_bool =
         capabilities_.device == Device::vulkan && stage_.target->element == Scalar::boolean;
-    const bool carries = stage_.reads_itself() && !own.order.empty() &&
-                         is_last_ordered && own.kind == LoopKind::serial && !is_vulkan_bool;
+    const bool carries = stage_.reads_itself() && !own.order.empty() && is_last_ordered &&
+                         own.kind == LoopKind::serial && !is_vulkan_bool;
     return carries ? carry_in_registers(nest) : with_reductions_as_loops(nest);
   }
 
@@ -393,7 +393,8 @@ class StageBuilder {
     if (stage_.kind == Stage::Kind::accumulate && stage_.mode == StoreMode::plain) {
       const Scalar held = is_half(value.scalar()) ? Scalar::f32 : value.scalar();
       value = cast(value.scalar(),
-                   combine(stage_.reducer, cast(held, load(stage_.target, indices, predicate)), cast(held, value)));
+                   combine(stage_.reducer, cast(held, load(stage_.target, indices, predicate)),
+                           cast(held, value)));
     }
     const StoreMode mode =
         streams_ && !capabilities_.is_gpu() ? StoreMode::non_temporal : stage_.mode;

@@ -72,11 +72,11 @@ struct Group {
   // and on request the best candidates.
   std::optional<size_t> typical;
   std::vector<PricedSchedule> candidates;
-  // Loops in the entry point, such as over the steps of a scan. Consecutive groups that have the same
-  // ones run in turn in each iteration.
+  // Loops in the entry point, such as over the steps of a scan. Consecutive groups that have the
+  // same ones run in turn in each iteration.
   Ranges steps;
   Expr has_steps = make_bool(true);  // where it is false, the group is skipped with them
-  std::vector<Buffer> temporaries;  // that this group and later ones need, beyond the graph's
+  std::vector<Buffer> temporaries;   // that this group and later ones need, beyond the graph's
 
   [[nodiscard]] bool shares_steps_with(const Group& other) const {
     return !steps.empty() && variables_of(steps) == variables_of(other.steps);

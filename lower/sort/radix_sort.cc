@@ -49,18 +49,20 @@ class RadixSort {
     const Stmt write = for_vectors(wanted_, [&](const Expr& rank, const Expr& exists) {
       return Store{stage_.target, in_row(rank), load(result, {side, rank}, exists), exists};
     });
-    const Stmt body = block({Allocate{keys_}, Allocate{indices_}, Allocate{minima_}, Allocate{kept_},
-                             branch(selects, copy_candidates(), copy_all()),
-                             Let{count, as_index(load(kept_, {0}))},
-                             sort(count, side, wants_indices_), write});
+    const Stmt body =
+        block({Allocate{keys_}, Allocate{indices_}, Allocate{minima_}, Allocate{kept_},
+               branch(selects, copy_candidates(), copy_all()),
+               Let{count, as_index(load(kept_, {0}))}, sort(count, side, wants_indices_), write});
     return loop(row, count_of(rows_), rows_.empty() ? LoopKind::serial : LoopKind::parallel,
                 substitute(body, unflatten(rows_, row)));
   }
 
  private:
   [[nodiscard]] Buffer work_area(const char* suffix, Scalar element, const Exprs& shape) const {
-    return make_buffer(
-        {.name = stage_.name + suffix, .element = element, .shape = shape, .align_bytes = cache_line});
+    return make_buffer({.name = stage_.name + suffix,
+                        .element = element,
+                        .shape = shape,
+                        .align_bytes = cache_line});
   }
 
   [[nodiscard]] Exprs in_row(const Expr& position) const {
@@ -100,7 +102,8 @@ class RadixSort {
         offset, count,
         block({Let{key, load(source_, in_row(first + offset))}, Let{place, load(kept_, {0})},
                Store{keys_, {0, as_index(place)}, key},
-               wants_indices_ ? Store{indices_, {0, as_index(place)}, as_i32(first + offset)} : Stmt(),
+               wants_indices_ ? Store{indices_, {0, as_index(place)}, as_i32(first + offset)}
+                              : Stmt(),
                Store{kept_, {0}, place + as_i32(le(key, bound))}}));
   }
 
@@ -114,14 +117,15 @@ class RadixSort {
       const Expr keys = load(source_, in_row(ramp(each * block_keys + first, 1, lanes)));
       vector = first == 0 ? keys : min(vector, keys);
     }
-    const Stmt find_minima = serial(each, blocks,
-                                    block({Let{least, fold_lanes(Reducer::min, vector, lanes)},
-                                           Store{minima_, {each}, least}, Store{keys_, {0, each}, least}}));
+    const Stmt find_minima =
+        serial(each, blocks,
+               block({Let{least, fold_lanes(Reducer::min, vector, lanes)},
+                      Store{minima_, {each}, least}, Store{keys_, {0, each}, least}}));
     const Var side = make_var("side");
     const Var bound = make_var("bound", source_->element);
     const Var other = make_var("block");
-    return block({find_minima, sort(blocks, side, false), Let{bound, load(keys_, {side, wanted_ - 1})},
-                  Store{kept_, {0}, as_i32(0)},
+    return block({find_minima, sort(blocks, side, false),
+                  Let{bound, load(keys_, {side, wanted_ - 1})}, Store{kept_, {0}, as_i32(0)},
                   serial(other, blocks,
                          branch(le(load(minima_, {other}), bound),
                                 keep_up_to(bound, other * block_keys, block_keys))),
@@ -140,9 +144,10 @@ class RadixSort {
     const Var pass = make_var("pass");
     const Expr digit_bits = select(is_wide, wide_digit_bits, narrow_digit_bits);
     const Expr digits = select(is_wide, 1 << wide_digit_bits, 1 << narrow_digit_bits);
-    return block({branch(is_few, place_by_counting(count, moves_indices),
-                         serial(pass, passes, distribute(count, pass, digit_bits, digits, moves_indices))),
-                  Let{side, select(is_few, 1, passes % 2)}});
+    return block(
+        {branch(is_few, place_by_counting(count, moves_indices),
+                serial(pass, passes, distribute(count, pass, digit_bits, digits, moves_indices))),
+         Let{side, select(is_few, 1, passes % 2)}});
   }
 
   [[nodiscard]] Stmt move(const Expr& side, const Expr& from, const Expr& key, const Expr& to,
@@ -170,49 +175,51 @@ class RadixSort {
     };
     const Expr next = min(first + lanes_, count);
     const Expr is_earlier = lt(as_i32(other - first), as_i32(lane));
-    return serial(
-        vector, ceil_div(count, lanes_),
-        block({Allocate{places},
-               loop(lane, lanes_, LoopKind::vectorized, Store{places, {lane}, as_i32(0)}),
-               count_where(0, first, le(rival, key)),
-               count_where(first, next, lt(rival, key) || (eq(rival, key) && is_earlier)),
-               count_where(next, count, lt(rival, key)),
-               serial(own_lane, next - first,
-                      move(0, first + own_lane, load(keys_, {0, first + own_lane}),
-                           load(places, {own_lane}), moves_indices))}));
+    return serial(vector, ceil_div(count, lanes_),
+                  block({Allocate{places},
+                         loop(lane, lanes_, LoopKind::vectorized, Store{places, {lane}, as_i32(0)}),
+                         count_where(0, first, le(rival, key)),
+                         count_where(first, next, lt(rival, key) || (eq(rival, key) && is_earlier)),
+                         count_where(next, count, lt(rival, key)),
+                         serial(own_lane, next - first,
+                                move(0, first + own_lane, load(keys_, {0, first + own_lane}),
+                                     load(places, {own_lane}), moves_indices))}));
   }
 
   // One pass of the radix sort: a counting sort by one digit, from one side to the other.
   [[nodiscard]] Stmt distribute(const Expr& count, const Var& pass, const Expr& digit_bits,
                                 const Expr& digits, bool moves_indices) const {
     const Scalar type = source_->element;
-    const Buffer starts = make_registers(stage_.name + "_starts", Scalar::i32, {1 << wide_digit_bits});
+    const Buffer starts =
+        make_registers(stage_.name + "_starts", Scalar::i32, {1 << wide_digit_bits});
     const Buffer total = make_registers(stage_.name + "_total", Scalar::i32, {1});
     const Var side = make_var("side");
     const Var shift = make_var("shift", type);
     const Var mask = make_var("mask", type);
-    const auto for_each_key = [&](const std::function<Stmt(const Var&, const Var&, const Var&)>& body) {
-      const Var at = make_var("at");
-      const Var key = make_var("key", type);
-      const Var digit = make_var("digit");
-      const Var start = make_var("start", Scalar::i32);
-      return serial(at, count,
-                    block({Let{key, load(keys_, {side, at})},
-                           Let{digit, as_index(apply(Op::shr_in_range, {key, shift}) & mask)},
-                           Let{start, load(starts, {digit})}, Store{starts, {digit}, start + 1},
-                           body(at, key, start)}));
-    };
+    const auto for_each_key =
+        [&](const std::function<Stmt(const Var&, const Var&, const Var&)>& body) {
+          const Var at = make_var("at");
+          const Var key = make_var("key", type);
+          const Var digit = make_var("digit");
+          const Var start = make_var("start", Scalar::i32);
+          return serial(at, count,
+                        block({Let{key, load(keys_, {side, at})},
+                               Let{digit, as_index(apply(Op::shr_in_range, {key, shift}) & mask)},
+                               Let{start, load(starts, {digit})}, Store{starts, {digit}, start + 1},
+                               body(at, key, start)}));
+        };
     const Var digit = make_var("digit");
     const Var size = make_var("size", Scalar::i32);
-    const Stmt prefix_sums = serial(digit, digits,
-                                    block({Let{size, load(starts, {digit})},
-                                           Store{starts, {digit}, load(total, {0})},
-                                           Store{total, {0}, load(total, {0}) + size}}));
+    const Stmt prefix_sums =
+        serial(digit, digits,
+               block({Let{size, load(starts, {digit})}, Store{starts, {digit}, load(total, {0})},
+                      Store{total, {0}, load(total, {0}) + size}}));
     return block({Allocate{starts}, Allocate{total}, Let{side, pass % 2},
                   Let{shift, cast(type, pass * digit_bits)}, Let{mask, cast(type, digits - 1)},
-                  for_vectors(digits, [&](const Expr& at, const Expr& /*exists*/) {
-                    return Store{starts, {at}, as_i32(0)};
-                  }),
+                  for_vectors(digits,
+                              [&](const Expr& at, const Expr& /*exists*/) {
+                                return Store{starts, {at}, as_i32(0)};
+                              }),
                   for_each_key([](const Var&, const Var&, const Var&) { return Stmt(); }),
                   Store{total, {0}, as_i32(0)}, prefix_sums,
                   for_each_key([&](const Var& at, const Var& key, const Var& start) {

@@ -43,7 +43,8 @@ std::string describe(const WorkgroupAlgorithm& algorithm) {
                                each.threads.group_threads);
           },
           [](const MergePass&) {
-            return std::string("in each pass of a merge sort, a thread places one key by a binary search");
+            return std::string(
+                "in each pass of a merge sort, a thread places one key by a binary search");
           },
           [](const PrivatizedUpdate&) {
             return std::string("each workgroup adds into a copy of the target in shared memory");

@@ -118,8 +118,8 @@ struct PrivatizedUpdate {
 };
 
 // One pass of a merge sort, which merges each pair of adjacent runs. The stage's axes are the rows
-// and the position in one. Its target is indexed by [side, part, rows..., position], where part 0 has
-// the keys, and part 1, if there is one, their indices.
+// and the position in one. Its target is indexed by [side, part, rows..., position], where part 0
+// has the keys, and part 1, if there is one, their indices.
 struct MergePass {
   int group_threads = 0;
   Expr pass;    // it reads the side pass % 2, and writes the other
@@ -128,7 +128,8 @@ struct MergePass {
 };
 
 struct WorkgroupAlgorithm {
-  std::variant<RowReduction, TiledProduct, SoftmaxProduct, ParallelScan, PrivatizedUpdate, MergePass>
+  std::variant<RowReduction, TiledProduct, SoftmaxProduct, ParallelScan, PrivatizedUpdate,
+               MergePass>
       parameters;
 };
 

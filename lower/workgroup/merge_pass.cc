@@ -1,5 +1,6 @@
-// A parallel merge: a key's place in the merged run is its place in its own, plus the number of keys
-// in the other run that come before it. Each thread finds that for one key, by a binary search.
+// A parallel merge: a key's place in the merged run is its place in its own, plus the number of
+// keys in the other run that come before it. Each thread finds that for one key, by a binary
+// search.
 #include "lower/workgroup/threads.h"
 
 namespace stridegen::lower {
@@ -36,17 +37,21 @@ Stmt build_merge_pass(const MergePass& parameters, const Stage& stage) {
 
   const Expr place = min(other_start, position - offset) + offset + load(before, {0});
   Stmts stmts = {Allocate{before}, Let{key, load(work, element(side, 0, position))},
-                 Store{before, {0}, as_i32(0)}, search, Store{work, element(1 - side, 0, place), key}};
+                 Store{before, {0}, as_i32(0)}, search,
+                 Store{work, element(1 - side, 0, place), key}};
   if (is_integer(work->shape[1], 2))
-    stmts.emplace_back(Store{work, element(1 - side, 1, place), load(work, element(side, 1, position))});
+    stmts.emplace_back(
+        Store{work, element(1 - side, 1, place), load(work, element(side, 1, position))});
 
   const Var group = make_var("group");
   const Var thread = make_var("thread");
   const Expr point = group * parameters.group_threads + thread;
-  const Stmt body = substitute(branch(lt(offset, wanted), block(stmts)), unflatten(stage.axes, point));
+  const Stmt body =
+      substitute(branch(lt(offset, wanted), block(stmts)), unflatten(stage.axes, point));
   const Expr points = count_of(stage.axes);
-  return loop(group, ceil_div(points, parameters.group_threads), LoopKind::block_x,
-              loop(thread, parameters.group_threads, LoopKind::thread_x, branch(lt(point, points), body)));
+  return loop(
+      group, ceil_div(points, parameters.group_threads), LoopKind::block_x,
+      loop(thread, parameters.group_threads, LoopKind::thread_x, branch(lt(point, points), body)));
 }
 
 }  // namespace stridegen::lower

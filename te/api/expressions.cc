@@ -252,7 +252,8 @@ CallArgument::CallArgument(const Tensor& tensor) : form_(Var(Internals::syntax_o
 CallArgument::CallArgument(const Tensor& tensor, const std::vector<Cut>& axes)
     : form_(Internals::slice(tensor, axes)) {}
 
-TemplateArgument::TemplateArgument(const Type& type) : form_(Var(Internals::syntax_of(type).text)) {}
+TemplateArgument::TemplateArgument(const Type& type)
+    : form_(Var(Internals::syntax_of(type).text)) {}
 
 }  // namespace v1
 }  // namespace stridegen::te

@@ -48,7 +48,9 @@ struct Internals {
   static syntax::Name syntax_of(const Type& type) { return {type.name_}; }
   static syntax::Name syntax_of(const Tensor& tensor) { return {tensor.name_}; }
   static const syntax::Attribute& syntax_of(const Attribute& given) { return given.node_->syntax; }
-  static const syntax::Expr& syntax_of(const TemplateArgument& given) { return syntax_of(given.form_); }
+  static const syntax::Expr& syntax_of(const TemplateArgument& given) {
+    return syntax_of(given.form_);
+  }
   static syntax::Range syntax_of(const Range& range) { return {range.node_->syntax}; }
   template <class Handle>
   static auto syntax_of(const std::vector<Handle>& handles) {

@@ -169,17 +169,17 @@ void Kernel::update(const Ranges& ranges, const Tensor& target, const Exprs& sub
 }
 
 void Kernel::update_add(const Ranges& ranges, const Tensor& target, const Exprs& subscripts,
-                    const Expr& value) {
+                        const Expr& value) {
   add_update(*this, ranges, target, subscripts, "+=", value);
 }
 
 void Kernel::update_max(const Ranges& ranges, const Tensor& target, const Exprs& subscripts,
-                    const Expr& value) {
+                        const Expr& value) {
   add_update(*this, ranges, target, subscripts, "max=", value);
 }
 
 void Kernel::update_min(const Ranges& ranges, const Tensor& target, const Exprs& subscripts,
-                    const Expr& value) {
+                        const Expr& value) {
   add_update(*this, ranges, target, subscripts, "min=", value);
 }
 
@@ -216,7 +216,8 @@ void Kernel::call(const Kernel& callee, const std::vector<CallArgument>& argumen
 
 void Kernel::call(const Kernel& callee, const TemplateArguments& instance,
                   const std::vector<CallArgument>& arguments) {
-  add_statement(*this, syntax::Call{{callee.state_->syntax.name, syntax_of(instance)}, syntax_of(arguments)});
+  add_statement(
+      *this, syntax::Call{{callee.state_->syntax.name, syntax_of(instance)}, syntax_of(arguments)});
 }
 
 Stage Kernel::on_cpu(const Tensor& stage) {
@@ -286,8 +287,10 @@ Kernel Module::kernel_template(const std::string& name, const std::vector<std::s
   return added;
 }
 
-void Module::export_as(const std::string& name, const Kernel& kernel, const TemplateArguments& instance) {
-  state_->exports.push_back({name_of(name), {Internals::state_of(kernel).syntax.name, syntax_of(instance)}});
+void Module::export_as(const std::string& name, const Kernel& kernel,
+                       const TemplateArguments& instance) {
+  state_->exports.push_back(
+      {name_of(name), {Internals::state_of(kernel).syntax.name, syntax_of(instance)}});
 }
 
 void Module::import_file(const std::string& path) {

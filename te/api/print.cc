@@ -118,15 +118,17 @@ std::string print(const Call& call) {
 }
 std::string print(const Update& update) {
   return "update" + (update.ranges.empty() ? "" : "[" + print(update.ranges) + "]") + " " +
-         update.target.text + "[" + print(update.indices) + "]" +
-         " " + update.sign + " " + to_source(update.value);
+         update.target.text + "[" + print(update.indices) + "]" + " " + update.sign + " " +
+         to_source(update.value);
 }
 
 std::string print(const Kernel& kernel) {
-  const std::string head = (kernel.linkage == Linkage::defined         ? "kernel "
-                            : kernel.linkage == Linkage::extern_kernel ? "extern kernel "
-                                                                       : "extern function ") +
-                           kernel.name.text + (kernel.template_params.empty() ? "" : "<" + print(kernel.template_params) + ">") + "(";
+  const std::string head =
+      (kernel.linkage == Linkage::defined         ? "kernel "
+       : kernel.linkage == Linkage::extern_kernel ? "extern kernel "
+                                                  : "extern function ") +
+      kernel.name.text +
+      (kernel.template_params.empty() ? "" : "<" + print(kernel.template_params) + ">") + "(";
   const auto print_param = [](const Param& param) { return print(param); };
   std::string text = head + join(kernel.params, ", ", print_param) + ")";
   if (text.size() + 2 > line_width) {

@@ -65,8 +65,9 @@ FreeIndices free_indices(const syntax::Expr& value, Names bound, const Scope& sc
       for (const syntax::Name& index : node->names) bound.insert(index.text);
     }
     const Value* read = node->kind == Kind::subscript ? scope.find_local(node->text) : nullptr;
-    const auto* table =
-        node->kind == Kind::subscript ? scope.globals().find<syntax::Table>({node->text, node->span}) : nullptr;
+    const auto* table = node->kind == Kind::subscript
+                            ? scope.globals().find<syntax::Table>({node->text, node->span})
+                            : nullptr;
     std::vector<std::string> extents;
     if (read != nullptr && read->tensor) {
       for (const tir::Expr& each : read->tensor->buffer->shape) extents.push_back(to_string(each));

@@ -27,7 +27,8 @@ void expand_into(const syntax::Attributes& attributes, Globals& globals,
     if (std::ranges::find(open, name.text) != open.end()) {
       fail(name.span, "{} is defined in terms of itself", name.text);
     }
-    if (open.size() + expanded.size() > max_attributes || ++globals.state.expansion > limits::expansion) {
+    if (open.size() + expanded.size() > max_attributes ||
+        ++globals.state.expansion > limits::expansion) {
       fail(name.span, "{} expands to too many attributes", name.text);
     }
     open.push_back(name.text);

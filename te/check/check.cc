@@ -75,7 +75,8 @@ std::string instance_name(const std::string& kernel, const TemplateArguments& ar
   std::vector<std::string> texts;
   for (const TemplateArgument& argument : arguments) {
     const auto* type = std::get_if<tir::Scalar>(&argument);
-    texts.push_back(type != nullptr ? to_string(*type) : std::to_string(std::get<int64_t>(argument)));
+    texts.push_back(type != nullptr ? to_string(*type)
+                                    : std::to_string(std::get<int64_t>(argument)));
   }
   return arguments.empty() ? kernel : fmt::format("{}<{}>", kernel, fmt::join(texts, ", "));
 }
@@ -218,7 +219,8 @@ class ModuleChecker {
       arguments.push_back(template_argument(each, scope));
     auto kernel = instance(callable, arguments, span);
     if (!kernel) throw AlreadyReported();
-    const bool is_imported_extern = kernel->linkage != Linkage::defined && file_of(kernel->span) != 0;
+    const bool is_imported_extern =
+        kernel->linkage != Linkage::defined && file_of(kernel->span) != 0;
     if (is_imported_extern && std::ranges::count(module_.kernels, kernel) == 0)
       module_.kernels.push_back(kernel);
     return kernel;
@@ -234,7 +236,8 @@ class ModuleChecker {
       if (std::holds_alternative<syntax::Export>(*callable.item)) {
         kernel = exported(callable);
       } else {
-        kernel = arguments.empty() ? checked_kernel(callable, {}) : instantiate(callable, arguments, use);
+        kernel = arguments.empty() ? checked_kernel(callable, {})
+                                   : instantiate(callable, arguments, use);
       }
     });
     return callable.instances[arguments] = kernel;
@@ -290,9 +293,10 @@ class ModuleChecker {
     for (size_t i = 0; i < arguments.size(); ++i) {
       const syntax::Name& param = source.template_params[i];
       const auto* type = std::get_if<tir::Scalar>(&arguments[i]);
-      bound.declare(param, type != nullptr ? Value{.type = *type}
-                                           : Value{.untyped = untyped_integer(
-                                                       std::get<int64_t>(arguments[i]), param.span)});
+      bound.declare(param, type != nullptr
+                               ? Value{.type = *type}
+                               : Value{.untyped = untyped_integer(std::get<int64_t>(arguments[i]),
+                                                                  param.span)});
     }
     const auto kernel = check_kernel(source, instance_name(source.name.text, arguments), bound,
                                      [&](const syntax::KernelName& callee, Scope& scope) {
@@ -311,7 +315,8 @@ class ModuleChecker {
     const auto* kernel =
         found == file.callables.end() ? nullptr : std::get_if<syntax::Kernel>(found->second.item);
     if (found != file.callables.end() && kernel == nullptr)
-      fail(name.span, "{} is an export; a schedule names the kernel or template, in its file", name.text);
+      fail(name.span, "{} is an export; a schedule names the kernel or template, in its file",
+           name.text);
     if (kernel == nullptr || kernel->linkage != Linkage::defined) {
       std::vector<std::string> known;
       for (const auto& entry : file.callables) known.push_back(entry.first);

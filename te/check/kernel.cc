@@ -88,7 +88,8 @@ class KernelChecker {
   }
 
   void warn_of_unused_names(const syntax::Kernel& source) const {
-    for (const syntax::Param& param : source.params) scope_.warn_if_unused(param.name, "the parameter");
+    for (const syntax::Param& param : source.params)
+      scope_.warn_if_unused(param.name, "the parameter");
     for (const syntax::Statement& statement : source.body) {
       std::visit(
           [&](const auto& each) {
@@ -313,7 +314,8 @@ class KernelChecker {
     update.indices = inside.subscripts_of(update.target, source.indices, update.span);
     update.value = element_value(source.value, inside, update.target);
     if (update.reducer && update.target->buffer->element == Scalar::boolean) {
-      fail(update.span, "{} is for numbers only, but {} holds bool", source.sign, source.target.text);
+      fail(update.span, "{} is for numbers only, but {} holds bool", source.sign,
+           source.target.text);
     }
     append(update);
   }
@@ -342,8 +344,8 @@ class KernelChecker {
   Value slice_argument(const syntax::Expr& source, Role role, std::vector<Update>& copies_back) {
     const Tensor whole = scope_.tensor_named({source->text, source->span});
     if (role != Role::input) order_.check_updatable(whole, source->span);
-    const Slice slice =
-        check_slice({to_source(source), source->span}, whole, source->operands, source->span, scope_);
+    const Slice slice = check_slice({to_source(source), source->span}, whole, source->operands,
+                                    source->span, scope_);
     add_view_statement(slice);
     if (role == Role::input) return {.tensor = slice.target};
 
@@ -357,7 +359,8 @@ class KernelChecker {
       ranges.push_back({tir::make_var(fmt::format("i{}", ranges.size()), Scalar::i64), extent});
     const tir::Exprs at = variables_of(ranges);
     if (role == Role::inout)
-      append(Define{.target = held, .ranges = ranges, .value = load(part, at), .span = source->span});
+      append(
+          Define{.target = held, .ranges = ranges, .value = load(part, at), .span = source->span});
     copies_back.push_back({.target = whole,
                            .ranges = ranges,
                            .indices = source_indices(slice, at),
@@ -413,16 +416,19 @@ class KernelChecker {
     const syntax::Node& node = *source.value;
     if (is_slice(node)) {
       const Tensor whole = scope_.tensor_named({node.text, node.span});
-      return add_named_view(source.name, check_slice(source.name, whole, node.operands, node.span, scope_));
+      return add_named_view(source.name,
+                            check_slice(source.name, whole, node.operands, node.span, scope_));
     }
     if (node.kind == Kind::call && !scope_.globals().knows(node.text)) {
-      if (node.text == "view") return add_named_view(source.name, check_view(source.name, node, scope_));
+      if (node.text == "view")
+        return add_named_view(source.name, check_view(source.name, node, scope_));
       if (node.text == "ensure_compact" || node.text == "ensure_aligned")
         return add_named_view(source.name, check_ensure(source.name, node, scope_));
     }
     Value value = scope_.value_of(source.value);
     if (value.tensor) {
-      const std::vector all(value.tensor->buffer->rank(), make(Kind::slice, "", {nullptr, nullptr, nullptr}));
+      const std::vector all(value.tensor->buffer->rank(),
+                            make(Kind::slice, "", {nullptr, nullptr, nullptr}));
       Slice alias = check_slice(source.name, value.tensor, all, node.span, scope_);
       alias.target = with_origin(alias.target, value.tensor->origin);
       return add_named_view(source.name, alias);

@@ -128,7 +128,8 @@ void OrderChecker::check(const Update& update) {
   const Tensor& target = update.target;
   for (const Expr& index : update.indices) read_all(index, target, "may not be read by its update");
   read_all(update.value, target,
-           "may not be read by its update; +=, max= and min= combine with it, and a recurrence needs a scan");
+           "may not be read by its update; +=, max= and min= combine with it, and a recurrence "
+           "needs a scan");
   check_updatable(target, update.span);
   note_write(target);
   state(target->buffer).is_updated = true;

@@ -41,12 +41,14 @@ Value mean_of(const tir::Ranges& ranges, const Value& term, Span span) {
          cast_advice(term, Scalar::f32));
   }
   const Scalar wide = is_half(each.scalar()) ? Scalar::f32 : each.scalar();
-  const tir::Expr mean = reduce(Reducer::sum, ranges, cast(wide, each)) / cast(wide, count_of(ranges));
+  const tir::Expr mean =
+      reduce(Reducer::sum, ranges, cast(wide, each)) / cast(wide, count_of(ranges));
   return typed_value(cast(each.scalar(), mean), span);
 }
 
 // A binary search, so that a long list does not nest deeply.
-Value select_item(std::span<const Value> items, const tir::Expr& position, int64_t first, Span span) {
+Value select_item(std::span<const Value> items, const tir::Expr& position, int64_t first,
+                  Span span) {
   if (items.size() == 1) return items[0];
   const size_t half = items.size() / 2;
   const int64_t middle = first + static_cast<int64_t>(half);
@@ -77,7 +79,8 @@ std::vector<ShiftedRange> Scope::declare_ranges(const syntax::Node& reduction, s
 
 Value Scope::reduction(const syntax::Node& node) {
   if (node.text == "sort" || node.text == "argsort") {
-    fail(node.span, "{0} needs a rank, as in `{0}[j < n](X[j])[r]` for the r-th smallest", node.text);
+    fail(node.span, "{0} needs a rank, as in `{0}[j < n](X[j])[r]` for the r-th smallest",
+         node.text);
   }
   Scope inside = nested();
   if (node.text == "mean") {
@@ -142,8 +145,13 @@ Value Scope::list_item(const syntax::Node& list, const syntax::Expr& subscript, 
                                .scope = tir::Scope::table};
   for (int64_t i = 0; i < std::ssize(items); ++i)
     positions.constants.push_back(tir::make_int(i, Scalar::i64));
-  if (items.size() == 1) items.push_back(items[0]);
-  return select_item(items, load(make_buffer(positions), {given}, tir::make_bool(true), span), 0, span);
+  // A lone item gets a partner that is never chosen, or its subscript would not be checked.
+  if (items.size() == 1) {
+    items.push_back(type ? typed_value(tir::make_int(0, *type), span)
+                         : Value{.untyped = untyped_integer(0, span), .span = span});
+  }
+  return select_item(items, load(make_buffer(positions), {given}, tir::make_bool(true), span), 0,
+                     span);
 }
 
 }  // namespace stridegen::te

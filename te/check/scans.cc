@@ -23,13 +23,15 @@ std::optional<Wide> lag_of(const Expr& subscript, const Var& var) {
 
 bool has_constant_lags(const Define& scan) {
   const auto looks_back = [&](const Expr& read) {
-    for (size_t axis = 0; read->buffer == scan.target->buffer && axis < scan.ranges.size(); ++axis) {
+    for (size_t axis = 0; read->buffer == scan.target->buffer && axis < scan.ranges.size();
+         ++axis) {
       const std::optional<Wide> lag = lag_of(read[axis], scan.ranges[axis].var);
       if (!lag || (axis == scan.scan_axes[0] ? *lag <= 0 : *lag != 0)) return false;
     }
     return true;
   };
-  return scan.scan_axes.size() == 1 && std::ranges::all_of(find_all(scan.value, Op::load), looks_back);
+  return scan.scan_axes.size() == 1 &&
+         std::ranges::all_of(find_all(scan.value, Op::load), looks_back);
 }
 
 }  // namespace
@@ -80,10 +82,11 @@ std::vector<Define> scan_definitions(Define written, const ScanForm& form) {
                                                               .span = written.span,
                                                               .align_bytes = bytes(form.element)});
   const Exprs axes = variables_of(written.ranges);
-  scan.value = rewrite_up(substitute(written.value, pair_up(axes, reversed(axes))), [&](const Expr& node) {
-    if (node.op() != Op::load || node->buffer != declared) return node;
-    return load(stored, reversed(indices_of(node)), predicate_of(node), node->span);
-  });
+  scan.value =
+      rewrite_up(substitute(written.value, pair_up(axes, reversed(axes))), [&](const Expr& node) {
+        if (node.op() != Op::load || node->buffer != declared) return node;
+        return load(stored, reversed(indices_of(node)), predicate_of(node), node->span);
+      });
   scan.has_constant_lags = has_constant_lags(scan);
   written.value = load(stored, reversed(axes), make_bool(true), written.span);
   return {scan, written};

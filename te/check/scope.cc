@@ -1,7 +1,8 @@
 // Resolves names and types expressions, from syntax::Expr to Value.
 //
 // A name is looked up in the local scopes, then among the file's items and those that it imports,
-// and then among the built-in names. A def is expanded at each use, like a macro. The typing rules themselves are in value.cc.
+// and then among the built-in names. A def is expanded at each use, like a macro. The typing rules
+// themselves are in value.cc.
 #include "te/check/scope.h"
 
 #include <fmt/format.h>
@@ -57,10 +58,10 @@ void check_arity(const syntax::Node& call, size_t wanted) {
 }  // namespace
 
 void fail_as_ambiguous(const syntax::Name& use, Span first, Span second) {
-  throw CompileError({{use.span,
-                       fmt::format("two imported files declare {}; rename one, or declare your own",
-                                   use.text),
-                       {{first, "one is here"}, {second, "the other is here"}}}});
+  throw CompileError(
+      {{use.span,
+        fmt::format("two imported files declare {}; rename one, or declare your own", use.text),
+        {{first, "one is here"}, {second, "the other is here"}}}});
 }
 
 Globals* Globals::home_of(const syntax::Name& name) {
@@ -151,7 +152,8 @@ void Scope::unknown(const syntax::Name& name) const {
 
 Value Scope::value_of(const syntax::Name& name) {
   const auto here = [&](Value value) {
-    if (value.type) fail(name.span, "{} is the type {}, not a value", name.text, to_string(*value.type));
+    if (value.type)
+      fail(name.span, "{} is the type {}, not a value", name.text, to_string(*value.type));
     if (!value.is_typed() && !value.untyped && !value.tensor) throw AlreadyReported();
     value.span = name.span;
     return value;
@@ -287,8 +289,10 @@ tir::Exprs Scope::subscripts_of(const Tensor& tensor, const std::vector<syntax::
   tir::Exprs indices;
   for (const syntax::Expr& subscript : subscripts) {
     const tir::Expr index = as_integer_expr(value_of(subscript), "a subscript");
-    const bool is_shifted = !tensor->origin.empty() && !is_integer(tensor->origin[indices.size()], 0);
-    indices.push_back(is_shifted ? cast(Scalar::i64, index) - tensor->origin[indices.size()] : index);
+    const bool is_shifted =
+        !tensor->origin.empty() && !is_integer(tensor->origin[indices.size()], 0);
+    indices.push_back(is_shifted ? cast(Scalar::i64, index) - tensor->origin[indices.size()]
+                                 : index);
   }
   return indices;
 }
@@ -321,11 +325,11 @@ Value Scope::evaluate_node(const syntax::Node& node) {
       const bool is_literal = operands[0]->kind == Kind::integer || operands[0]->kind == Kind::real;
       if (node.text == "-" && is_literal) return literal_value(*operands[0], true, node.span);
       return operation(tir::operator_named(node.text, 1).value(), {value_of(operands[0])},
-                             node.span);
+                       node.span);
     }
     case Kind::binary:
       return operation(tir::operator_named(node.text, 2).value(),
-                             {value_of(operands[0]), value_of(operands[1])}, node.span);
+                       {value_of(operands[0]), value_of(operands[1])}, node.span);
     case Kind::chain: return chain(node);
     case Kind::call: return call(node);
     case Kind::subscript: {
@@ -373,7 +377,8 @@ Value Scope::chain(const syntax::Node& node) {
 Value Scope::call(const syntax::Node& node) {
   const Value* local = find_local(node.text);
   const bool is_template_type = local != nullptr && local->type;
-  if (const auto* def = is_template_type ? nullptr : globals_.find<syntax::Def>({node.text, node.span}))
+  if (const auto* def =
+          is_template_type ? nullptr : globals_.find<syntax::Def>({node.text, node.span}))
     return expand(*def, node);
   if (const auto type = find_type(node.text, node.span)) {
     check_arity(node, 1);

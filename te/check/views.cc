@@ -108,7 +108,8 @@ Ensure check_ensure(const syntax::Name& name, const syntax::Node& call, Scope& s
   TensorInfo target = *make_view(name, source->buffer->element, source->buffer->shape, scope);
   target.origin = source->origin;
   if (aligns) {
-    target.align_bytes = std::max(target.align_bytes, alignment_of(call.operands[1], name.text, scope));
+    target.align_bytes =
+        std::max(target.align_bytes, alignment_of(call.operands[1], name.text, scope));
   }
   return {std::make_shared<const TensorInfo>(target), source};
 }

@@ -15,7 +15,8 @@ bool is_narrow(Scalar type) { return is_integer(type) && bits(type) <= 16; }
 RangeAnalysis analysis_with(const TensorRanges& ranges) {
   return RangeAnalysis([&ranges](const Expr& expr) -> std::optional<ValueRange> {
     if (expr.op() != Op::load) return std::nullopt;
-    if (const auto found = ranges.find(expr->buffer->id); found != ranges.end()) return found->second;
+    if (const auto found = ranges.find(expr->buffer->id); found != ranges.end())
+      return found->second;
     const Interval table = expr->buffer->scope == Scope::table ? table_range(expr) : Interval();
     if (!table.low.defined()) return std::nullopt;
     return ValueRange{table.low->integer, table.high->integer};
@@ -67,7 +68,8 @@ void follow_wrapping(Op op, const std::vector<Value>& operands, Value& result,
                      to_string(type), use, bits(type) == 8 && op != Op::cast ? "i16" : "i32"),
          {{result.span, fmt::format("it is {} here", use)}}});
   }
-  if (!keeps_low_bits || result.wrapping || !is_narrow(expr.scalar()) || is_ordered_difference(expr))
+  if (!keeps_low_bits || result.wrapping || !is_narrow(expr.scalar()) ||
+      is_ordered_difference(expr))
     return;
   // The analysis takes time in proportion to the expression, so a very deep one goes without.
   constexpr int max_depth = 200;

@@ -310,7 +310,8 @@ Estimate Frame::sort(Node& node) {
   const auto is_unchanged = [&](const Node* variable) {
     return variable == node.operands[1] || variable->time <= node.sorted_time;
   };
-  if (node.sorted_time < memory_changed_ || !std::ranges::all_of(key.free_variables, is_unchanged) ||
+  if (node.sorted_time < memory_changed_ ||
+      !std::ranges::all_of(key.free_variables, is_unchanged) ||
       !std::ranges::all_of(node.operands[2]->free_variables, is_unchanged)) {
     std::vector<Estimate> keys;
     const bool is_known = iterate(std::span(node.operands).subspan(1, 2), [&] {

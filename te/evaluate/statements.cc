@@ -71,8 +71,8 @@ class Statements {
         element = frame_.evaluate(update.value);
         return;
       }
-      const auto [entry, is_new] = accumulators.try_emplace(&element, *update.reducer,
-                                                            compute_type(type), frame_.device());
+      const auto [entry, is_new] =
+          accumulators.try_emplace(&element, *update.reducer, compute_type(type), frame_.device());
       if (is_new) entry->second.add(widened(element, type));
       entry->second.add(perhaps_rounded(frame_.evaluate_unrounded(update.value), type));
     });
@@ -129,7 +129,8 @@ class Statements {
       // The ends of a reversed slice are one lower, and an index has no stop beyond it.
       const int64_t lowest = axis.stop.defined() && axis.is_reversed() ? -1 : 0;
       const int64_t highest = axis.stop.defined() ? extent + lowest : extent - 1;
-      if (std::min(start, stop) < lowest || std::max(start, stop) > highest || (lowest == 0 && step < 1)) {
+      if (std::min(start, stop) < lowest || std::max(start, stop) > highest ||
+          (lowest == 0 && step < 1)) {
         refuse(Cause::bounds,
                fmt::format("the slice {} leaves {}", slice.target->name(), source.name));
       }

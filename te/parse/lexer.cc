@@ -35,7 +35,8 @@ class Lexer {
         open_brackets.pop_back();
       }
     }
-    tokens.push_back({Token::end, "", tokens.empty() ? Span{first_offset_, 1} : tokens.back().span});
+    tokens.push_back(
+        {Token::end, "", tokens.empty() ? Span{first_offset_, 1} : tokens.back().span});
     return tokens;
   }
 

@@ -138,8 +138,8 @@ class Parser {
   void skip_to_next_item(size_t first) {
     nesting_ = 0;
     for (at_ = std::max(at_, first + 1); peek().kind != Token::end; ++at_) {
-      const bool starts_item =
-          sees("kernel") || sees("extern") || sees("schedule") || sees("def") || sees("const") || sees("export");
+      const bool starts_item = sees("kernel") || sees("extern") || sees("schedule") ||
+                               sees("def") || sees("const") || sees("export");
       if (starts_item && peek(1).kind == Token::name && !sees("[", 2)) return;
     }
   }
@@ -441,7 +441,8 @@ class Parser {
     if (accept("schedule")) return schedule();
     if (accept("const")) return constant();
     if (accept("import")) {
-      if (peek().kind != Token::string) expected("a path in quotes, as in `import \"std/math.te\"`");
+      if (peek().kind != Token::string)
+        expected("a path in quotes, as in `import \"std/math.te\"`");
       const Name quoted = take();
       return Import{{quoted.text.substr(1, quoted.text.size() - 2), quoted.span}};
     }
@@ -468,7 +469,8 @@ class Parser {
       parsed.body = expression();
       return parsed;
     }
-    if (!accept("attributes")) expected("kernel, extern, schedule, const, type, def, attributes, import or export");
+    if (!accept("attributes"))
+      expected("kernel, extern, schedule, const, type, def, attributes, import or export");
     NamedAttributes parsed = {name()};
     consume("=");
     consume("(");

@@ -34,7 +34,8 @@ constexpr const char* ranges = R"(
   })";
 
 TEST(Forms, RangesHaveTwoEnds) {
-  expect_all_right(ranges, {{{"n", 4}, {"m", 1}, {"r", 0}}, {{"n", 45}, {"m", 21}, {"r", 7}}}, Data::small, 6);
+  expect_all_right(ranges, {{{"n", 4}, {"m", 1}, {"r", 0}}, {{"n", 45}, {"m", 21}, {"r", 7}}},
+                   Data::small, 6);
   const Library& library = compiled(ranges);
   const View x = vector_of(i32, {10, 20, 30, 50, 40});
   const View y = random(i32, {5});
@@ -66,7 +67,8 @@ TEST(Forms, AListEvaluatesOnlyItsChosenItem) {
   const View y = random(i16, {3});
   expect_right(chosen, {2, vector_of(u8, {0, 4, 7}), y});
   expect_numbers(y, {301, 305, 303});
-  for (const int which : {-1, 3}) expect_refusal(chosen, "BOUNDS", "which", {which, random(u8, {3}), y});
+  for (const int which : {-1, 3})
+    expect_refusal(chosen, "BOUNDS", "which", {which, random(u8, {3}), y});
   expect_error("kernel f(At: u8[n], out Y: f32[n]) { Y[i] = [1, 2][At[i]] }", 1, "range clamp");
   expect_error("kernel f(At: u8[n], out Y: f32[n]) { Y[i] = [1][At[i]] }", 1, "range clamp");
 }
@@ -111,7 +113,8 @@ TEST(Forms, SlicesHaveAnyStepAndMayBeArguments) {
   expect_numbers(y, {5, 4, 3, 2, 1});
   expect_right(library["stepped"], {3, x, two});
   expect_numbers(two, {7, 11});
-  for (const int step : {0, -1}) expect_refusal(library["stepped"], "BOUNDS", "step", {step, x, two});
+  for (const int step : {0, -1})
+    expect_refusal(library["stepped"], "BOUNDS", "step", {step, x, two});
   expect_right(library["shift"], {x});
   expect_numbers(x, {-1, 1, -2, 3, -4});
 }

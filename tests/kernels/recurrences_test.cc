@@ -25,9 +25,11 @@ constexpr const char* networks = R"(
   })";
 
 TEST(Recurrences, AStepMayReduceOverTheOneBefore) {
-  expect_all_right(networks, {{{"b", 1}, {"steps", 1}, {"d", 0}},
-                              {{"b", 5}, {"steps", 6}, {"d", 3}},
-                              {{"b", 3}, {"steps", 4}, {"d", 37}}}, Data::coarse, 4);
+  expect_all_right(networks,
+                   {{{"b", 1}, {"steps", 1}, {"d", 0}},
+                    {{"b", 5}, {"steps", 6}, {"d", 3}},
+                    {{"b", 3}, {"steps", 4}, {"d", 37}}},
+                   Data::coarse, 4);
 }
 
 constexpr const char* lags = R"(
@@ -54,9 +56,11 @@ constexpr const char* lags = R"(
   })";
 
 TEST(Recurrences, TheLagMayVary) {
-  expect_all_right(lags, {{{"m", 1}, {"n", 1}, {"order", 0}, {"lag", 1}},
-                          {{"m", 9}, {"n", 20}, {"order", 3}, {"lag", 4}},
-                          {{"m", 2}, {"n", 300}, {"order", 280}, {"lag", 400}}}, Data::small, 3);
+  expect_all_right(lags,
+                   {{{"m", 1}, {"n", 1}, {"order", 0}, {"lag", 1}},
+                    {{"m", 9}, {"n", 20}, {"order", 3}, {"lag", 4}},
+                    {{"m", 2}, {"n", 300}, {"order", 280}, {"lag", 400}}},
+                   Data::small, 3);
   const View y = random(i32, {3});
   expect_right(compiled(lags)["solve"],
                {filled(i32, {3, 3}, {9, 2, 3, 9, 9, 4, 9, 9, 9}), vector_of(i32, {50, 10, 1}), y});
@@ -88,17 +92,22 @@ constexpr const char* tables = R"(
   })";
 
 TEST(Recurrences, AxesRunInTheOrderThatIsListed) {
-  expect_all_right(tables, {{{"m", 1}, {"n", 0}}, {{"m", 7}, {"n", 5}}, {{"m", 6}, {"n", 290}}}, Data::small, 3);
+  expect_all_right(tables, {{{"m", 1}, {"n", 0}}, {{"m", 7}, {"n", 5}}, {{"m", 6}, {"n", 290}}},
+                   Data::small, 3);
   const View y = random(i32, {});
-  expect_right(compiled(tables)["distance"], {vector_of(u8, {'k', 'i', 't', 't', 'e', 'n'}),
-                                              vector_of(u8, {'s', 'i', 't', 't', 'i', 'n', 'g'}), y});
+  expect_right(compiled(tables)["distance"],
+               {vector_of(u8, {'k', 'i', 't', 't', 'e', 'n'}),
+                vector_of(u8, {'s', 'i', 't', 't', 'i', 'n', 'g'}), y});
   expect_numbers(y, {3});
 }
 
 TEST(Recurrences, OnlyTheStepsThatAreStillReadAreStored) {
   const Library& library = compiled(tables);
-  expect_scratch_under(expect_right(library["distance"], {random(u8, {100}), random(u8, {100}), random(i32, {})}), 2000);
-  expect_scratch_under(expect_right(library["seam"], {random(f32, {50, 300}), random(f32, {300})}), 5000);
+  expect_scratch_under(
+      expect_right(library["distance"], {random(u8, {100}), random(u8, {100}), random(i32, {})}),
+      2000);
+  expect_scratch_under(expect_right(library["seam"], {random(f32, {50, 300}), random(f32, {300})}),
+                       5000);
 }
 
 TEST(Recurrences, ReadingALaterElementIsAnError) {

@@ -31,13 +31,15 @@ TEST(Sorts, LiteralResults) {
   expect_right(first, {x, at, y});
   expect_numbers(at, {3, 2, 4, 1, 5, 6, 0});
   expect_numbers(y, {-INFINITY, 0, 0, 2, 2, INFINITY, NAN});
-  expect_refusal(first, "BOUNDS", "sort", {x.slice(1, 0, 6), at, y});
+  expect_refusal(first, "BOUNDS", "argsort", {x.slice(1, 0, 6), at, y});
 }
 
 TEST(Sorts, LargeRowsTakeWideDigits) {
   const LoadedKernel first = compiled(replaced(rows, "TYPE", "f32"))["first"];
   for (const Data data : {Data::fine, Data::coarse}) {
-    expect_right_on_views(first, {{{"m", 1}, {"n", 9001}, {"k", 9001}}, {{"m", 3}, {"n", 20011}, {"k", 40}}}, data, 1);
+    expect_right_on_views(
+        first, {{{"m", 1}, {"n", 9001}, {"k", 9001}}, {{"m", 3}, {"n", 20011}, {"k", 40}}}, data,
+        1);
   }
   expect_right(first, {uniform(f32, {1, 5000}, 7), random(i32, {1, 3}), random(f32, {1, 3})});
 }
@@ -70,7 +72,8 @@ TEST(Sorts, ShortNetworksSortEverySequenceOfBits) {
       kernel bits(out Y: u8[1 << N, N], out At: i32[1 << N, N]) {
         Y[i, r] = sort[j < N](u8(i >> j & 1))[r]
         At[i, r] = i32(argsort[j < N](u8(i >> j & 1))[r])
-      })", "N", std::to_string(n)))["bits"];
+      })",
+                                                "N", std::to_string(n)))["bits"];
     expect_right(bits, {random(u8, {1 << n, n}), random(i32, {1 << n, n})});
   }
 }
@@ -81,8 +84,10 @@ TEST(Sorts, AMedianFilterIsOneLoopNest) {
       Y[y, x] = sort[k < SIDE * SIDE](X[clamp(y + k / SIDE - 1, 0, h - 1), clamp(x + k % SIDE - 1, 0, w - 1)])[SIDE * SIDE / 2]
     })";
   for (const auto& [type, side] : {std::pair("u8", "3"), {"f32", "3"}, {"u8", "5"}})
-    expect_all_right(replaced(replaced(source, "TYPE", type), "SIDE", side), {{{"h", 5}, {"w", 71}}}, Data::edges, 3);
-  const LoadedKernel median = compiled(replaced(replaced(source, "TYPE", "u8"), "SIDE", "3"))["median"];
+    expect_all_right(replaced(replaced(source, "TYPE", type), "SIDE", side),
+                     {{{"h", 5}, {"w", 71}}}, Data::edges, 3);
+  const LoadedKernel median =
+      compiled(replaced(replaced(source, "TYPE", "u8"), "SIDE", "3"))["median"];
   expect_scratch_under(expect_right(median, {random(u8, {40, 100}), random(u8, {40, 100})}), 1000);
 }
 

@@ -67,7 +67,8 @@ TEST(Updates, MaxAndMinPassNanOn) {
   for (const char* type : {"f32", "i32", "u32", "i8", "f16", "i64"}) {
     SCOPED_TRACE(type);
     for (const Data data : {Data::edges, Data::coarse})
-      expect_all_right(replaced(extremes, "TYPE", type), {{{"n", 0}}, {{"n", 9}}, {{"n", 300}}}, data, 3);
+      expect_all_right(replaced(extremes, "TYPE", type), {{{"n", 0}}, {{"n", 9}}, {{"n", 300}}},
+                       data, 3);
   }
 }
 

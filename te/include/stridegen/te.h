@@ -374,7 +374,8 @@ class Module {
   // In its body, a parameter is a Type or a Var of that name.
   Kernel kernel_template(const std::string& name, const std::vector<std::string>& params);
   // export name = kernel<instance>
-  void export_as(const std::string& name, const Kernel& kernel, const TemplateArguments& instance = {});
+  void export_as(const std::string& name, const Kernel& kernel,
+                 const TemplateArguments& instance = {});
 
   // An imported const is a Var of its name, and a type a Type. These three give the other items.
   void import_file(const std::string& path);
