@@ -33,8 +33,8 @@ Exprs hoistable_parts(const Stage& stage, const Exprs& axes, const Var& vector_a
   for (const Expr& access : find_all(value, Op::load)) {
     for (const Expr& index : indices_of(access)) {
       walk(index, [&](const Expr& node) {
-        const bool is_rounded =
-            node.op() == Op::floor || node.op() == Op::ceil || node.op() == Op::round;
+        const bool is_rounded = node.op() == Op::floor || node.op() == Op::ceil ||
+                                node.op() == Op::trunc || node.op() == Op::round;
         return (!is_float(node.scalar()) || is_rounded) && in_subscripts.insert(node).second;
       });
     }

@@ -32,8 +32,9 @@ bool is_illegal_arithmetic(const Expr& expr) {
       return expr.scalar() == Scalar::boolean || (!gives_float && is_float(expr[0].scalar()));
     case Op::shl:
     case Op::shr:
-    case Op::rsqrt: return true;
-    case Op::mul_add: return expr.type() != Scalar::f32;  // OpenCL's printer takes that one
+    case Op::rsqrt:
+    case Op::copy_sign:
+    case Op::mul_add: return true;
     case Op::fold_lanes: return expr->reducer != Reducer::all || expr.lanes() > 1;
     default: return false;
   }

@@ -44,31 +44,31 @@ constexpr Row function_synonyms[] = {
     {"rint nearbyint", "round"},
     {"inversesqrt", "rsqrt"},
     {"is_nan", "isnan"},
+    {"is_inf", "isinf"},
+    {"arcsin", "asin"},
+    {"arccos", "acos"},
+    {"arctan", "atan"},
+    {"arctan2", "atan2"},
+    {"fix", "trunc"},
+    {"bitwise_count bit_count bitCount count_ones popcnt ctpop __builtin_popcount", "popcount"},
+    {"countl_zero leading_zeros count_leading_zeros lzcnt ctlz __builtin_clz", "clz"},
     {"reinterpret", "bitcast"},
 };
 
 // What follows `def name`.
 constexpr Row definitions[] = {
-    {"log2", "(x) = log(x) / log(2.0)"},
     {"log10", "(x) = log(x) / log(10.0)"},
-    {"log1p", "(x) = select(1 + x == 1 || x == inf, x, log(1 + x) * (x / (1 + x - 1)))"},
-    {"exp2", "(x) = pow(2, x)"},
     {"exp10", "(x) = pow(10, x)"},
-    {"expm1", "(x) = tanh(x / 2) * (exp(x) + 1)"},
     {"cbrt", "(x) = select(x < 0, -1, 1) * pow(abs(x), 1.0 / 3)"},
     {"square", "(x) = x * x"},
-    {"hypot", "(x, y) = sqrt(x * x + y * y)"},
-    {"tan", "(x) = sin(x) / cos(x)"},
-    {"sinh", "(x) = tanh(x) * (exp(x) + exp(-x)) / 2"},
-    {"cosh", "(x) = (exp(x) + exp(-x)) / 2"},
     {"sign", "(x) = select(x > 0, 1, select(x < 0, -1, x))"},
-    {"trunc", "(x) = select(x < 0, ceil(x), floor(x))"},
-    {"isinf", "(x) = abs(x) == inf"},
+    {"signbit", "(x) = copysign(1, x) < 0"},
     {"isfinite", "(x) = abs(x) < inf"},
     {"lerp mix", "(a, b, t) = a + (b - a) * t"},
     {"relu", "(x) = max(x, 0)"},
     {"sigmoid expit", "(x) = 1 / (1 + exp(-x))"},
     {"silu swish", "(x) = x / (1 + exp(-x))"},
+    {"softplus", "(x) = max(x, 0) + log1p(exp(-abs(x)))"},
     {"gelu", "(x) = x * (1 + erf(x / sqrt(2.0))) / 2"},
 };
 
@@ -89,7 +89,7 @@ constexpr Row other_functions[] = {
     {"len size shape", "an extent is named in the tensor's declaration, as n is in X: f32[n]"},
     {"cast astype static_cast", use_a_cast},
     {"transpose", "swap the subscripts, as in `X[j, i]`"},
-    {"asin acos atan atan2 arcsin arccos arctan arctan2 asinh acosh atanh erfc erfinv fmod",
+    {"asinh acosh atanh arcsinh arccosh arctanh erfc erfinv fmod",
      "approximate it in a def, or call an extern function that computes it"},
 };
 

@@ -2,7 +2,7 @@
 // or spells differently. Each function returns the end of an error message, such as
 // "; write `select`", or "" if it does not know the name.
 //
-// These take precedence over a spelling suggestion, which would offer `log` for `log2`.
+// These take precedence over a spelling suggestion, which would offer `log1p` for `log10`.
 #pragma once
 
 #include <string>

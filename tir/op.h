@@ -43,6 +43,7 @@ enum class OpClass : uint8_t {
   arithmetic,
   shift,
   bitwise,
+  bit_count,  // the result runs from 0 to the width of the type
   comparison,
   logical,
   basic_float,    // most machines have an instruction for it

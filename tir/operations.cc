@@ -1,6 +1,7 @@
 // The constructors of operations. They fold integer constants and apply the algebraic identities
 // that hold for every value, such as x + 0 = x. Float arithmetic is never folded.
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "tir/expr.h"
@@ -37,6 +38,7 @@ Wide wrapping_product(Wide a, Wide b) {
 std::optional<Wide> fold_constants(Op op, Scalar type, Wide a, Wide b) {
   const bool shifts_out = b < 0 || b >= bits(type);
   const auto outside = [&](Wide value) { return wrap(value, type) != value; };
+  const auto pattern = static_cast<uint64_t>(a) & (UINT64_MAX >> (64 - bits(type)));
   switch (op) {
     case Op::add: return a + b;
     case Op::sub: return a - b;
@@ -59,6 +61,8 @@ std::optional<Wide> fold_constants(Op op, Scalar type, Wide a, Wide b) {
     case Op::logical_or: return a | b;
     case Op::bit_xor: return a ^ b;
     case Op::bit_not: return ~a;
+    case Op::popcount: return std::popcount(pattern);
+    case Op::clz: return std::countl_zero(pattern) - (64 - bits(type));
     case Op::logical_not: return a == 0;
     case Op::eq: return a == b;
     case Op::ne: return a != b;
@@ -143,6 +147,8 @@ Expr fold_cast(Scalar to, const Expr& value) {
 
 Expr apply(Op op, Exprs operands) {
   if (op == Op::select) return select(operands[0], operands[1], operands[2]);
+  // As a comparison it rounds an f16 that is held as an f32, so that it sees an overflow.
+  if (op == Op::is_inf) return eq(abs(operands[0]), make_float(INFINITY, operands[0].type()));
   if (operands.size() == 2 && op != Op::advance) match_constant(operands[0], operands[1]);
   match_lanes(operands);
   const ResultType result = info_of(op).result;

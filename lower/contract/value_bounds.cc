@@ -104,6 +104,7 @@ class FloatRanges {
       }
       case Op::floor:
       case Op::ceil:
+      case Op::trunc:
       case Op::round:
       case Op::sqrt: return map_ends(operand(0), same_op);
       case Op::neg: return map_ends({operand(0).high, operand(0).low}, same_op);

@@ -52,6 +52,21 @@ Expr shift_by_any_count(Op op, const Expr& a, const Expr& count) {
   return select(is_in_range, moved, 0);
 }
 
+// popcount or clz of any integer from those of u32s, which are all that Vulkan has. A shader holds
+// a narrower integer in 32 bits, where a signed one has copies of its sign bit.
+Expr count_bits_in_words(Op op, const Expr& value) {
+  const int width = bits(value.scalar());
+  const Expr natural = cast(integer_type(width, false), value);
+  Expr count = apply(op, {cast(Scalar::u32, natural)});
+  if (width == 64) {
+    const Expr upper = cast(Scalar::u32, shift_right(natural, 32));
+    count = apply(op, {upper}) + (op == Op::clz ? select(eq(upper, 0), count, 0) : count);
+  } else if (op == Op::clz) {
+    count = count - (32 - width);
+  }
+  return cast(value.scalar(), count);
+}
+
 // ---- Floats ----
 
 Expr all_ones(const Expr& like) {
@@ -106,10 +121,15 @@ Expr saturating_cast(Scalar to, const Expr& value, const Capabilities& capabilit
                 make_int(highest(to), value.type().with(to)));
 }
 
-// floor, ceil or round without an instruction for it. Adding and subtracting 2^23 (2^52 for f64)
-// rounds to the nearest integer, ties to even.
+// floor, ceil, trunc or round without an instruction for it. Adding and subtracting 2^23 (2^52 for
+// f64) rounds to the nearest integer, ties to even.
 Expr rounded_by_adding(Op op, const Expr& value) {
   const Expr large = real(value, value.scalar() == Scalar::f32 ? 0x1p23 : 0x1p52);
+  if (op == Op::trunc) {
+    const Expr size = abs(value);
+    const Expr whole = select(lt(size, large), size + large - large, size);
+    return with_sign_of(select(lt(size, whole), whole - 1, whole), value);
+  }
   Expr nearest =
       select(lt(abs(value), large), with_sign_of(abs(value) + large - large, value), value);
   if (op == Op::round) return nearest;
@@ -166,11 +186,17 @@ class Legalizer {
       case Op::min:
       case Op::max: return is_real ? min_or_max(op, node[0], node[1], capabilities_) : node;
       case Op::abs: return is_unsigned(node.scalar()) ? node[0] : node;
+      case Op::popcount:
+      case Op::clz: return capabilities_.is_gpu() ? count_bits_in_words(op, node[0]) : node;
+      case Op::copy_sign: return with_sign_of(abs(node[0]), node[1]);
       case Op::cast:
         if (node.scalar() == Scalar::boolean) return ne(node[0], 0);
         if (!is_real && is_float(node[0].scalar()))
           return saturating_cast(node.scalar(), node[0], capabilities_);
         return avoid_driver_bugs(node, capabilities_.device);
+      case Op::trunc:
+        return capabilities_.rounds_floats ? avoid_driver_bugs(node, capabilities_.device)
+                                           : rounded_by_adding(op, node[0]);
       case Op::floor:
       case Op::ceil:
       case Op::round: {
@@ -182,7 +208,8 @@ class Legalizer {
       }
       case Op::mul_add:
         // Only an OpenCL driver knows whether its device has the instruction.
-        if (capabilities_.device == Device::opencl && node.type() == Scalar::f32) return node;
+        if (capabilities_.device == Device::opencl && node.type() == Scalar::f32)
+          return apply(Op::driver_mul_add, node->operands);
         return capabilities_.has_fma ? legalize(apply(Op::fma, node->operands))
                                      : node[0] * node[1] + node[2];
       case Op::rsqrt: return real(node, 1) / apply(Op::sqrt, {node[0]});

@@ -31,8 +31,8 @@ std::vector<int> order_within_halves(int lanes, int stride) {
 
 bool works_lane_by_lane(const Expr& node) {
   using enum OpClass;
-  return has_class(node.op(), conversion, select, arithmetic, shift, bitwise, comparison, logical,
-                   basic_float, math_function, fixed_point);
+  return has_class(node.op(), conversion, select, arithmetic, shift, bitwise, bit_count, comparison,
+                   logical, basic_float, math_function, fixed_point);
 }
 
 // The stride of the fields that the values are computed from, if there are several such fields and

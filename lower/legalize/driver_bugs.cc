@@ -85,6 +85,11 @@ Expr widened_as_rounded(const Expr& node) {
   return cast(Scalar::f64, bitcast(Scalar::f32, bits_of(value) | cast(Scalar::u32, is_nan(value))));
 }
 
+// lavapipe (Mesa 22.3) loses the sign of zero in trunc, and leaves a large double's fraction.
+Expr truncated_by_floor(const Expr& node) {
+  return with_sign_of(apply(Op::floor, {abs(node[0])}), node[0]);
+}
+
 // Oclgrind 21.10 converts a 64-bit integer to f32 by way of f64, which rounds twice. Collapsing the
 // bits that f64 lacks into a sticky bit makes the first conversion exact.
 Expr rounded_once(const Expr& node) {
@@ -107,6 +112,7 @@ Expr avoid_driver_bugs(const Expr& node, Device device) {
   if (device != Device::vulkan) return node;
   if (op == Op::cast)
     return is_float(node[0].scalar()) ? widened_as_rounded(node) : widened_with_zeros(node);
+  if (op == Op::trunc) return truncated_by_floor(node);
   if (op == Op::fma && may_have_zero_operand(node)) return unfoldable(node[0] * node[1]) + node[2];
   const bool may_fold = op == Op::sub || op == Op::mul || op == Op::div;
   return may_fold && is_float(node.scalar()) ? unfoldable(node) : node;

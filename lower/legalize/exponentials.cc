@@ -1,19 +1,16 @@
-// exp, log, and the functions that are built from them, by range reduction and minimax polynomials.
+// exp and the functions that are built from it, for f32, by range reduction and minimax
+// polynomials.
 #include <cmath>
 #include <numbers>
 
 #include "lower/legalize/functions.h"
+#include "lower/legalize/range_reduction.h"
 
 namespace stridegen::lower {
 namespace {
 
 using std::numbers::ln2_v;
 using std::numbers::log2e_v;
-
-// ln 2 in two parts, for Cody and Waite's range reduction. The first has so few bits that its
-// multiples are exact.
-constexpr long double ln2_high = 0.693359375L;
-constexpr long double ln2_low = ln2_v<long double> - ln2_high;
 
 struct Exponential {
   Expr excess;  // e^x = (1 + excess) * 2^n
@@ -29,14 +26,10 @@ Expr excess_of(const Expr& r) {
   return mul_add(square, curve, r);
 }
 
-// Writes x as n ln 2 + r. Adding 1.5 * 2^23 rounds x / ln 2 to the integer n, in the sum's low
-// bits.
+// Writes x as n ln 2 + r.
 Exponential split_exponential(const Expr& x, int bias) {
-  const Expr shifter = real(x, 0x1.8p23L + bias);
-  const Expr shifted = mul_add(x, real(x, log2e_v<long double>), shifter);
-  const Expr n = shifted - shifter;
-  const Expr r = mul_add(n, real(x, -ln2_low), mul_add(n, real(x, -ln2_high), x));
-  return {excess_of(r), n, bits_of(shifted)};
+  const auto [n, biased] = round_product(x, log2e_v<long double>, bias);
+  return {excess_of(minus_multiple_of_ln2(x, n)), n, biased};
 }
 
 // (1 + excess) * 2^n, where the low bits of `biased` are n + 254. It multiplies by two normal
@@ -54,27 +47,6 @@ constexpr int last_nonzero = -104;
 // The argument at which n + bias is 0, so that the power of two that is built from it is 0 too.
 // That avoids an underflow, as scaled_unless_zero does.
 Expr zero_scale(const Expr& x, int bias) { return real(x, -bias * ln2_v<long double>); }
-
-struct Logarithm {
-  Expr n;  // x = (1 + f) * 2^n
-  Expr f;
-  Expr curve;  // log(1 + f) = f + f * f * curve
-};
-
-// For a positive, finite x.
-Logarithm split_logarithm(const Expr& x) {
-  const Expr is_tiny = lt(x, real(x, 0x1p-126));
-  const Expr word = bitcast(Scalar::i32, select(is_tiny, x * real(x, 0x1p24), x));
-  constexpr int sqrt_half = 0x3F3504F3;
-  const Expr exponent = shift_right(word - sqrt_half, 23);
-  const Expr f = bitcast(Scalar::f32, word - shift_left(exponent, 23)) - 1;
-  const Expr n = cast(Scalar::f32, exponent) - select(is_tiny, real(x, 24), real(x, 0));
-  // sqrt(1/2) <= 1 + f < sqrt(2)
-  const Expr curve =
-      polynomial(f, {-0.499999881, 0.333333254, -0.250015885, 0.200019911, -0.166089907,
-                     0.141814336, -0.132433787, 0.129071817, -0.0762422383});
-  return {n, f, curve};
-}
 
 // |x|^y in f64, since the logarithm's error is multiplied by y.
 Expr power_in_f64(const Expr& size, const Expr& y) {
@@ -103,15 +75,11 @@ Expr power_in_f64(const Expr& size, const Expr& y) {
 
 // |x|^y as 2^(y log2 |x|). In base 2 every step is exact where the result and x are powers of two.
 Expr power_in_f32(const Expr& x, const Expr& y) {
-  const auto [n, f, curve] = split_logarithm(x);
-  Expr log2 = mul_add(mul_add(f * f, curve, f), real(x, log2e_v<long double>), n);
-  log2 = select(eq(x, 0), real(x, -HUGE_VAL), select(lt(x, real(x, HUGE_VAL)), log2, x));
-
+  const Expr log2 =
+      select(eq(x, 0), real(x, -HUGE_VAL), select(lt(x, real(x, HUGE_VAL)), finite_log2(x), x));
   const Expr t = clamp(log2 * y, real(x, -151), real(x, 129));
-  const Expr shifter = real(x, 0x1.8p23L + 254);
-  const Expr shifted = t + shifter;
-  const Expr fraction = t - (shifted - shifter);
-  return scaled_in_two_steps(excess_of(fraction * real(x, ln2_v<long double>)), bits_of(shifted));
+  const auto [n, biased] = round_with_bias(t, 254);
+  return scaled_in_two_steps(excess_of((t - n) * real(x, ln2_v<long double>)), biased);
 }
 
 }  // namespace
@@ -148,15 +116,15 @@ Expr nonpositive_exp_of(const Expr& x, const Capabilities& capabilities) {
   return mul_add(excess, drop, drop) * bitcast(Scalar::f32, shift_left(biased, 23));
 }
 
-Expr log_of(const Expr& x) {
-  const auto [n, f, curve] = split_logarithm(x);
-  return with_special_logarithms(
-      x, mul_add(n, real(x, ln2_high), mul_add(f * f, curve, n * real(x, ln2_low)) + f));
-}
-
-Expr with_special_logarithms(const Expr& x, const Expr& logarithm) {
-  const Expr special = select(eq(x, 0), real(x, -HUGE_VAL), select(lt(x, 0), real(x, NAN), x));
-  return select(lt(0, x) && lt(x, real(x, HUGE_VAL)), logarithm, special);
+Expr exp2_of(const Expr& call, const Capabilities& capabilities) {
+  // At the lower bound, the powers of two that scaled_in_two_steps builds are 0.
+  const Expr x = clamp(call[0], real(call, -254), real(call, 128));
+  const auto [n, biased] = round_with_bias(x, 254);
+  const Expr f = x - n;  // from -1/2 to 1/2
+  const Expr excess = f * polynomial(f, {0.6931472, 0.24022648, 0.05550337, 0.009618443,
+                                         0.0013397529, 0.00015350067});
+  return scales_in_one_step(x, capabilities) ? scaled_unless_zero(lt(x, -151), excess, n)
+                                             : scaled_in_two_steps(excess, biased);
 }
 
 Expr tanh_of(const Expr& x) {

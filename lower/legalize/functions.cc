@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "lower/legalize/range_reduction.h"
 #include "tir/instruction_selection.h"
 #include "tir/print.h"
 
@@ -21,6 +22,8 @@ Expr through_vector(const Expr& node) {
   return shuffle({apply(node.op(), {concat(Exprs(4, node[0]))})}, {0});
 }
 
+Expr as_built_in(const Expr& node) { return node; }
+
 Expr within_one(const Expr& value) {
   return select(lt(1, value), real(value, 1), select(lt(value, -1), real(value, -1), value));
 }
@@ -29,9 +32,8 @@ Expr within_one(const Expr& value) {
 Expr with_exact_powers_of_two(const Expr& power) {
   const Expr& x = power[0];
   const Expr& y = power[1];
-  const bool is_wide = x.scalar() == Scalar::f64;
-  const int fraction_bits = is_wide ? 52 : 23;
-  const int bias = is_wide ? 1023 : 127;
+  const int fraction_bits = fraction_bits_of(x);
+  const int bias = exponent_bias_of(x);
   const Expr word = bits_of(abs(x));
   const Expr biased = shift_right(word, fraction_bits);
   const Expr exponent = (cast(x.scalar(), cast(Scalar::i32, biased)) - bias) * y;
@@ -71,14 +73,16 @@ struct Expansion {
   Op op;
   // In f32 arithmetic, for the CPU and Vulkan.
   Expr (*in_f32)(const Expr& call, const Capabilities& capabilities);
-  // For the CPU. Null for an operation that only f32 has.
+  // Not for Vulkan. Null for an operation that only f32 has.
   Expr (*in_f64)(const Expr& call, const Capabilities& capabilities);
   // In terms of OpenCL's built-in of the same name, which has C's special values, such as exp(0).
-  // Null for an operation that only the CPU's passes introduce.
+  // Null where OpenCL takes the expansions above.
   Expr (*on_opencl)(const Expr& call);
 };
 
-// sin and cos stay scalar on OpenCL: in PoCL 3.1 one large lane of a vector spoils the others.
+// sin, cos and tan stay scalar on OpenCL: in PoCL 3.1 one large lane of a vector spoils the others.
+// OpenCL's exp2 and log2 need not be exact for powers of two, and to correct them would cost as
+// much as to expand them.
 constexpr Expansion expansions[] = {
     {Op::exp,
      [](const Expr& call, const Capabilities& target) {
@@ -90,8 +94,13 @@ constexpr Expansion expansions[] = {
        return nonpositive_exp_of(call[0], target);
      },
      nullptr, nullptr},
-    {Op::log, [](const Expr& call, const Capabilities&) { return log_of(call[0]); }, log_in_f64,
-     through_vector},
+    {Op::exp2, exp2_of, exp2_in_f64, nullptr},
+    {Op::expm1, expm1_of, expm1_of, through_vector},
+    {Op::log, log_of, log_of, through_vector},
+    {Op::log2, log2_of, log2_of, nullptr},
+    {Op::log1p, log1p_of, log1p_of, through_vector},
+    {Op::sinh, sinh_of, sinh_of, through_vector},
+    {Op::cosh, cosh_of, cosh_of, through_vector},
     {Op::tanh, [](const Expr& call, const Capabilities&) { return tanh_of(call[0]); }, tanh_in_f64,
      through_vector},
     {Op::erf, [](const Expr& call, const Capabilities&) { return erf_of(call[0]); }, erf_in_f64,
@@ -100,6 +109,12 @@ constexpr Expansion expansions[] = {
      sin_in_f64, within_one},
     {Op::cos, [](const Expr& call, const Capabilities& target) { return cos_of(call[0], target); },
      cos_in_f64, within_one},
+    {Op::tan, tan_of, tan_in_f64, as_built_in},
+    {Op::asin, asin_of, asin_of, through_vector},
+    {Op::acos, acos_of, acos_of, through_vector},
+    {Op::atan, atan_of, atan_of, through_vector},
+    {Op::atan2, atan2_of, atan2_of, as_built_in},
+    {Op::hypot, hypot_of, hypot_of, as_built_in},
     {Op::pow,
      [](const Expr& call, const Capabilities& target) {
        return with_low_powers(call[0], call[1], pow_of(call[0], call[1], target));
@@ -122,11 +137,13 @@ Expr expanded(const Expr& node, const Capabilities& capabilities, Span kernel) {
     return select(eq(node[0], 1), node[0], node);
   if (op == Op::rsqrt) return refined_rsqrt(node, capabilities);
   if (!is_math_function(op)) return node;
-  if (capabilities.device == Device::opencl) return expansion_of(op).on_opencl(node);
-  if (node.scalar() != Scalar::f64) return expansion_of(op).in_f32(node, capabilities);
-  if (capabilities.is_gpu())
+  const Expansion& expansion = expansion_of(op);
+  if (capabilities.device == Device::opencl && expansion.on_opencl != nullptr)
+    return expansion.on_opencl(node);
+  if (node.scalar() != Scalar::f64) return expansion.in_f32(node, capabilities);
+  if (capabilities.device == Device::vulkan)
     fail(kernel, "Vulkan has no {} for f64; compute it in f32", to_string(op));
-  return expansion_of(op).in_f64(node, capabilities);
+  return expansion.in_f64(node, capabilities);
 }
 
 }  // namespace
@@ -140,8 +157,6 @@ Expr with_low_powers(const Expr& x, const Expr& y, const Expr& power) {
   if (constant.op() != Op::constant) return select(eq(y, 1), x, select(eq(y, 2), x * x, power));
   return constant->real == 1 ? x : constant->real == 2 ? x * x : power;
 }
-
-Expr is_infinite(const Expr& x) { return eq(abs(x), real(x, HUGE_VAL)); }
 
 Expr polynomial(const Expr& x, const std::vector<long double>& coefficients) {
   Expr sum = real(x, coefficients.back());

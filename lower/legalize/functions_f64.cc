@@ -4,6 +4,7 @@
 #include <numbers>
 
 #include "lower/legalize/functions.h"
+#include "lower/legalize/range_reduction.h"
 
 namespace stridegen::lower {
 namespace {
@@ -13,10 +14,6 @@ using std::numbers::log2e_v;
 
 constexpr int fraction_bits = 52;
 constexpr int exponent_bias = 1023;
-
-// ln 2 in two parts. The first has so few bits that its multiples are exact.
-constexpr long double ln2_high = 0x1.62E42FEFA2p-1;
-constexpr long double ln2_low = 0x1.9EF35793C7673p-41;
 
 // ---- Double-double arithmetic ----
 
@@ -53,33 +50,6 @@ Pair multiply(const Pair& a, const Pair& b, const Capabilities& capabilities) {
 
 // ---- exp and log ----
 
-// A whole number, as a double and in the low bits of an integer.
-struct Rounded {
-  Expr value;
-  Expr biased;  // its low bits are value + bias
-};
-
-// Rounds a * factor to a whole number, by adding 1.5 * 2^52.
-Rounded round_product(const Expr& a, long double factor, int bias) {
-  const Expr shifter = real(a, 0x1.8p52L + bias);
-  const Expr shifted = mul_add(a, real(a, factor), shifter);
-  return {shifted - shifter, bits_of(shifted)};
-}
-
-// e^r - 1 for |r| <= ln 2 / 2.
-Expr excess_of(const Expr& r) {
-  const Expr curve =
-      polynomial(r, {0.5, 0.16666666666666677, 0.041666666666666685, 0.008333333333321428,
-                     0.001388888888887293, 0.00019841269886631237, 2.480158735048694e-05,
-                     2.755724370266005e-06, 2.7557250339831137e-07, 2.5109214276815753e-08,
-                     2.0922316530791852e-09});
-  return mul_add(r * r, curve, r);
-}
-
-Expr minus_multiple_of_ln2(const Expr& x, const Expr& n) {
-  return mul_add(n, real(x, -ln2_low), mul_add(n, real(x, -ln2_high), x));
-}
-
 // (1 + excess) * 2^n, where n has twice the exponent's bias. Without an instruction for it, it
 // multiplies by two normal doubles, so overflow and gradual underflow need no special case.
 Expr scaled(const Expr& excess, const Rounded& n, const Capabilities& capabilities) {
@@ -87,27 +57,6 @@ Expr scaled(const Expr& excess, const Rounded& n, const Capabilities& capabiliti
   const Expr first = shift_left(n.biased, fraction_bits - 1) & (int64_t{0x7FF} << fraction_bits);
   const Expr second = shift_left(n.biased, fraction_bits) - first;
   return (excess + 1) * bitcast(Scalar::f64, first) * bitcast(Scalar::f64, second);
-}
-
-// x = m * 2^n, with sqrt(1/2) <= m < sqrt(2).
-struct Mantissa {
-  Expr m;
-  Expr n;
-};
-
-// For a positive, finite x. AVX2 can neither convert 64-bit integers nor shift their sign, so the
-// exponent is read with a bias, and is placed in the fraction of 2^52.
-Mantissa split_exponent(const Expr& x) {
-  constexpr int64_t one = int64_t{exponent_bias} << fraction_bits;
-  constexpr int64_t sqrt_half = 0x3FE6A09E667F3BCD;
-  const Expr is_tiny = lt(x, real(x, 0x1p-1022L));
-  const Expr word = bits_of(select(is_tiny, x * real(x, 0x1p54), x));
-  const Expr biased = shift_right(word + (one - sqrt_half), fraction_bits);
-  const Expr large = real(x, 0x1p52);
-  const Expr bias =
-      select(is_tiny, real(x, 0x1p52L + exponent_bias + 54), real(x, 0x1p52L + exponent_bias));
-  return {bitcast(Scalar::f64, word - shift_left(biased, fraction_bits) + one),
-          bitcast(Scalar::f64, biased | bits_of(large)) - bias};
 }
 
 // log2 x to about 65 bits, from log m = 2 atanh(s) = 2 s + 2 s^3 / 3 + ..., s = (m - 1) / (m + 1).
@@ -138,7 +87,7 @@ Pair precise_log2(const Expr& x, const Capabilities& capabilities) {
   return {sum.high, sum.low + fraction.low};
 }
 
-// ---- sin and cos ----
+// ---- sin, cos and tan ----
 
 // size - quarters * pi / 2, rounded once. The first three parts of pi / 2 have 33 bits, so their
 // multiples are exact.
@@ -171,29 +120,37 @@ Expr sin_or_cos(Op op, const Expr& x) {
 
 }  // namespace
 
+Expr expm1_near_zero_in_f64(const Expr& r) {
+  const Expr curve =
+      polynomial(r, {0.5, 0.16666666666666677, 0.041666666666666685, 0.008333333333321428,
+                     0.001388888888887293, 0.00019841269886631237, 2.480158735048694e-05,
+                     2.755724370266005e-06, 2.7557250339831137e-07, 2.5109214276815753e-08,
+                     2.0922316530791852e-09});
+  return mul_add(r * r, curve, r);
+}
+
 Expr exp_in_f64(const Expr& call, const Capabilities& capabilities) {
   // At the lower bound, the powers of two that `scaled` builds are 0. See scaled_unless_zero.
   const Expr lowest = real(call, -2 * exponent_bias * ln2_v<long double>);
   const Expr x = clamp(call[0], lowest, real(call, 710));
   const Rounded n = round_product(x, log2e_v<long double>, 2 * exponent_bias);
-  const Expr excess = excess_of(minus_multiple_of_ln2(x, n.value));
+  const Expr excess = expm1_near_zero_in_f64(minus_multiple_of_ln2(x, n.value));
   return scales_in_one_step(x, capabilities)
              ? scaled_unless_zero(lt(x, real(x, -746)), excess, n.value)
              : scaled(excess, n, capabilities);
 }
 
-// log m = 2 s + s * rest, and 2 s = f - s * f. So the division's error only enters a small term.
-Expr log_in_f64(const Expr& call, const Capabilities& /*unused*/) {
-  const Expr& x = call[0];
-  const auto [m, n] = split_exponent(x);
-  const Expr f = m - 1;
-  const Expr s = f / (f + 2);
-  const Expr rest = s * s *
-                    polynomial(s * s, {0.6666666666666735, 0.3999999999940987, 0.28571428743492067,
-                                       0.22222198455341075, 0.1818357070501868, 0.15313880639214536,
-                                       0.14797717456897053});
-  const Expr small = mul_add(s, rest - f, n * real(x, ln2_low));
-  return with_special_logarithms(x, mul_add(n, real(x, ln2_high), f + small));
+Expr exp2_in_f64(const Expr& call, const Capabilities& capabilities) {
+  const Expr x = clamp(call[0], real(call, -2 * exponent_bias), real(call, 1024));
+  const Rounded n = round_with_bias(x, 2 * exponent_bias);
+  const Expr f = x - n.value;  // from -1/2 to 1/2
+  const Expr excess =
+      f * polynomial(f, {0.6931471805599453, 0.24022650695910122, 0.055504108664820265,
+                         0.009618129107596855, 0.0013333558146750133, 0.00015403530454054684,
+                         1.5252733505646298e-05, 1.3215436662007229e-06, 1.0178197338080652e-07,
+                         7.07356556943717e-09, 4.4347961880581177e-10});
+  return scales_in_one_step(x, capabilities) ? scaled_unless_zero(lt(x, -1076), excess, n.value)
+                                             : scaled(excess, n, capabilities);
 }
 
 // tanh x = t / (t + 2), for t = e^(2 x) - 1. From 20 on it rounds to 1.
@@ -201,7 +158,8 @@ Expr tanh_in_f64(const Expr& call, const Capabilities& /*unused*/) {
   const Expr twice = 2 * min(abs(call[0]), real(call, 20));
   const Rounded n = round_product(twice, log2e_v<long double>, exponent_bias);
   const Expr scale = bitcast(Scalar::f64, shift_left(n.biased, fraction_bits));
-  const Expr t = mul_add(excess_of(minus_multiple_of_ln2(twice, n.value)), scale, scale - 1);
+  const Expr t =
+      mul_add(expm1_near_zero_in_f64(minus_multiple_of_ln2(twice, n.value)), scale, scale - 1);
   return with_sign_of(abs(t / (t + 2)), call[0]);
 }
 
@@ -238,6 +196,20 @@ Expr cos_in_f64(const Expr& call, const Capabilities& /*unused*/) {
   return sin_or_cos(Op::cos, call[0]);
 }
 
+Expr tan_in_f64(const Expr& call, const Capabilities& /*unused*/) {
+  const Expr size = abs(call[0]);
+  const Rounded quarters = round_product(size, 2 / std::numbers::pi_v<long double>, 0);
+  const Expr rest = minus_multiple_of_half_pi(size, quarters.value);
+  const Expr square = rest * rest;
+  const Expr curve =
+      polynomial(square, {0.33333333333332776, 0.13333333333414604, 0.05396825392667718,
+                          0.021869489608795624, 0.008863219166759395, 0.003592289060680255,
+                          0.001454758045629316, 0.0005950645483974684, 0.00022238004882756465,
+                          0.00013652554900015664, -2.638667261792139e-05, 8.945313958091315e-05,
+                          -4.487713562619083e-05, 2.0863425991038105e-05});
+  return tangent_by_quadrant(call[0], quarters.biased, mul_add(rest * square, curve, rest), true);
+}
+
 // |x|^y as 2^(y log2 |x|). In base 2 every step is exact where the result and x are powers of two.
 Expr pow_in_f64(const Expr& call, const Capabilities& capabilities) {
   const Expr x = abs(call[0]);
@@ -250,7 +222,8 @@ Expr pow_in_f64(const Expr& call, const Capabilities& capabilities) {
   const Expr bounded = clamp(t.high, real(x, -1100), limit);
   const Rounded n = round_product(bounded, 1, 2 * exponent_bias);
   const Expr fraction = bounded - n.value + select(lt(abs(t.high), limit), t.low, real(x, 0));
-  const Expr size = scaled(excess_of(fraction * real(x, ln2_v<long double>)), n, capabilities);
+  const Expr size =
+      scaled(expm1_near_zero_in_f64(fraction * real(x, ln2_v<long double>)), n, capabilities);
   return with_low_powers(call[0], y, with_special_powers(call[0], y, size));
 }
 

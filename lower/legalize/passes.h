@@ -26,7 +26,7 @@ namespace stridegen::lower {
 //   f32(X[i])  ->  half_to_float(X[i]) for f16,  bitcast(f32, u32(X[i]) << 16) for bf16
 [[nodiscard]] Stmt store_halves_as_bits(const Stmt& body, const Capabilities& capabilities);
 
-// Replaces the math functions with range reduction and a polynomial. OpenCL's built-ins are
+// Replaces the math functions with range reduction and a polynomial. Most of OpenCL's built-ins are
 // accurate enough, so they only get corrections for the values that the language makes exact.
 // Throws CompileError, at `kernel`, for an f64 function on Vulkan.
 [[nodiscard]] Stmt expand_functions(const Stmt& body, const Capabilities& capabilities,
@@ -57,8 +57,8 @@ namespace stridegen::lower {
 [[nodiscard]] Stmt defer_permutations(const Stmt& body, const Capabilities& capabilities);
 
 // Expands each operation whose meaning differs between the language and a machine: integer
-// division, shifts, float min and max, casts from a float to an integer or a bool, and horizontal
-// reductions.
+// division, shifts, float min and max, copysign, casts from a float to an integer or a bool,
+// horizontal reductions, and on a GPU the bit counts.
 //
 //   a >> b  ->  select(b < 32, shr(a, b & 31), 0)      for a u32
 [[nodiscard]] Stmt legalize_arithmetic(const Stmt& body, const Capabilities& capabilities);

@@ -1,5 +1,5 @@
-// sin and cos. Both reduce the argument by multiples of pi / 2 in the same way, so a kernel that
-// needs both for one angle pays little more than for one.
+// sin, cos and tan. All reduce the argument by multiples of pi / 2 in the same way, so a kernel
+// that needs two of them for one angle pays little more than for one.
 #include <array>
 #include <cmath>
 #include <numbers>
@@ -82,10 +82,17 @@ Reduced reduced_on_cpu(const Expr& size, const Capabilities& capabilities) {
   return reduce_cody_waite(cast(Scalar::f64, size), {0x1.921FB544p0L, 0x1.0B4611A626331p-34L});
 }
 
+Reduced reduced(const Expr& x, const Capabilities& capabilities) {
+  return capabilities.is_gpu() ? reduced_on_device(abs(x)) : reduced_on_cpu(abs(x), capabilities);
+}
+
+// Further out, the CPU's reduction needs more digits of pi than it has, and libm has them.
+Expr or_by_libm(Op op, const Expr& x, const Expr& value) {
+  return apply(Op::select_rare, {lt(real(x, 0x1p19), abs(x)), apply(op, {x}), value});
+}
+
 Expr sin_or_cos(Op op, const Expr& x, const Capabilities& capabilities) {
-  const Expr size = abs(x);
-  const auto [quarters, rest] =
-      capabilities.is_gpu() ? reduced_on_device(size) : reduced_on_cpu(size, capabilities);
+  const auto [quarters, rest] = reduced(x, capabilities);
   // |rest| <= 0.8. The cosine is 1 plus what is never positive, so no result exceeds 1.
   const Expr square = rest * rest;
   const Expr sine = mul_add(
@@ -103,11 +110,25 @@ Expr sine_by_quadrant(Op op, const Expr& x, const Expr& quarters, const Expr& si
   const Expr quadrant = op == Op::cos ? quarters + 1 : quarters;
   const Expr negated = shift_left(quadrant, width - 2);
   const Expr signs = op == Op::cos ? negated : negated ^ bits_of(x);
-  Expr value = bitcast(x.scalar(), bits_of(select(eq(quadrant & 1, 0), sine, cosine)) ^
-                                       (signs & make_int(Wide{1} << (width - 1), signs.type())));
-  if (!has_libm) return value;
-  // Further out, the reduction needs more digits of pi than it has, and libm has them.
-  return apply(Op::select_rare, {lt(real(x, 0x1p19), abs(x)), apply(op, {x}), value});
+  const Expr value =
+      bitcast(x.scalar(), bits_of(select(eq(quadrant & 1, 0), sine, cosine)) ^
+                              (signs & make_int(Wide{1} << (width - 1), signs.type())));
+  return has_libm ? or_by_libm(op, x, value) : value;
+}
+
+Expr tangent_by_quadrant(const Expr& x, const Expr& quarters, const Expr& tangent, bool has_libm) {
+  const Expr of_size = select(eq(quarters & 1, 0), tangent, -1 / tangent);
+  const Expr value = bitcast(x.scalar(), bits_of(of_size) ^ (bits_of(x) ^ bits_of(abs(x))));
+  return has_libm ? or_by_libm(Op::tan, x, value) : value;
+}
+
+Expr tan_of(const Expr& call, const Capabilities& capabilities) {
+  const auto [quarters, rest] = reduced(call[0], capabilities);
+  const Expr square = rest * rest;
+  const Expr curve = polynomial(square, {0.33333355, 0.13332425, 0.054087278, 0.021139223,
+                                         0.011210037, -0.0003886752, 0.0046136854});
+  return tangent_by_quadrant(call[0], quarters, mul_add(rest * square, curve, rest),
+                             !capabilities.is_gpu());
 }
 
 Expr sin_of(const Expr& x, const Capabilities& capabilities) {

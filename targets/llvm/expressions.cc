@@ -260,6 +260,9 @@ Value* FunctionEmitter::arithmetic(const Expr& expr) {
     case Op::bit_xor: return ir_.CreateXor(a, b);
     case Op::bit_not:
     case Op::logical_not: return ir_.CreateNot(a);
+    case Op::popcount: return ir_.CreateUnaryIntrinsic(Intrinsic::ctpop, a);
+    case Op::clz: return ir_.CreateBinaryIntrinsic(Intrinsic::ctlz, a, ir_.getFalse());
+    case Op::trunc: return ir_.CreateUnaryIntrinsic(Intrinsic::trunc, a);
     case Op::floor: return ir_.CreateUnaryIntrinsic(Intrinsic::floor, a);
     case Op::ceil: return ir_.CreateUnaryIntrinsic(Intrinsic::ceil, a);
     case Op::round: return ir_.CreateUnaryIntrinsic(Intrinsic::roundeven, a);

@@ -112,7 +112,7 @@ const Dialect& dialect() {
                     {Op::dot_signed, "sg_dot_signed({0})"},
                     {Op::dot_mixed, "sg_dot_mixed({0})"},
                     {Op::dot_unsigned, "sg_dot_unsigned({0})"},
-                    {Op::mul_add, "SG_MUL_ADD({0})"},
+                    {Op::driver_mul_add, "SG_MUL_ADD({0})"},
                     {Op::half_to_float, "sg_half_to_float({0})"},
                     {Op::float_to_half, "sg_float_to_half({0})"}},
       .bitcast =

@@ -63,6 +63,9 @@ const Dialect& dialect() {
       .store_vector = store_element,
       .functions = {{Op::abs, "abs({0})"},
                     {Op::round, "roundEven({0})"},
+                    // These two are only given u32s. findMSB(0) is -1.
+                    {Op::popcount, "uint(bitCount({0}))"},
+                    {Op::clz, "uint(31 - findMSB({0}))"},
                     // The 0 says that each word is four bytes.
                     {Op::dot_signed, "sg_dot_signed({0}, 0)"},
                     {Op::dot_mixed, "sg_dot_mixed({0}, 0)"},

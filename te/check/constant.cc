@@ -26,11 +26,14 @@ std::optional<Real> result_in(Op op, const std::vector<long double>& operands) {
     case Op::neg: return -a;
     case Op::fma: return std::fma(a, static_cast<Real>(operands[1]), b);
     case Op::is_nan: return std::isnan(a);
+    case Op::is_inf: return std::isinf(a);
+    case Op::copy_sign: return std::copysign(a, b);
     case Op::min: return std::isnan(b) ? b : std::min(a, b);
     case Op::max: return std::isnan(b) ? b : std::max(a, b);
     case Op::abs: return std::abs(a);
     case Op::floor: return std::floor(a);
     case Op::ceil: return std::ceil(a);
+    case Op::trunc: return std::trunc(a);
     case Op::round: return std::nearbyint(a);
     case Op::sqrt: return std::sqrt(a);
     case Op::rsqrt: return 1 / std::sqrt(a);

@@ -7,6 +7,7 @@
 #include "te/check/untyped.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstdlib>
 #include <map>
@@ -81,6 +82,9 @@ Wide integer_result(Op op, Wide a, Wide b, Span span) {
     case Op::bit_or: return a | b;
     case Op::bit_xor: return a ^ b;
     case Op::bit_not: return ~a;
+    case Op::popcount:
+      return std::popcount(static_cast<uint64_t>(a)) +
+             std::popcount(static_cast<uint64_t>(a >> 64));
     default: throw InternalError("an operation on untyped integers is missing");
   }
 }
@@ -154,6 +158,7 @@ ValueRange range_of(Op op, ValueRange a, ValueRange b, Span span) {
     return {0, std::min(a.low >= 0 ? a.high : b.high, b.low >= 0 ? b.high : a.high)};
   if (op == Op::bit_and || op == Op::bit_or || op == Op::bit_xor)
     return {are_natural ? 0 : -size, size - 1};
+  if (op == Op::popcount) return {0, integer_result(op, size - 1, 0, span)};
   if (op == Op::mod) return {std::min<Wide>(b.low + 1, 0), std::max<Wide>(b.high - 1, 0)};
   // The others are monotonic in each operand on either side of 0.
   const auto extreme_points = [](ValueRange range) {
@@ -289,6 +294,15 @@ void reject_remainder(const UntypedPtr& value) {
        "write one side as a float, as in 1.0 / 2");
 }
 
+// An untyped integer has no width, and so no number of leading zeros or ones.
+void reject_count_of_leading_bits(Op op, const Untyped& operand, Span span) {
+  if (op != Op::clz && (op != Op::popcount || operand.range.low >= 0)) return;
+  fail(span,
+       "{0} of {1} depends on the width of its type, but this one has no type; cast it, as in "
+       "{0}(i32(...))",
+       info_of(op).spelling, op == Op::clz ? "a number" : "a negative number");
+}
+
 }  // namespace
 
 UntypedPtr untyped_integer(Wide value, Span span) {
@@ -321,6 +335,7 @@ UntypedPtr untyped_select(const Expr& condition, const UntypedPtr& if_true,
 
 UntypedPtr untyped_operation(Op op, const Operands& operands, bool as_floats, Span span) {
   if (as_floats) std::ranges::for_each(operands, reject_remainder);
+  reject_count_of_leading_bits(op, *operands[0], span);
   if (!has_few_outcomes(operands)) {
     Untyped result = {.form = Untyped::Deferred{op, {}, operands},
                       .span = span,
@@ -342,7 +357,8 @@ UntypedPtr untyped_operation(Op op, const Operands& operands, bool as_floats, Sp
 }
 
 Expr untyped_test(Op op, const Operands& operands) {
-  const bool as_floats = op == Op::is_nan || operands[0]->holds_float || operands[1]->holds_float;
+  const bool as_floats = info_of(op).operands == OperandTypes::floats || operands[0]->holds_float ||
+                         operands[1]->holds_float;
   if (as_floats) std::ranges::for_each(operands, reject_remainder);
   if (!has_few_outcomes(operands)) {
     Exprs sides;

@@ -28,6 +28,17 @@ Wide divide_down(Wide a, Wide b) {
   return a / b - (a % b != 0 && (a < 0) != (b < 0) ? 1 : 0);
 }
 
+// One bit at a time, from the top.
+Wide count_bits(Op op, Scalar type, Wide a) {
+  Wide count = 0;
+  for (int position = tir::bits(type) - 1; position >= 0; --position) {
+    const bool is_set = (a >> position & 1) != 0;
+    if (op == Op::clz && is_set) break;
+    if (op == Op::clz || is_set) ++count;
+  }
+  return count;
+}
+
 Wide integer_operation(Op op, Scalar type, Wide a, Wide b) {
   const bool count_fits = b >= 0 && b < tir::bits(type);
   switch (op) {
@@ -46,6 +57,8 @@ Wide integer_operation(Op op, Scalar type, Wide a, Wide b) {
     case Op::bit_or: return a | b;
     case Op::bit_xor: return a ^ b;
     case Op::bit_not: return type == Scalar::boolean ? a == 0 : ~a;
+    case Op::popcount:
+    case Op::clz: return count_bits(op, type, a);
     case Op::logical_not: return a == 0;
     case Op::eq: return a == b;
     case Op::ne: return a != b;
@@ -103,6 +116,7 @@ double float_operation(Op op, double a, double b) {
     case Op::max: return std::isnan(a) || a > b ? a : b;
     case Op::floor: return std::floor(a);
     case Op::ceil: return std::ceil(a);
+    case Op::trunc: return std::trunc(a);
     case Op::round: return std::nearbyint(a);
     case Op::sqrt: return std::sqrt(a);
     case Op::rsqrt: return 1 / std::sqrt(a);
@@ -110,12 +124,23 @@ double float_operation(Op op, double a, double b) {
   }
 }
 
-// How far the operands' errors can move the result. Away from its poles each operation but `sin`
-// and `cos` is monotonic in each operand, so the corners of the intervals are the worst cases.
+// Whether the operands' intervals may hold a pole or a branch cut of the operation.
+bool may_jump(Op op, Real a, Real b) {
+  switch (op) {
+    case Op::rsqrt:
+    case Op::pow: return a.may_be_zero();
+    case Op::div: return b.may_be_zero();
+    case Op::tan: return !a.is_exact() && (a.error >= 1 || std::tan(a.low()) > std::tan(a.high()));
+    case Op::atan2: return (a.may_be_zero() && b.low() <= 0) || (a.number == 0 && b.may_be_zero());
+    default: return false;
+  }
+}
+
+// How far the operands' errors can move the result. Between its jumps each operation but `sin` and
+// `cos` is monotonic or convex in each operand, so the corners of the intervals are the worst
+// cases.
 double spread_of(Op op, Real a, Real b, double result) {
-  const bool has_pole =
-      ((op == Op::rsqrt || op == Op::pow) && a.may_be_zero()) || (op == Op::div && b.may_be_zero());
-  if (has_pole) return Estimate::unbounded;
+  if (may_jump(op, a, b)) return Estimate::unbounded;
   if (a.is_exact() && b.is_exact()) return 0;
   if (op == Op::sin || op == Op::cos) return a.error;
   if (op == Op::pow && a.low() < 0 && !b.is_exact()) return Estimate::unbounded;
@@ -284,6 +309,15 @@ Estimate change_sign(Op op, Scalar type, Estimate value, Device device) {
           std::isnan(real.number) ? Estimate::tiny_error : real.error};
 }
 
+// The sign of a NaN is not known, since a conversion or an operation may have chosen it.
+Estimate copy_sign(Scalar type, Estimate size, Estimate sign, Device device) {
+  const Real source = {to_real(sign, type), sign.error};
+  if (std::isnan(source.number) || source.may_be_zero()) return unknown_value;
+  const Estimate magnitude = change_sign(Op::abs, type, size, device);
+  const uint64_t sign_bit = uint64_t{1} << (tir::bits(type) - 1);
+  return {magnitude.bits | (sign.bits & sign_bit), magnitude.error};
+}
+
 Estimate fused(Scalar type, const Operands& operands, Device device) {
   const auto [x, y, z] = operands;
   const auto single = [&](Estimate each) { return static_cast<float>(to_real(each, type)); };
@@ -320,6 +354,7 @@ Estimate compute(Op op, Scalar type, Scalar from, const Operands& operands, Devi
                         type);
   }
   if (op == Op::neg || op == Op::abs) return change_sign(op, type, x, device);
+  if (op == Op::copy_sign) return copy_sign(type, x, y, device);
   const Real a = operand_of(x, from, device);
   const Real b = operand_of(y, from, device);
   if (op == Op::is_nan) return {std::isnan(a.number)};

@@ -233,6 +233,11 @@ TEST_F(Advice, OtherNamesOfFunctionsAndTypes) {
       {vector_kernel("Y[i] = $cast<float>(X[i])$"), {"f32(X[i])"}},
       {vector_kernel("Y[i] = select($True$, 1, 0)"), {"true"}},
       {"kernel f(X: $float32$[n], out Y: f32[n]) { Y[i] = X[i] }", {"f32"}},
+      {vector_kernel("Y[i] = $arctan2$(X[i], 1)"), {"atan2"}},
+      {vector_kernel("Y[i] = $arcsin$(X[i])"), {"asin"}},
+      {vector_kernel("Y[i] = $exp2f$(X[i])"), {"exp2"}},
+      {vector_kernel("Y[i] = f32($bitwise_count$(i))"), {"popcount"}},
+      {vector_kernel("Y[i] = f32($__builtin_clz$(i))"), {"clz"}},
       {"kernel f(X: $uint8_t$[n], out Y: u8[n]) { Y[i] = X[i] }", {"u8"}},
       {"$$\n" + vector_kernel("Y[i] = X[i] * pi"), {"const pi = 3.141592653589793"}},
   });
@@ -240,27 +245,19 @@ TEST_F(Advice, OtherNamesOfFunctionsAndTypes) {
 
 TEST_F(Advice, DefinitionsOfMissingFunctionsAgreeWithNumPy) {
   const std::pair<std::string, std::string> functions[] = {
-      {"log2(abs(x))", "np.log2(abs(x))"},
       {"log10(abs(x))", "np.log10(abs(x))"},
-      {"log1p(abs(x))", "np.log1p(abs(x))"},
-      {"exp2(x)", "np.exp2(x)"},
-      {"exp2f(x)", "np.exp2(x)"},
       {"exp10(x)", "10 ** x"},
-      {"expm1(x)", "np.expm1(x)"},
+      {"exp10f(x)", "10 ** x"},
       {"cbrt(x)", "np.cbrt(x)"},
       {"square(x)", "x * x"},
-      {"hypot(x, 3)", "np.hypot(x, 3)"},
-      {"tan(x)", "np.tan(x)"},
-      {"sinh(x)", "np.sinh(x)"},
-      {"cosh(x)", "np.cosh(x)"},
       {"sign(x)", "np.sign(x)"},
-      {"trunc(x)", "np.trunc(x)"},
-      {"isinf(1 / (x - 8))", "x == 8"},
+      {"signbit(x)", "np.signbit(x)"},
       {"isfinite(1 / (x - 8))", "x != 8"},
       {"lerp(2, 6, x)", "2 + 4 * x"},
       {"relu(x)", "np.maximum(x, 0)"},
       {"sigmoid(x)", "np.exp(x) / (1 + np.exp(x))"},
       {"silu(x)", "x * np.exp(x) / (1 + np.exp(x))"},
+      {"softplus(x)", "np.logaddexp(0, x)"},
       {"gelu(x)", "[v * statistics.NormalDist().cdf(v) for v in x]"},
   };
   std::string definitions;
@@ -312,7 +309,7 @@ TEST_F(Advice, ConstructsThatTheLanguageLacks) {
       {vector_kernel("Y[i] = X[i] (1 + X[i])"), "an operator is missing"},
       {vector_kernel("Y[i] = X[i] / f32(X.shape[0])"), "an extent is named in the tensor's"},
       {vector_kernel("Y[i] = X[i] / f32(len(X))"), "an extent is named in the tensor's"},
-      {vector_kernel("Y[i] = atan2(X[i], 1)"), "extern function"},
+      {vector_kernel("Y[i] = erfinv(X[i])"), "extern function"},
       {vector_kernel("Y[i] = mystery(X[i])"), "def mystery(...) = ..."},
       {vector_kernel("Y[i] = median[j < n](X[j])"), "the reducers are sum, "},
       {vector_kernel("Y[i] = let t = X[i] * 2 in t * t"), "`let t[i < n] = X[i] * 2` above"},
@@ -366,9 +363,9 @@ TEST_F(Advice, InstructionSetIsNotAProcessor) {
 // The advice looks only at programs that have already failed.
 TEST_F(Advice, ForeignWordsRemainUsableAsNames) {
   expect_compiles(
-      "const pi = 3  def where(c) = c  def log2(x) = x  type float = f32\n"
+      "const pi = 3  def where(c) = c  def log10(x) = x  type float = f32\n"
       "kernel f(np: float, not: float, for: float[n], out return: float[n]) {\n"
-      "  return[if] = where(for[if]) * log2(np) + pi + not }");
+      "  return[if] = where(for[if]) * log10(np) + pi + not }");
 }
 
 }  // namespace

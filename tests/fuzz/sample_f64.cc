@@ -35,8 +35,11 @@ class Arguments {
     }
   }
 
+  // The other leg of a triangle, mostly of a like size.
+  double other_leg(double leg) { return random_() % 4 == 0 ? first() : leg * between(-3, 3); }
+
   // An exponent, which mostly keeps the power within the range of f64.
-  double second(double base) {
+  double exponent_for(double base) {
     const double exponent = between(-1080, 1030) / std::log2(std::fabs(base));
     switch (random_() % 4) {
       case 0: return first();
@@ -87,7 +90,9 @@ std::vector<Worst> sample(const std::vector<test::Library>& libraries, const tir
   for (uint64_t done = 0; settings.goes_on(done); done += length) {
     for (int64_t at = 0; at < length; ++at) {
       x[at] = arguments.first();
-      y[at] = function.arity > 1 ? arguments.second(x[at]) : 0;
+      y[at] = function.arity == 1           ? 0
+              : function.op == tir::Op::pow ? arguments.exponent_for(x[at])
+                                            : arguments.other_leg(x[at]);
       exact[at] = te::math_function(function.op).in_long_double(x[at], y[at]);
     }
     for (size_t target = 0; target < libraries.size(); ++target) {

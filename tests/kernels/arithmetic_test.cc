@@ -220,6 +220,33 @@ TEST(Arithmetic, IntegerFunctionsTakeTheEndsOfTheRange) {
   for (const Scalar type : {i8, u16, i32, u64}) expect_expressions(type, type, expressions);
 }
 
+TEST(Arithmetic, BitsAreCountedInTheOperandsWidth) {
+  for (const Scalar type : {i8, u8, i16, u16, i32, u32, i64, u64}) {
+    expect_expressions(type, type,
+                       {"popcount(a)", "clz(a)", "popcount(a ^ b)", "clz(a >> (b & 63))",
+                        "clz(T(5)) + popcount(~T(0))", "clz(i32(u8(a)))", "popcount(i32(i8(a)))"});
+    const View x = vector_of(type, {0, 1, 6, -1});
+    const View counts = random(type, {2, 4});
+    expect_right(table_of(type, type, {"popcount(a)", "clz(a)"}), {x, x, counts});
+    const double width = tir::bits(type);
+    expect_numbers(counts, {0, 1, 2, width, width, width - 1, width - 3, 0});
+  }
+}
+
+TEST(Arithmetic, BitCountsAreProvedInBounds) {
+  expect_all_right(R"(
+    kernel ones(X: i32[n], Table: f32[33], out Y: f32[n]) { Y[i] = Table[popcount(X[i])] }
+    kernel zeros(X: u8[n], Table: f32[9], out Y: f32[n]) { Y[i] = Table[8 - clz(X[i])] }
+    kernel nibbles(X: u32[n], Table: f32[5], out Y: f32[n]) { Y[i] = Table[popcount(X[i] & 15)] }
+    kernel of_index(Table: f32[65], out Y: f32[n]) { Y[i] = Table[popcount(i)] + Table[clz(i)] }
+    kernel distances(A: u8[m, k], B: u8[n, k], out Y: i32[m, n]) {
+      Y[i, j] = sum[p < k](i32(popcount(A[i, p] ^ B[j, p])))
+    })",
+                   {{{"m", 5}, {"n", 77}, {"k", 70}}}, Data::edges);
+  expect_error("kernel f(X: u32[n], T: f32[32], out Y: f32[n]) { Y[i] = T[popcount(X[i])] }", 1,
+               "T");
+}
+
 // The sum is 0 in some orders and 1 in others.
 TEST(ArithmeticOnCpu, PowOfANanFollowsAnyOrderOfASum) {
   const LoadedKernel kernel = compiled(R"(

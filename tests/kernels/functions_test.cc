@@ -42,16 +42,188 @@ Numbers of_every_size(int min_exponent, int max_exponent, int each) {
 
 TEST(Functions, ValuesAtZeroAndOneAreExact) {
   const std::tuple<const char*, double, double> cases[] = {
-      {"exp(a)", 0, 1},         {"exp(-abs(a))", 0, 1}, {"log(a)", 1, 0},  {"log(a)", 0, -INFINITY},
-      {"tanh(a)", 0, 0},        {"erf(a)", 0, 0},       {"sin(a)", 0, 0},  {"cos(a)", 0, 1},
-      {"cos(a)", -0.0, 1},      {"sqrt(a)", 0, 0},      {"sqrt(a)", 1, 1}, {"rsqrt(a)", 1, 1},
-      {"rsqrt(a)", 0, INFINITY}};
+      {"exp(a)", 0, 1},          {"exp(-abs(a))", 0, 1}, {"log(a)", 1, 0},
+      {"log(a)", 0, -INFINITY},  {"tanh(a)", 0, 0},      {"erf(a)", 0, 0},
+      {"sin(a)", 0, 0},          {"cos(a)", 0, 1},       {"cos(a)", -0.0, 1},
+      {"sqrt(a)", 0, 0},         {"sqrt(a)", 1, 1},      {"rsqrt(a)", 1, 1},
+      {"rsqrt(a)", 0, INFINITY}, {"exp2(a)", 0, 1},      {"exp2(a)", 1, 2},
+      {"expm1(a)", 0, 0},        {"log2(a)", 1, 0},      {"log1p(a)", 0, 0},
+      {"sinh(a)", 0, 0},         {"cosh(a)", 0, 1},      {"tan(a)", 0, 0},
+      {"asin(a)", 0, 0},         {"acos(a)", 1, 0},      {"atan(a)", 0, 0},
+      {"atan2(b, a)", 1, 0},     {"hypot(a, b)", 1, 1}};
   for (const auto& [formula, argument, value] : cases) {
     SCOPED_TRACE(formula);
     // A device takes the first in vectors, and the others one element at a time.
     for (const size_t count : {64, 67, 1})
       expect_numbers(values_of(formula, Numbers(count, argument)), std::vector(count, value));
   }
+}
+
+// The evaluator allows a device either zero, and any function its error, so these are held to the
+// C library's bits.
+void expect_as_in_c(const tir::OpInfo& function, const Numbers& a, const Numbers& b, Scalar type) {
+  const std::vector<double> found = values_of(call_of(function, {"a", "b"}), a, b, type).numbers();
+  for (size_t at = 0; at < a.size(); ++at) {
+    const long double exact = te::math_function(function.op).in_long_double(a[at], b[at]);
+    const double wanted = tir::round_to(exact, type);
+    // An OpenCL driver may round a multiple of pi either way, and PoCL 3.1 has tanh(inf) 1 ULP low.
+    const bool is_drivers_choice =
+        std::isnormal(wanted) && (wanted != exact || function.op == tir::Op::tanh);
+    if (is_drivers_choice && target_options().device == tir::Device::opencl) continue;
+    const bool is_same =
+        std::isnan(wanted) ? std::isnan(found[at])
+                           : found[at] == wanted && std::signbit(found[at]) == std::signbit(wanted);
+    EXPECT_TRUE(is_same) << function.spelling << " of " << a[at] << ", " << b[at] << " in "
+                         << to_string(type) << " is " << found[at] << ", not " << wanted;
+  }
+}
+
+TEST(Functions, ZerosInfinitiesAndNansGiveTheBitsOfC) {
+  const Numbers special = {0, -0.0L, INFINITY, -INFINITY, NAN};
+  Numbers a;
+  Numbers b;
+  for (const long double first : special) {
+    for (const long double second : special) {
+      a.push_back(first);
+      b.push_back(second);
+    }
+    for (const long double plain : {1.0L, -1.0L, 0x1.234p100L, -0x1.234p-100L}) {
+      a.insert(a.end(), {first, plain});
+      b.insert(b.end(), {plain, first});
+    }
+  }
+  for (const Scalar type : types_with_functions()) {
+    for (const tir::OpInfo& function : math_functions()) {
+      if (function.arity == 1) expect_as_in_c(function, special, special, type);
+    }
+    for (const tir::Op op : {tir::Op::atan2, tir::Op::hypot})
+      expect_as_in_c(info_of(op), a, b, type);
+  }
+}
+
+TEST(Functions, EndsOfDomainsGiveTheBitsOfC) {
+  const std::pair<tir::Op, Numbers> cases[] = {{tir::Op::log1p, {-1, -1.25, -0x1p100L, 0x1p-100L}},
+                                               {tir::Op::log2, {-1, -0x1p-100L}},
+                                               {tir::Op::exp2, {2000, -2000, 0x1p100L, -0x1p100L}},
+                                               {tir::Op::expm1, {711, -50, -0x1p100L, -0x1p-100L}},
+                                               {tir::Op::sinh, {711, -711, 0x1p100L, -0x1p-100L}},
+                                               {tir::Op::cosh, {711, -711, 0x1p100L, -0x1p-100L}},
+                                               {tir::Op::asin, {1, -1, 1 + 0x1p-23L, -2, 0x1p100L}},
+                                               {tir::Op::acos, {1, -1, 1 + 0x1p-23L, -2, 0x1p100L}},
+                                               {tir::Op::atan, {1, -1, 0x1p100L, -0x1p-100L}}};
+  for (const Scalar type : types_with_functions()) {
+    for (const auto& [op, arguments] : cases)
+      expect_as_in_c(info_of(op), arguments, arguments, type);
+  }
+}
+
+TEST(Functions, BaseTwoIsExactForPowersOfTwo) {
+  for (const Scalar type : types_with_functions()) {
+    const int max_exponent = type == f32 ? 127 : 1023;
+    const int subnormals = !on_cpu() ? 0 : type == f32 ? 23 : 52;
+    Numbers exponents;
+    Numbers powers;
+    for (int exponent = 1 - max_exponent - subnormals; exponent <= max_exponent; ++exponent) {
+      exponents.push_back(exponent);
+      powers.push_back(std::ldexp(1.0L, exponent));
+    }
+    expect_numbers(values_of("exp2(a)", exponents, {}, type), {powers.begin(), powers.end()});
+    expect_numbers(values_of("log2(a)", powers, {}, type), {exponents.begin(), exponents.end()});
+  }
+}
+
+Numbers of_every_size_in(Scalar type, int each) {
+  return type == f32 ? of_every_size(-149, 127, each) : of_every_size(-1074, 1023, each);
+}
+
+// Beside each size, these are where an expansion changes its method or a result overflows.
+TEST(Functions, LargeSweepsOfEverySizeAndAroundEachSeamKeepTheirBounds) {
+  for (const Scalar type : types_with_functions()) {
+    Numbers a = of_every_size_in(type, 2);
+    for (const double seam : {0.2929, 0.3466, 0.4142, 0.5, M_PI_4, 1.0, M_PI_2, 17.33, 37.43, 88.72,
+                              89.41, 128.0, 149.5, 709.78, 710.47, 1024.0, 1074.5, 0x1p19}) {
+      for (int step = -40; step <= 40; ++step) {
+        const long double near = seam + step * std::abs(step) * 1e-5L;
+        a.insert(a.end(), {near, -near});
+      }
+    }
+    for (const tir::OpInfo& function : math_functions()) {
+      SCOPED_TRACE(function.spelling);
+      if (function.arity == 1) values_of(call_of(function, {"a"}), a, {}, type);
+    }
+  }
+}
+
+TEST(Functions, PolarCoordinatesKeepTheirBoundsAtEverySize) {
+  for (const Scalar type : types_with_functions()) {
+    const Numbers a = of_every_size_in(type, 4);
+    // Legs of like sizes in each quadrant, and then of any sizes.
+    Numbers alike;
+    for (const long double leg : a)
+      alike.push_back(leg * random_int(shared_random(), -1000, 1000) / 999);
+    Numbers unlike = a;
+    std::ranges::shuffle(unlike, shared_random());
+    for (const Numbers& b : {alike, unlike}) {
+      values_of("atan2(a, b)", a, b, type);
+      values_of("atan2(a, b)", b, a, type);
+      EXPECT_EQ(values_of("hypot(a, b)", a, b, type).numbers(),
+                values_of("hypot(a, b)", b, a, type).numbers());
+    }
+  }
+}
+
+TEST(Functions, HyperbolicCosineIsNeverBelowOne) {
+  EXPECT_EQ(std::ranges::min(values_of("cosh(a)", of_every_size(-30, -8, 20)).numbers()), 1);
+}
+
+TEST(Functions, TruncAndCopysignKeepTheSignOfZero) {
+  const auto signs_of = [](const View& view) {
+    std::string signs;
+    for (const double each : view.numbers()) signs += std::signbit(each) ? '-' : '+';
+    return signs;
+  };
+  for (const Scalar type : {f32, f64, f16}) {
+    const Numbers x = {0.75, -0.75, -0.0L, 1.5, -2.5, -1023.5, -INFINITY};
+    const View whole = values_of("trunc(a)", x, {}, type);
+    expect_numbers(whole, {0, -0.0, -0.0, 1, -2, -1023, -INFINITY});
+    EXPECT_EQ(signs_of(whole), "+--+---");
+    EXPECT_EQ(signs_of(values_of("copysign(a, b)", {1, -1, 0, -0.0L, INFINITY, 2, -2},
+                                 {-0.0L, 0, -3, INFINITY, -INFINITY, -NAN, NAN}, type)),
+              "-+-+--+");
+  }
+  values_of("trunc(a)", of_every_size(-2, 33, 8));
+  values_of("trunc(a)", of_every_size(-2, 65, 8), {}, f64);
+}
+
+// As in a comparison, the product is rounded to f16 first.
+TEST(Functions, IsinfSeesAHalfOverflow) {
+  expect_numbers(values_of("f16(isinf(a * b))", {300, 300, -INFINITY, NAN}, {200, -300, 1, 1}, f16),
+                 {0, 1, 1, 0});
+}
+
+TEST(Functions, UntypedConstantsFold) {
+  expect_numbers(
+      values_of("a * (log2(1024) + exp2(-1) + hypot(3, 4) + trunc(-2.75) + "
+                "copysign(100, -0.0) + popcount(0xF0F) + select(isinf(1e300), 0, 1000) + "
+                "select(isinf(-inf), 2000, 0) + cosh(0) + acos(1))",
+                {1}),
+      {2922.5});
+  expect_error("kernel f(out Y: i32[]) { Y[] = clz(1) }", 1, "width clz(i32(...))");
+  expect_error("kernel f(out Y: i32[]) { Y[] = popcount(-1) }", 1, "negative popcount(i32(...))");
+  expect_error("kernel f(x: f32, out Y: f32[]) { Y[] = popcount(x) }", 1, "popcount integers");
+}
+
+TEST(Functions, NamesAreNotReserved) {
+  const LoadedKernel kernel = compiled(R"(
+    def atan(x) = x + 1
+    kernel f(tan: f32[n], clz: f32, out popcount: f32[n]) {
+      let hypot = 2 * clz
+      let trunc[i < n] = atan(tan[i])
+      popcount[i] = trunc[i] * hypot + cosh(0 * clz)
+    })")["f"];
+  const View y = random(f32, {2});
+  expect_right(kernel, {vector_of(f32, {1, 2}), 5.0, y});
+  expect_numbers(y, {21, 31});
 }
 
 // With AVX-512, rsqrt starts from the processor's estimate.

@@ -160,9 +160,10 @@ TEST_F(VerifyLoops, FindsUnexpandedFunctions) {
 }
 
 TEST_F(VerifyLoops, FindsIllegalArithmetic) {
-  for (const Expr& illegal : {k / cast(i32, n), k % cast(i32, n), max(x, x * x), cast(i32, x),
-                              tir::apply(Op::shl, {k, k}), tir::apply(Op::rsqrt, {x}),
-                              tir::apply(Op::mul_add, Exprs(3, cast(Scalar::f64, x)))}) {
+  for (const Expr& illegal :
+       {k / cast(i32, n), k % cast(i32, n), max(x, x * x), cast(i32, x),
+        tir::apply(Op::shl, {k, k}), tir::apply(Op::rsqrt, {x}), tir::apply(Op::copy_sign, {x, -x}),
+        tir::apply(Op::mul_add, {x, x, x})}) {
     expect_found_in(illegal_arithmetic, let(illegal), let(x / cast(f32, max(k, k * k))));
   }
 }

@@ -53,6 +53,10 @@ TEST_F(Api, LiteralsKeepTheirValueAndKind) {
 TEST_F(Api, EveryFunctionAndReducerHasItsName) {
   EXPECT_EQ(text_of(abs(floor(ceil(round(sqrt(rsqrt(exp(log(tanh(erf(sin(cos(a))))))))))))),
             "abs(floor(ceil(round(sqrt(rsqrt(exp(log(tanh(erf(sin(cos(a))))))))))))");
+  EXPECT_EQ(text_of(exp2(expm1(log2(log1p(sinh(cosh(tan(asin(acos(atan(trunc(a)))))))))))),
+            "exp2(expm1(log2(log1p(sinh(cosh(tan(asin(acos(atan(trunc(a)))))))))))");
+  EXPECT_EQ(text_of(isinf(atan2(hypot(a, 1), copysign(2, a))) || popcount(i) < clz(i)),
+            "isinf(atan2(hypot(a, 1), copysign(2, a))) || popcount(i) < clz(i)");
   EXPECT_EQ(text_of(isnan(fma(pow(a, 2), clamp(a, 0, 1), min(a, bitcast(f32, u32(i)))))),
             "isnan(fma(pow(a, 2), clamp(a, 0, 1), min(a, bitcast(f32, u32(i)))))");
   EXPECT_EQ(text_of(sum({j < n, k < j + 1}, prod({m < 2}, a))),

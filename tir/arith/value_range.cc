@@ -1,6 +1,7 @@
 #include "tir/arith/value_range.h"
 
 #include <algorithm>
+#include <bit>
 
 namespace stridegen::tir {
 namespace {
@@ -77,6 +78,15 @@ ValueRange of_binary(Op op, Scalar type, const ValueRange& a, const ValueRange& 
   }
 }
 
+// popcount or clz. A negative operand may have every bit set.
+ValueRange of_bit_count(Op op, Scalar type, const ValueRange& a) {
+  const Wide width = bits(type);
+  if (a.low < 0) return {0, width};
+  const auto length = [](Wide value) { return Wide{std::bit_width(static_cast<uint64_t>(value))}; };
+  if (op == Op::clz) return {width - length(a.high), width - length(a.low)};
+  return {std::min<Wide>(a.low, 1), length(a.high)};
+}
+
 // For a blend, a * t + b * (total - t) with 0 <= t <= total. Its two weights are not independent,
 // so it lies between total * a and total * b.
 std::optional<ValueRange> of_blend(const Expr& sum, RangeAnalysis& of) {
@@ -121,6 +131,8 @@ ValueRange RangeAnalysis::without_wrapping(const Expr& expr) {
     case Op::saturating_cast: return saturated(of(expr[0]), expr.scalar());
     case Op::neg: return negated(of(expr[0]));
     case Op::abs: return magnitude_of(of(expr[0]));
+    case Op::popcount:
+    case Op::clz: return of_bit_count(expr.op(), expr.scalar(), of(expr[0]));
     case Op::select: return hull(of(expr[1]), of(expr[2]));
     case Op::reduce: return of_reduction(expr);
     case Op::broadcast:
