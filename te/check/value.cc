@@ -235,7 +235,8 @@ Value apply_operation(Op op, const std::vector<Value>& operands, Span span) {
     as_floats = as_floats || operand.untyped->holds_float;
   }
   check_operand_type(op, as_floats ? Scalar::f32 : Scalar::i64, span);
-  if (is_comparison(op) || op == Op::is_nan) return typed_value(untyped_test(op, untyped), span);
+  if (is_comparison(op) || op == Op::is_nan || op == Op::is_inf)
+    return typed_value(untyped_test(op, untyped), span);
   return untyped_value(untyped_operation(op, untyped, as_floats, span), span);
 }
 
