@@ -128,6 +128,14 @@ Stage in_order(Stage stage, const Facts& facts, const Capabilities& capabilities
     free.pop_back();
     write.reorder(free + ordered + last_free.var);
     write.unroll(last_free.var);
+  } else if (last_free.var == stage.axes.back().var && stage.kind == Stage::Kind::recurrence &&
+             as_integer(last_free.extent).value_or(INT32_MAX) <= 64) {
+    // A block of lines is one vector, and the parts of a short axis share their subscripts.
+    free.pop_back();
+    write.reorder(free + ordered + last_free.var);
+    write.vectorize(last_free.var);
+    const Range& inner = *std::ranges::find(stage.axes, stage.ordered.back(), &Range::var);
+    if (has_channels(inner.extent)) write.unroll(inner.var);
   } else if (last_free.var == stage.axes.back().var) {
     constexpr int64_t strip = 1024;
     const auto strips = write.split(free.back(), strip);

@@ -91,7 +91,7 @@ struct Recurrence {
     StageGraph graph;
   };
   Expr is_serial;
-  Stage serial;
+  std::vector<Stage> serial;
   std::vector<Part> parts;
 };
 Recurrence analyse_recurrence(const Stage& stage, const RuleContext& context);

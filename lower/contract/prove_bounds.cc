@@ -47,15 +47,6 @@ bool has_bit_operations(const Expr& index) {
                              [&](Op op) { return !find_all(index, op).empty(); });
 }
 
-// Whether the table lists 0, 1, 2 and so on, as that of a list's positions does.
-bool is_identity_table(const Buffer& buffer) {
-  if (buffer->scope != Scope::table || buffer->rank() != 1 || buffer->element != Scalar::i64)
-    return false;
-  Wide position = 0;
-  return std::ranges::all_of(buffer->constants,
-                             [&](const Expr& value) { return is_integer(value, position++); });
-}
-
 struct Proof {
   Assignment assignment;
   std::vector<Obligation> obligations;
@@ -463,7 +454,7 @@ class Translator {
           needs_guard = needs_guard || context.unguarded != &context;
         }
         uses_guard_ = uses_guard_ || needs_guard;
-        if (is_identity_table(expr->buffer)) return cast(Scalar::i64, indices[0]);
+        if (expr->buffer->name == te::list_positions) return cast(Scalar::i64, indices[0]);
         const TensorBinding& binding = binding_of(expr->buffer, frame_);
         return load(binding.buffer, binding.buffer_indices(indices),
                     needs_guard ? context.guard : make_bool(true), expr->span);
@@ -471,6 +462,10 @@ class Translator {
       case Op::select: {
         const Expr test = translate(expr[0], context);
         if (as_integer(test)) return translate(expr[is_true(test) ? 1 : 2], context);
+        if (reaches_every_item(expr, context)) {
+          const Expr first = translate(expr[1], context);
+          return select(test, first, translate(expr[2], context));
+        }
         const Expr if_true = guarded(expr[1], test);
         return select(test, if_true, guarded(expr[2], !test));
       }
@@ -490,6 +485,24 @@ class Translator {
         return made_exact(node, *context.unguarded);
       }
     }
+  }
+
+  // Whether this select is part of a list whose subscript is a loop over all of its items, on which
+  // nothing else depends. The items then need no guard, so what they share is translated once.
+  bool reaches_every_item(const Expr& choice, Context& context) {
+    if (choice[0].op() != Op::lt) return false;
+    const Expr& position = choice[0][0];
+    if (position.op() != Op::load || position->buffer->name != te::list_positions ||
+        position[0].op() != Op::variable)
+      return false;
+    const Wide items = std::ssize(position->buffer->constants);
+    const Expr var = cast(Scalar::index, translate(position[0], context));
+    const auto loop = std::ranges::find(context.loops, var, &Range::var);
+    const auto varies = [&](const Range& other) { return contains(other.extent, var); };
+    const Substitution unknown = {{position, make_var("position", Scalar::i64)}};
+    return loop != context.loops.end() && is_integer(loop->extent, items) &&
+           !contains(context.guard, var) && std::ranges::none_of(context.loops, varies) &&
+           !contains(substitute(choice, unknown), position[0]);
   }
 
   // Refuses a call in which a size that is cast to f16 overflows. A mean would be divided by

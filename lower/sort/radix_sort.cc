@@ -1,11 +1,13 @@
 // A row's keys are copied to a work area, and sorted there by a least-significant-digit radix sort,
-// or if they are few, by counting the keys that come before each. Both are stable.
+// or if they are few, by counting the keys that come before each. Both are stable. Wide keys without
+// indices take a bitonic sort instead, while they fit in the cache.
 //
 // Where only the k smallest are wanted, most keys are never copied. The row is cut into blocks, and
 // the k-th smallest of the blocks' minima is an upper bound on the k-th smallest key. Only the keys
 // up to that bound, which lie in about k blocks, are sorted.
 #include "lower/sort/radix_sort.h"
 
+#include "lower/sort/bitonic_sort.h"
 #include "lower/workgroup/threads.h"
 
 namespace stridegen::lower {
@@ -36,9 +38,11 @@ class RadixSort {
         wanted_(stage.target->shape.back()),
         wants_indices_(stage.kind == Stage::Kind::argsort),
         lanes_(2 * capabilities.lanes_of(Scalar::i32)),
+        key_lanes_(capabilities.lanes_of(source_->element)),
         keys_(work_area("_keys", source_->element, {2, length_ + lanes_})),
         indices_(work_area("_indices", Scalar::i32, {2, length_ + lanes_})),
-        minima_(work_area("_minima", source_->element, {length_ / block_keys})) {}
+        minima_(work_area("_minima", source_->element, {length_ / block_keys})),
+        starts_(work_area("_starts", Scalar::i32, {ceil_div(bits(source_->element), wide_digit_bits) * (1 << wide_digit_bits)})) {}
 
   [[nodiscard]] Stmt build() const {
     const Var row = make_var("row");
@@ -50,7 +54,7 @@ class RadixSort {
       return Store{stage_.target, in_row(rank), load(result, {side, rank}, exists), exists};
     });
     const Stmt body =
-        block({Allocate{keys_}, Allocate{indices_}, Allocate{minima_}, Allocate{kept_},
+        block({Allocate{keys_}, Allocate{indices_}, Allocate{minima_}, Allocate{starts_}, Allocate{kept_},
                branch(selects, copy_candidates(), copy_all()),
                Let{count, as_index(load(kept_, {0}))}, sort(count, side, wants_indices_), write});
     return loop(row, count_of(rows_), rows_.empty() ? LoopKind::serial : LoopKind::parallel,
@@ -137,17 +141,18 @@ class RadixSort {
   // Sorts the first `count` keys of side 0, and defines `side` as the one that has the result.
   [[nodiscard]] Stmt sort(const Expr& count, const Var& side, bool moves_indices) const {
     const int key_bits = bits(source_->element);
+    const auto side_after = [&](int digit_bits) { return ceil_div(key_bits, digit_bits) % 2; };
+    if (key_bits >= 32 && !moves_indices) {
+      const Expr fits = le(count, max_bitonic_keys);
+      return block({branch(fits, bitonic_sort(keys_, count, key_lanes_), by_digits(count, wide_digit_bits, false)),
+                    Let{side, select(fits, 0, side_after(wide_digit_bits))}});
+    }
     const Expr is_few = le(count, max_counted_keys);
     const Expr is_wide = make_bool(key_bits >= 32) && le(min_keys_for_wide_digits, count);
-    const Expr passes =
-        select(is_wide, ceil_div(key_bits, wide_digit_bits), key_bits / narrow_digit_bits);
-    const Var pass = make_var("pass");
-    const Expr digit_bits = select(is_wide, wide_digit_bits, narrow_digit_bits);
-    const Expr digits = select(is_wide, 1 << wide_digit_bits, 1 << narrow_digit_bits);
-    return block(
-        {branch(is_few, place_by_counting(count, moves_indices),
-                serial(pass, passes, distribute(count, pass, digit_bits, digits, moves_indices))),
-         Let{side, select(is_few, 1, passes % 2)}});
+    return block({branch(is_few, place_by_counting(count, moves_indices),
+                         branch(is_wide, by_digits(count, wide_digit_bits, moves_indices),
+                                by_digits(count, narrow_digit_bits, moves_indices))),
+                  Let{side, select(is_few, 1, select(is_wide, side_after(wide_digit_bits), side_after(narrow_digit_bits)))}});
   }
 
   [[nodiscard]] Stmt move(const Expr& side, const Expr& from, const Expr& key, const Expr& to,
@@ -186,45 +191,46 @@ class RadixSort {
                                      load(places, {own_lane}), moves_indices))}));
   }
 
-  // One pass of the radix sort: a counting sort by one digit, from one side to the other.
-  [[nodiscard]] Stmt distribute(const Expr& count, const Var& pass, const Expr& digit_bits,
-                                const Expr& digits, bool moves_indices) const {
+  // One loop counts the keys that have each value of each digit. Then a pass for each digit moves the
+  // keys to the other side, in the order of that digit.
+  [[nodiscard]] Stmt by_digits(const Expr& count, int digit_bits, bool moves_indices) const {
     const Scalar type = source_->element;
-    const Buffer starts =
-        make_registers(stage_.name + "_starts", Scalar::i32, {1 << wide_digit_bits});
-    const Buffer total = make_registers(stage_.name + "_total", Scalar::i32, {1});
-    const Var side = make_var("side");
-    const Var shift = make_var("shift", type);
-    const Var mask = make_var("mask", type);
-    const auto for_each_key =
-        [&](const std::function<Stmt(const Var&, const Var&, const Var&)>& body) {
-          const Var at = make_var("at");
-          const Var key = make_var("key", type);
-          const Var digit = make_var("digit");
-          const Var start = make_var("start", Scalar::i32);
-          return serial(at, count,
-                        block({Let{key, load(keys_, {side, at})},
-                               Let{digit, as_index(apply(Op::shr_in_range, {key, shift}) & mask)},
-                               Let{start, load(starts, {digit})}, Store{starts, {digit}, start + 1},
-                               body(at, key, start)}));
-        };
-    const Var digit = make_var("digit");
+    const int values = 1 << digit_bits;
+    const int passes = (bits(type) + digit_bits - 1) / digit_bits;
+    const auto slot_of = [&](const Expr& key, const Expr& pass) {
+      const Expr shifted = apply(Op::shr_in_range, {key, cast(type, pass * digit_bits)});
+      return pass * values + as_index(shifted & make_int(values - 1, type));
+    };
+    const auto for_each_key = [&](const Expr& side, const std::function<Stmt(const Var&, const Var&)>& body) {
+      const Var at = make_var("at");
+      const Var key = make_var("key", type);
+      return serial(at, count, block({Let{key, load(keys_, {side, at})}, body(at, key)}));
+    };
+    const Stmt clear = for_vectors(passes * values, [&](const Expr& at, const Expr& /*exists*/) {
+      return Store{starts_, {at}, as_i32(0)};
+    });
+    const Stmt count_digits = for_each_key(0, [&](const Var& /*at*/, const Var& key) {
+      Stmts stmts;
+      for (int pass = 0; pass < passes; ++pass)
+        stmts.emplace_back(Store{starts_, {slot_of(key, pass)}, load(starts_, {slot_of(key, pass)}) + 1});
+      return block(stmts);
+    });
+
+    const Var pass = make_var("pass");
+    const Var value = make_var("value");
     const Var size = make_var("size", Scalar::i32);
-    const Stmt prefix_sums =
-        serial(digit, digits,
-               block({Let{size, load(starts, {digit})}, Store{starts, {digit}, load(total, {0})},
-                      Store{total, {0}, load(total, {0}) + size}}));
-    return block({Allocate{starts}, Allocate{total}, Let{side, pass % 2},
-                  Let{shift, cast(type, pass * digit_bits)}, Let{mask, cast(type, digits - 1)},
-                  for_vectors(digits,
-                              [&](const Expr& at, const Expr& /*exists*/) {
-                                return Store{starts, {at}, as_i32(0)};
-                              }),
-                  for_each_key([](const Var&, const Var&, const Var&) { return Stmt(); }),
-                  Store{total, {0}, as_i32(0)}, prefix_sums,
-                  for_each_key([&](const Var& at, const Var& key, const Var& start) {
-                    return move(side, at, key, start, moves_indices);
-                  })});
+    const Buffer total = make_registers(stage_.name + "_total", Scalar::i32, {1});
+    const Stmt prefix_sums = serial(value, values,
+                                    block({Let{size, load(starts_, {pass * values + value})},
+                                           Store{starts_, {pass * values + value}, load(total, {0})},
+                                           Store{total, {0}, load(total, {0}) + size}}));
+    const Stmt scatter = for_each_key(pass % 2, [&](const Var& at, const Var& key) {
+      const Var start = make_var("start", Scalar::i32);
+      return block({Let{start, load(starts_, {slot_of(key, pass)})}, Store{starts_, {slot_of(key, pass)}, start + 1},
+                    move(pass % 2, at, key, start, moves_indices)});
+    });
+    return block({clear, count_digits,
+                  serial(pass, passes, block({Allocate{total}, Store{total, {0}, as_i32(0)}, prefix_sums, scatter}))});
   }
 
   const Stage& stage_;
@@ -234,10 +240,12 @@ class RadixSort {
   Expr wanted_;
   bool wants_indices_;
   int lanes_;
+  int key_lanes_;
   // The work area has two sides, which the passes alternate between.
   Buffer keys_;
   Buffer indices_;
   Buffer minima_;
+  Buffer starts_;  // for each pass and digit, where its next key goes
   Buffer kept_ = make_registers(stage_.name + "_kept", Scalar::i32, {1});  // how many keys it has
 };
 

@@ -41,6 +41,7 @@ TEST(Sorts, LargeRowsTakeWideDigits) {
         first, {{{"m", 1}, {"n", 9001}, {"k", 9001}}, {{"m", 3}, {"n", 20011}, {"k", 40}}}, data,
         1);
   }
+  expect_right_on_views(first, {{{"m", 1}, {"n", 70001}, {"k", 69000}}}, Data::fine, 1);
   expect_right(first, {uniform(f32, {1, 5000}, 7), random(i32, {1, 3}), random(f32, {1, 3})});
 }
 
