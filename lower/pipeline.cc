@@ -272,7 +272,7 @@ Substitution estimates_for(const StageGraph& graph, const NamedValues& values) {
 }
 
 Kernel lower_kernel(const te::Kernel& source, const Target& target, const Options& options,
-                    Result& result) {
+                    Result& result) try {
   Compilation unit = {source, target,
                       (options.explain && options.explain->candidates) || options.tuned_call};
   const std::vector<Pass> passes = passes_for(target.device);
@@ -300,6 +300,13 @@ Kernel lower_kernel(const te::Kernel& source, const Target& target, const Option
     add_reports(unit, pass.name, options, result);
   }
   return assemble(unit.lowered);
+} catch (CompileError& error) {
+  for (Diagnostic& each : error.diagnostics) {
+    if (source.instance.empty()) break;
+    each.message = fmt::format("in {}: {}", source.instance, each.message);
+    each.notes.push_back({source.span, source.instance + " is exported here"});
+  }
+  throw;
 }
 
 }  // namespace

@@ -60,17 +60,30 @@ constexpr Row definitions[] = {
     {"log10", "(x) = log(x) / log(10.0)"},
     {"exp10", "(x) = pow(10, x)"},
     {"cbrt", "(x) = select(x < 0, -1, 1) * pow(abs(x), 1.0 / 3)"},
-    {"square", "(x) = x * x"},
-    {"sign", "(x) = select(x > 0, 1, select(x < 0, -1, x))"},
     {"signbit", "(x) = copysign(1, x) < 0"},
     {"isfinite", "(x) = abs(x) < inf"},
-    {"lerp mix", "(a, b, t) = a + (b - a) * t"},
-    {"relu", "(x) = max(x, 0)"},
-    {"sigmoid expit", "(x) = 1 / (1 + exp(-x))"},
-    {"silu swish", "(x) = x / (1 + exp(-x))"},
-    {"softplus", "(x) = max(x, 0) + log1p(exp(-abs(x)))"},
-    {"gelu", "(x) = x * (1 + erf(x / sqrt(2.0))) / 2"},
 };
+
+constexpr Row library_items[] = {
+    {"PI square lerp sign sigmoid relu silu gelu softplus", "std/math.te"},
+    {"edge reflect wrap", "std/border.te"},
+    {"uniform normal", "std/random.te"},
+};
+
+constexpr Row library_synonyms[] = {
+    {"pi M_PI", "PI"},
+    {"mix", "lerp"},
+    {"expit", "sigmoid"},
+    {"swish", "silu"},
+};
+
+std::string advice_for_library(std::string_view name) {
+  const std::string_view synonym = look_up(library_synonyms, name);
+  const std::string_view file = look_up(library_items, synonym.empty() ? name : synonym);
+  if (file.empty()) return "";
+  return fmt::format("; add `import \"{}\"` to the file{}", file,
+                     synonym.empty() ? "" : fmt::format(", and write `{}`", synonym));
+}
 
 constexpr std::string_view use_a_scan =
     "a running sum is a scan, as in "
@@ -80,7 +93,9 @@ constexpr std::string_view use_a_cast =
 
 // Operations on whole arrays, which are written with reductions or scans.
 constexpr Row array_operations[] = {
-    {"mean avg average", "divide a sum by its length, as in `sum[j < n](X[j]) / f32(n)`"},
+    {"avg average", "write `mean[j < n](X[j])`"},
+    {"median", "take the middle rank of a sort, as in `sort[j < n](X[j])[n / 2]`"},
+    {"topk top_k", "sort the negated values, as in `-sort[j < n](-X[j])[i]`"},
     {"cumsum cumprod scan", use_a_scan},
     {"dot matmul einsum", "write the sum of products, as in `sum[p < k](A[i, p] * B[p, j])`"},
 };
@@ -147,8 +162,8 @@ std::string advice_for_function(std::string_view name) {
   if (const auto definition = look_up(definitions, name); !definition.empty())
     return fmt::format("; add `def {}{}` to the file", name, definition);
   for (const std::string& advice :
-       {as_advice(look_up(array_operations, name)), as_advice(look_up(other_functions, name)),
-        advice_for_type(name)}) {
+       {advice_for_library(name), as_advice(look_up(array_operations, name)),
+        as_advice(look_up(other_functions, name)), advice_for_type(name)}) {
     if (!advice.empty()) return advice;
   }
   // C's single-precision functions: expf, fmaxf.
@@ -170,8 +185,7 @@ std::string advice_for_type(std::string_view name) {
 }
 
 std::string advice_for_value(std::string_view name) {
-  if (name == "pi" || name == "PI" || name == "M_PI")
-    return fmt::format("; add `const {} = 3.141592653589793` to the file", name);
+  if (name == "pi" || name == "PI" || name == "M_PI") return advice_for_library(name);
   // `cast<float>(x)` parses as a chain of comparisons.
   if (name == "cast" || name == "static_cast") return as_advice(use_a_cast);
   return as_replacement(look_up(value_synonyms, name));

@@ -10,10 +10,6 @@
 
 namespace stridegen::te {
 
-// The whole message for `import` and its relatives.
-inline constexpr std::string_view no_imports =
-    "a file cannot import another; copy the definitions, or concatenate the files in your build";
-
 std::string advice_for_function(std::string_view name);
 std::string advice_for_reducer(std::string_view name);
 std::string advice_for_type(std::string_view name);

@@ -137,6 +137,7 @@ struct Kernel {
   std::vector<std::pair<size_t, size_t>> in_place;
   Schedule on_cpu;
   Schedule on_gpu;
+  std::string instance;  // of an export of a template, such as "f<u8, 2>", for errors to name
 };
 
 struct Module {

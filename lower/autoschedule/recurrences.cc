@@ -140,13 +140,16 @@ Recurrence analyse_recurrence(const Stage& stage, const RuleContext& context) {
       context.capabilities.is_gpu() ? max_serial_terms_on_gpu : max_serial_terms_on_cpu;
   const Range& last = stage.axes.back();
   const bool has_lines_in_lanes = !context.capabilities.is_gpu() && !stage.value->has_reduction &&
-                                  as_integer(last.extent) > max_channels && !is_among(last.var, stage.ordered) &&
+                                  as_integer(last.extent) > max_channels &&
+                                  !is_among(last.var, stage.ordered) &&
                                   !is_among(last.var, variables_of(coupled));
   const Expr is_serial =
-      has_lines_in_lanes ? make_bool(true)
-      : simplify(le(product(extents_of(coupled)), limit / longest_reduction(stage)), facts);
+      has_lines_in_lanes
+          ? make_bool(true)
+          : simplify(le(product(extents_of(coupled)), limit / longest_reduction(stage)), facts);
   Recurrence recurrence = {is_serial, {in_one_nest(stage, coupled)}};
-  if (!context.capabilities.is_gpu()) recurrence.serial = with_first_step_peeled(recurrence.serial[0], facts);
+  if (!context.capabilities.is_gpu())
+    recurrence.serial = with_first_step_peeled(recurrence.serial[0], facts);
   if (is_false(is_serial)) recurrence.serial.clear();
   if (is_true(is_serial)) return recurrence;
 

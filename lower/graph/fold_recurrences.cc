@@ -33,29 +33,35 @@ std::optional<int64_t> live_steps(const Stage& scan, size_t axis, const StageGra
 void move_to(Stage& scan, const Exprs& shape, const std::function<Exprs(const Exprs&)>& moved,
              StageGraph& graph) {
   const Buffer old = scan.target;
-  scan.target = make_buffer(
-      {.name = old->name, .element = old->element, .shape = shape, .align_bytes = old->align_bytes});
+  scan.target = make_buffer({.name = old->name,
+                             .element = old->element,
+                             .shape = shape,
+                             .align_bytes = old->align_bytes});
   scan.indices = moved(scan.indices);
   const Buffer fresh = scan.target;
   for (Step& step : graph.steps) {
     auto* stage = std::get_if<Stage>(&step);
     if (stage == nullptr) continue;
-    *stage = map_expressions(*stage, [&](const Expr& expr) { return redirect_loads(expr, old, fresh, moved); });
+    *stage = map_expressions(
+        *stage, [&](const Expr& expr) { return redirect_loads(expr, old, fresh, moved); });
   }
   std::ranges::replace(graph.temporaries, old, fresh);
 }
 
 bool fold(Stage& scan, StageGraph& graph) {
-  const auto axis = static_cast<size_t>(
-      std::ranges::find(scan.axes, scan.ordered[0], &Range::var) - scan.axes.begin());
+  const auto axis = static_cast<size_t>(std::ranges::find(scan.axes, scan.ordered[0], &Range::var) -
+                                        scan.axes.begin());
   const std::optional<int64_t> steps = live_steps(scan, axis, graph);
   if (!steps || as_integer(scan.axes[axis].extent).value_or(INT32_MAX) <= *steps) return false;
   Exprs shape = scan.target->shape;
   shape[axis] = *steps;
-  move_to(scan, shape, [&](Exprs indices) {
-    indices[axis] = indices[axis] % *steps;
-    return indices;
-  }, graph);
+  move_to(
+      scan, shape,
+      [&](Exprs indices) {
+        indices[axis] = indices[axis] % *steps;
+        return indices;
+      },
+      graph);
   graph.notes.push_back(fmt::format("{} keeps only its last {} steps", scan.name, *steps));
   return true;
 }
@@ -107,10 +113,14 @@ void put_in_lanes(Stage& scan, size_t axis, StageGraph& graph) {
     return items;
   };
   const Exprs shape = split(scan.target->shape, max(block.extent, 0), lanes);
-  move_to(scan, shape, [&](const Exprs& indices) {
-    return split(indices, indices[axis] / lanes, indices[axis] % lanes);
-  }, graph);
-  scan = with_substitution(scan, {{line / lanes, block.var}, {line % lanes, lane.var},
+  move_to(
+      scan, shape,
+      [&](const Exprs& indices) {
+        return split(indices, indices[axis] / lanes, indices[axis] % lanes);
+      },
+      graph);
+  scan = with_substitution(scan, {{line / lanes, block.var},
+                                  {line % lanes, lane.var},
                                   {line, min(block.var * lanes + lane.var, lines - 1)}});
   scan.axes.erase(scan.axes.begin() + static_cast<ptrdiff_t>(axis));
   scan.axes.insert(scan.axes.begin(), block);

@@ -205,8 +205,8 @@ constexpr Wide max_unrolled_terms = 49;  // a 7 x 7 filter
 //   H[t, j] = f(H[t - 1, p]);  Y[j] = H[n - 1, j]
 //   ->  H[t % 2, j] = f(H[(t - 1) % 2, p]);  Y[j] = H[(n - 1) % 2, j]
 //
-// If its last axis then suits no vectors, as in an FFT or an edit distance, the CPU stores a block of
-// independent lines innermost, and gives each a lane.
+// If its last axis then suits no vectors, as in an FFT or an edit distance, the CPU stores a block
+// of independent lines innermost, and gives each a lane.
 //
 //   S[s % 2, b, i]  ->  S[b / 16, s % 2, i, b % 16]
 [[nodiscard]] StageGraph fold_recurrences(StageGraph graph, const Target& target);

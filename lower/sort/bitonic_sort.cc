@@ -1,6 +1,7 @@
-// Each merge of two sorted runs first compares mirrored positions, and then halves the distance down
-// to 1. Every comparator puts the smaller key first, so the keys past the end can count as infinite,
-// and their comparators be left out. Distances under a vector's length are shuffles in a register.
+// Each merge of two sorted runs first compares mirrored positions, and then halves the distance
+// down to 1. Every comparator puts the smaller key first, so the keys past the end can count as
+// infinite, and their comparators be left out. Distances under a vector's length are shuffles in a
+// register.
 #include "lower/sort/bitonic_sort.h"
 
 namespace stridegen::lower {
@@ -43,7 +44,9 @@ Stmt bitonic_sort(const Buffer& keys, const Expr& count, int lanes) {
   const auto at = [&](const Expr& vector) {
     return Exprs{0, ramp(cast(Scalar::index, vector) * lanes, 1, lanes)};
   };
-  const auto store = [&](const Expr& vector, const Expr& value) { return Store{keys, at(vector), value}; };
+  const auto store = [&](const Expr& vector, const Expr& value) {
+    return Store{keys, at(vector), value};
+  };
   const auto for_each_vector = [&](const ExprFunction& change) {
     const Var vector = make_var("vector");
     return loop(vector, vectors, LoopKind::serial, store(vector, change(load(keys, at(vector)))));
@@ -57,8 +60,9 @@ Stmt bitonic_sort(const Buffer& keys, const Expr& count, int lanes) {
     const Var b = make_var("b", type);
     const auto oriented = [&](const Expr& vector) { return mirrors ? reverse(vector) : vector; };
     const Expr number = cast(Scalar::i32, pair);
-    const Stmt exchange = block({Let{a, load(keys, at(low))}, Let{b, oriented(load(keys, at(high)))},
-                                 store(low, min(a, b)), store(high, oriented(max(a, b)))});
+    const Stmt exchange =
+        block({Let{a, load(keys, at(low))}, Let{b, oriented(load(keys, at(high)))},
+               store(low, min(a, b)), store(high, oriented(max(a, b)))});
     return loop(pair, (vectors + cast(Scalar::index, distance)) / 2, LoopKind::serial,
                 block({Let{low, number + (number & -distance)},
                        Let{high, low ^ (mirrors ? 2 * distance - 1 : distance)},
@@ -71,11 +75,12 @@ Stmt bitonic_sort(const Buffer& keys, const Expr& count, int lanes) {
   const Var merge = make_var("merge");
   const Var step = make_var("step");
   const Stmt pad = Store{keys, {0, ramp(count, 1, lanes)}, make_int(-1, type)};
-  const Stmt each_merge =
-      block({exchange_vectors(power_of_two(merge), true),
-             loop(step, merge, LoopKind::serial, exchange_vectors(power_of_two(merge - 1 - step), false)),
-             for_each_vector([&](const Expr& vector) { return finish_merge(vector, lanes / 2); })});
-  return block({pad, for_each_vector(sort_lanes), loop(merge, merges, LoopKind::serial, each_merge)});
+  const Stmt each_merge = block(
+      {exchange_vectors(power_of_two(merge), true),
+       loop(step, merge, LoopKind::serial, exchange_vectors(power_of_two(merge - 1 - step), false)),
+       for_each_vector([&](const Expr& vector) { return finish_merge(vector, lanes / 2); })});
+  return block(
+      {pad, for_each_vector(sort_lanes), loop(merge, merges, LoopKind::serial, each_merge)});
 }
 
 }  // namespace stridegen::lower

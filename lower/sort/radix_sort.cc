@@ -1,6 +1,6 @@
 // A row's keys are copied to a work area, and sorted there by a least-significant-digit radix sort,
-// or if they are few, by counting the keys that come before each. Both are stable. Wide keys without
-// indices take a bitonic sort instead, while they fit in the cache.
+// or if they are few, by counting the keys that come before each. Both are stable. Wide keys
+// without indices take a bitonic sort instead, while they fit in the cache.
 //
 // Where only the k smallest are wanted, most keys are never copied. The row is cut into blocks, and
 // the k-th smallest of the blocks' minima is an upper bound on the k-th smallest key. Only the keys
@@ -42,7 +42,9 @@ class RadixSort {
         keys_(work_area("_keys", source_->element, {2, length_ + lanes_})),
         indices_(work_area("_indices", Scalar::i32, {2, length_ + lanes_})),
         minima_(work_area("_minima", source_->element, {length_ / block_keys})),
-        starts_(work_area("_starts", Scalar::i32, {ceil_div(bits(source_->element), wide_digit_bits) * (1 << wide_digit_bits)})) {}
+        starts_(work_area(
+            "_starts", Scalar::i32,
+            {ceil_div(bits(source_->element), wide_digit_bits) * (1 << wide_digit_bits)})) {}
 
   [[nodiscard]] Stmt build() const {
     const Var row = make_var("row");
@@ -54,8 +56,8 @@ class RadixSort {
       return Store{stage_.target, in_row(rank), load(result, {side, rank}, exists), exists};
     });
     const Stmt body =
-        block({Allocate{keys_}, Allocate{indices_}, Allocate{minima_}, Allocate{starts_}, Allocate{kept_},
-               branch(selects, copy_candidates(), copy_all()),
+        block({Allocate{keys_}, Allocate{indices_}, Allocate{minima_}, Allocate{starts_},
+               Allocate{kept_}, branch(selects, copy_candidates(), copy_all()),
                Let{count, as_index(load(kept_, {0}))}, sort(count, side, wants_indices_), write});
     return loop(row, count_of(rows_), rows_.empty() ? LoopKind::serial : LoopKind::parallel,
                 substitute(body, unflatten(rows_, row)));
@@ -144,7 +146,8 @@ class RadixSort {
     const auto side_after = [&](int digit_bits) { return ceil_div(key_bits, digit_bits) % 2; };
     if (key_bits >= 32 && !moves_indices) {
       const Expr fits = le(count, max_bitonic_keys);
-      return block({branch(fits, bitonic_sort(keys_, count, key_lanes_), by_digits(count, wide_digit_bits, false)),
+      return block({branch(fits, bitonic_sort(keys_, count, key_lanes_),
+                           by_digits(count, wide_digit_bits, false)),
                     Let{side, select(fits, 0, side_after(wide_digit_bits))}});
     }
     const Expr is_few = le(count, max_counted_keys);
@@ -152,7 +155,9 @@ class RadixSort {
     return block({branch(is_few, place_by_counting(count, moves_indices),
                          branch(is_wide, by_digits(count, wide_digit_bits, moves_indices),
                                 by_digits(count, narrow_digit_bits, moves_indices))),
-                  Let{side, select(is_few, 1, select(is_wide, side_after(wide_digit_bits), side_after(narrow_digit_bits)))}});
+                  Let{side, select(is_few, 1,
+                                   select(is_wide, side_after(wide_digit_bits),
+                                          side_after(narrow_digit_bits)))}});
   }
 
   [[nodiscard]] Stmt move(const Expr& side, const Expr& from, const Expr& key, const Expr& to,
@@ -191,8 +196,8 @@ class RadixSort {
                                      load(places, {own_lane}), moves_indices))}));
   }
 
-  // One loop counts the keys that have each value of each digit. Then a pass for each digit moves the
-  // keys to the other side, in the order of that digit.
+  // One loop counts the keys that have each value of each digit. Then a pass for each digit moves
+  // the keys to the other side, in the order of that digit.
   [[nodiscard]] Stmt by_digits(const Expr& count, int digit_bits, bool moves_indices) const {
     const Scalar type = source_->element;
     const int values = 1 << digit_bits;
@@ -201,7 +206,8 @@ class RadixSort {
       const Expr shifted = apply(Op::shr_in_range, {key, cast(type, pass * digit_bits)});
       return pass * values + as_index(shifted & make_int(values - 1, type));
     };
-    const auto for_each_key = [&](const Expr& side, const std::function<Stmt(const Var&, const Var&)>& body) {
+    const auto for_each_key = [&](const Expr& side,
+                                  const std::function<Stmt(const Var&, const Var&)>& body) {
       const Var at = make_var("at");
       const Var key = make_var("key", type);
       return serial(at, count, block({Let{key, load(keys_, {side, at})}, body(at, key)}));
@@ -212,7 +218,8 @@ class RadixSort {
     const Stmt count_digits = for_each_key(0, [&](const Var& /*at*/, const Var& key) {
       Stmts stmts;
       for (int pass = 0; pass < passes; ++pass)
-        stmts.emplace_back(Store{starts_, {slot_of(key, pass)}, load(starts_, {slot_of(key, pass)}) + 1});
+        stmts.emplace_back(
+            Store{starts_, {slot_of(key, pass)}, load(starts_, {slot_of(key, pass)}) + 1});
       return block(stmts);
     });
 
@@ -220,17 +227,21 @@ class RadixSort {
     const Var value = make_var("value");
     const Var size = make_var("size", Scalar::i32);
     const Buffer total = make_registers(stage_.name + "_total", Scalar::i32, {1});
-    const Stmt prefix_sums = serial(value, values,
-                                    block({Let{size, load(starts_, {pass * values + value})},
-                                           Store{starts_, {pass * values + value}, load(total, {0})},
-                                           Store{total, {0}, load(total, {0}) + size}}));
+    const Stmt prefix_sums =
+        serial(value, values,
+               block({Let{size, load(starts_, {pass * values + value})},
+                      Store{starts_, {pass * values + value}, load(total, {0})},
+                      Store{total, {0}, load(total, {0}) + size}}));
     const Stmt scatter = for_each_key(pass % 2, [&](const Var& at, const Var& key) {
       const Var start = make_var("start", Scalar::i32);
-      return block({Let{start, load(starts_, {slot_of(key, pass)})}, Store{starts_, {slot_of(key, pass)}, start + 1},
+      return block({Let{start, load(starts_, {slot_of(key, pass)})},
+                    Store{starts_, {slot_of(key, pass)}, start + 1},
                     move(pass % 2, at, key, start, moves_indices)});
     });
-    return block({clear, count_digits,
-                  serial(pass, passes, block({Allocate{total}, Store{total, {0}, as_i32(0)}, prefix_sums, scatter}))});
+    return block(
+        {clear, count_digits,
+         serial(pass, passes,
+                block({Allocate{total}, Store{total, {0}, as_i32(0)}, prefix_sums, scatter}))});
   }
 
   const Stage& stage_;

@@ -60,8 +60,8 @@ void sort_line(std::vector<Item>& items, size_t first, size_t count, size_t step
   for (size_t i = 0; i < count; ++i) items[first + i * step] = line[i];
 }
 
-// In a grid with sorted rows and columns, an item is above all those to its upper left, and below all
-// those to its lower right. That rules out most items for a given rank.
+// In a grid with sorted rows and columns, an item is above all those to its upper left, and below
+// all those to its lower right. That rules out most items for a given rank.
 Item select_in_grid(std::vector<Item> items, size_t rank, size_t columns) {
   const size_t rows = items.size() / columns;
   for (size_t row = 0; row < rows; ++row) sort_line(items, row * columns, columns, 1);
@@ -97,7 +97,8 @@ Expr select_rank(std::vector<Item> items, const Expr& rank) {
     return cheapest_selection(items, std::min<size_t>(*constant, items.size() - 1));
   sort_items(items);
   Expr chosen = result_of(items[0]);
-  for (int r = 1; r < std::ssize(items); ++r) chosen = select(lt(rank, r), chosen, result_of(items[r]));
+  for (int r = 1; r < std::ssize(items); ++r)
+    chosen = select(lt(rank, r), chosen, result_of(items[r]));
   return chosen;
 }
 

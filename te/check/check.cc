@@ -249,6 +249,7 @@ class ModuleChecker {
     Kernel kernel = *resolve(source.kernel, scope, callable);
     if (kernel.linkage != Linkage::defined)
       fail(source.kernel.name.span, "{} is an extern, so it has its symbol already", kernel.name);
+    if (!source.kernel.arguments.empty()) kernel.instance = kernel.name;
     kernel.name = source.name.text;
     kernel.span = source.name.span;
     return std::make_shared<const Kernel>(std::move(kernel));

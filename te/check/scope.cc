@@ -400,7 +400,7 @@ Value Scope::call(const syntax::Node& node) {
     fail(node.span, "a reduction names its range, as in `{}[j < n](X[j])`", node.text);
   }
   if (node.text == "sort" || node.text == "argsort")
-    fail(node.span, "a sort names its range and a rank, as in `{}[j < n](X[j])[r]`", node.text);
+    fail(node.span, "a sort names its range and a rank, as in `{}[j < n](X[j])[i]`", node.text);
   for (std::string& name : globals_.names()) known.push_back(std::move(name));
   std::string advice = advice_for_function(node.text);
   if (advice.empty()) advice = suggest(node.text, known);

@@ -60,6 +60,20 @@ TEST_P(BuildTool, RebuildsWhatAChangeAffectsAndNothingElse) {
   EXPECT_THAT(shell("ldd b/app"), AllOf(Prints("libstridegen_runtime"), Not(Prints("LLVM"))));
 }
 
+TEST_P(BuildTool, AChangeToAnImportedFileReachesTheProgram) {
+  ASSERT_THAT(shell("mkdir parts"), Succeeds());
+  write("parts/factor.te", "const FACTOR = 2\n");
+  write("gain.te",
+        "import \"factor.te\"\n"
+        "kernel amplify(X: f32[n], out Y: f32[n]) { Y[i] = FACTOR * X[i] }\n");
+  write_lists(kFind + "stridegen_add_kernels(kernels SOURCES gain.te IMPORT_DIRS parts)\n" + kApp);
+  ASSERT_THAT(configure(tool()), Succeeds());
+  ASSERT_THAT(build_and_run(), Prints("y=42."));
+  EXPECT_THAT(build(), AllOf(Succeeds(), Not(Prints("Generating"))));
+  write("parts/factor.te", "const FACTOR = 4\n");
+  EXPECT_THAT(build_and_run(), Prints("y=84."));
+}
+
 TEST_P(BuildTool, AChangeToAGeneratorsHeaderReachesTheProgram) {
   write_lists(kFind + kGenerating, "C CXX");
   ASSERT_THAT(configure(tool()), Succeeds());

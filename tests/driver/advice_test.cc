@@ -111,7 +111,9 @@ TEST_F(Advice, ForgottenSumGetsItsRangeAndItsTerm) {
       {vector_kernel("Y[i] = $max(X)$"), {"max[j < n](X[j])"}},
       {vector_kernel("Y[i] = $np.sum(X)$"), {"sum[j < n](X[j])"}},
       {vector_kernel("Y[i] = $X.min()$"), {"min[j < n](X[j])"}},
-      {vector_kernel("Y[i] = X[i] - $mean[j < n](X[j])$"), {"sum[j < n](X[j]) / f32(n)"}},
+      {vector_kernel("Y[i] = X[i] - $average(X)$"), {"mean[j < n](X[j])"}},
+      {vector_kernel("Y[i] = $median[j < n](X[j])$"), {"sort[j < n](X[j])[n / 2]"}},
+      {vector_kernel("Y[i] = $sort(X)$"), {"sort[j < n](X[j])[i]"}},
       {vector_kernel("Y[i] = $product$[j < n](X[j])"), {"prod"}},
   });
 }
@@ -132,24 +134,14 @@ TEST_F(Advice, CompoundAssignment) {
   });
 }
 
-TEST_F(Advice, RangesCountFromZeroAndExcludeTheirEnd) {
+TEST_F(Advice, RangesAreComparisons) {
   expect_mended({
       {matrix_kernel("let $T[i, j]$ = X[i, j] * 2  Y[i, j] = T[i, j]"), {"T[i < m, j < n]"}},
       {product_kernel("C[i, j] = $sum[p]$(A[i, p] * B[p, j])"), {"sum[p < k]"}},
       {product_kernel("C[i, j] = $sum[p in range(k)]$(A[i, p] * B[p, j])"), {"sum[p < k]"}},
+      {product_kernel("C[i, j] = $sum[p in range(1, k)]$(A[i, p] * B[p, j])"), {"sum[1 <= p < k]"}},
       {product_kernel("C[i, j] = sum[$p in 0..k$](A[i, p] * B[p, j])"), {"p < k"}},
   });
-  EXPECT_THAT(result_of_following(vector_kernel("Y[i] = sum[$d <= i$](X[d])")),
-              HasSubstr("[1, 3, 6, 10]"));
-  const auto window = [](const std::string& range, const std::string& d) {
-    return vector_kernel("Y[i] = sum[" + range + "](X[clamp(i + " + d + ", 0, n - 1)])");
-  };
-  EXPECT_THAT(quoted_in(message_for(window("-1 <= d < 2", "d"))),
-              testing::ElementsAre("d < 2 + 1", "(d - 1)"));
-  EXPECT_THAT(quoted_in(message_for(window("i <= d <= n - 1", "d"))),
-              testing::ElementsAre("d < (n - 1) - i + 1", "(d + i)"));
-  expect_compiles(window("d < 2 + 1", "(d - 1)"));
-  expect_compiles(window("d < (n - 1) - i + 1", "(d + i)"));
 }
 
 TEST_F(Advice, RunningSumBecomesAScan) {
@@ -170,7 +162,7 @@ TEST_F(Advice, ScanStartsFromAValueThatItsOperationIgnores) {
   EXPECT_THAT(result_of_following(vector_kernel("$Y[i] = min(X[i], Y[i - 1])$")),
               HasSubstr("[1, 1, 1, 1]"));
   EXPECT_THAT(message_for(matrix_kernel("Y[i, j] = X[i, j] + Y[i - 1, j - 1]")),
-              HasSubstr("one axis only"));
+              HasSubstr("scan(i, j, f32)"));
 }
 
 TEST_F(Advice, LoopBodyBecomesItsOwnReducer) {
@@ -181,9 +173,7 @@ TEST_F(Advice, LoopBodyBecomesItsOwnReducer) {
 
 TEST_F(Advice, NegativePositionsAreCountedFromTheEnd) {
   EXPECT_THAT(result_of_following(vector_kernel("Y[i] = X[$-1 - i$]")), HasSubstr("[4, 3, 2, 1]"));
-  expect_mended(
-      {{vector_kernel("let V = X[:$-1$]  Y[i] = sum[k < n - 1](V[k])"), {"n - 1"}},
-       {vector_kernel("$let V = X[::-1]$  Y[i] = V[i]"), {"let V[i < n] = X[n - 1 - i]"}}});
+  expect_mended({{vector_kernel("let V = X[:$-1$]  Y[i] = sum[k < n - 1](V[k])"), {"n - 1"}}});
 }
 
 TEST_F(Advice, StencilGetsBoundaryConditions) {
@@ -239,7 +229,7 @@ TEST_F(Advice, OtherNamesOfFunctionsAndTypes) {
       {vector_kernel("Y[i] = f32($bitwise_count$(i))"), {"popcount"}},
       {vector_kernel("Y[i] = f32($__builtin_clz$(i))"), {"clz"}},
       {"kernel f(X: $uint8_t$[n], out Y: u8[n]) { Y[i] = X[i] }", {"u8"}},
-      {"$$\n" + vector_kernel("Y[i] = X[i] * pi"), {"const pi = 3.141592653589793"}},
+      {"$$\n" + vector_kernel("Y[i] = X[i] * PI"), {"import \"std/math.te\""}},
   });
 }
 
@@ -311,17 +301,18 @@ TEST_F(Advice, ConstructsThatTheLanguageLacks) {
       {vector_kernel("Y[i] = X[i] / f32(len(X))"), "an extent is named in the tensor's"},
       {vector_kernel("Y[i] = erfinv(X[i])"), "extern function"},
       {vector_kernel("Y[i] = mystery(X[i])"), "def mystery(...) = ..."},
-      {vector_kernel("Y[i] = median[j < n](X[j])"), "the reducers are sum, "},
-      {vector_kernel("Y[i] = let t = X[i] * 2 in t * t"), "`let t[i < n] = X[i] * 2` above"},
+      {vector_kernel("Y[i] = variance[j < n](X[j])"), "the reducers are sum, "},
+      {vector_kernel("Y[i] = let t = X[i] * 2; t * t"), "expected `in`"},
+      {vector_kernel("Y[i] = swish(X[i])"), "std/math.te\"` to the file, and write `silu`"},
+      {"const TAPS = [1, 2, 1]", "a table needs a type"},
       {vector_kernel("let s = 0.0  s += X[0]"), "a scalar cannot change"},
       {vector_kernel("Y[i < n] = X[i]"), "its indices take no ranges"},
       {vector_kernel("return X"), "`out Y: f32[n]`"},
       {"kernel f(X: f32[n]) -> f32[n] {}", "`out Y: f32[n]`"},
-      {"import \"common.te\"", "cannot import"},
-      {"import numpy as np", "cannot import"},
+      {"import numpy as np", "a path in quotes"},
+      {"from math import pi", "write `import"},
       {"def f(X: f32[n], out Y: f32[n]):\n  Y[i] = X[i]", "a kernel is written kernel f("},
       {"kernel f(X: f32[..., n]) {}", "fixed ranks"},
-      {"kernel f<T>(X: T[n]) {}", "`type T = f32`"},
   });
 }
 

@@ -198,4 +198,44 @@ TEST_F(Api, RunawayExpressionsHitALimit) {
   EXPECT_NE(grow([](const Expr& x) { return x + 1; }).find("deep"), std::string::npos);
 }
 
+TEST(Api, TemplatesImportsAndTheFormsOverSeveralValuesPrint) {
+  const Var n("n");
+  const Var i("i");
+  const Var j("j");
+  const Var t("t");
+  const Type element("T");
+  Module module;
+  module.import_file("std/math.te");
+  Kernel each = module.kernel_template("each", {"T", "N"});
+  const Tensor x = each.placeholder("X", element, {n}, {strided()});
+  const Tensor y = each.inout("Y", element, {n}, {strided()});
+  const Tensor s =
+      each.scan("S", {i < n, Range(-1, j, 1)}, {-i, j}, element,
+                [&](const Tensor& own) { return let(t, x(i), pick({t, own(i, -1) + t}, j + 1)); });
+  each.update_max({i < n}, y, {i}, Module::imported_def("relu")(s(i, 0)) * Var("N"));
+  each.update_min({i < n}, y, {i},
+                  sort(j < n, x(j), i) + mean({j < n}, x(argsort(t < n, x(t), j))));
+  Kernel user = module.kernel("user");
+  const Tensor a = user.placeholder("A", f32, {n});
+  const Tensor b = user.inout("B", f32, {n});
+  user.call(each, {f32, 3}, {CallArgument(a, {{{}, {}, -1}}), b});
+  module.export_as("wide", each, {f64, 1});
+  EXPECT_EQ(module.source(), R"(import "std/math.te"
+
+kernel each<T, N>(X: T[n] strided, inout Y: T[n] strided) {
+  let S[i < n, -1 <= j < 1] scan(-i, j, T) = let t = X[i] in [t, S[i, -1] + t][j + 1]
+  update[i < n] Y[i] max= relu(S[i, 0]) * N
+  update[i < n] Y[i] min= sort[j < n](X[j])[i] + mean[j < n](X[argsort[t < n](X[t])[j]])
+}
+
+kernel user(A: f32[n], inout B: f32[n]) {
+  call each<f32, 3>(A[::-1], B)
+}
+
+export wide = each<f64, 1>
+)");
+  module.export_as("narrow", each, {u8, 1});
+  EXPECT_THROW(std::ignore = module.source(), Error);
+}
+
 }  // namespace

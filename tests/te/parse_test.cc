@@ -88,14 +88,25 @@ syntax::Expr random_expr(std::mt19937& random, int depth) {
     return words[random() % words.size()];
   };
   const auto comparison = [&] { return syntax::Name{one_of({"<", "<=", ">", ">=", "==", "!="})}; };
-  switch (depth == 0 ? random() % 2 : random() % 10) {
+  const auto reduction = [&] {
+    const syntax::Expr index = make(Kind::name, "i");
+    const auto sign = [&] { return syntax::Name{one_of({"<", "<="})}; };
+    const syntax::Expr range =
+        random() % 2 == 0 ? make(Kind::chain, "", {index, operand()}, {sign()})
+                          : make(Kind::chain, "", {operand(), index, operand()}, {sign(), sign()});
+    return make(Kind::reduction, "max", {range, operand()}, {{"i"}});
+  };
+  switch (depth == 0 ? random() % 2 : random() % 13) {
     case 0: return make(Kind::name, "x");
     case 1: return make(Kind::integer, "7");
     case 2: return make(Kind::unary, one_of({"-", "!", "~"}), {operand()});
     case 3: return make(Kind::chain, "", {operand(), operand()}, {comparison()});
     case 4:
       return make(Kind::chain, "", {operand(), operand(), operand()}, {comparison(), comparison()});
-    case 5: return make(Kind::reduction, "max", {operand(), operand()}, {{"i"}});
+    case 5: return reduction();
+    case 7: return make(Kind::local, "", {operand(), operand()}, {{"t"}});
+    case 8: return make(Kind::pick, "", {make(Kind::list, "", {operand(), operand()}), operand()});
+    case 9: return make(Kind::pick, "", {reduction(), operand()});
     case 6:
       return make(Kind::subscript, "X",
                   {operand(), make(Kind::slice, "", {operand(), nullptr, operand()})});
