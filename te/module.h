@@ -79,9 +79,10 @@ struct Define {
   tir::Ranges ranges;  // one for each logical axis
   tir::Expr value;
   // Of a scan: `value` may read the elements of the target that come earlier in the order of these
-  // axes. A downward scan is checked as an upward one, and a second definition that reverses it.
+  // axes, some of which may run downward.
   std::vector<size_t> scan_axes;
-  // It has one such axis, and reads only `x - c` along it, with its other subscripts unchanged.
+  std::vector<size_t> downward_axes;
+  // It has one such axis, and reads at constant lags along it, with its other subscripts unchanged.
   bool has_constant_lags = false;
   Span span;
 };

@@ -83,6 +83,24 @@ Expr with_constant_lengths(const Expr& value, const Ranges& steps) {
   });
 }
 
+// A nested reduction runs once for each term of the one around it.
+Expr most_terms(const Expr& value, const Intervals& outer) {
+  constexpr int assumed_extent = 16;
+  constexpr int cap = 1 << 15;
+  Expr longest = 1;
+  for (const Expr& reduction : outer_reductions(value)) {
+    const Intervals loops = intervals_of(ranges_of(reduction), outer);
+    Expr terms = most_terms(reduction[0], loops);
+    for (const Range& range : ranges_of(reduction)) {
+      const Expr last = loops.at(range.var).high;
+      const bool is_known = last.defined() && !range.extent->reads_memory;
+      terms = min(terms * (is_known ? clamp(last, 0, cap) + 1 : Expr(assumed_extent)), cap);
+    }
+    longest = max(longest, terms);
+  }
+  return longest;
+}
+
 // `at` gives the ordered axes their values, in terms of `steps`.
 Recurrence::Part part_for(const Stage& scan, const Ranges& steps, const Substitution& at,
                           const Expr& runs, const RuleContext& context) {
@@ -113,24 +131,7 @@ Recurrence::Part part_for(const Stage& scan, const Ranges& steps, const Substitu
 }  // namespace
 
 Expr longest_reduction(const Stage& stage) {
-  constexpr int assumed_extent = 16;
-  Expr longest = 1;
-  for (const Expr& reduction : find_all(stage.value, Op::reduce)) {
-    const Intervals loops = intervals_of(ranges_of(reduction), intervals_of(stage.axes));
-    Expr terms = 1;
-    for (const Range& range : ranges_of(reduction)) {
-      const Expr last = loops.at(range.var).high;
-      const auto is_inner = [&](const Expr& other) {
-        return contains_any(last, variables_of(ranges_of(other)));
-      };
-      const bool is_known = last.defined() && !range.extent->reads_memory &&
-                            std::ranges::none_of(find_all(stage.value, Op::reduce), is_inner);
-      terms = terms * (is_known ? clamp(last + 1, 1, 1 << 15) : Expr(assumed_extent));
-      terms = min(terms, 1 << 15);
-    }
-    longest = max(longest, terms);
-  }
-  return longest;
+  return most_terms(stage.value, intervals_of(stage.axes));
 }
 
 Recurrence analyse_recurrence(const Stage& stage, const RuleContext& context) {

@@ -213,34 +213,82 @@ class KernelTranslator {
     return stage;
   }
 
-  void add(const te::Define& define) {
+  // The definition as a stage over its logical axes, with its bounds proved.
+  Stage stage_for(const te::Define& define) {
     const te::TensorInfo& tensor = *define.target;
-    is_bound_ = false;
-    if (!frame_.bindings.contains(tensor.buffer->id)) declare(tensor, !define.scan_axes.empty());
-    is_bound_ = true;
     Assignment source = {define.ranges, {}, define.value};
-    if (!define.has_constant_lags) source.scan = {tensor.buffer, define.scan_axes};
+    if (!define.has_constant_lags)
+      source.scan = {tensor.buffer, define.scan_axes, define.downward_axes};
     const Assignment checked = prove_bounds(source, nullptr, define.span, frame_, builder_);
-    const TensorBinding& binding = frame_.bindings.at(tensor.buffer->id);
     Stage stage = {.name = tensor.name(),
-                   .target = binding.buffer,
+                   .kind = define.scan_axes.empty()   ? Stage::Kind::define
+                           : define.has_constant_lags ? Stage::Kind::scan
+                                                      : Stage::Kind::recurrence,
+                   .target = frame_.bindings.at(tensor.buffer->id).buffer,
                    .axes = checked.axes,
                    .indices = variables_of(checked.axes),
                    .value = checked.value,
                    .span = define.span};
+    for (const size_t axis : define.scan_axes) stage.ordered.push_back(checked.axes[axis].var);
+    return stage;
+  }
+
+  // A downward scan is an upward one that is stored in reverse, so it gets the same fast paths. Its
+  // own tensor is a reversed copy, which inline_stages removes.
+  void add_downward_scan(const te::Define& define) {
+    const te::TensorInfo& tensor = *define.target;
+    BufferInfo plain = *tensor.buffer;
+    plain.separators.clear();
+    declare({.buffer = std::make_shared<const BufferInfo>(plain),
+             .role = tensor.role,
+             .span = tensor.span},
+            true);
+    is_bound_ = true;
+    Stage scan = stage_for(define);
+    const auto reversed = [&](Exprs indices) {
+      for (const size_t axis : define.downward_axes)
+        indices[axis] = scan.axes[axis].extent - 1 - indices[axis];
+      return indices;
+    };
+    const Ranges axes = fresh_ranges(scan.axes);
+    Stage copy = {.name = tensor.name(),
+                  .axes = axes,
+                  .indices = variables_of(axes),
+                  .value = load(scan.target, reversed(variables_of(axes))),
+                  .span = define.span};
+    scan.value =
+        redirect_loads(substitute(scan.value, pair_up(scan.indices, reversed(scan.indices))),
+                       scan.target, scan.target, reversed);
+    append(scan);
+
+    frame_.bindings.erase(tensor.buffer->id);
+    declare(tensor, false);
+    const TensorBinding& binding = frame_.bindings.at(tensor.buffer->id);
+    copy.target = binding.buffer;
+    append(binding.layout ? over_stored_axes(copy, binding, tensor) : copy);
+  }
+
+  void add(const te::Define& define) {
+    const te::TensorInfo& tensor = *define.target;
+    is_bound_ = false;
+    if (!define.downward_axes.empty()) return add_downward_scan(define);
+    if (!frame_.bindings.contains(tensor.buffer->id)) declare(tensor, !define.scan_axes.empty());
+    is_bound_ = true;
+    Stage stage = stage_for(define);
+    const TensorBinding& binding = frame_.bindings.at(tensor.buffer->id);
     if (define.scan_axes.empty()) {
       append(binding.layout ? over_stored_axes(stage, binding, tensor) : stage);
       return;
     }
     if (binding.layout) {
-      Stage padding = stage;
-      padding.name += "_padding";
-      padding.value = substitute(tensor.pad_value, frame_.scalars);
+      const Stage padding = {.name = stage.name + "_padding",
+                             .target = stage.target,
+                             .axes = stage.axes,
+                             .value = substitute(tensor.pad_value, frame_.scalars),
+                             .span = stage.span};
       append(over_stored_axes(padding, binding, tensor));
     }
-    stage.kind = define.has_constant_lags ? Stage::Kind::scan : Stage::Kind::recurrence;
     stage.indices = binding.buffer_indices(stage.indices);
-    for (const size_t axis : define.scan_axes) stage.ordered.push_back(checked.axes[axis].var);
     append(stage);
   }
 

@@ -312,7 +312,9 @@ class Translator {
         fmt::format("{}{}[{}]", frame_.context, read->buffer->name, to_string(indices_of(read)));
     for (const size_t axis : scan_.axes) {
       const Range& own = axes_[axis];
-      const Expr lag = simplify(own.var - indices[axis], context.facts);
+      const bool is_downward = std::ranges::count(scan_.downward, axis) != 0;
+      const Expr lag =
+          simplify(is_downward ? indices[axis] - own.var : own.var - indices[axis], context.facts);
       const auto is_at_least = [&](int least) {
         return context.facts.proves(le(least, lag)) ||
                is_true(within(lag, least, own.extent, context, true));
@@ -328,10 +330,10 @@ class Translator {
       }
       fail(read->span,
            "the scan {0} may read only its earlier elements, and this one may not come before the "
-           "current {1}; use an earlier subscript such as {1} - 1, limit it with a range, a guard "
-           "or "
-           "a min, or reverse the scan with a minus sign before {1}",
-           read->buffer->name, own.var->name);
+           "current {1}; use an earlier subscript such as {1} {2} 1, limit it with a range, a "
+           "guard or "
+           "a clamp, or reverse the scan with scan({3}{1}, ...)",
+           read->buffer->name, own.var->name, is_downward ? '+' : '-', is_downward ? "" : "-");
     }
   }
 
@@ -476,7 +478,7 @@ class Translator {
         return is_false(needs_right) ? left
                                      : apply(expr.op(), {left, guarded(expr[1], needs_right)});
       }
-      case Op::reduce: return reduction(expr, context);
+      case Op::reduce: return sorts(expr->reducer) ? sort(expr, context) : reduction(expr, context);
       default: {
         const Expr node =
             map_children(expr, [&](const Expr& each) { return translate(each, context); });
@@ -562,8 +564,7 @@ class Translator {
     for (const Range& range : ranges_of(expr)) {
       const Expr written = translate(range.extent, *context);
       note_length(context->unguarded->lifter->subscript(written));
-      const Expr count = context->unguarded->lifter->value(written);
-      Expr extent = count;
+      Expr extent = context->unguarded->lifter->value(written);
       // Where its guards fail, an extent that comes from data could be anything.
       if (extent->reads_memory && !is_true(context->guard)) {
         extent = select(context->guard, extent, 0);
@@ -571,12 +572,33 @@ class Translator {
       }
       ranges.push_back({make_var(range.var->name), extent});
       context = &inside(*context, {range.var}, {ranges.back()});
-      if (!sorts(expr->reducer)) continue;
-      // Where its guards fail, the rank could be anything. Its range must not be empty even there.
-      const Expr rank = max(checked_rank(expr, count, outer), 0);
-      return ranked(expr->reducer, ranges[0], translate(expr[0], *context), rank);
     }
     return reduce(expr->reducer, ranges, translate(expr[0], *context));
+  }
+
+  // All ranks share the keys, so those are translated without the guards on a rank's own variables.
+  Expr sort(const Expr& expr, Context& outer) {
+    const Range written = ranges_of(expr)[0];
+    Exprs of_rank;
+    for (const Var& var : find_all(rank_of(expr), Op::variable)) {
+      for (const Context* scope = &outer; scope != nullptr; scope = scope->parent) {
+        const auto found = scope->translated.find(var);
+        if (found != scope->translated.end() && !contains(expr[0], var) &&
+            !contains(written.extent, var))
+          of_rank.push_back(cast(Scalar::index, found->second));
+      }
+    }
+    std::erase_if(of_rank,
+                  [&](const Expr& var) { return !is_among(var, variables_of(outer.loops)); });
+    Context* keys = outer.unguarded;
+    for (const Expr& guard : conjuncts(outer.guard)) {
+      if (!is_true(guard) && !contains_any(guard, of_rank)) keys = &under(*keys, guard);
+    }
+    const Range range = {make_var(written.var->name),
+                         keys->unguarded->lifter->value(translate(written.extent, *keys))};
+    const Expr key = translate(expr[0], inside(*keys, {written.var}, {range}));
+    // Where its guards fail, the rank could be anything. Its range must not be empty even there.
+    return ranked(expr->reducer, range, key, max(checked_rank(expr, range.extent, outer), 0));
   }
 
   Frame& frame_;

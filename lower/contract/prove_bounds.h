@@ -19,6 +19,7 @@ struct Assignment {
   struct Scan {
     Buffer tensor;
     std::vector<size_t> axes;
+    std::vector<size_t> downward;
   } scan;
 };
 

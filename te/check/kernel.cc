@@ -259,27 +259,27 @@ class KernelChecker {
     syntax::Attributes attributes = expand_attributes(source.attributes, scope_.globals());
     const auto scan = std::ranges::find(
         attributes, "scan", [](const syntax::Attribute& each) { return each.name.text; });
-    std::optional<ScanForm> form;
+    const bool is_scan = scan != attributes.end();
+    Scalar element = Scalar::f32;
     Value value;
-    if (scan != attributes.end()) {
-      form = scan_form(*scan, source, scope_);
+    if (is_scan) {
+      element = read_scan_attribute(*scan, source, define, scope_);
       attributes.erase(scan);
     } else {
       value = inside.value_of(source.value);
       define.value = settle(value);
+      element = define.value.scalar();
     }
     define.target = with_origin(
-        tensor_with(source.name, Role::intermediate, form ? form->element : define.value.scalar(),
-                    extents_of(ranges), attributes),
+        tensor_with(source.name, Role::intermediate, element, extents_of(ranges), attributes),
         origin);
     declare(source.name, define.target);
     narrow_sum_in(define.target) = value.narrow_sum;
-    if (!form) return append(define);
-    define.value = element_value(source.value, inside, define.target);
-    for (const Define& each : scan_definitions(define, *form)) {
-      if (each.target != define.target) order_.declare(each.target);
-      append(each);
+    if (is_scan) {
+      define.value = element_value(source.value, inside, define.target);
+      define.has_constant_lags = has_constant_lags(define);
     }
+    append(define);
   }
 
   static Tensor with_origin(const Tensor& tensor, const tir::Exprs& origin) {

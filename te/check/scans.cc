@@ -21,12 +21,16 @@ std::optional<Wide> lag_of(const Expr& subscript, const Var& var) {
   return as_integer(simplify(as_index(var - subscript)));
 }
 
+}  // namespace
+
 bool has_constant_lags(const Define& scan) {
   const auto looks_back = [&](const Expr& read) {
     for (size_t axis = 0; read->buffer == scan.target->buffer && axis < scan.ranges.size();
          ++axis) {
       const std::optional<Wide> lag = lag_of(read[axis], scan.ranges[axis].var);
-      if (!lag || (axis == scan.scan_axes[0] ? *lag <= 0 : *lag != 0)) return false;
+      if (!lag) return false;
+      const bool is_earlier = scan.downward_axes.empty() ? *lag > 0 : *lag < 0;
+      if (axis == scan.scan_axes[0] ? !is_earlier : *lag != 0) return false;
     }
     return true;
   };
@@ -34,12 +38,10 @@ bool has_constant_lags(const Define& scan) {
          std::ranges::all_of(find_all(scan.value, Op::load), looks_back);
 }
 
-}  // namespace
-
-ScanForm scan_form(const syntax::Attribute& scan, const syntax::LetTensor& let, Scope& scope) {
+Scalar read_scan_attribute(const syntax::Attribute& scan, const syntax::LetTensor& let,
+                           Define& definition, Scope& scope) {
   if (scan.arguments.size() < 2)
     fail(scan.name.span, "write scan(index, type), scan(-index, type) or scan(i, j, type)");
-  ScanForm form;
   for (size_t i = 0; i + 1 < scan.arguments.size(); ++i) {
     const syntax::Node& written = *scan.arguments[i];
     const bool is_downward = written.kind == syntax::Kind::unary && written.text == "-";
@@ -49,47 +51,16 @@ ScanForm scan_form(const syntax::Attribute& scan, const syntax::LetTensor& let, 
     if (index.kind != syntax::Kind::name || range == let.ranges.end())
       fail(index.span, "{} is not an index variable of {}", index.text, let.name.text);
     const auto axis = static_cast<size_t>(range - let.ranges.begin());
-    if (std::ranges::count(form.axes, axis) != 0)
+    if (std::ranges::count(definition.scan_axes, axis) != 0)
       fail(index.span, "this scan names {} twice", index.text);
-    form.axes.push_back(axis);
-    if (is_downward) form.downward.push_back(axis);
+    definition.scan_axes.push_back(axis);
+    if (is_downward) definition.downward_axes.push_back(axis);
   }
   const syntax::Node& type = *scan.arguments.back();
   const auto names_index = [&](const syntax::Range& each) { return each.var().text == type.text; };
   if (!scope.find_type(type.text) && std::ranges::any_of(let.ranges, names_index))
     fail(type.span, "a scan ends with the type of its elements, as in scan(i, j, f32)");
-  form.element = scope.type_named({type.text, type.span});
-  return form;
-}
-
-std::vector<Define> scan_definitions(Define written, const ScanForm& form) {
-  Define scan = written;
-  scan.scan_axes = form.axes;
-  if (form.downward.empty()) {
-    scan.has_constant_lags = has_constant_lags(scan);
-    return {scan};
-  }
-  const Buffer& declared = written.target->buffer;
-  const auto reversed = [&](Exprs indices) {
-    for (const size_t axis : form.downward)
-      indices[axis] = declared->shape[axis] - 1 - cast(Scalar::i64, indices[axis]);
-    return indices;
-  };
-  const Buffer stored =
-      make_buffer({.name = declared->name, .element = declared->element, .shape = declared->shape});
-  scan.target = std::make_shared<const TensorInfo>(TensorInfo{.buffer = stored,
-                                                              .role = Role::intermediate,
-                                                              .span = written.span,
-                                                              .align_bytes = bytes(form.element)});
-  const Exprs axes = variables_of(written.ranges);
-  scan.value =
-      rewrite_up(substitute(written.value, pair_up(axes, reversed(axes))), [&](const Expr& node) {
-        if (node.op() != Op::load || node->buffer != declared) return node;
-        return load(stored, reversed(indices_of(node)), predicate_of(node), node->span);
-      });
-  scan.has_constant_lags = has_constant_lags(scan);
-  written.value = load(stored, reversed(axes), make_bool(true), written.span);
-  return {scan, written};
+  return scope.type_named({type.text, type.span});
 }
 
 }  // namespace stridegen::te

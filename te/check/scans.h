@@ -1,20 +1,14 @@
-// Checks the `scan` attribute, and brings a scan into the form that te/module.h describes.
+// Checks the `scan` attribute, and tells simple scans from general ones.
 #pragma once
 
 #include "te/check/scope.h"
 
 namespace stridegen::te {
 
-// scan(axes..., element)
-struct ScanForm {
-  std::vector<size_t> axes;
-  std::vector<size_t> downward;  // those of them that have a minus sign
-  tir::Scalar element = tir::Scalar::f32;
-};
-ScanForm scan_form(const syntax::Attribute& scan, const syntax::LetTensor& let, Scope& scope);
+// Sets the definition's axes from scan(axes..., type), and returns that type.
+tir::Scalar read_scan_attribute(const syntax::Attribute& scan, const syntax::LetTensor& let,
+                                Define& definition, Scope& scope);
 
-// The scan itself. If it runs downward, that is stored in reverse, and a second definition gives
-// the declared tensor; lowering inlines it.
-std::vector<Define> scan_definitions(Define written, const ScanForm& form);
+bool has_constant_lags(const Define& scan);
 
 }  // namespace stridegen::te

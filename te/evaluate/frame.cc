@@ -140,6 +140,10 @@ void Frame::assign(Node& variable, Estimate value) {
 }
 
 void Frame::set(const tir::Var& variable, Estimate value) { assign(node_for(variable), value); }
+void Frame::set_index(const tir::Var& variable, Estimate value) {
+  node_for(variable).is_index = true;
+  set(variable, value);
+}
 void Frame::unset(const tir::Var& variable) { node_for(variable).time = 0; }
 
 tir::Exprs Frame::unbound_in(const tir::Expr& expr) {

@@ -66,6 +66,7 @@ class Frame {
   [[nodiscard]] tir::Device device() const { return device_; }
 
   void set(const tir::Var& variable, Estimate value);
+  void set_index(const tir::Var& variable, Estimate value);  // for one that a range binds
   void unset(const tir::Var& variable);
   // The variables that `expr` needs and that have no value.
   tir::Exprs unbound_in(const tir::Expr& expr);

@@ -34,6 +34,13 @@ class Statements {
     // A scan's axes are the outer loops, in their order.
     tir::Ranges loops;
     for (const size_t axis : define.scan_axes) loops.push_back(define.ranges[axis]);
+    // The loop along a downward axis counts the steps from its end.
+    std::vector<std::pair<tir::Var, tir::Expr>> reversed;
+    for (size_t i = 0; i < loops.size(); ++i) {
+      if (std::ranges::count(define.downward_axes, define.scan_axes[i]) == 0) continue;
+      const tir::Var step = tir::make_var("step", Scalar::i64);
+      reversed.emplace_back(std::exchange(loops[i].var, step), loops[i].extent - 1 - step);
+    }
     for (size_t axis = 0; axis < define.ranges.size(); ++axis) {
       if (std::ranges::count(define.scan_axes, axis) == 0) loops.push_back(define.ranges[axis]);
     }
@@ -45,6 +52,7 @@ class Statements {
     if (define.has_constant_lags && tir::is_float(type) && frame_.device() != tir::Device::cpu)
       sums.emplace(frame_, target.buffer);
     frame_.for_each_point(loops, [&] {
+      for (const auto& [index, value] : reversed) frame_.set_index(index, frame_.evaluate(value));
       Estimate& element = array.at(frame_.integers(indices));
       const std::optional<Estimate> sum = sums ? sums->define(element, define.value) : std::nullopt;
       element = sum       ? *sum

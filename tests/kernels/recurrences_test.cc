@@ -50,6 +50,10 @@ constexpr const char* lags = R"(
     let D[i < n] scan(i, i32) = select(i > 0, D[clamp(i64(Parent[i]), 0, i - 1)] + 1, 0)
     Y[i] = D[i]
   }
+  kernel hops(Skip: u8[n], out Y: i32[n]) {
+    let D[i < n] scan(-i, i32) = let next = i + i64(Skip[i]) + 1 in select(next < n, D[next] + 1, 0)
+    Y[i] = D[i]
+  }
   kernel suffix_sums(X: u8[m, n] strided, out Y: u32[m, n]) {
     let S[y < m, 1 <= x <= n] scan(-x, u32) = u32(X[y, x - 1]) + select(x < n, S[y, x + 1], 0)
     Y[y, x] = S[y, x + 1]

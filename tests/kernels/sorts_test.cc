@@ -56,6 +56,9 @@ constexpr const char* uses = R"(
   kernel ragged(Length: u8[m], X: i32[m, n], out Y: i32[m]) {
     Y[i] = let length = min(i64(Length[i]), n) in select(length > 0, sort[j < length](X[i, j])[length / 2], 0)
   }
+  kernel ragged_whole(Length: u8[m], X: i32[m, n], out Y: i32[m, n]) {
+    Y[i, r] = let length = min(i64(Length[i]), n) in select(r < length, sort[j < length](X[i, j])[r], 0)
+  }
   kernel gathered(Key: u8[n], X: f32[n], out Y: f32[n - 1]) { Y[r] = X[argsort[1 <= j < n](Key[j])[r]] }
   kernel nested(X: i32[m, n], out Y: i32[m]) {
     require n > 0
@@ -64,6 +67,13 @@ constexpr const char* uses = R"(
 
 TEST(Sorts, ASortMayStandWhereverAValueCan) {
   expect_all_right(uses, {{{"m", 1}, {"n", 1}}, {{"m", 20}, {"n", 13}}}, Data::small, 1);
+}
+
+TEST(Sorts, AGuardOnTheRankDoesNotRepeatTheSort) {
+  const LoadedKernel whole = compiled(uses)["ragged_whole"];
+  expect_scratch_under(
+      expect_right(whole, {vector_of(u8, {200}), random(i32, {1, 200}), random(i32, {1, 200})}),
+      40000);
 }
 
 // A network that sorts every sequence of zeros and ones sorts everything.
