@@ -32,10 +32,11 @@ Expr natural_logarithm(const Expr& f, const Expr& n) {
   return mul_add(n, real(f, ln2_high(f)), log_near_one(f, n * real(f, ln2_low(f))));
 }
 
-// Adds C's special cases to the logarithm of a positive, finite x.
+// Adds C's special cases to the logarithm of a positive, finite x. Each select has one comparison,
+// since LLVM turns `0 < x && x < inf` into nine integer instructions.
 Expr with_special_logarithms(const Expr& x, const Expr& logarithm) {
-  const Expr special = select(eq(x, 0), real(x, -HUGE_VAL), select(lt(x, 0), real(x, NAN), x));
-  return select(lt(0, x) && lt(x, real(x, HUGE_VAL)), logarithm, special);
+  const Expr of_positive = select(lt(x, real(x, HUGE_VAL)), logarithm, x);
+  return select(eq(x, 0), real(x, -HUGE_VAL), select(lt(x, 0), real(x, NAN), of_positive));
 }
 
 }  // namespace
