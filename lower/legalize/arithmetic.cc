@@ -54,17 +54,14 @@ Expr shift_by_any_count(Op op, const Expr& a, const Expr& count) {
 
 // popcount or clz of any integer from those of u32s, which are all that Vulkan has. A shader holds
 // a narrower integer in 32 bits, where a signed one has copies of its sign bit.
-Expr count_bits_in_words(Op op, const Expr& value) {
+Expr count_bits_on_gpu(Op op, const Expr& value) {
   const int width = bits(value.scalar());
   const Expr natural = cast(integer_type(width, false), value);
-  Expr count = apply(op, {cast(Scalar::u32, natural)});
-  if (width == 64) {
-    const Expr upper = cast(Scalar::u32, shift_right(natural, 32));
-    count = apply(op, {upper}) + (op == Op::clz ? select(eq(upper, 0), count, 0) : count);
-  } else if (op == Op::clz) {
-    count = count - (32 - width);
-  }
-  return cast(value.scalar(), count);
+  const Expr low = cast(Scalar::u32, natural);
+  if (width == 64)
+    return cast(value.scalar(),
+                count_bits_of_words(op, cast(Scalar::u32, shift_right(natural, 32)), low));
+  return cast(value.scalar(), apply(op, {low}) - (op == Op::clz ? 32 - width : 0));
 }
 
 // ---- Floats ----
@@ -187,7 +184,7 @@ class Legalizer {
       case Op::max: return is_real ? min_or_max(op, node[0], node[1], capabilities_) : node;
       case Op::abs: return is_unsigned(node.scalar()) ? node[0] : node;
       case Op::popcount:
-      case Op::clz: return capabilities_.is_gpu() ? count_bits_in_words(op, node[0]) : node;
+      case Op::clz: return capabilities_.is_gpu() ? count_bits_on_gpu(op, node[0]) : node;
       case Op::copy_sign: return with_sign_of(abs(node[0]), node[1]);
       case Op::cast:
         if (node.scalar() == Scalar::boolean) return ne(node[0], 0);
@@ -273,6 +270,11 @@ class Legalizer {
 };
 
 }  // namespace
+
+Expr count_bits_of_words(Op op, const Expr& high, const Expr& low) {
+  const Expr in_low = apply(op, {low});
+  return apply(op, {high}) + (op == Op::clz ? select(eq(high, 0), in_low, 0) : in_low);
+}
 
 Expr bits_of(const Expr& real_value) {
   return bitcast(integer_type(bits(real_value.scalar()), false), real_value);

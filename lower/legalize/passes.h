@@ -75,6 +75,9 @@ Expr by_x86_conversion(const Expr& node, const Capabilities& capabilities);
 // Works around the drivers' bugs in one node, whose operands are legal already.
 Expr avoid_driver_bugs(const Expr& node, Device device);
 
+// popcount or clz of the 64-bit integer whose halves are these two u32s, as a u32.
+Expr count_bits_of_words(Op op, const Expr& high, const Expr& low);
+
 inline Expr shift_left(const Expr& value, int count) {
   return apply(Op::shl_in_range, {value, count});
 }

@@ -22,6 +22,12 @@ Stmt with_i64_as_indices(const Stmt& body) {
   const auto rewritten = [&](const Expr& node) {
     const Op op = node.op();
     const auto is_i64 = [](const Expr& each) { return each.type() == Scalar::i64; };
+    if (has_class(op, OpClass::bit_count)) {
+      const Expr index = as_index(node[0]);
+      if (!index.defined()) return node;
+      const Expr high = cast(Scalar::u32, apply(Op::shr, {index, 32}));
+      return cast(Scalar::i64, count_bits_of_words(op, high, cast(Scalar::u32, index)));
+    }
     const bool is_arithmetic =
         has_class(op, OpClass::arithmetic, OpClass::bitwise, OpClass::shift, OpClass::comparison) ||
         op == Op::select;

@@ -239,6 +239,9 @@ TEST(Arithmetic, BitCountsAreProvedInBounds) {
     kernel zeros(X: u8[n], Table: f32[9], out Y: f32[n]) { Y[i] = Table[8 - clz(X[i])] }
     kernel nibbles(X: u32[n], Table: f32[5], out Y: f32[n]) { Y[i] = Table[popcount(X[i] & 15)] }
     kernel of_index(Table: f32[65], out Y: f32[n]) { Y[i] = Table[popcount(i)] + Table[clz(i)] }
+    kernel signs(out Y: i32[m, n]) {
+      Y[i, j] = i32(popcount(i & j) % 2 + 2 * popcount(i - j) + 200 * clz(j - i))
+    }
     kernel distances(A: u8[m, k], B: u8[n, k], out Y: i32[m, n]) {
       Y[i, j] = sum[p < k](i32(popcount(A[i, p] ^ B[j, p])))
     })",
