@@ -173,6 +173,12 @@ std::optional<Rows> find_rows(const RuleContext& context, size_t first) {
                                        : has_operand_reuse(last.axes, reduction))) {
       break;
     }
+    const auto is_read_through_a_view = [&](const Stage& earlier) {
+      return std::ranges::any_of(loads_of(last), [&](const Expr& each) {
+        return each->buffer != earlier.target && may_share_memory(each->buffer, earlier.target);
+      });
+    };
+    if (std::any_of(stages.data(), &last, is_read_through_a_view)) break;
     bool is_connected = count == 1;
     fused = std::min(fused, last.axes.size());
     for (size_t i = 0; i + 1 < count; ++i) {

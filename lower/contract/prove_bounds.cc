@@ -158,9 +158,9 @@ class Translator {
     return condition || (bounded.assumed && within_by_intervals(bounded.value, low, high, site));
   }
 
-  // Whether the polynomial is of sizes and small constants, so that it overflows only for sizes
-  // that no memory holds. A check against that refuses no real call.
-  // A scalar counts as a size if it is known to be small, or if it is a reduction's length, such as
+  // Whether the polynomial is of sizes, small constants and data of up to 32 bits, so that it
+  // overflows only for sizes that no memory holds. A check against that refuses no real call. A
+  // scalar counts as a size if it is known to be small, or if it is a reduction's length, such as
   // a filter's radius.
   [[nodiscard]] bool is_modest(const Polynomial& p, const Facts& facts) const {
     constexpr Wide largest_factor = 1 << 20;
@@ -175,7 +175,9 @@ class Translator {
     };
     return std::ranges::all_of(p.terms(), [&](const Polynomial::Term& term) {
       const auto is_size = [&](const Expr& atom) {
-        return !atom->reads_memory && (atom.op() != Op::cast || bits(atom[0].scalar()) < 64) &&
+        if (atom->reads_memory)
+          return atom.op() == Op::cast && bits(atom[0].scalar()) <= 32 && term.atoms.size() == 1;
+        return (atom.op() != Op::cast || bits(atom[0].scalar()) < 64) &&
                (trusts_scalars_ || !contains_any(atom, frame_.free_scalars) ||
                 is_like_a_size(atom));
       };
@@ -202,7 +204,8 @@ class Translator {
     const Expr high = make_int(std::min<Wide>(highest(type), INT64_MAX) - headroom, Scalar::index);
     const bool is_opaque = value->reads_memory || value->has_reduction;
     if (!may_check && !is_opaque && !has_bit_operations(value)) return false;
-    const Expr condition = within(value, low, high, context, value->reads_memory);
+    const bool is_modest_i64 = may_check && type == Scalar::i64;
+    const Expr condition = within(value, low, high, context, value->reads_memory && !is_modest_i64);
     if (is_true(condition)) return true;
     if (!may_check && !(may_check_ && is_opaque && trusts_scalars_)) return false;
     if (is_false(condition)) return false;
@@ -443,7 +446,8 @@ class Translator {
 
   Expr translated(const Expr& expr, Context& context) {
     const auto guarded = [&](const Expr& side, const Expr& condition) {
-      const bool has_obligations = side->reads_memory || side.scalar() == Scalar::f16;
+      const bool has_obligations =
+          side->reads_memory || side->has_reduction || side.scalar() == Scalar::f16;
       return translate(side, has_obligations ? under(context, condition) : context);
     };
     switch (expr.op()) {

@@ -46,6 +46,15 @@ Value mean_of(const tir::Ranges& ranges, const Value& term, Span span) {
   return typed_value(cast(each.scalar(), mean), span);
 }
 
+tir::Buffer table_of_positions(int64_t count) {
+  tir::BufferInfo table = {.name = list_positions,
+                           .element = Scalar::i64,
+                           .shape = {tir::make_int(count, Scalar::i64)},
+                           .scope = tir::Scope::table};
+  for (int64_t i = 0; i < count; ++i) table.constants.push_back(tir::make_int(i, Scalar::i64));
+  return make_buffer(table);
+}
+
 // A binary search, so that a long list does not nest deeply.
 Value select_item(std::span<const Value> items, const tir::Expr& position, int64_t first,
                   Span span) {
@@ -138,19 +147,14 @@ Value Scope::list_item(const syntax::Node& list, const syntax::Expr& subscript, 
     const Value& item = items[static_cast<size_t>(*position)];
     return type && item.untyped ? typed_value(settle(item, *type), span) : item;
   }
-  tir::BufferInfo positions = {.name = list_positions,
-                               .element = Scalar::i64,
-                               .shape = {tir::make_int(std::ssize(items), Scalar::i64)},
-                               .scope = tir::Scope::table};
-  for (int64_t i = 0; i < std::ssize(items); ++i)
-    positions.constants.push_back(tir::make_int(i, Scalar::i64));
+  tir::Buffer& positions = state().list_positions[items.size()];
+  if (!positions) positions = table_of_positions(std::ssize(items));
   // A lone item gets a partner that is never chosen, or its subscript would not be checked.
   if (items.size() == 1) {
     items.push_back(type ? typed_value(tir::make_int(0, *type), span)
                          : Value{.untyped = untyped_integer(0, span), .span = span});
   }
-  return select_item(items, load(make_buffer(positions), {given}, tir::make_bool(true), span), 0,
-                     span);
+  return select_item(items, load(positions, {given}, tir::make_bool(true), span), 0, span);
 }
 
 }  // namespace stridegen::te

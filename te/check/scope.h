@@ -16,6 +16,8 @@ struct AlreadyReported : std::exception {};
 // What the checks of all files share.
 struct CheckState {
   std::map<uint64_t, std::optional<NarrowSum>> narrow_sums;  // in the tensors, by buffer id
+  std::map<size_t, tir::Buffer>
+      list_positions;  // one table for each length, so equal lists are equal
   TensorRanges tensor_ranges;
   std::vector<Diagnostic> warnings;
   int64_t expansion = 0;  // nodes made since it was last reset

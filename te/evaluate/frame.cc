@@ -89,14 +89,18 @@ std::vector<Factor> movable_factors(const Frame::Node& sum) {
     if ((op == Op::mul || op == Op::div) && factors.size() + pending.size() < most) {
       pending.push_back({node->operands[0], divides});
       pending.push_back({node->operands[1], divides != (op == Op::div)});
+    } else if (op == Op::cast && node->expr.scalar() == Scalar::f32 &&
+               is_half(node->expr[0].scalar())) {
+      pending.push_back({node->operands[0], divides});  // the half is held as an f32 already
     } else {
       factors.push_back({node, divides});
     }
   }
   const auto stays = [&](const Factor& factor) {
-    return !factor.divides &&
-           std::ranges::find_first_of(factor.node->free_variables, sum.operands) !=
-               factor.node->free_variables.end();
+    for (size_t at = 1; at < sum.operands.size() && !factor.divides; at += 2) {
+      if (std::ranges::count(factor.node->free_variables, sum.operands[at]) != 0) return true;
+    }
+    return false;
   };
   const bool is_fixed =
       factors.size() == 1 || (factors.size() == 2 && std::ranges::all_of(factors, stays));

@@ -57,6 +57,9 @@ constexpr const char* lists = R"(
   kernel chosen(which: i64, X: u8[n], out Y: i16[n]) {
     Y[i] = [-7, i16(X[i]), 300][which] + [1, 2, 3, 4, 5][X[i] % 5]
   }
+  kernel twice(A: u8[n], X: i32[n], out Y: i32[n]) {
+    Y[i] = select(i64([A[i], 7][i & 1]) < n, X[i64([A[i], 7][i & 1])], 3)
+  }
   kernel guarded(X: f32[n], out Y: f32[n]) {
     Y[i] = let before = X[i - 1] in [0, before][min(i, 1)]
   })";

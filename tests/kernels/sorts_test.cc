@@ -59,6 +59,7 @@ constexpr const char* uses = R"(
   kernel ragged_whole(Length: u8[m], X: i32[m, n], out Y: i32[m, n]) {
     Y[i, r] = let length = min(i64(Length[i]), n) in select(r < length, sort[j < length](X[i, j])[r], 0)
   }
+  kernel of_indices(out Y: i32[n]) { Y[i] = select(i > 0, sort[j < i](-i32(j))[i - 1], 0) }
   kernel gathered(Key: u8[n], X: f32[n], out Y: f32[n - 1]) { Y[r] = X[argsort[1 <= j < n](Key[j])[r]] }
   kernel nested(X: i32[m, n], out Y: i32[m]) {
     require n > 0

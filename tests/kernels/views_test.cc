@@ -64,6 +64,18 @@ constexpr const char* slicing = R"(
     Y[i] = select(i + 1 < n, Rest[i], X[i])
   })";
 
+TEST(Views, AStageIsNotFusedWithOneThatReadsItThroughAView) {
+  expect_all_right(R"(
+    kernel spread(X: f32[m], out Y: f32[n], out Z: f32[n]) {
+      let total = sum[j < m](X[j])
+      let T[i < n] = total + f32(i)
+      let V = view(T, f32[n])
+      Y[i] = V[n - 1 - i]
+      Z[i] = V[i] * total
+    })",
+                   {{{"m", 5}, {"n", 700}}}, Data::coarse, 2);
+}
+
 TEST(Views, SlicesFoldIntoTheirReaders) {
   expect_all_right(slicing, {{{"m", 1}, {"n", 1}}, {{"m", 6}, {"n", 23}}});
   expect_no_copy(compiled(slicing)["parts"], {random(f32, {70, 300}), random(f32, {69, 100})});
