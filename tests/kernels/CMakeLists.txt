@@ -4,8 +4,9 @@ endif()
 
 set(vector_suites Elementwise FixedPoint Fusion Pixels Quantized Tiles Tilings)
 set(device_suites DeviceFusion Portable Workgroups)
-set(suites Accuracy Arithmetic Bounds Checks Constants Forms Functions Language Layouts Recurrences
-           Schedules Sorts Strides Updates Variants Views Workloads ${vector_suites} ${device_suites})
+set(suites Accuracy Arithmetic Bounds Checks Constants Forms Functions Language Layouts Library
+           Recurrences Schedules Sorts Strides Updates Variants Views Workloads
+           ${vector_suites} ${device_suites})
 list(TRANSFORM suites REPLACE "([a-z])([A-Z])" "\\1_\\2" OUTPUT_VARIABLE sources)
 list(TRANSFORM sources TOLOWER)
 list(TRANSFORM sources APPEND _test.cc)
@@ -13,6 +14,8 @@ add_executable(kernels_test fixture.cc ${sources})
 target_link_libraries(kernels_test PRIVATE stridegen_test_harness GTest::gmock)
 # The work is in the libraries, and optimising the tests themselves only slows the build.
 target_compile_options(kernels_test PRIVATE -O0)
+set_source_files_properties(library_test.cc PROPERTIES
+                            COMPILE_DEFINITIONS SAMPLES_FOLDER="${PROJECT_SOURCE_DIR}/samples")
 
 add_executable(launches_test launches_test.cc)
 target_link_libraries(launches_test PRIVATE stridegen_test_harness GTest::gtest_main)
