@@ -41,7 +41,7 @@ endforeach()
 
 set(tuned_sources native/host.cc peers/openblas.cc peers/plain.cc peers/plain_contractions.cc)
 set(everyday_sources peers/everyday/imaging.cc peers/everyday/inference.cc
-  peers/everyday/numeric.cc peers/everyday/views.cc)
+  peers/everyday/language.cc peers/everyday/numeric.cc peers/everyday/views.cc)
 add_library(stridegen_bench MODULE EXCLUDE_FROM_ALL ${tuned_sources} ${everyday_sources} ${shaders}
   native/api.cc native/cpu.cc native/loaded.cc native/opencl.cc native/vulkan.cc
   peers/gpu/launch.cc peers/onednn.cc)

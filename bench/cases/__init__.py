@@ -6,7 +6,16 @@ import importlib
 from runner.case import Case
 
 EVERYDAY_MODULES = ("imaging", "numeric", "views", "llm", "vision", "quant")
-OTHER_MODULES = ("programs", "pipelines", "resnet", "llama", "bert", "spellings", "operations")
+OTHER_MODULES = (
+    "programs",
+    "language",
+    "pipelines",
+    "resnet",
+    "llama",
+    "bert",
+    "spellings",
+    "operations",
+)
 MODULES = (*EVERYDAY_MODULES, *OTHER_MODULES)
 
 # Tune no rule or constant on these: their mean estimates the speed of a kernel that the compiler's

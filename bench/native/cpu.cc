@@ -7,7 +7,8 @@ namespace stridegen::bench {
 namespace {
 
 Call any_plain_peer(const std::string& operation, const Tensors& tensors) {
-  for (const auto peer : {plain_peer, imaging_peer, numeric_peer, views_peer, inference_peer}) {
+  for (const auto peer :
+       {plain_peer, imaging_peer, numeric_peer, views_peer, inference_peer, language_peer}) {
     if (Call call = peer(operation, tensors)) return call;
   }
   return {};

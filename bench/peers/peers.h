@@ -18,6 +18,7 @@ namespace stridegen::bench {
 [[nodiscard]] Call numeric_peer(const std::string& name, const Tensors& tensors);
 [[nodiscard]] Call views_peer(const std::string& name, const Tensors& tensors);
 [[nodiscard]] Call inference_peer(const std::string& name, const Tensors& tensors);
+[[nodiscard]] Call language_peer(const std::string& name, const Tensors& tensors);
 
 [[nodiscard]] std::string openblas_version();
 [[nodiscard]] std::string onednn_version();

@@ -15,7 +15,7 @@ from .workspace import RUNTIME, Failure, native_library
 Array: TypeAlias = np.ndarray
 
 DL_CPU, DL_EXT_DEV = 1, 12
-DL_TYPE_CODES = {"i": 0, "u": 1, "f": 2}
+DL_TYPE_CODES = {"i": 0, "u": 1, "f": 2, "b": 6}
 DL_BFLOAT = 4
 SG_VALUE_INT, SG_VALUE_FLOAT, SG_VALUE_TENSOR = 1, 3, 7
 

@@ -70,7 +70,7 @@ def ratio_summaries(run: Run) -> list[Summary]:
         held_out_summary(run),
         summarise(run, "everyday: not held out", open_to_tuning),
         *by_group([group for group in groups if group.startswith(EVERYDAY)]),
-        *by_group(["programs", "pipelines", "models"]),
+        *by_group(["programs", "language", "pipelines", "models"]),
         tuned_summary(run),
         *by_group([group for group in groups if group.startswith(TUNED)]),
         *by_group(["opencl", "vulkan"]),
