@@ -356,6 +356,19 @@ TEST(Library, Attention) {
                  {queries, keys.slice(2, 0, m - 1), values.slice(2, 0, m - 1), y});
 }
 
+TEST(LibraryOnCpu, AttentionRefusesMoreKeysThanAHalfCanCount) {
+  const LoadedKernel one_query = with_import("nn", R"(
+    kernel one_query(Q: f16[1, 1, 1, 1], K: f16[1, 1, n, 1], out Y: f16[1, 1, 1, 1]) {
+      call attention<f16, 1>(Q, K, K, Y)
+    })")["one_query"];
+  const View query = uniform(f16, {1, 1, 1, 1}, 1);
+  const View keys = uniform(f16, {1, 1, 65520, 1}, 0.5);
+  const View y = random(f16, query.shape);
+  expect_refusal(one_query, "REQUIRE BOUNDS LIMIT", "n", {query, keys, y});
+  ASSERT_EQ(call_without_reference(one_query, {query, keys.slice(2, 0, 65504), y}).status, SG_OK);
+  expect_numbers(y, {0.5});
+}
+
 // Windows of 3 x 3 with a stride of 2 and a padding of 1, over an odd and an even extent.
 TEST(Library, ConvolutionsAndPools) {
   for (const Form form : {Form::compact, Form::channels_last}) {
