@@ -8,6 +8,7 @@
 #include "lower/contract/signature.h"
 #include "lower/explain/explain.h"
 #include "lower/graph/passes.h"
+#include "lower/graph/skew_recurrences.h"
 #include "lower/in_place.h"
 #include "lower/legalize/passes.h"
 #include "lower/loops/passes.h"
@@ -147,6 +148,7 @@ std::vector<Pass> cpu_passes() {
       {"narrow_arithmetic", on_graph(narrow_arithmetic)},
       {"accumulate_nested_reductions", on_graph(accumulate_nested_reductions)},
       {"group_sibling_reductions", on_graph(group_sibling_reductions)},
+      {"skew_recurrences", on_graph(skew_recurrences)},
       {"fold_recurrences", on_graph(fold_recurrences)},
       {"choose_schedules", run_choose_schedules},
       {"allow_in_place", run_allow_in_place},
@@ -190,6 +192,7 @@ std::vector<Pass> gpu_passes() {
       {"separate_reductions", on_graph(separate_reductions), &index_reductions},
       {"widen_accumulators", on_graph(widen_accumulators)},
       {"compare_floats_as_integers", on_graph(compare_floats_as_integers)},
+      {"skew_recurrences", on_graph(skew_recurrences)},
       {"fold_recurrences", on_graph(fold_recurrences)},
       {"choose_schedules", run_choose_schedules},
       {"allow_in_place", run_allow_in_place},

@@ -4,6 +4,7 @@
 
 #include "lower/autoschedule/rules.h"
 #include "lower/graph/passes.h"
+#include "lower/guard_bounds.h"
 #include "tir/arith/interval.h"
 #include "tir/arith/simplify.h"
 
@@ -65,6 +66,19 @@ std::vector<Stage> with_first_step_peeled(const Stage& scan, const Facts& facts)
   return {first, rest};
 }
 
+// The first step gathers an input from each line of a block. Lines that lie a power of two apart
+// share a set of L1, so no more are read at a time than it has ways.
+Stage reading_few_lines(Stage first) {
+  constexpr int64_t cache_ways = 8;
+  const Range lane = first.axes.back();
+  const auto lanes = static_cast<int64_t>(as_integer(lane.extent).value());
+  if (!first.ordered.empty() || lanes % cache_ways != 0) return first;
+  const Range group = {make_var(lane.var->name + "_group"), lanes / cache_ways};
+  first.axes.back().extent = cache_ways;
+  first.axes.insert(first.axes.begin() + (first.axes.size() > 1 ? 1 : 0), group);
+  return with_substitution(first, {{lane.var, group.var * cache_ways + lane.var}});
+}
+
 // A GPU's rules size their launches and their memory by a reduction's length, so that must not
 // change from step to step. It gets its largest value, and the terms a guard.
 Expr with_constant_lengths(const Expr& value, const Ranges& steps) {
@@ -114,8 +128,16 @@ Recurrence::Part part_for(const Stage& scan, const Ranges& steps, const Substitu
   Substitution renamed = at;
   const Ranges given = std::exchange(step.axes, fresh_ranges(step.axes));
   renamed.merge(pair_up(variables_of(given), variables_of(step.axes)));
+  step = with_substitution(step, renamed);
+  // A diagonal of a skewed scan runs only over the elements that it has.
+  if (!is_true(step.predicate)) {
+    const Range axis = step.axes[0];
+    const auto [begin, end] = bounds_under_guard(axis, step.predicate, {}, graph.facts);
+    step = with_substitution(step, {{axis.var, axis.var + begin}});
+    step.axes[0].extent = simplify(end - begin, graph.facts);
+  }
   step = map_expressions(step, [&](const Expr& expr) {
-    const Expr own = with_fresh_reductions(substitute(expr, renamed));
+    const Expr own = with_fresh_reductions(expr);
     return simplify(context.capabilities.is_gpu() ? with_constant_lengths(own, steps) : own,
                     graph.facts.with(step.axes));
   });
@@ -144,13 +166,14 @@ Recurrence analyse_recurrence(const Stage& stage, const RuleContext& context) {
                                   as_integer(last.extent) > max_channels &&
                                   !is_among(last.var, stage.ordered) &&
                                   !is_among(last.var, variables_of(coupled));
+  const bool is_skewed = !is_true(stage.predicate);
+  const Expr has_small_steps = le(product(extents_of(coupled)), limit / longest_reduction(stage));
   const Expr is_serial =
-      has_lines_in_lanes
-          ? make_bool(true)
-          : simplify(le(product(extents_of(coupled)), limit / longest_reduction(stage)), facts);
+      simplify(make_bool(has_lines_in_lanes) || (make_bool(!is_skewed) && has_small_steps), facts);
   Recurrence recurrence = {is_serial, {in_one_nest(stage, coupled)}};
   if (!context.capabilities.is_gpu())
     recurrence.serial = with_first_step_peeled(recurrence.serial[0], facts);
+  if (has_lines_in_lanes) recurrence.serial[0] = reading_few_lines(recurrence.serial[0]);
   if (is_false(is_serial)) recurrence.serial.clear();
   if (is_true(is_serial)) return recurrence;
 

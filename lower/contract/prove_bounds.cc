@@ -175,8 +175,10 @@ class Translator {
     };
     return std::ranges::all_of(p.terms(), [&](const Polynomial::Term& term) {
       const auto is_size = [&](const Expr& atom) {
-        if (atom->reads_memory)
-          return atom.op() == Op::cast && bits(atom[0].scalar()) <= 32 && term.atoms.size() == 1;
+        if (atom->reads_memory) {
+          const ValueRange range = value_range(atom);
+          return term.atoms.size() == 1 && range.low >= INT32_MIN && range.high <= UINT32_MAX;
+        }
         return (atom.op() != Op::cast || bits(atom[0].scalar()) < 64) &&
                (trusts_scalars_ || !contains_any(atom, frame_.free_scalars) ||
                 is_like_a_size(atom));

@@ -67,6 +67,12 @@ class KernelBuilder {
       for (const Buffer& temporary : plan[group].temporaries)
         stmts.push_back(
             allocation_of(temporary, plan, version_.condition && plan[group].condition));
+      // A Let must stay in scope for the later groups, so it is not put under the version's branch.
+      if (const auto* let = plan[group].prologue.as<Let>();
+          let != nullptr && plan[group].variants.empty()) {
+        stmts.emplace_back(Let{let->var, guard_loads(let->value, version_.condition)});
+        continue;
+      }
       in_step.push_back(build_extensions(plans, group, level, level, build(plan[group], level)));
       if (group + 1 < plan.size() && plan[group].shares_steps_with(plan[group + 1])) continue;
       stmts.push_back(branch(version_.condition && simplify(plan[group].has_steps, graph_.facts),

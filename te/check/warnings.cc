@@ -1,6 +1,7 @@
 #include "te/check/warnings.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "tir/arith/interval.h"
 #include "tir/rewrite.h"
@@ -21,6 +22,26 @@ RangeAnalysis analysis_with(const TensorRanges& ranges) {
     if (!table.low.defined()) return std::nullopt;
     return ValueRange{table.low->integer, table.high->integer};
   });
+}
+
+// Writes out the short sums, since each of a filter's taps has a weight of its own.
+Expr with_taps_listed(const Expr& expr) {
+  constexpr Wide max_taps = 64;
+  return Rewriter([](const Expr& node, Rewriter& self) {
+    if (!node->has_reduction) return node;
+    if (node.op() != Op::reduce) return self.children(node);
+    Exprs terms = {node[0]};
+    for (const auto& [var, extent] : ranges_of(node)) {
+      const Wide count = as_integer(extent).value_or(0);
+      if (node->reducer != Reducer::sum || count < 1 || count * std::ssize(terms) > max_taps)
+        return node;
+      for (const Expr& term : std::exchange(terms, {})) {
+        for (Wide tap = 0; tap < count; ++tap)
+          terms.push_back(substitute(term, {{var, make_int(tap, var.type())}}));
+      }
+    }
+    return std::accumulate(terms.begin() + 1, terms.end(), terms[0]);
+  })(expr);
 }
 
 // As in max(a, b) - min(a, b), which interval arithmetic cannot tell from any other difference.
@@ -47,7 +68,8 @@ const char* needs_whole_value(Op op, Scalar from, Scalar to) {
 
 void note_range(const Define& definition, TensorRanges& ranges) {
   const Buffer& target = definition.target->buffer;
-  if (is_integer(target->element)) ranges[target->id] = analysis_with(ranges)(definition.value);
+  if (is_integer(target->element))
+    ranges[target->id] = analysis_with(ranges)(with_taps_listed(definition.value));
 }
 
 void follow_wrapping(Op op, const std::vector<Value>& operands, Value& result,
@@ -74,7 +96,7 @@ void follow_wrapping(Op op, const std::vector<Value>& operands, Value& result,
   // The analysis takes time in proportion to the expression, so a very deep one goes without.
   constexpr int max_depth = 200;
   if (expr->depth > max_depth) return;
-  const ValueRange exact = analysis_with(ranges).without_wrapping(expr);
+  const ValueRange exact = analysis_with(ranges).without_wrapping(with_taps_listed(expr));
   if (exact.low < lowest(expr.scalar()) || exact.high > highest(expr.scalar()))
     result.wrapping = result.span;
 }

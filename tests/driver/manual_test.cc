@@ -72,6 +72,7 @@ class Manual : public Shell {
 
 TEST_F(Manual, TutorialRunsAsWritten) { follow("tutorial.md"); }
 TEST_F(Manual, LanguageExamplesHold) { follow("language.md"); }
+TEST_F(Manual, LibraryExamplesHold) { follow("library.md"); }
 TEST_F(Manual, BufferExamplesHold) { follow("buffers.md"); }
 TEST_F(Manual, CheckExamplesHold) { follow("checks.md"); }
 TEST_F(Manual, CommandLineExamplesHold) { follow("command-line.md"); }

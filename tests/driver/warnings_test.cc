@@ -29,8 +29,10 @@ TEST_F(Warnings, NarrowArithmeticThatMayWrap) {
            {"Y[i] = u8(A[i] - B[i] > 9)", "compared"},
            {"Y[i] = min(A[i] + B[i], 255)", "compared"},
            {"Y[i] = u8(u16(A[i] * B[i]) / 255)", "widened"}}) {
-    EXPECT_THAT(warnings_of_bytes(body),
-                testing::AllOf(HasSubstr("k.te:2:"), HasSubstr("warning: this u8 arithmetic may wrap before it is " + use)))
+    EXPECT_THAT(
+        warnings_of_bytes(body),
+        testing::AllOf(HasSubstr("k.te:2:"),
+                       HasSubstr("warning: this u8 arithmetic may wrap before it is " + use)))
         << body;
   }
 }
@@ -48,13 +50,28 @@ TEST_F(Warnings, ArithmeticThatCannotWrapOrMayDoSoHarmlessly) {
   }
 }
 
+TEST_F(Warnings, EachTapOfAFilterCountsWithItsOwnWeight) {
+  const std::string filter = R"(
+    kernel f(X: u8[h + 4, w + 4], out Y: u8[h, w]) {
+      let Row[y < h + 4, x < w] = sum[t < 5](TAPS[t] * u16(X[y, x + t]))
+      Y[y, x] = u8((sum[t < 5](TAPS[t] * Row[y + t, x]) + 128) >> 8)
+    })";
+  EXPECT_EQ(warnings_of("const TAPS: u16[5] = [1, 4, 6, 4, 1]" + filter), "");
+  EXPECT_THAT(warnings_of("const TAPS: u16[5] = [1, 4, 7, 4, 1]" + filter), HasSubstr("may wrap"));
+}
+
 TEST_F(Warnings, NamesThatNothingUses) {
-  EXPECT_THAT(warnings_of_bytes("Y[i] = A[i]"), HasSubstr("k.te:1:20: warning: nothing uses the parameter B"));
-  EXPECT_THAT(warnings_of_bytes("let T[i < n] = B[i]  Y[i] = A[i]"), HasSubstr("nothing uses the let T"));
-  EXPECT_THAT(warnings_of_bytes("Y[i] = let b = B[i] in A[i]"), HasSubstr("nothing uses the local name b"));
-  EXPECT_EQ(warnings_of("def scaled(x) = gain * x  extern function g(n: i64)\n"
-                        "kernel f(n: i64, gain: f32, _Spare: f32[], out Y: f32[n / 2]) { Y[i] = scaled(1) }"),
-            "");
+  EXPECT_THAT(warnings_of_bytes("Y[i] = A[i]"),
+              HasSubstr("k.te:1:20: warning: nothing uses the parameter B"));
+  EXPECT_THAT(warnings_of_bytes("let T[i < n] = B[i]  Y[i] = A[i]"),
+              HasSubstr("nothing uses the let T"));
+  EXPECT_THAT(warnings_of_bytes("Y[i] = let b = B[i] in A[i]"),
+              HasSubstr("nothing uses the local name b"));
+  EXPECT_EQ(
+      warnings_of(
+          "def scaled(x) = gain * x  extern function g(n: i64)\n"
+          "kernel f(n: i64, gain: f32, _Spare: f32[], out Y: f32[n / 2]) { Y[i] = scaled(1) }"),
+      "");
 }
 
 TEST_F(Warnings, AScheduleWithoutVectors) {

@@ -64,7 +64,7 @@ void expect_words(const std::string& message, const std::string& words, const st
 }
 
 int line_of(const std::string& source, Span span) {
-  return 1 + static_cast<int>(std::count(source.begin(), source.begin() + span.offset, '\n'));
+  return te::file_of(span) == 0 ? static_cast<int>(driver::line_at(source, span.offset)) : 0;
 }
 
 std::string describe_call(const LoadedKernel& kernel, const Arguments& arguments) {

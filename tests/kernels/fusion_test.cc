@@ -186,5 +186,16 @@ TEST(FusionOnCpu, LargeAttentionTakesScratchInProportionToItsLength) {
   EXPECT_LE(scratch_for(2048), 2 * for_short);
 }
 
+TEST(Fusion, MaskedAttentionOnStridedTensorsHasBothVersions) {
+  expect_all_right(R"(
+    kernel attend(Q: f32[2 * g, m, d] strided, K: f32[g, m, d] strided, out Y: f32[2 * g, m, d] strided) {
+      let S[h < 2 * g, i < m, j < m] = select(j <= i, sum[p < d](Q[h, i, p] * K[h / 2, j, p]), -inf)
+      let Peak[h < 2 * g, i < m] = max[j < m](S[h, i, j])
+      let E[h < 2 * g, i < m, j < m] = exp(S[h, i, j] - Peak[h, i])
+      Y[h, i, p] = sum[j < m](E[h, i, j] * K[h / 2, j, p])
+    })",
+                   {{{"g", 1}, {"m", 70}, {"d", 5}}}, Data::coarse, 16);
+}
+
 }  // namespace
 }  // namespace stridegen::test

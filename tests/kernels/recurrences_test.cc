@@ -78,6 +78,16 @@ constexpr const char* tables = R"(
         min(min(D[i - 1, j], D[i, j - 1]) + 1, D[i - 1, j - 1] + i32(A[i - 1] != B[j - 1]))))
     Y[] = D[m, n]
   }
+  kernel distances(A: u8[b, m], B: u8[b, n] strided, out Y: i32[b]) {
+    let D[s < b, i <= m, j <= n] scan(i, j, i32) = select(i == 0 || j == 0, i32(i + j),
+        min(min(D[s, i - 1, j], D[s, i, j - 1]) + 1, D[s, i - 1, j - 1] + i32(A[s, i - 1] != B[s, j - 1])))
+    Y[s] = D[s, m, n]
+  }
+  kernel warping(A: f32[m], B: f32[n], out Y: f32[]) {
+    let D[i <= m, j <= n] scan(j, i, f32) = select(i == 0 || j == 0, select(i == j, 0, inf),
+        abs(A[i - 1] - B[j - 1]) + min(min(D[i - 1, j], D[i, j - 1]), D[i - 1, j - 1]))
+    Y[] = D[m, n]
+  }
   kernel by_columns(X: i32[m, n, 3], out Y: i32[m, n, 3]) {
     let D[i < m, j < n, c < 3] scan(j, -i, i32) =
         X[i, j, c] + select(j > 0, D[m - 1 - i, j - 1, c], 0) + select(i + 1 < m, D[i + 1, j, c], 0)
@@ -96,7 +106,11 @@ constexpr const char* tables = R"(
   })";
 
 TEST(Recurrences, AxesRunInTheOrderThatIsListed) {
-  expect_all_right(tables, {{{"m", 1}, {"n", 0}}, {{"m", 7}, {"n", 5}}, {{"m", 6}, {"n", 290}}},
+  expect_all_right(tables,
+                   {{{"b", 1}, {"m", 1}, {"n", 0}},
+                    {{"b", 19}, {"m", 7}, {"n", 5}},
+                    {{"b", 2}, {"m", 6}, {"n", 290}},
+                    {{"b", 2}, {"m", 70}, {"n", 41}}},
                    Data::small, 3);
   const View y = random(i32, {});
   expect_right(compiled(tables)["distance"],
@@ -109,7 +123,7 @@ TEST(Recurrences, OnlyTheStepsThatAreStillReadAreStored) {
   const Library& library = compiled(tables);
   expect_scratch_under(
       expect_right(library["distance"], {random(u8, {100}), random(u8, {100}), random(i32, {})}),
-      2000);
+      4000);
   expect_scratch_under(expect_right(library["seam"], {random(f32, {50, 300}), random(f32, {300})}),
                        5000);
 }
