@@ -4,8 +4,9 @@ endif()
 
 add_executable(stridegen_fuzz
   accumulations.cc chain_programs.cc choices.cc coverage.cc differential.cc draft.cc entry_checks.cc
-  expressions.cc main.cc network_programs.cc programs.cc sample_f64.cc schedules.cc
-  stencil_programs.cc subscripts.cc sweep.cc vector_programs.cc)
+  expressions.cc main.cc network_programs.cc programs.cc sample_f64.cc scan_programs.cc schedules.cc
+  slices.cc sort_programs.cc sorts.cc stencil_programs.cc subscripts.cc sweep.cc templates.cc
+  vector_programs.cc)
 target_link_libraries(stridegen_fuzz PRIVATE stridegen_test_harness)
 # Under the sanitizers, GCC 12 raises a false alarm in std::regex.
 set_source_files_properties(differential.cc PROPERTIES
@@ -17,6 +18,8 @@ add_test(NAME fuzz.vectors.cpu COMMAND stridegen_fuzz --vectors --count 100 --sh
 add_test(NAME fuzz.chains.cpu COMMAND stridegen_fuzz --chains --count 20 --shrink 0)
 add_test(NAME fuzz.stencils.cpu COMMAND stridegen_fuzz --stencils --count 30 --shrink 0)
 add_test(NAME fuzz.networks.cpu COMMAND stridegen_fuzz --networks --count 8 --shrink 0)
+add_test(NAME fuzz.scans.cpu COMMAND stridegen_fuzz --scans --count 30 --shrink 0)
+add_test(NAME fuzz.sorts.cpu COMMAND stridegen_fuzz --sorts --count 12 --shrink 0)
 set(aarch64_levels --target generic --target generic+dotprod --target generic+dotprod+i8mm)
 add_test(NAME fuzz.vectors.aarch64
          COMMAND stridegen_fuzz --vectors ${aarch64_levels} --seed 100 --count 60 --shrink 0)
@@ -30,6 +33,8 @@ add_test(NAME fuzz.functions.f64 COMMAND stridegen_fuzz --f64 --count 200000)
 foreach(device opencl vulkan)
   add_test(NAME fuzz.programs.${device}
            COMMAND stridegen_fuzz --target ${device} --seed 1000 --count 16 --shrink 0)
+  add_test(NAME fuzz.scans.${device}
+           COMMAND stridegen_fuzz --scans --target ${device} --seed 1000 --count 6 --shrink 0)
   add_test(NAME fuzz.sums.${device} COMMAND stridegen_fuzz --sums --target ${device} --count 8)
   add_test(NAME fuzz.checks.${device} COMMAND stridegen_fuzz --checks --target ${device} --count 2000)
 endforeach()

@@ -17,6 +17,8 @@
 #include "tests/fuzz/modes.h"
 #include "tests/fuzz/network_programs.h"
 #include "tests/fuzz/programs.h"
+#include "tests/fuzz/scan_programs.h"
+#include "tests/fuzz/sort_programs.h"
 #include "tests/fuzz/stencil_programs.h"
 #include "tests/fuzz/vector_programs.h"
 #include "tests/support/call.h"
@@ -90,7 +92,8 @@ bool may_refuse(const Case& generated, const Call& call, const test::LoadedKerne
   const auto has = [&](const char* text) {
     return generated.source.find(text) != std::string::npos;
   };
-  return std::ranges::any_of(std::array{"select(", "&&", "||", " <= ", "< min(", "let v"}, has) ||
+  return std::ranges::any_of(
+             std::array{"select(", "&&", "||", " <= ", "< min(", ", -1) < ", "][", "let v"}, has) ||
          generated.may_refuse_needlessly || test::evaluate(*kernel.definition, arguments).refusal;
 }
 
@@ -271,6 +274,8 @@ std::string as_file(const Failure& failure, Generator generate, uint64_t seed,
                      : generate == generate_chain_case   ? " --chains"
                      : generate == generate_stencil_case ? " --stencils"
                      : generate == generate_network_case ? " --networks"
+                     : generate == generate_scan_case    ? " --scans"
+                     : generate == generate_sort_case    ? " --sorts"
                                                          : "";
   std::string text =
       fmt::format("# stridegen_fuzz{} --target {} --seed {} --count 1\n", mode, target, seed);
@@ -360,6 +365,14 @@ int fuzz_stencil_programs(const Settings& settings) {
 
 int fuzz_network_programs(const Settings& settings) {
   return Campaign(settings, generate_network_case).run_all();
+}
+
+int fuzz_scan_programs(const Settings& settings) {
+  return Campaign(settings, generate_scan_case).run_all();
+}
+
+int fuzz_sort_programs(const Settings& settings) {
+  return Campaign(settings, generate_sort_case).run_all();
 }
 
 int fuzz_chain_programs(const Settings& settings) {

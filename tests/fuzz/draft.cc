@@ -126,6 +126,37 @@ int Dim::excess_over(const Dim& other) const {
   return is_plain ? offset - other.offset : -1;
 }
 
+std::string Tensor::subscript(size_t axis, const std::string& position) const {
+  return origin.empty() || origin[axis].empty()
+             ? position
+             : fmt::format("i64({}) + {}", position, origin[axis]);
+}
+
+std::string Tensor::element(Texts positions) const {
+  for (size_t axis = 0; axis < positions.size(); ++axis)
+    positions[axis] = subscript(axis, positions[axis]);
+  return fmt::format("{}[{}]", name, join(positions));
+}
+
+std::string Tensor::element(const Indices& indices) const {
+  Texts positions;
+  for (const Index& index : indices) positions.push_back(index.name);
+  return element(positions);
+}
+
+Tensor& Kernel::add_intermediate(Scalar type, const Indices& indices, bool plain) {
+  Dims shape;
+  Texts origin;
+  for (const Index& index : indices) {
+    shape.push_back(index.extent);
+    origin.push_back(index.start);
+    plain |= !index.start.empty();
+  }
+  Tensor& tensor = add_tensor(Role::intermediate, type, shape, plain);
+  tensor.origin = origin;
+  return tensor;
+}
+
 Tensor& Kernel::add_tensor(Role role, Scalar type, const Dims& shape, bool plain) {
   constexpr std::array prefixes = {"X", "Y", "Z", "T", "V", "C"};
   Tensor& tensor = tensors.emplace_back(
@@ -175,6 +206,76 @@ Dims generate_shape(Kernel& kernel) {
   return shape;
 }
 
+Index generate_index(Program& program, const std::string& prefix, const Dim& extent,
+                     const Indices& outer) {
+  Choices& choices = program.choices;
+  const Choices::Part part(choices, "range");
+  Index index = {program.fresh(prefix), extent};
+  if (!choices.chance(program.is_everyday ? 8 : 20)) return index;
+  const int kind = choices.weighted({2, 6, 2, outer.empty() ? 0 : 3});
+  if (kind == 1) index.start = choices.one_of<std::string>({"1", "-1", "-2", "3", "-17"});
+  if (kind == 2) index.start = choices.one_of<std::string>({"m", "-k", "(n / 2)"});
+  if (kind == 3) index.start = choices.one_of(outer).name;
+  index.variable = index.name;
+  std::string end = extent.text();
+  if (kind != 0) {
+    index.name = fmt::format("({} - {})", index.variable, index.start);
+    end += " + " + index.start;
+  }
+  const std::string first = kind == 0 ? "0" : index.start;
+  const std::array lower_ends = {first + " <= ", first + " - 1 < ", std::string()};
+  index.range = lower_ends[choices.below(kind == 0 ? 3 : 2)] + index.variable;
+  index.range += choices.chance(50) ? " <= " + end + " - 1" : " < " + end;
+  return index;
+}
+
+Indices generate_indices(Program& program, const Dims& shape) {
+  Indices indices;
+  for (const Dim& extent : shape) indices.push_back(generate_index(program, "i", extent));
+  return indices;
+}
+
+Indices plain_indices(Program& program, const Dims& shape) {
+  Indices indices;
+  for (const Dim& extent : shape) indices.push_back({program.fresh("i"), extent});
+  return indices;
+}
+
+bool is_param(const Tensor& tensor) {
+  return tensor.role == Role::input || tensor.role == Role::output || tensor.role == Role::inout;
+}
+
+Texts unbound_symbols(const Kernel& kernel) {
+  Texts unbound;
+  for (int symbol = 0; symbol < std::ssize(symbol_names); ++symbol) {
+    const auto binds = [&](const Tensor& tensor) {
+      return is_param(tensor) && !tensor.has_layout &&
+             std::ranges::any_of(tensor.shape, [&](const Dim& extent) {
+               return extent.symbol == symbol && extent.step == 1;
+             });
+    };
+    if (std::ranges::none_of(kernel.tensors, binds)) unbound.emplace_back(symbol_names[symbol]);
+  }
+  return unbound;
+}
+
+std::string text_of(const Kernel& kernel) {
+  Texts params;
+  for (const std::string& symbol : unbound_symbols(kernel)) params.push_back(symbol + ": i64");
+  for (const auto& [name, type] : kernel.scalar_params)
+    params.push_back(name + ": " + to_string(type));
+  for (const Tensor& tensor : kernel.tensors) {
+    if (!is_param(tensor)) continue;
+    params.push_back(fmt::format("{}{}: {}[{}]{}",
+                                 tensor.role == Role::output  ? "out "
+                                 : tensor.role == Role::inout ? "inout "
+                                                              : "",
+                                 tensor.name, to_string(tensor.type), text_of(tensor.shape),
+                                 tensor.attributes));
+  }
+  return fmt::format("kernel {}({}) {{\n{}}}\n", kernel.name, join(params), kernel.body);
+}
+
 std::string as_type(const std::string& text, Scalar from, Scalar to) {
   return from == to ? text : fmt::format("{}({})", to_string(to), text);
 }
@@ -203,7 +304,8 @@ std::string names_of(const Indices& indices) {
 
 std::string ranges_of(const Indices& indices) {
   Texts texts;
-  for (const Index& index : indices) texts.push_back(index.name + " < " + index.extent.text());
+  for (const Index& index : indices)
+    texts.push_back(index.range.empty() ? index.name + " < " + index.extent.text() : index.range);
   return join(texts);
 }
 

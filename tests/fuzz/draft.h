@@ -36,9 +36,15 @@ struct Dim {
 using Dims = std::vector<Dim>;
 
 struct Index {
-  std::string name;
+  std::string name;  // an expression that counts from 0
   Dim extent;
   bool is_ragged = false;  // its range may stop short of the extent
+  // These three are empty if the range is `name < extent`.
+  std::string variable;
+  std::string start;  // also empty for 0
+  std::string range;
+
+  [[nodiscard]] const std::string& declared() const { return variable.empty() ? name : variable; }
 };
 using Indices = std::vector<Index>;
 
@@ -57,6 +63,12 @@ struct Tensor {
   const Tensor* root = nullptr;            // whose memory a view shows
   std::optional<Dim> holds_subscripts_of;  // by its definition, all its values are below this
   int reads = 0;
+  Texts origin;  // each axis's first subscript; empty, or an empty text, for 0
+
+  // The subscripts count from 0, whatever the origin.
+  [[nodiscard]] std::string subscript(size_t axis, const std::string& position) const;
+  [[nodiscard]] std::string element(Texts positions) const;
+  [[nodiscard]] std::string element(const Indices& indices) const;
 };
 
 // A definition, as a schedule sees it.
@@ -100,12 +112,26 @@ struct Kernel {
 
   // Generates the attributes, unless `plain`.
   Tensor& add_tensor(Role role, Scalar type, const Dims& shape, bool plain = false);
+  // An intermediate over these ranges. It is plain if one does not start at 0.
+  Tensor& add_intermediate(Scalar type, const Indices& indices, bool plain);
 };
 
 Scalar generate_type(Program& program);
 Scalar generate_number_type(Program& program);
 Dim generate_dim(Kernel& kernel);
 Dims generate_shape(Kernel& kernel);
+// A new index with `extent` values. Its range may have either end open or closed, and start at a
+// constant, at a symbol or at one of `outer`.
+Index generate_index(Program& program, const std::string& prefix, const Dim& extent,
+                     const Indices& outer = {});
+Indices generate_indices(Program& program, const Dims& shape);
+Indices plain_indices(Program& program, const Dims& shape);
+
+bool is_param(const Tensor& tensor);
+// The symbols that no parameter's shape binds, which are passed as scalars.
+Texts unbound_symbols(const Kernel& kernel);
+// The parameters are the unbound symbols, the scalars, then the tensors.
+std::string text_of(const Kernel& kernel);
 
 std::string as_type(const std::string& text, Scalar from, Scalar to);
 // Puts the operands in place of A, B and C.

@@ -73,7 +73,9 @@ std::string Expressions::value(Scalar type, int depth) {
   if (depth <= 0) return leaf(type);
   const int odd = program_.is_everyday ? 1 : 4;
   const int may_reduce = indices_.size() < 5 && indices_.size() < own_indices_ + 2 ? 1 : 0;
-  switch (choices_.weighted({6, 20, odd, odd, odd / 2 * may_reduce})) {
+  const int may_sort = open_sorts_ < 2 ? may_reduce : 0;
+  switch (choices_.weighted(
+      {6, 20, odd, odd, odd / 2 * may_reduce, (odd + 1) / 2, (odd + 1) / 2, odd / 4 * may_sort})) {
     case 0: return leaf(type);
     case 1:
       return type == boolean       ? condition(depth)
@@ -85,7 +87,10 @@ std::string Expressions::value(Scalar type, int depth) {
       return format("select({}, {}, {})", test, if_true, operand(type, depth - 1));
     }
     case 3: return conversion(type, depth);
-    default: return reduction(type, depth);
+    case 4: return reduction(type, depth);
+    case 5: return local_name(type, depth);
+    case 6: return list_item(type, depth);
+    default: return sorted_item(type, depth);
   }
 }
 
@@ -177,36 +182,70 @@ std::string Expressions::combined_with(const std::string& given, Scalar type) {
                  [&](char c) { return c == 'A' ? given : operand(type, choices_.below(2)); });
 }
 
+std::string Expressions::local_name(Scalar type, int depth) {
+  const Scalar named_type = choices_.chance(25) ? generate_type(program_) : type;
+  const std::string named = value(named_type, depth - 1);
+  const std::string name = locals_.emplace_back(program_.fresh("v"), named_type).first;
+  const std::string body = value(type, depth);
+  locals_.pop_back();
+  return format("(let {} = {} in {})", name, named, body);
+}
+
+std::string Expressions::list_item(Scalar type, int depth) {
+  const auto is_short = [](const Index& index) {
+    return index.extent.is_constant() && index.extent.offset <= 5;
+  };
+  const auto axis = std::ranges::find_if(indices_, is_short);
+  const bool is_by_axis = axis != indices_.end() && choices_.chance(70);
+  const Dim count = is_by_axis ? axis->extent : Dim{.offset = choices_.between(1, 4)};
+  const std::string position = is_by_axis ? axis->name : subscript(count);
+  Texts items = {value(type, depth - 1)};
+  while (std::ssize(items) < count.offset) items.push_back(operand(type, depth - 1));
+  // A constant subscript drops the other items, and a schedule must not name what they read.
+  kernel_.is_pure = false;
+  return format("[{}][{}]", join(items), position);
+}
+
 // ---- Reductions ----
 
-std::string Expressions::ragged_range(const Index& index) {
-  return format("{} < min({}, {})", index.name, wild_index(), index.extent.text());
+Index Expressions::reduction_index(const Dim& extent, bool is_ragged) {
+  if (!is_ragged) return generate_index(program_, "r", extent, indices_);
+  Index index = {program_.fresh("r"), extent, true};
+  const int kind = choices_.weighted({4, 1, 1, 1, 1});
+  const std::string low = kind < 2    ? ""
+                          : kind == 2 ? format("max({}, -1) < ", wild_index())
+                                      : format("max({}, 0) <= ", wild_index());
+  const std::string high = kind == 0 || kind == 4
+                               ? format("< min({}, {})", wild_index(), extent.text())
+                           : kind == 1 ? format("<= min({}, {} - 1)", wild_index(), extent.text())
+                                       : "< " + extent.text();
+  index.range = format("{}{} {}", low, index.name, high);
+  return index;
 }
 
 std::string Expressions::reduction(Scalar type, int depth) {
   const Choices::Part part(choices_, "reduction");
-  static const Texts reducers = {"sum", "max", "min", "prod", "argmax", "argmin", "any", "all"};
+  static const Texts reducers = {"sum",    "max",  "min", "prod", "argmax",
+                                 "argmin", "mean", "any", "all"};
   const int arg_weight = program_.is_everyday ? 1 : 2;
-  const int kind = type == boolean ? choices_.between(6, 7)
-                                   : choices_.weighted({20, 7, 3, 1, arg_weight, arg_weight});
+  const int kind =
+      type == boolean
+          ? choices_.between(7, 8)
+          : choices_.weighted({20, 7, 3, 1, arg_weight, arg_weight, tir::is_float(type) ? 5 : 0});
   const bool gives_index = kind == 4 || kind == 5;
   // Mostly along an axis of the latest tensor.
   const Dims latest = kernel_.tensors.empty() ? Dims() : kernel_.tensors.back().shape;
   Indices ranges;
-  Texts range_texts;
   for (int count = !gives_index && choices_.chance(20) ? 2 : 1; count > 0; --count) {
     const Dim extent =
         !latest.empty() && choices_.chance(50) ? choices_.one_of(latest) : generate_dim(kernel_);
-    const Index index = {program_.fresh("r"), extent,
-                         choices_.chance(program_.is_everyday ? 3 : 15)};
-    range_texts.push_back(index.is_ragged ? ragged_range(index) : ranges_of({index}));
-    ranges.push_back(index);
+    ranges.push_back(reduction_index(extent, choices_.chance(program_.is_everyday ? 3 : 15)));
   }
   enter(ranges);
   const Scalar term_type = gives_index ? generate_number_type(program_) : type;
   const std::string term = value(term_type, depth - 1);
   indices_.resize(indices_.size() - ranges.size());
-  const std::string text = format("{}[{}]({})", reducers[kind], join(range_texts), term);
+  const std::string text = format("{}[{}]({})", reducers[kind], ranges_of(ranges), term);
   return gives_index ? as_type(text, i64, type) : wrapping(text, type);
 }
 
@@ -222,7 +261,7 @@ std::string Expressions::contraction(Scalar type) {
   }
   Indices ranges;
   for (int count = choices_.chance(20) ? 2 : 1; count > 0; --count)
-    ranges.push_back({program_.fresh("r"), generate_dim(kernel_)});
+    ranges.push_back(generate_index(program_, "r", generate_dim(kernel_)));
   enter(ranges);
   Texts texts;
   for (Indices& factor : factors) {
@@ -271,13 +310,14 @@ std::string Expressions::stencil(Scalar type) {
     Texts subscripts;
     for (size_t axis = 0; axis < own_indices_; ++axis) {
       const int room = source->shape[axis].excess_over(indices_[axis].extent);
-      if (is_window && room > 0) window.push_back({program_.fresh("r"), {.offset = room + 1}});
+      if (is_window && room > 0)
+        window.push_back(generate_index(program_, "r", {.offset = room + 1}));
       subscripts.push_back(room == 0 ? indices_[axis].name
                                      : indices_[axis].name + " + " +
                                            (is_window ? window.back().name
                                                       : std::to_string(choices_.below(room + 1))));
     }
-    taps.push_back(as_type(format("{}[{}]", source->name, join(subscripts)), source->type, type));
+    taps.push_back(as_type(source->element(subscripts), source->type, type));
   }
   if (window.empty()) return "(" + join(taps, " + ") + ")";
   enter(window);
@@ -293,12 +333,13 @@ std::string Expressions::definition(Scalar type) {
                                                                              : 1;
   const int kind =
       choices_.weighted({10, indices_.size() < 4 ? 4 : 0, indices_.size() < 4 ? tuned : 0,
-                         indices_.empty() ? 0 : tuned});
+                         indices_.empty() ? 0 : tuned, indices_.size() < 4 ? 1 : 0});
   const int depth = choices_.below(program_.is_everyday ? 3 : 4);
   if (kind == 0) return value(type, depth);
   const std::string core = kind == 1   ? reduction(type, depth)
                            : kind == 2 ? contraction(type)
-                                       : stencil(type);
+                           : kind == 3 ? stencil(type)
+                                       : sorted_item(type, depth);
   return choices_.chance(35) ? combined_with(core, type) : core;
 }
 
@@ -307,6 +348,10 @@ std::string Expressions::definition(Scalar type) {
 std::string Expressions::leaf(Scalar type) {
   const int odd = program_.is_everyday ? 1 : 3;
   const int lets = kernel_.scalar_lets.empty() ? 0 : 8;
+  if (!locals_.empty() && choices_.chance(60)) {
+    const auto [name, named_type] = choices_.one_of(locals_);
+    return as_type(name, named_type, type);
+  }
   switch (choices_.weighted(
       {40, indices_.empty() ? 0 : odd, kernel_.scalar_params.size() < 4 ? odd : 0, lets, odd, 1})) {
     case 0: return load(type);
@@ -390,7 +435,7 @@ std::string Expressions::read(Tensor& tensor, Scalar type) {
     }
     subscripts.push_back(index.empty() ? subscript(extent) : index);
   }
-  std::string text = format("{}[{}]", tensor.name, join(subscripts));
+  std::string text = tensor.element(subscripts);
   if (!guards.empty())
     text = format("select({}, {}, {})", join(guards, " && "), text, literal(tensor.type));
   return as_type(text, tensor.type, type);

@@ -34,8 +34,13 @@ class Expressions {
   std::string reduction(Scalar type, int depth);
   std::string contraction(Scalar type);
   std::string stencil(Scalar type);
-  std::string ragged_range(const Index& index);
+  Index reduction_index(const Dim& extent, bool is_ragged);
   void enter(const Indices& ranges);
+
+  std::string local_name(Scalar type, int depth);
+  std::string list_item(Scalar type, int depth);
+  std::string sorted_item(Scalar type, int depth);
+  std::string sort_over(const std::string& reducer, const Index& index, Scalar key, int depth);
 
   std::string load(Scalar type);
   std::string read(Tensor& tensor, Scalar type);
@@ -53,6 +58,8 @@ class Expressions {
   size_t own_indices_;
   const Tensor* written_;
   int nested_subscripts_ = 0;
+  int open_sorts_ = 0;
+  std::vector<std::pair<std::string, Scalar>> locals_;  // of the open `let ... in`s
   std::vector<Indices> reductions_;
   std::vector<const Tensor*> sources_;
 };

@@ -9,14 +9,16 @@ namespace {
 using namespace stridegen;
 
 constexpr const char* usage =
-    R"(usage: stridegen_fuzz [--vectors | --chains | --stencils | --networks | --reach | --checks |
-                       --sums | --sweep | --f64] [OPTION]...
+    R"(usage: stridegen_fuzz [--vectors | --chains | --stencils | --networks | --scans | --sorts |
+                       --reach | --checks | --sums | --sweep | --f64] [OPTION]...
 
 Compares generated programs with the reference evaluator, and shrinks those that fail.
   --vectors     generate pixels, borders, fixed-point arithmetic and quantised products
   --chains      generate stages around contractions, as in attention
   --stencils    generate pipelines of stencils, resampling, windows and scans
   --networks    generate the layers of convolutional networks
+  --scans       generate scans that read any earlier element, along up to three axes
+  --sorts       generate sorts and selections of long rows
   --reach       instead, count the programs of --vectors that use each vector operation
   --checks      instead, compare the entry checks with brute force, on generated tensors
   --sums        instead, check the accuracy of long sums, on generated ranges, types and views
@@ -52,6 +54,7 @@ int run(int count, char** words) {
       {"vectors", no_argument, nullptr, 'v'},       {"chains", no_argument, nullptr, 'a'},
       {"reach", no_argument, nullptr, 'r'},         {"f64", no_argument, nullptr, 'f'},
       {"stencils", no_argument, nullptr, 'e'},      {"networks", no_argument, nullptr, 'l'},
+      {"scans", no_argument, nullptr, 'g'},         {"sorts", no_argument, nullptr, 'b'},
       {"help", no_argument, nullptr, 'h'},          {}};
   fuzz::Settings settings;
   auto* mode = fuzz::fuzz_programs;
@@ -68,6 +71,8 @@ int run(int count, char** words) {
       case 'a': mode = fuzz::fuzz_chain_programs; break;
       case 'e': mode = fuzz::fuzz_stencil_programs; break;
       case 'l': mode = fuzz::fuzz_network_programs; break;
+      case 'g': mode = fuzz::fuzz_scan_programs; break;
+      case 'b': mode = fuzz::fuzz_sort_programs; break;
       case 'r': mode = fuzz::count_vector_operations; break;
       case 'f':
         std::tie(mode, usual_count) = std::pair(&fuzz::sample_f64_functions, 10'000'000);

@@ -32,6 +32,10 @@ int fuzz_chain_programs(const Settings& settings);
 int fuzz_stencil_programs(const Settings& settings);
 // The same for the layers of convolutional networks.
 int fuzz_network_programs(const Settings& settings);
+// The same for general scans.
+int fuzz_scan_programs(const Settings& settings);
+// The same for sorts of long rows.
+int fuzz_sort_programs(const Settings& settings);
 // Compiles the vector programs, and counts as a failure each vector operation that none of them
 // uses.
 int count_vector_operations(const Settings& settings);

@@ -6,47 +6,21 @@
 
 #include "tests/fuzz/expressions.h"
 #include "tests/fuzz/schedules.h"
+#include "tests/fuzz/slices.h"
+#include "tests/fuzz/templates.h"
 
 namespace stridegen::fuzz {
 namespace {
 
 using fmt::format;
 
-bool is_param(const Tensor& tensor) {
-  return tensor.role == Role::input || tensor.role == Role::output || tensor.role == Role::inout;
+bool is_updatable(const Tensor& tensor) {
+  return tensor.role != Role::input && tensor.role != Role::view && !tensor.is_texture;
 }
 
-// The symbols that no parameter's shape binds, which are passed as scalars.
-Texts unbound_symbols(const Kernel& kernel) {
-  Texts unbound;
-  for (int symbol = 0; symbol < std::ssize(symbol_names); ++symbol) {
-    const auto binds = [&](const Tensor& tensor) {
-      return is_param(tensor) && !tensor.has_layout &&
-             std::ranges::any_of(tensor.shape, [&](const Dim& extent) {
-               return extent.symbol == symbol && extent.step == 1;
-             });
-    };
-    if (std::ranges::none_of(kernel.tensors, binds)) unbound.emplace_back(symbol_names[symbol]);
-  }
-  return unbound;
-}
-
-// The parameters are the unbound symbols, the scalars, then the tensors.
-std::string text_of(const Kernel& kernel) {
-  Texts params;
-  for (const std::string& symbol : unbound_symbols(kernel)) params.push_back(symbol + ": i64");
-  for (const auto& [name, type] : kernel.scalar_params)
-    params.push_back(name + ": " + to_string(type));
-  for (const Tensor& tensor : kernel.tensors) {
-    if (!is_param(tensor)) continue;
-    params.push_back(format("{}{}: {}[{}]{}",
-                            tensor.role == Role::output  ? "out "
-                            : tensor.role == Role::inout ? "inout "
-                                                         : "",
-                            tensor.name, to_string(tensor.type), fuzz::text_of(tensor.shape),
-                            tensor.attributes));
-  }
-  return format("kernel {}({}) {{\n{}}}\n", kernel.name, join(params), kernel.body);
+// Whether a `strided` parameter takes it without a copy.
+bool has_plain_strides(const Tensor& tensor) {
+  return tensor.is_compact || (!tensor.has_layout && tensor.attributes == " strided");
 }
 
 class Statements {
@@ -73,9 +47,9 @@ class Statements {
   bool expose(Tensor& source) {
     const Choices::Part part(choices_, "exposure");
     if (choices_.chance(10)) return false;
-    const Indices indices = indices_over(source.shape);
+    const Indices indices = plain_indices(program_, source.shape);
     Expressions expressions(kernel_, indices);
-    std::string value = format("{}[{}]", source.name, names_of(indices));
+    std::string value = source.element(indices);
     ++source.reads;
     if (choices_.chance(60)) value = expressions.combined_with(value, source.type);
     const Tensor& output = kernel_.add_tensor(Role::output, source.type, source.shape);
@@ -91,8 +65,8 @@ class Statements {
     const int odd = program_.is_everyday ? 1 : 3;
     const int top = kernel_.is_callee ? 0 : odd;
     const int later = kernel_.tensors.empty() ? 0 : 1;
-    switch (choices_.weighted({program_.is_everyday ? 16 : 14, 20, 3, top, odd, odd, odd * later,
-                               odd * later, odd * later, odd, top, odd})) {
+    switch (choices_.weighted({program_.is_everyday ? 16 : 14, 20, 3, odd, odd, odd, odd * later,
+                               odd * later, odd * later, odd, top, odd, later})) {
       case 0: return false;
       case 1: define(Role::intermediate); break;
       case 2: define(Role::output); break;
@@ -104,18 +78,13 @@ class Statements {
       case 8: ensure(pick([](const Tensor&) { return true; })); break;
       case 9: update(); break;
       case 10: call(); break;
-      default: let_subscripts();
+      case 11: let_subscripts(); break;
+      default: slice_by_symbol();
     }
     return true;
   }
 
   void add(const std::string& statement) { kernel_.body += "  " + statement + "\n"; }
-
-  Indices indices_over(const Dims& shape) {
-    Indices indices;
-    for (const Dim& extent : shape) indices.push_back({program_.fresh("i"), extent});
-    return indices;
-  }
 
   // A readable tensor that passes the test, the latest first; null if there is none.
   Tensor* pick(const std::function<bool(const Tensor&)>& suits) {
@@ -140,13 +109,16 @@ class Statements {
   }
 
   Tensor& define(Role role, Scalar type, const Dims& shape, bool plain) {
-    const Indices indices = indices_over(shape);
+    const bool is_output = role == Role::output;
+    const Indices indices =
+        is_output ? plain_indices(program_, shape) : generate_indices(program_, shape);
     Expressions expressions(kernel_, indices);
     const std::string value = expressions.definition(type);
-    Tensor& tensor = kernel_.add_tensor(role, type, shape, plain);
-    add(role == Role::output ? format("{}[{}] = {}", tensor.name, names_of(indices), value)
-                             : format("let {}[{}]{} = {}", tensor.name, ranges_of(indices),
-                                      tensor.attributes, value));
+    Tensor& tensor = is_output ? kernel_.add_tensor(role, type, shape, plain)
+                               : kernel_.add_intermediate(type, indices, plain);
+    add(is_output ? format("{}[{}] = {}", tensor.name, names_of(indices), value)
+                  : format("let {}[{}]{} = {}", tensor.name, ranges_of(indices), tensor.attributes,
+                           value));
     kernel_.stages.push_back(expressions.stage_for(tensor));
     return tensor;
   }
@@ -159,7 +131,7 @@ class Statements {
   void redefine_inout() {
     Tensor& target = add_inout();
     if (choices_.chance(50)) define(Role::intermediate);
-    const Indices indices = indices_over(target.shape);
+    const Indices indices = plain_indices(program_, target.shape);
     Expressions expressions(kernel_, indices, &target);
     const std::string own = format("{}[{}]", target.name, names_of(indices));
     const std::string other = expressions.definition(target.type);
@@ -173,7 +145,7 @@ class Statements {
   void let_subscripts() {
     const Dims shape = {generate_dim(kernel_)};
     const Dim extent = generate_dim(kernel_);
-    const Indices indices = indices_over(shape);
+    const Indices indices = plain_indices(program_, shape);
     Expressions expressions(kernel_, indices);
     const std::string value = expressions.subscript(extent);
     Tensor& tensor = kernel_.add_tensor(Role::intermediate, Scalar::i64, shape, true);
@@ -195,7 +167,7 @@ class Statements {
     const Scalar type = generate_type(program_);
     Dims shape = generate_shape(kernel_);
     if (shape.empty()) shape.push_back(generate_dim(kernel_));
-    const Indices indices = indices_over(shape);
+    const Indices indices = generate_indices(program_, shape);
     const size_t axis = shape.size() - 1 - choices_.below(shape.size());
     const std::string along = indices[axis].name;
     const int back = choices_.weighted({0, 8, 1, 1});
@@ -203,15 +175,16 @@ class Statements {
     earlier[axis].name = format("{} - {}", along, back);
     Expressions expressions(kernel_, indices);
     const std::string term = expressions.value(type, choices_.below(3));
-    const Tensor& tensor = kernel_.add_tensor(Role::intermediate, type, shape, true);
+    const Tensor& tensor = kernel_.add_intermediate(type, indices, true);
     kernel_.scans.push_back(expressions.stage_for(tensor));
-    const std::string previous = format("select({} >= {}, {}[{}], {})", along, back, tensor.name,
-                                        names_of(earlier), type == Scalar::boolean ? "false" : "0");
+    const std::string previous =
+        format("select({} >= {}, {}, {})", along, back, tensor.element(earlier),
+               type == Scalar::boolean ? "false" : "0");
     const std::string value = type == Scalar::boolean ? format("{} != {}", term, previous)
                               : choices_.chance(25)   ? format("max({}, {})", term, previous)
                                                       : format("{} + {}", term, previous);
-    add(format("let {}[{}] scan({}, {}) = {}", tensor.name, ranges_of(indices), along,
-               to_string(type), value));
+    add(format("let {}[{}] scan({}, {}) = {}", tensor.name, ranges_of(indices),
+               indices[axis].declared(), to_string(type), value));
     kernel_.is_pure = false;
   }
 
@@ -227,29 +200,31 @@ class Statements {
   void slice() {
     Tensor* source = pick([](const Tensor& tensor) { return !tensor.shape.empty(); });
     if (source == nullptr) return;
-    Dims shape;
-    Texts cuts;
-    for (Dim extent : source->shape) {
-      const bool may_drop = cuts.size() + 1 < source->shape.size() || !shape.empty();
-      const int kind = extent.step != 1 ? 0 : choices_.weighted({3, 3, 3, 3, may_drop ? 2 : 0});
-      const int spare = choices_.below(extent.is_constant() ? extent.offset : extent.offset + 1);
-      if (kind == 4) {
-        cuts.push_back(extent.text() + " - 1");
-        if (!extent.is_constant()) program_.must_be_positive[extent.symbol] = true;
-        continue;
-      }
-      if (kind != 0) extent.offset -= spare;
-      const int step = kind == 3 ? choices_.between(2, 3) : 1;
-      cuts.push_back(kind == 0   ? ":"
-                     : kind == 2 ? ":" + extent.text()
-                                 : format("{}::{}", spare, step));
-      if (step != 1)
-        extent = extent.is_constant() ? Dim{.offset = (extent.offset + step - 1) / step}
-                                      : Dim{extent.symbol, extent.offset, step};
-      shape.push_back(extent);
-    }
-    add_view(*source, source->type, shape, format("{}[{}]", source->name, join(cuts))).is_compact =
-        false;
+    const Slice cut = generate_slice(program_, *source);
+    add_view(*source, source->type, cut.shape, cut.text).is_compact = false;
+  }
+
+  // No Dim can hold the length of such a slice, so a `let` at once gives it the source's shape.
+  void slice_by_symbol() {
+    Tensor* source = pick([](const Tensor& tensor) { return !tensor.shape.empty(); });
+    if (source == nullptr) return;
+    const size_t axis = choices_.below(source->shape.size());
+    const auto step = choices_.one_of<std::string>({"(k + 1)", "(m % 3 + 1)", "max(n, 1)"});
+    Texts cuts(source->shape.size(), ":");
+    cuts[axis] = "::" + step;
+    Tensor& view =
+        add_view(*source, source->type, source->shape, format("{}[{}]", source->name, join(cuts)));
+    view.is_readable = false;
+    const Indices indices = plain_indices(program_, source->shape);
+    Indices repeated = indices;
+    repeated[axis].name += " / " + step;
+    const std::string value =
+        choices_.chance(50)
+            ? view.element(repeated)
+            : format("select({} < ({} - 1) / {} + 1, {}, {}(0))", indices[axis].name,
+                     source->shape[axis].text(), step, view.element(indices), to_string(view.type));
+    add(format("let {}[{}] = {}", kernel_.add_intermediate(view.type, indices, true).name,
+               ranges_of(indices), value));
   }
 
   // Each element, as one or more of a type that is no wider.
@@ -269,7 +244,7 @@ class Statements {
       shape[0].offset -= offset;
     }
     add_view(*source, type, shape,
-             format("view({}, {}[{}], {})", source->name, to_string(type), fuzz::text_of(shape),
+             format("view({}, {}[{}], {})", source->name, to_string(type), text_of(shape),
                     offset * tir::bytes(type)));
   }
 
@@ -277,13 +252,13 @@ class Statements {
     if (source == nullptr) return nullptr;
     const std::string form = choices_.chance(40) ? format("ensure_aligned({}, 64)", source->name)
                                                  : format("ensure_compact({})", source->name);
-    return &add_view(*source, source->type, source->shape, form);
+    Tensor& view = add_view(*source, source->type, source->shape, form);
+    view.origin = source->origin;
+    return &view;
   }
 
   void update() {
-    Tensor* target = pick([](const Tensor& tensor) {
-      return tensor.role != Role::input && tensor.role != Role::view && !tensor.is_texture;
-    });
+    Tensor* target = pick(is_updatable);
     if (!kernel_.is_callee && (target == nullptr || choices_.chance(40))) target = &add_inout();
     if (target == nullptr) return;
     Dims ranges;
@@ -292,27 +267,52 @@ class Statements {
     }
     if (ranges.size() < 3 && choices_.chance(45))
       ranges.insert(ranges.begin(), generate_dim(kernel_));
-    const Indices indices = indices_over(ranges);
+    const Indices indices = generate_indices(program_, ranges);
     Expressions expressions(kernel_, indices, target);
     Texts subscripts;
     for (const Dim& extent : target->shape) subscripts.push_back(expressions.subscript(extent));
-    const bool adds = target->type != Scalar::boolean && choices_.chance(55);
+    constexpr std::array signs = {"=", "+=", "max=", "min="};
+    const int sign = target->type == Scalar::boolean ? 0 : choices_.weighted({4, 5, 1, 1});
     const std::string value = expressions.value(target->type, choices_.below(3));
-    add(format("update{} {}[{}] {} {}", indices.empty() ? "" : "[" + ranges_of(indices) + "]",
-               target->name, join(subscripts), adds ? "+=" : "=", value));
+    add(format("update{} {} {} {}", indices.empty() ? "" : "[" + ranges_of(indices) + "]",
+               target->element(subscripts), signs[sign], value));
     note_overwritten(*target);
+  }
+
+  // Part of a tensor that is at least as large. What is read must suit the parameter's strides.
+  std::string slice_for(const Tensor& param) {
+    const bool is_written = param.role != Role::input;
+    const bool must_be_compact = !is_written && param.is_compact;
+    Tensor* whole = must_be_compact ? nullptr : pick([&](const Tensor& tensor) {
+      return tensor.type == param.type && covers(tensor.shape, param.shape) &&
+             (is_written ? is_updatable(tensor) : has_plain_strides(tensor));
+    });
+    if (whole == nullptr) {
+      const Dims shape = generate_cover(choices_, param.shape, must_be_compact);
+      whole = &kernel_.add_tensor(is_written ? Role::inout : Role::input, param.type, shape,
+                                  !is_written);
+    }
+    ++whole->reads;
+    if (is_written) written_by_call_.push_back(whole);
+    return generate_window(choices_, *whole, param.shape, must_be_compact);
   }
 
   std::string argument_for(const Tensor& param) {
     const Choices::Part part(choices_, "argument");
+    if (!param.shape.empty() && choices_.chance(30)) return slice_for(param);
+    if (param.role == Role::inout) {
+      Tensor& changed = kernel_.add_tensor(Role::inout, param.type, param.shape, true);
+      changed.is_readable = false;
+      filled_by_call_.push_back(&changed);
+      return changed.name;
+    }
     if (param.role == Role::output) {
       Tensor& result = kernel_.add_tensor(choices_.chance(30) ? Role::output : Role::intermediate,
                                           param.type, param.shape, true);
       result.is_readable = false;
       filled_by_call_.push_back(&result);
       if (result.role == Role::intermediate)
-        add(format("let {}: {}[{}]", result.name, to_string(result.type),
-                   fuzz::text_of(result.shape)));
+        add(format("let {}: {}[{}]", result.name, to_string(result.type), text_of(result.shape)));
       return result.name;
     }
     Tensor* given = pick([&](const Tensor& tensor) {
@@ -323,22 +323,24 @@ class Statements {
                                   : &kernel_.add_tensor(Role::input, param.type, param.shape);
     }
     ++given->reads;
-    const bool is_plain = given->is_compact || (!param.is_compact && !given->has_layout &&
-                                                given->attributes == " strided");
+    const bool is_plain = given->is_compact || (!param.is_compact && has_plain_strides(*given));
     return is_plain ? given->name : ensure(given)->name;
   }
 
   void call() {
     Kernel callee = {program_, program_.fresh("callee"), true};
     Statements(callee).generate_body();
-    program_.text += text_of(callee);
+    const Callable callable =
+        choices_.chance(30) ? as_template(callee) : Callable{text_of(callee), callee.name};
+    program_.text += callable.definition;
     Texts arguments = unbound_symbols(callee);
     for (const auto& [name, type] : callee.scalar_params)
       arguments.push_back(Expressions(kernel_, {}).value(type, 1));
     for (const Tensor& param : callee.tensors) {
       if (is_param(param)) arguments.push_back(argument_for(param));
     }
-    add(format("call {}({})", callee.name, join(arguments)));
+    add(format("call {}({})", callable.name, join(arguments)));
+    for (const Tensor* whole : std::exchange(written_by_call_, {})) note_overwritten(*whole);
     for (Tensor* result : std::exchange(filled_by_call_, {})) result->is_readable = true;
     kernel_.is_pure = false;
   }
@@ -347,6 +349,7 @@ class Statements {
   Program& program_;
   Choices& choices_;
   std::vector<Tensor*> filled_by_call_;
+  std::vector<const Tensor*> written_by_call_;  // through slices
 };
 
 int64_t generate_size(Choices& choices) {
@@ -361,32 +364,8 @@ int64_t generate_size(Choices& choices) {
 test::Sizes generate_sizes(Program& program) {
   constexpr double max_work = 400'000;
   SymbolValues values;
-  for (size_t at = 0; at < values.size(); ++at) {
-    values[at] =
-        std::max<int64_t>(generate_size(program.choices), program.must_be_positive[at] ? 1 : 0);
-  }
-  // Halves the greatest symbol of the heaviest loop nest, until the work is little enough.
-  while (true) {
-    double total = 0;
-    double heaviest = 0;
-    int culprit = -1;
-    for (const Dims& nest : program.loop_nests) {
-      double work = 1;
-      int greatest = -1;
-      for (const Dim& extent : nest) {
-        work *= static_cast<double>(std::max<int64_t>(extent.value(values), 1));
-        if (!extent.is_constant() && values[extent.symbol] > (greatest < 0 ? 1 : values[greatest]))
-          greatest = extent.symbol;
-      }
-      total += work;
-      if (greatest >= 0 && work > heaviest) std::tie(heaviest, culprit) = std::pair(work, greatest);
-    }
-    if (total <= max_work || culprit < 0) break;
-    values[culprit] = (values[culprit] + 1) / 2;
-  }
-  test::Sizes sizes;
-  for (size_t at = 0; at < values.size(); ++at) sizes.emplace_back(symbol_names[at], values[at]);
-  return sizes;
+  for (int64_t& value : values) value = generate_size(program.choices);
+  return sizes_within(program, values, max_work);
 }
 
 // Sometimes gives all the tensors one order of axes, which is what a permuted version needs.
@@ -415,6 +394,41 @@ Call generate_call(Program& program) {
 }
 
 }  // namespace
+
+test::Sizes sizes_within(const Program& program, SymbolValues values, double max_work) {
+  for (size_t at = 0; at < values.size(); ++at)
+    values[at] = std::max<int64_t>(values[at], program.must_be_positive[at] ? 1 : 0);
+  // Halves the greatest symbol of the heaviest loop nest, until the work is little enough.
+  while (true) {
+    double total = 0;
+    double heaviest = 0;
+    int culprit = -1;
+    for (const Dims& nest : program.loop_nests) {
+      double work = 1;
+      int greatest = -1;
+      for (const Dim& extent : nest) {
+        work *= static_cast<double>(std::max<int64_t>(extent.value(values), 1));
+        if (!extent.is_constant() && values[extent.symbol] > (greatest < 0 ? 1 : values[greatest]))
+          greatest = extent.symbol;
+      }
+      total += work;
+      if (greatest >= 0 && work > heaviest) std::tie(heaviest, culprit) = std::pair(work, greatest);
+    }
+    if (total <= max_work || culprit < 0) break;
+    values[culprit] = (values[culprit] + 1) / 2;
+  }
+  test::Sizes sizes;
+  for (size_t at = 0; at < values.size(); ++at) sizes.emplace_back(symbol_names[at], values[at]);
+  return sizes;
+}
+
+std::string requirements_of(const Program& program) {
+  std::string text;
+  for (size_t at = 0; at < symbol_names.size(); ++at) {
+    if (program.must_be_positive[at]) text += format("require {} > 0\n", symbol_names[at]);
+  }
+  return text;
+}
 
 Call call_with(Choices& choices, test::Sizes sizes, int edges_percent, int parameters) {
   Call call = {std::move(sizes)};
@@ -445,10 +459,7 @@ Case generate_case(Choices& choices, tir::Device device) {
     generated.source += schedule;
     generated.has_schedule = !schedule.empty();
   }
-  for (size_t at = 0; at < symbol_names.size(); ++at) {
-    if (program.must_be_positive[at])
-      generated.requirements += format("require {} > 0\n", symbol_names[at]);
-  }
+  generated.requirements = requirements_of(program);
   for (int count = 0; count < 5; ++count) {
     const Choices::Part part(choices, "call");
     if (choices.weighted({count == 0 ? 0 : 1, 1000}) == 0) break;

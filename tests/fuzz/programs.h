@@ -27,6 +27,12 @@ struct Case {
   uint64_t tiling_seed = 0;  // see tir::Capabilities
 };
 
+// The values, made positive where the program needs that, and then small enough that its loops have
+// at most `max_work` iterations in all.
+test::Sizes sizes_within(const Program& program, SymbolValues values, double max_work);
+// For Case::requirements.
+std::string requirements_of(const Program& program);
+
 // A call at these sizes, with random data and views for this many parameters. `edges_percent` of
 // such calls have extreme values.
 Call call_with(Choices& choices, test::Sizes sizes, int edges_percent, int parameters);

@@ -20,7 +20,7 @@ class Nest {
   Nest(Program& program, const Stage& stage) : program_(program), choices_(program.choices) {
     for (const Indices* indices : {&stage.loops, &stage.reduction_loops}) {
       for (const Index& index : *indices) {
-        loops_.push_back({index.name, index.extent.is_constant() ? index.extent.offset : 0,
+        loops_.push_back({index.declared(), index.extent.is_constant() ? index.extent.offset : 0,
                           indices != &stage.loops});
       }
     }

@@ -123,7 +123,8 @@ std::string Expressions::bounded_subscript(const Dim& extent) {
   const auto inner = [&] { return format("i64(clamp({}, 0, {}))", wild_index(), last); };
   const int may_read = nested_subscripts_ == 0 ? 1 : 0;
   const int may_reduce = indices_.size() < 4 ? may_read : 0;
-  switch (choices_.weighted({1, 1, 1, 1, 1, may_read, may_reduce, may_reduce, 3})) {
+  switch (choices_.weighted(
+      {1, 1, 1, 1, 1, may_read, may_reduce, may_reduce, 3, open_sorts_ < 2 ? may_reduce : 0})) {
     case 0: return format("{} & {}", wild_index(), last);
     case 1: {
       const int mask = static_cast<int>(std::bit_floor(static_cast<unsigned>(min_extent))) - 1;
@@ -161,6 +162,14 @@ std::string Expressions::bounded_subscript(const Dim& extent) {
       indices_.pop_back();
       return format("{}[{}]({})", choices_.one_of<std::string>({"argmax", "argmin"}),
                     ranges_of({index}), term);
+    }
+    case 9: {
+      ++nested_subscripts_;
+      const std::string rank = subscript(extent);
+      const Scalar key = generate_number_type(program_);
+      const std::string sort = sort_over("argsort", {program_.fresh("r"), extent}, key, 0);
+      --nested_subscripts_;
+      return format("{}[{}]", sort, rank);
     }
     default:
       for (Tensor& tensor : kernel_.tensors) {

@@ -12,7 +12,7 @@ foreach(fuzzer te_fuzzer npy_fuzzer)
 endforeach()
 
 file(GLOB samples CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/samples/*/*.te)
-add_test(NAME parsers.te COMMAND te_fuzzer ${samples})
+add_test(NAME parsers.te COMMAND te_fuzzer ${samples} ${CMAKE_CURRENT_SOURCE_DIR}/forms.te)
 add_test(NAME parsers.npy COMMAND sh -ec
          [["$0" "$1" npy-seeds; "$2" npy-seeds/*]] /usr/bin/python3
          ${CMAKE_CURRENT_SOURCE_DIR}/npy_seeds.py $<TARGET_FILE:npy_fuzzer>)

@@ -16,7 +16,7 @@ mkdir -p "$corpus"
 if [[ $kind == npy ]]; then
   /usr/bin/python3 tests/parsers/npy_seeds.py "$corpus"
 else
-  cp samples/*/*.te "$corpus"
+  cp samples/*/*.te te/std/*.te tests/parsers/*.te "$corpus"
   # shellcheck disable=SC2016  # the backquotes are Markdown's
   awk -v to="$corpus" '/^```/ { on = /te$/; n++; next } on { print >(to "/manual" n) }' docs/*.md
 fi
