@@ -19,6 +19,10 @@ namespace stridegen::te {
 
 using syntax::Linkage;
 
+// The name of the table of 0, 1, 2 and so on through which a list's subscript goes, which puts that
+// under the bounds rules. The list itself is a tree of selects on `position < constant`.
+inline constexpr const char* list_positions = "[...]";
+
 enum class Role : uint8_t { input, output, inout, intermediate, view, table };
 
 // layout(indices -> stored), as written.

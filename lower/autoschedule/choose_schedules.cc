@@ -303,8 +303,8 @@ class Planner {
            stage.name);
     }
     const Recurrence recurrence = analyse_recurrence(stage, context_);
-    if (!is_false(recurrence.is_serial)) {
-      plan.push_back(automatic(recurrence.serial));
+    for (const Stage& each : recurrence.serial) {
+      plan.push_back(automatic(each));
       plan.back().condition = plan.back().condition && recurrence.is_serial;
     }
     const Expr runs =

@@ -46,6 +46,25 @@ Stage in_one_nest(Stage stage, const Ranges& coupled) {
   return stage;
 }
 
+// The first step has nothing to read. Peeling it takes that test out of the others' loops.
+std::vector<Stage> with_first_step_peeled(const Stage& scan, const Facts& facts) {
+  const auto [var, extent] = range_of(scan, scan.ordered[0]);
+  Stage first = with_substitution(scan, {{var, 0}});
+  first.name += "_start";
+  first.condition = scan.condition && lt(0, extent);
+  std::erase_if(first.axes, [&](const Range& axis) { return axis.var == scan.ordered[0]; });
+  first.ordered.erase(first.ordered.begin());
+  first.value = simplify(first.value, facts.with(first.condition).with(first.axes));
+  if (first.ordered.empty() || !reads(Step(first), first.target)) {
+    first.kind = Stage::Kind::assign;
+    first.ordered.clear();
+  }
+  Stage rest = with_substitution(scan, {{var, var + 1}});
+  std::ranges::find(rest.axes, var, &Range::var)->extent = extent - 1;
+  rest.value = simplify(rest.value, facts.with(rest.axes));
+  return {first, rest};
+}
+
 // A GPU's rules size their launches and their memory by a reduction's length, so that must not
 // change from step to step. It gets its largest value, and the terms a guard.
 Expr with_constant_lengths(const Expr& value, const Ranges& steps) {
@@ -119,9 +138,16 @@ Recurrence analyse_recurrence(const Stage& stage, const RuleContext& context) {
   const Ranges coupled = coupled_axes(stage, facts.with(stage.axes));
   const int64_t limit =
       context.capabilities.is_gpu() ? max_serial_terms_on_gpu : max_serial_terms_on_cpu;
+  const Range& last = stage.axes.back();
+  const bool has_lines_in_lanes = !context.capabilities.is_gpu() && !stage.value->has_reduction &&
+                                  as_integer(last.extent) > max_channels && !is_among(last.var, stage.ordered) &&
+                                  !is_among(last.var, variables_of(coupled));
   const Expr is_serial =
-      simplify(le(product(extents_of(coupled)), limit / longest_reduction(stage)), facts);
-  Recurrence recurrence = {is_serial, in_one_nest(stage, coupled)};
+      has_lines_in_lanes ? make_bool(true)
+      : simplify(le(product(extents_of(coupled)), limit / longest_reduction(stage)), facts);
+  Recurrence recurrence = {is_serial, {in_one_nest(stage, coupled)}};
+  if (!context.capabilities.is_gpu()) recurrence.serial = with_first_step_peeled(recurrence.serial[0], facts);
+  if (is_false(is_serial)) recurrence.serial.clear();
   if (is_true(is_serial)) return recurrence;
 
   const Expr runs = stage.condition && !is_serial && all_positive(extents_of(stage.axes));
@@ -129,7 +155,7 @@ Recurrence analyse_recurrence(const Stage& stage, const RuleContext& context) {
   for (const Var& var : stage.ordered)
     steps.push_back({make_var(var->name), range_of(stage, var).extent});
   Substitution at = pair_up(stage.ordered, variables_of(steps));
-  // The first step has nothing to read. Peeling it takes that test out of the others' loops.
+  // The first step is peeled here too.
   if (steps.size() == 1) {
     recurrence.parts.push_back(part_for(stage, {}, {{stage.ordered[0], 0}}, runs, context));
     steps[0].extent = steps[0].extent - 1;

@@ -138,8 +138,7 @@ Value Scope::list_item(const syntax::Node& list, const syntax::Expr& subscript, 
     const Value& item = items[static_cast<size_t>(*position)];
     return type && item.untyped ? typed_value(settle(item, *type), span) : item;
   }
-  // The subscript goes through a table of 0, 1, 2 and so on, which puts it under the bounds rules.
-  tir::BufferInfo positions = {.name = "[...]",
+  tir::BufferInfo positions = {.name = list_positions,
                                .element = Scalar::i64,
                                .shape = {tir::make_int(std::ssize(items), Scalar::i64)},
                                .scope = tir::Scope::table};
