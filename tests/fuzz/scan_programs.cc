@@ -326,6 +326,8 @@ Case generate_scan_case(Choices& choices, tir::Device device) {
   program.usual_type = std::array{
       i32, f32, u8, i16, u32, i64, f16, bf16, f64}[choices.weighted({12, 5, 2, 1, 1, 1, 2, 1, 1})];
   Kernel kernel = {program, "generated"};
+  // A lag of k + 1 must not wrap, and k may be a scalar parameter.
+  kernel.body = "  require k >= 0\n";
   for (int count = choices.chance(15) ? 2 : 1; count > 0; --count) Scan(kernel).generate();
   Case generated = {program.text + text_of(kernel)};
   generated.requirements = requirements_of(program);

@@ -79,6 +79,7 @@ class SortProgram {
     } else {
       length_ = format("(i64({}) % ({} + 1))", add_param("", i32), extent_);
       range_ = "j < " + length_;
+      is_ragged_ = true;
     }
   }
 
@@ -87,6 +88,8 @@ class SortProgram {
     std::string value =
         format("{}[{}]({})[{}]", kind == 0 ? "sort" : "argsort", range_, key_, rank);
     if (kind == 1) value = format("i32({})", value);
+    // The proof does not know the range of an argsort whose length comes from data.
+    if (kind == 2 && is_ragged_) value = format("clamp({}, 0, {} - 1)", value, extent_);
     if (kind == 2) value = add_param("", i32, value, extent_);
     return length_ == extent_ ? value : format("select(0 <= {} < {}, {}, 0)", rank, length_, value);
   }
@@ -119,23 +122,27 @@ class SortProgram {
   Scalar type_;
   std::string extent_;
   std::string length_ = extent_;  // of a row's range
+  bool is_ragged_ = false;        // its length comes from data
   std::string range_;
   std::string key_;
   Texts params_ = {"k: i64"};
   std::string body_;
 };
 
-// On the CPU, up to 96 keys are ranked by counting, 4096 and more take wide digits, and up to
-// n / 128 ranks are selected before they are sorted. A device merges runs of powers of two.
+// On the CPU, up to 96 keys are ranked by counting, 4096 and more take wide digits, up to 65,536
+// may take a bitonic sort, and up to n / 128 ranks are selected before they are sorted. A device
+// merges runs of powers of two.
 Call generate_call(Choices& choices, int constant_length) {
   const Choices::Part part(choices, "call");
   const int rows = choices.one_of<int>({1, 2, 3, 0, 5});
-  const int keys = constant_length > 0 ? constant_length
-                                       : choices.one_of<int>({1, 2, 33, 96, 97, 127, 128, 257, 700,
-                                                              1024, 4095, 4096, 4097, 13001});
+  const int keys = constant_length > 0
+                       ? constant_length
+                       : choices.one_of<int>({1, 2, 33, 96, 97, 127, 128, 257, 700, 1024, 4095,
+                                              4096, 4097, 13001, 65536, 65537});
   const int ranks = choices.one_of<int>({1, keys / 128, keys / 128 + 1, 3, keys / 2, keys});
-  Call call =
-      call_with(choices, {{"m", rows}, {"n", keys}, {"k", std::clamp(ranks, 1, keys)}}, 0, 5);
+  Call call = call_with(
+      choices, {{"m", keys > 20000 ? 1 : rows}, {"n", keys}, {"k", std::clamp(ranks, 1, keys)}}, 0,
+      5);
   call.data = static_cast<test::Data>(choices.below(4));
   return call;
 }
