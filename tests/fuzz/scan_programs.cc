@@ -100,10 +100,13 @@ class Scan {
     const std::string& here = indices_[axis].name;
     const std::string extent = shape_[axis].text();
     const std::string done = in_order(axis, here);
+    const auto behind = [&](const std::string& lag) {
+      return format("{} {} {}", here, is_downward_[axis] ? '+' : '-', lag);
+    };
     const auto back = [&](const std::string& lag, Texts& guards) {
       guards.push_back(is_downward_[axis] ? format("{} + {} < {}", here, lag, extent)
                                           : format("{} >= {}", here, lag));
-      return format("{} {} {}", here, is_downward_[axis] ? '+' : '-', lag);
+      return behind(lag);
     };
     const auto data = [&] {
       return format("i64({})", new_input(choices_.chance(50) ? u8 : i32, {indices_[axis]}));
@@ -112,7 +115,12 @@ class Scan {
       case 0: return back("1", read.guards);
       case 1: return back(pick({"2", "3", "4", "7", "63", "64"}), read.guards);
       case 2: return back(pick({"(k + 1)", "(n % 3 + 1)", "max(m / 2, 1)"}), read.guards);
-      case 3: return back(format("({} % 4 + 1)", data()), read.guards);
+      case 3: {
+        // The proof takes it that an index plus data may wrap, so the guard has no such sum.
+        const std::string lag = format("({} % 4 + 1)", data());
+        read.guards.push_back(format("{} <= {}", lag, done));
+        return behind(lag);
+      }
       case 4: {
         read.guards.push_back(done + " > 0");
         const int kind = choices_.below(3);
@@ -133,8 +141,7 @@ class Scan {
                                .extent = taps,
                                .is_ragged = true,
                                .range = format("1 <= {} <= min({}, {})", lag, done, taps.text())});
-        Texts implied;
-        return back(lag, implied);
+        return behind(lag);
       }
       default:
         read.ranges.push_back(generate_index(program_, "r", {.offset = choices_.between(2, 4)}));
