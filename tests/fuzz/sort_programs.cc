@@ -32,15 +32,16 @@ class SortProgram {
  private:
   std::string pick(const Texts& texts) { return choices_.one_of(texts); }
 
-  // Declares a parameter over the rows and, unless `index` is empty, one more axis in either
-  // position. Returns its element.
+  // Declares a parameter over the rows and, unless `index` is empty, one more axis.
+  // Returns its element.
   std::string add_param(const std::string& role, Scalar type, const std::string& index = "",
                         const std::string& extent = "") {
     const Choices::Part part(choices_, "parameter");
     Texts indices = {"i"};
     Texts shape = {"m"};
     if (!index.empty()) {
-      const int place = choices_.chance(20) ? 0 : 1;
+      // The evaluator sorts anew whenever the row changes, so an output has its rows first.
+      const int place = choices_.chance(20) && role.empty() ? 0 : 1;
       indices.insert(indices.begin() + place, index);
       shape.insert(shape.begin() + place, extent);
     }
