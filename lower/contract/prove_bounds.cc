@@ -310,6 +310,14 @@ class Translator {
     return {indices, needs_guard};
   }
 
+  [[nodiscard]] bool is_downward(size_t axis) const {
+    return std::ranges::count(scan_.downward, axis) != 0;
+  }
+
+  [[nodiscard]] Expr lag_along(size_t axis, const Exprs& indices) const {
+    return is_downward(axis) ? indices[axis] - axes_[axis].var : axes_[axis].var - indices[axis];
+  }
+
   // A scan's read of itself must come earlier in the lexicographic order of its axes. A lag that is
   // known at entry, such as a scalar, may be left to an entry check.
   void prove_earlier(const Expr& read, const Exprs& indices, Context& context) {
@@ -317,9 +325,7 @@ class Translator {
         fmt::format("{}{}[{}]", frame_.context, read->buffer->name, to_string(indices_of(read)));
     for (const size_t axis : scan_.axes) {
       const Range& own = axes_[axis];
-      const bool is_downward = std::ranges::count(scan_.downward, axis) != 0;
-      const Expr lag =
-          simplify(is_downward ? indices[axis] - own.var : own.var - indices[axis], context.facts);
+      const Expr lag = simplify(lag_along(axis, indices), context.facts);
       const auto is_at_least = [&](int least) {
         return context.facts.proves(le(least, lag)) ||
                is_true(within(lag, least, own.extent, context, true));
@@ -338,8 +344,25 @@ class Translator {
            "current {1}; use an earlier subscript such as {1} {2} 1, limit it with a range, a "
            "guard or "
            "a clamp, or reverse the scan with scan({3}{1}, ...)",
-           read->buffer->name, own.var->name, is_downward ? '+' : '-', is_downward ? "" : "-");
+           read->buffer->name, own.var->name, is_downward(axis) ? '+' : '-',
+           is_downward(axis) ? "" : "-");
     }
+  }
+
+  // The guards of a scan's read of itself, less the inner ones that it does not need. Reads of one
+  // element on both sides of a select are then one load.
+  [[nodiscard]] Expr weakest_guard(const Exprs& indices, const Context& context) const {
+    const auto is_safe = [&](const Facts& facts) {
+      for (size_t axis = 0; axis < indices.size(); ++axis) {
+        if (!facts.proves(le(0, indices[axis]) && lt(indices[axis], axes_[axis].extent)))
+          return false;
+      }
+      return facts.proves(lt(0, lag_along(scan_.axes[0], indices)));
+    };
+    const Context* weakest = &context;
+    while (weakest->parent->unguarded == context.unguarded && is_safe(weakest->parent->facts))
+      weakest = weakest->parent;
+    return weakest->guard;
   }
 
   // A sort's rank is bounded like the subscript of a tensor that has `count` elements.
@@ -457,15 +480,16 @@ class Translator {
       case Op::load: {
         auto [indices, needs_guard] =
             subscripts(expr->buffer, indices_of(expr), context, expr->span);
+        Expr predicate = needs_guard ? context.guard : make_bool(true);
         if (expr->buffer == scan_.tensor) {
           prove_earlier(expr, indices, context);
-          needs_guard = needs_guard || context.unguarded != &context;
+          predicate = weakest_guard(indices, context);
+          needs_guard = context.unguarded != &context;
         }
         uses_guard_ = uses_guard_ || needs_guard;
         if (expr->buffer->name == te::list_positions) return cast(Scalar::i64, indices[0]);
         const TensorBinding& binding = binding_of(expr->buffer, frame_);
-        return load(binding.buffer, binding.buffer_indices(indices),
-                    needs_guard ? context.guard : make_bool(true), expr->span);
+        return load(binding.buffer, binding.buffer_indices(indices), predicate, expr->span);
       }
       case Op::select: {
         const Expr test = translate(expr[0], context);

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 
 #include "te/evaluate/arithmetic.h"
 #include "te/evaluate/sorted_keys.h"
@@ -65,8 +66,9 @@ struct Frame::Node {
   bool is_index = false;         // a variable that a range binds
   Estimate value;                // in the compute type
   uint64_t time = 0;             // when `value` was computed or assigned; 0 for never
-  // Of a sort: its keys, which serve every rank until a variable of theirs changes.
-  std::optional<SortedKeys> sorted;
+  // Of a sort: its keys, which serve every rank, by the values of the variables that they depend
+  // on.
+  std::map<std::vector<uint64_t>, SortedKeys> sorted;
   uint64_t sorted_time = 0;
 };
 
@@ -315,28 +317,31 @@ Estimate Frame::reduce(Node& node) {
 Estimate Frame::sort(Node& node) {
   Node& key = *node.operands[0];
   const Scalar type = key.expr.scalar();
-  const auto is_unchanged = [&](const Node* variable) {
-    return variable == node.operands[1] || variable->time <= node.sorted_time;
-  };
-  if (node.sorted_time < memory_changed_ ||
-      !std::ranges::all_of(key.free_variables, is_unchanged) ||
-      !std::ranges::all_of(node.operands[2]->free_variables, is_unchanged)) {
+  if (node.sorted_time < memory_changed_) node.sorted.clear();
+  node.sorted_time = clock_;
+  std::vector<uint64_t> row;
+  for (const Node* part : {&key, node.operands[2]}) {
+    for (const Node* variable : part->free_variables) {
+      if (variable != node.operands[1]) row.push_back(variable->value.bits);
+    }
+  }
+  if (!node.sorted.contains(row)) {
     std::vector<Estimate> keys;
     const bool is_known = iterate(std::span(node.operands).subspan(1, 2), [&] {
       keys.push_back(widened(narrowed(value_of(key), type), type));
     });
-    node.sorted.reset();
-    if (is_known) node.sorted.emplace(std::move(keys), compute_type(type));
-    node.sorted_time = clock_;
+    if (!is_known) return unknown_value;
+    node.sorted.try_emplace(row, std::move(keys), compute_type(type));
   }
+  const SortedKeys& sorted = node.sorted.at(row);
   const Estimate count = value_of(*node.operands[4]);
-  if (!node.sorted || !count.is_known()) return unknown_value;
+  if (!count.is_known()) return unknown_value;
   const auto rank = static_cast<int64_t>(count.bits - 1);
-  if (rank < 0 || rank >= node.sorted->size()) {
+  if (rank < 0 || rank >= sorted.size()) {
     refuse(Refusal::Cause::bounds,
-           fmt::format("a sort of {} keys has no rank {}", node.sorted->size(), rank));
+           fmt::format("a sort of {} keys has no rank {}", sorted.size(), rank));
   }
-  return gives_index(node.expr->reducer) ? node.sorted->index_at(rank) : node.sorted->key_at(rank);
+  return gives_index(node.expr->reducer) ? sorted.index_at(rank) : sorted.key_at(rank);
 }
 
 // `ranges` holds a variable, its extent, the next variable, and so on.
