@@ -8,7 +8,7 @@
 #include "lower/contract/signature.h"
 #include "lower/explain/explain.h"
 #include "lower/graph/passes.h"
-#include "lower/graph/skew_recurrences.h"
+#include "lower/graph/recurrence_passes.h"
 #include "lower/in_place.h"
 #include "lower/legalize/passes.h"
 #include "lower/loops/passes.h"
@@ -150,6 +150,7 @@ std::vector<Pass> cpu_passes() {
       {"group_sibling_reductions", on_graph(group_sibling_reductions)},
       {"skew_recurrences", on_graph(skew_recurrences)},
       {"fold_recurrences", on_graph(fold_recurrences)},
+      {"put_lines_in_lanes", on_graph(put_lines_in_lanes)},
       {"choose_schedules", run_choose_schedules},
       {"allow_in_place", run_allow_in_place},
 

@@ -78,6 +78,22 @@ Expr redirect_loads(const Expr& expr, const Buffer& from, const Buffer& to,
   });
 }
 
+Buffer reshape_temporary(StageGraph& graph, const Buffer& old, const Exprs& shape,
+                         const std::function<Exprs(const Exprs&)>& moved) {
+  Buffer fresh = make_buffer({.name = old->name,
+                              .element = old->element,
+                              .shape = shape,
+                              .align_bytes = old->align_bytes});
+  for (Step& step : graph.steps) {
+    auto* stage = std::get_if<Stage>(&step);
+    if (stage == nullptr) continue;
+    *stage = map_expressions(
+        *stage, [&](const Expr& expr) { return redirect_loads(expr, old, fresh, moved); });
+  }
+  std::ranges::replace(graph.temporaries, old, fresh);
+  return fresh;
+}
+
 Buffer renew_first_target(std::vector<Stage>& stages) {
   const Buffer given = stages[0].target;
   BufferInfo info = *given;

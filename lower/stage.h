@@ -64,6 +64,8 @@ struct Stage {
   // The stage is a prefix sum, `term + select(x > 0, S[x - 1], 0)`, of which only differences are
   // read. So a tile may start it anew.
   bool may_restart = false;
+  // The stage is a recurrence whose last axis is one vector of independent lines.
+  bool has_lines_in_lanes = false;
 
   bool is_temporary = false;     // the target is an intermediate, which may be optimised away
   bool is_materialized = false;  // but a layout, view, extern or later group needs all of it
@@ -139,6 +141,9 @@ Stage with_substitution(Stage stage, const Substitution& replacements);
 // Makes the loads of `from` read `to`, at the subscripts that `moved` gives for theirs.
 Expr redirect_loads(const Expr& expr, const Buffer& from, const Buffer& to,
                     const std::function<Exprs(const Exprs&)>& moved = std::identity());
+// Replaces a temporary with one of another shape, and makes all stages load from that. Returns it.
+Buffer reshape_temporary(StageGraph& graph, const Buffer& old, const Exprs& shape,
+                         const std::function<Exprs(const Exprs&)>& moved);
 // Gives the first stage's target new memory, in all of the stages, and returns that buffer.
 // Variants that each obtain a temporary must not share its handle.
 Buffer renew_first_target(std::vector<Stage>& stages);

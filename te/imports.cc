@@ -69,7 +69,9 @@ class Importer {
 
   [[nodiscard]] std::string find(const syntax::Name& path, const std::string& importer) const {
     std::vector<std::string> folders = options_.folders;
-    folders.insert(folders.begin(), fs::path(importer).parent_path().string());
+    // By whichever name a file is reached, its imports are the same.
+    const fs::path real = fs::is_symlink(importer) ? fs::canonical(importer) : fs::path(importer);
+    folders.insert(folders.begin(), real.parent_path().string());
     for (std::string& folder : folders) {
       const fs::path candidate = fs::path(folder) / path.text;
       std::error_code absent;

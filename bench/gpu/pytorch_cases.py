@@ -27,6 +27,13 @@ def pixels(*shape: int) -> list[Tensor]:
     return [torch.randint(256, shape, dtype=torch.uint8)]
 
 
+def last_state(steps: Tensor, weights: Tensor) -> Tensor:
+    state = steps[0].tanh()
+    for step in steps[1:]:
+        state = torch.addmm(step, state, weights.T).tanh_()
+    return state
+
+
 CASES = {
     "add": Case(lambda m, n: floats((m, n), (m, n)), torch.add),
     "add_f16": Case(lambda n: halves((n,), (n,)), torch.add),
@@ -87,6 +94,11 @@ CASES = {
     "linear_i8": Case(
         lambda m, n, k: [pixels(rows, k)[0].view(torch.int8) for rows in (m, n)],
         lambda x, w: torch._int_mm(x, w.T),
+    ),
+    "sort_rows": Case(lambda m, n: floats((m, n)), lambda x: x.sort(1).values),
+    "top_40": Case(lambda m, n: floats((m, n)), lambda x: x.topk(40, 1).values),
+    "rnn": Case(
+        lambda steps, b, d: [torch.randn(steps, b, d), torch.randn(d, d) / (2 * d**0.5)], last_state
     ),
     "cumsum": Case(lambda m, n: floats((m, n)), lambda x: x.cumsum(1)),
     "histogram": Case(lambda n: pixels(n), lambda x: torch.histc(x.float(), 256, 0, 256).int()),

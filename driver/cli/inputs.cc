@@ -169,7 +169,8 @@ const te::Kernel& choose_kernel(const te::Module& module, const std::string& nam
     kernels.push_back(kernel.get());
     names.push_back(kernel->name);
   }
-  if (kernels.empty()) give_up("the file defines no kernel");
+  if (kernels.empty())
+    give_up("the file defines no kernel; a template or an imported one needs an export");
   if (!name.empty()) {
     wrong_usage("the file has no kernel {} (it has {}){}", name, fmt::join(names, ", "),
                 suggest(name, names));

@@ -307,14 +307,12 @@ class Planner {
       plan.push_back(automatic(each));
       plan.back().condition = plan.back().condition && recurrence.is_serial;
     }
-    const Expr runs =
-        stage.condition && !recurrence.is_serial && all_positive(extents_of(stage.axes));
     for (const auto& [steps, graph] : recurrence.parts) {
       Plan own = Planner(graph, context_.capabilities, false, false).run();
-      plan.push_back({.condition = runs, .temporaries = graph.temporaries});
+      plan.push_back({.condition = recurrence.has_parts, .temporaries = graph.temporaries});
       for (Group& group : own) {
         group.steps = steps;
-        group.has_steps = runs;
+        group.has_steps = recurrence.has_parts;
         plan.push_back(std::move(group));
       }
     }

@@ -128,8 +128,7 @@ Stage in_order(Stage stage, const Facts& facts, const Capabilities& capabilities
     free.pop_back();
     write.reorder(free + ordered + last_free.var);
     write.unroll(last_free.var);
-  } else if (last_free.var == stage.axes.back().var && stage.kind == Stage::Kind::recurrence &&
-             as_integer(last_free.extent).value_or(INT32_MAX) <= 64) {
+  } else if (stage.has_lines_in_lanes) {
     // A block of lines is one vector, and the parts of a short axis share their subscripts.
     free.pop_back();
     write.reorder(free + ordered + last_free.var);

@@ -161,23 +161,19 @@ Recurrence analyse_recurrence(const Stage& stage, const RuleContext& context) {
   const Ranges coupled = coupled_axes(stage, facts.with(stage.axes));
   const int64_t limit =
       context.capabilities.is_gpu() ? max_serial_terms_on_gpu : max_serial_terms_on_cpu;
-  const Range& last = stage.axes.back();
-  const bool has_lines_in_lanes = !context.capabilities.is_gpu() && !stage.value->has_reduction &&
-                                  as_integer(last.extent) > max_channels &&
-                                  !is_among(last.var, stage.ordered) &&
-                                  !is_among(last.var, variables_of(coupled));
   const bool is_skewed = !is_true(stage.predicate);
   const Expr has_small_steps = le(product(extents_of(coupled)), limit / longest_reduction(stage));
-  const Expr is_serial =
-      simplify(make_bool(has_lines_in_lanes) || (make_bool(!is_skewed) && has_small_steps), facts);
-  Recurrence recurrence = {is_serial, {in_one_nest(stage, coupled)}};
+  const Expr is_serial = simplify(
+      make_bool(stage.has_lines_in_lanes) || (make_bool(!is_skewed) && has_small_steps), facts);
+  Recurrence recurrence = {.is_serial = is_serial, .serial = {in_one_nest(stage, coupled)}};
   if (!context.capabilities.is_gpu())
     recurrence.serial = with_first_step_peeled(recurrence.serial[0], facts);
-  if (has_lines_in_lanes) recurrence.serial[0] = reading_few_lines(recurrence.serial[0]);
+  if (stage.has_lines_in_lanes) recurrence.serial[0] = reading_few_lines(recurrence.serial[0]);
   if (is_false(is_serial)) recurrence.serial.clear();
   if (is_true(is_serial)) return recurrence;
 
-  const Expr runs = stage.condition && !is_serial && all_positive(extents_of(stage.axes));
+  recurrence.has_parts = stage.condition && !is_serial && all_positive(extents_of(stage.axes));
+  const Expr& runs = recurrence.has_parts;
   Ranges steps;
   for (const Var& var : stage.ordered)
     steps.push_back({make_var(var->name), range_of(stage, var).extent});

@@ -92,6 +92,7 @@ struct Recurrence {
   };
   Expr is_serial;
   std::vector<Stage> serial;
+  Expr has_parts;  // the condition for running those instead
   std::vector<Part> parts;
 };
 Recurrence analyse_recurrence(const Stage& stage, const RuleContext& context);

@@ -217,7 +217,7 @@ class KernelTranslator {
   Stage stage_for(const te::Define& define) {
     const te::TensorInfo& tensor = *define.target;
     Assignment source = {define.ranges, {}, define.value};
-    if (!define.has_constant_lags)
+    if (!define.scan_axes.empty() && !define.has_constant_lags)
       source.scan = {tensor.buffer, define.scan_axes, define.downward_axes};
     const Assignment checked = prove_bounds(source, nullptr, define.span, frame_, builder_);
     Stage stage = {.name = tensor.name(),

@@ -47,6 +47,17 @@ bool has_bit_operations(const Expr& index) {
                              [&](Op op) { return !find_all(index, op).empty(); });
 }
 
+// Whether the selects choose among the positions from `first` to before `end`, each of them can go
+// either way, and no item depends on the list's subscript.
+bool has_independent_items(const Expr& list, const Expr& position, Wide first, Wide end) {
+  if (!contains(list, position[0])) return true;
+  if (list.op() != Op::select || list[0].op() != Op::lt || list[0][0] != position) return false;
+  const Wide middle = as_integer(list[0][1]).value_or(first);
+  return first < middle && middle < end &&
+         has_independent_items(list[1], position, first, middle) &&
+         has_independent_items(list[2], position, middle, end);
+}
+
 struct Proof {
   Assignment assignment;
   std::vector<Obligation> obligations;
@@ -310,43 +321,23 @@ class Translator {
     return {indices, needs_guard};
   }
 
-  [[nodiscard]] bool is_downward(size_t axis) const {
-    return std::ranges::count(scan_.downward, axis) != 0;
-  }
-
-  [[nodiscard]] Expr lag_along(size_t axis, const Exprs& indices) const {
-    return is_downward(axis) ? indices[axis] - axes_[axis].var : axes_[axis].var - indices[axis];
-  }
-
-  // A scan's read of itself must come earlier in the lexicographic order of its axes. A lag that is
-  // known at entry, such as a scalar, may be left to an entry check.
   void prove_earlier(const Expr& read, const Exprs& indices, Context& context) {
+    const auto is_at_least = [&](const Expr& given, size_t axis, int least) {
+      const Expr lag = simplify(given, context.facts);
+      return context.facts.proves(le(least, lag)) ||
+             is_true(within(lag, least, axes_[axis].extent, context, true));
+    };
+    const auto at_entry = [&](const Expr& given) {
+      const Expr lag = simplify(given, context.facts);
+      return !as_integer(lag) && site_of(context).is_entry_value(lag) ? lag : Expr();
+    };
+    const Expr slack = scan_.prove_earlier(indices, axes_, {is_at_least, at_entry}, read->span);
+    if (!slack.defined()) return;
     const std::string text =
-        fmt::format("{}{}[{}]", frame_.context, read->buffer->name, to_string(indices_of(read)));
-    for (const size_t axis : scan_.axes) {
-      const Range& own = axes_[axis];
-      const Expr lag = simplify(lag_along(axis, indices), context.facts);
-      const auto is_at_least = [&](int least) {
-        return context.facts.proves(le(least, lag)) ||
-               is_true(within(lag, least, own.extent, context, true));
-      };
-      if (is_at_least(1)) return;
-      if (axis != scan_.axes.back() && is_at_least(0)) continue;
-      if (!as_integer(lag) && site_of(context).is_entry_value(lag)) {
-        obligations.push_back(
-            {nonnegative_at(lag - 1, site_of(context)), Status::bounds,
-             with_values({text + " would not be an earlier element of the scan"}, {lag}),
-             read->span});
-        return;
-      }
-      fail(read->span,
-           "the scan {0} may read only its earlier elements, and this one may not come before the "
-           "current {1}; use an earlier subscript such as {1} {2} 1, limit it with a range, a "
-           "guard or "
-           "a clamp, or reverse the scan with scan({3}{1}, ...)",
-           read->buffer->name, own.var->name, is_downward(axis) ? '+' : '-',
-           is_downward(axis) ? "" : "-");
-    }
+        fmt::format("{}{}[{}] would not be an earlier element of the scan", frame_.context,
+                    read->buffer->name, to_string(indices_of(read)));
+    obligations.push_back({nonnegative_at(slack, site_of(context)), Status::bounds,
+                           with_values({text}, {slack}), read->span});
   }
 
   // The guards of a scan's read of itself, less the inner ones that it does not need. Reads of one
@@ -357,7 +348,7 @@ class Translator {
         if (!facts.proves(le(0, indices[axis]) && lt(indices[axis], axes_[axis].extent)))
           return false;
       }
-      return facts.proves(lt(0, lag_along(scan_.axes[0], indices)));
+      return facts.proves(lt(0, scan_.lag(scan_.axes[0], indices, axes_)));
     };
     const Context* weakest = &context;
     while (weakest->parent->unguarded == context.unguarded && is_safe(weakest->parent->facts))
@@ -494,10 +485,7 @@ class Translator {
       case Op::select: {
         const Expr test = translate(expr[0], context);
         if (as_integer(test)) return translate(expr[is_true(test) ? 1 : 2], context);
-        if (reaches_every_item(expr, context)) {
-          const Expr first = translate(expr[1], context);
-          return select(test, first, translate(expr[2], context));
-        }
+        if (reaches_every_item(expr, context)) return unguarded_items(expr, expr[0][0], context);
         const Expr if_true = guarded(expr[1], test);
         return select(test, if_true, guarded(expr[2], !test));
       }
@@ -531,10 +519,18 @@ class Translator {
     const Expr var = cast(Scalar::index, translate(position[0], context));
     const auto loop = std::ranges::find(context.loops, var, &Range::var);
     const auto varies = [&](const Range& other) { return contains(other.extent, var); };
-    const Substitution unknown = {{position, make_var("position", Scalar::i64)}};
+    // The order of a scan's elements may rest on which item is being computed.
+    const bool is_ordered =
+        std::ranges::any_of(scan_.axes, [&](size_t axis) { return axes_[axis].var == var; });
     return loop != context.loops.end() && is_integer(loop->extent, items) &&
            !contains(context.guard, var) && std::ranges::none_of(context.loops, varies) &&
-           !contains(substitute(choice, unknown), position[0]);
+           !is_ordered && has_independent_items(choice, position, 0, items);
+  }
+
+  Expr unguarded_items(const Expr& list, const Expr& position, Context& context) {
+    if (!contains(list, position)) return translate(list, context);
+    const Expr first = unguarded_items(list[1], position, context);
+    return select(translate(list[0], context), first, unguarded_items(list[2], position, context));
   }
 
   // Refuses a call in which a size that is cast to f16 overflows. A mean would be divided by
@@ -637,7 +633,7 @@ class Translator {
   bool trusts_scalars_;
   Span span_;
   Ranges axes_;
-  Assignment::Scan scan_;
+  ScanOrder scan_;
   std::deque<Context> contexts_;
   Exprs lengths_;  // the scalars that decide the extents of the reductions so far
   bool uses_guard_ = false;

@@ -7,6 +7,7 @@
 //         guards has them as its predicate, so later passes may evaluate any expression anywhere.
 #pragma once
 
+#include "lower/contract/scan_order.h"
 #include "lower/contract/views.h"
 
 namespace stridegen::lower {
@@ -15,12 +16,7 @@ struct Assignment {
   Ranges axes;
   Exprs indices;  // logical
   Expr value;
-  // The reads of this tensor must also be proved to come earlier in the order of these axes.
-  struct Scan {
-    Buffer tensor;
-    std::vector<size_t> axes;
-    std::vector<size_t> downward;
-  } scan;
+  ScanOrder scan;
 };
 
 // `target` and `source.indices` are those of an update, or null and empty.

@@ -91,7 +91,7 @@ class NestPrinter {
     if (stage.sorts()) {
       report_.line(
           indent,
-          stage.name + ": a radix sort of each row, or of the keys that can be among the first");
+          stage.name + ": a bitonic or a radix sort of each row's candidates for its ranks");
       return;
     }
     const auto found = nests_.find(stage.name);

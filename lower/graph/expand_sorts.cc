@@ -7,6 +7,7 @@
 #include "lower/sort/sorting_network.h"
 #include "tir/arith/interval.h"
 #include "tir/arith/simplify.h"
+#include "tir/arith/uniform_bound.h"
 #include "tir/print.h"
 
 namespace stridegen::lower {
@@ -19,6 +20,19 @@ bool has_sort(const Expr& expr) {
   return expr->has_reduction &&
          std::ranges::any_of(find_all(expr, Op::reduce),
                              [](const Expr& each) { return sorts(each->reducer); });
+}
+
+// The sort, and the others in `expr` that differ from it only in their rank.
+Exprs sorts_like(const Expr& sort, const Expr& expr) {
+  const Range own = ranges_of(sort)[0];
+  Exprs alike = {sort};
+  for (const Expr& other : outer_reductions(expr)) {
+    const Range range = ranges_of(other)[0];
+    if (other != sort && other->reducer == sort->reducer && range.extent == own.extent &&
+        substitute(other[0], {{range.var, own.var}}) == sort[0])
+      alike.push_back(other);
+  }
+  return alike;
 }
 
 class SortExpander {
@@ -39,12 +53,15 @@ class SortExpander {
  private:
   // `around` are the loops around the expression: the stage's, and those of reductions.
   Expr expand(const Expr& expr, const Stage& stage, const Ranges& around) {
+    Substitution results;
     return Rewriter([&](const Expr& node, Rewriter& self) {
       if (!node->has_reduction) return node;
       if (node.op() != Op::reduce) return self.children(node);
       if (sorts(node->reducer)) {
         const Expr network = as_sorting_network(node);
-        return self(network.defined() ? network : in_stages(node, stage, around));
+        if (network.defined()) return self(network);
+        if (!results.contains(node)) add_stages(sorts_like(node, expr), stage, around, results);
+        return self(results.at(node));
       }
       Ranges inside = around;
       Ranges ranges;
@@ -58,9 +75,13 @@ class SortExpander {
 
   // An upper bound that is known at entry, or an undefined Expr.
   [[nodiscard]] Expr largest(const Expr& value, const Ranges& around) const {
-    const Expr high = interval_of(value, intervals_of(around)).high;
-    const bool is_known = high.defined() && !high->reads_memory && !high->has_reduction;
-    return is_known ? simplify(high, graph_.facts) : Expr();
+    Expr best;
+    for (const Expr& high : {interval_of(value, intervals_of(around)).high,
+                             uniform_upper_bound(value, variables_of(around))}) {
+      if (high.defined() && !high->reads_memory && !high->has_reduction)
+        best = apply_to_known(Op::min, best, high);
+    }
+    return best.defined() ? simplify(best, graph_.facts) : best;
   }
 
   // The stage of the keys. Its axes are the loops that they depend on, and then the sort's own.
@@ -112,8 +133,10 @@ class SortExpander {
     return keys;
   }
 
-  // Adds the two stages, and returns the expression that replaces the sort.
-  Expr in_stages(const Expr& sort, const Stage& stage, const Ranges& around) {
+  // Adds the two stages for sorts of the same keys, and finds the expression that replaces each.
+  void add_stages(const Exprs& alike, const Stage& stage, const Ranges& around,
+                  Substitution& results) {
+    const Expr& sort = alike[0];
     Exprs at;
     const Stage keys = stage_of_keys(sort, stage, around, at);
     const Expr length = keys.axes.back().extent;
@@ -131,10 +154,12 @@ class SortExpander {
     graph_.temporaries.push_back(keys.target);
     add(keys);
 
-    const Expr rank = rank_of(sort);
-    const Expr last = largest(rank, around);
-    const Expr count =
-        simplify(max(last.defined() ? min(last, length - 1) + 1 : length, 1), graph_.facts);
+    Expr count = 1;
+    for (const Expr& each : alike) {
+      const Expr last = largest(rank_of(each), around);
+      count =
+          simplify(max(last.defined() ? min(last, length - 1) + 1 : length, count), graph_.facts);
+    }
     const bool wants_index = gives_index(sort->reducer);
     Exprs shape = keys.target->shape;
     shape.back() = count;
@@ -158,10 +183,12 @@ class SortExpander {
               .is_temporary = true,
               .is_materialized = true,
               .span = stage.span});
-    // Under a guard that fails, the rank may be too large.
-    at.push_back(min(rank, count - 1));
-    const Expr found = load(sorted, at);
-    return wants_index ? cast(Scalar::i64, found) : from_key(found, sort.scalar());
+    at.emplace_back();
+    for (const Expr& each : alike) {
+      at.back() = min(rank_of(each), count - 1);  // under a guard that fails, it may be too large
+      const Expr found = load(sorted, at);
+      results[each] = wants_index ? cast(Scalar::i64, found) : from_key(found, sort.scalar());
+    }
   }
 
   StageGraph& graph_;

@@ -200,17 +200,6 @@ constexpr Wide max_unrolled_terms = 49;  // a 7 x 7 filter
 // Leaves: no `sort` or `argsort` in an expression.
 [[nodiscard]] StageGraph expand_sorts(StageGraph graph);
 
-// Storage folding for a general scan: it keeps only the steps that are still read, in a ring.
-//
-//   H[t, j] = f(H[t - 1, p]);  Y[j] = H[n - 1, j]
-//   ->  H[t % 2, j] = f(H[(t - 1) % 2, p]);  Y[j] = H[(n - 1) % 2, j]
-//
-// If its last axis then suits no vectors, as in an FFT or an edit distance, the CPU stores a block
-// of independent lines innermost, and gives each a lane.
-//
-//   S[s % 2, b, i]  ->  S[b / 16, s % 2, i, b % 16]
-[[nodiscard]] StageGraph fold_recurrences(StageGraph graph, const Target& target);
-
 // Computes a scan directly in an output that is a shifted copy of it, as for an exclusive prefix
 // sum or a summed-area table.
 //

@@ -1,7 +1,7 @@
-#include "lower/graph/skew_recurrences.h"
-
+// Loop skewing for general scans. See recurrence_passes.h.
 #include <algorithm>
 
+#include "lower/graph/recurrence_passes.h"
 #include "tir/arith/simplify.h"
 
 namespace stridegen::lower {
@@ -24,8 +24,7 @@ bool can_skew(const Stage& scan, const StageGraph& graph) {
   const auto is_short = [&](const Range& axis) {
     return as_integer(axis.extent).value_or(min_extent) < min_extent;
   };
-  if (scan.kind != Stage::Kind::recurrence || scan.axes.size() != 2 || scan.ordered.size() != 2 ||
-      !scan.is_temporary || scan.is_materialized || scan.value->has_reduction ||
+  if (scan.axes.size() != 2 || scan.ordered.size() != 2 || scan.value->has_reduction ||
       std::ranges::any_of(scan.axes, is_short) ||
       !reads_behind(scan, scan.target, scan.indices, 1, graph.facts))
     return false;
@@ -38,10 +37,12 @@ bool can_skew(const Stage& scan, const StageGraph& graph) {
   });
 }
 
-// `i == 0` as `i <= 0`, and the like. Loop partitioning peels the borders that inequalities describe.
+// `i == 0` as `i <= 0`, and the like. Loop partitioning peels the borders that inequalities
+// describe.
 Expr with_inequalities(const Expr& value, const Facts& facts) {
   return rewrite_up(value, [&](const Expr& node) {
-    if ((node.op() != Op::eq && node.op() != Op::ne) || node[0].type() != Scalar::index) return node;
+    if ((node.op() != Op::eq && node.op() != Op::ne) || node[0].type() != Scalar::index)
+      return node;
     for (const auto& [low, high] : {std::pair(node[0], node[1]), {node[1], node[0]}}) {
       if (facts.proves(le(low, high))) return node.op() == Op::eq ? le(high, low) : lt(low, high);
     }
@@ -55,28 +56,17 @@ void skew(Stage& scan, StageGraph& graph) {
   const Range diagonal = {make_var("diagonal"), first.extent + second.extent - 1};
   const Range along = {make_var(first.var->name), first.extent};
   const Buffer old = scan.target;
-  const Buffer skewed = make_buffer({.name = old->name,
-                                     .element = old->element,
-                                     .shape = {max(diagonal.extent, 0), old->shape[0]},
-                                     .align_bytes = old->align_bytes});
-  const auto moved = [](const Exprs& at) { return Exprs{at[0] + at[1], at[0]}; };
-  for (Step& step : graph.steps) {
-    auto* stage = std::get_if<Stage>(&step);
-    if (stage == nullptr) continue;
-    *stage = map_expressions(
-        *stage, [&](const Expr& expr) { return redirect_loads(expr, old, skewed, moved); });
-  }
+  scan.target = reshape_temporary(graph, old, {max(diagonal.extent, 0), old->shape[0]},
+                                  [](const Exprs& at) { return Exprs{at[0] + at[1], at[0]}; });
   scan.value = with_inequalities(scan.value, graph.facts.with(scan.axes));
   const Expr other = diagonal.var - along.var;
   scan.condition = scan.condition && all_positive(extents_of(scan.axes));
   scan.predicate = le(0, other) && lt(other, second.extent);
   scan.value = guard_loads(substitute(scan.value, {{first.var, along.var}, {second.var, other}}),
                            scan.predicate);
-  scan.target = skewed;
   scan.axes = {diagonal, along};
   scan.indices = variables_of(scan.axes);
   scan.ordered = {diagonal.var};
-  std::ranges::replace(graph.temporaries, old, skewed);
   graph.notes.push_back(scan.name + " is computed and stored by anti-diagonals");
 }
 
@@ -84,7 +74,8 @@ void skew(Stage& scan, StageGraph& graph) {
 
 StageGraph skew_recurrences(StageGraph graph) {
   for (Step& step : graph.steps) {
-    if (auto* scan = std::get_if<Stage>(&step); scan != nullptr && can_skew(*scan, graph))
+    if (auto* scan = std::get_if<Stage>(&step);
+        is_private_recurrence(scan) && can_skew(*scan, graph))
       skew(*scan, graph);
   }
   return graph;

@@ -4,7 +4,7 @@
 
 #include "lower/loops/compute_at.h"
 #include "lower/loops/fuse_nests.h"
-#include "lower/sort/radix_sort.h"
+#include "lower/sort/cpu_sort.h"
 #include "lower/workgroup/algorithms.h"
 #include "tir/arith/simplify.h"
 
@@ -157,7 +157,7 @@ class KernelBuilder {
       }
       NestsByStage& nests = lowered_.nests[&variant];
       const Stmt body =
-          stage.sorts() ? build_radix_sort(stage, target_.levels[level_])
+          stage.sorts() ? build_cpu_sort(stage, target_.levels[level_])
           : stage.schedule.algorithm
               ? build_workgroup_algorithm(stage, variant.stages)
               : build_with_producers(stage, variant.stages, inside, target_.levels[level_], nests);

@@ -30,6 +30,7 @@ Stmt carry_in_registers(const For& nest) {
       if (simplify(earlier) != simplify(indices_of(access))) continue;
       distances[access] = distance;
       longest = std::max(longest, distance);
+      break;  // in a ring of steps, longer distances have the same subscripts
     }
   }
   Exprs shape = {longest + 1};

@@ -180,12 +180,16 @@ class ModuleChecker {
     File& file = *user.home;
     const auto own = file.callables.find(name.text);
     if (own != file.callables.end() && own->second.item < user.item) return own->second;
+    // Only an export may name the imported kernel that it hides.
+    const bool is_hidden =
+        own != file.callables.end() &&
+        (&own->second != &user || !std::holds_alternative<syntax::Export>(*user.item));
     Callable* found = nullptr;
     std::vector<std::string> known;
     for (const size_t imported : file.source.imports) {
       for (auto& [text, callable] : files_[imported].callables) {
         known.push_back(text);
-        if (text != name.text) continue;
+        if (text != name.text || is_hidden) continue;
         if (found != nullptr && found != &callable)
           fail_as_ambiguous(name, name_of(*found->item)->span, name_of(*callable.item)->span);
         found = &callable;

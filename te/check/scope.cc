@@ -97,6 +97,13 @@ std::vector<std::string> Globals::names() const {
   return all;
 }
 
+std::string Globals::advice_for_import(const std::string& name) const {
+  const auto sees = [&](const Globals* imported) { return imported->knows(name); };
+  return std::ranges::any_of(imports, sees)
+             ? "; it comes from an import of an imported file, so import that file too"
+             : "";
+}
+
 Scope Scope::nested() {
   Scope inner(globals_);
   inner.outer_ = this;
@@ -145,7 +152,8 @@ void Scope::unknown(const syntax::Name& name) const {
   for (const Scope* scope = this; scope != nullptr; scope = scope->outer_) {
     for (const auto& entry : scope->names_) known.push_back(entry.first);
   }
-  const std::string advice = advice_for_value(name.text);
+  std::string advice = advice_for_value(name.text);
+  if (advice.empty()) advice = globals_.advice_for_import(name.text);
   fail(name.span, "{} is not declared{}", name.text,
        advice.empty() ? suggest(name.text, known) : advice);
 }
@@ -403,6 +411,7 @@ Value Scope::call(const syntax::Node& node) {
     fail(node.span, "a sort names its range and a rank, as in `{}[j < n](X[j])[i]`", node.text);
   for (std::string& name : globals_.names()) known.push_back(std::move(name));
   std::string advice = advice_for_function(node.text);
+  if (advice.empty()) advice = globals_.advice_for_import(node.text);
   if (advice.empty()) advice = suggest(node.text, known);
   if (advice.empty())
     advice = fmt::format("; define it in this file with def {}(...) = ...", node.text);
@@ -428,7 +437,13 @@ Value Scope::built_in_call(const syntax::Node& node) {
     return typed_value(bitcast(to, value), node.span);
   }
   std::vector<Value> given;
-  for (const syntax::Expr& operand : node.operands) given.push_back(value_of(operand));
+  size_t warnings_of_condition = 0;
+  for (const syntax::Expr& operand : node.operands) {
+    given.push_back(value_of(operand));
+    if (given.size() == 1) warnings_of_condition = state().warnings.size();
+  }
+  if (name == "select" && may_rule_out_wrapping(given[0]))
+    state().warnings.resize(warnings_of_condition);
   if (name == "select") return apply_select(given[0], given[1], given[2], node.span);
   if (name == "clamp") {
     common_type(given, name, node.span);

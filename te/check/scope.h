@@ -41,6 +41,8 @@ struct Globals {
   [[nodiscard]] Globals* home_of(const syntax::Name& name);
   [[nodiscard]] bool knows(const std::string& name) const;
   [[nodiscard]] std::vector<std::string> names() const;
+  // The end of the message for a name that only an import's own import declares, or "".
+  [[nodiscard]] std::string advice_for_import(const std::string& name) const;
 
   template <class Kind>
   [[nodiscard]] const Kind* find(const syntax::Name& name) {

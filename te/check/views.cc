@@ -38,6 +38,8 @@ Slice::Axis cut_of(const syntax::Node& cut, const tir::Expr& origin, const tir::
               : axis.is_reversed() ? constant(-1)
                                    : extent;
   const tir::Wide stop = parts[1] ? as_integer(axis.stop).value_or(0) : 0;
+  if (stop == -1 && axis.is_reversed() && is_integer(origin, 0))
+    fail(cut.span, "to run back to the first element, leave the stop out, as in `X[::-1]`");
   if (stop < 0 && is_integer(origin, 0)) {
     fail(cut.span, "a negative stop does not count from the end, so write `{} - {}`",
          to_string(extent), tir::to_string(-stop));

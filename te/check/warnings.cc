@@ -57,10 +57,24 @@ bool is_ordered_difference(const Expr& expr) {
                              [&](const Expr& each) { return is_among(each, below_left); });
 }
 
+// As in x * a + y * (255 - a), whose weights cannot both be large.
+bool has_complementary_weights(const Expr& expr) {
+  const auto complements = [](const Expr& one, const Expr& other) {
+    return std::ranges::any_of(find_all(one, Op::sub), [&](const Expr& difference) {
+      return as_integer(difference[0]) && contains(other, difference[1]);
+    });
+  };
+  return std::ranges::any_of(find_all(expr, Op::add), [&](const Expr& sum) {
+    return sum[0].op() == Op::mul && sum[1].op() == Op::mul &&
+           (complements(sum[0], sum[1]) || complements(sum[1], sum[0]));
+  });
+}
+
 // What needs more than the low bits of its operands, or null.
 const char* needs_whole_value(Op op, Scalar from, Scalar to) {
   if (op == Op::div || op == Op::mod || op == Op::shr) return "divided";
   if (op == Op::lt || op == Op::le || op == Op::min || op == Op::max) return "compared";
+  if (op == Op::abs) return "made absolute";
   return op == Op::cast && (is_float(to) || bits(to) > bits(from)) ? "widened" : nullptr;
 }
 
@@ -78,13 +92,15 @@ void follow_wrapping(Op op, const std::vector<Value>& operands, Value& result,
   const Expr& expr = result.typed;
   const bool keeps_low_bits = op == Op::add || op == Op::sub || op == Op::mul || op == Op::shl;
   for (const Value& operand : operands) {
-    if (!operand.wrapping) continue;
-    if (keeps_low_bits) result.wrapping = operand.wrapping;
+    if (keeps_low_bits && operand.wrapping) result.wrapping = operand.wrapping;
+    const std::optional<Span> wrapping =
+        operand.narrow_sum ? operand.narrow_sum->span : operand.wrapping;
+    if (!wrapping) continue;
     const Scalar type = operand.typed.scalar();
     const char* use = needs_whole_value(op, type, expr.scalar());
     if (use == nullptr) continue;
     warnings.push_back(
-        {*operand.wrapping,
+        {*wrapping,
          fmt::format("this {0} arithmetic may wrap before it is {1}; write {2}(...) around each "
                      "operand, or {0}(...) around the result to wrap on purpose",
                      to_string(type), use, bits(type) == 8 && op != Op::cast ? "i16" : "i32"),
@@ -97,8 +113,19 @@ void follow_wrapping(Op op, const std::vector<Value>& operands, Value& result,
   constexpr int max_depth = 200;
   if (expr->depth > max_depth) return;
   const ValueRange exact = analysis_with(ranges).without_wrapping(with_taps_listed(expr));
-  if (exact.low < lowest(expr.scalar()) || exact.high > highest(expr.scalar()))
-    result.wrapping = result.span;
+  const bool may_wrap = exact.low < lowest(expr.scalar()) || exact.high > highest(expr.scalar());
+  if (may_wrap && !has_complementary_weights(expr)) result.wrapping = result.span;
+}
+
+bool may_rule_out_wrapping(const Value& condition) {
+  bool orders = false;
+  if (!condition.is_typed()) return orders;
+  walk(condition.typed, [&](const Expr& node) {
+    orders =
+        orders || ((node.op() == Op::lt || node.op() == Op::le) && is_narrow(node[0].scalar()));
+    return !orders && node.scalar() == Scalar::boolean;
+  });
+  return orders;
 }
 
 void warn_of_scalar_loops(const Kernel& kernel, std::vector<Diagnostic>& warnings) {

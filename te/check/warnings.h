@@ -18,6 +18,10 @@ void note_range(const Define& definition, TensorRanges& ranges);
 void follow_wrapping(tir::Op op, const std::vector<Value>& operands, Value& result,
                      const TensorRanges& ranges, std::vector<Diagnostic>& warnings);
 
+// Whether a select's condition orders 8- or 16-bit values, as in `select(x > 10, (x - 10) / 2, 0)`.
+// Its two sides then get no warnings.
+bool may_rule_out_wrapping(const Value& condition);
+
 // Warns of each costly definition whose loops the CPU's schedule arranges, and does not vectorize.
 void warn_of_scalar_loops(const Kernel& kernel, std::vector<Diagnostic>& warnings);
 

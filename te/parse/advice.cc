@@ -243,6 +243,8 @@ std::string round_subscripts(const Tokens& tokens, Position at) {
 std::string chained_subscripts(const Tokens& tokens, Position at) {
   if (!tokens.is(at, {"["}) || !tokens.is(at - 1, {"]"})) return "";
   const Position first = tokens.enclosing(at - 1);
+  if (tokens.text({first, at}).find(':') != std::string::npos)
+    return "a slice needs a name of its own before it is read, as in `let V = X[::-1]`";
   std::vector<std::string> subscripts;
   for (Position open = first; tokens.is(open, {"["}); open = tokens.closing(open) + 1)
     subscripts.push_back(tokens.text({open + 1, tokens.closing(open)}));
@@ -281,6 +283,8 @@ std::string compound_assignment(const Tokens& tokens, Position at) {
   const Run element = {tokens.enclosing(at - 1) - 1, at};
   const Run value = tokens.expression(at + (adds ? 1 : 2));
   if (tokens.is(element.first - 1, {"let"})) return "";
+  if (is_other && tokens.is(element.first - 1, {"update", "]"}) && tokens.is(at, {"-"}))
+    return fmt::format("there is no -= operator; write `+= -{}`", tokens.operand(value));
   if (is_other) {
     return fmt::format(
         "there is no {1}= operator; to change an inout buffer, write `{0} = {0} {1} {2}`. An "
@@ -300,6 +304,18 @@ std::string compound_assignment(const Tokens& tokens, Position at) {
   if (summed.empty()) return "a definition takes =, not +=; " + update;
   return fmt::format("a definition takes =, not +=; write `{} = {}` as the only definition, or, {}",
                      tokens.text(element), term, update);
+}
+
+// Y[i] max= X[i]
+std::string update_without_keyword(const Tokens& tokens, Position at) {
+  if (!tokens.is(at, {"max", "min"}) || !tokens.is(at + 1, {"="}) || !tokens.is(at - 1, {"]"}))
+    return "";
+  const Run element = {tokens.enclosing(at - 1) - 1, at};
+  const Run statement = {element.first, tokens.expression(at + 2).end};
+  const std::vector<std::string_view> indices = tokens.free_indices(statement);
+  return fmt::format("only an update takes {}=; write `update{} {}`", tokens[at],
+                     indices.empty() ? "" : "[" + tokens.ranges(indices, statement) + "]",
+                     tokens.text(element));
 }
 
 // Y = X * 2, and s += X[i]
@@ -395,7 +411,8 @@ std::string tvm_schedule(const Tokens& tokens, Position at) {
 std::string advice_for_syntax(std::span<const Token> tokens, size_t at) {
   for (const auto pattern :
        {tvm_schedule, malformed_range, keyword, round_subscripts, chained_subscripts, member,
-        compound_assignment, assignment_to_name, keyword_argument, signature}) {
+        compound_assignment, update_without_keyword, assignment_to_name, keyword_argument,
+        signature}) {
     std::string advice = pattern(Tokens(tokens), static_cast<Position>(at));
     if (!advice.empty()) return advice;
   }
@@ -410,7 +427,7 @@ std::string advice_for_partial_definition(std::span<const Token> all, size_t tar
   for (const Run subscript : subscripts) {
     if (tokens.is(subscript.first, {"."})) return member(tokens, subscript.first);
     if (tokens.text(subscript) == ":") return define_by_element(tokens, name, subscripts.size());
-    if (tokens.is(subscript.first + 1, {"<"})) {
+    if (tokens.is(subscript.first + 1, {"<", "<="})) {
       return fmt::format(
           "a definition covers all of {0}, so its indices take no ranges. Only `let {0}[...]`, "
           "which makes a new tensor, and `update[...]` have them",

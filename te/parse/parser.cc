@@ -204,7 +204,11 @@ class Parser {
     if (sees("let") && peek(1).kind == Token::name && sees("=", 2)) return local();
     if (sees("[")) {
       const Span first = peek().span;
+      const bool is_nested = at_ > 0 && tokens_[at_ - 1].text == "[";
       std::vector<Expr> items = expressions("[", "]");
+      if (!sees("[") && is_nested)
+        fail(since(first),
+             "each list takes a subscript of its own, as in `[[a, b][j], [c, d][j]][i]`");
       if (!sees("[")) {
         fail(since(first),
              "a list needs a subscript, as in `[r, g, b][c]`; a table needs a type, as in "
@@ -270,6 +274,10 @@ class Parser {
       signs.push_back(take());
       operands.push_back(expression(comparison_level + 1));
     }
+    if (sees(">") || sees(">="))
+      fail(
+          peek().span,
+          "a range is written upward, as in `0 <= j < n`; only a scan's attribute has a direction");
     if (signs.empty()) expected("a range such as `i < n` or `1 <= i < n`");
     const Node& index = *operands[operands.size() - 2];
     if (index.kind != Kind::name || index.text == "true" || index.text == "false") {

@@ -15,33 +15,46 @@ class Imports : public Shell {
   void SetUp() override {
     Shell::SetUp();
     ASSERT_TRUE(succeeds("mkdir parts 'my lib'"));
-    write("parts/gain.te", "\xEF\xBB\xBF" "const GAIN = 3\r\ndef amplified(x) = GAIN * x\r\n");
-    write("parts/fill.te", "import \"gain.te\"\nkernel fill(out Y: i32[2]) { Y[i] = amplified(i32(i) + 1) }\n");
+    write("parts/gain.te",
+          "\xEF\xBB\xBF"
+          "const GAIN = 3\r\ndef amplified(x) = GAIN * x\r\n");
+    write("parts/fill.te",
+          "import \"gain.te\"\nkernel fill(out Y: i32[2]) { Y[i] = amplified(i32(i) + 1) }\n");
   }
 
   // What a kernel with this body writes to its output.
-  testing::AssertionResult gives(const std::string& items, const std::string& body, const std::string& result) {
+  testing::AssertionResult gives(const std::string& items, const std::string& body,
+                                 const std::string& result) {
     write("k.te", items + "\nkernel f(out Y: i32[2]) { " + body + " }");
     return succeeds("stridegen run k.te --kernel f", {result});
   }
 };
 
 TEST_F(Imports, AFileIsFoundBesideItsImporterAndCountsOnce) {
-  EXPECT_TRUE(gives(R"(import "parts/fill.te" import "parts/gain.te" import "parts/../parts/gain.te")",
-                    "call fill(Y)  update Y[0] = GAIN * 10", "[30, 6]"));
+  EXPECT_TRUE(
+      gives(R"(import "parts/fill.te" import "parts/gain.te" import "parts/../parts/gain.te")",
+            "call fill(Y)  update Y[0] = GAIN * 10", "[30, 6]"));
 }
 
 TEST_F(Imports, OwnNamesHideImportedOnesButNotInsideThem) {
-  EXPECT_TRUE(gives("import \"parts/gain.te\" const GAIN = 100", "Y[i] = [GAIN, amplified(1)][i]", "[100, 3]"));
+  EXPECT_TRUE(gives("import \"parts/gain.te\" const GAIN = 100", "Y[i] = [GAIN, amplified(1)][i]",
+                    "[100, 3]"));
+}
+
+TEST_F(Imports, ALinkImportsFromBesideItsTarget) {
+  ASSERT_TRUE(succeeds("ln -s parts/fill.te link.te"));
+  EXPECT_TRUE(gives("import \"link.te\"", "call fill(Y)", "[3, 6]"));
 }
 
 TEST_F(Imports, TheyDoNotChain) {
   write("k.te", "import \"parts/fill.te\"\nkernel f(out Y: i32[]) { Y[] = GAIN }");
-  EXPECT_TRUE(fails(1, "stridegen check k.te", {"k.te:2:", "GAIN is not declared"}));
+  EXPECT_TRUE(fails(1, "stridegen check k.te",
+                    {"k.te:2:", "GAIN is not declared", "import that file too"}));
 }
 
 TEST_F(Imports, OnlyAnExportHasASymbol) {
-  write("k.te", "import \"parts/fill.te\"\nkernel each<T>(out Y: T[]) { Y[] = 1 }\nexport one = each<u8>");
+  write("k.te",
+        "import \"parts/fill.te\"\nkernel each<T>(out Y: T[]) { Y[] = 1 }\nexport one = each<u8>");
   ASSERT_TRUE(succeeds("stridegen compile k.te"));
   EXPECT_THAT(shell("nm -g --defined-only k.o").out,
               testing::AllOf(HasSubstr(" one\n"), Not(HasSubstr("fill")), Not(HasSubstr("each"))));
@@ -81,14 +94,18 @@ TEST_F(Imports, AnErrorIsLocatedInItsOwnFile) {
 TEST_F(Imports, MisuseIsAnError) {
   write("other.te", "const GAIN = 4");
   write("a.te", "import \"k.te\"");
-  for (const auto& [source, text] : std::vector<std::pair<std::string, std::string>>{
-           {R"(import "a.te")", "k.te imports a.te imports k.te"},
-           {R"(import "parts")", "with its .te"},
-           {R"(import "parts\gain.te")", "write / between folders"},
-           {R"(import "std/maths.te")", "std/math.te"},
-           {"import \"parts/gain.te\nconst N = 1", "no closing"},
-           {R"(import "other.te" import "parts/gain.te" const N = GAIN)", "two imported files declare GAIN"},
-           {R"(import "parts/fill.te" schedule fill on cpu {})", "not a kernel of this file"}}) {
+  for (
+      const auto& [source, text] : std::vector<std::pair<std::string, std::string>>{
+          {R"(import "a.te")", "k.te imports a.te imports k.te"},
+          {R"(import "parts")", "with its .te"},
+          {R"(import "parts\gain.te")", "write / between folders"},
+          {R"(import "std/maths.te")", "std/math.te"},
+          {"import \"parts/gain.te\nconst N = 1", "no closing"},
+          {R"(import "other.te" import "parts/gain.te" const N = GAIN)",
+           "two imported files declare GAIN"},
+          {R"(import "parts/fill.te" kernel f(out Y: i32[2]) { call fill(Y) } kernel fill(out Y: i32[2]) { Y[i] = 0 })",
+           "not an earlier kernel"},
+          {R"(import "parts/fill.te" schedule fill on cpu {})", "not a kernel of this file"}}) {
     write("k.te", source);
     EXPECT_TRUE(fails(1, "stridegen check k.te", {text})) << source;
   }
@@ -123,7 +140,8 @@ TEST_F(Templates, AScheduleAppliesToEachInstanceWithItsConstants) {
     kernel f<N>(X: f32[n], out Y: f32[n]) { Y[i] = X[i] }
     schedule f on cpu { Y.split(i, io, ii, 2 * N).vectorize(ii) }
     export four = f<2>  export six = f<3>)");
-  EXPECT_TRUE(succeeds("stridegen explain k.te --cpu native", {"vectorized ii < 4", "vectorized ii < 6"}));
+  EXPECT_TRUE(
+      succeeds("stridegen explain k.te --cpu native", {"vectorized ii < 4", "vectorized ii < 6"}));
 }
 
 TEST_F(Templates, GrowthMeetsALimitQuickly) {

@@ -27,6 +27,8 @@ TEST_F(Warnings, NarrowArithmeticThatMayWrap) {
            {"Y[i] = (A[i] + B[i]) / 2", "divided"},
            {"Y[i] = let s = A[i] + B[i] in (s + 1) >> 1", "divided"},
            {"Y[i] = u8(A[i] - B[i] > 9)", "compared"},
+           {"Y[i] = sum[k < 3](A[i] & B[i]) / 3", "divided"},
+           {"Y[i] = abs(A[i] - B[i])", "made absolute"},
            {"Y[i] = min(A[i] + B[i], 255)", "compared"},
            {"Y[i] = u8(u16(A[i] * B[i]) / 255)", "widened"}}) {
     EXPECT_THAT(
@@ -40,6 +42,8 @@ TEST_F(Warnings, NarrowArithmeticThatMayWrap) {
 TEST_F(Warnings, ArithmeticThatCannotWrapOrMayDoSoHarmlessly) {
   for (const char* body : {
            "Y[i] = A[i] + B[i]",
+           "Y[i] = select(A[i] > 10, (A[i] - 10) / 2, B[i])",
+           "Y[i] = u8((u16(A[i]) * u16(B[i]) + u16(A[0]) * u16(255 - B[i]) + 127) / 255)",
            "Y[i] = u8(A[i] + B[i]) / 2",
            "Y[i] = (A[i] / 2 + B[i] / 2) / 2",
            "Y[i] = ((A[i] + B[i]) & 15) / 2",

@@ -128,6 +128,44 @@ TEST(Recurrences, OnlyTheStepsThatAreStillReadAreStored) {
                        5000);
 }
 
+TEST(Recurrences, ACarriedValueIsTheLatestInItsRing) {
+  expect_all_right(R"(
+    kernel first_order(X: i32[n], out Y: i32[]) {
+      require n > 0
+      let D[t < n] scan(t, i32) = X[t] + select(t < 1, 0, 3 * sum[k < 1](D[t - 1 - k]))
+      Y[] = D[n - 1]
+    }
+    kernel along_rows(X: i32[n], out Y: i32[]) {
+      require n > 0
+      let D[i < 40, j < n] scan(i, j, i32) = select(j == 0, i32(i), D[i, j - 1] * 3 + X[j])
+      Y[] = D[39, n - 1]
+    })",
+                   {{{"n", 1}}, {{"n", 50}}}, Data::small, 1);
+}
+
+TEST(Recurrences, LanesPastTheLastLineReadNothingOutOfBounds) {
+  expect_all_right(R"(
+    kernel weighted(W: i32[b], X: i32[b, 32], out Y: i32[b, 32]) {
+      let S[s < 4, l < b, i < 32] scan(s, i32) = select(s == 0, X[l, i], S[s - 1, l, i ^ 5] * W[l % 16])
+      Y[l, i] = S[3, l, i]
+    })",
+                   {{{"b", 5}}, {{"b", 21}}}, Data::small, 1);
+}
+
+TEST(Recurrences, ALaterAxisOrAListMayDecideTheOrder) {
+  const std::string source = R"(
+    kernel states(X: i32[n], out Y: i32[n, 2]) {
+      let S[t < n, c < 2] scan(t, c, i32) = [X[t], S[t, 0] * 2][c]
+      Y[t, c] = [[S[t, 1], X[t + 100]][c], 0][c]
+    }
+    kernel above(p: i64, X: i32[n, n], out Y: i32[n, n]) {
+      require p >= 0
+      let D[i < n, j < n] scan(i, j, i32) = X[i, j] + select(i >= p && j > 0, D[i - p, j - 1], 0)
+      Y[i, j] = D[i, j]
+    })";
+  expect_all_right(source, {{{"n", 9}, {"p", 0}}, {{"n", 9}, {"p", 2}}}, Data::small, 1);
+}
+
 TEST(Recurrences, ReadingALaterElementIsAnError) {
   const std::string source = R"(kernel f(X: f32[n, n], out Y: f32[n, n]) {
     let S[i < n, j < n] scan(AXES, f32) = X[i, j] + READ

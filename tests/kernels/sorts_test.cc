@@ -77,6 +77,22 @@ TEST(Sorts, AGuardOnTheRankDoesNotRepeatTheSort) {
       40000);
 }
 
+TEST(Sorts, AWindowIsPaddedOnlyToItsOwnLength) {
+  const LoadedKernel rolling = compiled(R"(
+    kernel rolling(X: f32[n], out Y: f32[n]) {
+      Y[i] = let low = max(i - 3, 0) in let high = min(i + 4, n) in sort[low <= j < high](X[j])[(high - low) / 2]
+    })")["rolling"];
+  expect_scratch_under(expect_right(rolling, {random(f32, {1000}), random(f32, {1000})}), 150000);
+}
+
+TEST(Sorts, TwoRanksOfTheSameKeysShareOneSort) {
+  const std::string report = driver::explain(
+      "kernel f(X: f32[n], out Y: f32[]) { Y[] = sort[j < n](X[j])[n / 2] + sort[k < n](X[k])[0] }",
+      target_options());
+  EXPECT_NE(report.find("Y_keys"), std::string::npos);
+  EXPECT_EQ(report.find("Y_keys_2"), std::string::npos);
+}
+
 // A network that sorts every sequence of zeros and ones sorts everything.
 TEST(Sorts, ShortNetworksSortEverySequenceOfBits) {
   for (const int n : {2, 3, 5, 7, 9}) {

@@ -5,7 +5,7 @@
 // Where only the k smallest are wanted, most keys are never copied. The row is cut into blocks, and
 // the k-th smallest of the blocks' minima is an upper bound on the k-th smallest key. Only the keys
 // up to that bound, which lie in about k blocks, are sorted.
-#include "lower/sort/radix_sort.h"
+#include "lower/sort/cpu_sort.h"
 
 #include "lower/sort/bitonic_sort.h"
 #include "lower/workgroup/threads.h"
@@ -28,9 +28,9 @@ Stmt serial(const Var& var, const Expr& extent, const Stmt& body) {
 Expr as_i32(const Expr& value) { return cast(Scalar::i32, value); }
 Expr as_index(const Expr& value) { return cast(Scalar::index, value); }
 
-class RadixSort {
+class RowSort {
  public:
-  RadixSort(const Stage& stage, const Capabilities& capabilities)
+  RowSort(const Stage& stage, const Capabilities& capabilities)
       : stage_(stage),
         source_(loads_of(stage)[0]->buffer),
         rows_(stage.axes.begin(), stage.axes.end() - 1),
@@ -262,8 +262,8 @@ class RadixSort {
 
 }  // namespace
 
-Stmt build_radix_sort(const Stage& stage, const Capabilities& capabilities) {
-  return RadixSort(stage, capabilities).build();
+Stmt build_cpu_sort(const Stage& stage, const Capabilities& capabilities) {
+  return RowSort(stage, capabilities).build();
 }
 
 }  // namespace stridegen::lower
