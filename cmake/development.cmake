@@ -7,6 +7,8 @@ endif()
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_COMPILE_WARNING_AS_ERROR ON)  # `cmake --compile-no-warning-as-error` lifts this
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
+# Clang reports a deprecated call inside std::stable_sort of libstdc++ 12.
+add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,Clang>:-Wno-deprecated-declarations>)
 
 # With paths made relative to the checkout, a clone in another folder hits the same cache. The
 # sloppiness is what ccache needs in order to work with precompiled headers. The last two settings

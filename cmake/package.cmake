@@ -14,7 +14,7 @@ install(DIRECTORY runtime/include/ te/include/ tir/include/ TYPE INCLUDE)
 
 # The manual and the samples keep their relative positions, so that the links between them work.
 install(FILES README.md CHANGELOG.md LICENSE TYPE DOC)
-install(DIRECTORY docs samples TYPE DOC)
+install(DIRECTORY docs editors samples TYPE DOC)
 
 # The runtime's sources, for cross-compiling. They keep their own headers, since the installed ones
 # may lie in /usr/include, among the host's.

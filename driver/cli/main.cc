@@ -110,7 +110,8 @@ void list_devices() {
 }
 
 void run_command(const Invocation& invocation, const Sources& sources) {
-  const Source source = sources[0];  // a copy, since compiling adds to the list
+  // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): compiling adds to the list
+  const Source source = sources[0];
   if (source.text.size() > limits::file_bytes) {
     fail({}, "the file is larger than the limit of {} MiB", limits::file_bytes >> 20);
   }

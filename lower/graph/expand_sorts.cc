@@ -185,7 +185,8 @@ class SortExpander {
               .span = stage.span});
     at.emplace_back();
     for (const Expr& each : alike) {
-      at.back() = min(rank_of(each), count - 1);  // under a guard that fails, it may be too large
+      // Under a guard that fails, the rank may be anything.
+      at.back() = max(min(rank_of(each), count - 1), 0);
       const Expr found = load(sorted, at);
       results[each] = wants_index ? cast(Scalar::i64, found) : from_key(found, sort.scalar());
     }

@@ -11,6 +11,9 @@ namespace {
 
 using namespace tir;
 
+// Range analysis takes time in proportion to the expression, so a deeper one goes without.
+constexpr int max_depth = 200;
+
 bool is_narrow(Scalar type) { return is_integer(type) && bits(type) <= 16; }
 
 RangeAnalysis analysis_with(const TensorRanges& ranges) {
@@ -42,6 +45,13 @@ Expr with_taps_listed(const Expr& expr) {
     }
     return std::accumulate(terms.begin() + 1, terms.end(), terms[0]);
   })(expr);
+}
+
+// Range analysis gives a value that may have wrapped the whole range of its type.
+bool may_have_wrapped(const Expr& expr, const TensorRanges& ranges) {
+  if (expr->depth > max_depth) return false;
+  const ValueRange range = analysis_with(ranges)(with_taps_listed(expr));
+  return range.low == lowest(expr.scalar()) && range.high == highest(expr.scalar());
 }
 
 // As in max(a, b) - min(a, b), which interval arithmetic cannot tell from any other difference.
@@ -93,8 +103,9 @@ void follow_wrapping(Op op, const std::vector<Value>& operands, Value& result,
   const bool keeps_low_bits = op == Op::add || op == Op::sub || op == Op::mul || op == Op::shl;
   for (const Value& operand : operands) {
     if (keeps_low_bits && operand.wrapping) result.wrapping = operand.wrapping;
-    const std::optional<Span> wrapping =
-        operand.narrow_sum ? operand.narrow_sum->span : operand.wrapping;
+    std::optional<Span> wrapping = operand.wrapping;
+    if (operand.narrow_sum && may_have_wrapped(operand.typed, ranges))
+      wrapping = operand.narrow_sum->span;
     if (!wrapping) continue;
     const Scalar type = operand.typed.scalar();
     const char* use = needs_whole_value(op, type, expr.scalar());
@@ -109,8 +120,6 @@ void follow_wrapping(Op op, const std::vector<Value>& operands, Value& result,
   if (!keeps_low_bits || result.wrapping || !is_narrow(expr.scalar()) ||
       is_ordered_difference(expr))
     return;
-  // The analysis takes time in proportion to the expression, so a very deep one goes without.
-  constexpr int max_depth = 200;
   if (expr->depth > max_depth) return;
   const ValueRange exact = analysis_with(ranges).without_wrapping(with_taps_listed(expr));
   const bool may_wrap = exact.low < lowest(expr.scalar()) || exact.high > highest(expr.scalar());

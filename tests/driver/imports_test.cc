@@ -63,7 +63,7 @@ TEST_F(Imports, OnlyAnExportHasASymbol) {
 }
 
 TEST_F(Imports, AnImportedExternIsDeclaredOnlyIfItIsCalled) {
-  write("externs.te", "extern function used(out Y: f32[1])  extern function idle(out Y: f32[1])");
+  write("externs.te", "extern kernel used(out Y: f32[1])  extern kernel idle(out Y: f32[1])");
   write("k.te", "import \"externs.te\"\nkernel f(out Y: f32[1]) { call used(Y) }");
   ASSERT_TRUE(succeeds("stridegen compile k.te"));
   EXPECT_THAT(read("k.h"), testing::AllOf(HasSubstr("used("), Not(HasSubstr("idle"))));

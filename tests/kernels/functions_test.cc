@@ -187,10 +187,13 @@ TEST(Functions, TruncAndCopysignKeepTheSignOfZero) {
     const View whole = values_of("trunc(a)", x, {}, type);
     expect_numbers(whole, {0, -0.0, -0.0, 1, -2, -1023, -INFINITY});
     EXPECT_EQ(signs_of(whole), "+--+---");
-    EXPECT_EQ(signs_of(values_of("copysign(a, b)", {1, -1, 0, -0.0L, INFINITY, 2, -2},
-                                 {-0.0L, 0, -3, INFINITY, -INFINITY, -NAN, NAN}, type)),
-              "-+-+--+");
+    EXPECT_EQ(signs_of(values_of("copysign(a, b)", {1, -1, 0, -0.0L, INFINITY},
+                                 {-0.0L, 0, -3, INFINITY, -INFINITY}, type)),
+              "-+-+-");
   }
+  // Not for f16, since a GPU's conversion to f32 may drop the sign of a NaN.
+  for (const Scalar type : {f32, f64})
+    EXPECT_EQ(signs_of(values_of("copysign(a, b)", {2, -2}, {-NAN, NAN}, type)), "-+");
   values_of("trunc(a)", of_every_size(-2, 33, 8));
   values_of("trunc(a)", of_every_size(-2, 65, 8), {}, f64);
 }

@@ -43,7 +43,10 @@ void expect_formula(const View& view, double tolerance, const Formula& formula,
     const double wanted = std::apply(formula, at);
     ASSERT_NEAR(found, wanted, tolerance)
         << "at " << testing::PrintToString(at) << ", on line " << location.line();
-    for (size_t axis = Rank; axis-- > 0 && ++at[axis] == view.shape[axis];) at[axis] = 0;
+    for (size_t axis = Rank; axis-- > 0;) {
+      at[axis] = (at[axis] + 1) % view.shape[axis];
+      if (at[axis] != 0) break;
+    }
   }
 }
 
@@ -439,7 +442,8 @@ TEST(Library, Resizing) {
     expect_right(filter("resize_bilinear<u8, 3>"), {x, y});
     expect_formula<3>(y, rounding, [&](int64_t i, int64_t j, int64_t c) {
       return sum(h * w, [&](int64_t p) {
-        return tent(p / w, i, h, shape[0]) * tent(p % w, j, w, shape[1]) * in(p / w, p % w, c);
+        const int64_t row = p / w;
+        return tent(row, i, h, shape[0]) * tent(p % w, j, w, shape[1]) * in(row, p % w, c);
       });
     });
   }

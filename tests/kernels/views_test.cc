@@ -237,7 +237,7 @@ TEST(ViewsOnCpu, InvalidViewIsAnError) {
       {"let V = view(X, i32[2], 2)", "V"},
       {"let V = view(Strided, i32[2])", "ensure_compact"},
       {"let V = X[3:13]", "X"},
-      {"let V = X[::-1]", "step"},
+      {"let V = X[::0]", "step"},
       {"let V = X[:, :]", "X"},
       {"let V = ensure_aligned(X, 48)", "48"},
       {"let V = X[2:]  V[i] = 1", "V"},

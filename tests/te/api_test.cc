@@ -198,7 +198,7 @@ TEST_F(Api, RunawayExpressionsHitALimit) {
   EXPECT_NE(grow([](const Expr& x) { return x + 1; }).find("deep"), std::string::npos);
 }
 
-TEST(Api, TemplatesImportsAndTheFormsOverSeveralValuesPrint) {
+TEST_F(Api, TemplatesImportsAndTheFormsOverSeveralValuesPrint) {
   const Var n("n");
   const Var i("i");
   const Var j("j");

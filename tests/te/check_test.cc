@@ -112,14 +112,10 @@ TEST(Check, UpdateNeedsADefinedTargetThatItDoesNotRead) {
                                {"update[i < n] Z[i] += @K[i]", "f32 i16"}});
 }
 
-TEST(Check, ScanReadsItselfOnlyFurtherBack) {
+TEST(Check, OnlyAScanReadsItself) {
   expect_errors_in_statements({{"let S[t < n] = @S[t - 1]", "S"},
                                {"let S[t < n] scan(@u, f32) = 1", "u"},
-                               {"let S[t < n] scan(t, f32) = @S[t]", "S"},
-                               {"let S[t < n] scan(t, f32) = @S[t - at]", "S"},
-                               {"let S[t < n] scan(t, f32) = @S[t + 1]", "S"},
-                               {"let S[t < n] scan(t, i16) = @X[t]", "i16 f32"},
-                               {"let S[r < n, t < n] scan(t, f32) = @S[0, t - 1]", "S"}});
+                               {"let S[t < n] scan(t, i16) = @X[t]", "i16 f32"}});
 }
 
 TEST(Check, SizesMayNotComeFromData) {

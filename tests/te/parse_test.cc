@@ -27,7 +27,7 @@ TEST(Parse, OperatorsBindAsTheTableSays) {
       {"a | b ^ c & d == e", "(== (| a (^ b (& c d))) e)"},
       {"a || !b && c < d <= e", "(|| a (&& (! b) (<<= c d e)))"},
       {"(a < b) < c", "(< (< a b) c)"},
-      {"sum[i < n, j < i + 1](X[i, j]) * 2", "(* (sumij n (+ i 1) (X i j)) 2)"},
+      {"sum[i < n, j < i + 1](X[i, j]) * 2", "(* (sumij (< i n) (< j (+ i 1)) (X i j)) 2)"},
       {"X[1:, ::2, :n, k]", "(X ( 1 _ _) ( _ _ 2) ( _ n _) k)"}};
   for (const auto& [text, wanted] : cases) EXPECT_EQ(structure(parse_expression(text)), wanted);
 }
