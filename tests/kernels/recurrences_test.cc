@@ -101,7 +101,8 @@ constexpr const char* tables = R"(
   }
   kernel butterflies(X: i32[m, 64], out Y: i32[m, 64]) {
     let S[pass <= 6, b < m, i < 64] scan(pass, i32) = select(pass == 0, X[b, i],
-        S[pass - 1, b, (i ^ (1 << pass - 1)) & 63] + S[pass - 1, b, i] * (1 - 2 * i32(i >> pass - 1 & 1)))
+        let partner = i64(i32(i) ^ 1 << i32(pass) - 1) & 63 in
+        S[pass - 1, b, partner] + S[pass - 1, b, i] * select(partner < i, -1, 1))
     Y[b, i] = S[6, b, i]
   })";
 
