@@ -425,7 +425,9 @@ std::string advice_for_partial_definition(std::span<const Token> all, size_t tar
   const Run element = {name, tokens.closing(name + 1) + 1};
   const std::vector<Run> subscripts = tokens.items(name + 1);
   for (const Run subscript : subscripts) {
-    if (std::string advice = member(tokens, subscript.first); !advice.empty()) return advice;
+    if (tokens.is(subscript.first, {"."})) {
+      if (std::string advice = member(tokens, subscript.first); !advice.empty()) return advice;
+    }
     if (tokens.text(subscript) == ":") return define_by_element(tokens, name, subscripts.size());
     if (tokens.is(subscript.first + 1, {"<", "<="})) {
       return fmt::format(

@@ -300,6 +300,7 @@ TEST_F(Advice, ConstructsThatTheLanguageLacks) {
       {vector_kernel("Y[i] = X[i] ^ 2"), "pow(a, b)"},
       {vector_kernel("Y[i] = X[i] (1 + X[i])"), "an operator is missing"},
       {vector_kernel("Y[.] = 0"), "one plain index variable"},
+      {vector_kernel("Y[::n] = 0"), "one plain index variable"},
       {vector_kernel("Y[i] = X[i] / f32(X.shape[0])"), "an extent is named in the tensor's"},
       {vector_kernel("Y[i] = X[i] / f32(len(X))"), "an extent is named in the tensor's"},
       {vector_kernel("Y[i] = erfinv(X[i])"), "extern function"},
