@@ -305,8 +305,8 @@ Kernel lower_kernel(const te::Kernel& source, const Target& target, const Option
   }
   return assemble(unit.lowered);
 } catch (CompileError& error) {
+  if (source.instance.empty()) throw;
   for (Diagnostic& each : error.diagnostics) {
-    if (source.instance.empty()) break;
     each.message = fmt::format("in {}: {}", source.instance, each.message);
     each.notes.push_back({source.span, source.instance + " is exported here"});
   }

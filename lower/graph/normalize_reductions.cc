@@ -21,7 +21,7 @@ Expr merge_nested(const Expr& node) {
 }
 
 // An update that combines many points into each element of its whole target, as a definition.
-void sum_colliding_points(Stage& stage, const Facts& facts) {
+void reduce_colliding_points(Stage& stage, const Facts& facts) {
   if (stage.kind != Stage::Kind::accumulate || stage.ordered.empty() ||
       is_half(stage.target->element) || stage.target->element == Scalar::boolean ||
       !is_true(stage.predicate) || !is_rectangular(stage.axes, {}) || stage.value->has_reduction ||
@@ -68,7 +68,7 @@ StageGraph normalize_reductions(StageGraph graph) {
     auto* stage = std::get_if<Stage>(&step);
     if (stage == nullptr || attached.contains(stage->name)) continue;
     if (stage->directives.empty()) {
-      sum_colliding_points(*stage, graph.facts);
+      reduce_colliding_points(*stage, graph.facts);
       const Expr merged =
           stage->value->has_reduction ? rewrite_up(stage->value, merge_nested) : stage->value;
       if (merged != stage->value) stage->is_nameable = false;

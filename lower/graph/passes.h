@@ -194,8 +194,8 @@ constexpr Wide max_unrolled_terms = 49;  // a 7 x 7 filter
 // them. A sort of few keys becomes a sorting network in its expression instead.
 //
 //   Y[i, r] = sort[j < n](X[i, j])[r]
-//   ->  K[i, j] = ordered(X[i, j]);  S[i, r] = the r-th smallest K[i, j];  Y[i, r] = unordered(S[i,
-//   r])
+//   ->  K[i, j] = ordered(X[i, j]);  S[i, r] = the r-th smallest K[i, j]
+//       Y[i, r] = unordered(S[i, r])
 //
 // Leaves: no `sort` or `argsort` in an expression.
 [[nodiscard]] StageGraph expand_sorts(StageGraph graph);

@@ -103,13 +103,14 @@ void follow_wrapping(Op op, const std::vector<Value>& operands, Value& result,
   const bool keeps_low_bits = op == Op::add || op == Op::sub || op == Op::mul || op == Op::shl;
   for (const Value& operand : operands) {
     if (keeps_low_bits && operand.wrapping) result.wrapping = operand.wrapping;
+    if (!operand.wrapping && !operand.narrow_sum) continue;
+    const Scalar type = operand.typed.scalar();
+    const char* use = needs_whole_value(op, type, expr.scalar());
+    if (use == nullptr) continue;
     std::optional<Span> wrapping = operand.wrapping;
     if (operand.narrow_sum && may_have_wrapped(operand.typed, ranges))
       wrapping = operand.narrow_sum->span;
     if (!wrapping) continue;
-    const Scalar type = operand.typed.scalar();
-    const char* use = needs_whole_value(op, type, expr.scalar());
-    if (use == nullptr) continue;
     warnings.push_back(
         {*wrapping,
          fmt::format("this {0} arithmetic may wrap before it is {1}; write {2}(...) around each "
