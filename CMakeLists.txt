@@ -1,8 +1,13 @@
 cmake_minimum_required(VERSION 3.25)
+if(SKBUILD)
+  include(cmake/prerequisites.cmake)
+endif()
 project(stridegen VERSION 0.1.0 LANGUAGES C CXX
         DESCRIPTION "An ahead-of-time kernel generator for strided and aligned buffers")
 
 option(STRIDEGEN_BUILD_TESTS "Build the tests and the samples" ${PROJECT_IS_TOP_LEVEL})
+option(STRIDEGEN_BUILD_PYTHON "Build the Python package, for a Python that has nanobind" OFF)
+option(STRIDEGEN_STATIC_LLVM "Link LLVM into the compiler" OFF)
 option(STRIDEGEN_INSTALL "Install stridegen along with this build" ${PROJECT_IS_TOP_LEVEL})
 
 if(CMAKE_CROSSCOMPILING AND NOT PROJECT_IS_TOP_LEVEL)
@@ -17,11 +22,11 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
-if(PROJECT_IS_TOP_LEVEL)
+if(PROJECT_IS_TOP_LEVEL AND NOT SKBUILD)
   include(cmake/development.cmake)
 endif()
 
-include(cmake/build_time.cmake)
+include(cmake/libraries.cmake)
 include(GNUInstallDirs)
 find_package(Threads REQUIRED)
 find_package(fmt 9 CONFIG REQUIRED)
@@ -34,6 +39,9 @@ add_subdirectory(te)
 add_subdirectory(lower)
 add_subdirectory(targets)
 add_subdirectory(driver)
+if(STRIDEGEN_BUILD_PYTHON)
+  add_subdirectory(python)
+endif()
 
 # The same names and functions as the installed package gives.
 add_executable(stridegen::stridegen ALIAS stridegen)

@@ -7,8 +7,10 @@ set(runtime_sources ${CMAKE_INSTALL_DATADIR}/stridegen/runtime)
 set(configured ${PROJECT_BINARY_DIR}/package)
 
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-set_target_properties(stridegen PROPERTIES INSTALL_RPATH "$ORIGIN/${bin_to_lib}"
-                                           INSTALL_RPATH_USE_LINK_PATH ON)
+set_target_properties(stridegen PROPERTIES INSTALL_RPATH "$ORIGIN/${bin_to_lib}")
+if(NOT STRIDEGEN_STATIC_LLVM)
+  set_target_properties(stridegen PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+endif()
 install(TARGETS stridegen stridegen_runtime stridegen_te stridegen_tir)
 install(DIRECTORY runtime/include/ te/include/ tir/include/ TYPE INCLUDE)
 
@@ -42,7 +44,7 @@ configure_file(cmake/stridegen.pc.in ${configured}/stridegen.pc @ONLY)
 install(FILES ${configured}/stridegen.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 
 # A parent project has its own packages.
-if(PROJECT_IS_TOP_LEVEL)
+if(PROJECT_IS_TOP_LEVEL AND NOT SKBUILD)
   set(CPACK_GENERATOR TGZ DEB)
   set(CPACK_PACKAGE_CONTACT "The stridegen developers")
   set(CPACK_PACKAGE_DESCRIPTION

@@ -277,6 +277,14 @@ std::string explain(std::string_view source, const Options& options) {
   return text;
 }
 
+std::string describe_machine(const Options& options) {
+  const targets::Machine machine = machine_for(options);
+  std::string text = targets::llvm_version() + " " + machine.triple;
+  for (const targets::Machine::Processor& each : machine.processors)
+    text += fmt::format(" {}({})", each.level, each.features);
+  return text;
+}
+
 std::vector<std::pair<size_t, size_t>> in_place_pairs(std::string_view source,
                                                       const Options& options) {
   std::vector<std::pair<size_t, size_t>> pairs;

@@ -93,6 +93,10 @@ std::vector<File> compile(std::string_view source, const Options& options);
 // For people: what each kernel stores, how its loops are tiled and why, and what it needs.
 std::string explain(std::string_view source, const Options& options);
 
+// What the options' triple and processors stand for on this machine, and LLVM's version: all that
+// decides an object's bytes besides the sources, the other options and stridegen's own code.
+std::string describe_machine(const Options& options);
+
 // The inputs and outputs of Options::only_kernel that may be the same view, by their positions.
 std::vector<std::pair<size_t, size_t>> in_place_pairs(std::string_view source,
                                                       const Options& options);

@@ -9,7 +9,7 @@ endforeach()
 file(CONFIGURE OUTPUT embedded/standard_library.inc CONTENT "@rows@" @ONLY)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cc api/*.cc check/*.cc evaluate/*.cc parse/*.cc)
-add_library(stridegen_te STATIC ${sources})
+stridegen_add_library(stridegen_te ${sources})
 target_include_directories(stridegen_te PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_include_directories(stridegen_te PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 target_link_libraries(stridegen_te PUBLIC stridegen_tir dlpack::dlpack)

@@ -1,5 +1,5 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cc arith/*.cc)
-add_library(stridegen_tir STATIC ${sources})
+stridegen_add_library(stridegen_tir ${sources})
 target_include_directories(stridegen_tir PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>
                                                 $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 # Only fmt's headers: fmt.cc holds its compiled part. A parent project cannot see the imported target.

@@ -14,6 +14,7 @@ OTHER_MODULES = (
     "llama",
     "bert",
     "spellings",
+    "python",
     "operations",
 )
 MODULES = (*EVERYDAY_MODULES, *OTHER_MODULES)

@@ -59,7 +59,7 @@ def enter_kernel(contest: Contest, label: str, problem: Problem, storage: list[A
     errors = reference.absolute_error, reference.relative_error
     contest.expectations = [Expectation(output, values, *errors)]
     source = KERNELS / "operations" / f"{problem.kernel}.te"
-    contest.kernel(*arguments, output, source=source, label=label, is_pasted=problem.is_pasted)
+    contest.native_kernel(label, source, [*arguments, output], problem.is_pasted)
 
 
 def operation_case(

@@ -9,7 +9,7 @@ import re
 import numpy as np
 from runner.case import Case, case_decorator
 from runner.contest import Contest
-from runner.native import Array, NativeCall
+from runner.native import Array
 from runner.results import SPELLINGS
 from runner.workspace import KERNELS
 from scipy.spatial.distance import cdist
@@ -26,11 +26,8 @@ def enter_spellings(contest: Contest, inputs: list[Array], reference: Array) -> 
     output = zeros(*reference.shape, dtype=inputs[0].dtype)
     contest.expect(output, reference)
 
-    def prepare(name: str) -> NativeCall:
-        return contest.platform.kernel(contest.library(source), name, *inputs, output)
-
     for name in re.findall(r"^kernel (\w+)", source.read_text(), re.MULTILINE):
-        contest.enter(name, functools.partial(prepare, name))
+        contest.enter(name, functools.partial(contest.bound_kernel, source, name, *inputs, output))
 
 
 @case

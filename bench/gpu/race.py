@@ -12,8 +12,8 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+import stridegen
 import torch
-from library import KernelError, Library
 from pytorch_cases import CASES, Case
 from torch import Tensor
 
@@ -69,17 +69,23 @@ def reference_of(case: Case, inputs: list[Tensor]) -> Tensor:
     return exact.to(case.peer(*given).dtype)
 
 
-def time_kernel(library: Library, kernel: str, inputs: list[Tensor], expected: Tensor) -> float:
-    result = torch.full(expected.shape, 77, dtype=expected.dtype)
-    arguments = inputs if CASES[kernel].updates_last else [*inputs, result]
-    with library.on_device(kernel, arguments) as tensors:
-        library.run(kernel, tensors, 1)
-        library.download(tensors[-1], result)
-        difference = result.to(PEER_DEVICE).double() - expected.double()
-        error = float(difference.norm() / expected.double().norm())
-        if not error <= TOLERANCES.get(expected.dtype, 0):
-            raise KernelError(f"a wrong result, with a relative error of {error:.2g}")
-        return seconds_per_call(lambda calls: library.run(kernel, tensors, calls))
+def time_kernel(kernel: stridegen.Kernel, inputs: list[Tensor], expected: Tensor) -> float:
+    unwritten = torch.full(expected.shape, 77, dtype=expected.dtype)
+    tensors = inputs if CASES[kernel.__name__].updates_last else [*inputs, unwritten]
+    arguments = [stridegen.asarray(each, kernel.target) for each in tensors]
+
+    def run(calls: int) -> None:
+        for _ in range(calls):
+            kernel(*arguments)
+        stridegen.synchronize()
+
+    run(1)
+    result = torch.from_dlpack(stridegen.asarray(arguments[-1], "cpu"))
+    difference = result.to(PEER_DEVICE).double() - expected.double()
+    error = float(difference.norm() / expected.double().norm())
+    if not error <= TOLERANCES.get(expected.dtype, 0):
+        raise ValueError(f"a wrong result, with a relative error of {error:.2g}")
+    return seconds_per_call(run)
 
 
 def calls_in(path: Path, only: list[str]) -> Iterator[tuple[str, str, dict[str, int]]]:
@@ -91,10 +97,7 @@ def calls_in(path: Path, only: list[str]) -> Iterator[tuple[str, str, dict[str, 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("runtime", type=Path, help="libstridegen_runtime.so")
-    parser.add_argument(
-        "libraries", nargs="+", metavar="DEVICE=LIBRARY", help="kernels.te, from --emit shared"
-    )
+    parser.add_argument("targets", nargs="+", choices=["opencl", "vulkan"])
     parser.add_argument("--calls", type=Path, default=Path(__file__).with_name("timed_calls.txt"))
     parser.add_argument("--kernel", action="append", default=[], help="time only this one")
     return parser.parse_args()
@@ -106,12 +109,12 @@ def main() -> int:
     torch.backends.cudnn.allow_tf32 = False
     torch.backends.cudnn.benchmark = True
     torch.manual_seed(0)
-    named = [each.split("=", 1) for each in options.libraries]
-    libraries = [Library(options.runtime, Path(path), device) for device, path in named]
+    source = Path(__file__).with_name("kernels.te")
+    libraries = {target: stridegen.load(source, target=target) for target in options.targets}
 
     peer = torch.cuda.get_device_name() if PEER_DEVICE == "cuda" else "the CPU"
     print(f"PyTorch {torch.__version__} on {peer}: microseconds, and PyTorch's time over ours")
-    print(f"{'':36}{'PyTorch':>9}", *(f"{Path(path).stem:>14}" for _, path in named))
+    print(f"{'':36}{'PyTorch':>9}", *(f"{target:>14}" for target in libraries))
     failures = []
     for line, kernel, sizes in calls_in(options.calls, options.kernel):
         case = CASES[kernel]
@@ -119,13 +122,13 @@ def main() -> int:
         expected = reference_of(case, inputs)
         theirs = time_peer(case, inputs)
         cells = []
-        for library, (_, path) in zip(libraries, named, strict=True):
+        for target, library in libraries.items():
             try:
-                ours = time_kernel(library, kernel, inputs, expected)
+                ours = time_kernel(library[kernel], inputs, expected)
                 cells.append(f"{ours * 1e6:9.1f} {theirs / ours:4.2f}")
-            except KernelError as error:
+            except (ValueError, TypeError, MemoryError) as error:
                 cells.append(f"{'failed':>14}")
-                failures.append(f"{line}, {Path(path).stem}: {error}")
+                failures.append(f"{line}, {target}: {error}")
         print(f"{line:36}{theirs * 1e6:9.1f}", *cells, flush=True)
     for failure in failures:
         print(failure)

@@ -32,9 +32,9 @@ const char* error_of(const Body& body) {
   }
 }
 
-Tensors tensors_of(const sg_value* values, int64_t count) {
+Tensors tensors_of(const DLTensor* values, int64_t count) {
   Tensors tensors;
-  for (const sg_value& value : std::span(values, count)) tensors.emplace_back(*value.as.tensor);
+  for (const DLTensor& value : std::span(values, count)) tensors.emplace_back(value);
   return tensors;
 }
 
@@ -51,7 +51,7 @@ extern "C" {
 
 // `values` are the tensors for which a device makes buffers.
 const char* bench_open(const char* device, const char* runtime_path, int64_t threads,
-                       const sg_value* values, int64_t count, Platform** platform) {
+                       const DLTensor* values, int64_t count, Platform** platform) {
   return error_of([&, name = std::string_view(device)] {
     const Tensors tensors = tensors_of(values, count);
     *platform = (name == "opencl"   ? make_opencl(runtime_path, tensors)
@@ -79,10 +79,10 @@ const char* bench_download(Platform* platform) {
 
 // On a device, a call enqueues `launches` launches and waits for them. On the CPU that is 0.
 const char* bench_kernel(const Platform* platform, int64_t launches, const char* path,
-                         const char* name, const sg_value* values, int64_t count, Call** call) {
+                         const char* name, const DLTensor* values, int64_t count, Call** call) {
   return error_of([&] {
     const Runtime& runtime = platform->runtime();
-    const Call run = load_kernel({path, name, {values, values + count}}, runtime.context());
+    const Call run = load_kernel(path, name, std::span(values, count), runtime.context());
     const Call sync = [&runtime] { runtime.call(RUNTIME_FUNCTION(sg_sync)); };
     *call = new Call(launches == 0 ? run : enqueue_then_sync(launches, run, sync));
   });
@@ -90,7 +90,7 @@ const char* bench_kernel(const Platform* platform, int64_t launches, const char*
 
 // Leaves `call` as it is if the peer lacks the operation.
 const char* bench_built_in_peer(Platform* platform, int64_t launches, const char* name,
-                                const char* operation, const sg_value* values, int64_t count,
+                                const char* operation, const DLTensor* values, int64_t count,
                                 Call** call) {
   return error_of([&] {
     const auto* tensors = new Tensors(tensors_of(values, count));  // the call points into these
@@ -108,10 +108,8 @@ const char* bench_time(const Call* call, int64_t repeats, double* seconds) {
   return error_of([&] { *seconds = seconds_for(*call, repeats); });
 }
 
-const char* bench_scratch(int64_t threads, const char* path, const char* name,
-                          const sg_value* values, int64_t count, int64_t* bytes) {
-  return error_of(
-      [&] { *bytes = peak_scratch_bytes({path, name, {values, values + count}}, threads); });
+const char* bench_scratch(const Platform* platform, int64_t* bytes) {
+  return error_of([&] { *bytes = platform->runtime().count(SG_COUNT_SCRATCH_BYTES); });
 }
 
 const char* bench_host_limits(const char** description) {

@@ -32,6 +32,10 @@ class Runtime {
 
   [[nodiscard]] sg_context* context() const { return context_.get(); }
 
+  [[nodiscard]] int64_t count(int counter) const {
+    return find(RUNTIME_FUNCTION(sg_context_count))(context(), counter);
+  }
+
   // The context goes before the arguments. Throws its message on failure.
   template <typename Function, typename... Arguments>
   void call(Symbol<Function> function, Arguments... arguments) const {

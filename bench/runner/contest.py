@@ -12,6 +12,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
+import stridegen
 
 from . import native
 from .case import Case
@@ -24,6 +25,7 @@ from .timing import Call, min_times
 from .workspace import KERNELS, Failure, progress
 
 DEFAULT_FLOAT_TOLERANCE = 1e-4
+load = functools.cache(stridegen.load)
 
 
 class Contest:
@@ -31,6 +33,7 @@ class Contest:
         self.case, self.settings = case, settings
         self.result = Result(case.group, case.name)
         self.platform = Platform("cpu", settings.threads)
+        stridegen.set_threads(settings.threads)
         self.expectations: list[Expectation] = []
         self.calls: dict[str, Call] = {}
 
@@ -85,25 +88,30 @@ class Contest:
             self.result.costs[str(source.relative_to(KERNELS))] = cost
         return file
 
-    def kernel(
-        self,
-        *arguments: Argument,
-        source: Path | None = None,
-        label: str = OURS,
-        is_pasted: bool = False,
-    ) -> None:
+    def bound_kernel(self, source: Path, name: str, *arguments: Array | float) -> Call:
+        """A call through the Python package, of a library that the command line has compiled."""
+        return functools.partial(load(self.library(source))[name], *arguments)
+
+    def kernel(self, *arguments: Array | float, source: Path | None = None) -> None:
         """Enters the kernel that is named like its file, by default kernels/GROUP/CASE.te."""
         source = source or KERNELS / Path(self.case.group).name / f"{self.case.name}.te"
+        self.enter(OURS, lambda: self.bound_kernel(source, source.stem, *arguments))
+        if OURS in self.calls:
+            self.result.scratch_bytes = stridegen.scratch_bytes()
+
+    def native_kernel(
+        self, label: str, source: Path, arguments: Sequence[Argument], is_pasted: bool
+    ) -> None:
+        """The same, called from C++ on the platform that the compiled peers use."""
 
         def prepare() -> NativeCall:
             cpu = self.settings.cpu
             file = compile_pasted_library(source, cpu) if is_pasted else self.library(source)
-            if label == OURS and self.platform.device == "cpu":
-                scratch = self.platform.scratch_bytes(file, source.stem, *arguments)
-                self.result.scratch_bytes = scratch
             return self.platform.kernel(file, source.stem, *arguments)
 
         self.enter(label, prepare)
+        if label == OURS and OURS in self.calls and self.platform.device == "cpu":
+            self.result.scratch_bytes = self.platform.scratch_bytes()
 
     def peer(self, name: str, call: Call, returns: bool = False) -> None:
         self.enter(name, lambda: call, returns)

@@ -5,16 +5,18 @@ each form as schedules. Each is pasted after a copy of the kernel. They race on 
 with the kernel for symbolic sizes, which has only a few variants to choose from.
 """
 
+import functools
 import re
 from dataclasses import dataclass
 from math import prod
 from statistics import geometric_mean
 
 import numpy as np
+import stridegen
 from cases.arrays import random
 
 from .compiler import LIBRARIES, compile_file, cpu_options
-from .native import Array, Platform
+from .native import Array
 from .timing import Call, min_times
 from .workspace import COMPILER, Failure, run
 
@@ -124,9 +126,10 @@ def check_case(name: str, cpu: str, verbose: bool) -> tuple[float, float]:
         )
     )
     compile_file(source, LIBRARIES, "--emit", "shared", *cpu_options(cpu))
-    arguments, host = random_arguments(constant), Platform("cpu", 1)
+    arguments, library = random_arguments(constant), stridegen.load(source.with_suffix(".so"))
+    stridegen.set_threads(1)
     calls: dict[str, Call] = {
-        own: host.kernel(source.with_suffix(".so"), own, *arguments) for own in [*names, "symbolic"]
+        own: functools.partial(library[own], *arguments) for own in [*names, "symbolic"]
     }
     *times, with_symbols = min_times(calls, (), quick=False).values()
     losses = times[0] / min(times), with_symbols / min(times)

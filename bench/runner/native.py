@@ -1,4 +1,8 @@
-"""ctypes bindings for bench/native/api.cc, which calls and times kernels and compiled peers."""
+"""ctypes bindings for bench/native/api.cc, which calls and times compiled peers.
+
+It also calls kernels where the Python package will not do: calls of nanoseconds, and those on a
+page table or a device's buffers that a peer shares.
+"""
 
 import ctypes
 import functools
@@ -15,9 +19,7 @@ from .workspace import RUNTIME, Failure, native_library
 Array: TypeAlias = np.ndarray
 
 DL_CPU, DL_EXT_DEV = 1, 12
-DL_TYPE_CODES = {"i": 0, "u": 1, "f": 2, "b": 6}
-DL_BFLOAT = 4
-SG_VALUE_INT, SG_VALUE_FLOAT, SG_VALUE_TENSOR = 1, 3, 7
+DL_TYPE_CODES = {"i": 0, "u": 1, "f": 2}
 
 
 @dataclass(frozen=True)
@@ -27,8 +29,12 @@ class PagedRows:
     rows: Array
     order: Array
 
+    @functools.cached_property
+    def table(self) -> Array:
+        return self.rows.ctypes.data + self.rows.strides[0] * self.order
 
-Argument: TypeAlias = Array | PagedRows | int | float
+
+Argument: TypeAlias = Array | PagedRows
 
 
 class DLTensor(ctypes.Structure):
@@ -46,21 +52,15 @@ class DLTensor(ctypes.Structure):
     ]
 
 
-class Payload(ctypes.Union):
-    _fields_ = [("integer", c_int64), ("real", c_double), ("tensor", ctypes.POINTER(DLTensor))]
-
-
-class Value(ctypes.Structure):
-    _fields_ = [("kind", c_int32), ("reserved", c_int32), ("payload", Payload)]
-
-
-def to_dlpack(array: Array) -> DLTensor:
+def to_dlpack(argument: Argument) -> DLTensor:
+    is_paged = isinstance(argument, PagedRows)
+    array = argument.rows if isinstance(argument, PagedRows) else argument
     axes = c_int64 * array.ndim
     return DLTensor(
-        data=array.ctypes.data,
-        device_type=DL_CPU,
+        data=(argument.table if isinstance(argument, PagedRows) else array).ctypes.data,
+        device_type=DL_EXT_DEV if is_paged else DL_CPU,
         ndim=array.ndim,
-        code=DL_BFLOAT if array.dtype.name == "bfloat16" else DL_TYPE_CODES[array.dtype.kind],
+        code=DL_TYPE_CODES[array.dtype.kind],
         bits=8 * array.itemsize,
         lanes=1,
         shape=axes(*array.shape),
@@ -68,29 +68,13 @@ def to_dlpack(array: Array) -> DLTensor:
     )
 
 
-class Values:
-    """An array of `sg_value`. It keeps alive all that the values point to."""
+class Tensors:
+    """An array of DLTensor. It keeps alive all that they point to."""
 
     def __init__(self, arguments: Sequence[Argument]) -> None:
-        self.owners: list[object] = list(arguments)
-        self.tensors: list[DLTensor] = []
-        self.array = (Value * len(arguments))(*map(self.pack, arguments))
+        self.owners = list(arguments)
+        self.array = (DLTensor * len(arguments))(*map(to_dlpack, arguments))
         self.count = c_int64(len(arguments))
-
-    def pack(self, argument: Argument) -> Value:
-        if isinstance(argument, int):
-            return Value(SG_VALUE_INT, 0, Payload(integer=argument))
-        if isinstance(argument, float):
-            return Value(SG_VALUE_FLOAT, 0, Payload(real=argument))
-        if isinstance(argument, PagedRows):
-            rows = argument.rows
-            self.owners.append(table := rows.ctypes.data + rows.strides[0] * argument.order)
-            tensor = to_dlpack(rows)
-            tensor.data, tensor.device_type = table.ctypes.data, DL_EXT_DEV
-        else:
-            tensor = to_dlpack(argument)
-        self.tensors.append(tensor)
-        return Value(SG_VALUE_TENSOR, 0, Payload(tensor=ctypes.pointer(tensor)))
 
 
 @functools.cache
@@ -137,7 +121,7 @@ class Platform:
         self, device: str, threads: int, arrays: Sequence[Array] = (), launches: int = 0
     ) -> None:
         self.device, self.threads, self.launches = device, c_int64(threads), c_int64(launches)
-        self.handle, self.buffers = c_void_p(), Values(arrays)
+        self.handle, self.buffers = c_void_p(), Tensors(arrays)
         values = self.buffers.array, self.buffers.count
         invoke("open", device, RUNTIME, self.threads, *values, byref(self.handle))
 
@@ -150,26 +134,26 @@ class Platform:
     def download(self) -> None:
         invoke("download", self.handle)
 
-    def bind(self, function: str, first: str | Path, second: str, values: Values) -> NativeCall:
+    def bind(self, function: str, first: str | Path, second: str, values: Tensors) -> NativeCall:
         call = c_void_p()
         head = self.handle, self.launches, first, second
         invoke(function, *head, values.array, values.count, byref(call))
         return NativeCall(call, values)
 
     def kernel(self, file: Path, name: str, *arguments: Argument) -> NativeCall:
-        values = Values(arguments)
-        for position, tensor in enumerate(values.tensors):
+        values = Tensors(arguments)
+        for position, tensor in enumerate(values.array):
             invoke("wrap", self.handle, byref(tensor), c_int64(position))
         return self.bind("kernel", file, name, values)
 
     def built_in_peer(self, title: str, operation: str, *arrays: Array) -> NativeCall | None:
         """None if the peer lacks the operation."""
-        call = self.bind("built_in_peer", title, operation, Values(arrays))
+        call = self.bind("built_in_peer", title, operation, Tensors(arrays))
         return call if call.handle else None
 
-    def scratch_bytes(self, file: Path, name: str, *arguments: Argument) -> int:
-        values, count = Values(arguments), c_int64()
-        invoke("scratch", self.threads, file, name, values.array, values.count, byref(count))
+    def scratch_bytes(self) -> int:
+        count = c_int64()
+        invoke("scratch", self.handle, byref(count))
         return count.value
 
 

@@ -6,12 +6,10 @@
 #include <CLI/CLI.hpp>
 #include <filesystem>
 
-#include "driver/cli/failure.h"
+#include "driver/failure.h"
 
-namespace stridegen::cli {
+namespace stridegen::driver::cli {
 namespace {
-
-using driver::Emit;
 
 template <class Value>
 using Choices = std::vector<std::pair<std::string, Value>>;
@@ -150,7 +148,7 @@ class Parser {
 
   CLI::App& add_source_command(const char* name, const char* help) {
     CLI::App& command = *app_.add_subcommand(name, help);
-    driver::Options& options = result_.options;
+    Options& options = result_.options;
     command.add_option("FILE", result_.source_path, "The .te source")->type_name("")->required();
     add_text(command, "--target", target_, "TARGET", "cpu (the default), opencl or vulkan");
     add_list(command, "-D", defines_, "NAME=VALUE", "Override a const or a type");
@@ -243,7 +241,7 @@ class Parser {
   }
 
   void finish_options() {
-    driver::Options& options = result_.options;
+    Options& options = result_.options;
     if (result_.output_folder.empty()) wrong_usage("-o needs a folder's name");
     options.stem = std::filesystem::path(result_.source_path).stem().string();
     options.imports.source_path = result_.source_path;
@@ -304,4 +302,4 @@ std::optional<Invocation> parse_arguments(int count, const char* const* words) {
   return Parser().parse(count, words);
 }
 
-}  // namespace stridegen::cli
+}  // namespace stridegen::driver::cli

@@ -9,7 +9,7 @@
 
 #include "driver/compile.h"
 
-namespace stridegen::cli {
+namespace stridegen::driver::cli {
 
 enum class Command : uint8_t { compile, check, list_defines, explain, run, bench, tune, devices };
 
@@ -30,7 +30,7 @@ struct CallOptions {
 struct Invocation {
   Command command = Command::compile;
   std::string source_path;
-  driver::Options options;
+  Options options;
   std::string output_folder = ".";
   bool emit_shared = false;
   std::vector<std::string> link_arguments;
@@ -39,7 +39,7 @@ struct Invocation {
   CallOptions call;
 };
 
-// Nothing once --help or --version has been answered. Throws driver::UsageError.
+// Nothing once --help or --version has been answered. Throws UsageError.
 std::optional<Invocation> parse_arguments(int count, const char* const* words);
 
-}  // namespace stridegen::cli
+}  // namespace stridegen::driver::cli

@@ -8,12 +8,12 @@
 #include <vector>
 
 #include "driver/cli/count_flops.h"
-#include "driver/cli/report.h"
 #include "driver/cli/run.h"
 #include "driver/cli/timing.h"
+#include "driver/report.h"
 #include "targets/llvm/emit.h"
 
-namespace stridegen::cli {
+namespace stridegen::driver::cli {
 namespace {
 
 // Long enough to hide the clock's own cost and a device's wake-up.
@@ -110,4 +110,4 @@ void bench(const Invocation& invocation, std::string_view source) {
   });
 }
 
-}  // namespace stridegen::cli
+}  // namespace stridegen::driver::cli

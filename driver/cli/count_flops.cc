@@ -7,7 +7,7 @@
 
 #include "tir/rewrite.h"
 
-namespace stridegen::cli {
+namespace stridegen::driver::cli {
 namespace {
 
 constexpr double unknown = std::numeric_limits<double>::quiet_NaN();
@@ -67,4 +67,4 @@ std::optional<double> count_flops(const te::Kernel& kernel, const Symbols& symbo
   return std::isnan(flops) ? std::nullopt : std::optional(flops);
 }
 
-}  // namespace stridegen::cli
+}  // namespace stridegen::driver::cli

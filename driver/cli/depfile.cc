@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace stridegen::cli {
+namespace stridegen::driver::cli {
 namespace {
 
 // Ninja allows no comment in such a file, so it is recognised by how its rule is laid out.
@@ -46,4 +46,4 @@ bool is_depfile(std::string_view text) {
   return true;
 }
 
-}  // namespace stridegen::cli
+}  // namespace stridegen::driver::cli

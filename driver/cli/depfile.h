@@ -2,9 +2,9 @@
 #pragma once
 
 #include "driver/cli/outputs.h"
-#include "driver/cli/report.h"
+#include "driver/report.h"
 
-namespace stridegen::cli {
+namespace stridegen::driver::cli {
 
 // One rule: the object, or without one the first output, depends on the files of the sources.
 std::string depfile(const std::vector<Output>& outputs, const Sources& sources);
@@ -12,4 +12,4 @@ std::string depfile(const std::vector<Output>& outputs, const Sources& sources);
 // Whether the text has that form.
 bool is_depfile(std::string_view text);
 
-}  // namespace stridegen::cli
+}  // namespace stridegen::driver::cli

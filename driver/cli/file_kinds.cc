@@ -10,7 +10,7 @@
 #include "driver/cli/files.h"
 #include "tir/diagnostic.h"
 
-namespace stridegen::cli {
+namespace stridegen::driver::cli {
 namespace {
 
 // A file of this kind starts with `start`, and holds each of `further` somewhere.
@@ -82,7 +82,7 @@ bool is_of_kind(const std::filesystem::path& path, FileKind kind) {
   });
 }
 
-const char* describe(FileKind kind) {
+const char* description_of(FileKind kind) {
   switch (kind) {
     case FileKind::elf: return "an ELF object or library";
     case FileKind::spirv: return "a SPIR-V binary";
@@ -104,4 +104,4 @@ const char* describe(FileKind kind) {
   throw InternalError("a kind of file has no description");
 }
 
-}  // namespace stridegen::cli
+}  // namespace stridegen::driver::cli

@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <string_view>
 
-namespace stridegen::cli {
+namespace stridegen::driver::cli {
 
 // clang-format off
 enum class FileKind : uint8_t {
@@ -23,6 +23,6 @@ FileKind kind_of_compiled(std::string_view path);
 bool is_of_kind(const std::filesystem::path& path, FileKind kind);
 
 // For a message: "a .npy file".
-const char* describe(FileKind kind);
+const char* description_of(FileKind kind);
 
-}  // namespace stridegen::cli
+}  // namespace stridegen::driver::cli

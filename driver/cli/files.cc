@@ -15,9 +15,9 @@
 #include <string_view>
 #include <utility>
 
-#include "driver/cli/failure.h"
+#include "driver/failure.h"
 
-namespace stridegen::cli {
+namespace stridegen::driver::cli {
 namespace {
 
 namespace fs = std::filesystem;
@@ -133,7 +133,7 @@ fs::path path_in(const fs::path& folder, const std::string& file) {
   return folder == "." ? fs::path(file) : folder / file;
 }
 
-void write_files(const fs::path& folder, const std::vector<driver::File>& files) {
+void write_files(const fs::path& folder, const std::vector<File>& files) {
   make_folder(folder);
   // Where the file system has no locks, each file is still replaced in one step.
   const Descriptor lock(folder, O_RDONLY | O_DIRECTORY);
@@ -141,7 +141,7 @@ void write_files(const fs::path& folder, const std::vector<driver::File>& files)
 
   const DeferredSignals deferred;
   Drafts drafts;
-  for (const driver::File& file : files) drafts.add(path_in(folder, file.path), file.bytes);
+  for (const File& file : files) drafts.add(path_in(folder, file.path), file.bytes);
   drafts.publish();
 }
 
@@ -158,4 +158,4 @@ TemporaryFolder::~TemporaryFolder() {
   fs::remove_all(path_, ignored);
 }
 
-}  // namespace stridegen::cli
+}  // namespace stridegen::driver::cli

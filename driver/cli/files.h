@@ -9,7 +9,7 @@
 
 #include "driver/compile.h"
 
-namespace stridegen::cli {
+namespace stridegen::driver::cli {
 
 // Stops after `max_bytes`. All of these throw Failure.
 std::string read_file(const std::filesystem::path& path,
@@ -20,7 +20,7 @@ std::filesystem::path path_in(const std::filesystem::path& folder, const std::st
 
 // Writes every file under a temporary name, and only then renames them all. Makes folders as
 // needed. Runs that share `folder` are serialised by a lock, so that their files do not mix.
-void write_files(const std::filesystem::path& folder, const std::vector<driver::File>& files);
+void write_files(const std::filesystem::path& folder, const std::vector<File>& files);
 
 class TemporaryFolder {
  public:
@@ -35,4 +35,4 @@ class TemporaryFolder {
   std::filesystem::path path_;
 };
 
-}  // namespace stridegen::cli
+}  // namespace stridegen::driver::cli

@@ -10,10 +10,10 @@
 #include <cstring>
 #include <utility>
 
-#include "driver/cli/failure.h"
+#include "driver/failure.h"
 #include "te/evaluate/value.h"
 
-namespace stridegen::cli {
+namespace stridegen::driver::cli {
 namespace {
 
 static_assert(std::endian::native == std::endian::little, "elements are the low bytes of a Value");
@@ -54,30 +54,13 @@ void append_text(const HostArray& array, size_t axis, int64_t offset, std::strin
 
 }  // namespace
 
-std::optional<int64_t> size_in_bytes(tir::Scalar type, const Shape& shape) {
-  if (std::ranges::count(shape, 0) > 0) return 0;
-  int64_t size = tir::bytes(type);
-  for (const int64_t extent : shape) {
-    if (__builtin_mul_overflow(size, extent, &size)) return std::nullopt;
-  }
-  return size;
-}
-
-void check_fits_in_memory(tir::Scalar type, const Shape& shape) {
-  const std::optional<int64_t> size = size_in_bytes(type, shape);
-  if (!size || *size / sysconf(_SC_PAGESIZE) > sysconf(_SC_PHYS_PAGES)) {
-    give_up("an array {} does not fit in this machine's memory", describe(type, shape));
-  }
-}
-
-std::string describe(tir::Scalar type, const Shape& shape) {
-  return fmt::format("{}[{}]", tir::to_string(type), fmt::join(shape, ", "));
-}
-
 HostArray::HostArray(tir::Scalar type, Shape shape, bool column_major)
     : type_(type), shape_(std::move(shape)), strides_(shape_.size()), column_major_(column_major) {
-  check_fits_in_memory(type, shape_);
-  bytes_.resize(*size_in_bytes(type, shape_));
+  const std::optional<int64_t> size = size_in_bytes(type, shape_);
+  if (!size || *size / sysconf(_SC_PAGESIZE) > sysconf(_SC_PHYS_PAGES)) {
+    give_up("an array {} does not fit in this machine's memory", describe(type, shape_));
+  }
+  bytes_.resize(*size);
   int64_t stride = bytes_.empty() ? 0 : 1;
   for (size_t step = 0; step < shape_.size(); ++step) {
     const size_t axis = column_major ? step : shape_.size() - 1 - step;
@@ -140,4 +123,4 @@ std::string to_text(const HostArray& array) {
   return text;
 }
 
-}  // namespace stridegen::cli
+}  // namespace stridegen::driver::cli

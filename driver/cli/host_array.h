@@ -4,22 +4,13 @@
 #include <dlpack/dlpack.h>
 
 #include <cstdint>
-#include <optional>
 #include <random>
 #include <string>
 #include <vector>
 
-#include "tir/type.h"
+#include "driver/shape.h"
 
-namespace stridegen::cli {
-
-using Shape = std::vector<int64_t>;
-
-// Nothing where it passes 63 bits.
-std::optional<int64_t> size_in_bytes(tir::Scalar type, const Shape& shape);
-// Throws Failure unless such an array can fit in the machine's memory.
-void check_fits_in_memory(tir::Scalar type, const Shape& shape);
-std::string describe(tir::Scalar type, const Shape& shape);  // "f32[3, 5]"
+namespace stridegen::driver::cli {
 
 // Dense, in the machine's byte order.
 class HostArray {
@@ -55,4 +46,4 @@ bool nearly_equal(const HostArray& got, const HostArray& expected);
 // In nested brackets, with only the ends of the long axes of a large array.
 std::string to_text(const HostArray& array);
 
-}  // namespace stridegen::cli
+}  // namespace stridegen::driver::cli

@@ -12,12 +12,12 @@
 #include <random>
 #include <string_view>
 
-#include "driver/cli/failure.h"
 #include "driver/cli/files.h"
 #include "driver/cli/npy.h"
+#include "driver/failure.h"
 #include "tir/print.h"
 
-namespace stridegen::cli {
+namespace stridegen::driver::cli {
 namespace {
 
 using tir::Scalar;
@@ -211,4 +211,4 @@ Inputs gather_inputs(const te::Kernel& kernel, const CallOptions& options) {
   return inputs;
 }
 
-}  // namespace stridegen::cli
+}  // namespace stridegen::driver::cli

@@ -8,10 +8,10 @@
 
 #include "driver/cli/arguments.h"
 #include "driver/cli/host_array.h"
-#include "driver/cli/symbols.h"
+#include "driver/symbols.h"
 #include "te/module.h"
 
-namespace stridegen::cli {
+namespace stridegen::driver::cli {
 
 struct Input {
   // A bool is 0 or 1, and a u64 travels as its bits. An `out` buffer starts with random data too,
@@ -32,4 +32,4 @@ Inputs gather_inputs(const te::Kernel& kernel, const CallOptions& options);
 // Only the symbols, with small sizes where the user gives none.
 Symbols example_symbols(const te::Kernel& kernel, const CallOptions& options);
 
-}  // namespace stridegen::cli
+}  // namespace stridegen::driver::cli

@@ -12,9 +12,9 @@
 #include <iomanip>
 #include <sstream>
 
-#include "driver/cli/failure.h"
+#include "driver/failure.h"
 
-namespace stridegen::cli {
+namespace stridegen::driver::cli {
 namespace {
 
 // $CC may be one path with spaces in it, or several words: "ccache gcc".
@@ -112,4 +112,4 @@ std::vector<std::filesystem::path> linked_files(const std::vector<std::string>& 
   return files;
 }
 
-}  // namespace stridegen::cli
+}  // namespace stridegen::driver::cli

@@ -7,7 +7,7 @@
 
 #include "driver/cli/files.h"
 
-namespace stridegen::cli {
+namespace stridegen::driver::cli {
 
 // Links an object into a shared library in `folder`, with $CC or else cc, and returns its path.
 // No shell is involved. Throws Failure.
@@ -19,4 +19,4 @@ std::filesystem::path link_shared(const std::string& object,
 // @FILE, and what -l finds in a -L folder. Not all of them need exist.
 std::vector<std::filesystem::path> linked_files(const std::vector<std::string>& arguments);
 
-}  // namespace stridegen::cli
+}  // namespace stridegen::driver::cli

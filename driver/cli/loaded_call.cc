@@ -1,15 +1,13 @@
-// Links and loads the object, allocates each buffer on the device with its declared strides and
+// Loads the object, allocates each buffer on the device with its declared strides and
 // offset, and copies arrays to and from it.
 #include "driver/cli/loaded_call.h"
 
-#include <dlfcn.h>
-
 #include <algorithm>
 
-#include "driver/cli/failure.h"
 #include "driver/cli/link.h"
+#include "driver/failure.h"
 
-namespace stridegen::cli {
+namespace stridegen::driver::cli {
 namespace {
 
 // sg_tensor_copy refuses a destination whose elements coincide, as those of an input may. So this
@@ -44,18 +42,30 @@ void copy_to_any_strides(const sg::Context& context, const HostArray& from, DLTe
   context.copy(flat, to);
 }
 
-}  // namespace
+// Only the files and flags of --link need the system's linker.
+Library load(const Invocation& invocation, std::string_view source) try {
+  Options options = invocation.options;
+  options.emit = {Emit::obj};
+  const std::string object = compile(source, options).at(0).bytes;
+  if (invocation.link_arguments.empty()) return Library::from_object(object);
+  const TemporaryFolder scratch;
+  return Library::from_shared(link_shared(object, invocation.link_arguments, scratch));
+} catch (const MissingExtern& error) {
+  give_up("{}; supply an extern with --link FILE or --link=-lLIBRARY", error.what());
+}
 
-void LoadedCall::CloseLibrary::operator()(void* library) const { dlclose(library); }
+}  // namespace
 
 LoadedCall::LoadedCall(const Invocation& invocation, std::string_view source,
                        const te::Kernel& kernel, Inputs& inputs)
     : kernel_(kernel),
+      library_(load(invocation, source)),
+      signature_(library_.kernel(invocation.options.prefix + kernel.name)),
       context_(invocation.call.device),
       tensors_(kernel.params.size()),
       arguments_(kernel.params.size()) {
   if (invocation.call.threads > 0) context_.set_threads(invocation.call.threads);
-  load(invocation, source);
+  expect(signature_ != nullptr, "the object lacks the kernel's signature");
   for (size_t at = 0; at < arguments_.size(); ++at) {
     Input& input = inputs.params[at];
     sg_value& argument = arguments_[at];
@@ -74,45 +84,14 @@ LoadedCall::LoadedCall(const Invocation& invocation, std::string_view source,
   }
 }
 
-void LoadedCall::load(const Invocation& invocation, std::string_view source) {
-  driver::Options options = invocation.options;
-  options.emit = {driver::Emit::obj};
-  const std::vector<driver::File> files = driver::compile(source, options);
-  expect(files.size() == 1, "the compiler gave no object to link");
-
-  const TemporaryFolder scratch;
-  const auto path = link_shared(files.front().bytes, invocation.link_arguments, scratch);
-  library_.reset(dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL));
-  if (!library_) {
-    const std::string reason = dlerror();
-    const size_t undefined = reason.find("undefined symbol");
-    if (undefined == std::string::npos) give_up("cannot load the kernels: {}", reason);
-    give_up("cannot load the kernels: {}; supply an extern with --link FILE or --link=-lLIBRARY",
-            reason.substr(undefined));
-  }
-  const std::string name = options.prefix + kernel_.name + "_signature";
-  void* function = dlsym(library_.get(), name.c_str());
-  expect(function != nullptr, "the object lacks the kernel's signature");
-  signature_ = reinterpret_cast<const sg_signature* (*)()>(function)();
-}
-
-const void* LoadedCall::symbol(const char* name) const { return dlsym(library_.get(), name); }
-
 void LoadedCall::upload(size_t param, const Symbols& symbols, Input& input) {
   const te::TensorInfo& declared = *kernel_.params[param].tensor;
   auto& array = std::get<HostArray>(input.value);
 
-  // The signature has only the constants, and here the symbols' values are known too.
-  sg_param form = signature_->params[param];
   Shape strides;
-  for (const tir::Expr& stride : declared.strides) {
-    strides.push_back(symbols.value_of(stride).value_or(SG_NOT_CONSTANT));
-  }
-  if (declared.strided && array.is_column_major()) strides = array.strides();
-  if (!strides.empty()) form.strides = strides.data();
-  if (declared.elem_offset.defined()) {
-    form.elem_offset = symbols.value_of(declared.elem_offset).value_or(form.elem_offset);
-  }
+  sg_param form =
+      symbols.with_placement(signature_->params[param], kernel_.params[param].tensor, strides);
+  if (declared.strided && array.is_column_major()) form.strides = array.strides().data();
 
   const DLTensor host = array.tensor();
   const DLTensor& tensor = *tensors_[param].emplace(context_, array.shape(), host.dtype, &form);
@@ -137,4 +116,4 @@ HostArray LoadedCall::download(size_t param, bool column_major) const {
   return array;
 }
 
-}  // namespace stridegen::cli
+}  // namespace stridegen::driver::cli

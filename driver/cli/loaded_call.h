@@ -1,17 +1,17 @@
-// A kernel, linked from the very object that users get, with its arguments on its device.
+// A kernel, loaded from the very object that users get, with its arguments on its device.
 #pragma once
 
 #include <stridegen/runtime.h>
 
-#include <memory>
 #include <optional>
 #include <string_view>
 #include <vector>
 
 #include "driver/cli/arguments.h"
 #include "driver/cli/inputs.h"
+#include "driver/library.h"
 
-namespace stridegen::cli {
+namespace stridegen::driver::cli {
 
 // A refusal by the kernel or the runtime is an sg::Error.
 class LoadedCall {
@@ -27,24 +27,19 @@ class LoadedCall {
   }
   [[nodiscard]] const sg::Context& context() const { return context_; }
   // The address of something that the object exports, or null.
-  [[nodiscard]] const void* symbol(const char* name) const;
+  [[nodiscard]] const void* symbol(const char* name) const { return library_.find(name); }
   // A buffer parameter's present values.
   [[nodiscard]] HostArray download(size_t param, bool column_major = false) const;
 
  private:
-  void load(const Invocation& invocation, std::string_view source);
   void upload(size_t param, const Symbols& symbols, Input& input);
 
-  struct CloseLibrary {
-    void operator()(void* library) const;
-  };
-
   const te::Kernel& kernel_;
-  std::unique_ptr<void, CloseLibrary> library_;  // outlives the context, which may still use it
-  const sg_signature* signature_ = nullptr;
+  Library library_;  // outlives the context, which may still use it
+  const sg_signature* signature_;
   sg::Context context_;
   std::vector<std::optional<sg::Tensor>> tensors_;
   std::vector<sg_value> arguments_;
 };
 
-}  // namespace stridegen::cli
+}  // namespace stridegen::driver::cli

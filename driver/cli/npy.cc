@@ -10,10 +10,10 @@
 #include <optional>
 #include <utility>
 
-#include "driver/cli/failure.h"
+#include "driver/failure.h"
 #include "tir/limits.h"
 
-namespace stridegen::cli {
+namespace stridegen::driver::cli {
 namespace {
 
 using tir::Scalar;
@@ -217,4 +217,4 @@ std::string format_npy(const HostArray& array) {
   return file;
 }
 
-}  // namespace stridegen::cli
+}  // namespace stridegen::driver::cli

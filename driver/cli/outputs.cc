@@ -3,10 +3,10 @@
 
 #include <map>
 
-#include "driver/cli/failure.h"
 #include "driver/cli/link.h"
+#include "driver/failure.h"
 
-namespace stridegen::cli {
+namespace stridegen::driver::cli {
 namespace {
 
 namespace fs = std::filesystem;
@@ -58,9 +58,9 @@ void check_outputs(const std::vector<Output>& outputs, const std::vector<InputFi
     }
     if (has_content(destination) && !is_of_kind(destination, output.kind)) {
       give_up("will not replace {}, which is not {}; move or delete it, or write somewhere else",
-              name, describe(output.kind));
+              name, description_of(output.kind));
     }
   }
 }
 
-}  // namespace stridegen::cli
+}  // namespace stridegen::driver::cli

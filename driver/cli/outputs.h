@@ -8,7 +8,7 @@
 #include "driver/cli/arguments.h"
 #include "driver/cli/file_kinds.h"
 
-namespace stridegen::cli {
+namespace stridegen::driver::cli {
 
 struct Output {
   std::filesystem::path path;
@@ -28,4 +28,4 @@ std::vector<InputFile> input_files(const Invocation& invocation);
 // Failure if it would replace a file that has content, and is not of the output's kind.
 void check_outputs(const std::vector<Output>& outputs, const std::vector<InputFile>& inputs);
 
-}  // namespace stridegen::cli
+}  // namespace stridegen::driver::cli

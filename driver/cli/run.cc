@@ -7,13 +7,13 @@
 #include <deque>
 #include <utility>
 
-#include "driver/cli/failure.h"
 #include "driver/cli/files.h"
 #include "driver/cli/npy.h"
 #include "driver/cli/outputs.h"
+#include "driver/failure.h"
 #include "te/evaluate/evaluate.h"
 
-namespace stridegen::cli {
+namespace stridegen::driver::cli {
 namespace {
 
 bool is_written(const te::Operand& param) { return param.tensor && param.tensor->is_written(); }
@@ -86,7 +86,7 @@ void verify(const te::Evaluation& expected, const LoadedCall& loaded, std::FILE*
 }
 
 void save(const te::Kernel& kernel, const Assignments& outputs, const LoadedCall& loaded) {
-  std::vector<driver::File> files;
+  std::vector<File> files;
   for (const auto& [name, path] : outputs) {
     files.push_back({path, format_npy(loaded.download(find_output(kernel, name)))});
   }
@@ -120,7 +120,7 @@ void say_what_is_random(const te::Kernel& kernel, const Inputs& inputs, std::FIL
 
 void run(const Invocation& invocation, std::string_view source, const AfterFirstCall& then) {
   const CallOptions& options = invocation.call;
-  const te::Module module = driver::load_module(source, invocation.options);
+  const te::Module module = load_module(source, invocation.options);
   const te::Kernel& kernel = choose_kernel(module, options.kernel);
   // A wrong name is reported before any array is read.
   for (const auto& [name, path] : options.outputs) find_output(kernel, name);
@@ -147,4 +147,4 @@ void run(const Invocation& invocation, std::string_view source) {
   });
 }
 
-}  // namespace stridegen::cli
+}  // namespace stridegen::driver::cli

@@ -8,7 +8,7 @@
 #include "driver/cli/inputs.h"
 #include "driver/cli/loaded_call.h"
 
-namespace stridegen::cli {
+namespace stridegen::driver::cli {
 
 // Calls a kernel once, and saves, prints or verifies its outputs.
 void run(const Invocation& invocation, std::string_view source);
@@ -17,4 +17,4 @@ void run(const Invocation& invocation, std::string_view source);
 using AfterFirstCall = std::function<void(const te::Kernel&, Inputs&, const LoadedCall&)>;
 void run(const Invocation& invocation, std::string_view source, const AfterFirstCall& then);
 
-}  // namespace stridegen::cli
+}  // namespace stridegen::driver::cli

@@ -4,7 +4,7 @@
 
 #include <chrono>
 
-namespace stridegen::cli {
+namespace stridegen::driver::cli {
 
 double time_round(const LoadedCall& loaded, int64_t calls) {
   const auto start = std::chrono::steady_clock::now();
@@ -26,4 +26,4 @@ std::string duration_text(double seconds) {
   return fmt::format("{:.2f} s", seconds);
 }
 
-}  // namespace stridegen::cli
+}  // namespace stridegen::driver::cli

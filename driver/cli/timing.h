@@ -5,7 +5,7 @@
 
 #include "driver/cli/loaded_call.h"
 
-namespace stridegen::cli {
+namespace stridegen::driver::cli {
 
 // The seconds that this many calls take, until the device has finished them.
 double time_round(const LoadedCall& loaded, int64_t calls);
@@ -16,4 +16,4 @@ int64_t calls_in_round(const LoadedCall& loaded, double seconds);
 // "1.25 ms"
 std::string duration_text(double seconds);
 
-}  // namespace stridegen::cli
+}  // namespace stridegen::driver::cli

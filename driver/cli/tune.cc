@@ -11,12 +11,12 @@
 #include <regex>
 #include <set>
 
-#include "driver/cli/failure.h"
-#include "driver/cli/report.h"
 #include "driver/cli/run.h"
 #include "driver/cli/timing.h"
+#include "driver/failure.h"
+#include "driver/report.h"
 
-namespace stridegen::cli {
+namespace stridegen::driver::cli {
 namespace {
 
 // A smaller gain could be noise.
@@ -66,7 +66,7 @@ class Tuner {
         inputs_(inputs),
         automatic_(automatic) {
     invocation_.options.only_kernel = kernel.name;
-    space_ = driver::search_space(source, invocation_.options, inputs.symbols.values());
+    space_ = search_space(source, invocation_.options, inputs.symbols.values());
     best_.resize(space_.groups.size());
     fastest_named_.resize(best_.size(), {INFINITY, ""});
     for (size_t at = 0; at < kernel.params.size(); ++at) {
@@ -114,7 +114,7 @@ class Tuner {
 
   // A schedule must not refuse calls that the automatic one takes.
   [[nodiscard]] bool still_runs_in_place(const Choice& choice) const {
-    return std::ranges::includes(driver::in_place_pairs(source_with(choice), invocation_.options),
+    return std::ranges::includes(in_place_pairs(source_with(choice), invocation_.options),
                                  in_place_pairs_);
   }
 
@@ -185,12 +185,12 @@ class Tuner {
   std::string_view source_;
   // Under the automatic schedule.
   std::vector<std::pair<size_t, size_t>> in_place_pairs_ =
-      driver::in_place_pairs(source_, invocation_.options);
+      in_place_pairs(source_, invocation_.options);
   const te::Kernel& kernel_;
   Inputs& inputs_;
   const LoadedCall& automatic_;
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
-  driver::SearchSpace space_;
+  SearchSpace space_;
   std::vector<std::pair<size_t, HostArray>> expected_;  // by parameter, after the first call
   Choice best_;
   std::unique_ptr<LoadedCall> leader_;  // runs `best_`; null while that is automatic
@@ -214,4 +214,4 @@ void tune(const Invocation& invocation, std::string_view source) {
   });
 }
 
-}  // namespace stridegen::cli
+}  // namespace stridegen::driver::cli

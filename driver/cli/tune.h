@@ -5,9 +5,9 @@
 
 #include "driver/cli/arguments.h"
 
-namespace stridegen::cli {
+namespace stridegen::driver::cli {
 
 // Times schedules for one call of a kernel, and prints the fastest if it beats the automatic one.
 void tune(const Invocation& invocation, std::string_view source);
 
-}  // namespace stridegen::cli
+}  // namespace stridegen::driver::cli

@@ -1,23 +1,20 @@
 """Continues a text with a small language model, whose every layer runs in llama.te's kernels."""
 
 import argparse
-import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import reference
-import tvm_ffi
+import stridegen
 from checkpoint import Model, load
 
 WEIGHT_TYPES = {"bfloat16": "bf16", "float16": "f16", "float32": "f32"}
 
 
-def compile_kernels(model: Model, stridegen: str) -> Any:
-    definitions = {
+def compile_kernels(model: Model) -> stridegen.Library:
+    definitions: dict[str, float | str] = {
         "WIDTH": model.width,
         "HEADS": model.heads,
         "KV_HEADS": model.kv_heads,
@@ -25,27 +22,20 @@ def compile_kernels(model: Model, stridegen: str) -> Any:
         "EPSILON": float(model.epsilon),
         "THETA": float(model.theta),
         "WEIGHT": WEIGHT_TYPES[model.words.dtype.name],
-        "BITS": f"u{8 * model.words.itemsize}",
     }
-    with tempfile.TemporaryDirectory() as folder:
-        command = [stridegen, "compile", str(Path(__file__).with_name("llama.te")), "-o", folder]
-        command += ["--cpu", "native", "--tvm-ffi", "--emit", "shared"]
-        subprocess.run(command + [f"-D{k}={v}" for k, v in definitions.items()], check=True)
-        return tvm_ffi.load_module(f"{folder}/llama.so")
+    return stridegen.load(Path(__file__).with_name("llama.te"), defines=definitions)
 
 
 class Decoder:
     """Holds the keys and values of up to `capacity` tokens."""
 
-    def __init__(self, model: Model, capacity: int, stridegen: str) -> None:
-        def bits(weights: np.ndarray) -> np.ndarray:
-            same_type = weights.astype(model.words.dtype, copy=False)
-            return np.require(same_type, requirements="W").view(f"u{same_type.itemsize}")
+    def __init__(self, model: Model, capacity: int) -> None:
+        def as_weights(values: np.ndarray) -> np.ndarray:
+            return values.astype(model.words.dtype, copy=False)
 
-        self.kernels = compile_kernels(model, stridegen)
-        self.words, self.final_gain, self.head = map(
-            bits, (model.words, model.final_gain, model.head)
-        )
+        self.kernels = compile_kernels(model)
+        self.words = model.words
+        self.final_gain, self.head = as_weights(model.final_gain), as_weights(model.head)
         self.known = 0
         self.layers = []
         for layer in range(model.layers):
@@ -54,20 +44,17 @@ class Decoder:
             out = model.of_layer(layer, "self_attn.o_proj")
             cache = np.zeros((2, model.kv_heads, capacity, model.head_size), np.float32)
             names = "post_attention_layernorm", "mlp.gate_proj", "mlp.up_proj", "mlp.down_proj"
-            forward = [bits(model.of_layer(layer, name)) for name in names]
-            self.layers.append(([bits(gain), bits(qkv), bits(out), *cache], forward))
+            forward = [as_weights(model.of_layer(layer, name)) for name in names]
+            self.layers.append(([*map(as_weights, (gain, qkv, out)), *cache], forward))
 
     def feed(self, tokens: list[int]) -> np.ndarray:
         """Returns the scores of the token that follows these."""
-        x = np.empty((len(tokens), self.words.shape[1]), np.float32)
-        self.kernels.embed(np.array(tokens, np.int64), self.words, x)
+        x = self.kernels.embed(np.array(tokens, np.int64), self.words)
         for attention, forward in self.layers:
             self.kernels.attend(self.known, x, *attention)
             self.kernels.feed_forward(x, *forward)
         self.known += len(tokens)
-        logits = np.empty(len(self.head), np.float32)
-        self.kernels.predict(x[-1:], self.final_gain, self.head, logits)
-        return logits
+        return self.kernels.predict(x[-1:], self.final_gain, self.head)
 
 
 def check(model: Model, tokens: list[int], found: np.ndarray) -> None:
@@ -88,15 +75,14 @@ def main() -> None:
     )
     options.add_argument("--tokens", type=int, default=40, help="the most to generate")
     options.add_argument("--check", action="store_true", help="compare each step with NumPy")
-    options.add_argument("--stridegen", default="stridegen", help="the compiler's path")
     given = options.parse_args()
     if not given.prompt or given.tokens < 1:
         options.error("the prompt must not be empty, and --tokens must be positive")
     try:
         model = load(given.model)
         tokens = model.tokenizer.encode(given.prompt).ids
-        decoder = Decoder(model, len(tokens) + given.tokens, given.stridegen)
-    except (OSError, ValueError, subprocess.CalledProcessError) as error:
+        decoder = Decoder(model, len(tokens) + given.tokens)
+    except (OSError, ValueError, stridegen.CompileError) as error:
         sys.exit(f"error: {error}")
 
     steps: list[np.ndarray] = []

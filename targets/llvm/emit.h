@@ -27,6 +27,9 @@ struct Machine {
 Machine find_machine(tir::Device device, const std::string& triple,
                      const std::vector<std::string>& cpus);
 
+// Of the library that is loaded, such as "19.1.7".
+std::string llvm_version();
+
 // How often the functions or shaders of one schedule variant were called.
 struct CallCount {
   const char* variant;  // as in tir::Function

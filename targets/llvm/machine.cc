@@ -1,6 +1,7 @@
 // The processors that LLVM knows, and what each can do.
 #include "targets/llvm/machine.h"
 
+#include <llvm-c/Core.h>
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/CommandLine.h>
 #include <llvm/Support/TargetSelect.h>
@@ -215,6 +216,14 @@ std::unique_ptr<llvm::MCSubtargetInfo> subtarget(const std::string& triple,
                                                  const Machine::Processor& processor) {
   return std::unique_ptr<llvm::MCSubtargetInfo>(
       find_target(triple).createMCSubtargetInfo(triple, processor.name, processor.features));
+}
+
+std::string llvm_version() {
+  unsigned major = 0;
+  unsigned minor = 0;
+  unsigned patch = 0;
+  LLVMGetVersion(&major, &minor, &patch);
+  return fmt::format("{}.{}.{}", major, minor, patch);
 }
 
 Machine find_machine(tir::Device device, const std::string& triple,

@@ -152,10 +152,17 @@ TEST_F(Running, VerifyCatchesAWrongKernel) {
   const Outcome outcome = shell(
       "chmod +x cc.sh; stridegen compile scale.te -o wrong -D BIAS=1\n"
       "CC=./cc.sh " +
-      run("scale.te gain=2 n=9 --verify"));
+      run("scale.te gain=2 n=9 --verify --link=-lm"));
   EXPECT_EQ(outcome.status, 1);
   for (const char* text : {"differs from the reference evaluator", "a bug in stridegen"}) {
     EXPECT_NE(outcome.err.find(text), std::string::npos) << outcome.err;
+  }
+}
+
+TEST_F(Running, NeedsNoLinker) {
+  for (const char* command : {"run", "run -g", "bench --seconds 0.01", "tune --seconds 0.01"}) {
+    EXPECT_TRUE(succeeds(std::string("CC=false TMPDIR=absent stridegen ") + command +
+                         " scale.te gain=2 n=9 --verify"));
   }
 }
 

@@ -19,6 +19,17 @@ done
 cp "$(realpath "$(command -v ld.bfd)")" "$kit/bin/ld"
 cp "$here"/{run.sh,link.sh,checked_calls.txt} "$here"/../../bench/gpu/*.{te,txt,py} "$kit"
 cp "$build"/tests/runtime/{*.spv,kernels.cl} "$kit/shaders"
+
+# The Python package, with nanobind's back end for each version that the other machine may have.
+mkdir -p "$kit/python/stridegen"
+cp -L "$build"/python/stridegen/*.{py,so} "$kit/python/stridegen"
+strip -o "$kit/lib/libstridegen_compiler.so" "$build/lib/libstridegen_compiler.so"
+python=$(sed -n 's/^Python_EXECUTABLE:[A-Z]*=//p' "$build/CMakeCache.txt")
+for version in 3.11 3.12 3.13 3.14; do
+  "$python" -m pip download -q --disable-pip-version-check --only-binary :all: --no-deps \
+    --python-version "$version" --dest "$staging/$version" nanobind-backend
+  "$python" -m zipfile -e "$staging/$version"/*.whl "$kit/python"
+done
 git -C "$here" describe --always --dirty >"$kit/revision.txt" 2>/dev/null ||
   echo unknown >"$kit/revision.txt"
 

@@ -119,14 +119,13 @@ run_tests() {
 # Beside PyTorch, if the machine has one that sees a GPU.
 run_bench() {
   local api=$1
-  if ! python3 -c 'import sys, torch; sys.exit(not torch.cuda.is_available())' &>/dev/null; then
+  local python=(env "LD_LIBRARY_PATH=$libraries" "PYTHONPATH=$kit/python" "STRIDEGEN_CACHE=$work/cache" python3 -B)
+  if ! "${python[@]}" -c 'import sys, stridegen, torch; sys.exit(not torch.cuda.is_available())' &>/dev/null; then
+    echo "No python3 here imports both the kit's package and a PyTorch that sees a GPU."
     for_each_call bench "$timed_calls" "$api" --seconds 0.3
     return
   fi
-  step "$api compile" stridegen compile "$kit/kernels.te" --target "$api" --emit shared -o "$work/$api"
-  mv "$work/$api/kernels.so" "$work/$api.so" || return 0
-  step "$api bench beside PyTorch" env "LD_LIBRARY_PATH=$libraries" python3 -B "$kit/race.py" \
-    "$kit"/lib/libstridegen_runtime.so* "$api=$work/$api.so" --calls "$timed_calls" \
+  step "$api bench beside PyTorch" "${python[@]}" "$kit/race.py" "$api" --calls "$timed_calls" \
     ${only_kernel:+--kernel "$only_kernel"}
 }
 

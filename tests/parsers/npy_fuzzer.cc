@@ -2,16 +2,17 @@
 #include <cstdint>
 #include <optional>
 
-#include "driver/cli/failure.h"
 #include "driver/cli/npy.h"
+#include "driver/failure.h"
 
 // NOLINTNEXTLINE(readability-identifier-naming): libFuzzer's name
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace stridegen;
+  namespace cli = driver::cli;
   std::optional<cli::HostArray> array;
   try {
     array = cli::parse_npy({reinterpret_cast<const char*>(data), size});
-  } catch (const cli::Failure&) {
+  } catch (const driver::Failure&) {
     return 0;
   }
   const cli::HostArray again = cli::parse_npy(format_npy(*array));

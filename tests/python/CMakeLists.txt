@@ -1,2 +1,24 @@
-add_test(NAME python.tvm_ffi COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run.sh $<TARGET_FILE:stridegen>)
-set_tests_properties(python.tvm_ffi PROPERTIES LABELS full PROCESSORS 2)
+# The package as it is laid out in this build. `./dev wheel` runs the same tests on the wheel.
+if(NOT TARGET _core)
+  return()
+endif()
+set(STRIDEGEN_FULL_PYTHON "" CACHE PATH "An environment with PyTorch and full/requirements.txt")
+get_target_property(package_parent _core BINARY_DIR)
+set(environment PYTHONPATH=${package_parent} PYTHONDONTWRITEBYTECODE=1)
+set(pytest -m pytest -q -p no:cacheprovider)
+
+add_test(NAME python.package
+         COMMAND ${Python_EXECUTABLE} ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}
+                 --ignore ${CMAKE_CURRENT_SOURCE_DIR}/full)
+set_tests_properties(python.package PROPERTIES ENVIRONMENT "${environment}")
+
+set(with_torch ${CMAKE_CURRENT_SOURCE_DIR}/full/with_torch.sh "${STRIDEGEN_FULL_PYTHON}")
+foreach(name jax language_model neighbours torch tvm_ffi)
+  add_test(NAME python.${name}
+           COMMAND ${with_torch} ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/full/test_${name}.py)
+  set_tests_properties(python.${name} PROPERTIES LABELS full ENVIRONMENT "${environment}")
+endforeach()
+# This checks each contestant's result, and prints the ratios. No time makes it fail.
+add_test(NAME python.race_with_torch COMMAND ${with_torch} ${PROJECT_SOURCE_DIR}/bench/pytorch/operators.py)
+set_tests_properties(python.race_with_torch PROPERTIES LABELS full RUN_SERIAL ON
+                                                       ENVIRONMENT "${environment}")

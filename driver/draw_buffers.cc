@@ -1,5 +1,5 @@
 // Maps each logical index of a buffer to its offset in memory, and draws memory as a grid of cells.
-#include "driver/cli/draw_buffers.h"
+#include "driver/draw_buffers.h"
 
 #include <fmt/format.h>
 
@@ -12,7 +12,7 @@
 
 #include "tir/print.h"
 
-namespace stridegen::cli {
+namespace stridegen::driver {
 namespace {
 
 constexpr int64_t max_cells = 2048;  // for each buffer
@@ -220,4 +220,4 @@ std::string draw_buffers(const te::Kernel& kernel, const Symbols& symbols) {
   return picture.svg();
 }
 
-}  // namespace stridegen::cli
+}  // namespace stridegen::driver

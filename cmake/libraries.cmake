@@ -1,4 +1,12 @@
-# Two ways in which the libraries keep their build short.
+# How the libraries of the compiler are built.
+
+# The Python package links them into a shared library.
+function(stridegen_add_library target)
+  add_library(${target} STATIC ${ARGN})
+  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON
+                                             VISIBILITY_INLINES_HIDDEN ON)
+  target_compile_options(${target} PRIVATE -fno-semantic-interposition)
+endfunction()
 
 # Precompiles the library headers that nearly every file includes, and any others that are given.
 # The project's own headers must stay out: when one changes, ccache may keep the stale result.

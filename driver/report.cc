@@ -1,6 +1,6 @@
 // Renders diagnostics in the style of Clang: the position, the message, the source line and a
 // caret. It decodes UTF-8 to count columns and to replace characters that are unsafe to print.
-#include "driver/cli/report.h"
+#include "driver/report.h"
 
 #include <fmt/format.h>
 #include <unistd.h>
@@ -9,8 +9,9 @@
 #include <cstdlib>
 
 #include "driver/compile.h"
+#include "tir/limits.h"
 
-namespace stridegen::cli {
+namespace stridegen::driver {
 namespace {
 
 constexpr size_t line_characters = 120;
@@ -94,7 +95,7 @@ Position locate(std::string_view text, size_t offset) {
   if (offset > start && text.substr(offset - 1, 2) == "\r\n") --offset;
   if (const size_t end = text.substr(0, offset).find_last_of("\r\n"); end != std::string_view::npos)
     start = end + 1;
-  Position position = {.line = driver::line_at(text, offset)};
+  Position position = {.line = line_at(text, offset)};
   position.before = text.substr(start, offset - start);
   position.after = text.substr(offset, text.find_first_of("\r\n", offset) - offset);
   return position;
@@ -164,8 +165,15 @@ std::string render(const Diagnostic& diagnostic, Severity severity, const Source
   return text;
 }
 
+std::string render(const CompileError& error, const Sources& sources, bool colour) {
+  std::string text;
+  for (size_t at = 0; at < std::min<size_t>(error.diagnostics.size(), limits::errors); ++at)
+    text += render(error.diagnostics[at], Severity::error, sources, colour);
+  return text;
+}
+
 std::string render(std::string_view message, bool colour) {
   return headline("stridegen", Severity::error, message, colour);
 }
 
-}  // namespace stridegen::cli
+}  // namespace stridegen::driver

@@ -1,7 +1,6 @@
 """Runs samples/language_model on tiny models with random weights, so that nothing is downloaded."""
 
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -12,7 +11,7 @@ import ml_dtypes
 import numpy as np
 from safetensors.numpy import save_file
 
-SCRIPT = Path(__file__).parents[2] / "samples/language_model/generate.py"
+SCRIPT = Path(__file__).parents[3] / "samples/language_model/generate.py"
 LETTERS = "abcdefghijklmnopqrstuvwxyz"
 CONFIG = {
     "model_type": "llama",
@@ -48,7 +47,7 @@ def generate(dtype: type, **changes: object) -> subprocess.CompletedProcess[str]
         Path(folder, "config.json").write_text(json.dumps(CONFIG | changes))
         Path(folder, "tokenizer.json").write_text(json.dumps(tokenizer))
         command = [sys.executable, "-B", str(SCRIPT), LETTERS * 3, "--model", folder, "--check"]
-        command += ["--tokens", "5", "--stridegen", os.environ["STRIDEGEN"]]
+        command += ["--tokens", "5"]
         return subprocess.run(command, capture_output=True, text=True)
 
 
@@ -64,7 +63,3 @@ class LanguageModel(unittest.TestCase):
         done = generate(np.float32, attention_bias=True)
         self.assertEqual(done.returncode, 1)
         self.assertIn("attention_bias", done.stderr)
-
-
-if __name__ == "__main__":
-    unittest.main()

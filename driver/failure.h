@@ -8,7 +8,7 @@
 
 #include "driver/compile.h"
 
-namespace stridegen::cli {
+namespace stridegen::driver {
 
 // An error in the input that has no source position: an unreadable file, a refused call.
 class Failure : public std::runtime_error {
@@ -23,7 +23,7 @@ template <class... Args>
 
 template <class... Args>
 [[noreturn]] void wrong_usage(fmt::format_string<Args...> format, Args&&... args) {
-  throw driver::UsageError(fmt::format(format, std::forward<Args>(args)...));
+  throw UsageError(fmt::format(format, std::forward<Args>(args)...));
 }
 
-}  // namespace stridegen::cli
+}  // namespace stridegen::driver

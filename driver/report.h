@@ -8,7 +8,7 @@
 
 #include "te/imports.h"
 
-namespace stridegen::cli {
+namespace stridegen::driver {
 
 // The source and the files that it imports, by their numbers.
 using Sources = std::vector<te::SourceFile>;
@@ -23,7 +23,9 @@ bool errors_take_colour();
 // FILE:LINE:COLUMN: error: ..., the line and a caret; then the same for each note.
 std::string render(const Diagnostic& diagnostic, Severity severity, const Sources& sources,
                    bool colour);
+// The same for each of its errors, up to a limit.
+std::string render(const CompileError& error, const Sources& sources, bool colour);
 // stridegen: error: ...
 std::string render(std::string_view message, bool colour);
 
-}  // namespace stridegen::cli
+}  // namespace stridegen::driver

@@ -1,4 +1,4 @@
-"""kernels.so, from the current folder, as a Python user meets it."""
+"""A library from --tvm-ffi, as a user of tvm-ffi meets it."""
 
 import os
 import subprocess
@@ -11,9 +11,19 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pytest
 import tvm_ffi
 
-KERNELS = tvm_ffi.load_module("./kernels.so")
+COMPILE = [sys.executable, "-m", "stridegen", "compile", "--tvm-ffi", "--emit", "shared"]
+FOLDER = tempfile.TemporaryDirectory()
+SOURCE = Path(__file__).with_name("kernels.te")
+subprocess.run([*COMPILE, SOURCE, "--prefix", "my_", "-o", FOLDER.name], check=True)
+KERNELS = tvm_ffi.load_module(f"{FOLDER.name}/kernels.so")
+
+
+@pytest.fixture(autouse=True)
+def in_folder(monkeypatch):
+    monkeypatch.chdir(FOLDER.name)
 
 
 def random(*shape: int) -> Any:
@@ -72,8 +82,7 @@ class TvmFfi(unittest.TestCase):
         def gain_of_build(gain: int, folder: str) -> float:
             source = Path(folder, "fill.te")
             source.write_text(f"kernel fill(out Y: f32[1]) {{ Y[i] = {gain} }}")
-            options = ["--tvm-ffi", "--emit", "shared", "-o", folder]
-            subprocess.run([os.environ["STRIDEGEN"], "compile", source, *options], check=True)
+            subprocess.run([*COMPILE, source, "-o", folder], check=True)
             y = random(1)
             tvm_ffi.load_module(f"{folder}/fill.so").fill(y)
             return float(y[0])
@@ -102,6 +111,3 @@ class TvmFfi(unittest.TestCase):
             "assert library['__tvm_ffi_my_softmax'](None, None, 0, None) == -1"
         )
         subprocess.run([sys.executable, "-c", program], check=True)
-
-
-unittest.main()
