@@ -2,7 +2,8 @@
 #include "driver/library.h"
 
 #include <dlfcn.h>
-#include <sys/stat.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -11,6 +12,7 @@
 #include <memory>
 #include <sstream>
 
+#include "targets/llvm/emit.h"
 #include "targets/llvm/jit.h"
 
 namespace stridegen::driver {
@@ -24,15 +26,43 @@ namespace fs = std::filesystem;
   throw MissingExtern("cannot load the kernels: " + reason.substr(undefined));
 }
 
-// dlopen answers a path that it has seen with the library that it loaded then, even if the file has
-// been replaced since. So this gives each file a spelling of its own, by writing its inode number
-// in binary with "./" and "/", which lead nowhere. A copy elsewhere would lose the library's
-// $ORIGIN.
-std::string unique_spelling(const fs::path& path, ino_t inode) {
-  std::string spelling = fs::absolute(path).parent_path().string() + "/";
-  for (; inode != 0; inode /= 2) spelling += inode % 2 == 0 ? "/" : "./";
-  return spelling + path.filename().string();
-}
+// A shared library that is loaded from a copy in memory. Given the file itself, dlopen would answer
+// with an earlier build of that path, and writing over the file would crash the process.
+class PrivateCopy {
+ public:
+  PrivateCopy(const fs::path& original, const std::string& bytes)
+      : descriptor_(memfd_create("stridegen-kernels", MFD_CLOEXEC)),
+        path_(fmt::format("/proc/{}/fd/{}", fs::read_symlink("/proc/self").string(), descriptor_)) {
+    if (descriptor_ < 0 || !(std::ofstream(path_, std::ios::binary) << bytes << std::flush)) {
+      const std::string reason = std::strerror(errno);
+      close(descriptor_);
+      cannot_load(original, reason);
+    }
+    // Libraries that lie beside the original are found only from there, so it loads them.
+    const bool has_neighbours = bytes.find("$ORIGIN") != std::string::npos;
+    void* finder = has_neighbours ? dlopen(fs::absolute(original).c_str(), RTLD_LAZY) : nullptr;
+    handle_ = dlopen(path_.c_str(), RTLD_NOW | RTLD_LOCAL);
+    const std::string reason = handle_ == nullptr ? dlerror() : "";
+    if (finder != nullptr) dlclose(finder);
+    if (handle_ != nullptr) return;
+    close(descriptor_);
+    cannot_load(original, reason);
+  }
+  PrivateCopy(const PrivateCopy&) = delete;
+  PrivateCopy& operator=(const PrivateCopy&) = delete;
+  ~PrivateCopy() {
+    dlclose(handle_);
+    // If the library stays loaded, the descriptor stays open, so that no other gets its path.
+    if (dlopen(path_.c_str(), RTLD_LAZY | RTLD_NOLOAD) == nullptr) close(descriptor_);
+  }
+
+  [[nodiscard]] void* find(const std::string& name) const { return dlsym(handle_, name.c_str()); }
+
+ private:
+  int descriptor_;
+  std::string path_;
+  void* handle_ = nullptr;
+};
 
 }  // namespace
 
@@ -47,24 +77,16 @@ Library Library::from_object(std::string_view object) try {
 }
 
 Library Library::from_shared(const fs::path& path) try {
-  struct stat status = {};
-  std::ifstream file(path, std::ios::binary);
-  if (!file || stat(path.c_str(), &status) != 0) cannot_load(path, std::strerror(errno));
+  const std::ifstream file(path, std::ios::binary);
+  if (!file) cannot_load(path, std::strerror(errno));
   const std::string bytes = (std::ostringstream() << file.rdbuf()).str();
   Library library;
   library.names_ = targets::exported_names(bytes);  // also finds a file that is cut short
-  // Every kernel's packed entry point has this message. Another library's functions may have names
-  // that end in _signature too, and must not be called.
-  if (bytes.find(": the number of arguments must be ") == std::string::npos)
+  // Another library's functions may have names that end in _signature too, and must not be called.
+  if (bytes.find(targets::wrong_count_message) == std::string::npos)
     cannot_load(path, "it holds no kernel that stridegen made");
-  void* handle = dlopen(unique_spelling(path, status.st_ino).c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (handle == nullptr) {
-    const std::string reason = dlerror();
-    const std::string own_name = unique_spelling(path, status.st_ino) + ": ";
-    cannot_load(path, reason.substr(reason.starts_with(own_name) ? own_name.size() : 0));
-  }
-  library.find_ = [code = std::shared_ptr<void>(handle, dlclose)](const std::string& name) {
-    return dlsym(code.get(), name.c_str());
+  library.find_ = [code = std::make_shared<PrivateCopy>(path, bytes)](const std::string& name) {
+    return code->find(name);
   };
   return library;
 } catch (const targets::LinkError& error) {

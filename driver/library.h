@@ -24,7 +24,7 @@ class Library {
  public:
   // Both throw Failure.
   static Library from_object(std::string_view object);
-  // A file that has been replaced since an earlier call is loaded anew.
+  // The file is read at once, and may change afterwards.
   static Library from_shared(const std::filesystem::path& path);
 
   // The address of something that the library exports, or null.

@@ -88,19 +88,15 @@ bool Symbols::bind(const tir::Expr& declared, const tir::Expr& given, bool may_b
   return false;
 }
 
-bool Symbols::bind_from_shape(const te::Tensor& param, const tir::Exprs& stored,
-                              const std::string& source) {
-  bool bound_any = false;
-  for (size_t axis = 0; axis < stored.size(); ++axis) {
-    const tir::StoredExtent& extent = extents_->at(param)[axis];
-    bound_any |= bind(extent.if_occupied, stored[axis], !tir::is_true(extent.occupied), source);
+void Symbols::bind_from_shapes(const std::vector<GivenShape>& given) {
+  for (bool bound_more = true; std::exchange(bound_more, false);) {
+    for (const auto& [param, stored, source] : given) {
+      for (size_t axis = 0; axis < stored.size(); ++axis) {
+        const auto& [declared, occupied] = extents_->at(param)[axis];
+        bound_more |= bind(declared, stored[axis], !tir::is_true(occupied), source);
+      }
+    }
   }
-  return bound_any;
-}
-
-bool Symbols::bind_from_shape(const te::Tensor& param, const Shape& stored,
-                              const std::string& source) {
-  return bind_from_shape(param, tir::Exprs(stored.begin(), stored.end()), source);
 }
 
 void Symbols::bind_from_placement(const te::Tensor& param, const DLTensor& given) {
@@ -132,6 +128,18 @@ int64_t Symbols::stride_for(const tir::Var& unknown) const {
   return static_cast<int64_t>(std::min<tir::Wide>(stride, std::numeric_limits<int64_t>::max()));
 }
 
+// A stride such as `p - 1` or `p / 2` is smaller than its unknown, which is then doubled.
+int64_t Symbols::value_for_stride(const tir::Expr& stride, const tir::Var& unknown) const {
+  constexpr int64_t max_factor = 1 << 10;
+  const int64_t wanted = stride_for(unknown);
+  for (int64_t factor = 1; factor <= max_factor && wanted < INT64_MAX / max_factor; factor *= 2) {
+    const tir::Expr trial = tir::make_int(wanted * factor, unknown.type());
+    const int64_t value = value_of(tir::substitute(stride, {{unknown, trial}})).value_or(wanted);
+    if (value >= wanted || value <= -wanted) return wanted * factor;
+  }
+  return wanted;
+}
+
 void Symbols::choose_example_sizes() {
   constexpr int64_t longest_block = 32;
   for (const te::Operand& param : kernel_.params) {
@@ -156,7 +164,7 @@ void Symbols::choose_strides_and_offsets() {
     if (!param.tensor) continue;
     for (size_t axis = param.tensor->strides.size(); axis-- > 0;) {
       for (const tir::Var& unknown : unknowns_in({param.tensor->strides[axis]})) {
-        set(unknown, stride_for(unknown), "a default");
+        set(unknown, value_for_stride(param.tensor->strides[axis], unknown), "a default");
       }
     }
     if (!param.tensor->elem_offset.defined()) continue;

@@ -22,6 +22,12 @@ namespace stridegen::driver {
 // What a stored axis's extent is made from: `k` for `e % k`, else its result at the logical shape.
 tir::Expr extent_source(const te::TensorInfo& param, size_t axis);
 
+struct GivenShape {
+  te::Tensor param;
+  tir::Exprs stored;
+  std::string source;  // for messages
+};
+
 // A value is usually a number. It may also be an expression of the caller's own variables, which
 // gives formulas for the shapes. A copy is cheap, and spares analysing the layouts again.
 class Symbols {
@@ -32,11 +38,9 @@ class Symbols {
   // `source` is for messages: "the command line", "x.npy".
   void set(const tir::Var& var, int64_t value, std::string source);
   void set(const tir::Var& var, const tir::Expr& value, std::string source);
-  // Binds the one unknown, if there is one, of each extent that is linear in it. Returns whether
-  // it bound any.
-  bool bind_from_shape(const te::Tensor& param, const tir::Exprs& stored,
-                       const std::string& source);
-  bool bind_from_shape(const te::Tensor& param, const Shape& stored, const std::string& source);
+  // Binds the one unknown, if there is one, of each extent that is linear in it, for as long as
+  // that binds any.
+  void bind_from_shapes(const std::vector<GivenShape>& given);
   // The same for the strides and the offset that the parameter declares.
   void bind_from_placement(const te::Tensor& param, const DLTensor& given);
   // Gives the unknowns of shapes small values, which leave padding where a layout splits an axis.
@@ -78,6 +82,7 @@ class Symbols {
   bool bind(const tir::Expr& declared, const tir::Expr& given, bool may_be_empty,
             const std::string& source);
   [[nodiscard]] int64_t stride_for(const tir::Var& unknown) const;
+  [[nodiscard]] int64_t value_for_stride(const tir::Expr& stride, const tir::Var& unknown) const;
 
   const te::Kernel& kernel_;
   std::shared_ptr<const Extents> extents_;

@@ -126,15 +126,13 @@ std::vector<std::optional<Input>> read_given(const te::Kernel& kernel, const Wor
 
 void bind_from_files(const te::Kernel& kernel, const std::vector<std::optional<Input>>& given,
                      Symbols& symbols) {
-  for (bool bound_more = true; bound_more;) {
-    bound_more = false;
-    for (size_t at = 0; at < given.size(); ++at) {
-      const te::Tensor& param = kernel.params[at].tensor;
-      if (!param || !given[at]) continue;
-      const Shape& shape = std::get<HostArray>(given[at]->value).shape();
-      bound_more |= symbols.bind_from_shape(param, shape, given[at]->file);
-    }
+  std::vector<GivenShape> shapes;
+  for (size_t at = 0; at < given.size(); ++at) {
+    if (!kernel.params[at].tensor || !given[at]) continue;
+    const Shape& shape = std::get<HostArray>(given[at]->value).shape();
+    shapes.push_back({kernel.params[at].tensor, {shape.begin(), shape.end()}, given[at]->file});
   }
+  symbols.bind_from_shapes(shapes);
 }
 
 void check_shape(const te::Tensor& param, const Shape& wanted, const Input& given,

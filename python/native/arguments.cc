@@ -14,10 +14,13 @@ namespace {
 nb::object as_builtin(nb::handle object) {
   PyObject* raw = object.ptr();
   const bool is_builtin = PyFloat_CheckExact(raw) || PyLong_CheckExact(raw) || PyBool_Check(raw);
-  if (!is_builtin && nb::getattr(object, "ndim", nb::none()).equal(nb::int_(0)) &&
-      nb::hasattr(object, "item"))
-    return object.attr("item")();
-  return nb::borrow(object);
+  if (is_builtin || !nb::getattr(object, "ndim", nb::none()).equal(nb::int_(0)) ||
+      !nb::hasattr(object, "item"))
+    return nb::borrow(object);
+  // A date's or a duration's item is an integer in some unit.
+  const nb::object kind = nb::getattr(nb::getattr(object, "dtype", nb::none()), "kind", nb::none());
+  const bool is_time = kind.equal(nb::str("M")) || kind.equal(nb::str("m"));
+  return is_time ? nb::borrow(object) : object.attr("item")();
 }
 
 bool is_integer(nb::handle value) {
@@ -26,17 +29,17 @@ bool is_integer(nb::handle value) {
 
 [[noreturn]] void wrong_kind(const Subject& subject, const char* wanted, nb::handle object) {
   raise(PyExc_TypeError, "{} must be {}, but it is of type {}", subject.text(), wanted,
-        type_name_of(object));
+        class_name_of(object));
 }
 
 [[noreturn]] void out_of_range(const Subject& subject, nb::handle value) {
   PyErr_Clear();
-  const auto bits = nb::cast<int64_t>(value.attr("bit_length")());
+  const auto bits = is_integer(value) ? nb::cast<int64_t>(value.attr("bit_length")()) : 0;
   raise(PyExc_ValueError, "{} must fit in its type, but it is {}", subject.text(),
         bits <= 128 ? nb::str(value).c_str() : fmt::format("an integer of {} bits", bits));
 }
 
-sg_value to_real(nb::handle object, const Subject& subject) {
+sg_value to_real(nb::handle object, int bits, const Subject& subject) {
   const nb::object value = as_builtin(object);
   if (is_integer(value)) {
     // The kernel converts it, which rounds only once.
@@ -47,12 +50,13 @@ sg_value to_real(nb::handle object, const Subject& subject) {
     wrong_kind(subject, "a float or an integer", object);
   }
   const double real = PyFloat_AsDouble(value.ptr());
-  if (real == -1 && PyErr_Occurred() != nullptr) out_of_range(subject, value);
+  const bool overflows = bits == 32 && std::isinf(static_cast<float>(real)) && !std::isinf(real);
+  if (overflows || (real == -1 && PyErr_Occurred() != nullptr)) out_of_range(subject, value);
   return {SG_VALUE_FLOAT, 0, {.real = real}};
 }
 
 sg_value to_scalar(nb::handle object, DLDataType dtype, const Subject& subject) {
-  if (dtype.code == kDLFloat) return to_real(object, subject);
+  if (dtype.code == kDLFloat) return to_real(object, dtype.bits, subject);
   if (dtype.code != SG_DL_BOOL) {
     const bool is_u64 = dtype.code == kDLUInt && dtype.bits == 64;
     return {SG_VALUE_INT, 0, {.integer = to_integer(object, subject, is_u64)}};
@@ -130,19 +134,9 @@ void Arguments::match_names(PyObject* named, const std::vector<std::string>& nam
 void Arguments::set(int position, nb::handle object) {
   const sg_param& param = signature_.params[position];
   objects_[position] = object.ptr();
-  sg_value& value = values_[position];
-  if (param.kind == SG_PARAM_SCALAR) {
-    value = to_scalar(object, param.dtype, {signature_.name, param.name});
-    if (param.dtype.code != kDLFloat) size_ += std::abs(static_cast<double>(value.as.integer));
-    return;
-  }
-  const DLTensor* tensor = borrow(param, object);
-  value = {SG_VALUE_TENSOR, 0, {.tensor = tensor}};
-  // An empty axis counts as 1, since an intermediate may have only the other axes.
-  double elements = 1;
-  for (int axis = 0; axis < tensor->ndim; ++axis)
-    elements *= static_cast<double>(std::max<int64_t>(tensor->shape[axis], 1));
-  size_ += elements;
+  values_[position] = param.kind == SG_PARAM_SCALAR
+                          ? to_scalar(object, param.dtype, {signature_.name, param.name})
+                          : sg_value{SG_VALUE_TENSOR, 0, {.tensor = borrow(param, object)}};
 }
 
 const DLTensor* Arguments::borrow(const sg_param& param, nb::handle object) {

@@ -31,8 +31,6 @@ class Arguments {
   [[nodiscard]] nb::handle object(int position) const { return objects_[position]; }
   [[nodiscard]] const sg_value* values() const { return values_.data(); }
   [[nodiscard]] bool lacks_outputs() const { return lacks_outputs_; }
-  // A measure of the work: the elements of all arrays, plus the magnitudes of the integers.
-  [[nodiscard]] double size() const { return size_; }
   // Those that name no parameter, and so should name symbols.
   [[nodiscard]] const std::vector<std::pair<std::string, nb::handle>>& keywords() const {
     return keywords_;
@@ -61,7 +59,6 @@ class Arguments {
   std::vector<std::pair<std::string, nb::handle>> keywords_;
   nb::handle first_array_;
   const sg::Context* device_ = nullptr;
-  double size_ = 0;
   bool lacks_outputs_ = false;
 };
 

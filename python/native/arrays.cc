@@ -36,7 +36,7 @@ nb::ndarray<nb::array_api> share(const sg::Array& array, bool bfloat_as_bits) {
   const DLTensor& tensor = array.tensor();
   if (tensor.device.device_type != kDLCPU) {
     raise(PyExc_BufferError, "the array is {}, so it cannot be shared; .numpy() copies it",
-          array.context().is_cpu() ? "paged" : "on " + name_of(tensor.device));
+          array.context().is_cpu() ? "paged" : "on " + name_of(array.context()));
   }
   const nb::capsule owner(new sg::Array(array),
                           [](void* kept) noexcept { delete static_cast<sg::Array*>(kept); });
@@ -91,7 +91,7 @@ void bind_arrays(nb::module_& module) {
              return sg::Shape(tensor.strides, tensor.strides + tensor.ndim);
            })
       .def("_type", [](const Array& array) { return type_name(array.dtype()); })
-      .def("_device", [](const Array& array) { return name_of(array.tensor().device); })
+      .def("_device", [](const Array& array) { return name_of(array.context()); })
       .def("_slice", &Array::slice)
       .def("_at", &Array::at)
       .def("_reverse", &Array::reverse)
@@ -106,10 +106,7 @@ void bind_arrays(nb::module_& module) {
         return copy_to_device(source, {"asarray", "x"}, device, {});
       },
       nb::arg().none(), nb::arg());
-  module.def("device_name", [](const std::string& device) {
-    const sg_context& head = *context_named(device).get();
-    return name_of({static_cast<DLDeviceType>(head.device_type), head.device_id});
-  });
+  module.def("device_name", [](const std::string& name) { return name_of(context_named(name)); });
 }
 
 }  // namespace stridegen::python

@@ -26,6 +26,11 @@ struct VersionedTensor {
   DLTensor tensor;
 };
 
+// Invalid unless the program has imported it.
+nb::handle imported_module(const char* name) {
+  return PyDict_GetItemString(PyImport_GetModuleDict(), name);
+}
+
 // The start of PyArrayObject, which is part of NumPy's ABI, and the same in versions 1 and 2.
 struct NumpyArray {
   static constexpr uint32_t writable = 0x400;
@@ -53,7 +58,7 @@ class KnownDtypes {
 
   void learn(nb::handle object, DLDataType dtype) {
     if (ndarray_ == nullptr) {
-      const nb::handle numpy = PyDict_GetItemString(PyImport_GetModuleDict(), "numpy");
+      const nb::handle numpy = imported_module("numpy");
       if (!numpy.is_valid() || !nb::getattr(numpy, "ndarray", nb::none()).is(object.type())) return;
       ndarray_ = Py_TYPE(object.ptr());
     }
@@ -138,14 +143,21 @@ bool holds_bfloat16(nb::handle object, const Subject& subject) {
                                 const Subject& subject) {
   if (!error.matches(PyExc_Exception) || error.matches(PyExc_MemoryError)) throw std::move(error);
   raise(PyExc_TypeError, "{} is a {} that does not share its memory: {}", subject.text(),
-        type_name_of(object), nb::str(error.value()).c_str());
+        class_name_of(object), nb::str(error.value()).c_str());
 }
 
-nb::object dlpack_capsule(nb::handle object, const Subject& subject) try {
-  // PyTorch can mark a view as negated without changing its memory, and DLPack loses the mark.
-  if (nb::hasattr(object, "is_neg") && object.attr("is_neg")().is(Py_True)) {
+// PyTorch keeps two facts about a tensor that DLPack does not carry.
+void mind_pytorch(nb::handle object, const Subject& subject, bool is_written) {
+  const nb::handle torch = imported_module("torch");
+  if (!torch.is_valid() || !nb::isinstance(object, torch.attr("Tensor"))) return;
+  if (object.attr("is_neg")().is(Py_True))
     raise(PyExc_ValueError, "{} is negated lazily; pass x.resolve_neg()", subject.text());
-  }
+  // By this counter, autograd notices that a tensor that it has saved is changed.
+  if (is_written) torch.attr("autograd").attr("graph").attr("increment_version")(object);
+}
+
+nb::object dlpack_capsule(nb::handle object, const Subject& subject, bool is_written) try {
+  mind_pytorch(object, subject, is_written);
   const nb::object method = object.attr("__dlpack__");
   try {
     return method(nb::arg("max_version") = nb::make_tuple(1, 0), nb::arg("copy") = false);
@@ -173,7 +185,7 @@ void check_is_on_host(DLDevice device, const Subject& subject) {
 }  // namespace
 
 BorrowedArray::BorrowedArray(nb::handle object, const Subject& subject, bool is_written) {
-  if (!borrow(object, subject) && is_written)
+  if (!borrow(object, subject, is_written) && is_written)
     raise(PyExc_ValueError, "{} is written to, but the array is read-only", subject.text());
 }
 
@@ -185,7 +197,7 @@ void BorrowedArray::set_host_offset(int64_t elements) {
   tensor_.byte_offset = offset;
 }
 
-bool BorrowedArray::borrow(nb::handle object, const Subject& subject) {
+bool BorrowedArray::borrow(nb::handle object, const Subject& subject, bool is_written) {
   if (const DLDataType* dtype = known_dtypes.find(object)) {
     const NumpyArray& array = KnownDtypes::fields_of(object);
     owner_ = nb::borrow(object);
@@ -212,9 +224,9 @@ bool BorrowedArray::borrow(nb::handle object, const Subject& subject) {
   } else if (!nb::hasattr(object, "__dlpack__")) {
     raise(PyExc_TypeError,
           "{} must be an array, with the buffer protocol or __dlpack__, but it is of type {}",
-          subject.text(), type_name_of(object));
+          subject.text(), class_name_of(object));
   }
-  return borrow_dlpack(object, subject);
+  return borrow_dlpack(object, subject, is_written);
 }
 
 // The extents are copied, since another thread may reshape the array during the call.
@@ -255,8 +267,8 @@ bool BorrowedArray::describe_buffer(nb::handle object, DLDataType dtype, const S
 }
 
 // The capsule is left unconsumed, so it calls the exporter's deleter when it dies.
-bool BorrowedArray::borrow_dlpack(nb::handle object, const Subject& subject) {
-  owner_ = dlpack_capsule(object, subject);
+bool BorrowedArray::borrow_dlpack(nb::handle object, const Subject& subject, bool is_written) {
+  owner_ = dlpack_capsule(object, subject, is_written);
   bool is_writable = false;
   if (PyCapsule_IsValid(owner_.ptr(), "dltensor_versioned") != 0) {
     const auto& managed =

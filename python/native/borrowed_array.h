@@ -17,7 +17,7 @@ struct Subject {
   [[nodiscard]] std::string text() const { return fmt::format("{}: {}", function, parameter); }
 };
 
-// Keeps the array's memory alive, and its owner from resizing it, for as long as this lives.
+// Keeps the array's memory alive for as long as this lives.
 class BorrowedArray {
  public:
   // Takes a stridegen.Array, or host memory through the buffer protocol or DLPack. It raises only
@@ -45,9 +45,9 @@ class BorrowedArray {
   };
 
   // Each of these returns whether the memory may be written.
-  bool borrow(nb::handle object, const Subject& subject);
+  bool borrow(nb::handle object, const Subject& subject, bool is_written);
   bool describe_buffer(nb::handle object, DLDataType dtype, const Subject& subject);
-  bool borrow_dlpack(nb::handle object, const Subject& subject);
+  bool borrow_dlpack(nb::handle object, const Subject& subject, bool is_written);
 
   void describe(void* data, DLDataType dtype, int rank, const int64_t* extents,
                 const int64_t* byte_strides, const Subject& subject);

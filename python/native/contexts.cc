@@ -62,14 +62,13 @@ sg::Context context_named(const std::string& device) {
     if (const auto found = contexts.find(name); found != contexts.end()) return found->second;
   }
   const sg::Context opened(device);
-  const sg_context& head = *opened.get();
-  const DLDevice id = {static_cast<DLDeviceType>(head.device_type), head.device_id};
-  return contexts.emplace(name_of(id), opened).first->second;
+  return contexts.emplace(name_of(opened), opened).first->second;
 }
 
-std::string name_of(DLDevice device) {
-  if (device.device_type == kDLOpenCL) return fmt::format("opencl:{}", device.device_id);
-  return device.device_type == kDLVulkan ? fmt::format("vulkan:{}", device.device_id) : "cpu";
+std::string name_of(const sg::Context& context) {
+  const sg_context& head = *context.get();
+  if (context.is_cpu()) return "cpu";
+  return fmt::format("{}:{}", head.device_type == kDLOpenCL ? "opencl" : "vulkan", head.device_id);
 }
 
 void bind_contexts(nb::module_& module) {

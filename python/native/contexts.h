@@ -12,6 +12,6 @@ sg::Context thread_pool();
 // For arrays, and for kernels on a device: "cpu", "vulkan", "opencl:1". Each is opened once.
 sg::Context context_named(const std::string& device);
 // "cpu", "vulkan:0"
-std::string name_of(DLDevice device);
+std::string name_of(const sg::Context& context);
 
 }  // namespace stridegen::python

@@ -33,7 +33,7 @@ PyObject* exception_for(sg_status status);
 // Inside a handler: makes the C++ exception the pending Python one.
 void set_python_error();
 // "list", "float32"
-std::string type_name_of(nb::handle object);
+std::string class_name_of(nb::handle object);
 
 // Lets other Python threads run while it lives.
 class WithoutGil {

@@ -1,9 +1,8 @@
 // A kernel as a Python callable. A call converts its arguments, allocates the outputs that are left
-// out, and runs the object's packed entry point, which makes all the checks.
+// out, and runs the object's packed entry point, which checks them.
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
-#include <chrono>
 #include <memory>
 #include <span>
 
@@ -20,10 +19,6 @@ struct EntryPoint {
   driver::Library library;  // keeps the code loaded
   const sg_signature* signature;
 };
-
-using Clock = std::chrono::steady_clock;
-constexpr double max_short_size = 4096;  // see Arguments::size
-constexpr std::chrono::microseconds max_short_time{10};
 
 class Kernel {
  public:
@@ -121,10 +116,25 @@ class Kernel {
       const sg_param& param = params()[position];
       const nb::object chosen = choose_allocator_(example, type_name(param.dtype),
                                                   Subject{signature().name, param.name}.text());
-      Allocator allocator = {nb::borrow(example.type()), chosen[0], chosen[1], chosen[2]};
+      Allocator allocator = {nb::borrow(example.type()), chosen.attr("empty"), chosen.attr("dtype"),
+                             chosen.attr("adopt")};
       std::swap(allocators_[position], allocator);
     }
     return allocators_[position];
+  }
+
+  NewOutput allocate(const OutputShape& shape, nb::handle example, const sg::Context& context) {
+    nb::object adopt;
+    if (context.is_cpu() && shape.form.scope != SG_SCOPE_PAGED) {
+      const Allocator allocator = allocator_for(shape.position, example);
+      if (shape.is_plain && !allocator.empty.is_none())
+        return {shape.position, allocator.empty(shape.tuple, allocator.dtype)};
+      adopt = allocator.adopt;
+    }
+    // An array keeps its context alive, so it must not hold on to a pool of threads.
+    const sg::Array array(context.is_cpu() ? context_named("cpu") : context, shape.extents,
+                          shape.form.dtype, sg::Form::for_use_as(shape.form));
+    return {shape.position, array_class_(array), adopt};
   }
 
   std::vector<NewOutput> allocate_outputs(Arguments& arguments, const sg::Context& context) {
@@ -133,49 +143,30 @@ class Kernel {
     const std::shared_ptr<const OutputShapes> shapes = inference().for_call(arguments);
     std::vector<NewOutput> made;
     for (const OutputShape& shape : *shapes) {
-      NewOutput& output = made.emplace_back(NewOutput{shape.position});
-      if (context.is_cpu() && shape.form.scope != SG_SCOPE_PAGED) {
-        const Allocator allocator = allocator_for(shape.position, example);
-        if (shape.is_plain && !allocator.empty.is_none()) {
-          output.array = allocator.empty(shape.tuple, allocator.dtype);
-        } else {
-          output.adopt = allocator.adopt;
-        }
+      const Subject subject = {signature().name, shape.form.name};
+      try {
+        made.push_back(allocate(shape, example, context));
+      } catch (const sg::Error& error) {
+        raise(exception_for(error.status()), "{} cannot be allocated: {}", subject.text(),
+              error.what());
+      } catch (const nb::python_error& error) {
+        // PyTorch reports a lack of memory as a RuntimeError.
+        if (!error.matches(PyExc_MemoryError) && !error.matches(PyExc_RuntimeError)) throw;
+        raise(PyExc_MemoryError, "{} cannot be allocated: {}", subject.text(),
+              nb::str(error.value()).c_str());
       }
-      if (!output.array.is_valid()) {
-        // An array keeps its context alive, so it must not hold on to a pool of threads.
-        output.array =
-            array_class_(sg::Array(context.is_cpu() ? context_named("cpu") : context, shape.extents,
-                                   shape.form.dtype, sg::Form::for_use_as(shape.form)));
-      }
-      arguments.set(shape.position, output.array);
+      arguments.set(shape.position, made.back().array);
     }
     return made;
   }
 
-  // Releasing the GIL costs more than a short call, and winning it back from a busy thread takes
-  // milliseconds. So a call keeps it if one at least as large has been timed and found short.
-  sg_status enter(const Arguments& arguments, const sg::Context& context) {
-    const auto call = [&](sg_context* ctx) {
-      return signature().packed(ctx, arguments.values(), signature().param_count);
-    };
-    const double size = arguments.size();
-    if (size <= known_short_size_) return call(context);
-    const bool may_be_short = size <= max_short_size && context.is_cpu();
+  // Every call releases the GIL, since data may decide how long even a small one takes.
+  void run(const Arguments& arguments, const sg::Context& context) const {
     sg_status status = SG_OK;
-    bool was_short = false;
     {
       const WithoutGil unlocked;
-      const auto start = may_be_short ? Clock::now() : Clock::time_point();
-      status = call(context);
-      was_short = may_be_short && Clock::now() - start < max_short_time;
+      status = signature().packed(context, arguments.values(), signature().param_count);
     }
-    if (was_short && status == SG_OK) known_short_size_ = std::max(known_short_size_, size);
-    return status;
-  }
-
-  void run(const Arguments& arguments, const sg::Context& context) {
-    const sg_status status = enter(arguments, context);
     if (status == SG_OK) return;
     const std::string advice =
         status == SG_ERR_DEVICE || status == SG_ERR_ALIGN
@@ -192,7 +183,6 @@ class Kernel {
   std::vector<std::string> names_;
   std::vector<int> outputs_;
   std::unique_ptr<ShapeInference> inference_;
-  double known_short_size_ = -1;
 };
 
 // A type's slot, since a method that nanobind dispatches would make a short call much slower.

@@ -49,7 +49,7 @@ void set_python_error() {
   }
 }
 
-std::string type_name_of(nb::handle object) {
+std::string class_name_of(nb::handle object) {
   return nb::str(object.type().attr("__name__")).c_str();
 }
 

@@ -13,8 +13,6 @@
 namespace stridegen::python {
 namespace {
 
-using driver::Shape;
-
 te::Module parse_declarations(const sg_signature& signature) try {
   std::vector<std::string> declarations;
   for (const sg_param& param : std::span(signature.params, signature.param_count))
@@ -30,18 +28,21 @@ bool is_integer_scalar(const te::Operand& param) {
   return !param.tensor && !tir::is_float(param.scalar.scalar());
 }
 
-Shape shape_in(const sg_value& value) {
-  return {value.as.tensor->shape, value.as.tensor->shape + value.as.tensor->ndim};
-}
-
 nb::object to_formula(const tir::Expr& expr, const tir::ExprMap<nb::object>& leaves) {
   if (const auto leaf = leaves.find(expr); leaf != leaves.end()) return leaf->second;
   if (const auto value = tir::as_integer(expr)) return nb::int_(static_cast<int64_t>(*value));
-  if (expr.op() == tir::Op::cast) return to_formula(expr[0], leaves);
+  const tir::Scalar type = expr.scalar();
+  if (tir::is_float(type)) return nb::make_tuple("arithmetic on floats");
   nb::list parts;
-  parts.append(std::string(tir::operations.at(static_cast<size_t>(expr.op())).spelling));
+  parts.append(std::string(tir::info_of(expr.op()).spelling));
   for (const tir::Expr& operand : expr->operands) parts.append(to_formula(operand, leaves));
-  return nb::tuple(parts);
+  nb::object exact = expr.op() == tir::Op::cast ? nb::object(parts[1]) : nb::tuple(parts);
+  if (type == tir::Scalar::boolean || type == tir::Scalar::index || tir::bits(type) == 64)
+    return exact;
+  // A narrow integer wraps around.
+  const auto low = static_cast<int64_t>(tir::lowest(type));
+  const nb::object from_low = nb::make_tuple("-", exact, low);
+  return nb::make_tuple("+", nb::make_tuple("%", from_low, int64_t{1} << tir::bits(type)), low);
 }
 
 }  // namespace
@@ -106,8 +107,14 @@ OutputShapes ShapeInference::solve(const Arguments& arguments,
   for (size_t at = 0; at < keywords.size(); at += 2)
     symbols.set(kernel().symbols[keywords[at]], keywords[at + 1], "the call");
   for (int at = 0; at < signature_.param_count; ++at) {
-    if (is_integer_scalar(kernel().params[at]))
-      symbols.set(kernel().params[at].scalar, arguments.values()[at].as.integer, "the call");
+    if (!is_integer_scalar(kernel().params[at])) continue;
+    const tir::Var& scalar = kernel().params[at].scalar;
+    const int64_t value = arguments.values()[at].as.integer;
+    symbols.set(scalar, value, "the call");
+    if (symbols.value_of(scalar) != value) {
+      raise(PyExc_ValueError, "{}: {} must fit in {}, but it is {}", signature_.name, scalar->name,
+            tir::to_string(scalar.scalar()), value);
+    }
   }
   bind_from_arrays(arguments, symbols);
   if (!keywords.empty()) check_keywords(arguments, symbols);
@@ -135,22 +142,21 @@ OutputShapes ShapeInference::solve(const Arguments& arguments,
 }
 
 void ShapeInference::bind_from_arrays(const Arguments& arguments, driver::Symbols& symbols) const {
-  std::vector<std::pair<te::Tensor, const sg_value*>> arrays;
+  std::vector<driver::GivenShape> shapes;
+  std::vector<const DLTensor*> tensors;
   for (int at = 0; at < signature_.param_count; ++at) {
     const te::Tensor& param = kernel().params[at].tensor;
     if (!param || !arguments.object(at).is_valid()) continue;
-    const sg_value& value = arguments.values()[at];
-    if (value.as.tensor->ndim != signature_.params[at].rank) {
+    const DLTensor& given = *tensors.emplace_back(arguments.values()[at].as.tensor);
+    if (given.ndim != signature_.params[at].rank) {
       raise(PyExc_ValueError, "{}: {} must have rank {}, but it has rank {}", signature_.name,
-            param->name(), signature_.params[at].rank, value.as.tensor->ndim);
+            param->name(), signature_.params[at].rank, given.ndim);
     }
-    arrays.emplace_back(param, &value);
+    shapes.push_back({param, {given.shape, given.shape + given.ndim}, param->name()});
   }
-  for (bool bound_more = true; std::exchange(bound_more, false);) {
-    for (const auto& [param, value] : arrays)
-      bound_more |= symbols.bind_from_shape(param, shape_in(*value), param->name());
-  }
-  for (const auto& [param, value] : arrays) symbols.bind_from_placement(param, *value->as.tensor);
+  symbols.bind_from_shapes(shapes);
+  for (size_t at = 0; at < shapes.size(); ++at)
+    symbols.bind_from_placement(shapes[at].param, *tensors[at]);
 }
 
 // The kernel never sees a keyword, so it cannot notice one that contradicts an array.
@@ -159,14 +165,20 @@ void ShapeInference::check_keywords(const Arguments& arguments,
   for (int at = 0; at < signature_.param_count; ++at) {
     const te::Tensor& param = kernel().params[at].tensor;
     if (!param || !arguments.object(at).is_valid()) continue;
-    const Shape given = shape_in(arguments.values()[at]);
-    const tir::Exprs declared = symbols.stored_extents(param);
-    for (size_t axis = 0; axis < given.size(); ++axis) {
-      const tir::Wide wanted = tir::as_integer(declared[axis]).value_or(given[axis]);
-      if (wanted == given[axis]) continue;
-      raise(PyExc_ValueError, "{}: {} must have extent {} on axis {}{}, but it has {}",
-            signature_.name, param->name(), static_cast<int64_t>(wanted), axis,
-            symbols.sources_of_shape(param), given[axis]);
+    const DLTensor& given = *arguments.values()[at].as.tensor;
+    const auto check = [&](const char* what, int axis, const tir::Expr& declared, int64_t found) {
+      const int64_t wanted = symbols.value_of(declared).value_or(found);
+      if (wanted == found) return;
+      raise(PyExc_ValueError, "{}: with {}, {} must have {} {} on axis {}, but it has {}",
+            signature_.name, symbols.to_text(), param->name(), what, wanted, axis, found);
+    };
+    const tir::Exprs extents = symbols.stored_extents(param);
+    const bool has_strides = !param->strides.empty() && given.strides != nullptr &&
+                             std::count(given.shape, given.shape + given.ndim, 0) == 0;
+    for (int axis = 0; axis < given.ndim; ++axis) {
+      check("extent", axis, extents[axis], given.shape[axis]);
+      if (has_strides && given.shape[axis] > 1)
+        check("stride", axis, param->strides[axis], given.strides[axis]);
     }
   }
 }
@@ -186,15 +198,15 @@ OutputShape ShapeInference::shape_of(int position, const driver::Symbols& symbol
 nb::tuple ShapeInference::formulas() const {
   driver::Symbols symbols = unbound_;
   tir::ExprMap<nb::object> leaves;
-  const auto leaf = [&](nb::object formula) {
-    const tir::Var variable = tir::make_var("given");
+  const auto leaf = [&](nb::object formula, tir::Type type = tir::Scalar::index) {
+    const tir::Var variable = tir::make_var("given", type);
     leaves[variable] = std::move(formula);
     return variable;
   };
   const auto take_by_name = [&](const tir::Var& var) {
-    symbols.set(var, leaf(nb::cast(python_name(var->name))), "");
+    symbols.set(var, leaf(nb::cast(python_name(var->name)), var.type()), "");
   };
-  std::vector<std::pair<te::Tensor, tir::Exprs>> inputs;
+  std::vector<driver::GivenShape> inputs;
   std::vector<te::Tensor> outputs;
   for (const te::Operand& param : kernel().params) {
     if (is_integer_scalar(param)) take_by_name(param.scalar);
@@ -206,17 +218,14 @@ nb::tuple ShapeInference::formulas() const {
     tir::Exprs extents;
     for (size_t axis = 0; axis < param.tensor->stored_rank(); ++axis)
       extents.push_back(leaf(nb::make_tuple("extent", python_name(param.tensor->name()), axis)));
-    inputs.emplace_back(param.tensor, extents);
+    inputs.push_back({param.tensor, extents, ""});
   }
 
   nb::list keywords;
   nb::list shapes;
   for (const te::Tensor& output : outputs) {
     for (;;) {
-      if (std::ranges::any_of(inputs, [&](const auto& input) {
-            return symbols.bind_from_shape(input.first, input.second, "");
-          }))
-        continue;
+      symbols.bind_from_shapes(inputs);
       const tir::Exprs missing = symbols.missing_for(output);
       if (missing.empty()) break;
       take_by_name(missing[0]);

@@ -76,7 +76,7 @@ class Array(_core.Array):
         extents = integers(shape)
         if extents.count(-1) == 1 and (known := -math.prod(extents)) > 0:
             extents[extents.index(-1)] = self.size // known
-        if math.prod(extents) != self.size or min(extents, default=0) < 0:
+        if math.prod(extents) != self.size or not all(0 <= n < 2**63 for n in extents):
             raise ValueError(f"an array of shape {self.shape} cannot become {integers(shape)}")
         return Array(self._reshape(extents))
 
@@ -98,11 +98,18 @@ class Array(_core.Array):
         return Array(view)
 
     def __setitem__(self, index: Any, values: object) -> None:
-        """Takes an array of the view's shape and type, or a Python number for every element."""
+        """Takes an array of the view's shape and type, or one number for every element."""
         import numpy as np
 
         view = self[index]
-        if isinstance(values, int | float):
+        if isinstance(values, np.generic):
+            values = np.broadcast_to(values, view.shape)
+        elif isinstance(values, int | float):
+            kinds = (
+                "biufV" if isinstance(values, bool) else "iufV" if isinstance(values, int) else "fV"
+            )
+            if self.dtype.kind not in kinds:  # bfloat16's is V
+                raise TypeError(f"an array of {self._type()} cannot hold {values!r}")
             values = np.broadcast_to(np.array(values, self.dtype), view.shape)
         view._copy_from(values)
 

@@ -8,12 +8,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from . import _core
 from ._arrays import Array
 from ._outputs import choose_allocator
-from ._source import Build
+from ._source import Build, SharedFile
 
 if TYPE_CHECKING:
     import inspect
-
-    from ._library import Library
 
 
 class Parameter(NamedTuple):
@@ -47,11 +45,10 @@ class Kernel(_core.Kernel):
     that only they have is a keyword. A call returns the `out` buffers: None, one, or a tuple.
     """
 
-    def __init__(
-        self, entry: _core.EntryPoint, build: Build | None, reopen: tuple[Callable[..., Any], Any]
-    ) -> None:
+    def __init__(self, entry: _core.EntryPoint, origin: Build | SharedFile) -> None:
         super().__init__(entry, Array, choose_allocator)
-        self._build, self._reopen = build, reopen
+        self._origin = origin
+        self._build = origin if isinstance(origin, Build) else None
         self.__name__ = self.__qualname__ = self._name()
         self.target = self._target()
         self.parameters = tuple(Parameter(*each) for each in self._parameters())
@@ -109,7 +106,7 @@ class Kernel(_core.Kernel):
         return f"<{self.target} kernel {self.__name__}({declarations})>"
 
     def __reduce__(self) -> tuple[Callable[..., Kernel], tuple[Any, ...]]:
-        return reopen_kernel, (*self._reopen, self.__name__)
+        return reopen_kernel, (self._origin.without_code(), self.__name__)
 
     def _contract(self) -> str:
         lines = [f"A stridegen kernel for the target {self.target}.", ""]
@@ -122,5 +119,7 @@ class Kernel(_core.Kernel):
         return "\n".join(lines)
 
 
-def reopen_kernel(reopen: Callable[[Any], Library], origin: object, name: str) -> Kernel:
+def reopen_kernel(origin: Build | SharedFile, name: str) -> Kernel:
+    from ._library import reopen  # which imports this module
+
     return reopen(origin)[name]

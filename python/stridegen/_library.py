@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import keyword
 import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -9,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from . import _core
 from ._kernel import Kernel
-from ._source import Build, Source, build
+from ._source import Build, SharedFile, Source, build
 
 AnyPath: TypeAlias = str | os.PathLike[str]
 Defines: TypeAlias = Mapping[str, bool | int | float | str]
@@ -27,17 +29,12 @@ class Library:
     A kernel keeps its code loaded by itself, so it may outlive the library.
     """
 
-    def __init__(
-        self,
-        entries: list[_core.EntryPoint],
-        built: Build | None,
-        reopen: tuple[Callable[[Any], Library], object],
-    ) -> None:
-        kernels = (Kernel(entry, built, reopen) for entry in entries)
+    def __init__(self, entries: list[_core.EntryPoint], origin: Build | SharedFile) -> None:
+        kernels = (Kernel(entry, origin) for entry in entries)
         self.__kernels = {kernel.__name__: kernel for kernel in kernels}
-        self.__reopen = reopen
+        self.__origin = origin
         for name, kernel in self.__kernels.items():
-            setattr(self, name, kernel)
+            setattr(self, f"{name}_" if keyword.iskeyword(name) else name, kernel)
 
     if TYPE_CHECKING:  # at run time it would slow the lookup of every kernel
 
@@ -52,8 +49,8 @@ class Library:
     def __repr__(self) -> str:
         return f"<stridegen.Library of {', '.join(self)}>"
 
-    def __reduce__(self) -> tuple[Callable[[Any], Library], tuple[object]]:
-        return self.__reopen[0], (self.__reopen[1],)
+    def __reduce__(self) -> tuple[Callable[..., Library], tuple[object]]:
+        return reopen, (self.__origin.without_code(),)
 
 
 def compile(
@@ -82,8 +79,10 @@ def compile(
         raise ValueError(f"{text} is a file's name, and not its text; stridegen.load takes a path")
     options = options_of(defines, target, cpu, import_dirs, relaxed_floats)
     source = options._replace(text=text.encode(), path=b"<string>")
-    # So that `explain` finds the same imports after a change of directory.
-    return compiled(source._replace(import_dirs=[os.getcwdb(), *source.import_dirs]))
+    # So that `explain` finds the same imports after a change of directory, which may be gone.
+    with contextlib.suppress(FileNotFoundError):
+        source.import_dirs.insert(0, os.getcwdb())
+    return compiled(source)
 
 
 def load(
@@ -100,24 +99,39 @@ def load(
     A library that `stridegen compile --emit shared` made is loaded as it is, and takes no options.
     """
     options = options_of(defines, target, cpu, import_dirs, relaxed_floats)
-    absolute = os.path.join(os.getcwdb(), os.fsencode(path))
     with open(path, "rb") as file:
         text = file.read(_core.MAX_SOURCE_BYTES + 1)
     if not text.startswith(ELF_MAGIC):
         if len(text) > _core.MAX_SOURCE_BYTES:
             limit = _core.MAX_SOURCE_BYTES >> 20
             raise _core.CompileError(f"{path}: error: it is larger than the limit of {limit} MiB")
-        return compiled(options._replace(text=text, path=absolute))
+        return compiled(options._replace(text=text, path=absolute(path)))
 
-    library = shared_library(absolute)
+    library = shared_library(SharedFile.at(absolute(path)))
     targets = {"cpu", *(library[name].target for name in library)}
     if target not in targets or options != options_of(None, target, "native", (), False):
         raise ValueError(f"{path} is already compiled, so these options cannot apply to it")
     return library
 
 
-def shared_library(path: bytes) -> Library:
-    return Library(_core.load_shared(path), None, (shared_library, path))
+def absolute(path: AnyPath) -> bytes:
+    """Unlike `os.path.abspath`, it keeps each `..`, which may follow a symbolic link."""
+    return os.fsencode(path if os.path.isabs(path) else os.path.join(os.getcwd(), path))
+
+
+def reopen(origin: Build | SharedFile) -> Library:
+    """Unpickles a library. It must be the same one, or a worker would differ from its parent."""
+    if isinstance(origin, SharedFile):
+        if SharedFile.at(origin.path) != origin:
+            raise ValueError(f"{os.fsdecode(origin.path)} has changed since it was loaded")
+        return shared_library(origin)
+    built = build(origin.source)
+    origin.check_imports(built.imports)
+    return Library(_core.load_object(built.code), built)
+
+
+def shared_library(file: SharedFile) -> Library:
+    return Library(_core.load_shared(file.path), file)
 
 
 def compiled(source: Source) -> Library:
@@ -130,7 +144,7 @@ def compiled(source: Source) -> Library:
             f"{os.fsdecode(source.path)}: error: the source defines no kernel; "
             "a template or an imported one needs an export"
         )
-    return Library(entries, built, (compiled, source))
+    return Library(entries, built)
 
 
 def options_of(
@@ -148,7 +162,7 @@ def options_of(
     return Source(
         text=b"",
         path=b"",
-        import_dirs=[os.path.join(os.getcwdb(), os.fsencode(folder)) for folder in folders],
+        import_dirs=[absolute(folder) for folder in folders],
         defines=sorted((str(name), spelling(value)) for name, value in dict(defines or {}).items()),
         target=target,
         cpus=cpu.split(","),

@@ -1,6 +1,9 @@
 """A source with its options, and its way through the disk cache."""
 
+from __future__ import annotations
+
 import hashlib
+import os
 from typing import NamedTuple
 
 from . import _cache, _core
@@ -27,9 +30,32 @@ class Build(NamedTuple):
 
     def explain(self, kernel: str) -> str:
         imports, text = _core.Compiler(*self.source).explain(kernel)
-        if imports != self.imports:
-            raise ValueError(f"an import has changed since {kernel} was compiled; compile it again")
+        self.check_imports(imports)
         return text
+
+    def check_imports(self, imports: list[bytes]) -> None:
+        if imports != self.imports:
+            path = os.fsdecode(self.source.path)
+            raise ValueError(f"an import has changed since {path} was compiled; compile it again")
+
+    def without_code(self) -> Build:
+        """For a pickle, which may be opened on another processor."""
+        return self._replace(code=b"")
+
+
+class SharedFile(NamedTuple):
+    """A library from `--emit shared`, which stands in place of a source."""
+
+    path: bytes
+    digest: bytes
+
+    @staticmethod
+    def at(path: bytes) -> SharedFile:
+        with open(path, "rb") as file:
+            return SharedFile(path, hashlib.file_digest(file, "sha256").digest())
+
+    def without_code(self) -> SharedFile:
+        return self
 
 
 def cache_key(compiler: _core.Compiler, source: Source, imports: list[bytes]) -> str:

@@ -150,5 +150,5 @@ def evaluate(formula: Formula, arguments: dict[str, Any]) -> Any:
     if operation == "extent":
         return arguments[operands[0]].shape[operands[1]]
     if operation not in OPERATIONS:
-        raise ValueError(f"PyTorch's symbolic shapes have no `{operation}`")
+        raise ValueError(f"PyTorch's symbolic shapes have no {operation}")
     return OPERATIONS[operation](*(evaluate(each, arguments) for each in operands))

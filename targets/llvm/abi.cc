@@ -105,7 +105,7 @@ class PackedEntry {
     llvm::Value* given = ir_.CreateSelect(ir_.CreateIsNull(function_->getArg(1)), ir_.getInt32(0),
                                           function_->getArg(2));
     require(ir_.CreateICmpEQ(given, ir_.getInt32(static_cast<uint32_t>(count))),
-            fmt::format("the number of arguments must be {}, but it is %lld", count), given);
+            fmt::format("{} {}, but it is %lld", wrong_count_message, count), given);
     std::vector<llvm::Value*> arguments = {function_->getArg(0)};
     for (size_t i = 0; i < count; ++i) arguments.push_back(unpack(signature_.params[i], i));
     ir_.CreateRet(ir_.CreateCall(entry_, arguments));

@@ -27,6 +27,9 @@ struct Machine {
 Machine find_machine(tir::Device device, const std::string& triple,
                      const std::vector<std::string>& cpus);
 
+// Every packed entry point since the first release has this text, which so marks a library as ours.
+inline constexpr const char* wrong_count_message = "the number of arguments must be";
+
 // Of the library that is loaded, such as "19.1.7".
 std::string llvm_version();
 

@@ -29,7 +29,8 @@ def test_round_trip(device, dtype):
 def test_only_host_arrays_are_shared():
     array = stridegen.asarray(X)
     np.asarray(array[::-1])[0] = np.from_dlpack(array.T)[:, 0]
-    assert_array_equal(array[5].numpy(), X[0])
+    array[0] = np.float32(7)
+    assert_array_equal(array[::5].numpy(), [[7] * 4, X[0]])
     with pytest.raises(TypeError, match=r"vulkan:0.*\.numpy\(\)"):
         np.asarray(stridegen.asarray(X, "vulkan"))
 
@@ -47,6 +48,8 @@ def test_bad_uses():
         (lambda: array.transpose(0, 0), ValueError, "axes"),
         (lambda: array.reshape(5, -1), ValueError, "cannot become"),
         (lambda: array.T.reshape(24), ValueError, "copy"),
+        (lambda: stridegen.asarray(X > 0).__setitem__(0, 7), TypeError, "cannot hold 7"),
+        (lambda: stridegen.asarray(np.arange(3)).__setitem__(0, 1.7), TypeError, "cannot hold"),
         (lambda: array.__setitem__(0, X), ValueError, "rank|shape"),
     ]:
         with pytest.raises(error, match=message):

@@ -94,6 +94,8 @@ def test_shapes_follow_from_expressions_scalars_and_layouts():
     assert made.flip(X[:, :0]).shape == (0, 2)
     with pytest.raises(ValueError, match=r"count: Y would be i64\[-1\].*n = 0"):
         made.count(0)
+    with pytest.raises(ValueError, match="n must fit in i32"):
+        made.count(2**31 + 5)
 
 
 def test_outputs_get_the_declared_strides_and_alignment():
@@ -102,6 +104,7 @@ def test_outputs_get_the_declared_strides_and_alignment():
       kernel pitched(X: f32[m, n] strides(p, 1), out Y: f32[m, n] strides(p, 1)) {
         Y[i, j] = X[i, j]
       }
+      kernel odd(X: f32[m, n], out Y: f32[m, n] strides(p - 1, 1)) { Y[i, j] = X[i, j] }
       kernel back(X: f32[n] elem_offset(3), out Y: f32[n] strides(-2) elem_offset(1)) {
         Y[i] = X[i]
       }
@@ -111,8 +114,10 @@ def test_outputs_get_the_declared_strides_and_alignment():
     assert pitched.strides == (12, 4) and back.strides == (-8,)
     assert made.pitched(X[:, :2].copy()).strides == (8, 4)
     gc.collect()
-    for result, expected in (columns, X), (pitched, X[:, :2]), (back, ROW):
+    for result, expected in (columns, X), (pitched, X[:, :2]), (back, ROW), (made.odd(X), X):
         assert_array_equal(result, expected, strict=True)
+    with pytest.raises(ValueError, match="X must have stride 99"):
+        made.pitched(X, p=99)
 
 
 @pytest.mark.parametrize(
@@ -162,7 +167,7 @@ def test_integers_have_their_whole_range(echo, name):
     for value in limits.min - 1, limits.max + 1, 10**5000:
         with pytest.raises(ValueError, match="a must fit"):
             kernel(value)
-    for value in 1.0, True, np.float32(1), "1", np.ones(1, int):
+    for value in 1.0, True, np.float32(1), "1", np.ones(1, int), np.timedelta64(5, "ns"):
         with pytest.raises(TypeError, match="a must be an integer"):
             kernel(value)
 
@@ -176,8 +181,9 @@ def test_floats_and_bools(echo):
     for kernel, value in (echo.of_f32, 1j), (echo.of_f32, np.complex64(1)), (echo.of_bool, 1):
         with pytest.raises(TypeError, match="a must be"):
             kernel(value)
-    with pytest.raises(ValueError, match="a must fit"):
-        echo.of_f64(10**400)
+    for kernel, value in (echo.of_f64, 10**400), (echo.of_f32, 1e300):
+        with pytest.raises(ValueError, match="a must fit"):
+            kernel(value)
 
 
 RECORDS = np.zeros((2, 3), [("value", np.float32), ("flag", np.uint8)])
@@ -232,7 +238,7 @@ def test_bad_calls(lib):
             TypeError,
             r"no parameter or symbol out \(it has n, X, Y",
         ),
-        (lambda: lib.twice(ROW, ROW.copy(), n=5), ValueError, "n = 5"),
+        (lambda: lib.twice(ROW, ROW.copy(), n=5), ValueError, "with n=5, X must have extent 5"),
         (lambda: lib.twice(ROW, ROW[:3].copy()), ValueError, "Y must have extent n = 4"),
         (lambda: lib.twice(ROW[::2]), ValueError, "X must have stride 1"),
         (lambda: lib.scale(1, X[:, :2], X[:, 1:]), ValueError, "share|overlap"),
@@ -240,7 +246,7 @@ def test_bad_calls(lib):
         (lambda: lib.resize(picture, oh=2, ow=2.0), TypeError, "ow must be an integer"),
         (lambda: lib.resize(picture, oh=2, ow=-1), ValueError, "negative"),
         (lambda: lib.resize(picture[:0], oh=2, ow=2), ValueError, "resize: .*h"),
-        (lambda: lib.resize(picture, oh=2**30, ow=2**30), MemoryError, None),
+        (lambda: lib.resize(picture, oh=2**30, ow=2**30), MemoryError, "resize: Y cannot be"),
         (lambda: lib.resize(picture, oh=2**40, ow=2**40), ValueError, "memory"),
         (lambda: stridegen.Kernel.__new__(stridegen.Kernel)(), TypeError, "not initialised"),
     ]:
@@ -319,3 +325,16 @@ def test_calls_leak_nothing(lib):
     tracemalloc.stop()
     assert [sys.getrefcount(each) for each in watched] == counts
     assert grown < 16 * 2000  # the smallest object, for each turn
+
+
+def test_code_and_arrays_are_freed(fresh_process):
+    grown = fresh_process("""
+        import resource, numpy as np, stridegen
+        source = "kernel f(out Y: u8[n] align(64)) { Y[i] = 1 }"
+        def peak_after(turns):
+            for _ in range(turns):
+                assert stridegen.compile(source).f(n=100_000)[-1] == 1
+            return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        print(-peak_after(100) + peak_after(1000))
+    """)
+    assert int(grown) < 3000  # KiB; an object's code alone takes 8

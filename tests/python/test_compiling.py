@@ -1,6 +1,7 @@
 """Sources, options, shared libraries and the disk cache."""
 
 import os
+import pickle
 import shutil
 import subprocess
 import sys
@@ -120,6 +121,8 @@ def test_an_edited_source_or_import_is_compiled_again(tmp_path, cache):
     assert first() == 1
     with pytest.raises(ValueError, match="an import has changed"):
         first.explain()
+    with pytest.raises(ValueError, match="an import has changed"):
+        pickle.loads(pickle.dumps(first))
 
 
 @pytest.mark.parametrize(
@@ -142,6 +145,28 @@ def test_an_entry_under_another_key_is_not_used(cache):
     (second,) = set(cache.iterdir()) - {first}
     second.replace(first)
     assert stridegen.compile(ANSWER).answer() == 42
+
+
+def test_another_compiler_or_processor_has_other_entries(cache, compilations, monkeypatch):
+    def identity_for(cpu):
+        return _core.Compiler(b"", b"", [], [], "cpu", [cpu], False).identity()
+
+    assert b"GNU" in identity_for("native")  # the note that holds the build ID
+    assert b"+sse2" in identity_for("native") and b"+sse2" not in identity_for("x86-64")
+    stridegen.compile(ANSWER)
+    monkeypatch.setattr(_core.Compiler, "identity", lambda self: b"another")
+    stridegen.compile(ANSWER)
+    assert len(compilations) == 2
+
+
+def test_another_users_entry_is_not_used(cache, compilations, monkeypatch):
+    stridegen.compile(ANSWER)
+    if os.geteuid() == 0:
+        os.chown(next(cache.iterdir()), 12345, 12345)
+    else:
+        monkeypatch.setattr(os, "geteuid", lambda: 12345)
+    stridegen.compile(ANSWER)
+    assert len(compilations) == 2
 
 
 def test_a_folder_that_cannot_be_written(cache):
@@ -175,15 +200,35 @@ def test_a_shared_library_is_not_compiled_and_never_stale(tmp_path, cache, comma
     (tmp_path / "answer.te").write_text(ANSWER)
     loaded = []
     for value in 1, 2:
-        command("compile", "answer.te", "--emit", "shared", "--prefix", "my_", f"-DN={value}")
+        command(
+            "compile", "answer.te", "--emit", "shared", "--prefix=my_", f"-DN={value}", "-o", "new"
+        )
+        shutil.copyfile(
+            tmp_path / "new" / "answer.so", tmp_path / "answer.so"
+        )  # over the old bytes
         loaded.append(stridegen.load(tmp_path / "answer.so"))
     assert [each.answer() for each in loaded] == [1, 2] and not cache.exists()
+    assert pickle.loads(pickle.dumps(loaded[1])).answer() == 2
+    with pytest.raises(ValueError, match="has changed"):
+        pickle.loads(pickle.dumps(loaded[0]))
     assert "<svg" in loaded[0].answer.explain().svg
     with pytest.raises(ValueError, match="already compiled"):
         stridegen.load(tmp_path / "answer.so", defines={"N": 3})
     (tmp_path / "cut.so").write_bytes((tmp_path / "answer.so").read_bytes()[:5000])
     with pytest.raises(ValueError, match="cannot load .*cut.so"):
         stridegen.load(tmp_path / "cut.so")
+
+
+@needs_cc
+def test_a_shared_library_finds_its_externs_beside_it(tmp_path, command):
+    (tmp_path / "answer.c").write_text("void answer(int* y) { *y = 42; }")
+    subprocess.run("cc -shared -fPIC answer.c -o libanswer.so".split(), cwd=tmp_path, check=True)
+    (tmp_path / "ask.te").write_text(
+        "extern function answer(out Y: i32[]) kernel ask(out Y: i32[]) { call answer(Y) }"
+    )
+    flags = "--link=-L.", "--link=-lanswer", "--link=-Wl,-rpath,$ORIGIN"
+    command("compile", "ask.te", "--emit", "shared", *flags)
+    assert stridegen.load(tmp_path / "ask.so").ask() == 42
 
 
 def test_another_library_is_refused():

@@ -21,6 +21,7 @@ kernel halves(X: f32[n] strided, k: i32, out A: f32[(n + 1) / 2], out B: i64[ext
   B[i, j] = i + j
 }
 kernel count(n: i64, out Y: i32[n]) { Y[i] = i32(i) }
+kernel wrapped(n: i64, out Y: i32[i64(u8(n))]) { Y[i] = i32(i) }
 kernel columns(X: f32[m, n], out Y: f32[m, n] strides(1, m)) { Y[i, j] = X[i, j] }
 """
 
@@ -62,6 +63,13 @@ def test_tensors_that_are_refused(lib):
             lib.twice(bad)
 
 
+def test_autograd_notices_a_write(lib):
+    result = torch.rand(3, requires_grad=True).exp()
+    lib.add_to(torch.ones(3), result.detach())
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        result.sum().backward()
+
+
 def test_operators_pass_opcheck(lib, more, softmax):
     def scale_backward(ctx, gradient):
         return None, ctx.scalars["a"] * gradient
@@ -74,6 +82,7 @@ def test_operators_pass_opcheck(lib, more, softmax):
         (operator("test::add_to", lib.add_to), (torch.rand(4), torch.rand(4))),
         (operator("test::halves", more.halves), (torch.rand(9), 3, 2)),
         (operator("test::count", more.count), (5,)),
+        (operator("test::wrapped", more.wrapped), (300,)),
     ]:
         assert set(torch.library.opcheck(registered, arguments).values()) == {"SUCCESS"}
 
