@@ -8,8 +8,10 @@
 
 #include "driver/failure.h"
 #include "lower/contract/tensor_binding.h"
+#include "te/evaluate/frame.h"
 #include "tir/arith/polynomial.h"
 #include "tir/arith/simplify.h"
+#include "tir/print.h"
 
 namespace stridegen::driver {
 namespace {
@@ -20,6 +22,21 @@ tir::Exprs shape_sources(const te::TensorInfo& param) {
     sources.push_back(extent_source(param, axis));
   }
   return sources;
+}
+
+// Substitution folds integers, but leaves arithmetic on floats, as in `i64(f32(n) * 1.5)`, to the
+// evaluator.
+tir::Expr with_values(const tir::Expr& expr, const tir::Substitution& values) {
+  tir::Expr result = tir::substitute(expr, values);
+  if (tir::as_integer(result)) return result;
+  return tir::rewrite_up(result, [](const tir::Expr& node) {
+    const bool leaves_floats =
+        !tir::is_float(node.scalar()) && !node->operands.empty() && tir::is_float(node[0].scalar());
+    if (!leaves_floats || !tir::find_all(node, tir::Op::variable).empty()) return node;
+    const tir::Expr typed =
+        node.scalar() == tir::Scalar::index ? tir::cast(tir::Scalar::i64, node[0]) : node;
+    return tir::make_int(te::reference::Frame(tir::Device::cpu).integer(typed), node.type());
+  });
 }
 
 }  // namespace
@@ -51,7 +68,7 @@ void Symbols::set(const tir::Var& var, const tir::Expr& value, std::string sourc
 }
 
 std::optional<int64_t> Symbols::value_of(const tir::Expr& expr) const {
-  const std::optional<tir::Wide> value = tir::as_integer(tir::substitute(expr, values_));
+  const std::optional<tir::Wide> value = tir::as_integer(with_values(expr, values_));
   return value ? std::optional(static_cast<int64_t>(*value)) : std::nullopt;
 }
 
@@ -72,7 +89,7 @@ bool Symbols::bind(const tir::Expr& declared, const tir::Expr& given, bool may_b
   const tir::Expr unknown = tir::cast(tir::Scalar::index, unknowns[0]);
   tir::Expr solution = given;
   if (declared != unknown) {
-    const auto line = tir::Polynomial::of(tir::simplify(tir::substitute(declared, values_)));
+    const auto line = tir::Polynomial::of(tir::simplify(with_values(declared, values_)));
     const auto [slope, intercept] = line.split(unknown);
     const tir::Expr factor = slope.to_expr();
     const tir::Expr rest = intercept.to_expr();
@@ -199,7 +216,7 @@ Shape Symbols::logical_shape(const te::Tensor& param) const {
 tir::Exprs Symbols::stored_extents(const te::Tensor& param) const {
   tir::Exprs extents;
   for (const tir::StoredExtent& extent : extents_->at(param))
-    extents.push_back(tir::substitute(extent.value(), values_));
+    extents.push_back(with_values(extent.value(), values_));
   return extents;
 }
 
@@ -250,15 +267,17 @@ std::string Symbols::sources_of_shape(const te::Tensor& param) const {
   for (const Binding& binding : bindings_) {
     const tir::Var& var = binding.var;
     if (std::ranges::any_of(parts, [&](auto& part) { return tir::contains(part, var); }))
-      sources.push_back(fmt::format("{} = {} from {}", var->name, *value_of(var), binding.source));
+      sources.push_back(fmt::format("{} = {} from {}", var->name, tir::to_string(values_.at(var)),
+                                    binding.source));
   }
   return sources.empty() ? "" : fmt::format(" ({})", fmt::join(sources, ", "));
 }
 
 std::vector<std::pair<std::string, int64_t>> Symbols::values() const {
   std::vector<std::pair<std::string, int64_t>> all;
-  for (const Binding& binding : bindings_)
-    all.emplace_back(binding.var->name, *value_of(binding.var));
+  for (const Binding& binding : bindings_) {
+    if (const auto value = value_of(binding.var)) all.emplace_back(binding.var->name, *value);
+  }
   return all;
 }
 

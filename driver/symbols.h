@@ -66,6 +66,7 @@ class Symbols {
   [[nodiscard]] Shape apply(const te::Layout& layout, const Shape& index) const;
   // " (m = 3 from x.npy, n = 5 from the command line)": those in the shape; or "".
   [[nodiscard]] std::string sources_of_shape(const te::Tensor& param) const;
+  // Those that are integers.
   [[nodiscard]] std::vector<std::pair<std::string, int64_t>> values() const;
   // "m=3 n=5"
   [[nodiscard]] std::string to_text() const;

@@ -21,7 +21,10 @@ nanobind_add_module(_core BACKEND_MODULE nanobind_backend STABLE_ABI_VERSION 3.1
                     NB_DOMAIN stridegen NOMINSIZE PROTECT_STACK NB_SUPPRESS_WARNINGS ${sources})
 target_compile_definitions(_core PRIVATE STRIDEGEN_VERSION="${PROJECT_VERSION}")
 target_link_libraries(_core PRIVATE stridegen_compiler stridegen_runtime ${CMAKE_DL_LIBS})
-target_link_options(_core PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/module.map")
+# A RUNPATH would hide the interpreter's own search path. In a conda environment the module would
+# then load the system's older libstdc++, and PyTorch could not be imported after it.
+target_link_options(_core PRIVATE LINKER:--disable-new-dtags
+  "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/module.map")
 
 if(SKBUILD)
   set_target_properties(stridegen_compiler PROPERTIES INSTALL_RPATH "$ORIGIN")

@@ -114,7 +114,9 @@ std::vector<std::optional<Input>> read_given(const te::Kernel& kernel, const Wor
     } else if (param.tensor) {
       given.emplace_back(Input{load_array(*param.tensor, word->second), word->second});
     } else if (is_float(param.scalar.scalar())) {
-      given.emplace_back(Input{parse_real(param.scalar, word->second)});
+      const double value = parse_real(param.scalar, word->second);
+      symbols.set(param.scalar, tir::make_float(value, tir::Scalar::f64), source);
+      given.emplace_back(Input{value});
     } else {
       const int64_t value = parse_integer(param.scalar, word->second);
       symbols.set(param.scalar, value, source);

@@ -134,7 +134,11 @@ class Kernel {
     // An array keeps its context alive, so it must not hold on to a pool of threads.
     const sg::Array array(context.is_cpu() ? context_named("cpu") : context, shape.extents,
                           shape.form.dtype, sg::Form::for_use_as(shape.form));
-    return {shape.position, array_class_(array), adopt};
+    const nb::object own = array_class_(array);
+    // A library may refuse the array, and must do so before the kernel writes. The result is not
+    // kept, since an immutable array may be a copy.
+    if (adopt.is_valid()) adopt(own);
+    return {shape.position, own, adopt};
   }
 
   std::vector<NewOutput> allocate_outputs(Arguments& arguments, const sg::Context& context) {
@@ -147,8 +151,8 @@ class Kernel {
       try {
         made.push_back(allocate(shape, example, context));
       } catch (const sg::Error& error) {
-        raise(exception_for(error.status()), "{} cannot be allocated: {}", subject.text(),
-              error.what());
+        raise(error.status() == SG_ERR_LIMIT ? PyExc_MemoryError : exception_for(error.status()),
+              "{} cannot be allocated: {}", subject.text(), error.what());
       } catch (const nb::python_error& error) {
         // PyTorch reports a lack of memory as a RuntimeError.
         if (!error.matches(PyExc_MemoryError) && !error.matches(PyExc_RuntimeError)) throw;
@@ -167,13 +171,15 @@ class Kernel {
       const WithoutGil unlocked;
       status = signature().packed(context, arguments.values(), signature().param_count);
     }
-    if (status == SG_OK) return;
-    const std::string advice =
-        status == SG_ERR_DEVICE || status == SG_ERR_ALIGN
-            ? fmt::format("; {}.asarray(name, x) copies an array to memory that suits a parameter",
-                          signature().name)
-            : "";
-    raise(exception_for(status), "{}{}", sg_context_error(context), advice);
+    if (status != SG_OK)
+      raise(exception_for(status), "{}{}", sg_context_error(context), advice_for(status));
+  }
+
+  [[nodiscard]] std::string advice_for(sg_status status) const {
+    if (status == SG_ERR_STRIDE) return "; a parameter that is declared `strided` takes any view";
+    if (status != SG_ERR_DEVICE && status != SG_ERR_ALIGN) return "";
+    return fmt::format("; {}.asarray(name, x) copies an array to memory that suits a parameter",
+                       signature().name);
   }
 
   EntryPoint entry_;

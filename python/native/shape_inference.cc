@@ -4,6 +4,7 @@
 #include <nanobind/stl/string.h>
 
 #include <algorithm>
+#include <bit>
 #include <cstddef>
 #include <span>
 
@@ -51,6 +52,15 @@ ShapeInference::ShapeInference(const sg_signature& signature)
     : signature_(signature), module_(parse_declarations(signature)), unbound_(kernel()) {
   for (const tir::Var& symbol : kernel().symbols)
     symbol_names_.push_back(python_name(symbol->name));
+  tir::Exprs in_shapes;
+  for (const te::Operand& param : kernel().params) {
+    if (param.tensor)
+      std::ranges::copy(unbound_.missing_for(param.tensor), back_inserter(in_shapes));
+  }
+  for (const te::Operand& param : kernel().params) {
+    decides_sizes_.push_back(is_integer_scalar(param) ||
+                             (!param.tensor && tir::is_among(param.scalar, in_shapes)));
+  }
 }
 
 std::shared_ptr<const OutputShapes> ShapeInference::for_call(const Arguments& arguments) {
@@ -77,8 +87,9 @@ std::shared_ptr<const OutputShapes> ShapeInference::for_call(const Arguments& ar
     const sg_value& value = arguments.values()[at];
     if (!arguments.object(at).is_valid()) {
       key_.push_back(-1);
-    } else if (is_integer_scalar(param)) {
-      key_.push_back(value.as.integer);
+    } else if (decides_sizes_[at]) {
+      key_.push_back(value.kind);
+      key_.push_back(std::bit_cast<int64_t>(value.as));
     } else if (param.tensor) {
       const DLTensor& tensor = *value.as.tensor;
       const bool has_strides = !param.tensor->strides.empty() && tensor.strides != nullptr;
@@ -107,14 +118,8 @@ OutputShapes ShapeInference::solve(const Arguments& arguments,
   for (size_t at = 0; at < keywords.size(); at += 2)
     symbols.set(kernel().symbols[keywords[at]], keywords[at + 1], "the call");
   for (int at = 0; at < signature_.param_count; ++at) {
-    if (!is_integer_scalar(kernel().params[at])) continue;
-    const tir::Var& scalar = kernel().params[at].scalar;
-    const int64_t value = arguments.values()[at].as.integer;
-    symbols.set(scalar, value, "the call");
-    if (symbols.value_of(scalar) != value) {
-      raise(PyExc_ValueError, "{}: {} must fit in {}, but it is {}", signature_.name, scalar->name,
-            tir::to_string(scalar.scalar()), value);
-    }
+    if (decides_sizes_[at])
+      bind_scalar(kernel().params[at].scalar, arguments.values()[at], symbols);
   }
   bind_from_arrays(arguments, symbols);
   if (!keywords.empty()) check_keywords(arguments, symbols);
@@ -139,6 +144,17 @@ OutputShapes ShapeInference::solve(const Arguments& arguments,
     raise(PyExc_ValueError, "{}: {}", signature_.name, error.what());
   }
   return shapes;
+}
+
+void ShapeInference::bind_scalar(const tir::Var& scalar, const sg_value& value,
+                                 driver::Symbols& symbols) const {
+  if (value.kind == SG_VALUE_FLOAT)
+    return symbols.set(scalar, tir::make_float(value.as.real, tir::Scalar::f64), "the call");
+  symbols.set(scalar, tir::make_int(value.as.integer, tir::Scalar::i64), "the call");
+  if (symbols.value_of(scalar).value_or(value.as.integer) != value.as.integer) {
+    raise(PyExc_ValueError, "{}: {} must fit in {}, but it is {}", signature_.name, scalar->name,
+          tir::to_string(scalar.scalar()), value.as.integer);
+  }
 }
 
 void ShapeInference::bind_from_arrays(const Arguments& arguments, driver::Symbols& symbols) const {
@@ -209,8 +225,10 @@ nb::tuple ShapeInference::formulas() const {
   std::vector<driver::GivenShape> inputs;
   std::vector<te::Tensor> outputs;
   for (const te::Operand& param : kernel().params) {
-    if (is_integer_scalar(param)) take_by_name(param.scalar);
-    if (!param.tensor) continue;
+    if (!param.tensor) {
+      take_by_name(param.scalar);
+      continue;
+    }
     if (param.tensor->role == te::Role::output) {
       outputs.push_back(param.tensor);
       continue;

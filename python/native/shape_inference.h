@@ -40,6 +40,7 @@ class ShapeInference {
   [[nodiscard]] tir::Var variable_named(const std::string& name) const;
   [[nodiscard]] OutputShapes solve(const Arguments& arguments,
                                    const std::vector<int64_t>& keywords) const;
+  void bind_scalar(const tir::Var& scalar, const sg_value& value, driver::Symbols& symbols) const;
   void bind_from_arrays(const Arguments& arguments, driver::Symbols& symbols) const;
   void check_keywords(const Arguments& arguments, const driver::Symbols& symbols) const;
   [[nodiscard]] OutputShape shape_of(int position, const driver::Symbols& symbols) const;
@@ -48,6 +49,7 @@ class ShapeInference {
   te::Module module_;
   driver::Symbols unbound_;
   std::vector<std::string> symbol_names_;  // in Python
+  std::vector<bool> decides_sizes_;        // for each parameter: a scalar that a size may depend on
 
   std::vector<int64_t> key_;  // all that decides a call's shapes; a member to spare allocating it
   std::vector<int64_t> last_key_;

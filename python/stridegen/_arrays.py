@@ -78,7 +78,12 @@ class Array(_core.Array):
             extents[extents.index(-1)] = self.size // known
         if math.prod(extents) != self.size or not all(0 <= n < 2**63 for n in extents):
             raise ValueError(f"an array of shape {self.shape} cannot become {integers(shape)}")
-        return Array(self._reshape(extents))
+        try:
+            return Array(self._reshape(extents))
+        except ValueError:
+            raise ValueError(
+                f"{self!r} has no view of shape {extents}; that needs a copy"
+            ) from None
 
     def __getitem__(self, index: Any) -> Array:
         view: _core.Array = self
@@ -117,6 +122,18 @@ class Array(_core.Array):
         if not self.shape:
             raise TypeError("an array of rank 0 has no length")
         return self.shape[0]
+
+    def __bool__(self) -> bool:
+        return bool(self.numpy())
+
+    def __int__(self) -> int:
+        return int(self.numpy())
+
+    def __float__(self) -> float:
+        return float(self.numpy())
+
+    def __eq__(self, other: object) -> bool:
+        raise TypeError("an Array has no operators; compare its .numpy()")
 
     def __repr__(self) -> str:
         return f"<stridegen.Array {self._type()}{list(self.shape)} on {self.device}>"

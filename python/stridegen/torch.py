@@ -60,6 +60,10 @@ def operator(
     `torch.library.register_autograd`. Unless `setup_context` is given, `ctx.saved_tensors` holds
     the input tensors and then the outputs, and `ctx.scalars` the other arguments by name.
     """
+    if not re.fullmatch(r"\w+::\w+", name):
+        raise ValueError(
+            f"an operator's name has a namespace, as in 'mine::scale', unlike {name!r}"
+        )
     check_is_suitable(kernel, backward)
     inputs = [each for each in kernel.parameters if each.kind != "out"]
     outputs = [each for each in kernel.parameters if each.kind == "out"]

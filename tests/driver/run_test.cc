@@ -159,6 +159,11 @@ TEST_F(Running, VerifyCatchesAWrongKernel) {
   }
 }
 
+TEST_F(Running, AFloatScalarMayDecideAShape) {
+  write("k.te", "kernel zoom(s: f32, _X: f32[n], out Y: i64[i64(f32(n) * s)]) { Y[i] = i }");
+  EXPECT_TRUE(succeeds(run("k.te s=1.5 n=2 --verify"), {"[0, 1, 2]"}));
+}
+
 TEST_F(Running, NeedsNoLinker) {
   for (const char* command : {"run", "run -g", "bench --seconds 0.01", "tune --seconds 0.01"}) {
     EXPECT_TRUE(succeeds(std::string("CC=false TMPDIR=absent stridegen ") + command +

@@ -29,6 +29,7 @@ def test_round_trip(device, dtype):
 def test_only_host_arrays_are_shared():
     array = stridegen.asarray(X)
     np.asarray(array[::-1])[0] = np.from_dlpack(array.T)[:, 0]
+    assert not array[0, 0] and float(array[0, 1]) == int(array[0, 1]) == 1
     array[0] = np.float32(7)
     assert_array_equal(array[::5].numpy(), [[7] * 4, X[0]])
     with pytest.raises(TypeError, match=r"vulkan:0.*\.numpy\(\)"):
@@ -42,6 +43,8 @@ def test_bad_uses():
         (lambda: stridegen.asarray(X.astype(complex)), TypeError, "must hold"),
         (lambda: stridegen.asarray(X, "cuda"), ValueError, "no device 'cuda'"),
         (lambda: stridegen.asarray(X, "vulkan:99"), ValueError, "99"),
+        (lambda: array[0, 0] == 0, TypeError, "no operators"),
+        (lambda: bool(array), ValueError, "ambiguous"),
         (lambda: array[6], IndexError, "outside"),
         (lambda: array[0, 0, 0], IndexError, "too many"),
         (lambda: array[[0, 1]], IndexError, "only integers"),

@@ -85,12 +85,15 @@ def test_shapes_follow_from_expressions_scalars_and_layouts():
       kernel pack(X: f32[n], out Y: f32[n] layout(i -> i % 3, i / 3) pad_value(-inf)) {
         Y[i] = X[i]
       }
+      kernel zoom(s: f32, _X: f32[n], out Y: i64[i64(f32(n) * s)]) { Y[i] = i }
       kernel flip(X: f32[m, n] layout(i, j -> j, i + 1), out Y: f32[m, n]) { Y[i, j] = X[i, j] }
     """)
     assert_array_equal(made.slide(ROW, ROW[:2]), np.correlate(ROW, ROW[:2]))
     assert_array_equal(made.count(3), np.arange(5))
     assert_array_equal(made.pack(ROW), [[0, 3], [1, -np.inf], [2, -np.inf]])
     assert_array_equal(made.flip(X), X[:, 1:].T)
+    assert [len(made.zoom(s, ROW)) for s in (1.5, 2, 0.3)] == [6, 8, 1]
+    assert list(inspect.signature(made.zoom).parameters) == ["s", "_X", "Y"]
     assert made.flip(X[:, :0]).shape == (0, 2)
     with pytest.raises(ValueError, match=r"count: Y would be i64\[-1\].*n = 0"):
         made.count(0)

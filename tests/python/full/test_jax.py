@@ -2,6 +2,7 @@
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import pytest
 import stridegen
 from numpy.testing import assert_array_equal
@@ -20,6 +21,10 @@ def test_they_are_inputs_and_results_but_no_outputs(lib, name, dtype, factor):
 
 
 def test_a_result_is_not_narrowed_in_silence():
-    widen = stridegen.compile("kernel widen(X: f32[n], out Y: f64[n]) { Y[i] = f64(X[i]) }").widen
-    with pytest.raises(TypeError, match="widen: Y is f64"):
-        widen(jnp.ones(3))
+    step = stridegen.compile("""
+      kernel step(X: f32[n], inout A: f32[n], out Y: f64[n]) { A[i] = A[i] + 1  Y[i] = f64(X[i]) }
+    """).step
+    state = np.zeros(3, np.float32)
+    with pytest.raises(TypeError, match="step: Y is f64"):
+        step(jnp.ones(3), state)
+    assert not state.any()

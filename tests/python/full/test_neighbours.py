@@ -4,7 +4,7 @@ import pytest
 
 USES = {
     "stridegen": """
-import os, numpy as np, stridegen
+import os, stridegen, numpy as np
 for target in "cpu", "opencl", "vulkan":
     fresh = int.from_bytes(os.urandom(2))  # so that the compiler runs
     source = f"kernel add(X: i32[n], out Y: i32[n]) {{ Y[i] = X[i] + {fresh} }}"
