@@ -18,6 +18,7 @@ using Kind = Movement::Kind;
 constexpr double pixel_cycles = 1.5;           // copying one pixel by itself
 constexpr double tail_register_cycles = 4;     // each register of a row's last, partial step
 constexpr double scalar_operation_cycles = 2;  // of a row's own work, which little overlaps with
+constexpr double spill_cycles = 1;             // storing a vector and loading it again
 // Tiles of hoisted parts take room in L1 and shorten the rows, which costs this factor.
 constexpr double tile_slowdown = 1.03;
 // The registers that the operands and temporaries of one operation take.
@@ -28,6 +29,7 @@ struct StepCounts {
   double operations = 0;
   double loads = 0;
   double stores = 0;
+  double spills = 0;
   double longest_chain = 0;          // of dependent operations
   double row_operations = 0;         // those that are the same all along a row
   std::vector<double> vector_loads;  // for each read
@@ -72,6 +74,13 @@ class StepCounter {
     // Values that do not stay in registers from one row to the next are loaded again.
     const double room = capabilities_.vector_registers - working_registers;
     counts_.loads += std::max(shared_registers_ - room, 0.0) * tiling_.rows.count;
+    // The vectors of a step are interleaved, so each adds its own live values. A gather's latency
+    // hides their spills.
+    const bool gathers = std::ranges::any_of(space_.reads, [&](const AccessPattern& read) {
+      return read.along[tiling_.along].kind == Kind::indirect;
+    });
+    const double excess = gathers ? 0 : peak_registers(chains) - capabilities_.vector_registers;
+    counts_.spills = std::max(excess, 0.0) * tiling_.rows.count;
     return counts_;
   }
 
@@ -84,6 +93,28 @@ class StepCounter {
   [[nodiscard]] double registers_of(LoopSet loops) const {
     const int channels = (loops & tiling_.inner.loops) != 0 ? tiling_.inner.count : 1;
     return blocks_of(tiling_.width() * channels, natural_);
+  }
+
+  // The register pressure of one row: the most vectors that are live at once, if the nodes are
+  // evaluated in their order. Those with a negative chain are not evaluated in the loop.
+  [[nodiscard]] double peak_registers(const std::vector<double>& chains) const {
+    std::vector<bool> is_live(space_.nodes.size());
+    double live = 0;
+    double peak = 0;
+    for (size_t i = space_.nodes.size(); i-- > 0;) {
+      if (chains[i] < 0) continue;
+      if (is_live[i]) live -= registers_of(space_.nodes[i].loops);
+      for (const size_t operand : space_.nodes[i].operands) {
+        const TermNode& used = space_.nodes[operand];
+        if (is_live[operand] || chains[operand] < 0 || (used.loops & tiling_.columns) == 0 ||
+            used.expr.scalar() == Scalar::index)
+          continue;
+        is_live[operand] = true;
+        live += registers_of(used.loops);
+      }
+      peak = std::max(peak, live);
+    }
+    return peak;
   }
 
   void count_in_loop(const TermNode& node) {
@@ -208,7 +239,7 @@ class Estimate {
     // Stores with a stride are not shuffled together.
     const bool scatters = stride_in_vector(space_.output, call.output.strides) > 1;
     return bound + issue_fraction * (issue + counts_.longest_chain) +
-           shuffle_cycles(counts_.vector_loads, call) +
+           counts_.spills * spill_cycles + shuffle_cycles(counts_.vector_loads, call) +
            (scatters ? counts_.stores * lanes_ * gather_lane_cycles : 0);
   }
 
