@@ -3,7 +3,7 @@
 #include <stridegen/runtime.h>
 
 #include <new>
-#include <string_view>
+#include <string>
 
 #include "driver/failure.h"
 #include "python/native/interpreter.h"
@@ -11,7 +11,7 @@
 namespace stridegen::python {
 namespace {
 
-void set_error(PyObject* type, std::string_view message) {
+void set_error(PyObject* type, const std::string& message) {
   // A path need not be UTF-8, and a long message may have been cut inside a character.
   const auto text = nb::steal(PyUnicode_DecodeUTF8(message.data(), std::ssize(message), "replace"));
   if (text.is_valid()) PyErr_SetObject(type, text.ptr());

@@ -13,8 +13,12 @@ bin="$folder/an environment/bin"
 cd "$folder"
 env -i "$bin/python" -c 'import stridegen'  # with only what the package itself asks for
 "$bin/pip" install -q --disable-pip-version-check -r "$here/requirements.txt"
-# PoCL links each kernel with `ld`, which it finds by itself.
-env -i PATH="$bin" HOME="$folder" python -B -m pytest -q -p no:cacheprovider "$here" --ignore "$here/full"
+tests=(python -B -m pytest -q -p no:cacheprovider "$here" --ignore "$here/full")
+env -i PATH="$bin" HOME="$folder" "${tests[@]}" -k 'not opencl'
+# PoCL, the OpenCL driver, itself needs a linker.
+mkdir linker
+ln -s "$(command -v ld)" linker
+env -i PATH="$bin:$folder/linker" HOME="$folder" "${tests[@]}" -k opencl
 env -i PATH="$bin" stridegen --version
 
 mkdir project
