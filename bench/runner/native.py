@@ -19,7 +19,8 @@ from .workspace import RUNTIME, Failure, native_library
 Array: TypeAlias = np.ndarray
 
 DL_CPU, DL_EXT_DEV = 1, 12
-DL_TYPE_CODES = {"i": 0, "u": 1, "f": 2}
+DL_TYPE_CODES = {"i": 0, "u": 1, "f": 2, "b": 6}
+DL_BFLOAT = 4
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ def to_dlpack(argument: Argument) -> DLTensor:
         data=(argument.table if isinstance(argument, PagedRows) else array).ctypes.data,
         device_type=DL_EXT_DEV if is_paged else DL_CPU,
         ndim=array.ndim,
-        code=DL_TYPE_CODES[array.dtype.kind],
+        code=DL_BFLOAT if array.dtype.name == "bfloat16" else DL_TYPE_CODES[array.dtype.kind],
         bits=8 * array.itemsize,
         lanes=1,
         shape=axes(*array.shape),

@@ -12,6 +12,14 @@ add_test(NAME python.package
                  --ignore ${CMAKE_CURRENT_SOURCE_DIR}/full)
 set_tests_properties(python.package PROPERTIES ENVIRONMENT "${environment}")
 
+# With every header out of sight.
+add_test(NAME python.missing_build_packages
+         COMMAND ${CMAKE_COMMAND} -DCMAKE_FIND_ROOT_PATH=${CMAKE_CURRENT_BINARY_DIR}
+                 -DCMAKE_FIND_ROOT_PATH_MODE_INCLUDE=ONLY
+                 -P ${PROJECT_SOURCE_DIR}/cmake/prerequisites.cmake)
+set_tests_properties(python.missing_build_packages PROPERTIES
+                     PASS_REGULAR_EXPRESSION "sudo apt-get install python3-dev llvm-19-dev")
+
 set(with_torch ${CMAKE_CURRENT_SOURCE_DIR}/full/with_torch.sh "${STRIDEGEN_FULL_PYTHON}")
 foreach(name jax language_model neighbours torch tvm_ffi)
   add_test(NAME python.${name}
