@@ -7,6 +7,7 @@
 #include <llvm/ExecutionEngine/Orc/ObjectLinkingLayer.h>
 #include <llvm/ExecutionEngine/Orc/TargetProcess/JITLoaderGDB.h>
 #include <llvm/Object/ELFObjectFile.h>
+#include <llvm/TargetParser/Host.h>
 
 #include <map>
 
@@ -35,6 +36,10 @@ SymbolTable read_symbols(std::string_view bytes) {
   const auto file = value_of(llvm::object::ObjectFile::createObjectFile({bytes, "kernels"}));
   const auto* elf = llvm::dyn_cast<llvm::object::ELFObjectFileBase>(file.get());
   if (elf == nullptr) throw LinkError("it is not an ELF file");
+  if (elf->getArch() != llvm::Triple(llvm::sys::getProcessTriple()).getArch()) {
+    throw LinkError("this machine cannot run code for " +
+                    llvm::Triple::getArchTypeName(elf->getArch()).str());
+  }
   SymbolTable table;
   for (const SymbolRef symbol :
        elf->isRelocatableObject() ? elf->symbols() : elf->getDynamicSymbolIterators()) {

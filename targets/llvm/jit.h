@@ -33,7 +33,8 @@ class LoadedObject {
   std::unique_ptr<Session> session_;
 };
 
-// The names that an ELF object or shared library exports. Throws LinkError for any other bytes.
+// The names that an ELF object or shared library for this machine exports. Throws LinkError for any
+// other bytes.
 std::vector<std::string> exported_names(std::string_view file);
 
 }  // namespace stridegen::targets

@@ -164,6 +164,11 @@ TEST_F(Running, AFloatScalarMayDecideAShape) {
   EXPECT_TRUE(succeeds(run("k.te s=1.5 n=2 --verify"), {"[0, 1, 2]"}));
 }
 
+TEST_F(Running, RefusesCodeForAnotherArchitecture) {
+  EXPECT_TRUE(fails(1, "stridegen run scale.te gain=2 n=9 --triple aarch64-linux-gnu",
+                    {"cannot run code for aarch64"}));
+}
+
 TEST_F(Running, NeedsNoLinker) {
   for (const char* command : {"run", "run -g", "bench --seconds 0.01", "tune --seconds 0.01"}) {
     EXPECT_TRUE(succeeds(std::string("CC=false TMPDIR=absent stridegen ") + command +
