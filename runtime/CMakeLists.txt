@@ -5,13 +5,26 @@ project(stridegen_runtime LANGUAGES CXX)
 set(STRIDEGEN_DEVICES AUTO CACHE STRING
   "OpenCL and Vulkan in the runtime: ON, OFF, or AUTO for those whose headers are found")
 set_property(CACHE STRIDEGEN_DEVICES PROPERTY STRINGS AUTO ON OFF)
+option(STRIDEGEN_STATIC_RUNTIME "Build the runtime as a static library" OFF)
 if(NOT DEFINED STRIDEGEN_RUNTIME_INCLUDE_DIR)
   set(STRIDEGEN_RUNTIME_INCLUDE_DIR ${CMAKE_CURRENT_SOURCE_DIR}/include)
 endif()
 
+include(CheckCXXSourceCompiles)
 include(CheckIncludeFileCXX)
 include(GNUInstallDirs)
-find_package(Threads REQUIRED)
+
+# WASI has no shared libraries, and iOS takes one only inside a framework. The system of a WASI
+# toolchain has no agreed name in CMake, but it is the only one here with 32-bit pointers.
+set(is_wasi FALSE)
+if(CMAKE_SIZEOF_VOID_P EQUAL 4)
+  check_include_file_cxx(wasi/api.h STRIDEGEN_FOUND_WASI_HEADER)
+  set(is_wasi ${STRIDEGEN_FOUND_WASI_HEADER})
+endif()
+set(library_kind SHARED)
+if(STRIDEGEN_STATIC_RUNTIME OR is_wasi OR IOS)
+  set(library_kind STATIC)
+endif()
 
 add_library(stridegen_abi INTERFACE)
 target_include_directories(stridegen_abi INTERFACE
@@ -24,7 +37,7 @@ if(NOT EXISTS "${STRIDEGEN_RUNTIME_INCLUDE_DIR}/stridegen/dlpack.h")
   target_link_libraries(stridegen_abi INTERFACE $<BUILD_INTERFACE:dlpack::dlpack>)
 endif()
 
-add_library(stridegen_runtime SHARED
+add_library(stridegen_runtime ${library_kind}
   api.cc
   cache_format.cc
   context.cc
@@ -47,22 +60,18 @@ if(NOT TARGET stridegen::runtime)
   add_library(stridegen::runtime ALIAS stridegen_runtime)
 endif()
 target_compile_features(stridegen_runtime PRIVATE cxx_std_20)
-# Vulkan's structs are filled in by name, and the rest is meant to be zero.
-target_compile_options(stridegen_runtime PRIVATE
-  -fno-semantic-interposition -Wno-missing-field-initializers)
 target_include_directories(stridegen_runtime PRIVATE ${CMAKE_CURRENT_SOURCE_DIR}/..)
-target_link_libraries(stridegen_runtime PUBLIC stridegen_abi PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
-target_link_options(stridegen_runtime PRIVATE
-  "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
-set_target_properties(stridegen_runtime PROPERTIES
-  EXPORT_NAME runtime
-  SOVERSION 1
-  VISIBILITY_INLINES_HIDDEN ON
-  LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+target_link_libraries(stridegen_runtime PUBLIC stridegen_abi)
+set_target_properties(stridegen_runtime PROPERTIES EXPORT_NAME runtime VISIBILITY_INLINES_HIDDEN ON)
+if(NOT MSVC)
+  # Vulkan's structs are filled in by name, and the rest is meant to be zero.
+  target_compile_options(stridegen_runtime PRIVATE -Wno-missing-field-initializers)
+endif()
+include(os/os.cmake)
 
 # Only headers are needed: the loaders are opened at run time.
 function(stridegen_runtime_add_driver api header)
-  if(NOT STRIDEGEN_DEVICES)
+  if(NOT STRIDEGEN_DEVICES OR is_wasi)
     return()
   endif()
   check_include_file_cxx(${header} STRIDEGEN_FOUND_${api}_HEADER)
@@ -79,7 +88,15 @@ function(stridegen_runtime_add_driver api header)
   endif()
 endfunction()
 
-stridegen_runtime_add_driver(OPENCL CL/cl.h opencl/device.cc opencl/loader.cc opencl/programs.cc)
+set(opencl_header CL/cl.h)
+if(APPLE)
+  check_include_file_cxx(OpenCL/cl.h STRIDEGEN_FOUND_APPLE_OPENCL_HEADER)
+endif()
+if(STRIDEGEN_FOUND_APPLE_OPENCL_HEADER)
+  set(opencl_header OpenCL/cl.h)
+endif()
+stridegen_runtime_add_driver(OPENCL ${opencl_header}
+  opencl/device.cc opencl/loader.cc opencl/programs.cc)
 stridegen_runtime_add_driver(VULKAN vulkan/vulkan_core.h
   vulkan/batch_queue.cc vulkan/connection.cc vulkan/deferred_frees.cc vulkan/device.cc
   vulkan/free_ranges.cc vulkan/memory_pool.cc vulkan/pipelines.cc vulkan/resources.cc

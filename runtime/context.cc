@@ -120,7 +120,7 @@ Context::~Context() {
 
 void Context::set_thread_count(int count) {
   if (count == thread_count()) return;
-  const auto store = [&] { std::atomic_ref(threads).store(count, std::memory_order_relaxed); };
+  const auto store = [&] { shared_threads().store(count, std::memory_order_relaxed); };
   if (!scratch.run_if_idle(store)) {
     fail(SG_ERR_BUSY, "the context is in use: a running kernel depends on the number of threads");
   }

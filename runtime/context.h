@@ -28,9 +28,7 @@ struct Context : sg_context {
   static const Context* from(const sg_context* head);
 
   // `threads`, which another thread may be setting.
-  [[nodiscard]] int thread_count() {
-    return std::atomic_ref(threads).load(std::memory_order_relaxed);
-  }
+  [[nodiscard]] int thread_count() { return shared_threads().load(std::memory_order_relaxed); }
   // Fails with SG_ERR_BUSY while a kernel holds scratch memory, which it has sized by the count.
   void set_thread_count(int count);
 
@@ -41,6 +39,13 @@ struct Context : sg_context {
   ThreadPool pool;
   ErrorMessages messages;
   std::atomic<int64_t> copies = 0;
+
+ private:
+  // In place of std::atomic_ref, which libc++ has only since version 19.
+  std::atomic<int32_t>& shared_threads() {
+    static_assert(sizeof(std::atomic<int32_t>) == sizeof threads);
+    return reinterpret_cast<std::atomic<int32_t>&>(threads);
+  }
 };
 
 }  // namespace stridegen::runtime

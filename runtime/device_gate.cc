@@ -10,7 +10,7 @@ void DeviceGate::refuse_child() {
 }
 
 void DeviceGate::note_launch() {
-  const std::thread::id thread = std::this_thread::get_id();
+  const os::ThreadId thread = os::current_thread();
   if (std::ranges::count(with_work_, thread) > 0) return;
   // So that noting a failure needs no memory.
   to_warn_.reserve(to_warn_.size() + with_work_.size() + 1);
@@ -18,13 +18,13 @@ void DeviceGate::note_launch() {
 }
 
 void DeviceGate::note_driver_failure() {
-  std::erase(with_work_, std::this_thread::get_id());
+  std::erase(with_work_, os::current_thread());
   to_warn_.insert(to_warn_.end(), with_work_.begin(), with_work_.end());
   with_work_.clear();
 }
 
 void DeviceGate::check_for_lost_work() {
-  if (std::erase(to_warn_, std::this_thread::get_id()) == 0) return;
+  if (std::erase(to_warn_, os::current_thread()) == 0) return;
   fail(SG_ERR_DRIVER, "the driver reported an error to another thread, and this thread's earlier ",
        "calls may not have run");
 }

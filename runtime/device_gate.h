@@ -2,8 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <mutex>
-#include <thread>
 #include <vector>
 
 #include "runtime/failure.h"
@@ -21,7 +19,7 @@ class DeviceGate {
   template <class Action>
   void pass(const Action& action) {
     if (is_inherited()) refuse_child();
-    const std::scoped_lock lock(mutex_);
+    const os::Lock lock(mutex_);
     try {
       action();
     } catch (const Failure& failure) {
@@ -34,7 +32,7 @@ class DeviceGate {
   template <class Action>
   void pass_quietly(const Action& action) const noexcept {
     if (is_inherited()) return;
-    const std::scoped_lock lock(mutex_);
+    const os::Lock lock(mutex_);
     action();
   }
 
@@ -50,9 +48,9 @@ class DeviceGate {
   void note_driver_failure();
 
   uint32_t generation_ = process_generation();
-  mutable std::mutex mutex_;
-  std::vector<std::thread::id> with_work_;
-  std::vector<std::thread::id> to_warn_;
+  mutable os::Mutex mutex_;
+  std::vector<os::ThreadId> with_work_;
+  std::vector<os::ThreadId> to_warn_;
 };
 
 }  // namespace stridegen::runtime

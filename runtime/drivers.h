@@ -2,11 +2,11 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <memory>
 #include <vector>
 
 #include "runtime/device.h"
+#include "runtime/os/os.h"
 
 namespace stridegen::runtime {
 
@@ -23,12 +23,9 @@ std::unique_ptr<Device> open_vulkan(int index);
 std::unique_ptr<Device> adopt_vulkan(const sg_vulkan_device& device);
 void* wrap_vulkan(Device& device, uint64_t object, const sg_memory_info& form);
 
-// A function of the process itself, or else of `library`, which is loaded for good. The process
-// comes first because its own loader made the queues that it hands us, and because tools such as
-// Oclgrind work by preloading.
-void* driver_function(const char* library, const char* name);
-
-// Runs `load`, and keeps the shared libraries that it loads in the process for good.
-void keeping_new_libraries(const std::function<void()>& load);
+// A function of the process itself, or else of the API's loader, which is loaded for good. The
+// process comes first because its own loader made the queues that it hands us, and because tools
+// such as Oclgrind work by preloading.
+void* driver_function(os::Api api, const char* name);
 
 }  // namespace stridegen::runtime

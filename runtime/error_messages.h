@@ -3,8 +3,8 @@
 
 #include <array>
 #include <forward_list>
-#include <thread>
 
+#include "runtime/os/os.h"
 #include "stridegen/abi.h"
 
 namespace stridegen::runtime {
@@ -19,7 +19,7 @@ class ErrorMessages {
 
  private:
   struct Copy {
-    std::thread::id thread;
+    os::ThreadId thread;
     std::array<char, SG_ERROR_BYTES> text;
   };
 

@@ -61,16 +61,15 @@ sg_status guarded(sg_context* ctx, const char* who, const Action& action) noexce
 // Arithmetic on sizes, which fails with SG_ERR_LIMIT instead of wrapping.
 
 inline int64_t checked_add(int64_t a, int64_t b) {
-  int64_t sum = 0;
-  if (__builtin_add_overflow(a, b, &sum)) {
+  if (b > 0 ? a > INT64_MAX - b : a < INT64_MIN - b) {
     fail(SG_ERR_LIMIT, "a size overflows 64 bits: ", a, " + ", b);
   }
-  return sum;
+  return a + b;
 }
 
 inline int64_t checked_mul(int64_t a, int64_t b) {
-  int64_t product = 0;
-  if (__builtin_mul_overflow(a, b, &product)) {
+  const auto product = static_cast<int64_t>(static_cast<uint64_t>(a) * static_cast<uint64_t>(b));
+  if (b == -1 ? a == INT64_MIN : b != 0 && product / b != a) {
     fail(SG_ERR_LIMIT, "a size overflows 64 bits: ", a, " * ", b);
   }
   return product;

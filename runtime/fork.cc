@@ -1,7 +1,5 @@
 #include "runtime/fork.h"
 
-#include <pthread.h>
-
 #include <array>
 
 #include "runtime/failure.h"
@@ -11,7 +9,7 @@ namespace stridegen::runtime {
 namespace {
 
 struct alignas(kCacheLineBytes) PaddedMutex {
-  std::mutex mutex;
+  os::Mutex mutex;
 };
 
 // Lock striping: an object's address picks its mutex, so threads with separate contexts seldom
@@ -27,21 +25,23 @@ void unlock_all() {
   for (PaddedMutex& each : mutexes) each.mutex.unlock();
 }
 
-[[maybe_unused]] const int registered = pthread_atfork(lock_all, unlock_all, [] {
+void begin_child() {
   ++generation;
   unlock_all();
-});
+}
+
+[[maybe_unused]] const bool is_registered = (os::on_fork(lock_all, unlock_all, begin_child), true);
 
 }  // namespace
 
 uint32_t process_generation() { return generation.load(std::memory_order_relaxed); }
 
-std::mutex& fork_safe_mutex(const void* object) {
+os::Mutex& fork_safe_mutex(const void* object) {
   return mutexes[reinterpret_cast<uintptr_t>(object) % mutexes.size()].mutex;
 }
 
 void DriverUsers::add() {
-  const std::scoped_lock lock(fork_safe_mutex(this));
+  const os::Lock lock(fork_safe_mutex(this));
   if (count_ > 0 && generation_ != process_generation()) {
     fail(SG_ERR_DRIVER, api_, " was in use when this process was forked, and its driver does not ",
          "survive that; fork before using it, or start the child with exec");
@@ -51,7 +51,7 @@ void DriverUsers::add() {
 }
 
 void DriverUsers::remove() {
-  const std::scoped_lock lock(fork_safe_mutex(this));
+  const os::Lock lock(fork_safe_mutex(this));
   --count_;
 }
 

@@ -4,7 +4,8 @@
 
 #include <atomic>
 #include <cstdint>
-#include <mutex>
+
+#include "runtime/os/os.h"
 
 namespace stridegen::runtime {
 
@@ -14,7 +15,7 @@ uint32_t process_generation();
 // A mutex for a short update of `object`. Fork waits for all of these, so a child finds the mutex
 // unlocked and the object whole. Objects share them, so while holding one do not lock another, and
 // do not call a driver or the user's code.
-std::mutex& fork_safe_mutex(const void* object);
+os::Mutex& fork_safe_mutex(const void* object);
 
 // A try-lock that is held for as long as a kernel runs. Nobody waits for a claim: a thread that
 // cannot take it goes on without the resource.

@@ -1,11 +1,10 @@
 #include "runtime/host_memory.h"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <bit>
 
 #include "runtime/failure.h"
+#include "runtime/os/os.h"
 
 namespace stridegen::runtime {
 namespace {
@@ -20,10 +19,12 @@ HostBlock::HostBlock(int64_t bytes, int64_t align_bytes) : bytes_(bytes) {
   const std::align_val_t alignment{
       static_cast<size_t>(std::max(align_bytes, large ? kHugePageBytes : kCacheLineBytes))};
   const auto size = static_cast<size_t>(std::max<int64_t>(bytes, 1));
-  void* data = bytes < 0 ? nullptr : ::operator new(size, alignment, std::nothrow);
+  const bool is_addressable =
+      bytes >= 0 && static_cast<uint64_t>(bytes) <= SIZE_MAX - static_cast<size_t>(alignment);
+  void* data = is_addressable ? ::operator new(size, alignment, std::nothrow) : nullptr;
   if (data == nullptr) fail(SG_ERR_MEMORY, "cannot allocate ", bytes, " bytes of host memory");
   data_ = {static_cast<std::byte*>(data), Delete{alignment}};
-  if (large) madvise(data, size / kHugePageBytes * kHugePageBytes, MADV_HUGEPAGE);
+  if (large) os::prefer_huge_pages(data, size / kHugePageBytes * kHugePageBytes);
 }
 
 int64_t with_room_to_grow(int64_t bytes) {

@@ -1,6 +1,5 @@
 #include "runtime/scratch_pool.h"
 
-#include <mutex>
 #include <utility>
 
 namespace stridegen::runtime {
@@ -38,7 +37,7 @@ ScratchPool::Slot* ScratchPool::claim_free_slot() {
 }
 
 ScratchPool::Slot& ScratchPool::claim_free_or_new_slot() {
-  const std::scoped_lock lock(fork_safe_mutex(this));
+  const os::Lock lock(fork_safe_mutex(this));
   for (std::atomic<Slot*>* link = &first_;; link = &link->load()->next) {
     if (*link == nullptr) *link = new Slot;
     if (link->load()->claim.try_take()) return **link;
@@ -46,7 +45,7 @@ ScratchPool::Slot& ScratchPool::claim_free_or_new_slot() {
 }
 
 void ScratchPool::grow(Slot& slot, int64_t bytes) {
-  const std::scoped_lock lock(fork_safe_mutex(this));
+  const os::Lock lock(fork_safe_mutex(this));
   slot.data = nullptr;
   slot.block = HostBlock();  // First, so that the old and the new block are never both held.
   slot.block = HostBlock(with_room_to_grow(bytes));
@@ -57,7 +56,7 @@ void ScratchPool::grow(Slot& slot, int64_t bytes) {
 // Claims every slot, which makes `acquire` wait on the mutex. A slot that was in use at a fork
 // belongs to a thread that the child does not have, and is skipped.
 bool ScratchPool::run_if_idle(const std::function<void()>& action) {
-  const std::scoped_lock lock(fork_safe_mutex(this));
+  const os::Lock lock(fork_safe_mutex(this));
   Slot* busy = first_;
   while (busy != nullptr && (busy->claim.is_inherited() || busy->claim.try_take())) {
     busy = busy->next;
@@ -70,12 +69,12 @@ bool ScratchPool::run_if_idle(const std::function<void()>& action) {
 }
 
 int64_t ScratchPool::allocations() const {
-  const std::scoped_lock lock(fork_safe_mutex(this));
+  const os::Lock lock(fork_safe_mutex(this));
   return allocations_;
 }
 
 int64_t ScratchPool::held_bytes() const {
-  const std::scoped_lock lock(fork_safe_mutex(this));
+  const os::Lock lock(fork_safe_mutex(this));
   int64_t total = 0;
   for (const Slot* slot = first_; slot != nullptr; slot = slot->next) total += slot->block.bytes();
   return total;

@@ -1,7 +1,6 @@
 #include "runtime/tensor_store.h"
 
 #include <algorithm>
-#include <mutex>
 #include <utility>
 
 #include "runtime/fork.h"
@@ -37,7 +36,7 @@ void TensorStore::allocate(Device* device, DLTensor& tensor, const Shape& shape,
   }
 
   try {
-    const std::scoped_lock lock(fork_safe_mutex(this));
+    const os::Lock lock(fork_safe_mutex(this));
     Entry& stored = entries_.emplace(data, std::move(entry)).first->second;
     tensor.strides = stored.strides.data();
     held_bytes_ += stored.bytes;
@@ -53,7 +52,7 @@ void TensorStore::allocate(Device* device, DLTensor& tensor, const Shape& shape,
 
 void TensorStore::wrap(Device& device, DLTensor& tensor, void* handle) {
   try {
-    const std::scoped_lock lock(fork_safe_mutex(this));
+    const os::Lock lock(fork_safe_mutex(this));
     const auto [entry, is_new] = entries_.try_emplace(handle);
     if (!is_new) ++entry->second.references;
   } catch (...) {
@@ -67,7 +66,7 @@ void TensorStore::wrap(Device& device, DLTensor& tensor, void* handle) {
 void TensorStore::free(Device* device, DLTensor& tensor) noexcept {
   decltype(entries_)::node_type removed;  // Freed after the lock is released.
   {
-    const std::scoped_lock lock(fork_safe_mutex(this));
+    const os::Lock lock(fork_safe_mutex(this));
     const auto found = entries_.find(tensor.data);
     if (found == entries_.end()) return;
     Entry& entry = found->second;
@@ -82,7 +81,7 @@ void TensorStore::free(Device* device, DLTensor& tensor) noexcept {
 }
 
 int64_t TensorStore::paged_rows(const View& view) const {
-  const std::scoped_lock lock(fork_safe_mutex(this));
+  const os::Lock lock(fork_safe_mutex(this));
   const auto found = entries_.find(view.data);
   if (found == entries_.end()) return 0;
   const Entry& entry = found->second;
@@ -92,12 +91,12 @@ int64_t TensorStore::paged_rows(const View& view) const {
 }
 
 int64_t TensorStore::allocations() const {
-  const std::scoped_lock lock(fork_safe_mutex(this));
+  const os::Lock lock(fork_safe_mutex(this));
   return allocations_;
 }
 
 int64_t TensorStore::held_bytes() const {
-  const std::scoped_lock lock(fork_safe_mutex(this));
+  const os::Lock lock(fork_safe_mutex(this));
   return held_bytes_;
 }
 

@@ -9,23 +9,19 @@
 // never waits for a helper that has not yet woken.
 #include "runtime/thread_pool.h"
 
-#include <linux/futex.h>
-#include <pthread.h>
-#include <sched.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <atomic>
 #include <cfenv>
 #include <chrono>
-#include <climits>
-#include <csignal>
-#include <fstream>
 #include <new>
 #include <vector>
 
+#if defined(__x86_64__) || defined(_M_X64)
+#include <emmintrin.h>
+#endif
+
 #include "runtime/host_memory.h"
+#include "runtime/os/os.h"
 
 namespace stridegen::runtime {
 namespace {
@@ -36,8 +32,8 @@ constexpr std::chrono::microseconds kSpinTime{100};
 constexpr uint64_t kChunksPerWorker = 8;
 
 void relax_cpu() {
-#if defined(__x86_64__)
-  __builtin_ia32_pause();
+#if defined(__x86_64__) || defined(_M_X64)
+  _mm_pause();
 #elif defined(__aarch64__)
   asm volatile("yield");
 #endif
@@ -58,61 +54,35 @@ struct alignas(kCacheLineBytes) Signal {
       relax_cpu();
       if (spins % 256 != 0) continue;
       if (std::chrono::steady_clock::now() > deadline) break;
-      sched_yield();  // The thread that we wait for may need this very core.
+      os::yield();  // The thread that we wait for may need this very core.
     }
     ++sleepers;
     uint32_t seen = word.load();
-    for (; !ready(seen); seen = word.load()) futex(FUTEX_WAIT_PRIVATE, seen);
+    for (; !ready(seen); seen = word.load()) os::sleep_if_equal(word, seen);
     --sleepers;
     return seen;
   }
 
   // Follows a change of `word`.
   void wake() {
-    if (sleepers.load() != 0) futex(FUTEX_WAKE_PRIVATE, INT_MAX);
-  }
-
-  void futex(int operation, uint32_t value) {
-    syscall(SYS_futex, &word, operation, value, nullptr, nullptr, 0);
+    if (sleepers.load() != 0) os::wake_all(word);
   }
 };
-
-// The quota in whole cores, from cgroup v2 or v1; 0 for none.
-int64_t cpu_quota() {
-  int64_t quota = 0;
-  int64_t period = 0;
-  if (!(std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period)) {
-    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_quota_us") >> quota;
-    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_period_us") >> period;
-  }
-  return quota > 0 && period > 0 ? (quota + period - 1) / period : 0;
-}
 
 }  // namespace
 
 int usable_cores() {
-  cpu_set_t mask;
-  int64_t cores = sched_getaffinity(0, sizeof mask, &mask) == 0 ? CPU_COUNT(&mask)
-                                                                : sysconf(_SC_NPROCESSORS_ONLN);
-  if (const int64_t quota = cpu_quota(); quota > 0) cores = std::min(cores, quota);
-  return static_cast<int>(std::clamp<int64_t>(cores, 1, ThreadPool::kMaxThreads));
+  return static_cast<int>(std::clamp<int64_t>(os::available_cores(), 1, ThreadPool::kMaxThreads));
 }
 
 class ThreadPool::Team {
  public:
   explicit Team(int threads) : workers_(static_cast<size_t>(threads)) {
-    // Helpers inherit a mask that leaves the process's signals to its own threads.
-    sigset_t blocked;
-    sigset_t previous;
-    sigfillset(&blocked);
-    for (const int signal : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGPROF}) sigdelset(&blocked, signal);
-    pthread_sigmask(SIG_BLOCK, &blocked, &previous);
     for (; started_ < workers_.size(); ++started_) {
       Worker& worker = workers_[started_];
       worker.team = this;
-      if (pthread_create(&worker.thread, nullptr, help, &worker) != 0) break;
+      if (!worker.thread.start(help, &worker)) break;
     }
-    pthread_sigmask(SIG_SETMASK, &previous, nullptr);
   }
   Team(const Team&) = delete;
   Team& operator=(const Team&) = delete;
@@ -122,7 +92,7 @@ class ThreadPool::Team {
     stopping_ = true;
     ++round_.word;
     round_.wake();
-    for (size_t i = 1; i < started_; ++i) pthread_join(workers_[i].thread, nullptr);
+    for (size_t i = 1; i < started_; ++i) workers_[i].thread.join();
   }
 
   [[nodiscard]] bool serves(int threads) const {
@@ -134,7 +104,7 @@ class ThreadPool::Team {
     closure_ = closure;
     shares_ = std::min<uint64_t>(started_, count);
     chunk_ = std::max<uint64_t>(count / (shares_ * kChunksPerWorker), 1);
-    fegetmode(&float_mode_);
+    std::fegetenv(&float_mode_);
     uint64_t begin = 0;
     for (uint64_t i = 0; i < shares_; ++i) {
       workers_[i].next.store(begin, std::memory_order_relaxed);
@@ -157,21 +127,20 @@ class ThreadPool::Team {
     std::atomic<uint64_t> next = 0;  // What is left of this worker's share: [next, end).
     uint64_t end = 0;
     Team* team = nullptr;
-    pthread_t thread{};
+    os::Thread thread;
   };
 
-  static void* help(void* argument) {
+  static void help(void* argument) {
     const auto* worker = static_cast<Worker*>(argument);
     Team& team = *worker->team;
     const auto index = static_cast<uint64_t>(worker - team.workers_.data());
-    pthread_setname_np(pthread_self(), "stridegen");
     for (uint32_t done = 0;;) {
       done = team.round_.await([done](uint32_t round) { return round != done; });
-      if (team.stopping_) return nullptr;
+      if (team.stopping_) return;
       if (!team.enter()) continue;
       // Takes the caller's rounding and flush-to-zero modes, so results do not depend on the
       // thread.
-      fesetmode(&team.float_mode_);
+      std::fesetenv(&team.float_mode_);
       if (index < team.shares_) team.work(index);
       if (--team.gate_.word == 0) team.gate_.wake();
     }
@@ -213,7 +182,7 @@ class ThreadPool::Team {
   void* closure_ = nullptr;
   uint64_t shares_ = 0;
   uint64_t chunk_ = 0;
-  femode_t float_mode_{};
+  std::fenv_t float_mode_{};
 };
 
 ThreadPool::ThreadPool() = default;

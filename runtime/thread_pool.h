@@ -8,7 +8,7 @@
 
 namespace stridegen::runtime {
 
-// The cores in this process's affinity mask, or fewer under a container's CPU quota.
+// The default number of threads.
 int usable_cores();
 
 // Runs parallel loops on the calling thread and on helpers, which start with the first loop. The

@@ -2,7 +2,6 @@
 #include "runtime/opencl/loader.h"
 
 #include <algorithm>
-#include <mutex>
 
 #include "runtime/drivers.h"
 #include "runtime/failure.h"
@@ -22,7 +21,7 @@ std::string device_text(cl_device_id device, cl_device_info key) {
 
 const Functions& cl() {
 #define STRIDEGEN_LOAD(name) \
-  reinterpret_cast<decltype(&::name)>(driver_function("libOpenCL.so.1", #name)),
+  reinterpret_cast<decltype(&::name)>(driver_function(os::Api::kOpenCl, #name)),
   static const Functions functions{STRIDEGEN_OPENCL_FUNCTIONS(STRIDEGEN_LOAD)};
 #undef STRIDEGEN_LOAD
   return functions;
@@ -72,8 +71,8 @@ void start_using_driver() {
 
 std::vector<cl_device_id> find_devices() {
   // Drivers set themselves up on first use, and not all expect two threads to ask at once.
-  static std::mutex first_use;
-  const std::scoped_lock lock(first_use);
+  static os::Mutex first_use;
+  const os::Lock lock(first_use);
 
   cl_uint count = 0;
   const cl_int error = cl().clGetPlatformIDs(0, nullptr, &count);

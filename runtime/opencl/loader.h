@@ -2,7 +2,12 @@
 #pragma once
 
 #define CL_TARGET_OPENCL_VERSION 120
+#if __has_include(<CL/cl.h>)
 #include <CL/cl.h>
+#else
+#define CL_SILENCE_DEPRECATION
+#include <OpenCL/cl.h>  // Apple's
+#endif
 
 #include <memory>
 #include <string>

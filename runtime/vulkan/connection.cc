@@ -2,7 +2,6 @@
 #include "runtime/vulkan/connection.h"
 
 #include <algorithm>
-#include <mutex>
 #include <string_view>
 #include <vector>
 
@@ -16,10 +15,16 @@ namespace {
 
 constexpr uint32_t kCoreFeatures = SG_FEATURE_IMAGES | SG_FEATURE_IMAGE_3D_WRITES;
 
+// A portability driver, such as MoltenVK, offers a subset of Vulkan. The loader lists one only on
+// request, and its device needs the second extension. Not all headers have these names.
+constexpr const char* kPortabilityEnumeration = "VK_KHR_portability_enumeration";
+constexpr const char* kPortabilitySubset = "VK_KHR_portability_subset";
+constexpr VkInstanceCreateFlags kEnumeratePortability = 1;
+
 // The loader loads, starts and unloads whole drivers with each instance. That is rare, so a mutex
 // serialises it, rather than relying on every driver's locking.
-std::mutex& instance_mutex() {
-  static std::mutex mutex;
+os::Mutex& instance_mutex() {
+  static os::Mutex mutex;
   return mutex;
 }
 
@@ -45,7 +50,7 @@ std::string result_name(VkResult result) {
 
 PFN_vkGetInstanceProcAddr system_loader() {
   static const auto loader = reinterpret_cast<PFN_vkGetInstanceProcAddr>(
-      driver_function("libvulkan.so.1", "vkGetInstanceProcAddr"));
+      driver_function(os::Api::kVulkan, "vkGetInstanceProcAddr"));
   return loader;
 }
 
@@ -75,20 +80,41 @@ void load_device(Connection& vk) {
   vk.vkGetPhysicalDeviceMemoryProperties(vk.physical_device, &vk.memory);
 }
 
+bool has_extension(const std::vector<VkExtensionProperties>& offered, std::string_view name) {
+  return std::ranges::any_of(
+      offered, [&](const VkExtensionProperties& each) { return each.extensionName == name; });
+}
+
+bool offers_portability_drivers() {
+  const char* call = "vkEnumerateInstanceExtensionProperties";
+  PFN_vkEnumerateInstanceExtensionProperties enumerate = nullptr;
+  load(enumerate, system_loader()(nullptr, call), call);
+  uint32_t count = 0;
+  check(enumerate(nullptr, &count, nullptr), call);
+  std::vector<VkExtensionProperties> offered(count);
+  check(enumerate(nullptr, &count, offered.data()), call);
+  return has_extension(offered, kPortabilityEnumeration);
+}
+
 std::unique_ptr<Connection> create_instance() {
   auto vk = std::make_unique<Connection>();
   vk->owns_handles = true;
   const VkApplicationInfo application{.sType = VK_STRUCTURE_TYPE_APPLICATION_INFO,
                                       .pEngineName = "stridegen",
                                       .apiVersion = VK_API_VERSION_1_1};
-  const VkInstanceCreateInfo info{.sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
-                                  .pApplicationInfo = &application};
+  VkInstanceCreateInfo info{.sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
+                            .pApplicationInfo = &application};
   PFN_vkCreateInstance create = nullptr;
   load(create, system_loader()(nullptr, "vkCreateInstance"), "vkCreateInstance");
-  const std::scoped_lock lock(instance_mutex());
+  const os::Lock lock(instance_mutex());
   // The loader would unload each driver with its last instance. NVIDIA's takes more of the
   // process's static thread-local storage at each load, and after 30 it cannot be loaded.
-  keeping_new_libraries([&] {
+  os::keeping_new_libraries([&] {
+    if (offers_portability_drivers()) {
+      info.flags = kEnumeratePortability;
+      info.enabledExtensionCount = 1;
+      info.ppEnabledExtensionNames = &kPortabilityEnumeration;
+    }
     VkInstance instance = VK_NULL_HANDLE;
     check(create(&info, nullptr, &instance), "vkCreateInstance");
     vk->instance = instance;
@@ -105,7 +131,7 @@ struct Candidate {
 
 // Those that can compute with Vulkan 1.1: discrete GPUs, then integrated ones, then the rest.
 std::vector<Candidate> find_devices(const Connection& vk) {
-  const std::scoped_lock lock(instance_mutex());
+  const os::Lock lock(instance_mutex());
   uint32_t count = 0;
   check(vk.vkEnumeratePhysicalDevices(vk.instance, &count, nullptr), "vkEnumeratePhysicalDevices");
   std::vector<VkPhysicalDevice> handles(count);
@@ -147,14 +173,13 @@ class Offer {
     std::vector<VkExtensionProperties> offered(count);
     check(vk.vkEnumerateDeviceExtensionProperties(device, nullptr, &count, offered.data()), call);
     const auto take = [&](const char* name) {
-      const bool has = std::ranges::any_of(offered, [&](const VkExtensionProperties& each) {
-        return std::string_view(each.extensionName) == name;
-      });
+      const bool has = has_extension(offered, name);
       if (has) extensions.push_back(name);
       return has;
     };
     const auto link = [&](auto& member) { member.pNext = std::exchange(chain.pNext, &member); };
 
+    take(kPortabilitySubset);
     link(storage16_);
     if (take(VK_KHR_8BIT_STORAGE_EXTENSION_NAME)) link(storage8_);
     if (take(VK_KHR_SHADER_FLOAT16_INT8_EXTENSION_NAME)) link(narrow_arithmetic_);
@@ -227,7 +252,7 @@ void create_device(Connection& vk) {
       .enabledExtensionCount = static_cast<uint32_t>(offer.extensions.size()),
       .ppEnabledExtensionNames = offer.extensions.data()};
   VkDevice device = VK_NULL_HANDLE;
-  const std::scoped_lock lock(instance_mutex());
+  const os::Lock lock(instance_mutex());
   check(vk.vkCreateDevice(vk.physical_device, &info, nullptr, &device), "vkCreateDevice");
   vk.device = device;
   vk.features = offer.features();
@@ -294,7 +319,7 @@ Connection::Connection() { users.add(); }
 
 Connection::~Connection() {
   if (owns_handles) {
-    const std::scoped_lock lock(instance_mutex());
+    const os::Lock lock(instance_mutex());
     if (device != VK_NULL_HANDLE) vkDestroyDevice(device, nullptr);
     if (vkDestroyInstance != nullptr) vkDestroyInstance(instance, nullptr);
   }

@@ -17,6 +17,11 @@
 #include "dlpack.h"
 #endif
 
+/* Kernels call snprintf, which Microsoft's C library defines in its headers and in this one. */
+#ifdef _MSC_VER
+#pragma comment(lib, "legacy_stdio_definitions")
+#endif
+
 #ifdef __cplusplus
 extern "C" {
 #endif

@@ -8,12 +8,12 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <type_traits>
 #include <utility>
 #include <vector>
 
+#include "detail/recursive_mutex.h"
 #include "detail/tensor_view.h"
 #include "runtime.h"
 
@@ -79,7 +79,7 @@ class Array {
     Array array =
         ctx.is_cpu() ? Array(ctx, source.shape_, dtype) : on_heap(ctx, source.shape_, dtype);
     array.copy_from(source);
-    array.state_->deferred = std::make_shared<std::recursive_mutex>();
+    array.state_->deferred = std::make_shared<detail::RecursiveMutex>();
     return array;
   }
 
@@ -368,7 +368,7 @@ class Array {
     bool linear;  // Not an image, and not paged.
     // Only a deferred array has this. Even a call that just reads it may move it, which changes
     // `storage`, `linear` and where `view` points, so those are used under this mutex.
-    std::shared_ptr<std::recursive_mutex> deferred;
+    std::shared_ptr<detail::RecursiveMutex> deferred;
   };
 
   explicit Array(const State& state) : state_(std::make_shared<State>(state)) {}
@@ -383,9 +383,8 @@ class Array {
     if (view.read_only_) detail::fail(SG_ERR_ARGS, "the destination of a copy is read-only");
   }
 
-  std::unique_lock<std::recursive_mutex> lock_storage() const {
-    if (!state_->deferred) return {};
-    return std::unique_lock(*state_->deferred);
+  detail::Lock lock_storage() const {
+    return state_->deferred ? detail::Lock(*state_->deferred) : detail::Lock();
   }
 
   const DLTensor& stored() const noexcept { return state_->view.tensor_; }

@@ -1,0 +1,61 @@
+# Gives stridegen_runtime its layer for the operating system, and has it export only sg_*.
+
+if(is_wasi)
+  target_sources(stridegen_runtime PRIVATE os/wasi.cc)
+  target_compile_options(stridegen_runtime PRIVATE -fexceptions -fwasm-exceptions)
+  block()
+    set(CMAKE_TRY_COMPILE_TARGET_TYPE EXECUTABLE)
+    set(CMAKE_REQUIRED_FLAGS "-fexceptions -fwasm-exceptions")
+    check_cxx_source_compiles("int main() { throw 1; }" STRIDEGEN_CXX_LIBRARY_HAS_EXCEPTIONS)
+  endblock()
+  if(NOT STRIDEGEN_CXX_LIBRARY_HAS_EXCEPTIONS)
+    target_sources(stridegen_runtime PRIVATE os/wasi_exceptions.cc)
+  endif()
+  return()
+endif()
+
+set_target_properties(stridegen_runtime PROPERTIES POSITION_INDEPENDENT_CODE ON)
+
+if(WIN32)
+  target_sources(stridegen_runtime PRIVATE os/windows.cc)
+  target_compile_definitions(stridegen_runtime PRIVATE NOMINMAX WIN32_LEAN_AND_MEAN)
+  target_link_libraries(stridegen_runtime PRIVATE synchronization)
+  if(library_kind STREQUAL STATIC)
+    return()
+  endif()
+  # A DLL's list of exports takes no patterns, so it is made from the header.
+  file(READ "${STRIDEGEN_RUNTIME_INCLUDE_DIR}/stridegen/runtime.h" header)
+  string(REGEX MATCHALL "\n[a-z][a-z0-9_ ]+[* ]+sg_[a-z_]+\\(" exports "${header}")
+  list(TRANSFORM exports REPLACE ".*[* ](sg_[a-z_]+)\\($" "\\1")
+  list(JOIN exports "\n" exports)
+  file(CONFIGURE OUTPUT exports.def CONTENT "EXPORTS\n${exports}\n")
+  target_sources(stridegen_runtime PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/exports.def")
+  # Windows looks for a DLL beside the program, which by default is in the top folder.
+  if(NOT CMAKE_RUNTIME_OUTPUT_DIRECTORY)
+    set_target_properties(stridegen_runtime PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}")
+  endif()
+  if(MINGW)
+    target_link_options(stridegen_runtime PRIVATE -static) # or it would need GCC's DLLs too
+  endif()
+  return()
+endif()
+
+find_package(Threads REQUIRED)
+target_sources(stridegen_runtime PRIVATE os/posix.cc)
+target_link_libraries(stridegen_runtime PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+set_target_properties(stridegen_runtime PROPERTIES SOVERSION 1)
+if(APPLE)
+  target_sources(stridegen_runtime PRIVATE os/apple.cc)
+  include(CheckLinkerFlag)
+  check_linker_flag(CXX "LINKER:-exported_symbol,_sg_*" STRIDEGEN_LINKER_LIMITS_EXPORTS) # not Zig's
+  if(STRIDEGEN_LINKER_LIMITS_EXPORTS)
+    target_link_options(stridegen_runtime PRIVATE "LINKER:-exported_symbol,_sg_*")
+  endif()
+else()
+  target_sources(stridegen_runtime PRIVATE os/linux.cc)
+  target_compile_options(stridegen_runtime PRIVATE -fno-semantic-interposition)
+  target_link_options(stridegen_runtime PRIVATE
+    "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
+  set_target_properties(stridegen_runtime PROPERTIES
+    LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+endif()
