@@ -6,7 +6,8 @@ find_package(nlohmann_json 3 CONFIG REQUIRED)
 if(STRIDEGEN_STATIC_LLVM)
   # The archives alone: their CMake targets would add z3 and libxml2, which nothing here needs.
   execute_process(COMMAND "${LLVM_TOOLS_BINARY_DIR}/llvm-config" --link-static --libfiles
-                          x86codegen x86asmparser aarch64codegen passes asmparser orcjit
+                          x86codegen x86asmparser aarch64codegen webassemblycodegen passes
+                          asmparser orcjit
                   OUTPUT_VARIABLE llvm_libraries COMMAND_ERROR_IS_FATAL ANY)
   separate_arguments(llvm_libraries UNIX_COMMAND "${llvm_libraries}")
   find_library(STRIDEGEN_ZLIB libz.a HINTS "${LLVM_LIBRARY_DIR}" REQUIRED)
@@ -27,6 +28,7 @@ find_file(STRIDEGEN_DLPACK_HEADER dlpack/dlpack.h HINTS ${dlpack_folders} REQUIR
 embed("${STRIDEGEN_DLPACK_HEADER}" dlpack.h)
 embed("${PROJECT_SOURCE_DIR}/runtime/include/stridegen/abi.h" abi.h)
 embed("${CMAKE_CURRENT_SOURCE_DIR}/llvm/support.ll" support.ll)
+embed("${CMAKE_CURRENT_SOURCE_DIR}/llvm/libm.ll" libm.ll)
 embed("${CMAKE_CURRENT_SOURCE_DIR}/llvm/tvm_ffi.ll" tvm_ffi.ll)
 embed("${CMAKE_CURRENT_SOURCE_DIR}/c_library_names.txt" c_library_names.txt)
 

@@ -23,6 +23,7 @@
 #include "driver/draw_buffers.h"
 #include "driver/failure.h"
 #include "driver/report.h"
+#include "targets/llvm/platform.h"
 #include "te/check/check.h"
 #include "te/parse/parser.h"
 #include "tir/limits.h"
@@ -59,12 +60,15 @@ void compile_to_folder(const Invocation& invocation, const Source& source, const
   std::vector<File> files = compile(source.text, options);
 
   if (invocation.emit_shared) {
-    const auto object = std::ranges::find(files, options.stem + ".o", &File::path);
+    const targets::Platform& platform = targets::find_platform(options.triple);
+    const auto object =
+        std::ranges::find(files, options.stem + platform.object_suffix, &File::path);
     expect(object != files.end(), "the compiler gave no object to link");
     const TemporaryFolder scratch;
-    std::string library = read_file(link_shared(object->bytes, invocation.link_arguments, scratch));
+    std::string library =
+        read_file(link_shared(object->bytes, options, invocation.link_arguments, scratch));
     if (!keeps_object) files.erase(object);
-    files.push_back({options.stem + ".so", std::move(library)});
+    files.push_back({options.stem + platform.library_suffix, std::move(library)});
   }
   std::vector<Output> outputs;
   for (const File& file : files) {

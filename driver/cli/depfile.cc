@@ -21,7 +21,7 @@ std::string escaped(const std::string& path) {
 }  // namespace
 
 std::string depfile(const std::vector<Output>& outputs, const Sources& sources) {
-  const auto object = std::ranges::find(outputs, FileKind::elf, &Output::kind);
+  const auto object = std::ranges::find(outputs, FileKind::object, &Output::kind);
   std::string text;
   if (!outputs.empty()) text = escaped((object != outputs.end() ? *object : outputs[0]).path);
   text += std::string(first_separator) + escaped(sources[0].path);

@@ -9,7 +9,7 @@ namespace stridegen::driver::cli {
 
 // clang-format off
 enum class FileKind : uint8_t {
-  elf, spirv, npy,
+  object, spirv, npy,
   header, abi_header, dlpack_header, explanation, tir, llvm, assembly, json, opencl, glsl, spvasm, svg,
   depfile,
 };

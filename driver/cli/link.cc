@@ -13,6 +13,7 @@
 #include <sstream>
 
 #include "driver/failure.h"
+#include "targets/llvm/platform.h"
 
 namespace stridegen::driver::cli {
 namespace {
@@ -29,7 +30,7 @@ std::vector<std::string> c_compiler() {
   return words;
 }
 
-void run_linker(std::vector<std::string> words) {
+void run_linker(std::vector<std::string> words, const std::string& for_platform) {
   std::vector<char*> pointers;
   for (std::string& word : words) pointers.push_back(word.data());
   pointers.push_back(nullptr);
@@ -47,8 +48,8 @@ void run_linker(std::vector<std::string> words) {
     give_up("{} ended while linking: {}", words[0], strsignal(WTERMSIG(status)));
   }
   if (WEXITSTATUS(status) != 0) {
-    give_up("{} could not link the shared library (exit status {}); CC names the compiler",
-            words[0], WEXITSTATUS(status));
+    give_up("{} could not link the shared library (exit status {}); CC names the compiler{}",
+            words[0], WEXITSTATUS(status), for_platform);
   }
 }
 
@@ -69,18 +70,20 @@ void add_linker_words(const std::string& word, int depth, std::vector<std::strin
 
 }  // namespace
 
-std::filesystem::path link_shared(const std::string& object,
+std::filesystem::path link_shared(const std::string& object, const Options& options,
                                   const std::vector<std::string>& more_arguments,
                                   const TemporaryFolder& folder) {
-  write_files(folder.path(), {{"kernels.o", object}});
-  std::filesystem::path library = folder.path() / "kernels.so";
+  const targets::Platform& platform = targets::find_platform(options.triple);
+  const std::string object_name = std::string("kernels") + platform.object_suffix;
+  const std::string name = options.stem + platform.library_suffix;
+  write_files(folder.path(), {{object_name, object}});
+  std::filesystem::path library = folder.path() / name;
   std::vector<std::string> words = c_compiler();
-  // With -Bsymbolic, two libraries that have a kernel of one name each keep their own.
-  words.insert(words.end(), {"-shared", "-fPIC", "-Wl,-Bsymbolic", "-o", library.string(),
-                             (folder.path() / "kernels.o").string()});
+  words.insert(words.end(), {"-o", library.string(), (folder.path() / object_name).string()});
   words.insert(words.end(), more_arguments.begin(), more_arguments.end());
-  words.emplace_back("-lm");
-  run_linker(std::move(words));
+  for (const std::string& flag : platform.link_flags)
+    words.push_back(fmt::format(fmt::runtime(flag), name));
+  run_linker(std::move(words), options.triple.empty() ? "" : " for " + options.triple);
   return library;
 }
 

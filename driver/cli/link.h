@@ -6,12 +6,13 @@
 #include <vector>
 
 #include "driver/cli/files.h"
+#include "driver/compile.h"
 
 namespace stridegen::driver::cli {
 
-// Links an object into a shared library in `folder`, with $CC or else cc, and returns its path.
-// No shell is involved. Throws Failure.
-std::filesystem::path link_shared(const std::string& object,
+// Links the object that was compiled with these options into a shared library in `folder`, with $CC
+// or else cc, and returns its path. No shell is involved. Throws Failure.
+std::filesystem::path link_shared(const std::string& object, const Options& options,
                                   const std::vector<std::string>& more_arguments,
                                   const TemporaryFolder& folder);
 

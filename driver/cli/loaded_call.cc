@@ -49,7 +49,7 @@ Library load(const Invocation& invocation, std::string_view source) try {
   const std::string object = compile(source, options).at(0).bytes;
   if (invocation.link_arguments.empty()) return Library::from_object(object);
   const TemporaryFolder scratch;
-  return Library::from_shared(link_shared(object, invocation.link_arguments, scratch));
+  return Library::from_shared(link_shared(object, options, invocation.link_arguments, scratch));
 } catch (const MissingExtern& error) {
   give_up("{}; supply an extern with --link FILE or --link=-lLIBRARY", error.what());
 }

@@ -18,11 +18,9 @@ using namespace tir;
 static_assert(int{SG_ERR_DRIVER} == static_cast<int>(Status::driver));
 static_assert(int{SG_PARAM_INOUT} == static_cast<int>(ParamKind::inout));
 static_assert(int{SG_SCOPE_PAGED} == static_cast<int>(Scope::paged));
-static_assert(SG_ERROR_BYTES == 1024 && offsetof(sg_context, services) == 1024 &&
-                  offsetof(sg_services, set_error) == 72,
-              "support.ll spells these out");
+static_assert(SG_ERROR_BYTES == 1024, "support.ll spells this out");
 
-// One of abi.h's structs, filled in at the offsets that the header itself gives.
+// One of abi.h's structs, filled in at the offsets of its layout.
 class Record {
  public:
   Record(ModuleBuilder& builder, size_t size) : builder_(builder), size_(size) {}
@@ -74,20 +72,20 @@ int64_t constant_or_not(const Expr& expr) {
 llvm::Constant* param_record(ModuleBuilder& builder, const Param& param) {
   std::vector<int64_t> strides(param.strided ? param.stored_shape.size() : 0, SG_NOT_CONSTANT);
   for (const Expr& stride : param.strides) strides.push_back(constant_or_not(stride));
-  return Record(builder, sizeof(sg_param))
-      .put(offsetof(sg_param, name), builder.text(param.name))
-      .put32(offsetof(sg_param, kind), static_cast<uint64_t>(param.kind))
-      .put32(offsetof(sg_param, dtype), packed_type(param.type))
-      .put32(offsetof(sg_param, rank), param.stored_shape.size())
-      .put32(offsetof(sg_param, scope), static_cast<uint64_t>(param.scope))
-      .put32(offsetof(sg_param, channels), param.channels)
-      .put32(offsetof(sg_param, separator_count), param.separators.size())
-      .put_array(offsetof(sg_param, separators), param.separators)
-      .put_array(offsetof(sg_param, strides), strides)
-      .put64(offsetof(sg_param, elem_offset), constant_or_not(param.elem_offset))
-      .put64(offsetof(sg_param, offset_factor), param.offset_factor)
-      .put64(offsetof(sg_param, align_bytes), param.align_bytes)
-      .put(offsetof(sg_param, declaration), builder.text(param.declaration))
+  return Record(builder, builder.abi.param.size())
+      .put(builder.abi.param.name, builder.text(param.name))
+      .put32(builder.abi.param.kind, static_cast<uint64_t>(param.kind))
+      .put32(builder.abi.param.dtype, packed_type(param.type))
+      .put32(builder.abi.param.rank, param.stored_shape.size())
+      .put32(builder.abi.param.scope, static_cast<uint64_t>(param.scope))
+      .put32(builder.abi.param.channels, param.channels)
+      .put32(builder.abi.param.separator_count, param.separators.size())
+      .put_array(builder.abi.param.separators, param.separators)
+      .put_array(builder.abi.param.strides, strides)
+      .put64(builder.abi.param.elem_offset, constant_or_not(param.elem_offset))
+      .put64(builder.abi.param.offset_factor, param.offset_factor)
+      .put64(builder.abi.param.align_bytes, param.align_bytes)
+      .put(builder.abi.param.declaration, builder.text(param.declaration))
       .finish();
 }
 
@@ -128,10 +126,11 @@ class PackedEntry {
 
   llvm::Value* unpack(const Param& param, size_t position) {
     const auto read = [&](llvm::Type* type, size_t offset) {
-      return ir_.CreateLoad(type, ir_.CreateConstGEP1_64(ir_.getInt8Ty(), function_->getArg(1),
-                                                         position * sizeof(sg_value) + offset));
+      return ir_.CreateLoad(type,
+                            ir_.CreateConstGEP1_64(ir_.getInt8Ty(), function_->getArg(1),
+                                                   position * builder_.abi.value.size() + offset));
     };
-    llvm::Value* kind = read(ir_.getInt32Ty(), offsetof(sg_value, kind));
+    llvm::Value* kind = read(ir_.getInt32Ty(), builder_.abi.value.kind);
     const auto is = [&](uint32_t wanted) { return ir_.CreateICmpEQ(kind, ir_.getInt32(wanted)); };
     const auto require_kind = [&](llvm::Value* condition, const std::string& wanted) {
       require(condition, fmt::format("{} must be {}, but its kind is %lld", param.name, wanted),
@@ -139,10 +138,10 @@ class PackedEntry {
     };
     if (param.kind != ParamKind::scalar) {
       require_kind(is(SG_VALUE_TENSOR), "a tensor");
-      return read(ir_.getPtrTy(), offsetof(sg_value, as));
+      return read(ir_.getPtrTy(), builder_.abi.value.as);
     }
     llvm::Type* type = builder_.type_of(param.type);
-    llvm::Value* word = read(ir_.getInt64Ty(), offsetof(sg_value, as));
+    llvm::Value* word = read(ir_.getInt64Ty(), builder_.abi.value.as);
     if (param.type == Scalar::boolean) {
       require_kind(is(SG_VALUE_BOOL), "a bool");
       return ir_.CreateIsNotNull(word);
@@ -181,21 +180,21 @@ llvm::Constant* emit_shader_record(ModuleBuilder& builder, const Shader& shader,
   for (const Shader::Slot& slot : shader.scalars)
     sizes.push_back(static_cast<uint8_t>(bytes(slot.type)));
 
-  Record record(builder, sizeof(sg_shader));
-  record.put(offsetof(sg_shader, code_id), llvm::ConstantDataArray::get(builder.context, id))
-      .put(offsetof(sg_shader, code), code)
-      .put64(offsetof(sg_shader, code_bytes), shader.code.size())
-      .put(offsetof(sg_shader, entry), builder.text(shader.entry))
-      .put(offsetof(sg_shader, kernel), builder.text(kernel))
-      .put32(offsetof(sg_shader, features), shader.features)
-      .put32(offsetof(sg_shader, shared_bytes), shader.shared_bytes)
-      .put(offsetof(sg_shader, group_size),
+  Record record(builder, builder.abi.shader.size());
+  record.put(builder.abi.shader.code_id, llvm::ConstantDataArray::get(builder.context, id))
+      .put(builder.abi.shader.code, code)
+      .put64(builder.abi.shader.code_bytes, shader.code.size())
+      .put(builder.abi.shader.entry, builder.text(shader.entry))
+      .put(builder.abi.shader.kernel, builder.text(kernel))
+      .put32(builder.abi.shader.features, shader.features)
+      .put32(builder.abi.shader.shared_bytes, shader.shared_bytes)
+      .put(builder.abi.shader.group_size,
            llvm::ConstantDataArray::get(builder.context, function.group_size))
-      .put32(offsetof(sg_shader, binding_count), shader.bindings.size())
-      .put_array(offsetof(sg_shader, bindings), shader.bindings)
-      .put32(offsetof(sg_shader, scalar_count), sizes.size())
-      .put32(offsetof(sg_shader, scalar_bytes), shader.scalar_bytes)
-      .put_array(offsetof(sg_shader, scalar_sizes), sizes);
+      .put32(builder.abi.shader.binding_count, shader.bindings.size())
+      .put_array(builder.abi.shader.bindings, shader.bindings)
+      .put32(builder.abi.shader.scalar_count, sizes.size())
+      .put32(builder.abi.shader.scalar_bytes, shader.scalar_bytes)
+      .put_array(builder.abi.shader.scalar_sizes, sizes);
   return builder.constant_data(record.finish(), shader.name + ".shader");
 }
 
@@ -223,18 +222,18 @@ void emit_signature(ModuleBuilder& builder, const KernelParts& parts, llvm::Func
   uint32_t features = 0;
   for (const Shader& shader : parts.shaders) features |= shader.features;
 
-  Record record(builder, sizeof(sg_signature));
-  record.put32(offsetof(sg_signature, version), SG_ABI_VERSION)
-      .put32(offsetof(sg_signature, device_type), device == Device::cpu      ? kDLCPU
-                                                  : device == Device::opencl ? kDLOpenCL
-                                                                             : kDLVulkan)
-      .put(offsetof(sg_signature, name), builder.text(signature.name))
-      .put32(offsetof(sg_signature, features), features)
-      .put32(offsetof(sg_signature, param_count), params.size())
-      .put(offsetof(sg_signature, params),
+  Record record(builder, builder.abi.signature.size());
+  record.put32(builder.abi.signature.version, SG_ABI_VERSION)
+      .put32(builder.abi.signature.device_type, device == Device::cpu      ? kDLCPU
+                                                : device == Device::opencl ? kDLOpenCL
+                                                                           : kDLVulkan)
+      .put(builder.abi.signature.name, builder.text(signature.name))
+      .put32(builder.abi.signature.features, features)
+      .put32(builder.abi.signature.param_count, params.size())
+      .put(builder.abi.signature.params,
            builder.constant_data(llvm::ConstantStruct::getAnon(builder.context, params),
                                  name + ".params"))
-      .put(offsetof(sg_signature, packed), packed);
+      .put(builder.abi.signature.packed, packed);
   llvm::Function* getter = builder.add_function(llvm::FunctionType::get(builder.pointer(), false),
                                                 name + "_signature", true);
   llvm::IRBuilder<>(llvm::BasicBlock::Create(builder.context, "", getter))

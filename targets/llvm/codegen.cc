@@ -17,20 +17,24 @@
 
 #include "targets/llvm/machine.h"
 #include "targets/llvm/module.h"
+#include "targets/llvm/wasm_selection.h"
+#include "targets/llvm/wasm_stack.h"
 
 namespace stridegen::targets {
 namespace {
 
 std::unique_ptr<llvm::TargetMachine> target_machine(const Machine& machine) {
   // For the routines of support.ll and tvm_ffi.ll. Every other function names its processor.
-  const Machine::Processor baseline = baseline_processor(machine.triple);
+  const Machine::Processor baseline = baseline_processor(*machine.platform);
   llvm::TargetOptions options;
-  options.FunctionSections = true;
+  // In COFF such a section is a COMDAT, which GNU ld merges with any other object's of that name.
+  options.FunctionSections = machine.platform->format != ObjectFormat::coff;
   options.MCOptions.AsmVerbose = true;
   return std::unique_ptr<llvm::TargetMachine>(
       find_target(machine.triple)
-          .createTargetMachine(machine.triple, baseline.name, baseline.features, options,
-                               llvm::Reloc::PIC_));
+          .createTargetMachine(
+              machine.triple, baseline.name, baseline.features, options,
+              machine.platform->is_wasm() ? llvm::Reloc::Static : llvm::Reloc::PIC_));
 }
 
 // Lowering has already vectorised and unrolled the loops, so only scalar clean-up passes run. They
@@ -92,13 +96,17 @@ void set_target(llvm::Module& module, const Machine& machine) {
   module.setSourceFileName("stridegen");
   module.setTargetTriple(machine.triple);
   module.setDataLayout(target_machine(machine)->createDataLayout());
-  module.setPICLevel(llvm::PICLevel::BigPIC);
+  if (!machine.platform->is_wasm()) module.setPICLevel(llvm::PICLevel::BigPIC);
 }
 
 void optimize_and_emit(llvm::Module& module, const Machine& machine, const HostOptions& options,
                        HostCode& code) {
   const auto emitter = target_machine(machine);
   optimize(module, *emitter);
+  if (machine.platform->is_wasm()) {
+    prepare_wasm_selection(module);
+    resolve_stack_needs(module);
+  }
   if (options.llvm) llvm::raw_string_ostream(code.llvm) << module;
   // Emitting changes the module, and must not change the object.
   const auto copy = options.assembly ? llvm::CloneModule(module) : nullptr;

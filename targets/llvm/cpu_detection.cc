@@ -1,10 +1,10 @@
-// Emits run-time CPU feature detection, by CPUID on x86-64 and by the hardware capability bits on
+// Emits run-time CPU feature detection, by CPUID on x86-64 and by asking the operating system on
 // AArch64. An entry point uses it to dispatch to the best level, or to refuse the call.
 #include <llvm/IR/InlineAsm.h>
-#include <llvm/TargetParser/Triple.h>
 
 #include <algorithm>
 #include <array>
+#include <map>
 #include <span>
 
 #include "targets/llvm/machine.h"
@@ -27,6 +27,7 @@ struct Feature {
   const char* name;
   size_t word;
   int bit;
+  const char* arm_name = nullptr;  // without its FEAT_
 };
 constexpr std::array<Feature, 38> x86_features = {
     {{"sse3", 0, 0},          {"ssse3", 0, 9},         {"fma", 0, 12},
@@ -43,39 +44,39 @@ constexpr std::array<Feature, 38> x86_features = {
      {"tbm", 5, 21},          {"avxvnniint8", 6, 4},   {"avxneconvert", 6, 5},
      {"avxvnniint16", 6, 10}, {"egpr", 6, 21}}};
 
-// On AArch64 the feature registers are privileged, so these are Linux's AT_HWCAP and AT_HWCAP2
-// bits.
+// On AArch64 the feature registers are privileged. The bits are those of Linux's AT_HWCAP and
+// AT_HWCAP2, and Apple's systems go by Arm's names.
 constexpr std::array<uint64_t, 2> hwcap_keys = {16, 26};
-constexpr std::array<Feature, 18> aarch64_features = {{{"lse", 0, 8},
-                                                       {"fullfp16", 0, 10},
-                                                       {"rdm", 0, 12},
-                                                       {"complxnum", 0, 14},
-                                                       {"rcpc", 0, 15},
-                                                       {"sha3", 0, 17},
-                                                       {"dotprod", 0, 20},
-                                                       {"sve", 0, 22},
-                                                       {"fp16fml", 0, 23},
-                                                       {"rcpc-immo", 0, 26},
-                                                       {"sve2", 1, 1},
-                                                       {"fptoint", 1, 8},
-                                                       {"i8mm", 1, 13},
-                                                       {"bf16", 1, 14},
-                                                       {"cssc", 1, 34},
-                                                       {"sve2p1", 1, 36},
-                                                       {"mops", 1, 43},
-                                                       {"hbc", 1, 44}}};
+constexpr std::array<Feature, 18> aarch64_features = {{{"lse", 0, 8, "LSE"},
+                                                       {"fullfp16", 0, 10, "FP16"},
+                                                       {"rdm", 0, 12, "RDM"},
+                                                       {"complxnum", 0, 14, "FCMA"},
+                                                       {"rcpc", 0, 15, "LRCPC"},
+                                                       {"sha3", 0, 17, "SHA3"},
+                                                       {"dotprod", 0, 20, "DotProd"},
+                                                       {"sve", 0, 22, "SVE"},
+                                                       {"fp16fml", 0, 23, "FHM"},
+                                                       {"rcpc-immo", 0, 26, "LRCPC2"},
+                                                       {"sve2", 1, 1, "SVE2"},
+                                                       {"fptoint", 1, 8, "FRINTTS"},
+                                                       {"i8mm", 1, 13, "I8MM"},
+                                                       {"bf16", 1, 14, "BF16"},
+                                                       {"cssc", 1, 34, "CSSC"},
+                                                       {"sve2p1", 1, 36, "SVE2p1"},
+                                                       {"mops", 1, 43, "MOPS"},
+                                                       {"hbc", 1, 44, "HBC"}}};
 
-std::span<const Feature> testable_features(const std::string& triple) {
-  if (is_x86(triple)) return x86_features;
-  if (llvm::Triple(triple).isOSLinux()) return aarch64_features;
-  return {};
+std::span<const Feature> testable_features(const Platform& platform) {
+  if (platform.feature_query == FeatureQuery::none) return {};
+  if (platform.is_x86()) return x86_features;
+  return aarch64_features;
 }
 
-std::vector<Feature> features_of(const std::string& triple, const Machine::Processor& processor) {
-  const auto info = subtarget(triple, processor);
+std::vector<Feature> features_of(const Machine& machine, const Machine::Processor& processor) {
+  const auto info = subtarget(machine.triple, processor);
   std::vector<Feature> found;
   std::ranges::copy_if(
-      testable_features(triple), std::back_inserter(found),
+      testable_features(*machine.platform), std::back_inserter(found),
       [&](const Feature& each) { return info->checkFeatures(std::string("+") + each.name); });
   return found;
 }
@@ -134,8 +135,7 @@ void emit_x86_detection(ModuleBuilder& builder, llvm::Function* function) {
   for (size_t i = 0; i < builder.machine.processors.size(); ++i) {
     std::array<uint32_t, words.size()> needed = {};
     uint32_t registers = 0;  // that the operating system must save
-    for (const Feature& feature :
-         features_of(builder.machine.triple, builder.machine.processors[i])) {
+    for (const Feature& feature : features_of(builder.machine, builder.machine.processors[i])) {
       needed.at(feature.word) |= 1U << feature.bit;
       if (feature.name == std::string_view("avx")) registers |= 0x06;
       if (feature.name == std::string_view("avx512f")) registers |= 0xE6;
@@ -150,19 +150,48 @@ void emit_x86_detection(ModuleBuilder& builder, llvm::Function* function) {
   ir.CreateRet(level);
 }
 
-void emit_aarch64_detection(ModuleBuilder& builder, llvm::Function* function) {
-  llvm::IRBuilder<> ir(llvm::BasicBlock::Create(builder.context, "", function));
+// Emits the test of one feature, in straight-line code.
+using FeatureTest = std::function<llvm::Value*(const Feature&)>;
+
+FeatureTest test_by_getauxval(ModuleBuilder& builder, llvm::IRBuilder<>& ir) {
   const llvm::FunctionCallee ask =
       builder.module.getOrInsertFunction("getauxval", ir.getInt64Ty(), ir.getInt64Ty());
   std::vector<llvm::Value*> found;
   for (const uint64_t key : hwcap_keys) found.push_back(ir.CreateCall(ask, {ir.getInt64(key)}));
+  return [&ir, found](const Feature& feature) {
+    return ir.CreateIsNotNull(ir.CreateAnd(found[feature.word], uint64_t{1} << feature.bit));
+  };
+}
+
+// For a name that the system does not know, the answer stays 0.
+FeatureTest test_by_sysctl(ModuleBuilder& builder, llvm::IRBuilder<>& ir) {
+  llvm::Type* pointer = ir.getPtrTy();
+  const llvm::FunctionCallee ask = builder.module.getOrInsertFunction(
+      "sysctlbyname", ir.getInt32Ty(), pointer, pointer, pointer, pointer, ir.getInt64Ty());
+  llvm::Value* answer = ir.CreateAlloca(ir.getInt32Ty());
+  llvm::Value* size = ir.CreateAlloca(ir.getInt64Ty());
+  std::map<std::string, llvm::Value*> known;
+  return [=, &builder, &ir](const Feature& feature) mutable {
+    llvm::Value*& has = known[feature.name];
+    if (has != nullptr) return has;
+    ir.CreateStore(ir.getInt32(0), answer);
+    ir.CreateStore(ir.getInt64(4), size);
+    ir.CreateCall(ask, {builder.text(std::string("hw.optional.arm.FEAT_") + feature.arm_name),
+                        answer, size, llvm::Constant::getNullValue(pointer), ir.getInt64(0)});
+    return has = ir.CreateIsNotNull(ir.CreateLoad(ir.getInt32Ty(), answer));
+  };
+}
+
+void emit_aarch64_detection(ModuleBuilder& builder, llvm::Function* function) {
+  llvm::IRBuilder<> ir(llvm::BasicBlock::Create(builder.context, "", function));
+  const FeatureTest has = builder.platform.feature_query == FeatureQuery::sysctlbyname
+                              ? test_by_sysctl(builder, ir)
+                              : test_by_getauxval(builder, ir);
   llvm::Value* level = ir.getInt32(-1);
   for (size_t i = 0; i < builder.machine.processors.size(); ++i) {
     llvm::Value* is_supported = ir.getTrue();
-    for (const Feature& feature :
-         features_of(builder.machine.triple, builder.machine.processors[i])) {
-      llvm::Value* bit = ir.CreateAnd(found[feature.word], uint64_t{1} << feature.bit);
-      is_supported = ir.CreateAnd(ir.CreateIsNotNull(bit), is_supported);
+    for (const Feature& feature : features_of(builder.machine, builder.machine.processors[i])) {
+      is_supported = ir.CreateAnd(has(feature), is_supported);
     }
     level = ir.CreateSelect(is_supported, ir.getInt32(static_cast<uint32_t>(i)), level);
   }
@@ -171,19 +200,19 @@ void emit_aarch64_detection(ModuleBuilder& builder, llvm::Function* function) {
 
 }  // namespace
 
-std::vector<std::string> detectable_features(const std::string& triple) {
+std::vector<std::string> detectable_features(const Platform& platform) {
   std::vector<std::string> names;
-  for (const Feature& feature : testable_features(triple)) names.emplace_back(feature.name);
+  for (const Feature& feature : testable_features(platform)) names.emplace_back(feature.name);
   return names;
 }
 
-size_t count_features(const std::string& triple, const Machine::Processor& processor) {
-  return features_of(triple, processor).size();
+size_t count_features(const Machine& machine, const Machine::Processor& processor) {
+  return features_of(machine, processor).size();
 }
 
 std::vector<std::string> min_features(const Machine& machine) {
   std::vector<std::string> names;
-  for (const Feature& feature : features_of(machine.triple, machine.processors[0]))
+  for (const Feature& feature : features_of(machine, machine.processors[0]))
     names.emplace_back(feature.name);
   return names;
 }
@@ -192,7 +221,7 @@ llvm::Function* emit_cpu_detection(ModuleBuilder& builder) {
   const char* name = "sg.detect_cpu_level";
   if (llvm::Function* known = builder.module.getFunction(name)) return known;
   llvm::Function* function = add_question(builder, name);
-  if (is_x86(builder.machine.triple)) {
+  if (builder.platform.is_x86()) {
     emit_x86_detection(builder, function);
   } else {
     emit_aarch64_detection(builder, function);

@@ -42,12 +42,12 @@ bool swaps_words_in(const Kernel& kernel, const Expr& handle) {
 
 // Refuses a context whose table lacks the services that this file calls.
 void FunctionEmitter::test_runtime() {
-  Value* services = context_field(ir_.getPtrTy(), offsetof(sg_context, services));
+  Value* services = context_field(ir_.getPtrTy(), abi_.context.services);
   Value* is_old = either(
       ir_.CreateIsNull(services), [&] { return ir_.getFalse(); },
       [&] {
         Value* version =
-            ir_.CreateLoad(ir_.getInt64Ty(), at_offset(services, offsetof(sg_services, version)));
+            ir_.CreateLoad(ir_.getInt64Ty(), at_offset(services, abi_.services.version));
         return ir_.CreateICmpULT(version, ir_.getInt64(SG_SERVICES_VERSION));
       });
   leave_if(is_old, ir_.getInt32(SG_ERR_LIMIT), [&] {
@@ -61,18 +61,17 @@ void FunctionEmitter::test_runtime() {
 // Returns an sg_memory_view whose `window` is the tensor's own handle if it needs none.
 Value* FunctionEmitter::describe_view(const Request& request, const std::vector<Value*>& operands) {
   Value* view =
-      stack_slot(llvm::ArrayType::get(ir_.getInt64Ty(), sizeof(sg_memory_view) / sizeof(int64_t)));
-  ir_.CreateMemSet(view, ir_.getInt8(0), sizeof(sg_memory_view),
-                   llvm::Align(alignof(sg_memory_view)));
+      stack_slot(llvm::ArrayType::get(ir_.getInt64Ty(), abi_.memory_view.size() / sizeof(int64_t)));
+  ir_.CreateMemSet(view, ir_.getInt8(0), abi_.memory_view.size(), llvm::Align(8));
   const auto ask = [&] {
     return call_service(
-        offsetof(sg_services, describe_view), ir_.getInt32Ty(),
+        abi_.services.describe_view, ir_.getInt32Ty(),
         {builder_.text(parts_.kernel.signature.name), builder_.text(request.subject), operands[0],
          operands[1], operands[2], view});
   };
   Value* status = either(operands[3], ask, [&] { return ir_.getInt32(SG_OK); });
   leave_if(ir_.CreateIsNotNull(status), status);
-  Value* place = at_offset(view, offsetof(sg_memory_view, window));
+  Value* place = at_offset(view, abi_.memory_view.window);
   Value* window = ir_.CreateLoad(ir_.getPtrTy(), place);
   ir_.CreateStore(window, device_slots_.emplace_back(cleared_slot(request.subject)));
   ir_.CreateStore(ir_.CreateSelect(ir_.CreateIsNull(window), operands[0], window), place);
@@ -92,28 +91,27 @@ void FunctionEmitter::note_memory_use(const Request& request, Value* handle, Val
   expect(param != params.end(), "the memory of an unknown parameter is described");
   llvm::Type* word = ir_.getInt64Ty();
   if (memory_uses_ == nullptr) {
-    const size_t size = params.size() * sizeof(sg_memory_use);
+    const size_t size = params.size() * abi_.memory_use.size();
     memory_uses_ = stack_slot(llvm::ArrayType::get(word, size / sizeof(int64_t)), "memory_uses");
     memory_flags_ = stack_slot(word, "memory_flags");
     llvm::IRBuilder<> at_start(prologue_->getTerminator());
-    at_start.CreateMemSet(memory_uses_, ir_.getInt8(0), size, llvm::Align(alignof(sg_memory_use)));
+    at_start.CreateMemSet(memory_uses_, ir_.getInt8(0), size, llvm::Align(8));
     at_start.CreateStore(ir_.getInt64(0), memory_flags_);
   }
   const auto put = [&](size_t offset, Value* value) {
     const auto position = static_cast<size_t>(param - params.begin());
-    ir_.CreateStore(value, at_offset(memory_uses_, position * sizeof(sg_memory_use) + offset));
+    ir_.CreateStore(value, at_offset(memory_uses_, position * abi_.memory_use.size() + offset));
   };
   const Expr& own =
       request.service == Service::describe_view ? request.result : request.operands[0];
   const bool updates_words = bytes(param->type) < 4 && swaps_words_in(kernel, own);
-  put(offsetof(sg_memory_use, name), builder_.text(param->name));
-  put(offsetof(sg_memory_use, handle), handle);
-  put(offsetof(sg_memory_use, writes), ir_.getInt32(param->kind != ParamKind::in ? 1 : 0));
-  put(offsetof(sg_memory_use, updates_words), ir_.getInt32(updates_words ? 1 : 0));
-  ir_.CreateStore(
-      ir_.CreateOr(ir_.CreateLoad(word, memory_flags_),
-                   ir_.CreateLoad(word, at_offset(info, offsetof(sg_memory_info, flags)))),
-      memory_flags_);
+  put(abi_.memory_use.name, builder_.text(param->name));
+  put(abi_.memory_use.handle, handle);
+  put(abi_.memory_use.writes, ir_.getInt32(param->kind != ParamKind::in ? 1 : 0));
+  put(abi_.memory_use.updates_words, ir_.getInt32(updates_words ? 1 : 0));
+  ir_.CreateStore(ir_.CreateOr(ir_.CreateLoad(word, memory_flags_),
+                               ir_.CreateLoad(word, at_offset(info, abi_.memory_info.flags))),
+                  memory_flags_);
   check_memory_uses();
 }
 
@@ -121,7 +119,7 @@ void FunctionEmitter::check_memory_uses() {
   const Signature& signature = parts_.kernel.signature;
   const auto ask = [&] {
     return call_service(
-        offsetof(sg_services, check_memory), ir_.getInt32Ty(),
+        abi_.services.check_memory, ir_.getInt32Ty(),
         {builder_.text(signature.name), memory_uses_, ir_.getInt64(signature.params.size())});
   };
   Value* status = either(
@@ -132,10 +130,10 @@ void FunctionEmitter::check_memory_uses() {
 
 void FunctionEmitter::check_words() {
   if (memory_uses_ == nullptr) return;
-  size_t offset = offsetof(sg_memory_use, updates_words);
+  size_t offset = abi_.memory_use.updates_words;
   for (const Param& param : parts_.kernel.signature.params) {
     if (bytes(param.type) < 4) ir_.CreateStore(ir_.getInt32(1), at_offset(memory_uses_, offset));
-    offset += sizeof(sg_memory_use);
+    offset += abi_.memory_use.size();
   }
   check_memory_uses();
 }
@@ -143,7 +141,7 @@ void FunctionEmitter::check_words() {
 // After one shader has failed to fit, the others are not built.
 Value* FunctionEmitter::try_prepare(const Request& request, Value* iterations) {
   const auto ask = [&] {
-    return call_service(offsetof(sg_services, try_prepare), ir_.getInt32Ty(),
+    return call_service(abi_.services.try_prepare, ir_.getInt32Ty(),
                         {parts_.shader_records[request.function], iterations, shaders_fit_});
   };
   return either(ir_.CreateIsNotNull(ir_.CreateLoad(ir_.getInt32Ty(), shaders_fit_)), ask,
@@ -157,7 +155,7 @@ Value* FunctionEmitter::constant_memory(const Request& request) {
   std::memcpy(id.data(), digest.data(), sizeof(id));
   Value* slot = stack_slot(ir_.getPtrTy());
   Value* status =
-      call_service(offsetof(sg_services, constant_memory), ir_.getInt32Ty(),
+      call_service(abi_.services.constant_memory, ir_.getInt32Ty(),
                    {builder_.text(parts_.kernel.signature.name),
                     array_of({ir_.getInt64(id[0]), ir_.getInt64(id[1])}, ir_.getInt64Ty()),
                     builder_.text(data), ir_.getInt64(data.size()), slot});
@@ -182,13 +180,13 @@ Value* FunctionEmitter::launch(const Request& request, Value* groups) {
                        : ir_.CreateIntCast(value_of(param), type, is_signed(param.scalar()));
     ir_.CreateStore(value, at_offset(scalars, shader.scalars[i].offset));
   }
-  return call_service(offsetof(sg_services, launch), ir_.getInt32Ty(),
+  return call_service(abi_.services.launch, ir_.getInt32Ty(),
                       {parts_.shader_records[request.function], array_of(handles, ir_.getPtrTy()),
                        scalars, groups});
 }
 
 void FunctionEmitter::emit_device_request(const Request& request, std::vector<Value*> operands) {
-  constexpr size_t info_words = sizeof(sg_memory_info) / sizeof(int64_t);
+  const size_t info_words = abi_.memory_info.size() / sizeof(int64_t);
   const std::string& kernel = parts_.kernel.signature.name;
   Value* status = nullptr;
   switch (request.service) {
@@ -196,7 +194,7 @@ void FunctionEmitter::emit_device_request(const Request& request, std::vector<Va
     case Service::device_memory: {
       operands.resize(info_words, ir_.getInt64(0));
       Value* slot = device_slots_.emplace_back(cleared_slot(request.subject));
-      status = call_service(offsetof(sg_services, acquire_memory), ir_.getInt32Ty(),
+      status = call_service(abi_.services.acquire_memory, ir_.getInt32Ty(),
                             {builder_.text(kernel), array_of(operands, ir_.getInt64Ty()), slot});
       bind(request.result, ir_.CreateLoad(ir_.getPtrTy(), slot));
       break;
@@ -205,7 +203,7 @@ void FunctionEmitter::emit_device_request(const Request& request, std::vector<Va
     case Service::describe_memory: {
       Value* info = spill_slot(llvm::ArrayType::get(ir_.getInt64Ty(), info_words));
       status =
-          call_service(offsetof(sg_services, describe_memory), ir_.getInt32Ty(),
+          call_service(abi_.services.describe_memory, ir_.getInt32Ty(),
                        {builder_.text(kernel), builder_.text(request.subject), operands[0], info});
       bind(request.result, info);
       leave_if(ir_.CreateIsNotNull(status), status);
@@ -215,7 +213,7 @@ void FunctionEmitter::emit_device_request(const Request& request, std::vector<Va
     case Service::describe_view: bind(request.result, describe_view(request, operands)); return;
     case Service::check_words: check_words(); return;
     case Service::prepare:
-      status = call_service(offsetof(sg_services, prepare), ir_.getInt32Ty(),
+      status = call_service(abi_.services.prepare, ir_.getInt32Ty(),
                             {parts_.shader_records[request.function], operands[0]});
       break;
     case Service::try_prepare: status = try_prepare(request, operands[0]); break;

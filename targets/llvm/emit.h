@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "targets/llvm/platform.h"
 #include "targets/shader/shader.h"
 
 namespace stridegen::targets {
@@ -17,6 +18,7 @@ struct Machine {
     std::string features;  // beyond those of the name, as LLVM spells them
   };
   std::string triple;
+  const Platform* platform = nullptr;
   std::vector<Processor>
       processors;  // the least demanding first; one for each level of a CPU target
   tir::Target target;

@@ -27,7 +27,6 @@ class FunctionEmitter {
   Value* arithmetic(const tir::Expr& expr);
   Value* comparison(const tir::Expr& expr);
   Value* conversion(const tir::Expr& expr);
-  Value* library_call(const tir::Expr& expr);
   Value* chosen_side(const tir::Expr& expr, bool is_first);
   Value* any_lane(Value* mask);
   // Emits an if-else, and a phi of the two values. Both sides may return null, for no value.
@@ -37,6 +36,11 @@ class FunctionEmitter {
   llvm::Instruction* repeat(Value* begin, Value* end, const std::string& name,
                             const std::function<void(Value*)>& body);
   Value* stack_slot(llvm::Type* type, const std::string& name = "");
+
+  // ---- library_calls.cc ----
+  Value* library_call(const tir::Expr& expr);
+  Value* emulated_fma(const tir::Expr& expr);
+  Value* call_for_each_lane(llvm::FunctionCallee callee, std::vector<Value*> arguments);
 
   // ---- memory.cc ----
   // A strided vector access: lane i is at first[i * stride].
@@ -84,6 +88,8 @@ class FunctionEmitter {
   // ---- statements.cc ----
   // Refuses the call on a processor below the lowest level.
   void test_processor();
+  // Refuses the call if too little stack is left, where nothing else would notice an overflow.
+  void test_stack();
   void emit(const tir::Stmt& stmt);
   void emit_node(const tir::Block& block);
   void emit_node(const tir::Let& let);
@@ -106,6 +112,7 @@ class FunctionEmitter {
   Value* at_offset(Value* base, size_t bytes);
   Value* context_field(llvm::Type* type, size_t offset);
   Value* call_service(size_t offset, llvm::Type* result, std::vector<Value*> arguments);
+  Value* allocate_from_libc(Value* bytes);
   Value* acquire_scratch(Value* bytes);
   void confirm_threads(Value* scratch);
   Value* cleared_slot(const std::string& name);
@@ -125,6 +132,7 @@ class FunctionEmitter {
   Value* launch(const tir::Request& request, Value* groups);
 
   ModuleBuilder& builder_;
+  const AbiLayout& abi_ = builder_.abi;
   const KernelParts& parts_;
   llvm::Function* function_;
   const tir::Function* source_ = nullptr;  // from emit_body on

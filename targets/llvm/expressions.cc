@@ -63,19 +63,20 @@ Value* constant_from_memory(llvm::IRBuilder<>& ir, Value* value, const Capabilit
                         : llvm::concatenateVectors(ir, std::vector<Value*>(lanes / width, loaded));
 }
 
-Value* integer_to_float(llvm::IRBuilder<>& ir, Value* value, llvm::Type* type, bool has_sign) {
+Value* integer_to_float(llvm::IRBuilder<>& ir, Value* value, llvm::Type* type, bool has_sign,
+                        const Platform& platform) {
   // On AArch64, LLVM 19 takes a vector of 64-bit integers to f32 by way of f64, which rounds twice.
   const auto* vector = llvm::dyn_cast<llvm::FixedVectorType>(type);
   if (vector == nullptr || value->getType()->getScalarSizeInBits() <= type->getScalarSizeInBits() ||
-      !ir.GetInsertBlock()->getModule()->getTargetTriple().starts_with("aarch64")) {
+      !platform.is_aarch64()) {
     return has_sign ? ir.CreateSIToFP(value, type) : ir.CreateUIToFP(value, type);
   }
   Value* lanes = llvm::PoisonValue::get(type);
   for (unsigned lane = 0; lane < vector->getNumElements(); ++lane) {
-    lanes = ir.CreateInsertElement(
-        lanes,
-        integer_to_float(ir, ir.CreateExtractElement(value, lane), type->getScalarType(), has_sign),
-        lane);
+    lanes = ir.CreateInsertElement(lanes,
+                                   integer_to_float(ir, ir.CreateExtractElement(value, lane),
+                                                    type->getScalarType(), has_sign, platform),
+                                   lane);
   }
   return lanes;
 }
@@ -164,28 +165,6 @@ Value* FunctionEmitter::chosen_side(const Expr& expr, bool is_first) {
   return either(ir_.CreateNot(value_of(expr[0])), side(false), side(true), is_first);
 }
 
-// One call for each lane, in a loop so that the code stays small.
-Value* FunctionEmitter::library_call(const Expr& expr) {
-  llvm::Type* element = builder_.type_of(expr.scalar());
-  const llvm::FunctionCallee callee = builder_.module.getOrInsertFunction(
-      to_string(expr.op()) + (expr.scalar() == Scalar::f32 ? "f" : ""),
-      llvm::FunctionType::get(element, std::vector<llvm::Type*>(expr->operands.size(), element),
-                              false));
-  std::vector<Value*> arguments;
-  for (const Expr& operand : expr->operands) arguments.push_back(value_of(operand));
-  if (expr.lanes() == 1) return ir_.CreateCall(callee, arguments);
-  llvm::Type* type = builder_.type_of(expr.type());
-  std::vector<Value*> slots;
-  for (Value* argument : arguments) ir_.CreateStore(argument, slots.emplace_back(stack_slot(type)));
-  repeat(ir_.getInt64(0), ir_.getInt64(expr.lanes()), "lane", [&](Value* lane) {
-    for (size_t i = 0; i < slots.size(); ++i)
-      arguments[i] = ir_.CreateLoad(element, ir_.CreateGEP(element, slots[i], lane));
-    Value* result = ir_.CreateCall(callee, arguments);
-    ir_.CreateStore(result, ir_.CreateGEP(element, slots[0], lane));
-  });
-  return ir_.CreateLoad(type, slots[0]);
-}
-
 Value* FunctionEmitter::conversion(const Expr& expr) {
   Value* value = value_of(expr[0]);
   const Scalar from = expr[0].scalar();
@@ -202,7 +181,7 @@ Value* FunctionEmitter::conversion(const Expr& expr) {
     case Op::cast:
       if (is_float(from)) return ir_.CreateFPCast(value, type);
       if (!is_float(expr.scalar())) return ir_.CreateIntCast(value, type, is_signed(from));
-      return integer_to_float(ir_, value, type, is_signed(from));
+      return integer_to_float(ir_, value, type, is_signed(from), builder_.platform);
     default: throw InternalError("this operation is not a conversion");
   }
 }
@@ -270,6 +249,7 @@ Value* FunctionEmitter::arithmetic(const Expr& expr) {
     case Op::scale: return scaled(ir_, a, b, expr.type());
     case Op::is_nan: return ir_.CreateFCmpUNO(a, a);
     case Op::fma: {
+      if (!capabilities_.has_fma && !builder_.platform.has_exact_fma) return emulated_fma(expr);
       std::array operands = {a, b, value_of(expr[2])};
       for (Value*& operand : operands) operand = constant_from_memory(ir_, operand, capabilities_);
       return ir_.CreateIntrinsic(Intrinsic::fma, {a->getType()}, operands);

@@ -7,11 +7,10 @@
 
 #include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/IntrinsicsAArch64.h>
+#include <llvm/IR/IntrinsicsWebAssembly.h>
 #include <llvm/IR/IntrinsicsX86.h>
 
 #include <algorithm>
-
-#include "targets/llvm/machine.h"
 
 namespace stridegen::targets {
 namespace {
@@ -198,10 +197,32 @@ Table aarch64_table() {
   return table;
 }
 
-const Table& table_for(const std::string& triple) {
+Table wasm_table() {
+  Table table;
+  const char* simd = "+simd128";
+  for (const int width : {8, 16}) {
+    const tir::Scalar s = tir::integer_type(width, true);
+    const tir::Scalar u = tir::integer_type(width, false);
+    const tir::Scalar wide = tir::integer_type(2 * width, true);
+    add(table, "add_sat_s", Op::saturating_add, s, {{16, simd, sadd_sat}});
+    add(table, "add_sat_u", Op::saturating_add, u, {{16, simd, uadd_sat}});
+    add(table, "sub_sat_s", Op::saturating_sub, s, {{16, simd, wasm_sub_sat_signed}});
+    add(table, "sub_sat_u", Op::saturating_sub, u, {{16, simd, wasm_sub_sat_unsigned}});
+    add(table, "avgr_u", Op::rounding_average, u, {{16, simd, wasm_avgr_unsigned}});
+    add(table, {"narrow_s", Op::saturating_cast, s, wide, wide}, {{16, simd, wasm_narrow_signed}});
+    add(table, {"narrow_u", Op::saturating_cast, u, wide, wide},
+        {{16, simd, wasm_narrow_unsigned}});
+  }
+  add(table, {"dot_i16x8_s", Op::dot_product, i32, i16, i16, 0, 2, 2}, {{16, simd, wasm_dot}});
+  add(table, {"swizzle", Op::lookup, u8, u8, u8, 0, 16}, {{16, simd, wasm_swizzle}});
+  return table;
+}
+
+const Table& table_for(const Platform& platform) {
   static const Table x86 = x86_table();
   static const Table aarch64 = aarch64_table();
-  return is_x86(triple) ? x86 : aarch64;
+  static const Table wasm = wasm_table();
+  return platform.is_x86() ? x86 : platform.is_aarch64() ? aarch64 : wasm;
 }
 
 // LLVM declares some of x86's intrinsics with other lanes than the instruction has, so operands are
@@ -244,18 +265,19 @@ Value* packed_to_bytes(llvm::IRBuilder<>& ir, ID last_pack, Value* words) {
 }  // namespace
 
 std::vector<tir::Instruction> instructions_of(
-    const std::string& triple, const std::function<bool(const char*)>& has_features) {
+    const Platform& platform, const std::function<bool(const char*)>& has_features) {
   std::vector<tir::Instruction> found;
-  for (const Row& row : table_for(triple)) {
+  for (const Row& row : table_for(platform)) {
     if (has_features(row.features) && std::ranges::count(found, row.instruction) == 0)
       found.push_back(row.instruction);
   }
   return found;
 }
 
-Value* emit_instruction(llvm::IRBuilder<>& ir, const tir::Instruction& instruction,
-                        llvm::Type* result, std::vector<Value*> operands) {
-  const Table& table = table_for(ir.GetInsertBlock()->getModule()->getTargetTriple());
+Value* emit_instruction(llvm::IRBuilder<>& ir, const Platform& platform,
+                        const tir::Instruction& instruction, llvm::Type* result,
+                        std::vector<Value*> operands) {
+  const Table& table = table_for(platform);
   const ID intrinsic = std::ranges::find(table, instruction, &Row::instruction)->intrinsic;
   if (instruction.op == Op::lookup) {
     Value* positions = operands[1];
@@ -280,6 +302,10 @@ Value* emit_instruction(llvm::IRBuilder<>& ir, const tir::Instruction& instructi
                    ir.getInt32(x86_current_rounding)});
     case x86_avx2_packuswb:
     case x86_avx2_packsswb: return packed_to_bytes(ir, intrinsic, operands[0]);
+    case wasm_narrow_signed:
+    case wasm_narrow_unsigned:  // these take two registers
+      return call(ir, intrinsic, result, table_registers(ir, operands[0], instruction.lanes / 2));
+    case wasm_dot:
     case x86_sse2_pmadd_wd:
     case x86_avx2_pmadd_wd:
     case x86_avx512_pmaddw_d_512:

@@ -1,4 +1,4 @@
-// The tables of vector instructions for x86-64 and AArch64, and their LLVM intrinsics.
+// The tables of vector instructions for x86-64, AArch64 and WebAssembly, and their LLVM intrinsics.
 #pragma once
 
 #include <llvm/IR/IRBuilder.h>
@@ -6,6 +6,7 @@
 #include <functional>
 #include <vector>
 
+#include "targets/llvm/platform.h"
 #include "tir/target.h"
 
 namespace stridegen::targets {
@@ -18,11 +19,12 @@ inline int lanes_of(const llvm::Value* vector) {
 }
 
 // The rows of the architecture's table whose features, such as "+avx2", the processor has.
-std::vector<tir::Instruction> instructions_of(const std::string& triple,
+std::vector<tir::Instruction> instructions_of(const Platform& platform,
                                               const std::function<bool(const char*)>& has_features);
 
 // Emits one instruction. The operands have the types of the operation, at the instruction's width.
-llvm::Value* emit_instruction(llvm::IRBuilder<>& ir, const tir::Instruction& instruction,
-                              llvm::Type* result, std::vector<llvm::Value*> operands);
+llvm::Value* emit_instruction(llvm::IRBuilder<>& ir, const Platform& platform,
+                              const tir::Instruction& instruction, llvm::Type* result,
+                              std::vector<llvm::Value*> operands);
 
 }  // namespace stridegen::targets

@@ -35,7 +35,9 @@ SymbolTable read_symbols(std::string_view bytes) {
   using llvm::object::SymbolRef;
   const auto file = value_of(llvm::object::ObjectFile::createObjectFile({bytes, "kernels"}));
   const auto* elf = llvm::dyn_cast<llvm::object::ELFObjectFileBase>(file.get());
-  if (elf == nullptr) throw LinkError("it is not an ELF file");
+  if (elf == nullptr)
+    throw LinkError("this machine cannot run code in the format " +
+                    file->getFileFormatName().str());
   if (elf->getArch() != llvm::Triple(llvm::sys::getProcessTriple()).getArch()) {
     throw LinkError("this machine cannot run code for " +
                     llvm::Triple::getArchTypeName(elf->getArch()).str());

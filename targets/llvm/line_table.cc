@@ -4,13 +4,17 @@
 
 namespace stridegen::targets {
 
-LineTable::LineTable(llvm::Module& module, const SourceFile& source)
+LineTable::LineTable(llvm::Module& module, const SourceFile& source, const Platform& platform)
     : source_(source), builder_(module), file_(builder_.createFile(source.path, source.folder)) {
   constexpr unsigned dwarf_version = 4;
   // DWARF has no code for this language, and debuggers treat C as the neutral choice.
   builder_.createCompileUnit(llvm::dwarf::DW_LANG_C99, file_, "stridegen", true, "", 0);
   module.addModuleFlag(llvm::Module::Warning, "Debug Info Version", llvm::DEBUG_METADATA_VERSION);
-  module.addModuleFlag(llvm::Module::Max, "Dwarf Version", dwarf_version);
+  if (platform.has_codeview) {
+    module.addModuleFlag(llvm::Module::Warning, "CodeView", 1);
+  } else {
+    module.addModuleFlag(llvm::Module::Max, "Dwarf Version", dwarf_version);
+  }
 }
 
 void LineTable::describe(llvm::Function* function, const tir::Function& source) {

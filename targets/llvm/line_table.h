@@ -10,7 +10,7 @@ namespace stridegen::targets {
 
 class LineTable {
  public:
-  LineTable(llvm::Module& module, const SourceFile& source);
+  LineTable(llvm::Module& module, const SourceFile& source, const Platform& platform);
 
   // Each function must be described before its statements are located.
   void describe(llvm::Function* function, const tir::Function& source);

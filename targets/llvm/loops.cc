@@ -7,7 +7,6 @@
 
 #include "targets/llvm/address_streams.h"
 #include "targets/llvm/emitter.h"
-#include "targets/llvm/machine.h"
 
 namespace stridegen::targets {
 namespace {
@@ -65,7 +64,7 @@ void FunctionEmitter::emit_node(const For& loop) {
   Value* begin = value_of(loop.begin);
   Value* end = value_of(loop.end);
   const std::vector<AddressStream> streams = address_streams_of(loop);
-  const bool is_for_x86 = is_x86(builder_.machine.triple);
+  const bool is_for_x86 = builder_.platform.is_x86();
 
   struct Induction {
     Value* first = nullptr;  // a pointer, or an offset in bytes

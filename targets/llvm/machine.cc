@@ -15,6 +15,11 @@ namespace stridegen::targets {
 namespace {
 
 const Machine::Processor generic = {"generic", "generic"};
+// WebAssembly 2.0, which every current engine has. A module cannot ask for more at run time.
+const Machine::Processor wasm_2 = {
+    "generic", "mvp", "+simd128,+bulk-memory,+mutable-globals,+nontrapping-fptoint,+sign-ext"};
+
+bool is_x86(const std::string& triple) { return find_platform(triple).is_x86(); }
 
 // The end of the message for a --cpu name that is an instruction set, or a processor of the other
 // architecture; "" for any other name.
@@ -55,6 +60,10 @@ std::string processor_advice(const std::string& triple, const std::string& name)
 }
 
 Machine::Processor find_processor(const std::string& triple, const std::string& name) {
+  if (find_platform(triple).is_wasm()) {
+    if (name == wasm_2.level) return wasm_2;
+    throw std::invalid_argument("WebAssembly has one level, generic; leave out --cpu " + name);
+  }
   if (name == "native") {
     if (llvm::Triple(triple).getArch() != llvm::Triple(llvm::sys::getProcessTriple()).getArch()) {
       throw std::invalid_argument("--cpu native cannot describe a processor for " + triple);
@@ -87,11 +96,11 @@ Machine::Processor find_level(const std::string& triple, const std::string& leve
   if (words[0].empty()) {
     throw std::invalid_argument(
         fmt::format("the level `{}` must start with a processor's name, such as {}", level,
-                    baseline_processor(triple).name));
+                    baseline_processor(find_platform(triple)).level));
   }
   const Machine::Processor first = find_processor(triple, words[0].str());
   Machine::Processor processor = first;
-  const std::vector<std::string> known = detectable_features(triple);
+  const std::vector<std::string> known = detectable_features(find_platform(triple));
   for (const llvm::StringRef feature : llvm::drop_begin(words)) {
     if (std::ranges::count(known, feature) == 0) {
       throw std::invalid_argument(fmt::format("in {}, `{}` is not a feature for {}{}", level,
@@ -112,10 +121,10 @@ Machine::Processor find_level(const std::string& triple, const std::string& leve
   return processor;
 }
 
-std::vector<std::string> default_levels(const std::string& triple) {
-  if (is_x86(triple))
+std::vector<std::string> default_levels(const Platform& platform) {
+  if (platform.is_x86())
     return {"x86-64", "x86-64-v3", "x86-64-v3+avxvnni", "x86-64-v4", "x86-64-v4+avx512vnni"};
-  if (detectable_features(triple).empty()) return {"generic"};
+  if (platform.feature_query == FeatureQuery::none) return {"generic"};
   return {"generic", "generic+dotprod", "generic+dotprod+i8mm"};
 }
 
@@ -147,20 +156,26 @@ constexpr Design designs[] = {{"x86-64-v4", 32, 1024},     {"skylake-avx512", 32
                               {"broadwell", 32, 256},      {"skylake", 32, 256},
                               {"neoverse-", 64, 1024},     {""}};
 
-tir::Capabilities capabilities_of(const std::string& triple, const Machine::Processor& processor) {
-  const auto info = subtarget(triple, processor);
+tir::Capabilities capabilities_of(const Machine& machine, const Machine::Processor& processor) {
+  const Platform& platform = *machine.platform;
+  const auto info = subtarget(machine.triple, processor);
   const auto has = [&](const char* features) { return info->checkFeatures(features); };
   const Design& design = *std::ranges::find_if(
       designs, [&](const Design& each) { return processor.name.starts_with(each.prefix); });
   tir::Capabilities found = {.name = processor.level,
-                             .vector_registers = 32,
                              .caches = {design.l1_kib << 10, design.l2_kib << 10},
-                             .has_fma = true,
-                             .converts_f16 = true,
-                             .rounds_floats = true,
-                             .interleaves_accesses = !is_x86(triple),
-                             .instructions = instructions_of(triple, has)};
-  if (!is_x86(triple)) return found;
+                             .instructions = instructions_of(platform, has)};
+  if (platform.is_aarch64()) {
+    found.vector_registers = 32;
+    found.has_fma = found.converts_f16 = found.rounds_floats = found.interleaves_accesses = true;
+    return found;
+  }
+  if (platform.is_wasm()) {
+    // The engine allocates the registers. On x86-64, V8 has 16 and keeps two for itself.
+    found.vector_registers = 14;
+    found.rounds_floats = true;
+    return found;
+  }
   const bool has_avx512 = has("+avx512f,+avx512bw,+avx512dq,+avx512vl");
   found.vector_bytes = has_avx512 ? 64 : has("+avx") ? 32 : 16;
   found.vector_registers = has_avx512 ? 32 : 16;
@@ -175,10 +190,9 @@ tir::Capabilities capabilities_of(const std::string& triple, const Machine::Proc
 
 }  // namespace
 
-bool is_x86(const std::string& triple) { return llvm::Triple(triple).isX86(); }
-
-Machine::Processor baseline_processor(const std::string& triple) {
-  return is_x86(triple) ? Machine::Processor{"x86-64", "x86-64"} : generic;
+Machine::Processor baseline_processor(const Platform& platform) {
+  if (platform.is_x86()) return {"x86-64", "x86-64"};
+  return platform.is_wasm() ? wasm_2 : generic;
 }
 
 const llvm::Target& find_target(const std::string& triple) {
@@ -192,6 +206,10 @@ const llvm::Target& find_target(const std::string& triple) {
     LLVMInitializeAArch64Target();
     LLVMInitializeAArch64TargetMC();
     LLVMInitializeAArch64AsmPrinter();
+    LLVMInitializeWebAssemblyTargetInfo();
+    LLVMInitializeWebAssemblyTarget();
+    LLVMInitializeWebAssemblyTargetMC();
+    LLVMInitializeWebAssemblyAsmPrinter();
     // Disables loop strength reduction. It would double the compile time, and it gives a nest of
     // short loops more induction variables than there are registers.
     llvm::cl::getRegisteredOptions().at("disable-lsr")->addOccurrence(0, "", "true");
@@ -201,14 +219,8 @@ const llvm::Target& find_target(const std::string& triple) {
     return true;
   }();
   std::string error;
-  const llvm::Triple parsed(triple);
   const llvm::Target* target = llvm::TargetRegistry::lookupTarget(triple, error);
-  const bool is_supported = (parsed.getArch() == llvm::Triple::x86_64 && !parsed.isX32()) ||
-                            parsed.getArch() == llvm::Triple::aarch64;
-  if (target == nullptr || !is_supported || !parsed.isOSBinFormatELF()) {
-    throw std::invalid_argument("the triple " + triple +
-                                " is not supported; use an x86_64 or aarch64 one with ELF objects");
-  }
+  if (target == nullptr) throw InternalError(error);
   return *target;
 }
 
@@ -228,19 +240,23 @@ std::string llvm_version() {
 
 Machine find_machine(tir::Device device, const std::string& triple,
                      const std::vector<std::string>& cpus) {
+  const Platform& platform = find_platform(triple);
+  if (platform.is_wasm() && device != tir::Device::cpu) {
+    throw std::invalid_argument(
+        fmt::format("WebAssembly cannot call {}; use --target cpu", to_string(device)));
+  }
   Machine machine = {
-      .triple = llvm::Triple::normalize(triple.empty() ? llvm::sys::getProcessTriple() : triple),
-      .target = {device}};
-  find_target(machine.triple);
-  std::vector<std::string> names = cpus.empty() ? default_levels(machine.triple) : cpus;
+      .triple = normalized_triple(triple), .platform = &platform, .target = {device}};
+  std::vector<std::string> names = cpus.empty() ? default_levels(platform) : cpus;
   std::ranges::sort(names);
   names.erase(std::unique(names.begin(), names.end()), names.end());
-  if (names.size() > 1 && detectable_features(machine.triple).empty()) {
+  if (names.size() > 1 && platform.feature_query == FeatureQuery::none) {
     throw std::invalid_argument(
-        "an AArch64 object can choose among several processors at run time only on Linux");
+        "an object for " + triple +
+        " cannot choose among processors at run time; give --cpu one level");
   }
   const auto demands = [&](const Machine::Processor& each) {
-    return count_features(machine.triple, each);
+    return count_features(machine, each);
   };
   for (const std::string& name : names) {
     const Machine::Processor processor = find_level(machine.triple, name);
@@ -249,7 +265,7 @@ Machine find_machine(tir::Device device, const std::string& triple,
   }
   if (machine.target.is_gpu()) {
     // The host only checks arguments and enqueues work, which any processor can do.
-    machine.processors = {baseline_processor(machine.triple)};
+    machine.processors = {baseline_processor(platform)};
     const tir::Capabilities tuned = {.name = to_string(device),
                                      .device = device,
                                      .has_fma = true,
@@ -266,7 +282,7 @@ Machine find_machine(tir::Device device, const std::string& triple,
   }
   std::vector<tir::Capabilities>& levels = machine.target.levels;
   for (const auto& processor : machine.processors) {
-    tir::Capabilities own = capabilities_of(machine.triple, processor);
+    tir::Capabilities own = capabilities_of(machine, processor);
     for (size_t lower = 0; lower < levels.size(); ++lower) {
       if (adds_only_dot_products(processor, machine.processors[lower]) &&
           levels[lower].vector_bytes == own.vector_bytes)

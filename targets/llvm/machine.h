@@ -8,17 +8,15 @@
 
 namespace stridegen::targets {
 
-bool is_x86(const std::string& triple);
 // The architecture's baseline: the processor whose features every other one has.
-Machine::Processor baseline_processor(const std::string& triple);
-// Throws std::invalid_argument for a triple that is not supported.
+Machine::Processor baseline_processor(const Platform& platform);
 const llvm::Target& find_target(const std::string& triple);
 std::unique_ptr<llvm::MCSubtargetInfo> subtarget(const std::string& triple,
                                                  const Machine::Processor& processor);
 // The features that generated code can detect, and that a level may therefore add to a processor.
-std::vector<std::string> detectable_features(const std::string& triple);
+std::vector<std::string> detectable_features(const Platform& platform);
 
 // The number of those that code compiled for this processor requires.
-size_t count_features(const std::string& triple, const Machine::Processor& processor);
+size_t count_features(const Machine& machine, const Machine::Processor& processor);
 
 }  // namespace stridegen::targets

@@ -1,6 +1,6 @@
 // Builds the LLVM module for a program. It starts from the support routines (support.ll, and
-// tvm_ffi.ll if asked), adds each kernel's functions and records, and hands the result to
-// codegen.cc.
+// libm.ll and tvm_ffi.ll where needed), adds each kernel's functions and records, and hands the
+// result to codegen.cc.
 #include "targets/llvm/module.h"
 
 #include <llvm/AsmParser/Parser.h>
@@ -20,18 +20,41 @@ namespace {
 constexpr const char* support_ir =
 #include "embedded/support.ll.inc"
     ;
+constexpr const char* libm_ir =
+#include "embedded/libm.ll.inc"
+    ;
 constexpr const char* tvm_ffi_ir =
 #include "embedded/tvm_ffi.ll.inc"
     ;
 
 // The embedded IR names no target, so it is given the machine's.
-std::unique_ptr<llvm::Module> parse_ir(const std::string& file, const char* text,
+std::unique_ptr<llvm::Module> parse_ir(const std::string& file, const std::string& text,
                                        llvm::LLVMContext& context, const Machine& machine) {
   llvm::SMDiagnostic error;
   std::unique_ptr<llvm::Module> module = llvm::parseAssemblyString(text, error, context);
   if (!module) throw InternalError(file + ": " + error.getMessage().str());
   set_target(*module, machine);
   return module;
+}
+
+std::unique_ptr<llvm::Module> load_support(llvm::LLVMContext& context, const Machine& machine) {
+  const Platform& platform = *machine.platform;
+  std::string text = fmt::format("%size_t = type i{}\n{}", 8 * platform.pointer_bytes, support_ir);
+  if (!platform.has_exact_fma || !platform.reduces_large_angles) text += libm_ir;
+  std::unique_ptr<llvm::Module> module = parse_ir("support.ll", text, context, machine);
+  module->getFunction("snprintf")->setName(platform.snprintf);
+  return module;
+}
+
+void follow_conventions(llvm::Module& module, const Platform& platform) {
+  for (llvm::GlobalValue& each : module.global_values()) {
+    if (platform.format == ObjectFormat::coff && !each.isDeclaration() && each.hasExternalLinkage())
+      each.setDLLStorageClass(llvm::GlobalValue::DLLExportStorageClass);
+  }
+  for (llvm::Function& function : module) {
+    if (platform.needs_frame_pointer && !function.isDeclaration())
+      function.addFnAttr("frame-pointer", "non-leaf");
+  }
 }
 
 // Links in the code of tvm_ffi.c. Its entry point then becomes internal, so that several objects
@@ -104,7 +127,7 @@ llvm::Function* ModuleBuilder::add_function(llvm::FunctionType* type, const std:
       type, is_exported ? llvm::GlobalValue::ExternalLinkage : llvm::GlobalValue::InternalLinkage,
       name, module);
   const Machine::Processor chosen =
-      processor ? machine.processors.at(*processor) : baseline_processor(machine.triple);
+      processor ? machine.processors.at(*processor) : baseline_processor(platform);
   function->addFnAttr("target-cpu", chosen.name);
   if (!chosen.features.empty()) function->addFnAttr("target-features", chosen.features);
   function->setUWTableKind(llvm::UWTableKind::Default);
@@ -176,8 +199,8 @@ void ModuleBuilder::emit_cpu_test(llvm::IRBuilder<>& builder,
 }
 
 llvm::Value* ModuleBuilder::emit_cpu_trait(llvm::IRBuilder<>& builder, tir::Field trait) {
-  return is_x86(machine.triple) ? emit_cached_call(builder, emit_trait_detection(*this, trait))
-                                : builder.getInt64(0);
+  return platform.is_x86() ? emit_cached_call(builder, emit_trait_detection(*this, trait))
+                           : builder.getInt64(0);
 }
 
 llvm::Attribute::AttrKind extension_of(Scalar type) {
@@ -188,7 +211,7 @@ llvm::Attribute::AttrKind extension_of(Scalar type) {
 HostCode emit_host_code(const tir::Program& program, const std::vector<Shaders>& shaders,
                         const Machine& machine, const HostOptions& options) {
   llvm::LLVMContext context;
-  const std::unique_ptr<llvm::Module> module = parse_ir("support.ll", support_ir, context, machine);
+  const std::unique_ptr<llvm::Module> module = load_support(context, machine);
   if (options.tvm_ffi) link_tvm_ffi_support(*module, machine);
   ModuleBuilder builder(*module, machine, options);
 
@@ -208,6 +231,7 @@ HostCode emit_host_code(const tir::Program& program, const std::vector<Shaders>&
     if (options.tvm_ffi) emit_tvm_ffi_entry(builder, entry->getName().str(), packed);
   }
   builder.instrumentation.export_counters();
+  follow_conventions(*module, builder.platform);
   if (builder.lines) builder.lines->finish();
   std::string log;
   llvm::raw_string_ostream stream(log);

@@ -8,6 +8,7 @@
 #include <map>
 #include <optional>
 
+#include "targets/llvm/abi_layout.h"
 #include "targets/llvm/instrumentation.h"
 #include "targets/llvm/line_table.h"
 
@@ -20,12 +21,14 @@ class ModuleBuilder {
         context(built.getContext()),
         machine(target_machine),
         instrumentation(*this, options) {
-    if (options.line_table) lines.emplace(built, options.source);
+    if (options.line_table) lines.emplace(built, options.source, platform);
   }
 
   llvm::Module& module;
   llvm::LLVMContext& context;
   const Machine& machine;
+  const Platform& platform = *machine.platform;
+  const AbiLayout abi = {static_cast<size_t>(platform.pointer_bytes)};
   Instrumentation instrumentation;
   std::optional<LineTable> lines;
 
@@ -36,6 +39,7 @@ class ModuleBuilder {
   [[nodiscard]] llvm::IntegerType* integer(unsigned bits) const {
     return llvm::Type::getIntNTy(context, bits);
   }
+  [[nodiscard]] llvm::IntegerType* size_type() const { return integer(8 * platform.pointer_bytes); }
 
   llvm::Constant* constant_data(llvm::Constant* value, const std::string& name);
   llvm::Constant* text(const std::string& content);

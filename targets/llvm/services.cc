@@ -33,8 +33,7 @@ Value* FunctionEmitter::call_service(size_t offset, llvm::Type* result,
   arguments.insert(arguments.begin(), function_->getArg(0));
   std::vector<llvm::Type*> types;
   for (const Value* argument : arguments) types.push_back(argument->getType());
-  Value* services =
-      ir_.CreateLoad(ir_.getPtrTy(), at_offset(arguments[0], offsetof(sg_context, services)));
+  Value* services = ir_.CreateLoad(ir_.getPtrTy(), at_offset(arguments[0], abi_.context.services));
   Value* service = ir_.CreateLoad(ir_.getPtrTy(), at_offset(services, offset));
   return ir_.CreateCall(llvm::FunctionType::get(result, types, false), service, arguments);
 }
@@ -58,55 +57,52 @@ Value* FunctionEmitter::read_field(const Expr& expr) {
     const auto one = [&] { return ir_.getInt64(1); };
     const auto given = [&] {
       llvm::LoadInst* value = ir_.CreateLoad(ir_.getInt32Ty(), at_offset(context, offset));
-      // Another thread may be setting it.
-      if (which == Field::context_threads) value->setAtomic(llvm::AtomicOrdering::Unordered);
+      // Another thread may be setting it. In WebAssembly an atomic load would keep the object out
+      // of programs that have threads, unless it needed them itself.
+      if (which == Field::context_threads && !builder_.platform.is_wasm())
+        value->setAtomic(llvm::AtomicOrdering::Unordered);
       return ir_.CreateBinaryIntrinsic(llvm::Intrinsic::smax, ir_.CreateSExt(value, word), one());
     };
     return either(ir_.CreateIsNull(context), one, [&] {
-      Value* services =
-          ir_.CreateLoad(ir_.getPtrTy(), at_offset(context, offsetof(sg_context, services)));
+      Value* services = ir_.CreateLoad(ir_.getPtrTy(), at_offset(context, abi_.context.services));
       return either(ir_.CreateIsNull(services), one, given);
     });
   };
   switch (which) {
-    case Field::data: return read(ir_.getPtrTy(), offsetof(DLTensor, data));
-    case Field::device_type:
-      return read_int(offsetof(DLTensor, device) + offsetof(DLDevice, device_type));
-    case Field::device_id:
-      return read_int(offsetof(DLTensor, device) + offsetof(DLDevice, device_id));
-    case Field::rank: return read_int(offsetof(DLTensor, ndim));
-    case Field::dtype:
-      return ir_.CreateZExt(read(ir_.getInt32Ty(), offsetof(DLTensor, dtype)), word);
-    case Field::shape_pointer: return read(ir_.getPtrTy(), offsetof(DLTensor, shape));
-    case Field::strides_pointer: return read(ir_.getPtrTy(), offsetof(DLTensor, strides));
-    case Field::byte_offset: return read(word, offsetof(DLTensor, byte_offset));
+    case Field::data: return read(ir_.getPtrTy(), abi_.tensor.data);
+    case Field::device_type: return read_int(abi_.tensor.device_type);
+    case Field::device_id: return read_int(abi_.tensor.device_id);
+    case Field::rank: return read_int(abi_.tensor.ndim);
+    case Field::dtype: return ir_.CreateZExt(read(ir_.getInt32Ty(), abi_.tensor.dtype), word);
+    case Field::shape_pointer: return read(ir_.getPtrTy(), abi_.tensor.shape);
+    case Field::strides_pointer: return read(ir_.getPtrTy(), abi_.tensor.strides);
+    case Field::byte_offset: return read(word, abi_.tensor.byte_offset);
     case Field::extent:
-      return ir_.CreateLoad(
-          word, at_offset(read(ir_.getPtrTy(), offsetof(DLTensor, shape)), axis_offset));
+      return ir_.CreateLoad(word, at_offset(read(ir_.getPtrTy(), abi_.tensor.shape), axis_offset));
     case Field::stride: {
-      Value* strides = read(ir_.getPtrTy(), offsetof(DLTensor, strides));
-      Value* shape = read(ir_.getPtrTy(), offsetof(DLTensor, shape));
+      Value* strides = read(ir_.getPtrTy(), abi_.tensor.strides);
+      Value* shape = read(ir_.getPtrTy(), abi_.tensor.shape);
       return ir_.CreateLoad(
           word,
           at_offset(ir_.CreateSelect(ir_.CreateIsNull(strides), shape, strides), axis_offset));
     }
-    case Field::memory_kind: return read(word, offsetof(sg_memory_info, kind));
-    case Field::memory_bytes: return read(word, offsetof(sg_memory_info, bytes));
-    case Field::image_extent: return read(word, offsetof(sg_memory_info, extent) + axis_offset);
-    case Field::image_channels: return read(word, offsetof(sg_memory_info, channels));
-    case Field::image_dtype: return read(word, offsetof(sg_memory_info, dtype));
-    case Field::window_handle: return read(ir_.getPtrTy(), offsetof(sg_memory_view, window));
-    case Field::window_start: return read(word, offsetof(sg_memory_view, start));
+    case Field::memory_kind: return read(word, abi_.memory_info.kind);
+    case Field::memory_bytes: return read(word, abi_.memory_info.bytes);
+    case Field::image_extent: return read(word, abi_.memory_info.extent + axis_offset);
+    case Field::image_channels: return read(word, abi_.memory_info.channels);
+    case Field::image_dtype: return read(word, abi_.memory_info.dtype);
+    case Field::window_handle: return read(ir_.getPtrTy(), abi_.memory_view.window);
+    case Field::window_start: return read(word, abi_.memory_view.start);
     case Field::context_has_dot_products:
       return ir_.CreateZExt(
-          ir_.CreateIsNotNull(ir_.CreateAnd(of_context(offsetof(sg_context, device_features)),
+          ir_.CreateIsNotNull(ir_.CreateAnd(of_context(abi_.context.device_features),
                                             SG_FEATURE_INTEGER_DOT_PRODUCT)),
           word);
     case Field::shaders_fit:
       return ir_.CreateZExt(ir_.CreateLoad(ir_.getInt32Ty(), shaders_fit_), word);
-    case Field::context_device_type: return if_served(offsetof(sg_context, device_type));
-    case Field::context_device_id: return of_context(offsetof(sg_context, device_id));
-    case Field::context_threads: return if_served(offsetof(sg_context, threads));
+    case Field::context_device_type: return if_served(abi_.context.device_type);
+    case Field::context_device_id: return of_context(abi_.context.device_id);
+    case Field::context_threads: return if_served(abi_.context.threads);
     case Field::cpu_level: return builder_.emit_cpu_level(ir_);
     case Field::cpu_prefetches_short_streams:
     case Field::cpu_has_slow_l3: return builder_.emit_cpu_trait(ir_, which);
@@ -133,42 +129,60 @@ Value* FunctionEmitter::tensor_for(const CallExtern::Argument& argument) {
     return array_of(values, ir_.getInt64Ty());
   };
   Value* tensor = stack_slot(
-      llvm::ArrayType::get(ir_.getInt64Ty(), sizeof(DLTensor) / sizeof(int64_t)), buffer->name);
+      llvm::ArrayType::get(ir_.getInt64Ty(), abi_.tensor.size() / sizeof(int64_t)), buffer->name);
   const auto put = [&](size_t offset, Value* value) {
     ir_.CreateStore(value, at_offset(tensor, offset));
   };
   const auto as_int = [&](const Expr& expr) {
     return ir_.CreateTrunc(value_of(expr), ir_.getInt32Ty());
   };
-  put(offsetof(DLTensor, data), value_of(argument.value));
-  put(offsetof(DLTensor, device),
+  put(abi_.tensor.data, value_of(argument.value));
+  put(abi_.tensor.device_type,
       as_int(buffer->scope == Scope::paged ? Expr(int{kDLExtDev})
                                            : field(Field::context_device_type)));
-  put(offsetof(DLTensor, device) + offsetof(DLDevice, device_id),
-      as_int(field(Field::context_device_id)));
-  put(offsetof(DLTensor, ndim), as_int(std::ssize(argument.shape)));
-  put(offsetof(DLTensor, dtype), as_int(packed_type(buffer->element)));
-  put(offsetof(DLTensor, shape), array(argument.shape));
-  put(offsetof(DLTensor, strides), array(argument.strides));
-  put(offsetof(DLTensor, byte_offset), value_of(argument.byte_offset));
+  put(abi_.tensor.device_id, as_int(field(Field::context_device_id)));
+  put(abi_.tensor.ndim, as_int(std::ssize(argument.shape)));
+  put(abi_.tensor.dtype, as_int(packed_type(buffer->element)));
+  put(abi_.tensor.shape, array(argument.shape));
+  put(abi_.tensor.strides, array(argument.strides));
+  put(abi_.tensor.byte_offset, value_of(argument.byte_offset));
   return tensor;
+}
+
+Value* FunctionEmitter::allocate_from_libc(Value* bytes) {
+  llvm::IntegerType* size = builder_.size_type();
+  llvm::PointerType* pointer = ir_.getPtrTy();
+  Value* alignment = llvm::ConstantInt::get(size, cache_line);
+  const auto allocate = [&]() -> Value* {
+    Value* wanted = ir_.CreateTrunc(bytes, size);
+    auto* usual = llvm::FunctionType::get(pointer, {size, size}, false);
+    if (builder_.platform.allocator == Allocator::aligned_alloc)
+      return ir_.CreateCall(builder_.external_function("aligned_alloc", usual),
+                            {alignment, wanted});
+    if (builder_.platform.allocator == Allocator::aligned_malloc)
+      return ir_.CreateCall(builder_.external_function("_aligned_malloc", usual),
+                            {wanted, alignment});
+    Value* slot = stack_slot(pointer);
+    auto* type = llvm::FunctionType::get(ir_.getInt32Ty(), {pointer, size, size}, false);
+    Value* error = ir_.CreateCall(builder_.external_function("posix_memalign", type),
+                                  {slot, alignment, wanted});
+    return ir_.CreateSelect(ir_.CreateIsNull(error), ir_.CreateLoad(pointer, slot),
+                            llvm::ConstantPointerNull::get(pointer));
+  };
+  Value* fits = size == bytes->getType()
+                    ? ir_.getTrue()
+                    : ir_.CreateICmpULE(bytes, ir_.getInt64(size->getBitMask()));
+  return either(fits, allocate, [&] { return llvm::ConstantPointerNull::get(pointer); });
 }
 
 Value* FunctionEmitter::acquire_scratch(Value* bytes) {
   if (scratch_slot_ == nullptr) scratch_slot_ = cleared_slot("scratch");
   Value* is_needed = ir_.CreateIsNotNull(bytes);
-  const auto from_libc = [&] {
-    const auto allocate = builder_.external_function(
-        "aligned_alloc",
-        llvm::FunctionType::get(ir_.getPtrTy(), {ir_.getInt64Ty(), ir_.getInt64Ty()}, false));
-    return ir_.CreateCall(allocate, {ir_.getInt64(cache_line), bytes});
-  };
+  const auto from_libc = [&] { return allocate_from_libc(bytes); };
   const auto acquire = [&] {
-    return either(ir_.CreateIsNull(context_field(ir_.getPtrTy(), offsetof(sg_context, services))),
-                  from_libc, [&] {
-                    return call_service(offsetof(sg_services, acquire_scratch), ir_.getPtrTy(),
-                                        {bytes});
-                  });
+    return either(
+        ir_.CreateIsNull(context_field(ir_.getPtrTy(), abi_.context.services)), from_libc,
+        [&] { return call_service(abi_.services.acquire_scratch, ir_.getPtrTy(), {bytes}); });
   };
   Value* scratch =
       either(is_needed, acquire, [&] { return llvm::ConstantPointerNull::get(ir_.getPtrTy()); });
@@ -211,21 +225,21 @@ void FunctionEmitter::release_all() {
   };
   for (Value* slot : device_slots_) {
     if_held(slot, [&](Value* held) {
-      return call_service(offsetof(sg_services, release_memory), ir_.getVoidTy(), {held});
+      return call_service(abi_.services.release_memory, ir_.getVoidTy(), {held});
     });
   }
   if (scratch_slot_ == nullptr) return;
   if_held(scratch_slot_, [&](Value* held) {
     const auto to_libc = [&] {
-      ir_.CreateCall(builder_.module.getOrInsertFunction("free", ir_.getVoidTy(), ir_.getPtrTy()),
+      const char* name =
+          builder_.platform.allocator == Allocator::aligned_malloc ? "_aligned_free" : "free";
+      ir_.CreateCall(builder_.module.getOrInsertFunction(name, ir_.getVoidTy(), ir_.getPtrTy()),
                      {held});
       return nullptr;
     };
-    return either(ir_.CreateIsNull(context_field(ir_.getPtrTy(), offsetof(sg_context, services))),
-                  to_libc, [&] {
-                    return call_service(offsetof(sg_services, release_scratch), ir_.getVoidTy(),
-                                        {held});
-                  });
+    return either(
+        ir_.CreateIsNull(context_field(ir_.getPtrTy(), abi_.context.services)), to_libc,
+        [&] { return call_service(abi_.services.release_scratch, ir_.getVoidTy(), {held}); });
   });
 }
 

@@ -7,7 +7,7 @@
 #include <stridegen/abi.h>
 
 #include "targets/llvm/emitter.h"
-#include "targets/llvm/machine.h"
+#include "targets/llvm/wasm_stack.h"
 
 namespace stridegen::targets {
 namespace {
@@ -173,6 +173,7 @@ void FunctionEmitter::emit_body(const Function& source) {
   exit_ = llvm::BasicBlock::Create(builder_.context, "exit");
   status_ = llvm::IRBuilder<>(exit_).CreatePHI(ir_.getInt32Ty(), 0, "status");
   test_processor();
+  if (builder_.platform.is_wasm()) test_stack();
   if (capabilities_.is_gpu()) test_runtime();
   const Expr threads = field(Field::context_threads);
   bind(threads, value_of(threads));
@@ -198,6 +199,18 @@ void FunctionEmitter::test_processor() {
   });
 }
 
+void FunctionEmitter::test_stack() {
+  const Var needed = make_var("needed");
+  const Var left = make_var("left");
+  bind(needed, emit_stack_needed(ir_));
+  bind(left, emit_stack_left(ir_));
+  leave_if(value_of(lt(left, needed)), ir_.getInt32(SG_ERR_MEMORY), [&] {
+    report(parts_.kernel.signature.name +
+               ": needs {} bytes of stack, but {} are left; link with -Wl,-z,stack-size=1048576",
+           {needed, left});
+  });
+}
+
 void FunctionEmitter::emit(const Stmt& stmt) {
   computed_.clear();
   computed_order_.clear();
@@ -210,7 +223,7 @@ void FunctionEmitter::emit(const Stmt& stmt) {
 
 void FunctionEmitter::emit_node(const Block& block) {
   for (size_t i = 0; i < block.stmts.size(); ++i) {
-    if (i > 0 && is_x86(builder_.machine.triple) &&
+    if (i > 0 && builder_.platform.is_x86() &&
         starts_large_tile(block.stmts[i - 1], block.stmts[i], capabilities_))
       clobber_vector_registers(ir_, capabilities_.vector_registers);
     emit(block.stmts[i]);
@@ -283,9 +296,13 @@ void FunctionEmitter::report(const std::string& message, const Exprs& values) {
     Value* value = value_of(shown);
     if (message[at + 1] != '}') {
       Value* text = stack_slot(llvm::ArrayType::get(ir_.getInt8Ty(), 64), "type_name");
-      value = ir_.CreatePtrToInt(
-          ir_.CreateCall(builder_.module.getFunction("sg.type_name"), {text, value}),
-          ir_.getInt64Ty());
+      value = ir_.CreateCall(builder_.module.getFunction("sg.type_name"), {text, value});
+      // sg.report takes 64-bit integers, as which only a pointer of that size can pass.
+      if (abi_.pointer_bytes == 8) {
+        value = ir_.CreatePtrToInt(value, ir_.getInt64Ty());
+      } else {
+        is_plain = false;
+      }
       format += "%s";
     } else if (is_float(shown.scalar())) {
       value = ir_.CreateFPExt(value, ir_.getDoubleTy());
@@ -306,8 +323,10 @@ void FunctionEmitter::report(const std::string& message, const Exprs& values) {
     return;
   }
   Value* text = spill_slot(llvm::ArrayType::get(ir_.getInt8Ty(), SG_ERROR_BYTES));
-  arguments.insert(arguments.begin(), {text, ir_.getInt64(SG_ERROR_BYTES), builder_.text(format)});
-  ir_.CreateCall(builder_.module.getFunction("snprintf"), arguments);
+  arguments.insert(
+      arguments.begin(),
+      {text, llvm::ConstantInt::get(builder_.size_type(), SG_ERROR_BYTES), builder_.text(format)});
+  ir_.CreateCall(builder_.module.getFunction(builder_.platform.snprintf), arguments);
   ir_.CreateCall(builder_.module.getFunction("sg.set_error"), {context, text});
 }
 
@@ -343,7 +362,7 @@ void FunctionEmitter::call_function(const Invoke& invoke) {
     Value* closure = spill_slot(type);
     for (unsigned i = 0; i < arguments.size(); ++i)
       ir_.CreateStore(arguments[i], ir_.CreateStructGEP(type, closure, i));
-    call_service(offsetof(sg_services, parallel_for), ir_.getVoidTy(),
+    call_service(abi_.services.parallel_for, ir_.getVoidTy(),
                  {count, parts_.tasks[invoke.function], closure});
     return nullptr;
   };

@@ -1,6 +1,7 @@
 ; Small routines that kernels share. Those that a module does not use are dropped from it.
+; module.cc puts the target's definition of the type %size_t before this text.
 
-declare i32 @snprintf(ptr, i64, ptr, ...)
+declare i32 @snprintf(ptr, %size_t, ptr, ...)
 declare void @llvm.memcpy.p0.p0.i64(ptr, ptr, i64, i1)
 declare i64 @llvm.abs.i64(i64, i1)
 declare i64 @llvm.smin.i64(i64, i64)
@@ -26,13 +27,14 @@ find_version:
   br i1 %has_service, label %serve, label %copy
 
 serve:
-  %service_at = getelementptr i8, ptr %services, i64 72
+  ; After the version, set_error is the ninth function of sg_services.
+  %service_at = getelementptr { i64, [9 x ptr] }, ptr %services, i64 0, i32 1, i64 8
   %service = load ptr, ptr %service_at
   call void %service(ptr %ctx, ptr %message)
   br label %done
 
 copy:
-  call i32 (ptr, i64, ptr, ...) @snprintf(ptr %ctx, i64 1024, ptr @sg.plain, ptr %message)
+  call i32 (ptr, %size_t, ptr, ...) @snprintf(ptr %ctx, %size_t 1024, ptr @sg.plain, ptr %message)
   br label %done
 
 done:
@@ -41,7 +43,7 @@ done:
 
 define internal void @sg.report(ptr %ctx, ptr %format, i64 %a, i64 %b, i64 %c, i64 %d) cold noinline nounwind {
   %message = alloca [1024 x i8]
-  call i32 (ptr, i64, ptr, ...) @snprintf(ptr %message, i64 1024, ptr %format, i64 %a, i64 %b, i64 %c, i64 %d)
+  call i32 (ptr, %size_t, ptr, ...) @snprintf(ptr %message, %size_t 1024, ptr %format, i64 %a, i64 %b, i64 %c, i64 %d)
   call void @sg.set_error(ptr %ctx, ptr %message)
   ret void
 }
@@ -68,7 +70,7 @@ define internal ptr @sg.type_name(ptr %text, i64 %dtype) cold noinline nounwind 
   %by_lanes = select i1 %is_scalar, ptr @sg.one_lane, ptr @sg.many_lanes
   %known = select i1 %is_bool, ptr @sg.plain, ptr %by_lanes
   %format = select i1 %is_known, ptr %known, ptr @sg.unknown_type
-  call i32 (ptr, i64, ptr, ...) @snprintf(ptr %text, i64 64, ptr %format, ptr %prefix, i64 %bits, i64 %lanes, i64 %code)
+  call i32 (ptr, %size_t, ptr, ...) @snprintf(ptr %text, %size_t 64, ptr %format, ptr %prefix, i64 %bits, i64 %lanes, i64 %code)
   ret ptr %text
 }
 

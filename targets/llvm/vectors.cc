@@ -71,8 +71,8 @@ Value* FunctionEmitter::by_instruction(const Expr& expr) {
                                   : part_of(ir_, value_of(operand), operand.lanes(), first * ratio,
                                             width * ratio));
     }
-    results.push_back(
-        emit_instruction(ir_, *instruction, builder_.type_of({expr.scalar(), width}), operands));
+    results.push_back(emit_instruction(ir_, builder_.platform, *instruction,
+                                       builder_.type_of({expr.scalar(), width}), operands));
   }
   return part_of(ir_, concatenated(ir_, results), expr.lanes(), 0, expr.lanes());
 }

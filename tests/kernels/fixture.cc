@@ -238,8 +238,8 @@ int main(int count, char** words) {
       max_combinations = 2;
       left_out = ":*Large*";
     } else {
-      std::cerr << "usage: kernels_test [--target=cpu|LEVEL|aarch64|opencl|vulkan] [--small] "
-                   "[--low-limits] [--record-variants=FILE] [--gtest_...]\n";
+      std::cerr << "usage: kernels_test [--target=cpu|LEVEL|aarch64|mingw|msvc|wasm|opencl|vulkan] "
+                   "[--small] [--low-limits] [--record-variants=FILE] [--gtest_...]\n";
       return 2;
     }
   }
@@ -251,7 +251,7 @@ int main(int count, char** words) {
   const std::string filter = GTEST_FLAG_GET(filter);
   GTEST_FLAG_SET(filter, filter + (filter.find('-') == std::string::npos ? "-" : ":") +
                              (on_cpu() ? "*OnDevices.*" : "*OnCpu.*") + left_out +
-                             (target_name == "aarch64" ? ":*Directly" : ""));
+                             (target_options().triple.empty() ? "" : ":*Directly"));
   testing::UnitTest::GetInstance()->listeners().Append(new RestartRandom);
   on_refusal = skip_for_wide_types;
   const int status = RUN_ALL_TESTS();

@@ -9,7 +9,10 @@ if(TARGET stridegen_driver)
     stridegen_test_data stridegen_driver stridegen_runtime ${CMAKE_DL_LIBS})
 
   set(emulated ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/emulated_aarch64)
-  target_compile_definitions(stridegen_test_harness PRIVATE STRIDEGEN_EMULATED_PROGRAM="${emulated}")
+  # The programs for Windows and WebAssembly are built by tests/platforms/prepare.sh.
+  target_compile_definitions(stridegen_test_harness PRIVATE
+    STRIDEGEN_EMULATED_PROGRAMS="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}"
+    STRIDEGEN_PLATFORM_TOOLS="${PROJECT_SOURCE_DIR}/tests/platforms")
   find_program(STRIDEGEN_AARCH64_CC aarch64-linux-gnu-gcc)
   if(STRIDEGEN_AARCH64_CC)
     set(includes ${PROJECT_SOURCE_DIR}/runtime/include)
@@ -18,7 +21,7 @@ if(TARGET stridegen_driver)
       OUTPUT ${emulated}
       COMMAND ${STRIDEGEN_AARCH64_CC} -O1 -Wall -Werror -I ${includes} -I ${dlpack}
               ${CMAKE_CURRENT_SOURCE_DIR}/emulated.c -o ${emulated}
-      DEPENDS emulated.c ${includes}/stridegen/abi.h
+      DEPENDS emulated.c emulated_protocol.h ${includes}/stridegen/abi.h
       VERBATIM)
     add_custom_target(stridegen_emulated DEPENDS ${emulated})
     add_dependencies(stridegen_test_harness stridegen_emulated)

@@ -191,13 +191,14 @@ class Trial {
   }
 
   Outcome call_emulated(const std::vector<sg_value>& values) {
-    std::vector<std::span<const std::byte>> descriptors = {std::as_bytes(std::span(values))};
+    std::vector<Emulator::Block> descriptors = {{BLOCK_VALUES, std::as_bytes(std::span(values))}};
     for (const DLTensor& tensor : tensors_)
-      descriptors.push_back(std::as_bytes(std::span(&tensor, 1)));
-    for (const auto& rows : row_tables_) descriptors.push_back(std::as_bytes(std::span(rows)));
+      descriptors.push_back({BLOCK_TENSOR, std::as_bytes(std::span(&tensor, 1))});
+    for (const auto& rows : row_tables_)
+      descriptors.push_back({BLOCK_ROWS, std::as_bytes(std::span(rows))});
     for (const View& view : views_) {
-      descriptors.push_back(std::as_bytes(std::span(view.shape)));
-      descriptors.push_back(std::as_bytes(std::span(view.strides)));
+      descriptors.push_back({BLOCK_PLAIN, std::as_bytes(std::span(view.shape))});
+      descriptors.push_back({BLOCK_PLAIN, std::as_bytes(std::span(view.strides))});
     }
     std::vector<std::span<std::byte>> pages;
     for (const auto& [parent, mirror] : on_host_) pages.push_back(mirror.pages());

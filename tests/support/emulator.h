@@ -1,4 +1,5 @@
-// Runs AArch64 kernels in another process, under qemu-user, on copies of this one's memory.
+// Runs kernels of another platform in another process, on copies of this one's memory: under
+// qemu-user, Wine or Node.
 #pragma once
 
 #include <stridegen/abi.h>
@@ -9,15 +10,21 @@
 #include <string>
 #include <vector>
 
+#include "tests/support/emulated_protocol.h"
+
 namespace stridegen::test {
 
 class Emulator {
  public:
-  // Loads the library before it returns.
-  Emulator(const std::string& shared_library, std::string prefix);
+  // The command runs emulated.c on a library, which is loaded before this returns.
+  Emulator(const std::vector<std::string>& command, std::string prefix);
   Emulator(const Emulator&) = delete;
   ~Emulator();
 
+  struct Block {
+    BlockKind kind;
+    std::span<const std::byte> bytes;
+  };
   struct Result {
     sg_status status = SG_OK;
     std::string message;
@@ -26,8 +33,8 @@ class Emulator {
   // The first of `descriptors` holds the sg_values. Their pointers into any of the blocks are moved
   // with those. Each of `pages` lies between two guard pages, and is copied back afterwards.
   // Throws if the kernel crashes.
-  Result call(const std::string& kernel, const std::vector<std::span<const std::byte>>& descriptors,
-              const std::vector<std::span<std::byte>>& pages) const;
+  [[nodiscard]] Result call(const std::string& kernel, std::vector<Block> descriptors,
+                            const std::vector<std::span<std::byte>>& pages) const;
 
  private:
   void send(std::span<const std::byte> bytes) const;
@@ -37,7 +44,8 @@ class Emulator {
 
   std::string prefix_;  // of the kernels' C names
   pid_t child_ = 0;
-  int socket_ = -1;
+  int to_child_ = -1;
+  int from_child_ = -1;
 };
 
 }  // namespace stridegen::test

@@ -53,17 +53,54 @@ void run(std::vector<std::string> command) {
   }
 }
 
+// The script for another platform's tools, in tests/platforms, with its first arguments.
+std::vector<std::string> tool(const std::string& script, const std::string& triple) {
+  return {STRIDEGEN_PLATFORM_TOOLS "/" + script, triple};
+}
+
+std::vector<std::string> linker_for(const std::string& triple) {
+  const targets::Platform& platform = targets::find_platform(triple);
+  // Without the default libraries, so that a call into libgcc fails the link.
+  if (platform.format == targets::ObjectFormat::elf) {
+    return {triple.empty() ? "cc" : triple + "-gcc", "-shared", "-fPIC", "-nodefaultlibs",
+            "-Wl,-Bsymbolic,--no-undefined"};
+  }
+  std::vector<std::string> command = tool("cc.sh", triple);
+  if (!platform.is_wasm()) {
+    command.emplace_back("-shared");
+  } else {
+    command.insert(command.end(), {STRIDEGEN_EMULATED_PROGRAMS "/emulated_wasm.o",
+                                   "-Wl,--export-dynamic,--fatal-warnings,-z,stack-size=1048576"});
+  }
+  return command;
+}
+
+std::vector<std::string> emulator_for(const std::string& triple, const std::string& library) {
+  const targets::Platform& platform = targets::find_platform(triple);
+  std::vector<std::string> command = tool("run.sh", triple);
+  if (platform.is_aarch64()) command.emplace_back(STRIDEGEN_EMULATED_PROGRAMS "/emulated_aarch64");
+  if (platform.is_x86()) command.emplace_back(STRIDEGEN_EMULATED_PROGRAMS "/emulated_windows.exe");
+  command.push_back(library);
+  return command;
+}
+
 }  // namespace
 
 driver::Options options_for(const std::string& target) {
   driver::Options options;
   options.verify_each_pass = true;
+  const std::map<std::string, std::string> triples = {{"aarch64", "aarch64-linux-gnu"},
+                                                      {"mingw", "x86_64-w64-mingw32"},
+                                                      {"msvc", "x86_64-pc-windows-msvc"},
+                                                      {"wasm", "wasm32-wasi"}};
+  const size_t colon = target.find(':');
   if (target == "opencl") {
     options.device = tir::Device::opencl;
   } else if (target == "vulkan") {
     options.device = tir::Device::vulkan;
-  } else if (target == "aarch64") {
-    options.triple = "aarch64-linux-gnu";
+  } else if (const auto found = triples.find(target.substr(0, colon)); found != triples.end()) {
+    options.triple = found->second;
+    if (colon != std::string::npos) options.cpus = {target.substr(colon + 1)};
   } else if (target != "cpu") {
     if (target.starts_with("generic")) options.triple = "aarch64-linux-gnu";
     options.cpus = {target};
@@ -72,6 +109,8 @@ driver::Options options_for(const std::string& target) {
 }
 
 bool host_can_run(const std::string& target) {
+  if (const size_t colon = target.find(':'); colon != std::string::npos)
+    return host_can_run(target.substr(colon + 1));
 #if defined(__x86_64__)
   if (target.ends_with("+avxvnni") && !__builtin_cpu_supports("avxvnni")) return false;
   if (target.ends_with("+avx512vnni") && !__builtin_cpu_supports("avx512vnni")) return false;
@@ -99,24 +138,19 @@ Library::Library(const std::string& source, driver::Options options, const std::
   const TemporaryFolder folder;
   for (const driver::File& file : driver::compile(source, options_))
     folder.write(file.path, file.bytes);
-  const std::string shared = folder.path("kernels.so");
-  // Without the default libraries, so that a call into libgcc fails the link.
-  std::vector<std::string> command = {options_.triple.empty() ? "cc" : options_.triple + "-gcc",
-                                      "-shared",
-                                      "-fPIC",
-                                      "-nodefaultlibs",
-                                      "-Wl,-Bsymbolic,--no-undefined",
-                                      "-o",
-                                      shared,
-                                      folder.path(options_.stem + ".o")};
+  const targets::Platform& platform = targets::find_platform(options_.triple);
+  const std::string shared = folder.path(std::string("kernels") + platform.library_suffix);
+  std::vector<std::string> command = linker_for(options_.triple);
+  command.insert(command.end(),
+                 {"-o", shared, folder.path(options_.stem + platform.object_suffix)});
   if (!c_source.empty()) {
     folder.write("externs.c", c_source);
     command.insert(command.end(), {"-I", folder.path("."), folder.path("externs.c")});
   }
-  command.insert(command.end(), {"-lm", "-lc"});
+  if (platform.format == targets::ObjectFormat::elf) command.insert(command.end(), {"-lm", "-lc"});
   run(command);
   if (!options_.triple.empty()) {
-    emulator_ = std::make_shared<Emulator>(shared, options_.prefix);
+    emulator_ = std::make_shared<Emulator>(emulator_for(options_.triple, shared), options_.prefix);
     return;
   }
   void* handle = dlopen(shared.c_str(), RTLD_NOW | RTLD_LOCAL);

@@ -15,6 +15,7 @@ namespace stridegen::test {
 
 // `target` is "opencl", "vulkan", "cpu" for the default levels, one CPU level ("x86-64-v3"), or
 // "aarch64" for its default levels. That and its single levels ("generic+dotprod") are emulated.
+// So are "wasm", "mingw" and "msvc". The last two may be followed by a level: "msvc:x86-64-v3".
 driver::Options options_for(const std::string& target);
 bool host_can_run(const std::string& target);
 
