@@ -34,7 +34,7 @@ configure_package_config_file(cmake/stridegen-config.cmake.in ${configured}/stri
 write_basic_package_version_file(${configured}/stridegen-config-version.cmake
   COMPATIBILITY SameMajorVersion ARCH_INDEPENDENT)
 install(FILES ${configured}/stridegen-config.cmake ${configured}/stridegen-config-version.cmake
-              cmake/stridegen-functions.cmake
+              cmake/stridegen-functions.cmake cmake/stridegen-toolchain.cmake
         DESTINATION ${package_folder})
 install(DIRECTORY cmake/scripts DESTINATION ${package_folder})
 

@@ -2,6 +2,7 @@
 # subproject alike. Both provide stridegen::stridegen, stridegen::runtime and stridegen::te.
 include_guard(GLOBAL)
 cmake_policy(VERSION 3.25)
+include("${CMAKE_CURRENT_LIST_DIR}/stridegen-toolchain.cmake")
 
 # stridegen_add_kernels(name [SOURCES file.te...] [GENERATOR file.cc...] [TARGET t] [CPU name...]
 #                       [DEFINES NAME=VALUE...] [IMPORT_DIRS folder...] [PREFIX p] [EMIT kind...]
@@ -25,6 +26,8 @@ function(stridegen_add_kernels name)
     list(APPEND options --triple ${triple})
   endif()
 
+  _stridegen_object_suffix(suffix "${options}")
+
   set(folder "${CMAKE_CURRENT_BINARY_DIR}/${name}.kernels")
   _stridegen_find_files(sources ${arg_SOURCES})
   if(arg_GENERATOR)
@@ -39,16 +42,16 @@ function(stridegen_add_kernels name)
   foreach(source IN LISTS sources)
     cmake_path(GET source STEM LAST_ONLY stem)
     set(output "${folder}/${stem}")
-    if("${output}/${stem}.o" IN_LIST objects)
+    if("${output}/${stem}${suffix}" IN_LIST objects)
       message(FATAL_ERROR "${caller}: two sources would both make ${stem}.h; "
                           "rename one, or give it a library of its own")
     endif()
-    list(APPEND objects "${output}/${stem}.o")
+    list(APPEND objects "${output}/${stem}${suffix}")
     list(APPEND declarations "${output}/declared.txt")
     # The header is touched only when it changes, so a new kernel body just relinks its users.
     set(header "${folder}/include/${name}/${stem}.h")
     add_custom_command(
-      OUTPUT "${output}/${stem}.o" "${output}/declared.txt"
+      OUTPUT "${output}/${stem}${suffix}" "${output}/declared.txt"
       BYPRODUCTS "${header}"
       COMMAND "${CMAKE_COMMAND}" "-DCOMPILER=$<TARGET_FILE:stridegen::stridegen>"
               "-DSOURCE=${source}" "-DOUTPUT=${output}" "-DOPTIONS=${options}"
@@ -78,7 +81,10 @@ function(stridegen_add_kernels name)
   # "NAME/STEM.h" tells apart two libraries that are made from one source.
   target_include_directories(${name} INTERFACE "$<BUILD_INTERFACE:${folder}/include/${name}>"
                                                "$<BUILD_INTERFACE:${folder}/include>")
-  target_link_libraries(${name} INTERFACE stridegen::runtime m)
+  target_link_libraries(${name} INTERFACE stridegen::runtime)
+  if(NOT WIN32)
+    target_link_libraries(${name} INTERFACE m)
+  endif()
 endfunction()
 
 # stridegen_add_golden_test(name SOURCE file.te GOLDEN folder [TARGET t] [CPU name...]
@@ -186,20 +192,6 @@ function(_stridegen_language result)
   else()
     message(FATAL_ERROR "${caller}: the project must enable C or CXX")
   endif()
-endfunction()
-
-function(_stridegen_target_triple result)
-  _stridegen_language(language)
-  set(triple "${CMAKE_${language}_COMPILER_TARGET}")
-  if(NOT triple)
-    execute_process(COMMAND "${CMAKE_${language}_COMPILER}" -dumpmachine
-                    OUTPUT_VARIABLE triple OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
-  endif()
-  if(NOT triple)
-    message(FATAL_ERROR "${caller}: ${CMAKE_${language}_COMPILER} does not tell its target; "
-                        "add OPTIONS --triple TRIPLE")
-  endif()
-  set(${result} "${triple}" PARENT_SCOPE)
 endfunction()
 
 # Builds the program in ARGN for the host, and gives the .te file that its output goes to.

@@ -38,3 +38,16 @@ foreach(device opencl vulkan)
   add_test(NAME fuzz.sums.${device} COMMAND stridegen_fuzz --sums --target ${device} --count 8)
   add_test(NAME fuzz.checks.${device} COMMAND stridegen_fuzz --checks --target ${device} --count 2000)
 endforeach()
+
+# 1,000 programs under Node, and as many under Wine.
+set(families programs vectors scans stencils chains sorts)
+set(counts 450 350 80 70 30 20)
+set(windows_targets mingw:x86-64-v3 msvc:x86-64-v3 mingw:x86-64 msvc:x86-64 mingw:x86-64-v3 msvc:x86-64-v3)
+foreach(family count windows IN ZIP_LISTS families counts windows_targets)
+  set(run stridegen_fuzz --${family} --count ${count} --shrink 0)
+  list(REMOVE_ITEM run --programs)
+  add_test(NAME fuzz.${family}.node COMMAND ${run} --target wasm --seed 10000)
+  add_test(NAME fuzz.${family}.wine COMMAND ${run} --target ${windows} --seed 20000)
+  set_tests_properties(fuzz.${family}.node fuzz.${family}.wine PROPERTIES
+                       LABELS full FIXTURES_REQUIRED platforms)
+endforeach()

@@ -24,7 +24,8 @@ Compares generated programs with the reference evaluator, and shrinks those that
   --sums        instead, check the accuracy of long sums, on generated ranges, types and views
   --sweep       instead, measure the f32 functions' worst errors on the CPU
   --f64         instead, measure those of the f64 functions, on random arguments
-  --target T    a CPU level such as x86-64-v3 or generic+dotprod, cpu, aarch64, opencl or vulkan; may be repeated
+  --target T    a CPU level such as x86-64-v3 or generic+dotprod, cpu, aarch64, wasm, opencl or
+                vulkan; or mingw or msvc, with any level as in msvc:x86-64. It may be repeated
                 (default: each CPU level that this processor runs)
   --seed N      the first seed (default 0)
   --count N     how many programs (default 1000), calls (100000), sums (200) or inputs

@@ -57,6 +57,10 @@ foreach(suite IN LISTS suites)
   endforeach()
   if(NOT suite IN_LIST device_suites)
     add_test(NAME kernels.aarch64.${suite} COMMAND ${run} --target=aarch64)
+    add_test(NAME kernels.wine.${suite} COMMAND ${run} --target=mingw:x86-64-v3)
+    add_test(NAME kernels.node.${suite} COMMAND ${run} --target=wasm)
+    set_tests_properties(kernels.wine.${suite} kernels.node.${suite} PROPERTIES
+                         LABELS full FIXTURES_REQUIRED platforms SKIP_RETURN_CODE 77)
   endif()
   if(suite IN_LIST vector_suites)
     continue()
@@ -79,6 +83,11 @@ foreach(suite IN LISTS suites)
     set_tests_properties(kernels.${driver}.${suite} PROPERTIES LABELS full FIXTURES_REQUIRED ${driver})
   endforeach()
 endforeach()
+
+# Windows's lowest level has its own fma, and MSVC's objects call another C library.
+add_test(NAME kernels.wine.lowest_level
+         COMMAND kernels_test --gtest_filter=Arithmetic*:Functions* --gtest_brief=1 --target=msvc:x86-64)
+set_tests_properties(kernels.wine.lowest_level PROPERTIES LABELS full FIXTURES_REQUIRED platforms)
 
 add_test(NAME kernels.variants
          COMMAND /usr/bin/python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/check_variants.py

@@ -44,14 +44,18 @@ target_link_libraries(runtime_test PRIVATE
 add_executable(runtime_faults_test
   cache_driver_test.cc faults_test.cc interposer.cc limits_test.cc memory_test.cc rounding_test.cc)
 target_link_libraries(runtime_faults_test PRIVATE runtime_test_support)
-set_target_properties(runtime_faults_test PROPERTIES ENABLE_EXPORTS ON)
+
+add_executable(runtime_portability_test portability_test.cc)
+target_link_libraries(runtime_portability_test PRIVATE
+  stridegen_runtime GTest::gtest_main ${CMAKE_DL_LIBS})
+set_target_properties(runtime_faults_test runtime_portability_test PROPERTIES ENABLE_EXPORTS ON)
 
 add_executable(runtime_abi_test abi_test.c)
 target_link_libraries(runtime_abi_test PRIVATE stridegen_abi)
 target_compile_options(runtime_abi_test PRIVATE -pedantic)
 set_target_properties(runtime_abi_test PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
 
-foreach(program runtime_test runtime_faults_test)
+foreach(program runtime_test runtime_faults_test runtime_portability_test)
   gtest_discover_tests(${program} TEST_PREFIX runtime. TEST_FILTER -Canary.* NO_PRETTY_VALUES
     DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES LABELS runtime)
 endforeach()
