@@ -8,7 +8,7 @@ if(CMAKE_CURRENT_SOURCE_DIR STREQUAL CMAKE_SOURCE_DIR)
   add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 else()
   add_subdirectory(counts)
-  # platforms/race.py builds these for each platform. Here they are built for the linters' sake.
+  # platforms/compare.py builds these for each platform. Here they are built for the linters' sake.
   add_library(bench_platforms OBJECT platforms/plain.c platforms/race.c)
   target_link_libraries(bench_platforms PRIVATE stridegen_abi)
 endif()

@@ -27,6 +27,12 @@ function(stridegen_add_kernels name)
   endif()
 
   _stridegen_object_suffix(suffix "${options}")
+  set(with_linker "")
+  if(CMAKE_CROSSCOMPILING AND shared IN_LIST arg_EMIT)
+    _stridegen_cross_linker(linker link_options)
+    set(with_linker "${CMAKE_COMMAND}" -E env "CC=${linker}")
+    list(APPEND options ${link_options})
+  endif()
 
   set(folder "${CMAKE_CURRENT_BINARY_DIR}/${name}.kernels")
   _stridegen_find_files(sources ${arg_SOURCES})
@@ -53,7 +59,7 @@ function(stridegen_add_kernels name)
     add_custom_command(
       OUTPUT "${output}/${stem}${suffix}" "${output}/declared.txt"
       BYPRODUCTS "${header}"
-      COMMAND "${CMAKE_COMMAND}" "-DCOMPILER=$<TARGET_FILE:stridegen::stridegen>"
+      COMMAND ${with_linker} "${CMAKE_COMMAND}" "-DCOMPILER=$<TARGET_FILE:stridegen::stridegen>"
               "-DSOURCE=${source}" "-DOUTPUT=${output}" "-DOPTIONS=${options}"
               "-DDEFINES=${arg_DEFINES}" -P "${scripts}/compile.cmake"
       COMMAND "${CMAKE_COMMAND}" -E copy_if_different "${output}/${stem}.h" "${header}"

@@ -94,7 +94,7 @@ void check_options(const Options& options) {
 targets::Machine machine_for(const Options& options) try {
   targets::Machine machine = targets::find_machine(options.device, options.triple, options.cpus);
   if (options.tvm_ffi && machine.platform->format != targets::ObjectFormat::elf)
-    throw UsageError("--tvm-ffi needs a triple for Linux");
+    throw UsageError("--tvm-ffi needs a triple with ELF objects, as Linux has");
   if (options.only_portable && machine.target.is_gpu()) machine.target.levels.resize(1);
   for (tir::Capabilities& level : machine.target.levels) {
     level.tiling_seed = options.tiling_seed;

@@ -100,6 +100,7 @@ struct Target {
   // the highest one that the processor supports (function multiversioning). A GPU has two: the
   // portable level and the tuned one.
   std::vector<Capabilities> levels;
+  int pointer_bytes = 8;  // of the host. An index has 64 bits whatever this is
 
   [[nodiscard]] bool is_gpu() const { return device != Device::cpu; }
 };

@@ -30,7 +30,7 @@ std::vector<std::string> c_compiler() {
   return words;
 }
 
-void run_linker(std::vector<std::string> words, const std::string& for_platform) {
+void run_linker(std::vector<std::string> words) {
   std::vector<char*> pointers;
   for (std::string& word : words) pointers.push_back(word.data());
   pointers.push_back(nullptr);
@@ -48,8 +48,8 @@ void run_linker(std::vector<std::string> words, const std::string& for_platform)
     give_up("{} ended while linking: {}", words[0], strsignal(WTERMSIG(status)));
   }
   if (WEXITSTATUS(status) != 0) {
-    give_up("{} could not link the shared library (exit status {}); CC names the compiler{}",
-            words[0], WEXITSTATUS(status), for_platform);
+    give_up("{} could not link the shared library (exit status {}); CC names the compiler",
+            words[0], WEXITSTATUS(status));
   }
 }
 
@@ -74,6 +74,8 @@ std::filesystem::path link_shared(const std::string& object, const Options& opti
                                   const std::vector<std::string>& more_arguments,
                                   const TemporaryFolder& folder) {
   const targets::Platform& platform = targets::find_platform(options.triple);
+  if (std::getenv("CC") == nullptr && &platform != &targets::find_platform(""))
+    give_up("to link a shared library, set CC to a C compiler for {}", options.triple);
   const std::string object_name = std::string("kernels") + platform.object_suffix;
   const std::string name = options.stem + platform.library_suffix;
   write_files(folder.path(), {{object_name, object}});
@@ -83,7 +85,7 @@ std::filesystem::path link_shared(const std::string& object, const Options& opti
   words.insert(words.end(), more_arguments.begin(), more_arguments.end());
   for (const std::string& flag : platform.link_flags)
     words.push_back(fmt::format(fmt::runtime(flag), name));
-  run_linker(std::move(words), options.triple.empty() ? "" : " for " + options.triple);
+  run_linker(std::move(words));
   return library;
 }
 

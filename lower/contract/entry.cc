@@ -207,6 +207,7 @@ class EntryBuilder {
                           given.address};
     Footprint footprint = check_footprint(argument.param, binding, data, contract_);
     if (scope == Scope::paged) check_rows(footprint, given.byte_offset);
+    if (target_.pointer_bytes < 8) check_address_space(footprint, given.byte_offset);
     if (has_window) {
       binding.buffer = footprint.buffer = in_window(footprint);
     } else if (target_.is_gpu()) {
@@ -247,16 +248,30 @@ class EntryBuilder {
     return make_buffer(info);
   }
 
+  // An index is cut to the size of a pointer, so a view past the last address would wrap around.
+  void check_address_space(const Footprint& footprint, const Expr& byte_offset) {
+    const int width = 8 * target_.pointer_bytes;
+    const int64_t end = int64_t{1} << width;
+    const Expr first = footprint.buffer->scope == Scope::paged ? byte_offset : footprint.address;
+    const Expr fits = lt(cast(Scalar::u64, byte_offset), end) && le(-footprint.low, first) &&
+                      le(footprint.high, end - first);
+    const std::string text =
+        fmt::format("{} reaches outside the memory that {}-bit pointers address",
+                    footprint.buffer->name, width);
+    contract_.add(contract_.make_check(!footprint.has_elements || fits, Status::limit, {text}));
+  }
+
   // Checks each row pointer of a paged buffer.
   void check_rows(const Footprint& footprint, const Expr& byte_offset) {
     const Buffer& buffer = footprint.buffer;
     const Expr rows = physical_shape(buffer->shape, buffer->separators)[0];
-    const Buffer table = make_buffer({.name = buffer->name,
-                                      .element = Scalar::index,
-                                      .shape = {rows},
-                                      .handle = buffer->handle});
+    const Buffer table =
+        make_buffer({.name = buffer->name,
+                     .element = target_.pointer_bytes == 8 ? Scalar::index : Scalar::u32,
+                     .shape = {rows},
+                     .handle = buffer->handle});
     const Var row = make_var("row");
-    const Expr pointer = load(table, {row});
+    const Expr pointer = cast(Scalar::index, load(table, {row}));
     const Expr excess = (pointer + byte_offset) % buffer->align_bytes;
     const Stmt checks = block(
         {contract_.make_check(ne(pointer, 0), Status::null,

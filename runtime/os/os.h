@@ -11,6 +11,10 @@
 #include <string>
 #include <vector>
 
+#if !defined(__linux__) && !defined(__APPLE__) && !defined(_WIN32) && !defined(__wasi__)
+#error "stridegen's runtime supports Linux, Android, macOS, iOS, Windows and WASI"
+#endif
+
 namespace stridegen::runtime::os {
 
 // ---- Threads ----
@@ -23,7 +27,7 @@ class Mutex {
   void unlock();
 
  private:
-  [[maybe_unused]] void* state_ = nullptr;
+  void* state_ = nullptr;
 };
 #else
 using Mutex = std::mutex;

@@ -1,13 +1,22 @@
-// WebAssembly under WASI, which has one thread. It has no shared libraries either, so the runtime
-// is built without devices and asks for none.
+// WebAssembly under WASI. The runtime starts no threads here, but the program may have some. There
+// are no shared libraries, so the runtime is built without devices and asks for none.
 #include "runtime/os/os.h"
 
 namespace stridegen::runtime::os {
 
-void Mutex::lock() {}
-void Mutex::unlock() {}
+// A spin lock, since a browser's main thread may not sleep. Locks are held only briefly.
+void Mutex::lock() {
+  while (__atomic_exchange_n(&state_, this, __ATOMIC_ACQUIRE) != nullptr) {
+  }
+}
 
-ThreadId current_thread() { return 1; }
+void Mutex::unlock() { __atomic_store_n(&state_, nullptr, __ATOMIC_RELEASE); }
+
+ThreadId current_thread() {
+  static thread_local char own;
+  return reinterpret_cast<ThreadId>(&own);
+}
+
 bool Thread::start(void (* /*body*/)(void*), void* /*argument*/) { return false; }
 void Thread::join() const {}
 

@@ -28,7 +28,7 @@ Value* FunctionEmitter::call_for_each_lane(llvm::FunctionCallee callee,
 // Legalization leaves only sin, cos and tan, for large angles.
 Value* FunctionEmitter::library_call(const Expr& expr) {
   const std::string name = to_string(expr.op());
-  if (!builder_.platform.reduces_large_angles) {
+  if (!builder_.platform.has_accurate_trig) {
     Value* angle =
         ir_.CreateFPExt(value_of(expr[0]), builder_.type_of(expr.type().with(Scalar::f64)));
     return ir_.CreateFPTrunc(call_for_each_lane(builder_.module.getFunction("sg." + name), {angle}),

@@ -245,8 +245,9 @@ Machine find_machine(tir::Device device, const std::string& triple,
     throw std::invalid_argument(
         fmt::format("WebAssembly cannot call {}; use --target cpu", to_string(device)));
   }
-  Machine machine = {
-      .triple = normalized_triple(triple), .platform = &platform, .target = {device}};
+  Machine machine = {.triple = normalized_triple(triple),
+                     .platform = &platform,
+                     .target = {.device = device, .pointer_bytes = platform.pointer_bytes}};
   std::vector<std::string> names = cpus.empty() ? default_levels(platform) : cpus;
   std::ranges::sort(names);
   names.erase(std::unique(names.begin(), names.end()), names.end());

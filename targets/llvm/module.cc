@@ -40,7 +40,7 @@ std::unique_ptr<llvm::Module> parse_ir(const std::string& file, const std::strin
 std::unique_ptr<llvm::Module> load_support(llvm::LLVMContext& context, const Machine& machine) {
   const Platform& platform = *machine.platform;
   std::string text = fmt::format("%size_t = type i{}\n{}", 8 * platform.pointer_bytes, support_ir);
-  if (!platform.has_exact_fma || !platform.reduces_large_angles) text += libm_ir;
+  if (!platform.has_exact_fma || !platform.has_accurate_trig) text += libm_ir;
   std::unique_ptr<llvm::Module> module = parse_ir("support.ll", text, context, machine);
   module->getFunction("snprintf")->setName(platform.snprintf);
   return module;

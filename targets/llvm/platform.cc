@@ -3,6 +3,7 @@
 #include <llvm/TargetParser/Host.h>
 #include <llvm/TargetParser/Triple.h>
 
+#include <array>
 #include <stdexcept>
 
 namespace stridegen::targets {
@@ -49,7 +50,7 @@ const std::vector<Platform>& platforms() {
        .allocator = Allocator::aligned_malloc,
        .snprintf = "__mingw_snprintf",  // msvcrt.dll would print 1e+020 and 1.#INF
        .has_exact_fma = false,
-       .reduces_large_angles = false,
+       .has_accurate_trig = false,
        .library_suffix = ".dll",
        .link_flags = {"-shared"}},
       {.triple = "x86_64-pc-windows-msvc",
@@ -57,7 +58,7 @@ const std::vector<Platform>& platforms() {
        .feature_query = cpuid,
        .allocator = Allocator::aligned_malloc,
        .has_exact_fma = false,
-       .reduces_large_angles = false,
+       .has_accurate_trig = false,
        .has_codeview = true,
        .object_suffix = ".obj",
        .library_suffix = ".dll",
@@ -65,6 +66,7 @@ const std::vector<Platform>& platforms() {
       apple("arm64-apple-macos11", aarch64, sysctlbyname),
       apple("x86_64-apple-macos11", x86_64, cpuid),
       apple("arm64-apple-ios14", aarch64, sysctlbyname),
+      apple("arm64-apple-ios14-simulator", aarch64, sysctlbyname),
       // The module has no main. Its host needs malloc and free to pass it any arguments.
       {.triple = "wasm32-wasi",
        .architecture = wasm32,
@@ -87,6 +89,7 @@ enum class System : uint8_t {
   msvc,
   macos,
   ios,
+  ios_simulator,
   wasi
 };
 
@@ -99,18 +102,26 @@ System system_of(const Triple& triple) {
   }
   if (triple.isOSBinFormatCOFF() && triple.isWindowsGNUEnvironment()) return System::mingw;
   if (triple.isOSBinFormatCOFF() && triple.isKnownWindowsMSVCEnvironment()) return System::msvc;
+  if (triple.isArm64e() || triple.isMacCatalystEnvironment()) return System::unknown;
   if (triple.isMacOSX()) return System::macos;
-  if (triple.getOS() == Triple::IOS && !triple.isArm64e()) return System::ios;
+  if (triple.getOS() == Triple::IOS)
+    return triple.isSimulatorEnvironment() ? System::ios_simulator : System::ios;
   return triple.isOSWASI() ? System::wasi : System::unknown;
 }
 
-// LLVM takes a system whose name it does not know for one with ELF objects. Unless the triple asks
-// for those, that is a mistake, such as x86_64-win64 or arm64-apple-osx.
-bool has_misspelt_system(const Triple& triple) {
+// LLVM ignores an environment that it does not know, as in linux-andriod. It takes a system that it
+// does not know, or none, for one with ELF objects. That is right for QNX, but not for arm64-v8a or
+// x86_64-pc-win64.
+bool is_misspelt(const Triple& triple) {
+  if (triple.getOS() != Triple::UnknownOS) {
+    return triple.getEnvironment() == Triple::UnknownEnvironment &&
+           !llvm::is_contained({"", "unknown", "elf"}, triple.getEnvironmentName());
+  }
   const llvm::StringRef name = triple.str();
-  return triple.getOS() == Triple::UnknownOS &&
-         (triple.getVendor() == Triple::Apple || name.contains("win") || name.contains("mac") ||
-          name.contains("osx") || name.contains("msvc") || name.contains("w64"));
+  if (name.contains("elf") || name.contains("none")) return false;
+  return triple.getOSName().empty() || triple.getOSName() == "unknown" ||
+         llvm::any_of(std::array{"apple", "win", "mac", "osx", "w64", "andr"},
+                      [&](const char* part) { return name.contains(part); });
 }
 
 Triple parsed(const std::string& triple) {
@@ -125,7 +136,7 @@ const Platform& find_platform(const std::string& triple) {
   for (const Platform& platform : platforms()) {
     const Triple example = parsed(platform.triple);
     if (given.getArch() == example.getArch() && system_of(given) == system_of(example) &&
-        !has_misspelt_system(given))
+        !is_misspelt(given))
       return platform;
     list += std::string("\n  ") + platform.triple;
   }

@@ -26,7 +26,7 @@ struct Platform {
   // Whether the C library's fma rounds only once, and its sin, cos and tan are accurate at any
   // size. If not, kernels bring their own, in libm.ll.
   bool has_exact_fma = true;
-  bool reduces_large_angles = true;
+  bool has_accurate_trig = true;
   bool needs_frame_pointer = false;
   bool has_codeview = false;  // line tables are in that format, and not in DWARF
   const char* object_suffix = ".o";

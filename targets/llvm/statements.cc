@@ -204,10 +204,21 @@ void FunctionEmitter::test_stack() {
   const Var left = make_var("left");
   bind(needed, emit_stack_needed(ir_));
   bind(left, emit_stack_left(ir_));
+  const std::string& kernel = parts_.kernel.signature.name;
+  const std::string advice = "; link with -Wl,-z,stack-size=1048576";
+  // Formatting a message takes stack too, so with this little it is only copied.
+  constexpr int formatting_bytes = 4 << 10;
+  leave_if(value_of(lt(left, formatting_bytes)), ir_.getInt32(SG_ERR_MEMORY), [&] {
+    const std::string message =
+        (kernel + ": the stack is full" + advice).substr(0, SG_ERROR_BYTES - 1);
+    const auto copy = [&] {
+      ir_.CreateMemCpy(function_->getArg(0), {}, builder_.text(message), {}, message.size() + 1);
+      return nullptr;
+    };
+    either(ir_.CreateIsNotNull(function_->getArg(0)), copy, [] { return nullptr; });
+  });
   leave_if(value_of(lt(left, needed)), ir_.getInt32(SG_ERR_MEMORY), [&] {
-    report(parts_.kernel.signature.name +
-               ": needs {} bytes of stack, but {} are left; link with -Wl,-z,stack-size=1048576",
-           {needed, left});
+    report(kernel + ": needs {} bytes of stack, but {} are left" + advice, {needed, left});
   });
 }
 

@@ -92,8 +92,8 @@ Value* swizzled(llvm::IRBuilder<>& ir, llvm::ShuffleVectorInst& shuffle,
 }
 
 // Null where LLVM does well. V8 builds the mask of an irregular i8x16.shuffle on the stack each
-// time that it runs, but keeps that of a swizzle in a register. RGB to grey is three times as fast
-// so.
+// time that it runs, but keeps that of a swizzle in a register. Swizzles make RGB to grey three
+// times as fast.
 Value* better_shuffle(llvm::ShuffleVectorInst& shuffle) {
   const unsigned bits = shuffle.getType()->getScalarSizeInBits();
   if (bits != 8 && bits != 16) return nullptr;

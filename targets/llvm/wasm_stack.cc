@@ -58,8 +58,8 @@ llvm::Value* emit_stack_left(llvm::IRBuilder<>& ir) {
   auto* low = llvm::cast<llvm::GlobalVariable>(
       ir.GetInsertBlock()->getModule()->getOrInsertGlobal("__stack_low", ir.getInt8Ty()));
   low->setLinkage(llvm::GlobalValue::ExternalWeakLinkage);
-  llvm::Value* now = ir.CreatePtrToInt(ir.CreateStackSave(), ir.getInt32Ty());
-  return ir.CreateZExt(ir.CreateSub(now, ir.CreatePtrToInt(low, ir.getInt32Ty())), ir.getInt64Ty());
+  llvm::Value* now = ir.CreatePtrToInt(ir.CreateStackSave(), ir.getInt64Ty());
+  return ir.CreateSub(now, ir.CreatePtrToInt(low, ir.getInt64Ty()));
 }
 
 void resolve_stack_needs(llvm::Module& module) {

@@ -7,7 +7,8 @@
 
 namespace stridegen::targets {
 
-// Both give bytes, as an i64. The first is a placeholder until `resolve_stack_needs`.
+// Both give bytes, as an i64. The first is a placeholder until `resolve_stack_needs`. The
+// second is negative if the function's own frame does not fit.
 llvm::Value* emit_stack_needed(llvm::IRBuilder<>& ir);
 llvm::Value* emit_stack_left(llvm::IRBuilder<>& ir);
 

@@ -135,19 +135,24 @@ TEST_F(Formats, EachReplacesItsEarlierOutputsAndHasLineTables) {
                              "x86_64-apple-macos", "wasm32-wasip1", "x86_64-linux-gnu"}) {
     const std::string command =
         fmt::format("stridegen compile scale.te -g --emit obj,asm,llvm --triple {}\n", triple);
-    EXPECT_TRUE(succeeds(command + command + "grep -q scale.te scale.o*")) << triple;
+    EXPECT_TRUE(succeeds(command + command + "grep -q scale.te scale.o*; rm scale.o*")) << triple;
   }
 }
 
 TEST_F(Formats, AnotherTripleGetsTheList) {
-  for (const char* triple : {"riscv64-linux-gnu", "aarch64-pc-windows-msvc", "i686-w64-mingw32",
-                             "x86_64-pc-cygwin", "wasm32-unknown-emscripten", "wasm64-wasi",
-                             "arm64-apple-tvos", "arm64-apple-osx", "x86_64-win64", "windows"}) {
+  for (const char* triple :
+       {"riscv64-linux-gnu", "aarch64-pc-windows-msvc", "i686-w64-mingw32", "x86_64-pc-cygwin",
+        "wasm32-unknown-emscripten", "wasm64-wasi", "arm64-apple-tvos", "arm64e-apple-macos",
+        "arm64-apple-ios14-macabi", "arm64-apple-osx", "x86_64-win64", "arm64-v8a", "arm64",
+        "aarch64-linux-andriod", "aarch64-apple-ios-sim", "windows"}) {
     EXPECT_TRUE(fails(2, std::string("stridegen check scale.te --triple ") + triple,
                       {triple, "x86_64-w64-mingw32", "x86_64-pc-windows-msvc", "arm64-apple-ios",
                        "aarch64-linux-android", "wasm32-wasi"}));
   }
-  EXPECT_TRUE(succeeds("stridegen compile scale.te --triple x86_64-unknown-freebsd14"));
+  for (const char* triple :
+       {"x86_64-unknown-freebsd14", "x86_64-redhat-linux", "aarch64-none-elf",
+        "x86_64-alpine-linux-musl", "aarch64-unknown-nto-qnx7.1.0", "x86_64-windows"})
+    EXPECT_TRUE(succeeds(std::string("stridegen check scale.te --triple ") + triple));
 }
 
 TEST_F(Formats, WhatAPlatformLacksIsNamed) {
@@ -155,8 +160,8 @@ TEST_F(Formats, WhatAPlatformLacksIsNamed) {
   EXPECT_TRUE(fails(2, compile + "wasm32-wasi --target vulkan", {"use --target cpu"}));
   EXPECT_TRUE(fails(2, compile + "wasm32-wasi --cpu native", {"has one level"}));
   EXPECT_TRUE(fails(2, compile + "arm64-apple-macos --tvm-ffi", {"Linux"}));
-  EXPECT_TRUE(
-      fails(1, compile + "wasm32-wasi --emit shared", {"CC names the compiler for wasm32-wasi"}));
+  EXPECT_TRUE(fails(1, compile + "x86_64-linux-android --emit shared",
+                    {"set CC to a C compiler for x86_64-linux-android"}));
   EXPECT_TRUE(
       fails(1, "stridegen run scale.te gain=2 n=9 --triple x86_64-w64-mingw32", {"cannot run"}));
 }

@@ -12,7 +12,7 @@ const std::string kWasi = "wasm32-wasi";
 
 const std::string kProject = R"(
   find_package(stridegen REQUIRED)
-  stridegen_add_kernels(kernels SOURCES gain.te DEFINES GAIN=2)
+  stridegen_add_kernels(kernels SOURCES gain.te DEFINES GAIN=2 EMIT shared)
   add_executable(app main.c)
   target_link_libraries(app PRIVATE kernels)
 )";
@@ -129,21 +129,33 @@ TEST_F(Platforms, WebAssemblyRefusesWhatItsStackOrItsAddressesCannotHold) {
   write("limits.c", R"(
     #include <stdio.h>
     #include "calls.h"
-    int main(void) {
-      static sg_context ctx;
+    static sg_context ctx;
+    static float result;
+    static int call(void) {
       float x = 1, y = 5;
-      int64_t n = (1 << 30) + 16, broadcast = 0;
-      DLTensor X = {&x, {kDLCPU, 0}, 1, {kDLFloat, 32, 1}, &n, &broadcast}, Y = {&y, X.device, 0, X.dtype};
+      int64_t n = (1 << 30) + 16, stride = STRIDE;
+      DLTensor X = {&x, {kDLCPU, 0}, 1, {kDLFloat, 32, 1}, &n, &stride}, Y = {&y, X.device, 0, X.dtype};
+      char filler[FILLER];
+      __asm__ volatile("" : : "r"(filler));
       const int status = mirrored_sums(&ctx, &X, &Y);
-      printf("%d %g %s", status, y, ctx.error);
+      result = y;
+      return status;
+    }
+    int main(void) {
+      const int status = call();
+      printf("%d %g %s", status, result, ctx.error);
     })");
   const std::string script = R"(
     stridegen compile "$HERE/calls.te" --triple wasm32-wasi
-    "$HERE/cc.sh" wasm32-wasi -I. limits.c calls.o -o app.wasm -Wl,-z,stack-size=$STACK
+    "$HERE/cc.sh" wasm32-wasi -I. limits.c calls.o -o app.wasm -DFILLER=$FILLER -DSTRIDE=${STRIDE:-0}
     "$HERE/run.sh" wasm32-wasi app.wasm)";
-  EXPECT_THAT(run("STACK=65536" + script), Prints("14 5 mirrored_sums: could not allocate 429"));
-  EXPECT_THAT(run("STACK=8192" + script),
+  EXPECT_THAT(run("FILLER=1" + script), Prints("14 5 mirrored_sums: could not allocate 429"));
+  EXPECT_THAT(run("FILLER=58000" + script),
               AllOf(Prints("14 5 mirrored_sums: needs"), Prints("stack-size")));
+  EXPECT_THAT(run("FILLER=1 STRIDE=1" + script), Prints("13 5 mirrored_sums: X reaches outside"));
+  // Now not even the entry point's own frame fits.
+  EXPECT_THAT(run("FILLER=64800" + script),
+              AllOf(Prints("14 5 mirrored_sums: the stack is full"), Prints("stack-size")));
 }
 
 TEST_F(Platforms, MingwBuildsTheRuntimeWithThreadsAndDevices) {
@@ -173,9 +185,10 @@ TEST_F(Platforms, WasiBuildsTheRuntime) {
 
 TEST_F(Platforms, AToolchainThatNamesOnlyACCompilerStillGetsTheRuntime) {
   write_lists(kProject);
-  EXPECT_THAT(cross_build("-DCMAKE_SYSTEM_NAME=Generic -DCMAKE_C_COMPILER=clang-19 "
-                          "-DCMAKE_C_FLAGS=--target=wasm32-wasi"),
-              Succeeds());
+  EXPECT_THAT(
+      cross_build("-DCMAKE_SYSTEM_NAME=Generic -DCMAKE_C_COMPILER=clang-19 "
+                  "-DCMAKE_C_FLAGS='-Werror -Wstrict-prototypes -std=c99 -target wasm32-wasi'"),
+      Succeeds());
   EXPECT_THAT(run(R"("$HERE/run.sh" wasm32-wasi b/app)"), Prints("y=42."));
 }
 
@@ -184,12 +197,13 @@ TEST_F(Platforms, WithoutACxxCompilerKernelsRunWithoutTheRuntime) {
   ASSERT_THAT(shell("chmod +x bin/only-gcc"), Succeeds());
   write_lists(R"(
     find_package(stridegen REQUIRED)
-    stridegen_add_kernels(kernels SOURCES $ENV{HERE}/calls.te)
+    stridegen_add_kernels(kernels SOURCES $ENV{HERE}/calls.te EMIT shared)
     add_executable(app $ENV{HERE}/calls.c)
     target_link_libraries(app PRIVATE kernels))");
   EXPECT_THAT(cross_build(R"(-DCMAKE_SYSTEM_NAME=Windows -DCMAKE_C_COMPILER="$PWD/bin/only-gcc" )"
                           "-DCMAKE_RC_COMPILER=x86_64-w64-mingw32-windres"),
               Prints("the runtime is left out"));
+  EXPECT_THAT(shell("file b/kernels.kernels/calls/calls.dll"), Prints("(DLL)"));
   EXPECT_THAT(run(R"("$HERE/run.sh" )" + kMingw +
                   R"( b/app.exe | diff --strip-trailing-cr "$HERE/calls.txt" -)"),
               Succeeds());

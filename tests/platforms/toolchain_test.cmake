@@ -26,7 +26,7 @@ expect("arm64-apple-macos12 .o" APPLE=1 CMAKE_SYSTEM_NAME=Darwin
        CMAKE_C_COMPILER_TARGET=arm64-apple-macos12)
 expect("arm64-apple-macos .o" APPLE=1 CMAKE_SYSTEM_NAME=Darwin
        CMAKE_C_COMPILER_TARGET=arm64-apple-darwin23)
-expect("arm64-apple-ios15.0 .o" APPLE=1 CMAKE_SYSTEM_NAME=iOS CMAKE_OSX_ARCHITECTURES=arm64
+expect("arm64-apple-ios15.0 .o" APPLE=1 IOS=1 CMAKE_SYSTEM_NAME=iOS CMAKE_OSX_ARCHITECTURES=arm64
        CMAKE_OSX_DEPLOYMENT_TARGET=15.0)
-expect("arm64-apple-ios-simulator .o" APPLE=1 CMAKE_SYSTEM_NAME=iOS
+expect("arm64-apple-ios-simulator .o" APPLE=1 IOS=1 CMAKE_SYSTEM_NAME=iOS
        CMAKE_OSX_SYSROOT=/SDKs/iPhoneSimulator17.sdk)

@@ -188,6 +188,7 @@ static void relocate(const Block* block, const Block* blocks, int64_t count) {
       int64_t word;
       memcpy(&word, block->data + 8 * row, 8);
       const void* own = POINTER(word);
+      memset(block->data + 8 * row, 0, 8);
       memcpy(block->data + sizeof own * row, &own, sizeof own);
     }
   } else if (block->kind == BLOCK_TENSOR) {

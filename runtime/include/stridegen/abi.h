@@ -17,7 +17,7 @@
 #include "dlpack.h"
 #endif
 
-/* Kernels call snprintf, which Microsoft's C library defines in its headers and in this one. */
+/* Kernels call snprintf, which Microsoft's C library exports only from this part. */
 #ifdef _MSC_VER
 #pragma comment(lib, "legacy_stdio_definitions")
 #endif

@@ -1,6 +1,6 @@
 """Times ten workloads under Node beside plain C, and under Wine beside Linux, on one thread.
 
-Usage: race.py BUILD_FOLDER
+Usage: compare.py BUILD_FOLDER
 """
 
 import re
@@ -12,7 +12,7 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 TOOLS = HERE.parents[1] / "tests/platforms"
 LINUX, WINDOWS, WASM = "x86_64-linux-gnu", "x86_64-w64-mingw32", "wasm32-wasi"
-RUNS = 7
+RUNS = 20
 
 Times = dict[str, tuple[float, float]]  # by workload: the seconds of the kernel and of its peer
 
@@ -63,7 +63,8 @@ def main() -> None:
             link(compile_kernels(build, WINDOWS), WINDOWS, "race.exe"),
         ]
     )
-    print("| workload | Node, ms | of C | of C with `-ffast-math` | Linux, ms | Wine, of Linux |")
+    print("| workload | Node, ms | speed over C | over C with `-ffast-math` "
+        "| Linux, ms | speed under Wine over Linux |")
     print("|---|--:|--:|--:|--:|--:|")
     ratios = []
     for name, (in_node, in_c) in strict.items():
