@@ -226,6 +226,26 @@ TEST_F(Platforms, MacOsLinksTheKernelsAndTheRuntime) {
             Prints("libMoltenVK.dylib"), Prints("clCreateContext")));
 }
 
+// Zig has no libraries for iOS, so this builds a static runtime and links nothing.
+TEST_F(Platforms, TheRuntimeCompilesForIosAndForMacOsOnIntel) {
+  write_lists(kProject, "C CXX");
+  const std::string headers =
+      " -idirafter $cache/lib/python3*/site-packages/ziglang/lib/libc/include/any-darwin-any";
+  ASSERT_THAT(install(), Succeeds());
+  for (const std::string target : {"aarch64-ios.14.0", "x86_64-macos.11.0"}) {
+    write_zig_toolchain(target + headers, R"(
+      set(CMAKE_SYSTEM_NAME Darwin)
+      set(CMAKE_TRY_COMPILE_TARGET_TYPE STATIC_LIBRARY))");
+    EXPECT_THAT(
+        shell(R"(rm -rf b; cmake -B b -G Ninja --toolchain zig.cmake -DSTRIDEGEN_STATIC_RUNTIME=ON \
+                           -Dstridegen_DIR="$PREFIX/share/cmake/stridegen" \
+                           -DCMAKE_CXX_FLAGS="-Wall -Werror -isystem '$BUILD/platforms/include'"
+                         cmake --build b --target stridegen_runtime
+                         llvm-otool-19 -l b/stridegen-runtime/*.a | grep minos)"),
+        Prints("minos " + target.substr(target.find('.') + 1)));
+  }
+}
+
 // Android's C library is not packaged anywhere. musl stands in for it: like it, musl lacks glibc's
 // extensions. The object is for Android, as the NDK's toolchain file would have it.
 TEST_F(Platforms, AndroidsObjectAndTheRuntimeRunWithMusl) {
