@@ -148,7 +148,7 @@ TEST_F(Running, RefusalShowsTheKernelsMessageAndSavesNothing) {
 
 TEST_F(Running, VerifyCatchesAWrongKernel) {
   // A $CC that links another kernel's object in place of the real one.
-  write("cc.sh", "#!/bin/sh\nexec cc -shared -o \"$5\" wrong/scale.o -lm\n");
+  write("cc.sh", "#!/bin/sh\nexec cc -shared -o \"$2\" wrong/scale.o -lm\n");
   const Outcome outcome = shell(
       "chmod +x cc.sh; stridegen compile scale.te -o wrong -D BIAS=1\n"
       "CC=./cc.sh " +

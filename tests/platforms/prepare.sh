@@ -23,5 +23,4 @@ emulated=(-O1 -Wall -Werror -I "$folder/include" "$root/tests/support/emulated.c
 "$here/cc.sh" wasm32-wasi "${emulated[@]}" -c -o "$build/bin/emulated_wasm.o"
 
 # The first program makes Wine's prefix, which takes a while.
-mkdir -p "${XDG_CACHE_HOME:-$HOME/.cache}/stridegen"
 "$here/run.sh" x86_64-w64-mingw32 cmd /c exit >/dev/null

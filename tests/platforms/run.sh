@@ -7,7 +7,10 @@ case $triple in
   aarch64-linux-gnu) exec qemu-aarch64 -L /usr/aarch64-linux-gnu "$@" ;;
   x86_64-w64-mingw32 | x86_64-pc-windows-msvc)
     export WINEPREFIX=${XDG_CACHE_HOME:-$HOME/.cache}/stridegen/wine WINEDEBUG=-all
-    # Wine's servers outlive the program. They must not hold on to the test's output.
+    # Starting Wine's servers takes a second, so they stay for the next program. This fails if they
+    # are running. They must not hold on to the test's input or output.
+    mkdir -p "$WINEPREFIX"
+    /usr/lib/wine/wineserver64 -p10 </dev/null >/dev/null 2>&1 || true
     exec /usr/lib/wine/wine64 "$@" 2>/dev/null
     ;;
   wasm32-wasi)
