@@ -95,7 +95,13 @@ struct Program {
   std::array<bool, 3> must_be_positive = {};
   std::vector<Dims> loop_nests;  // to keep the evaluator's work bounded
 
-  std::string fresh(const std::string& prefix) { return prefix + std::to_string(names++); }
+  // Never a type's name, such as i32, which as_template would replace along with the type.
+  std::string fresh(const std::string& prefix) {
+    const int number = names++;
+    const bool is_type =
+        prefix == "i" && (number == 8 || number == 16 || number == 32 || number == 64);
+    return prefix + std::to_string(number) + (is_type ? "x" : "");
+  }
 };
 
 struct Kernel {
