@@ -42,6 +42,11 @@ target_link_libraries(stridegen_targets
           nlohmann_json::nlohmann_json glslang::glslang glslang::SPIRV
           glslang::glslang-default-resource-limits SPIRV-Tools-opt SPIRV-Tools-static)
 
+# A program must not export its instances of LLVM's templates. A driver that brings another version of
+# LLVM would call them in place of its own.
+target_link_options(stridegen_targets INTERFACE
+  "$<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:-Wl,--exclude-libs=libstridegen_targets.a>")
+
 # Under the sanitizers, GCC raises a false alarm about the operator new in LLVM's headers.
 target_compile_options(stridegen_targets PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-mismatched-new-delete>)
 

@@ -169,6 +169,12 @@ TEST_F(Running, RefusesCodeForAnotherArchitecture) {
                     {"cannot run code for aarch64"}));
 }
 
+// Mesa's drivers bring their own LLVM, which would bind to these.
+TEST_F(Running, TheCommandExportsNothingOfLlvm) {
+  EXPECT_TRUE(succeeds("nm -DC $(command -v stridegen) >symbols; grep -q ' U .*llvm::' symbols\n"
+                       "! grep ' [TVWu] .*llvm::' symbols"));
+}
+
 TEST_F(Running, NeedsNoLinker) {
   for (const char* command : {"run", "run -g", "bench --seconds 0.01", "tune --seconds 0.01"}) {
     EXPECT_TRUE(succeeds(std::string("CC=false TMPDIR=absent stridegen ") + command +
