@@ -63,8 +63,10 @@ def main() -> None:
             link(compile_kernels(build, WINDOWS), WINDOWS, "race.exe"),
         ]
     )
-    print("| workload | Node, ms | speed over C | over C with `-ffast-math` "
-        "| Linux, ms | speed under Wine over Linux |")
+    print(
+        "| workload | Node, ms | speed over C | over C with `-ffast-math` "
+        "| Linux, ms | speed under Wine over Linux |"
+    )
     print("|---|--:|--:|--:|--:|--:|")
     ratios = []
     for name, (in_node, in_c) in strict.items():

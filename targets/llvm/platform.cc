@@ -1,5 +1,6 @@
 #include "targets/llvm/platform.h"
 
+#include <llvm/ADT/STLExtras.h>
 #include <llvm/TargetParser/Host.h>
 #include <llvm/TargetParser/Triple.h>
 

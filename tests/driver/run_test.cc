@@ -171,8 +171,9 @@ TEST_F(Running, RefusesCodeForAnotherArchitecture) {
 
 // Mesa's drivers bring their own LLVM, which would bind to these.
 TEST_F(Running, TheCommandExportsNothingOfLlvm) {
-  EXPECT_TRUE(succeeds("nm -DC $(command -v stridegen) >symbols; grep -q ' U .*llvm::' symbols\n"
-                       "! grep ' [TVWu] .*llvm::' symbols"));
+  EXPECT_TRUE(
+      succeeds("nm -DC $(command -v stridegen) >symbols; grep -q ' U .*llvm::' symbols\n"
+               "! grep ' [TVWu] .*llvm::' symbols"));
 }
 
 TEST_F(Running, NeedsNoLinker) {
