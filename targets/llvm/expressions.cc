@@ -33,7 +33,7 @@ Value* scaled(llvm::IRBuilder<>& ir, Value* values, Value* powers, Type type) {
                                        {part, ir.CreateShuffleVector(powers, picked), part,
                                         all_lanes, ir.getInt32(x86_current_rounding)}));
   }
-  return parts.size() == 1 ? parts[0] : llvm::concatenateVectors(ir, parts);
+  return concatenated(ir, parts);
 }
 
 // Puts a splat constant in memory as a whole vector, which an AVX2 instruction can take as a memory

@@ -1,6 +1,7 @@
 // The tables of vector instructions for x86-64, AArch64 and WebAssembly, and their LLVM intrinsics.
 #pragma once
 
+#include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/IRBuilder.h>
 
 #include <functional>
@@ -16,6 +17,11 @@ constexpr int x86_current_rounding = 4;
 
 inline int lanes_of(const llvm::Value* vector) {
   return static_cast<int>(llvm::cast<llvm::FixedVectorType>(vector->getType())->getNumElements());
+}
+
+// Unlike LLVM's own function, this takes a single part too.
+inline llvm::Value* concatenated(llvm::IRBuilder<>& ir, const std::vector<llvm::Value*>& parts) {
+  return parts.size() == 1 ? parts[0] : llvm::concatenateVectors(ir, parts);
 }
 
 // The rows of the architecture's table whose features, such as "+avx2", the processor has.

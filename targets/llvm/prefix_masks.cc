@@ -46,8 +46,7 @@ Value* FunctionEmitter::prefix_mask_value(const Expr& expr) {
     words.push_back(ir_.CreateBitCast(value_of(select(lt(count, word_lanes), below, -1)),
                                       builder_.type_of({Scalar::boolean, word_lanes})));
   }
-  return part_of(ir_, words.size() == 1 ? words[0] : llvm::concatenateVectors(ir_, words), 0,
-                 lanes);
+  return part_of(ir_, concatenated(ir_, words), 0, lanes);
 }
 
 void FunctionEmitter::store_prefix(const Run& run, Value* value, bool streams) {

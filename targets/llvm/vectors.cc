@@ -14,10 +14,6 @@ using llvm::Value;
 
 namespace {
 
-Value* concatenated(llvm::IRBuilder<>& ir, const std::vector<Value*>& parts) {
-  return parts.size() == 1 ? parts[0] : llvm::concatenateVectors(ir, parts);
-}
-
 // Lanes past the vector's end are poison.
 Value* part_of(llvm::IRBuilder<>& ir, Value* vector, int lanes, int first, int count) {
   const int inside = std::min(count, lanes - first);

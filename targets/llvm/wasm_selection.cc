@@ -111,7 +111,7 @@ Value* better_shuffle(llvm::ShuffleVectorInst& shuffle) {
                                                                shuffle.getOperand(1), picks)
                                       : swizzled(ir, shuffle, picks));
   }
-  return parts.size() == 1 ? parts[0] : llvm::concatenateVectors(ir, parts);
+  return concatenated(ir, parts);
 }
 
 }  // namespace
