@@ -85,11 +85,6 @@ bool may_refuse(const Case& generated, const Call& call, const test::LoadedKerne
   // A size that f16 cannot hold is refused even where data keeps it from being used.
   if (status == SG_ERR_LIMIT && outcome.message.find("does not fit in f16") != std::string::npos)
     return true;
-  // The bounds proof may assume that narrow arithmetic on scalar parameters does not wrap.
-  if (status == SG_ERR_LIMIT &&
-      std::regex_search(outcome.message,
-                        std::regex(R"(arithmetic .*\bp\d+.* may overflow [iu](8|16|32))")))
-    return true;
   const bool is_risky =
       generated.risk == Risk::affine_subscripts || generated.risk == Risk::any_subscripts;
   if (!is_risky || (status != SG_ERR_BOUNDS && status != SG_ERR_LIMIT)) return false;

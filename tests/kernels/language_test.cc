@@ -177,6 +177,19 @@ TEST(Language, AffineBoundsAreExact) {
                  {random(i32, {0}), random(i64, {2}), random(i32, {2})});
 }
 
+// The subscript needs `i + shift` not to wrap, but nothing needs that of `i8(count)`.
+TEST(LanguageOnCpu, OnlyArithmeticThatAProofNeedsMayNotWrap) {
+  const LoadedKernel kernel = compiled(R"(
+    kernel f(X: i32[n], W: i32[8], shift: i32, count: i32, out Y: i32[m]) {
+      Y[i] = X[i32(i) + shift] + sum[k < min(i64(i8(count)), 8)](W[k])
+    })")["f"];
+  const auto with = [](int64_t shift, int64_t count) -> Arguments {
+    return {random(i32, {9}), random(i32, {8}), shift, count, random(i32, {5})};
+  };
+  for (const int64_t count : {3, 256 + 3, -256 + 3, 200}) expect_right(kernel, with(2, count));
+  expect_refusal(kernel, "BOUNDS LIMIT", "shift", with(INT32_MAX, 3));
+}
+
 TEST(LanguageOnCpu, GuardThatCanWrapProvesNothing) {
   expect_error(
       "kernel f(X: u8[m], At: i64[n], out Y: u8[n]) {\n"

@@ -51,7 +51,7 @@ MUTANTS = [
     ),
     Mutant(
         "a subscript may reach the extent",
-        "lower/contract/prove_bounds.cc",
+        "lower/contract/subscripts.cc",
         "within(form, 0, extent - 1, context",
         "within(form, 0, extent, context",
         "Checks*:Language",
