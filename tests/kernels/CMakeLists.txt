@@ -10,7 +10,7 @@ set(suites Accuracy Arithmetic Bounds Checks Constants Forms Functions Language 
 list(TRANSFORM suites REPLACE "([a-z])([A-Z])" "\\1_\\2" OUTPUT_VARIABLE sources)
 list(TRANSFORM sources TOLOWER)
 list(TRANSFORM sources APPEND _test.cc)
-add_executable(kernels_test fixture.cc ${sources})
+add_executable(kernels_test fixture.cc library_image_test.cc library_nn_test.cc ${sources})
 target_link_libraries(kernels_test PRIVATE stridegen_test_harness GTest::gmock)
 # The work is in the libraries, and optimising the tests themselves only slows the build.
 target_compile_options(kernels_test PRIVATE -O0)
