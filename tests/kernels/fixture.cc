@@ -251,7 +251,7 @@ int main(int count, char** words) {
   const std::string filter = GTEST_FLAG_GET(filter);
   GTEST_FLAG_SET(filter, filter + (filter.find('-') == std::string::npos ? "-" : ":") +
                              (on_cpu() ? "*OnDevices.*" : "*OnCpu.*") + left_out +
-                             (target_options().triple.empty() ? "" : ":*Directly"));
+                             (is_emulated(target_options()) ? ":*Directly" : ""));
   testing::UnitTest::GetInstance()->listeners().Append(new RestartRandom);
   on_refusal = skip_for_wide_types;
   const int status = RUN_ALL_TESTS();

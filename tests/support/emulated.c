@@ -1,5 +1,5 @@
 /* Calls a library's kernels for emulator.cc, which is on its standard input and output. It is built
- * for AArch64 Linux, for Windows and for WASI. */
+ * for Linux, for Windows and for WASI. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <stridegen/runtime.h>

@@ -5,6 +5,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <map>
@@ -75,13 +77,32 @@ std::vector<std::string> linker_for(const std::string& triple) {
   return command;
 }
 
+// The command that runs emulated.c on the library.
 std::vector<std::string> emulator_for(const std::string& triple, const std::string& library) {
+  if (triple.empty()) return {STRIDEGEN_PLATFORM_TOOLS "/../bochs/connect.sh", library};
   const targets::Platform& platform = targets::find_platform(triple);
   std::vector<std::string> command = tool("run.sh", triple);
   if (platform.is_aarch64()) command.emplace_back(STRIDEGEN_EMULATED_PROGRAMS "/emulated_aarch64");
   if (platform.is_x86()) command.emplace_back(STRIDEGEN_EMULATED_PROGRAMS "/emulated_windows.exe");
   command.push_back(library);
   return command;
+}
+
+// The socket of tests/bochs/with_bochs.py, or null.
+const char* x86_emulator() { return std::getenv("STRIDEGEN_X86_EMULATOR"); }
+
+bool processor_has(const std::string& level) {
+#if defined(__x86_64__)
+  if (level.ends_with("+avxvnni") && !__builtin_cpu_supports("avxvnni")) return false;
+  if (level.ends_with("+avx512vnni") && !__builtin_cpu_supports("avx512vnni")) return false;
+  if (level.starts_with("x86-64-v3"))
+    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+  if (level.starts_with("x86-64-v4"))
+    return __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw");
+  return true;
+#else
+  return !level.starts_with("x86-64");
+#endif
 }
 
 }  // namespace
@@ -110,18 +131,13 @@ driver::Options options_for(const std::string& target) {
 
 bool host_can_run(const std::string& target) {
   if (const size_t colon = target.find(':'); colon != std::string::npos)
-    return host_can_run(target.substr(colon + 1));
-#if defined(__x86_64__)
-  if (target.ends_with("+avxvnni") && !__builtin_cpu_supports("avxvnni")) return false;
-  if (target.ends_with("+avx512vnni") && !__builtin_cpu_supports("avx512vnni")) return false;
-  if (target.starts_with("x86-64-v3"))
-    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
-  if (target.starts_with("x86-64-v4"))
-    return __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw");
-  return true;
-#else
-  return !target.starts_with("x86-64");
-#endif
+    return processor_has(target.substr(colon + 1));
+  return processor_has(target) || is_emulated(options_for(target));
+}
+
+bool is_emulated(const driver::Options& options) {
+  if (!options.triple.empty()) return true;
+  return x86_emulator() != nullptr && !std::ranges::all_of(options.cpus, processor_has);
 }
 
 sg_context* context_for(tir::Device device) {
@@ -149,7 +165,7 @@ Library::Library(const std::string& source, driver::Options options, const std::
   }
   if (platform.format == targets::ObjectFormat::elf) command.insert(command.end(), {"-lm", "-lc"});
   run(command);
-  if (!options_.triple.empty()) {
+  if (is_emulated(options_)) {
     emulator_ = std::make_shared<Emulator>(emulator_for(options_.triple, shared), options_.prefix);
     return;
   }

@@ -18,6 +18,9 @@ namespace stridegen::test {
 // So are "wasm", "mingw" and "msvc". The last two may be followed by a level: "msvc:x86-64-v3".
 driver::Options options_for(const std::string& target);
 bool host_can_run(const std::string& target);
+// Whether the kernels run in another process: those for another platform, and under `./dev emulate`
+// those for an x86 level that this processor lacks.
+bool is_emulated(const driver::Options& options);
 
 // One for each device, made on first use. Throws where the driver is missing.
 sg_context* context_for(tir::Device device);
