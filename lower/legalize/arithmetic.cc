@@ -9,10 +9,46 @@
 namespace stridegen::lower {
 namespace {
 
+// floor, ceil, trunc or round without an instruction for it. Adding and subtracting 2^23 (2^52 for
+// f64) rounds to the nearest integer, ties to even.
+Expr rounded_by_adding(Op op, const Expr& value) {
+  const Expr large = real(value, value.scalar() == Scalar::f32 ? 0x1p23 : 0x1p52);
+  if (op == Op::trunc) {
+    const Expr size = abs(value);
+    const Expr whole = select(lt(size, large), size + large - large, size);
+    return with_sign_of(select(lt(size, whole), whole - 1, whole), value);
+  }
+  Expr nearest =
+      select(lt(abs(value), large), with_sign_of(abs(value) + large - large, value), value);
+  if (op == Op::round) return nearest;
+  if (op == Op::floor) return select(lt(value, nearest), nearest - 1, nearest);
+  return select(lt(nearest, value), with_sign_of(abs(nearest + 1), value), nearest);
+}
+
 // ---- Integers ----
 
+// Floor division of vectors of up to 32 bits, for which no CPU has an instruction. A float has at
+// least 8 more bits than they do, so its rounding errors cannot reach the next integer. The divisor
+// is neither 0 nor -1.
+Expr divide_as_floats(const Expr& a, const Expr& b, bool is_one_divisor,
+                      const Capabilities& capabilities) {
+  const bool is_narrow = bits(a.scalar()) < 32;
+  const Scalar whole = is_narrow ? Scalar::i32 : a.scalar();
+  const Scalar real_type = is_narrow ? Scalar::f32 : Scalar::f64;
+  const Expr top = cast(real_type, cast(whole, a));
+  const Expr bottom = cast(real_type, cast(whole, b));
+  // The reciprocal leaves the loop. The half keeps an exact quotient from falling just short.
+  const Expr ratio = is_one_divisor
+                         ? (top + with_sign_of(real(top, 0.5), bottom)) * (real(top, 1) / bottom)
+                         : top / bottom;
+  const Expr rounded = is_unsigned(a.scalar())      ? ratio
+                       : capabilities.rounds_floats ? apply(Op::floor, {ratio})
+                                                    : rounded_by_adding(Op::floor, ratio);
+  return cast(a.scalar(), convert(Op::truncate, whole, rounded));
+}
+
 // Floor division or its remainder, which are 0 for a divisor of 0, from unsigned machine division.
-Expr floor_divide(Op op, const Expr& a, const Expr& b) {
+Expr floor_divide(Op op, const Expr& a, const Expr& b, const Capabilities& capabilities) {
   const Scalar type = a.scalar();
   const Scalar natural = integer_type(bits(type), false);
   const bool wants_whole = op == Op::div;
@@ -22,6 +58,16 @@ Expr floor_divide(Op op, const Expr& a, const Expr& b) {
                        : a & (b - 1);
   }
   const auto unless_zero = [&](const Expr& value) { return select(eq(b, 0), 0, value); };
+  // LLVM turns a division by a constant into a multiplication.
+  if (!capabilities.is_gpu() && a.lanes() > 1 && bits(type) <= 32 && !as_integer(b)) {
+    const auto by = [&](const Expr& divisor) {
+      return divide_as_floats(a, divisor, b.op() == Op::broadcast, capabilities);
+    };
+    const Expr whole = is_unsigned(type)
+                           ? by(max(b, 1))
+                           : select(eq(b, -1), -a, by(select(eq(b, 0) || eq(b, -1), 1, b)));
+    return unless_zero(wants_whole ? whole : a - whole * b);
+  }
   if (is_unsigned(type)) {
     return unless_zero(apply(wants_whole ? Op::quotient : Op::remainder, {a, max(b, 1)}));
   }
@@ -118,22 +164,6 @@ Expr saturating_cast(Scalar to, const Expr& value, const Capabilities& capabilit
                 make_int(highest(to), value.type().with(to)));
 }
 
-// floor, ceil, trunc or round without an instruction for it. Adding and subtracting 2^23 (2^52 for
-// f64) rounds to the nearest integer, ties to even.
-Expr rounded_by_adding(Op op, const Expr& value) {
-  const Expr large = real(value, value.scalar() == Scalar::f32 ? 0x1p23 : 0x1p52);
-  if (op == Op::trunc) {
-    const Expr size = abs(value);
-    const Expr whole = select(lt(size, large), size + large - large, size);
-    return with_sign_of(select(lt(size, whole), whole - 1, whole), value);
-  }
-  Expr nearest =
-      select(lt(abs(value), large), with_sign_of(abs(value) + large - large, value), value);
-  if (op == Op::round) return nearest;
-  if (op == Op::floor) return select(lt(value, nearest), nearest - 1, nearest);
-  return select(lt(nearest, value), with_sign_of(abs(nearest + 1), value), nearest);
-}
-
 // f16 to f32 and back in integer arithmetic, for targets without an instruction. 112 is the
 // difference between the exponent biases.
 Expr f16_to_f32(const Expr& half) {
@@ -171,13 +201,14 @@ class Legalizer {
       case Op::div:
       case Op::mod:
         if (is_real) return avoid_driver_bugs(node, capabilities_.device);
-        if (node.scalar() != Scalar::index) return floor_divide(op, node[0], node[1]);
+        if (node.scalar() != Scalar::index)
+          return floor_divide(op, node[0], node[1], capabilities_);
         if (const auto by = static_cast<uint64_t>(as_integer(node[1]).value_or(0));
             std::has_single_bit(by)) {
-          return floor_divide(op, node[0], node[1]);
+          return floor_divide(op, node[0], node[1], capabilities_);
         }
-        return cast(Scalar::index,
-                    floor_divide(op, as_machine_integer(node[0]), as_machine_integer(node[1])));
+        return cast(Scalar::index, floor_divide(op, as_machine_integer(node[0]),
+                                                as_machine_integer(node[1]), capabilities_));
       case Op::shl:
       case Op::shr: return shift_by_any_count(op, node[0], node[1]);
       case Op::min:

@@ -173,7 +173,12 @@ Value* FunctionEmitter::conversion(const Expr& expr) {
   switch (expr.op()) {
     case Op::bitcast: return ir_.CreateBitCast(value, type);
     case Op::address: return ir_.CreatePtrToInt(value, type);
-    case Op::half_to_float: return ir_.CreateFPExt(ir_.CreateBitCast(value, half), type);
+    case Op::half_to_float: {
+      // Without the fence, LLVM narrows a comparison or a rounding of these floats to one of
+      // halves, which it then does lane by lane.
+      Value* floats = ir_.CreateFPExt(ir_.CreateBitCast(value, half), type);
+      return type->isVectorTy() ? ir_.CreateArithmeticFence(floats, type) : floats;
+    }
     case Op::float_to_half: return ir_.CreateBitCast(ir_.CreateFPTrunc(value, half), type);
     case Op::truncate:
       return is_signed(expr.scalar()) ? ir_.CreateFPToSI(value, type)

@@ -91,6 +91,25 @@ TEST(Arithmetic, NegativeConstantsDivideDownwardsToo) {
   }
 }
 
+// Vectors are divided as floats, whose rounding errors would show at a multiple of the divisor, or
+// just beside one.
+TEST(ArithmeticOnCpu, DivisionIsExactAroundEachMultiple) {
+  for (const Scalar type : {i8, u8, i16, u16, i32, u32}) {
+    const LoadedKernel divide = compiled("type T = " + to_string(type) + R"(
+      kernel divide(A: T[m, n], B: T[m], C: T[m, n], out Y: T[m, n], out Z: T[m, n]) {
+        Y[i, j] = (A[i, j] / B[i] * B[i] + T(j % 3 - 1)) / B[i]
+        Z[i, j] = (A[i, j] / C[i, j] * C[i, j] + T(j % 3 - 1)) % C[i, j]
+      })")["divide"];
+    const Shape shape = {256, 99};
+    std::vector<long double> divisors;
+    for (int64_t i = 0; i < shape[0]; ++i) divisors.push_back(is_signed(type) ? i - 128 : i);
+    for (const View& b : {vector_of(type, divisors), random(type, {shape[0]})}) {
+      expect_right(divide, {random(type, shape), b, random(type, shape), random(type, shape),
+                            random(type, shape)});
+    }
+  }
+}
+
 TEST(Arithmetic, IndicesFollowTheSameRules) {
   expect_all_right(R"(
     kernel indices(k: i64, out Y: i64[5, n]) {
