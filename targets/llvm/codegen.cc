@@ -15,6 +15,7 @@
 #include <llvm/Transforms/Scalar/Sink.h>
 #include <llvm/Transforms/Utils/Cloning.h>
 
+#include "targets/llvm/live_vectors.h"
 #include "targets/llvm/machine.h"
 #include "targets/llvm/module.h"
 #include "targets/llvm/wasm_selection.h"
@@ -103,6 +104,7 @@ void optimize_and_emit(llvm::Module& module, const Machine& machine, const HostO
                        HostCode& code) {
   const auto emitter = target_machine(machine);
   optimize(module, *emitter);
+  pad_live_vectors(module);
   if (machine.platform->is_wasm()) {
     prepare_wasm_selection(module);
     resolve_stack_needs(module);
