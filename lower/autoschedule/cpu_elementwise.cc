@@ -1,6 +1,7 @@
 // The elementwise rule on the CPU, for definitions without a reduction. It versions the loops for
 // the strides that calls commonly have, and the tiler schedules each version.
 #include <algorithm>
+#include <bit>
 
 #include "lower/autoschedule/cpu_loops.h"
 #include "lower/autoschedule/normal_form.h"
@@ -156,6 +157,46 @@ Variant variant_for_view(const char* name, const Expr& view, const Stage& stage,
                                       context.capabilities)}};
 }
 
+// The first value by which a subscript divides the last axis, as in upsampling, tiling or a
+// flattened index. Constant powers of two do not count, since shuffles serve those.
+Expr divisor_of_rows(const Stage& stage) {
+  if (stage.axes.empty() || !stage.ordered.empty()) return {};
+  for (const Expr& access : loads_of(stage)) {
+    for (const Expr& divisor : divisors_of(stage.axes.back().var, access, stage)) {
+      if (!std::has_single_bit(static_cast<uint64_t>(as_integer(divisor).value_or(0))))
+        return divisor;
+    }
+  }
+  return {};
+}
+
+// Such a load is a gather. These variants, for the calls in which the divisor divides the extent
+// too, split the axis, so that the load is contiguous or a broadcast. A run-time divisor that is
+// much less than a vector has variants of its own.
+std::vector<Variant> divided_rows_variants(const Stage& stage, const RuleContext& context) {
+  const Expr divisor = divisor_of_rows(stage);
+  if (!divisor.defined()) return {};
+  Exprs values;
+  if (!as_integer(divisor) && cost_of(stage.value) <= max_cheap_cost) {
+    for (int small = 2; small <= max_channels; ++small) values.emplace_back(small);
+  }
+  values.push_back(divisor);
+  std::vector<Variant> variants;
+  for (const Expr& value : values) {
+    const Expr divides =
+        eq(divisor, value) && lt(0, value) && eq(stage.axes.back().extent % value, 0);
+    const Facts facts = context.graph.facts.with(divides);
+    if (facts.is_contradictory()) continue;
+    const Stage split = split_axis(with_substitution(stage, {{divisor, value}}),
+                                   stage.axes.size() - 1, value, facts);
+    variants.push_back(variant_for_view(
+        "divided_rows", simplify(divides, context.graph.facts) && context.views.dense({&split, 1}),
+        split, context));
+    if (value != divisor) variants.back().detail = tir::to_string(value->integer);
+  }
+  return variants;
+}
+
 // The variants for a stage whose axes are sorted and merged at run time.
 Group with_canonical_axes(const Stage& original, const Canonical& canonical,
                           const RuleContext& context) {
@@ -248,6 +289,10 @@ Group elementwise_on_cpu(const Stage& given, const RuleContext& context) {
       first.push_back(variant_for_view("reversed_pixels",
                                        context.views.reversed_pixels({&stage, 1}), stage, context));
     }
+  }
+  for (const Variant& each : divided_rows_variants(stage, context)) {
+    first.push_back(each);
+    if (is_true(each.condition) && each.stages[0].is_nameable) written = each.stages[0];
   }
   const bool has_pixel_vectors = has_short_rows && !has_channels(stage.axes.back().extent);
   const bool is_canonical =

@@ -58,19 +58,12 @@ Stage merge_with_next_range(Stage stage, size_t outer, const Facts& facts) {
 
 // What a subscript divides the axis by, if that divides its extent too. Otherwise undefined.
 Expr exact_divisor_of(const Stage& stage, const Range& axis, const Facts& facts) {
-  Expr found;
-  walk(innermost_value(stage), [&](const Expr& node) {
-    if ((node.op() != Op::div && node.op() != Op::mod) || node[0] != axis.var)
-      return !found.defined();
-    const Expr& divisor = node[1];
-    const bool suits = as_integer(divisor) ? divisor->integer > 1 && divisor->integer <= INT16_MAX
-                                           : is_known_before(divisor, loops_of(stage)) &&
-                                                 facts.proves(lt(0, divisor));
-    if (suits && divisor != axis.extent && is_integer(simplify(axis.extent % divisor, facts), 0))
-      found = divisor;
-    return !found.defined();
-  });
-  return found;
+  for (const Expr& divisor : divisors_of(axis.var, innermost_value(stage), stage)) {
+    if (facts.proves(lt(0, divisor)) && divisor != axis.extent &&
+        is_integer(simplify(axis.extent % divisor, facts), 0))
+      return divisor;
+  }
+  return {};
 }
 
 // The quotients and remainders of the variable by values that are known on entry, but not before.
@@ -86,6 +79,19 @@ Exprs run_time_divisions(const Expr& term, const Var& var, const Stage& stage) {
 }
 
 }  // namespace
+
+Exprs divisors_of(const Var& var, const Expr& expr, const Stage& stage) {
+  Exprs found;
+  walk(expr, [&](const Expr& node) {
+    if ((node.op() != Op::div && node.op() != Op::mod) || node[0] != var) return true;
+    const Expr& divisor = node[1];
+    if (as_integer(divisor) ? divisor->integer > 1 && divisor->integer <= INT16_MAX
+                            : is_known_before(divisor, loops_of(stage)))
+      found.push_back(divisor);
+    return true;
+  });
+  return found;
+}
 
 bool continues_across(const Expr& access, const Range& outer, const Range& inner,
                       const Facts& inside) {
@@ -141,28 +147,28 @@ Stage fuse_axes(Stage stage, size_t outer, const Facts& facts) {
   return stage;
 }
 
+Stage split_axis(Stage stage, size_t axis, const Expr& divisor, const Facts& facts) {
+  const Range whole = stage.axes[axis];
+  // A directive can split only by a constant.
+  stage.is_nameable = stage.is_nameable && as_integer(divisor);
+  ScheduleWriter names(stage);
+  const Range outer = {names.fresh(whole.var->name + "o"), simplify(whole.extent / divisor, facts)};
+  const Range inner = {names.fresh(whole.var->name + "i"), divisor};
+  stage.schedule.applied.push_back({Split{whole.var, outer.var, inner.var, divisor,
+                                          static_cast<int64_t>(as_integer(divisor).value_or(1))}});
+  stage.axes[axis] = inner;
+  stage.axes.insert(stage.axes.begin() + static_cast<ptrdiff_t>(axis), outer);
+  return with_substitution(stage, {{whole.var, outer.var * divisor + inner.var},
+                                   {whole.var / divisor, outer.var},
+                                   {whole.var % divisor, inner.var}});
+}
+
 Stage split_divided_axes(Stage stage, const Facts& facts, size_t first, int64_t max_divisor) {
   for (size_t axis = stage.axes.size(); axis-- > first;) {
-    const Range whole = stage.axes[axis];
-    const Expr divisor = exact_divisor_of(stage, whole, facts);
-    if (!divisor.defined() || as_integer(divisor).value_or(INT64_MAX) > max_divisor ||
-        is_among(whole.var, stage.ordered))
-      continue;
-    // A directive can split only by a constant.
-    stage.is_nameable = stage.is_nameable && as_integer(divisor);
-    ScheduleWriter names(stage);
-    const Range outer = {names.fresh(whole.var->name + "o"),
-                         simplify(whole.extent / divisor, facts)};
-    const Range inner = {names.fresh(whole.var->name + "i"), divisor};
-    stage.schedule.applied.push_back(
-        {Split{whole.var, outer.var, inner.var, divisor,
-               static_cast<int64_t>(as_integer(divisor).value_or(1))}});
-    stage.axes[axis] = inner;
-    stage.axes.insert(stage.axes.begin() + static_cast<ptrdiff_t>(axis), outer);
-    const Substitution parts = {{whole.var, outer.var * divisor + inner.var},
-                                {whole.var / divisor, outer.var},
-                                {whole.var % divisor, inner.var}};
-    stage = with_substitution(stage, parts);
+    const Expr divisor = exact_divisor_of(stage, stage.axes[axis], facts);
+    if (divisor.defined() && as_integer(divisor).value_or(INT64_MAX) <= max_divisor &&
+        !is_among(stage.axes[axis].var, stage.ordered))
+      stage = split_axis(std::move(stage), axis, divisor, facts);
   }
   return stage;
 }

@@ -28,6 +28,14 @@ namespace stridegen::lower {
 bool continues_across(const Expr& access, const Range& outer, const Range& inner,
                       const Facts& inside);
 
+// What the expression divides one of the stage's loop variables by, that the loop could be split
+// by.
+Exprs divisors_of(const Var& var, const Expr& expr, const Stage& stage);
+
+// Splits an axis by a positive factor of its extent. The axis's quotient and remainder by that
+// factor become the two new axes.
+[[nodiscard]] Stage split_axis(Stage stage, size_t axis, const Expr& divisor, const Facts& facts);
+
 // Splits each axis from `first` on that a subscript divides by a factor of its extent, which shows
 // the reuse that the division hid.
 //

@@ -37,6 +37,38 @@ TEST(VariantsOnCpu, TransposeIntoNarrowAlignedRows) {
                    {{{"m", 32}, {"n", 45}}, {{"m", 32}, {"n", 13}}}, Data::fine, 1);
 }
 
+// Some of these rows are a whole number of periods, and the others take the general variant.
+TEST(VariantsOnCpu, SubscriptsThatDivideTheLastAxis) {
+  const Library& library = compiled(R"(
+    kernel thrice(X: u8[h, w] strided, out Y: u8[h, 3 * w]) { Y[y, x] = X[y, x / 3] }
+    kernel periodic(X: f32[n], B: f32[c], out Y: f32[n]) { Y[i] = X[i] + B[i % c] * f32(i / c) }
+    kernel flattened(X: i16[m, n] strided, out Y: i16[m * n]) { Y[k] = X[k / n, k % n] }
+    kernel scaled(X: u8[h, w], s: i64, out Y: u8[oh, ow]) {
+      Y[y, x] = X[clamp(y / s, 0, h - 1), clamp(x / s, 0, w - 1)]
+    })");
+  expect_right_on_views(library["thrice"], {{{"h", 2}, {"w", 0}}, {{"h", 3}, {"w", 77}}});
+  for (const int64_t period : {1, 2, 3, 4, 5, 7, 70}) {
+    expect_right_on_views(
+        library["periodic"],
+        {{{"n", 420}, {"c", period}}, {{"n", 421}, {"c", period}}, {{"n", 0}, {"c", period}}});
+    expect_right_on_views(library["flattened"], {{{"m", 37}, {"n", period}}});
+  }
+  for (const int64_t scale : {-3, 0, 1, 2, 3, 4, 5, 11, 120}) {
+    expect_right(library["scaled"], {random(u8, {4, 50}), scale, random(u8, {9, 120})});
+  }
+}
+
+// The terms of each sum add up in 32 bits only if they cannot overflow, as those of the last would.
+TEST(VariantsOnCpu, LargeSumsOfSmallIntegersDoNotWrap) {
+  const LoadedKernel sums = compiled(R"(
+    kernel f(X: u16[m, n], out Y: i64[m]) { Y[i] = sum[j < n](i64(X[i, j])) })")["f"];
+  for (const int64_t terms : {5, 32768, 32769, 40000}) {
+    const View y = random(i64, {2});
+    EXPECT_EQ(call_without_reference(sums, {uniform(u16, {2, terms}, 65535), y}).failure, "");
+    expect_numbers(y, std::vector<double>(2, 65535.0 * static_cast<double>(terms)));
+  }
+}
+
 // A transpose computes some elements twice, which would be wrong for these.
 TEST(VariantsOnCpu, ColumnMajorTensorsInPlaceAreNoTranspose) {
   const Library& library = compiled(R"(

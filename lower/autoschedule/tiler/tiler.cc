@@ -88,15 +88,37 @@ Version in_chunks(const Version& whole, const RuleContext& context) {
   return {stages[0], whole.condition, stages[1]};
 }
 
-// A chunk has so few terms that a 64-bit sum of small ones, such as a picture's squared error, fits
-// in 32 bits. Nothing if the stage has no such sum.
+// How many terms of a 64-bit integer sum, such as a count or a picture's squared error, always fit
+// in 32 bits. 0 for another reduction.
+Wide terms_that_fit_32_bits(const Expr& sum) {
+  if (sum->reducer != Reducer::sum || !is_integer(sum.scalar()) || bits(sum.scalar()) != 64)
+    return 0;
+  const ValueRange range = value_range(sum[0]);
+  return INT32_MAX / std::max<Wide>({-range.low, range.high, 1});
+}
+
+// Versions that add in 32 bits, and so in twice the lanes, for the calls with few enough terms.
+void add_narrow_sums(std::vector<Version>& versions, const RuleContext& context) {
+  for (Version version : std::vector(versions)) {
+    const Expr sum = main_reduction(version.stage);
+    const Ranges ranges = ranges_of(sum);
+    const Wide terms = terms_that_fit_32_bits(sum);
+    if (terms < chunk_terms(context.capabilities) ||
+        !is_rectangular(ranges, variables_of(version.stage.axes)))
+      continue;
+    const Expr narrow = reduce(Reducer::sum, ranges, term_in_type(Scalar::i32, sum[0]));
+    version.stage.value = substitute(version.stage.value, {{sum, cast(sum.scalar(), narrow)}});
+    version.condition =
+        version.condition && le(product(extents_of(ranges)), static_cast<int64_t>(terms));
+    versions.push_back(version);
+  }
+}
+
+// The same for the chunks of a longer sum. Nothing if a chunk's terms may not fit.
 std::optional<Version> in_narrow_chunks(Version whole, const RuleContext& context) {
   const Expr sum = main_reduction(whole.stage);
-  if (sum->reducer != Reducer::sum || !is_integer(sum.scalar()) || bits(sum.scalar()) != 64)
-    return std::nullopt;
   const int64_t terms = chunk_terms(context.capabilities);
-  const ValueRange range = value_range(sum[0]);
-  if (!ValueRange{range.low * terms, range.high * terms}.fits(Scalar::i32)) return std::nullopt;
+  if (terms_that_fit_32_bits(sum) < terms) return std::nullopt;
   const Ranges ranges = ranges_of(sum);
   const Expr narrow = reduce(Reducer::sum, ranges, term_in_type(Scalar::i32, sum[0]));
   const Expr value = std::exchange(whole.stage.value, narrow);
@@ -493,6 +515,7 @@ Group reduction_on_cpu(const Stage& stage, const RuleContext& context) {
   add_channel_counts(versions, stage, context);
   add_small_variants(group, stage, context);
   add_chunked_variants(group, stage, versions, context);
+  add_narrow_sums(versions, context);
   const Pool pool(versions, calls_for(stage, versions, context, make_bool(true)), facts,
                   free_strides, context.capabilities);
   group.typical = pool.add_variants(group, max_variants, make_bool(true), 1);
