@@ -22,7 +22,7 @@ struct Axis {
 class AxisSorter {
  public:
   AxisSorter(std::vector<Axis> axes, Facts facts)
-      : axes_(std::move(axes)), facts_(std::move(facts)) {}
+      : offsets(axes[0].strides.size(), 0), axes_(std::move(axes)), facts_(std::move(facts)) {}
 
   // A sorting network that puts the output's smallest stride innermost.
   void sort_by_output() {
@@ -64,13 +64,31 @@ class AxisSorter {
     for (size_t axis = second; axis-- > 0;) {
       Expr is_better = eq(axes_[second].extent, 1);
       for (size_t i = 0; i + 1 < axes_[axis].strides.size(); ++i) {
-        is_better = is_better || (eq(axes_[axis].strides[i], 1) && ne(axes_[axis].extent, 1));
+        is_better = is_better || (eq(abs(axes_[axis].strides[i]), 1) && ne(axes_[axis].extent, 1));
       }
-      const bool has_unit_stride =
-          std::ranges::any_of(axes_[axis].strides, [](const Expr& e) { return is_integer(e, 1); });
+      const bool has_unit_stride = std::ranges::any_of(
+          axes_[axis].strides, [](const Expr& e) { return is_integer(abs(e), 1); });
       swap_if(at_run_time ? is_better
                           : make_bool(has_unit_stride && !is_integer(axes_[axis].extent, 1)),
               axis, second);
+    }
+  }
+
+  // Reverses the second innermost axis if the inputs run backwards along it, element by element.
+  // A rotation by a quarter turn is then a transpose.
+  void reverse_second_axis() {
+    Axis& axis = axes_[axes_.size() - 2];
+    Expr runs_backwards = make_bool(false);
+    Expr runs_forwards = make_bool(false);
+    for (size_t i = 0; i + 1 < axis.strides.size(); ++i) {
+      runs_backwards = runs_backwards || eq(axis.strides[i], -1);
+      runs_forwards = runs_forwards || eq(axis.strides[i], 1);
+    }
+    const Expr reverses = named("reverses", runs_backwards && !runs_forwards);
+    for (size_t i = 0; i < axis.strides.size(); ++i) {
+      Expr& stride = axis.strides[i];
+      offsets[i] = named("offset", select(reverses, (axis.extent - 1) * stride, 0));
+      stride = named("stride", select(reverses, -stride, stride));
     }
   }
 
@@ -81,6 +99,7 @@ class AxisSorter {
   }
 
   Stmts lets;
+  Exprs offsets;  // how far each operand's first element has moved
 
  private:
   Expr named(const char* name, const Expr& given) {
@@ -165,6 +184,7 @@ std::optional<Canonical> canonicalize_axes(const Stage& stage, const RuleContext
     sorter.choose_second_axis(at_run_time);
     sorter.merge_into(given->size() - 2, at_run_time);
   }
+  if (given->size() > 1) sorter.reverse_second_axis();
   const std::vector<Axis> axes = sorter.longer_axes();
   if (axes.empty()) return std::nullopt;
 
@@ -185,8 +205,8 @@ std::optional<Canonical> canonicalize_axes(const Stage& stage, const RuleContext
   for (size_t i = 0; i < operands.size(); ++i) {
     BufferInfo info = *operands[i]->buffer;
     const Expr address = address_of(operands[i]->buffer, indices_of(operands[i]));
-    info.elem_offset =
-        simplify(substitute(address, pair_up(variables_of(stage.axes), origin)), facts);
+    info.elem_offset = simplify(
+        substitute(address, pair_up(variables_of(stage.axes), origin)) + sorter.offsets[i], facts);
     if (info.elem_offset != operands[i]->buffer->elem_offset)
       info.align_bytes = bytes(info.element);
     info.shape = extents_of(result.stage.axes);

@@ -4,6 +4,7 @@
 
 #include "tir/arith/interval.h"
 #include "tir/arith/simplify.h"
+#include "tir/limits.h"
 #include "tir/print.h"
 
 namespace stridegen::lower {
@@ -54,6 +55,21 @@ Expr made_safe(const Expr& index, const Expr& extent, const RangeProver& prover)
         return is_float(each[0].scalar());
       });
   return prover.is_approximate() && may_hold_floats ? clamp(index, 0, extent - 1) : index;
+}
+
+// `i ^ 1` swaps pairs, and `i ^ 3` reverses blocks of four. Written with / and %, such a subscript
+// becomes a shuffle and not a gather. This follows the proof, which has its own rules for `^`.
+Expr with_reversed_blocks_as_arithmetic(const Expr& index, Lifter& lifter) {
+  return rewrite_up(index, [&](const Expr& node) {
+    if (node.op() != Op::cast || node.scalar() != Scalar::index || node[0].op() != Op::bit_xor ||
+        !is_signed(node[0].scalar()) || node->reads_memory)
+      return node;
+    const Wide mask = as_integer(node[0][1]).value_or(0);
+    if (mask <= 0 || mask >= limits::vector_lanes || (mask & (mask + 1)) != 0) return node;
+    const auto block = static_cast<int64_t>(mask + 1);
+    const Expr whole = lifter.value(node[0][0]);
+    return whole / block * block + (block - 1) - whole % block;
+  });
 }
 
 // The end of the message for a subscript that leaves its axis: the usual boundary conditions.
@@ -150,7 +166,8 @@ Expr checked_index(const Subscript& subscript, ProofContext& context, RangeProve
       {extent}};
   prover.obligations.push_back(
       {condition, Status::bounds, with_values(message, {condition}), subscript.span, test});
-  return made_safe(index, extent, prover);
+  return made_safe(with_reversed_blocks_as_arithmetic(index, *context.unguarded->lifter), extent,
+                   prover);
 }
 
 }  // namespace stridegen::lower

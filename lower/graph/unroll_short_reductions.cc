@@ -87,6 +87,26 @@ bool has_many_addresses(const Expr& reduction, const Stage& stage, const Facts& 
   });
 }
 
+// An argmax or argmin as a chain that carries the best term so far and its position. A later term
+// wins if it is strictly better, or is the first NaN.
+Expr unroll_search(const Expr& reduction, Wide terms) {
+  const auto term_at = [&](Wide position) {
+    return substitute(reduction[0],
+                      {{ranges_of(reduction)[0].var, make_int(position, Scalar::index)}});
+  };
+  Expr best = term_at(0);
+  Expr found = make_int(0, Scalar::i32);
+  for (Wide position = 1; position < terms; ++position) {
+    const Expr term = term_at(position);
+    Expr wins = reduction->reducer == Reducer::argmax ? lt(best, term) : lt(term, best);
+    if (is_float(term.scalar()))
+      wins = wins || (apply(Op::is_nan, {term}) && !apply(Op::is_nan, {best}));
+    best = select(wins, term, best);
+    found = select(wins, make_int(position, Scalar::i32), found);
+  }
+  return cast(reduction.scalar(), found);
+}
+
 // The reduction as a chain of its terms, or unchanged if it is too long, or is better left a loop.
 Expr unroll_reduction(const Expr& reduction, const Stage& stage, const Facts& facts,
                       const std::set<uint64_t>& taps) {
@@ -100,12 +120,12 @@ Expr unroll_reduction(const Expr& reduction, const Stage& stage, const Facts& fa
   constexpr Wide gather_cost = 32;
   const Wide cost = cost_of(reduction[0]) + gather_cost * gathers_in(reduction[0], stage);
   if (terms == 0 || terms > max_unrolled_terms || terms * cost > max_cost ||
-      gives_index(reduction->reducer) || reduction[0]->has_reduction ||
-      is_contiguous_along_terms(reduction, stage, facts, taps) ||
+      reduction[0]->has_reduction || is_contiguous_along_terms(reduction, stage, facts, taps) ||
       (terms > 4 && as_contraction(stage.axes, reduction)) ||
       has_many_addresses(reduction, stage, facts)) {
     return reduction;
   }
+  if (gives_index(reduction->reducer)) return simplify(unroll_search(reduction, terms), facts);
   // A float sum is one chain, so that each step is a multiply-add. Other reductions are grouped by
   // rows of terms, which adjacent elements of a stencil then share.
   const bool is_one_chain = reduction->reducer == Reducer::sum && is_float(reduction.scalar());
@@ -126,6 +146,21 @@ Expr unroll_reduction(const Expr& reduction, const Stage& stage, const Facts& fa
   return simplify(result, facts);
 }
 
+// Whether a directive needs the search's loop, or one of the two stages that it would become.
+bool is_scheduled_search(const Expr& reduction, const Stage& stage, const StageGraph& graph) {
+  const auto is_for_a_part = [&](const te::Directive& each) {
+    return std::ranges::any_of(std::array{"_max", "_min", "_arg"}, [&](const char* part) {
+      return each.stage.starts_with(stage.name + part);
+    });
+  };
+  const auto is_attached = [&](const Step& step) {
+    const auto* producer = std::get_if<Stage>(&step);
+    return producer != nullptr && is_computed_at(*producer, reduction, stage);
+  };
+  return gives_index(reduction->reducer) && (std::ranges::any_of(stage.directives, is_for_a_part) ||
+                                             std::ranges::any_of(graph.steps, is_attached));
+}
+
 }  // namespace
 
 StageGraph unroll_short_reductions(StageGraph graph) {
@@ -136,7 +171,8 @@ StageGraph unroll_short_reductions(StageGraph graph) {
     if (stage == nullptr || !stage->value->has_reduction) continue;
     const Facts inside = graph.facts.with(stage->axes);
     stage->value = rewrite_up(stage->value, [&](const Expr& node) {
-      return node.op() == Op::reduce && !is_scheduled(node, *stage)
+      return node.op() == Op::reduce && !is_scheduled(node, *stage) &&
+                     !is_scheduled_search(node, *stage, graph)
                  ? unroll_reduction(node, *stage, inside, taps)
                  : node;
     });

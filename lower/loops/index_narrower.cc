@@ -1,5 +1,7 @@
 #include "lower/loops/index_narrower.h"
 
+#include <bit>
+
 namespace stridegen::lower {
 namespace {
 
@@ -20,7 +22,26 @@ Expr coordinate_in(const Expr& index, int64_t& offset) {
   return coordinate_in(index[0], offset);
 }
 
+bool divides(Op op) {
+  return op == Op::div || op == Op::mod || op == Op::quotient || op == Op::remainder;
+}
+
+Expr magnitude_of(const Narrowed& index) { return max(-index.low, index.high); }
+
 }  // namespace
+
+bool multiplies_wide_vectors(const Expr& expr) {
+  bool found = false;
+  walk(expr, [&](const Expr& node) {
+    const bool is_shift =
+        node->operands.size() == 2 &&
+        std::has_single_bit(static_cast<uint64_t>(as_integer(node[1]).value_or(0)));
+    found = found || (is_wide_vector(node) && !is_uniform(node) && !is_shift &&
+                      (node.op() == Op::mul || divides(node.op())));
+    return !found;
+  });
+  return found;
+}
 
 std::optional<Narrowed> IndexNarrower::operator()(const Expr& index) {
   if (const auto found = done_.find(index); found != done_.end()) return found->second;
@@ -56,10 +77,10 @@ Expr IndexNarrower::comparison(const Expr& node) {
 }
 
 Expr IndexNarrower::conversion(const Expr& node) {
-  if (node.op() != Op::cast || !is_float(node.scalar()) || !is_wide_vector(node[0])) return node;
-  const Expr& index = node[0].op() == Op::cast ? node[0][0] : node[0];
-  if (index.op() != Op::ramp || !is_wide_vector(index)) return node;
-  const auto narrowed = (*this)(index);
+  if (node.op() != Op::cast || !is_wide_vector(node[0]) || is_wide_vector(node) ||
+      node->reads_memory)
+    return node;
+  const auto narrowed = (*this)(node[0]);
   return narrowed ? cast(node.scalar(), narrowed->value) : node;
 }
 
@@ -111,8 +132,8 @@ std::optional<Narrowed> IndexNarrower::narrow(const Expr& index) {
   }
   if (op == Op::ramp || op == Op::shuffle) return with_lanes_moved(index);
   const bool is_select = op == Op::select;
-  if (!is_select && op != Op::add && op != Op::sub && op != Op::mul && op != Op::min &&
-      op != Op::max)
+  if (!is_select && !divides(op) && op != Op::add && op != Op::sub && op != Op::mul &&
+      op != Op::min && op != Op::max)
     return std::nullopt;
   const auto a = (*this)(index[is_select ? 1 : 0]);
   const auto b = (*this)(index->operands.back());
@@ -122,11 +143,17 @@ std::optional<Narrowed> IndexNarrower::narrow(const Expr& index) {
     return Narrowed{select(condition, a->value, b->value), min(a->low, b->low),
                     max(a->high, b->high)};
   }
+  if (divides(op)) {
+    // Floor division serves for the machine's too, whose operands are not negative.
+    const bool is_quotient = op == Op::div || op == Op::quotient;
+    const Expr largest = magnitude_of(is_quotient ? *a : *b);
+    return Narrowed{is_quotient ? a->value / b->value : a->value % b->value, -largest, largest};
+  }
   const Expr value = apply(op, {a->value, b->value});
   if (op == Op::sub) return Narrowed{value, a->low - b->high, a->high - b->low};
   if (op != Op::mul)
     return Narrowed{value, apply(op, {a->low, b->low}), apply(op, {a->high, b->high})};
-  const Expr largest = max(-a->low, a->high) * max(-b->low, b->high);
+  const Expr largest = magnitude_of(*a) * magnitude_of(*b);
   return Narrowed{value, -largest, largest};
 }
 

@@ -12,6 +12,9 @@ inline bool is_wide_vector(const Expr& expr) {
   return expr.lanes() > 1 && (expr.scalar() == Scalar::index || expr.scalar() == Scalar::i64);
 }
 
+// Whether the expression multiplies or divides such vectors, which is slow or goes lane by lane.
+bool multiplies_wide_vectors(const Expr& expr);
+
 // An index as a vector of i32, with bounds on its lanes that are known before the data are read.
 struct Narrowed {
   Expr value;
@@ -32,7 +35,8 @@ class IndexNarrower {
   // For a comparison of two indices. Other expressions stay as they are.
   Expr comparison(const Expr& node);
 
-  // For a loop's index as a float. Few processors convert a vector of 64-bit integers in one step.
+  // For a cast of the loops' indices to a float or a narrower integer. Other expressions stay as
+  // they are.
   Expr conversion(const Expr& node);
 
   // Drops each clamp of a coordinate that is rounded from a float, and assumes that it would have

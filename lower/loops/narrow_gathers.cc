@@ -309,11 +309,17 @@ class FastPath {
   Substitution replaced_;
 };
 
-// For a store without gathers: only the conversion of an index to a float gets a fast path.
-Expr with_own_fast_path(const Expr& node) {
+// For a store without gathers: a fast path for a comparison or a cast of the loops' indices, as in
+// `x % 7 < 3` or `f32(x)`. Before AVX-512, even a plain index becomes a float lane by lane.
+Expr with_own_fast_path(const Expr& node, bool converts_wide_vectors) {
+  if ((node.op() != Op::cast && !is_comparison(node.op())) || node->reads_memory ||
+      !is_wide_vector(node[0]))
+    return node;
+  if (!multiplies_wide_vectors(node) && (converts_wide_vectors || !is_float(node.scalar())))
+    return node;
   IndexNarrower narrow;
-  const Expr faster = narrow.conversion(node);
-  return if_else(narrow.assumptions(), faster, node);
+  const Expr faster = narrow.comparison(narrow.conversion(node));
+  return faster == node ? node : if_else(narrow.assumptions(), faster, node);
 }
 
 // Scales and clamps a table's subscript before it is widened, and not in 64-bit lanes.
@@ -342,10 +348,11 @@ Stmt narrow_gathers(const Stmt& body, const Capabilities& capabilities) {
       words = FastPath().around_interior(*given, *words).value_or(*words);
       return FastPath(&capabilities).around(*given, *words).value_or(*words);
     }
-    // AVX-512, the one level that masks bytes, converts 64-bit lanes well enough to need no branch.
-    if (capabilities.can_mask(Scalar::u8)) return stmt;
+    const bool has_avx512 = capabilities.can_mask(Scalar::u8);  // no other level masks bytes
     Store store = *given;
-    store.value = rewrite_up(rewrite_up(store.value, with_own_fast_path), with_narrow_clamp);
+    store.value = rewrite_up(
+        store.value, [&](const Expr& node) { return with_own_fast_path(node, has_avx512); });
+    if (!has_avx512) store.value = rewrite_up(store.value, with_narrow_clamp);
     return store;
   });
 }

@@ -2,6 +2,7 @@
 // only near a tensor's edges. This pass finds the steady state, in which all of them hold for every
 // lane, and gives it a copy of the code without them.
 #include <algorithm>
+#include <ranges>
 
 #include "lower/loops/align_stores.h"
 #include "lower/loops/passes.h"
@@ -60,10 +61,31 @@ Stmt for_edges(const Stmt& stmt, const Facts& facts) {
               partition_straight_line(nest->body, facts.with_range(nest->var, 0, nest->end)));
 }
 
+// A row may have several long pieces, as in a concatenation or a triangular mask. The steady state
+// is the first. For one cheap store, this gives each of the next few its own copy too.
+Stmt with_other_pieces(const Stmt& stmt, const SteadyState& first, const Facts& facts) {
+  constexpr int max_pieces = 4;
+  constexpr int64_t max_cost = 32;
+  const Stmt edge = for_edges(stmt, facts);
+  const auto [loops, body] = vector_loops_at(stmt);
+  const auto* store = loops.empty() || body.size() > 1 ? nullptr : body[0].as<Store>();
+  if (store == nullptr || cost_of(store->value) > max_cost) return edge;
+  std::vector<SteadyState> pieces = {first};
+  Expr likely = make_bool(true);
+  while (pieces.size() < max_pieces && pieces.back().other_piece.defined()) {
+    likely = likely && pieces.back().other_piece;
+    pieces.emplace_back(stmt, facts, SteadyState::Options{.likely = likely});
+  }
+  Stmt all = edge;
+  for (const SteadyState& piece : pieces | std::views::drop(1) | std::views::reverse)
+    all = branch(simplify(all_nonnegative(piece.slacks), facts), piece.simplified(stmt), all);
+  return all;
+}
+
 std::optional<Versions> versions_of(const Stmt& stmt, const Facts& facts) {
   const SteadyState state(stmt, facts, {});
   if (!state.saves_masks) return std::nullopt;
-  return Versions{state.slacks, state.simplified(stmt), for_edges(stmt, facts)};
+  return Versions{state.slacks, state.simplified(stmt), with_other_pieces(stmt, state, facts)};
 }
 
 // Splits off a prologue and an epilogue, for a steady state from `first` to `end` that exists only

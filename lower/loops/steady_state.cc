@@ -65,7 +65,7 @@ SteadyState::SteadyState(const Stmt& stmt, const Facts& facts, Options options)
       unrolled_.push_back(node.as<For>()->var);
     if (const auto* store = node.as<Store>()) stores.push_back(*store);
   });
-  facts_ = facts.with(straight_line_);
+  facts_ = facts.with(straight_line_).with(options_.likely);
   if (!stores.empty() && !stores.back().predicate->reads_memory)
     facts_ = facts_.with(stores.back().predicate);
   for (const Store& store : stores) {
@@ -112,6 +112,13 @@ std::optional<bool> SteadyState::is_mostly_nonnegative(const Expr& value) const 
     if (is_bounded_below) break;
   }
   return std::nullopt;
+}
+
+bool SteadyState::guess_nonnegative(const Expr& value, bool otherwise) {
+  const std::optional<bool> decided = is_mostly_nonnegative(value);
+  if (!decided && !other_piece.defined() && varies_by_lane(value) && !value->reads_memory)
+    other_piece = otherwise ? lt(value, 0) : le(0, value);
+  return decided.value_or(otherwise);
 }
 
 // Adds the condition that the expression is at least 0 in every lane. Returns whether it could.
@@ -163,8 +170,7 @@ void SteadyState::predict_predicate(const Expr& predicate, bool is_of_store) {
   for (const Expr& part : comparisons_in(predicate)) {
     if (simpler_.contains(part)) continue;
     extents_.push_back(part[1]);
-    if (is_of_store || !varies_by_lane(part) ||
-        is_mostly_nonnegative(slack_of(part)).value_or(true))
+    if (is_of_store || !varies_by_lane(part) || guess_nonnegative(slack_of(part), true))
       add_comparison(part);
   }
 }
@@ -178,7 +184,7 @@ void SteadyState::predict_side(const Expr& condition, std::optional<bool> is_lik
   const bool guess = parts.size() > 1 || is_likely.value_or(true);
   for (const Expr& part : parts) {
     if (simpler_.contains(part)) continue;
-    add_comparison(is_mostly_nonnegative(slack_of(part)).value_or(guess) ? part : !part);
+    add_comparison(guess_nonnegative(slack_of(part), guess) ? part : !part);
   }
 }
 
@@ -223,7 +229,7 @@ Expr SteadyState::interior_piece(const Expr& node) {
                       : where_nonnegative(-first_wins, node[1]);
     }
     case Op::abs: {
-      const Expr magnitude = is_mostly_nonnegative(node[0]).value_or(true) ? node[0] : -node[0];
+      const Expr magnitude = guess_nonnegative(node[0], true) ? node[0] : -node[0];
       return where_nonnegative(magnitude, magnitude);
     }
     case Op::mod: {

@@ -28,6 +28,8 @@ class SteadyState {
     Var lane;
     // Also leaves alone the predicates without `lane`. Every slack then depends on `lane`.
     bool keeps_uniform_conditions = false;
+    // A condition that the guesses take to hold, in place of those that would be made without it.
+    Expr likely = make_bool(true);
   };
   SteadyState(const Stmt& stmt, const Facts& facts, Options options);
 
@@ -41,10 +43,14 @@ class SteadyState {
   std::vector<Polynomial> slacks;
   bool saves_masks = false;    // some condition differs from lane to lane
   bool saves_gathers = false;  // some boundary condition does
+  // The opposite of the first guess that no bound supported, as at the seam of a concatenation.
+  // Undefined if there was none.
+  Expr other_piece;
 
  private:
   [[nodiscard]] bool varies_by_lane(const Expr& expr) const;
   [[nodiscard]] std::optional<bool> is_mostly_nonnegative(const Expr& value) const;
+  bool guess_nonnegative(const Expr& value, bool otherwise);
   bool add_condition(const Expr& nonnegative);
   bool add_comparison(const Expr& comparison);
   void predict_predicate(const Expr& predicate, bool is_of_store);

@@ -110,6 +110,29 @@ TEST(ArithmeticOnCpu, DivisionIsExactAroundEachMultiple) {
   }
 }
 
+// Such indices are computed in 32 bits in the calls where they fit.
+TEST(ArithmeticOnCpu, ProductsAndRemaindersOfLargeIndices) {
+  const LoadedKernel kernel = compiled(R"(
+    kernel f(first: i64, d: i64, out Y: f64[n], out Z: u8[n]) {
+      Y[i] = select((first + i) % 7 < 3, f64((first + i) * i), f64((first + i) / d))
+      Z[i] = u8((first - i) % d)
+    })")["f"];
+  for (const int64_t first : {int64_t{-40}, int64_t{INT32_MAX} - 40, int64_t{INT32_MIN} - 40}) {
+    for (const int64_t divisor : {int64_t{-1}, int64_t{0}, int64_t{9}, int64_t{1} << 32})
+      expect_right(kernel, {first, divisor, random(f64, {99}), random(u8, {99})});
+  }
+}
+
+TEST(Arithmetic, ShortSearchesFindTheFirstBestOrNan) {
+  for (const Scalar type : {u8, i32, f16, f32}) {
+    expect_all_right("type T = " + to_string(type) + R"(
+      kernel f(X: T[n, 3], Z: T[5, n], out Y: i32[n]) {
+        Y[i] = i32(10 * argmax[c < 3](X[i, c]) + argmin[1 <= c < 5](Z[c, i]))
+      })",
+                     {{{"n", 301}}}, Data::edges, 1);
+  }
+}
+
 TEST(Arithmetic, IndicesFollowTheSameRules) {
   expect_all_right(R"(
     kernel indices(k: i64, out Y: i64[5, n]) {

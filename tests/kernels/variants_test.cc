@@ -58,6 +58,29 @@ TEST(VariantsOnCpu, SubscriptsThatDivideTheLastAxis) {
   }
 }
 
+// The input runs backwards along the axis that a transpose reads.
+TEST(VariantsOnCpu, QuarterTurns) {
+  expect_all_right(R"(
+    kernel left(X: u8[m, n] strided, out Y: u8[n, m]) { Y[j, i] = X[i, n - 1 - j] }
+    kernel right(X: f32[m, n] strided, out Y: f32[n, m] strided) { Y[j, i] = X[m - 1 - i, j] }
+    kernel planes(X: i16[2, m, n], out Y: i16[n, 2, m]) { Y[j, c, i] = X[c, i, n - 1 - j] })",
+                   {{{"m", 1}, {"n", 5}}, {{"m", 37}, {"n", 70}}});
+}
+
+// Each long piece of a row has a loop body of its own, and the seams are masked.
+TEST(VariantsOnCpu, RowsOfSeveralPieces) {
+  expect_all_right(R"(
+    kernel joined(A: u8[m, a], B: u8[m, b], C: u8[m, c], out Y: u8[m, a + b + c]) {
+      Y[i, j] = select(j < a, A[i, j], select(j < a + b, B[i, j - a], C[i, j - a - b]))
+    }
+    kernel patterned(A: u8[m, a], B: u8[m, b], C: u8[m, c], out Y: f32[m, a]) {
+      Y[i, j] = select(j % 7 < 3 || j / b * j < c, f32(A[i, j]), f32(i * a + j % c))
+    })",
+                   {{{"m", 2}, {"a", 200}, {"b", 300}, {"c", 170}},
+                    {{"m", 3}, {"a", 128}, {"b", 0}, {"c", 129}},
+                    {{"m", 1}, {"a", 1}, {"b", 130}, {"c", 0}}});
+}
+
 // The terms of each sum add up in 32 bits only if they cannot overflow, as those of the last would.
 TEST(VariantsOnCpu, LargeSumsOfSmallIntegersDoNotWrap) {
   const LoadedKernel sums = compiled(R"(
