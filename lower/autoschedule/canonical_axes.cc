@@ -75,7 +75,7 @@ class AxisSorter {
   }
 
   // Reverses the second innermost axis if the inputs run backwards along it, element by element.
-  // A rotation by a quarter turn is then a transpose.
+  // A rotation by a quarter turn is then a transpose. This step comes last, and sets `offsets`.
   void reverse_second_axis() {
     Axis& axis = axes_[axes_.size() - 2];
     Expr runs_backwards = make_bool(false);

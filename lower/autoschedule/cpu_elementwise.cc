@@ -163,16 +163,16 @@ Expr divisor_of_rows(const Stage& stage) {
   if (stage.axes.empty() || !stage.ordered.empty()) return {};
   for (const Expr& access : loads_of(stage)) {
     for (const Expr& divisor : divisors_of(stage.axes.back().var, access, stage)) {
-      if (!std::has_single_bit(static_cast<uint64_t>(as_integer(divisor).value_or(0))))
-        return divisor;
+      const auto constant = as_integer(divisor);
+      if (!constant || !std::has_single_bit(static_cast<uint64_t>(*constant))) return divisor;
     }
   }
   return {};
 }
 
-// Such a load is a gather. These variants, for the calls in which the divisor divides the extent
-// too, split the axis, so that the load is contiguous or a broadcast. A run-time divisor that is
-// much less than a vector has variants of its own.
+// A load with such a subscript is a gather. These variants, for the calls in which the divisor
+// divides the extent too, split the axis, so that the load is contiguous or a broadcast. A run-time
+// divisor that is much less than a vector has variants of its own.
 std::vector<Variant> divided_rows_variants(const Stage& stage, const RuleContext& context) {
   const Expr divisor = divisor_of_rows(stage);
   if (!divisor.defined()) return {};

@@ -141,7 +141,10 @@ class KernelTranslator {
 
   void add(const te::Require& require) {
     const Expr condition = as_exact(substitute(require.condition, frame_.scalars));
-    const std::string text = frame_.context + "require " + to_string(require.condition);
+    // A condition on constants has been folded, but the error shows its line.
+    const std::string text =
+        frame_.context +
+        (is_false(require.condition) ? "this require" : "require " + to_string(require.condition));
     contract_.require_in_range(condition, text, require.span);
     Message message = with_values({text + " is false"}, {require.condition});
     message.values = substitute(message.values, frame_.scalars);

@@ -313,7 +313,8 @@ Proof with_fewest_assumptions(bool has_scalars, const std::function<Proof(Assump
   };
   const std::optional<Proof> cautious = attempt({});
   if (cautious && (cautious->bounds_checks() == 0 || !has_scalars)) return *cautious;
-  Assumptions assumptions = {.are_allowed = true};
+  // Arithmetic in 8 or 16 bits wraps too soon for that to be worth saving a bounds check.
+  Assumptions assumptions = {.are_allowed = true, .min_bits = cautious ? 32 : 8};
   std::optional<Proof> best = cautious ? attempt(assumptions) : prove(assumptions);
   if (cautious && (!best || best->bounds_checks() >= cautious->bounds_checks())) return *cautious;
 

@@ -7,6 +7,17 @@
 #include "tir/print.h"
 
 namespace stridegen::lower {
+namespace {
+
+// The type `index` is not the language's, so a message shows a cast to it as one to i64.
+std::string as_in_source(const Expr& value) {
+  return to_string(rewrite_up(value, [](const Expr& node) {
+    if (node.op() != Op::cast || node.scalar() != Scalar::index) return node;
+    return make_var(to_string(cast(Scalar::i64, node[0])));
+  }));
+}
+
+}  // namespace
 
 bool has_bit_operations(const Expr& index) {
   return std::ranges::any_of(std::array{Op::bit_and, Op::bit_or, Op::bit_xor, Op::shl, Op::shr},
@@ -136,9 +147,9 @@ bool RangeProver::fits(const Expr& value, Scalar type, ProofContext& context) tr
   if (!may_check && !(may_check_ && is_opaque && assumptions_.are_allowed)) return false;
   if (is_false(condition)) return false;
   const std::string text = fmt::format("{}the index arithmetic {} may overflow {}", frame.context,
-                                       to_string(value), to_string(type));
+                                       as_in_source(value), to_string(type));
   if (bits(type) < 64) {
-    if (assumptions_.excluded.contains(text)) return false;
+    if (bits(type) < assumptions_.min_bits || assumptions_.excluded.contains(text)) return false;
     narrow_assumptions.insert(text);
   }
   obligations.push_back({condition, Status::limit, with_values({text}, {condition}), span});

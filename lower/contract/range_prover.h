@@ -36,6 +36,7 @@ struct Obligation {
 // entry check, which refuses the calls in which it does.
 struct Assumptions {
   bool are_allowed = false;
+  int min_bits = 8;                // of the types that it may be assumed of
   std::set<std::string> excluded;  // as in RangeProver::narrow_assumptions
 };
 

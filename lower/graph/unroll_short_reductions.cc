@@ -146,18 +146,16 @@ Expr unroll_reduction(const Expr& reduction, const Stage& stage, const Facts& fa
   return simplify(result, facts);
 }
 
-// Whether a directive needs the search's loop, or one of the two stages that it would become.
-bool is_scheduled_search(const Expr& reduction, const Stage& stage, const StageGraph& graph) {
-  const auto is_for_a_part = [&](const te::Directive& each) {
-    return std::ranges::any_of(std::array{"_max", "_min", "_arg"}, [&](const char* part) {
-      return each.stage.starts_with(stage.name + part);
-    });
-  };
+// Whether a schedule could tell that an argmax or argmin was unrolled. It may name its loop or the
+// stages that it becomes, and the names of other reductions' stages depend on its being there.
+bool must_keep_search(const Expr& reduction, const Stage& stage, const StageGraph& graph) {
+  const auto is_for_a_part = [&](const te::Directive& each) { return each.stage != stage.name; };
   const auto is_attached = [&](const Step& step) {
     const auto* producer = std::get_if<Stage>(&step);
     return producer != nullptr && is_computed_at(*producer, reduction, stage);
   };
-  return gives_index(reduction->reducer) && (std::ranges::any_of(stage.directives, is_for_a_part) ||
+  return gives_index(reduction->reducer) && (outer_reductions(stage.value).size() > 1 ||
+                                             std::ranges::any_of(stage.directives, is_for_a_part) ||
                                              std::ranges::any_of(graph.steps, is_attached));
 }
 
@@ -172,7 +170,7 @@ StageGraph unroll_short_reductions(StageGraph graph) {
     const Facts inside = graph.facts.with(stage->axes);
     stage->value = rewrite_up(stage->value, [&](const Expr& node) {
       return node.op() == Op::reduce && !is_scheduled(node, *stage) &&
-                     !is_scheduled_search(node, *stage, graph)
+                     !must_keep_search(node, *stage, graph)
                  ? unroll_reduction(node, *stage, inside, taps)
                  : node;
     });

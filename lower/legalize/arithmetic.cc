@@ -27,10 +27,10 @@ Expr rounded_by_adding(Op op, const Expr& value) {
 
 // ---- Integers ----
 
-// Floor division of vectors of up to 32 bits, for which no CPU has an instruction. A float has at
-// least 8 more bits than they do, so its rounding errors cannot reach the next integer. The divisor
-// is neither 0 nor -1.
-Expr divide_as_floats(const Expr& a, const Expr& b, bool is_one_divisor,
+// Floor division of vectors, for which no CPU has an instruction: in f32 for 8 and 16 bits, and in
+// f64 for 32. That leaves at least 8 spare bits, so rounding errors cannot reach the next integer.
+// The divisor is neither 0 nor -1.
+Expr divide_as_floats(const Expr& a, const Expr& b, bool is_uniform_divisor,
                       const Capabilities& capabilities) {
   const bool is_narrow = bits(a.scalar()) < 32;
   const Scalar whole = is_narrow ? Scalar::i32 : a.scalar();
@@ -38,7 +38,7 @@ Expr divide_as_floats(const Expr& a, const Expr& b, bool is_one_divisor,
   const Expr top = cast(real_type, cast(whole, a));
   const Expr bottom = cast(real_type, cast(whole, b));
   // The reciprocal leaves the loop. The half keeps an exact quotient from falling just short.
-  const Expr ratio = is_one_divisor
+  const Expr ratio = is_uniform_divisor
                          ? (top + with_sign_of(real(top, 0.5), bottom)) * (real(top, 1) / bottom)
                          : top / bottom;
   const Expr rounded = is_unsigned(a.scalar())      ? ratio

@@ -30,14 +30,14 @@ Expr magnitude_of(const Narrowed& index) { return max(-index.low, index.high); }
 
 }  // namespace
 
-bool multiplies_wide_vectors(const Expr& expr) {
+bool has_slow_wide_arithmetic(const Expr& expr) {
   bool found = false;
   walk(expr, [&](const Expr& node) {
-    const bool is_shift =
-        node->operands.size() == 2 &&
-        std::has_single_bit(static_cast<uint64_t>(as_integer(node[1]).value_or(0)));
-    found = found || (is_wide_vector(node) && !is_uniform(node) && !is_shift &&
-                      (node.op() == Op::mul || divides(node.op())));
+    if (is_wide_vector(node) && !is_uniform(node) && (node.op() == Op::mul || divides(node.op()))) {
+      const bool is_shift =
+          std::has_single_bit(static_cast<uint64_t>(as_integer(node[1]).value_or(0)));
+      found = found || !is_shift;
+    }
     return !found;
   });
   return found;

@@ -13,7 +13,7 @@ inline bool is_wide_vector(const Expr& expr) {
 }
 
 // Whether the expression multiplies or divides such vectors, which is slow or goes lane by lane.
-bool multiplies_wide_vectors(const Expr& expr);
+bool has_slow_wide_arithmetic(const Expr& expr);
 
 // An index as a vector of i32, with bounds on its lanes that are known before the data are read.
 struct Narrowed {

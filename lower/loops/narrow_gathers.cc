@@ -311,14 +311,14 @@ class FastPath {
 
 // For a store without gathers: a fast path for a comparison or a cast of the loops' indices, as in
 // `x % 7 < 3` or `f32(x)`. Before AVX-512, even a plain index becomes a float lane by lane.
-Expr with_own_fast_path(const Expr& node, bool converts_wide_vectors) {
+Expr with_own_fast_path(const Expr& node, bool has_avx512) {
   if ((node.op() != Op::cast && !is_comparison(node.op())) || node->reads_memory ||
       !is_wide_vector(node[0]))
     return node;
-  if (!multiplies_wide_vectors(node) && (converts_wide_vectors || !is_float(node.scalar())))
-    return node;
+  const bool is_slow = has_slow_wide_arithmetic(node) || (is_float(node.scalar()) && !has_avx512);
+  if (!is_slow) return node;
   IndexNarrower narrow;
-  const Expr faster = narrow.comparison(narrow.conversion(node));
+  const Expr faster = node.op() == Op::cast ? narrow.conversion(node) : narrow.comparison(node);
   return faster == node ? node : if_else(narrow.assumptions(), faster, node);
 }
 

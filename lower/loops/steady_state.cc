@@ -114,6 +114,7 @@ std::optional<bool> SteadyState::is_mostly_nonnegative(const Expr& value) const 
   return std::nullopt;
 }
 
+// Guesses `otherwise` where the value's bounds do not decide, and notes that in `other_piece`.
 bool SteadyState::guess_nonnegative(const Expr& value, bool otherwise) {
   const std::optional<bool> decided = is_mostly_nonnegative(value);
   if (!decided && !other_piece.defined() && varies_by_lane(value) && !value->reads_memory)

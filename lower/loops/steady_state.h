@@ -28,7 +28,7 @@ class SteadyState {
     Var lane;
     // Also leaves alone the predicates without `lane`. Every slack then depends on `lane`.
     bool keeps_uniform_conditions = false;
-    // A condition that the guesses take to hold, in place of those that would be made without it.
+    // Steers the guesses to the piece of the row in which this holds; see `other_piece`.
     Expr likely = make_bool(true);
   };
   SteadyState(const Stmt& stmt, const Facts& facts, Options options);

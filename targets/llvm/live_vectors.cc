@@ -49,7 +49,7 @@ void pad_phi(llvm::PHINode* phi) {
   phi->eraseFromParent();
 }
 
-// Needs: neither the value nor any of its users is a phi.
+// Comes after pad_phi, so neither a vector of such a length nor its user is a phi.
 void pad_for_other_blocks(llvm::Instruction* value) {
   llvm::Value* padded = nullptr;
   for (llvm::Use& use : llvm::make_early_inc_range(value->uses())) {

@@ -10,6 +10,7 @@ harness connects to the socket that STRIDEGEN_X86_EMULATOR names, once for each 
 import contextlib
 import os
 import shutil
+import signal
 import socket
 import struct
 import subprocess
@@ -109,7 +110,9 @@ class Mailboxes:
         self.from_guest = self.to_guest + 1 + HEADER.size + MESSAGE_BYTES
 
     def wait(self, mailbox: int, is_full: bytes) -> None:
-        while os.pread(self.memory, 1, mailbox) != is_full:
+        while (flag := os.pread(self.memory, 1, mailbox)) != is_full:
+            if not flag:
+                raise RuntimeError("Bochs has ended")
             time.sleep(0.0003)
 
     def send(self, session: int, data: bytes) -> None:
@@ -157,6 +160,12 @@ def serve(listener: socket.socket, mailboxes: Mailboxes) -> None:
             )
             senders[session].start()
 
+    def abort(failure: threading.ExceptHookArgs) -> None:
+        """Ends the process, as when Bochs has died, so that no connection waits forever."""
+        threading.__excepthook__(failure)
+        os.kill(os.getpid(), signal.SIGINT)
+
+    threading.excepthook = abort
     for job in (receive, accept):
         threading.Thread(target=job, daemon=True).start()
 
@@ -172,6 +181,7 @@ def main(program: str, linux: str, *command: str) -> int:
             serve(socket.create_server(path, family=socket.AF_UNIX), Mailboxes(bochs.pid))
             return subprocess.call(command, env={**os.environ, "STRIDEGEN_X86_EMULATOR": path})
         finally:
+            threading.excepthook = lambda _: None  # the threads will find Bochs gone
             bochs.kill()
             bochs.wait()
 

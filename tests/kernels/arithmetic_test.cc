@@ -126,8 +126,9 @@ TEST(ArithmeticOnCpu, ProductsAndRemaindersOfLargeIndices) {
 TEST(Arithmetic, ShortSearchesFindTheFirstBestOrNan) {
   for (const Scalar type : {u8, i32, f16, f32}) {
     expect_all_right("type T = " + to_string(type) + R"(
-      kernel f(X: T[n, 3], Z: T[5, n], out Y: i32[n]) {
-        Y[i] = i32(10 * argmax[c < 3](X[i, c]) + argmin[1 <= c < 5](Z[c, i]))
+      kernel f(X: T[n, 3], Z: T[5, n], out Y: u8[n], out W: i32[n]) {
+        Y[i] = u8(argmax[c < 3](X[i, c]))
+        W[i] = i32(argmin[1 <= c < 5](Z[c, i]))
       })",
                      {{{"n", 301}}}, Data::edges, 1);
   }

@@ -190,6 +190,15 @@ TEST(LanguageOnCpu, OnlyArithmeticThatAProofNeedsMayNotWrap) {
   expect_refusal(kernel, "BOUNDS LIMIT", "shift", with(INT32_MAX, 3));
 }
 
+// If `i8(i - 1)` could not wrap, the guard would spare the check that X has a row.
+TEST(LanguageOnCpu, AByteMayWrapInAGuard) {
+  expect_right(compiled(R"(
+    kernel f(k: i64, X: i32[m, n], out Y: i32[m + 1]) {
+      Y[i] = i32(k) + select(0 <= i64(i8(i - 1)) < n, X[0, i64(i8(i - 1))], 0)
+    })")["f"],
+               {1, random(i32, {300, 5}), random(i32, {301})});
+}
+
 TEST(LanguageOnCpu, GuardThatCanWrapProvesNothing) {
   expect_error(
       "kernel f(X: u8[m], At: i64[n], out Y: u8[n]) {\n"

@@ -67,6 +67,18 @@ TEST(VariantsOnCpu, QuarterTurns) {
                    {{{"m", 1}, {"n", 5}}, {{"m", 37}, {"n", 70}}});
 }
 
+// A short argmax is unrolled only where no schedule can tell.
+TEST(VariantsOnCpu, AShortSearchKeepsTheNamesOfItsStages) {
+  expect_all_right(R"(
+    kernel beside(X: f32[n, 3], Z: f32[n, m], out Y: f32[n]) {
+      Y[i] = f32(argmax[d < 3](X[i, d])) + sum[p < m](Z[i, p])
+    }
+    schedule beside on cpu { Y_sum.parallel(i) }
+    kernel alone(X: f32[n, 3], Z: f32[n, m], out Y: i64[n]) { Y[i] = argmax[d < 3](X[i, d]) }
+    schedule alone on cpu { Y_max.parallel(i) })",
+                   {{{"n", 37}, {"m", 9}}}, Data::coarse, 1);
+}
+
 // Each long piece of a row has a loop body of its own, and the seams are masked.
 TEST(VariantsOnCpu, RowsOfSeveralPieces) {
   expect_all_right(R"(

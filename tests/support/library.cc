@@ -77,7 +77,7 @@ std::vector<std::string> linker_for(const std::string& triple) {
   return command;
 }
 
-// The command that runs emulated.c on the library.
+// The command that runs emulated.c on the library. With the host's own triple, that is under Bochs.
 std::vector<std::string> emulator_for(const std::string& triple, const std::string& library) {
   if (triple.empty()) return {STRIDEGEN_PLATFORM_TOOLS "/../bochs/connect.sh", library};
   const targets::Platform& platform = targets::find_platform(triple);
@@ -131,7 +131,7 @@ driver::Options options_for(const std::string& target) {
 
 bool host_can_run(const std::string& target) {
   if (const size_t colon = target.find(':'); colon != std::string::npos)
-    return processor_has(target.substr(colon + 1));
+    return processor_has(target.substr(colon + 1));  // Wine runs on the real processor
   return processor_has(target) || is_emulated(options_for(target));
 }
 
