@@ -66,7 +66,7 @@ Stmt for_edges(const Stmt& stmt, const Facts& facts) {
 Stmt with_other_pieces(const Stmt& stmt, const SteadyState& first, const Facts& facts) {
   constexpr int max_pieces = 4;
   constexpr int64_t max_cost = 32;
-  const Stmt edge = for_edges(stmt, facts);
+  Stmt edge = for_edges(stmt, facts);
   const auto [loops, body] = vector_loops_at(stmt);
   const auto* store = loops.empty() || body.size() > 1 ? nullptr : body[0].as<Store>();
   if (store == nullptr || cost_of(store->value) > max_cost) return edge;

@@ -2,8 +2,8 @@
 
 usage: with_bochs.py BOCHS LINUX_IMAGE COMMAND...
 
-qemu has no AVX-512, so this boots Linux on a Sapphire Rapids that Bochs emulates. Bochs's serial ports
-and network cards are slow, so the two sides talk through the guest's memory; see guest.c. The
+qemu has no AVX-512, so this boots Linux on a Sapphire Rapids that Bochs emulates. Bochs's serial
+ports and network cards are slow, so the two sides talk through the guest's memory; see guest.c. The
 harness connects to the socket that STRIDEGEN_X86_EMULATOR names, once for each library.
 """
 
@@ -69,7 +69,7 @@ def make_boot_disc(folder: Path, linux: str) -> None:
     shutil.copy("/usr/lib/syslinux/modules/bios/ldlinux.c32", disc)
     (disc / "isolinux.cfg").write_text(ISOLINUX)
     options = "boot=isolinux.bin,boot-type=no-emulation,boot-load-size=4,boot-info-table"
-    iso = ["bsdtar", "-cf", folder / "boot.iso", "--format", "iso9660", "--options", options]
+    iso = ["bsdtar", "-cf", f"{folder}/boot.iso", "--format", "iso9660", "--options", options]
     subprocess.run([*iso, "-C", disc, "."], check=True)
 
 
@@ -130,7 +130,7 @@ class Mailboxes:
 
 
 def serve(listener: socket.socket, mailboxes: Mailboxes) -> None:
-    """Gives each connection a session of the guest, in threads that last as long as this process."""
+    """Gives each connection a session of the guest, in daemon threads."""
     connections: dict[int, socket.socket] = {}
     senders: dict[int, threading.Thread] = {}
 
