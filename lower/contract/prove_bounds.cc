@@ -66,8 +66,8 @@ class Translator {
     for (size_t axis = 0; axis < written.size(); ++axis) {
       const Expr value = translate(written[axis], context);
       const Subscript subscript = {source, written, span, axis, value, shape[axis]};
-      Expr index = index_proved_by_loops(subscript, context, prover_);
-      if (uses_guard_ || !index.defined()) {
+      Expr index = uses_guard_ ? Expr() : index_proved_by_loops(subscript, context, prover_);
+      if (!index.defined()) {
         index = checked_index(subscript, context, prover_);
         needs_guard = needs_guard || context.unguarded != &context;
       }

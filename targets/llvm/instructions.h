@@ -4,6 +4,7 @@
 #include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/IRBuilder.h>
 
+#include <algorithm>
 #include <functional>
 #include <vector>
 
@@ -17,6 +18,13 @@ constexpr int x86_current_rounding = 4;
 
 inline int lanes_of(const llvm::Value* vector) {
   return static_cast<int>(llvm::cast<llvm::FixedVectorType>(vector->getType())->getNumElements());
+}
+
+// Lanes past the vector's end are poison.
+inline llvm::Value* part_of(llvm::IRBuilder<>& ir, llvm::Value* vector, int lanes, int first,
+                            int count) {
+  const int inside = std::min(count, lanes - first);
+  return ir.CreateShuffleVector(vector, llvm::createSequentialMask(first, inside, count - inside));
 }
 
 // Unlike LLVM's own function, this takes a single part too.

@@ -1,40 +1,40 @@
 #include "targets/llvm/live_vectors.h"
 
-#include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InstIterator.h>
 
-#include <algorithm>
 #include <bit>
 #include <vector>
+
+#include "targets/llvm/instructions.h"
 
 namespace stridegen::targets {
 namespace {
 
-unsigned lanes_of(const llvm::Value* value) {
-  const auto* vector = llvm::dyn_cast<llvm::FixedVectorType>(value->getType());
-  return vector == nullptr ? 1 : vector->getNumElements();
+// The next power of two.
+int padded_lanes(const llvm::Value* vector) {
+  return static_cast<int>(std::bit_ceil(static_cast<unsigned>(lanes_of(vector))));
 }
 
 // The vector's first lanes, or the vector followed by undefined lanes, computed before `place`.
-llvm::Value* resized(llvm::Value* vector, unsigned lanes, llvm::Instruction* place) {
-  const unsigned kept = std::min(lanes, lanes_of(vector));
-  return llvm::IRBuilder<>(place).CreateShuffleVector(
-      vector, llvm::createSequentialMask(0, kept, lanes - kept));
+llvm::Value* resized(llvm::Value* vector, int lanes, llvm::Instruction* place) {
+  llvm::IRBuilder<> ir(place);
+  return part_of(ir, vector, lanes_of(vector), 0, lanes);
 }
 
 // The instructions that give a vector whose length is no power of two. Masks are left alone.
 std::vector<llvm::Instruction*> odd_vectors(llvm::Function& function) {
   std::vector<llvm::Instruction*> found;
   for (llvm::Instruction& each : llvm::instructions(function)) {
-    if (!std::has_single_bit(lanes_of(&each)) && each.getType()->getScalarSizeInBits() > 1)
+    if (each.getType()->isVectorTy() && each.getType()->getScalarSizeInBits() > 1 &&
+        lanes_of(&each) != padded_lanes(&each))
       found.push_back(&each);
   }
   return found;
 }
 
 void pad_phi(llvm::PHINode* phi) {
-  const unsigned lanes = std::bit_ceil(lanes_of(phi));
+  const int lanes = padded_lanes(phi);
   llvm::PHINode* padded = llvm::IRBuilder<>(phi).CreatePHI(
       llvm::FixedVectorType::get(phi->getType()->getScalarType(), lanes), 2);
   for (llvm::BasicBlock* from : phi->blocks()) {
@@ -55,8 +55,7 @@ void pad_for_other_blocks(llvm::Instruction* value) {
   for (llvm::Use& use : llvm::make_early_inc_range(value->uses())) {
     auto* user = llvm::cast<llvm::Instruction>(use.getUser());
     if (user->getParent() == value->getParent()) continue;
-    if (padded == nullptr)
-      padded = resized(value, std::bit_ceil(lanes_of(value)), value->getNextNode());
+    if (padded == nullptr) padded = resized(value, padded_lanes(value), value->getNextNode());
     use.set(resized(padded, lanes_of(value), user));
   }
 }

@@ -19,7 +19,7 @@ using llvm::Value;
 namespace {
 
 // Lanes past the vector's end are zero.
-Value* part_of(llvm::IRBuilder<>& ir, Value* vector, int first, int count) {
+Value* zero_padded_part_of(llvm::IRBuilder<>& ir, Value* vector, int first, int count) {
   auto lanes = llvm::createSequentialMask(first, count, 0);
   for (int& lane : lanes) lane = std::min(lane, lanes_of(vector));
   return ir.CreateShuffleVector(vector, llvm::Constant::getNullValue(vector->getType()), lanes);
@@ -46,7 +46,7 @@ Value* FunctionEmitter::prefix_mask_value(const Expr& expr) {
     words.push_back(ir_.CreateBitCast(value_of(select(lt(count, word_lanes), below, -1)),
                                       builder_.type_of({Scalar::boolean, word_lanes})));
   }
-  return part_of(ir_, concatenated(ir_, words), 0, lanes);
+  return zero_padded_part_of(ir_, concatenated(ir_, words), 0, lanes);
 }
 
 void FunctionEmitter::store_prefix(const Run& run, Value* value, bool streams) {
@@ -61,13 +61,13 @@ void FunctionEmitter::store_prefix(const Run& run, Value* value, bool streams) {
     Value* rest = value;
     Value* address = run.first;
     for (auto piece = static_cast<int>(std::bit_floor(lanes - 1U)); piece > 0; piece /= 2) {
-      Value* low = part_of(ir_, rest, 0, piece);
+      Value* low = zero_padded_part_of(ir_, rest, 0, piece);
       Value* stored = ir_.CreateAnd(count, piece);
       rest = either(
           ir_.CreateIsNotNull(stored),
           [&] {
             write(address, low);
-            return part_of(ir_, rest, piece, piece);
+            return zero_padded_part_of(ir_, rest, piece, piece);
           },
           [&] { return low; });
       address = element_address(address, stored, run.type.scalar);
@@ -90,9 +90,9 @@ Value* FunctionEmitter::load_in_pieces(Value* first, Value* count, Type type) {
                                              llvm::Align(bytes(type.scalar)));
           return llvm::concatenateVectors(ir_, {own, later});
         },
-        [&] { return part_of(ir_, later, 0, 2 * piece); });
+        [&] { return zero_padded_part_of(ir_, later, 0, 2 * piece); });
   }
-  return part_of(ir_, later, 0, type.lanes);
+  return zero_padded_part_of(ir_, later, 0, type.lanes);
 }
 
 Value* FunctionEmitter::load_prefix(const Run& run) {
@@ -123,7 +123,7 @@ Value* FunctionEmitter::load_prefix(const Run& run) {
     registers.push_back(
         read(ir_.CreateSelect(value_of(lt(first, in_full_registers)), own, slot), width));
   }
-  return part_of(ir_, llvm::concatenateVectors(ir_, registers), 0, lanes);
+  return zero_padded_part_of(ir_, llvm::concatenateVectors(ir_, registers), 0, lanes);
 }
 
 }  // namespace stridegen::targets

@@ -14,12 +14,6 @@ using llvm::Value;
 
 namespace {
 
-// Lanes past the vector's end are poison.
-Value* part_of(llvm::IRBuilder<>& ir, Value* vector, int lanes, int first, int count) {
-  const int inside = std::min(count, lanes - first);
-  return ir.CreateShuffleVector(vector, llvm::createSequentialMask(first, inside, count - inside));
-}
-
 // One shuffle of two operands. That is the form from which LLVM selects st2, st3 and st4.
 Value* interleaved(llvm::IRBuilder<>& ir, const std::vector<Value*>& parts, int lanes) {
   const auto count = static_cast<int>(parts.size());
